@@ -1,0 +1,124 @@
+package demo
+
+import (
+	"bytes"
+	"compress/zlib"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"sync"
+)
+
+const workflowsPath = "/api/v4/ai/duo_workflows/workflows"
+
+// api is the little of chatfold's HTTP API that an agent needs.
+type api struct {
+	baseURL string
+	token   string
+}
+
+type checkpoint struct {
+	ThreadTS      string            `json:"thread_ts"`
+	ParentTS      string            `json:"parent_ts,omitempty"`
+	CurrentThread int               `json:"current_thread"`
+	Checkpoint    map[string]string `json:"checkpoint"`
+	Metadata      map[string]string `json:"metadata"`
+	ChannelKeys   []string          `json:"channel_keys"`
+	ChannelBlobs  []blob            `json:"channel_blobs"`
+}
+
+type blob struct {
+	Channel    string `json:"channel"`
+	Version    string `json:"version"`
+	WriteType  string `json:"write_type"`
+	StepAction string `json:"step_action"`
+	Data       packed `json:"data"`
+}
+
+// packed is a value that travels as base64 of zlib of JSON.
+type packed struct{ value any }
+
+// A compressor takes longer to allocate than a small blob takes to compress.
+var compressors = sync.Pool{New: func() any { return zlib.NewWriter(nil) }}
+
+func (p packed) MarshalJSON() ([]byte, error) {
+	var data bytes.Buffer
+	compressor := compressors.Get().(*zlib.Writer)
+	defer compressors.Put(compressor)
+	compressor.Reset(&data)
+	if err := json.NewEncoder(compressor).Encode(p.value); err != nil {
+		return nil, err
+	}
+	if err := compressor.Close(); err != nil {
+		return nil, err
+	}
+	return json.Marshal(data.Bytes())
+}
+
+// refusal is an answer of the server other than a success.
+type refusal struct {
+	status  int
+	Message string `json:"message"`
+}
+
+func (r *refusal) Error() string { return fmt.Sprintf("status %d: %s", r.status, r.Message) }
+
+func (a api) createWorkflow(ctx context.Context, goal string) (int64, error) {
+	var created struct {
+		ID int64 `json:"id"`
+	}
+	err := a.call(ctx, http.MethodPost, "", map[string]string{"goal": goal}, &created)
+	return created.ID, err
+}
+
+func (a api) write(ctx context.Context, workflow int64, written checkpoint) error {
+	return a.call(ctx, http.MethodPost, fmt.Sprintf("/%d/checkpoints", workflow), written, new(struct{}))
+}
+
+// resume reads the agent's state at a checkpoint.
+func (a api) resume(ctx context.Context, workflow int64, threadTS string) (position, error) {
+	var read struct {
+		CurrentThread int `json:"current_thread"`
+		Checkpoint    struct {
+			ChannelValues struct {
+				Log []entry `json:"ui_chat_log"`
+			} `json:"channel_values"`
+		} `json:"checkpoint"`
+	}
+	path := fmt.Sprintf("/%d/checkpoints/by_thread_ts?thread_ts=%s", workflow, url.QueryEscape(threadTS))
+	err := a.call(ctx, http.MethodGet, path, nil, &read)
+	return position{threadTS: threadTS, group: read.CurrentThread, log: read.Checkpoint.ChannelValues.Log}, err
+}
+
+func (a api) call(ctx context.Context, method, path string, body, result any) error {
+	var payload bytes.Buffer
+	if body != nil {
+		if err := json.NewEncoder(&payload).Encode(body); err != nil {
+			return err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, a.baseURL+workflowsPath+path, &payload)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "Bearer "+a.token)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	answer, err := io.ReadAll(response.Body)
+	if err != nil {
+		return err
+	}
+	if response.StatusCode >= http.StatusMultipleChoices {
+		refused := &refusal{status: response.StatusCode}
+		_ = json.Unmarshal(answer, refused) // the status alone still says what happened
+		return refused
+	}
+	return json.Unmarshal(answer, result)
+}
