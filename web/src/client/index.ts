@@ -1,0 +1,10 @@
+export type {
+  Branch,
+  ChatError,
+  ChatOptions,
+  ChatState,
+  ChatStats,
+  Cursor,
+  Message,
+  TokenSource,
+} from "./types.ts";

@@ -1,0 +1,87 @@
+/** A token, or a function that returns a fresh one. The function is called again before the token expires. */
+export type TokenSource = string | (() => string | Promise<string>);
+
+export interface ChatOptions {
+  /** The server's URL. The default is the page's origin. */
+  url?: string;
+  workflow: number | string;
+  token: TokenSource;
+  /** The state channels to follow in `channelValues`. The default is `["status"]`. */
+  channels?: string[];
+  /** Whether to keep a copy of the history in IndexedDB. The default is true. */
+  persist?: boolean;
+  /** "server" never loads the WebAssembly module. The default is "client". */
+  fold?: "client" | "server";
+}
+
+/**
+ * One entry of a chat. Agents may write any JSON in any field, so only the server's own stamps have a type.
+ * A number that a double cannot hold is a `JSON.rawJSON` value, which `JSON.stringify` prints as stored.
+ */
+export interface Message {
+  readonly content?: unknown;
+  readonly message_type?: unknown;
+  readonly message_sub_type?: unknown;
+  readonly message_id?: unknown;
+  readonly status?: unknown;
+  readonly tool_info?: unknown;
+  readonly timestamp?: unknown;
+  readonly additional_context?: unknown;
+  /** The checkpoint that added the message. */
+  readonly thread_ts: string;
+  readonly parent_ts?: string | null;
+  /** On a user message: how many other branches start beside it. */
+  readonly alternative_count?: number | null;
+  readonly [field: string]: unknown;
+}
+
+/** An alternative to a user message, and what followed it. */
+export interface Branch {
+  /** The checkpoint to continue this branch from. */
+  readonly fork_thread_ts: string;
+  readonly messages: readonly Message[];
+}
+
+/** Says what a history was folded from. */
+export interface Cursor {
+  readonly thread_ts: string;
+  readonly max_blob_id: number;
+  readonly blob_count: number;
+  readonly digest: string;
+}
+
+/** Why the server refused the chat. The client has stopped, and shows no message. */
+export interface ChatError {
+  readonly kind: "unauthorized" | "not_found" | "rejected";
+  readonly message: string;
+}
+
+export interface ChatStats {
+  /** Bytes of updates and messages received, after decompression. */
+  readonly bytesReceived: number;
+  /** The size of the whole history as JSON. */
+  readonly historyBytes: number;
+  /** Updates that cut some steps, as after a fork. */
+  readonly rewinds: number;
+  /** Updates that replaced the whole history. */
+  readonly resets: number;
+}
+
+/** Immutable, and replaced on each change. A message that did not change keeps its identity. */
+export interface ChatState {
+  readonly messages: readonly Message[];
+  /**
+   * Where `messages` came from. "preview" holds only the newest few, on a first visit. "stored" is the
+   * browser's copy, whose newest messages come first and the rest a moment later.
+   */
+  readonly source: "none" | "stored" | "preview" | "live";
+  /** Whether a checkpoint is missing, so that earlier messages cannot be reached. */
+  readonly incomplete: boolean;
+  readonly channelValues: Readonly<Record<string, unknown>>;
+  /** Who folds now. It is the server until the module has loaded. */
+  readonly fold: "client" | "server";
+  readonly connection: "connecting" | "live" | "polling" | "offline" | "closed";
+  readonly error: ChatError | null;
+  readonly cursor: Cursor | null;
+  readonly stats: ChatStats;
+}
