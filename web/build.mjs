@@ -8,6 +8,16 @@ import { build } from "esbuild";
 const web = fileURLToPath(new URL(".", import.meta.url));
 const common = { absWorkingDir: web, bundle: true, target: "es2022", logLevel: "warning" };
 
+async function workerSource() {
+  const { outputFiles } = await build({
+    ...common,
+    entryPoints: ["src/client/worker.ts"],
+    minify: true,
+    write: false,
+  });
+  return outputFiles[0].text;
+}
+
 /** Bundles `entries` (output name to source file) as ES modules into an emptied `outdir`. */
 async function bundle(entries, outdir, options) {
   rmSync(outdir, { recursive: true, force: true });
@@ -19,6 +29,7 @@ async function bundle(entries, outdir, options) {
     outdir,
     format: "esm",
     splitting: true,
+    define: { WORKER_SOURCE: JSON.stringify(await workerSource()) },
     ...options,
   });
 }

@@ -1,3 +1,5 @@
+export { Chat } from "./chat.ts";
+export { forget } from "./forget.ts";
 export type {
   Branch,
   ChatError,

@@ -1,0 +1,167 @@
+import {
+  type ChatKey,
+  type Database,
+  evict,
+  type Header,
+  openDatabase,
+  type Transaction,
+  transact,
+} from "./database.ts";
+import { parseExact } from "./json.ts";
+import { batches, type Step, toStep, totalBytes } from "./steps.ts";
+import { NOTHING, type Sync } from "./sync.ts";
+import { planSave } from "./trail.ts";
+import type { Cursor } from "./types.ts";
+
+const MIB = 1024 * 1024;
+const BUDGET_BYTES = 128 * MIB;
+/** The first read is a screenful, and each later one is small enough for a short task. */
+const FIRST_READ_STEPS = 24;
+const READ_STEPS = 128;
+
+/** One chat's copy in IndexedDB. It never throws: after a failure it stores no more, and the chat goes on. */
+export class Copy {
+  readonly #key: ChatKey;
+  #database: Database | undefined;
+  #closed = false;
+  /** What this tab last read or wrote. */
+  #base = NOTHING;
+  #wanted = NOTHING;
+  #saving: Promise<void> | undefined;
+
+  constructor(key: ChatKey) {
+    this.#key = key;
+  }
+
+  get busy(): boolean {
+    return this.#saving !== undefined;
+  }
+
+  /** Reads the copy from its end, and hands the newest steps to `onNewest`. A damaged copy reads as none. */
+  load(onNewest: (newest: Sync) => void): { cursor: Promise<Cursor | null>; whole: Promise<Sync> } {
+    let onCursor: (cursor: Cursor | null) => void = () => {};
+    const cursor = new Promise<Cursor | null>((resolve) => {
+      onCursor = resolve;
+    });
+    const whole = this.#open()
+      .then(async (database) => {
+        const read = transact(database, "readonly", (tx) => this.#read(tx, onCursor, onNewest));
+        transact(database, "readwrite", (tx) => this.#claim(tx)).catch(() => this.close());
+        this.#base = await read;
+        return this.#base;
+      })
+      .catch(() => NOTHING)
+      .finally(() => onCursor(null));
+    return { cursor, whole };
+  }
+
+  /** Stores `sync`. While a write is under way, only the latest call is kept for the next. */
+  save(sync: Sync): Promise<void> {
+    this.#wanted = sync;
+    this.#saving ??= this.#saveWanted()
+      .catch(() => this.close())
+      .finally(() => {
+        this.#saving = undefined;
+      });
+    return this.#saving;
+  }
+
+  /** A write that has begun still completes. */
+  close(): void {
+    this.#closed = true;
+    this.#database?.close();
+    this.#database = undefined;
+  }
+
+  async #open(): Promise<Database> {
+    const database = await openDatabase();
+    this.#database = database;
+    if (this.#closed) this.close(); // Which makes every transaction throw.
+    return database;
+  }
+
+  async #read(
+    transaction: Transaction<"readonly">,
+    onCursor: (cursor: Cursor | null) => void,
+    onNewest: (newest: Sync) => void,
+  ): Promise<Sync> {
+    const header = await transaction.objectStore("chats").get(this.#key);
+    onCursor(header?.cursor ?? null);
+    if (!header?.cursor) return NOTHING;
+    const details = { ...parseExact<Sync>(header.details), cursor: header.cursor };
+
+    let steps: Step[] = [];
+    let painted = false;
+    for (let end = header.stepCount; end > 0; ) {
+      const start = Math.max(0, end - (steps.length === 0 ? FIRST_READ_STEPS : READ_STEPS));
+      const texts = await transaction.objectStore("steps").getAll(this.#range(start, end));
+      if (this.#closed) return NOTHING;
+      if (texts.length !== end - start) throw new Error("the stored copy lacks steps");
+      steps = texts.map((text) => toStep(parseExact(text), text)).concat(steps);
+      end = start;
+      if (!painted && end > 0 && steps.some((step) => step.item.entries.length > 0)) {
+        painted = true;
+        onNewest({ ...details, steps });
+      }
+    }
+    return { ...details, steps };
+  }
+
+  /** Marks the copy as used, and makes an empty one if there is none. Only this ever creates a copy. */
+  async #claim(transaction: Transaction<"readwrite">): Promise<void> {
+    const chats = transaction.objectStore("chats");
+    const header = (await chats.get(this.#key)) ?? this.#header(NOTHING, []);
+    await chats.put({ ...header, usedAt: Date.now() });
+  }
+
+  async #saveWanted(): Promise<void> {
+    while (this.#database && this.#base !== this.#wanted) {
+      const database = this.#database;
+      const next = this.#wanted;
+      const write = () => transact(database, "readwrite", (tx) => this.#write(tx, next));
+      await write().catch(async (error) => {
+        if (error?.name !== "QuotaExceededError") throw error;
+        await transact(database, "readwrite", (tx) => evict(tx, this.#key, 0));
+        await write();
+      });
+      this.#base = next;
+    }
+  }
+
+  async #write(transaction: Transaction<"readwrite">, next: Sync): Promise<void> {
+    const chats = transaction.objectStore("chats");
+    const steps = transaction.objectStore("steps");
+    const stored = await chats.get(this.#key);
+    // Writing it again would undo a sign-out in another tab.
+    if (!stored) throw new Error("the stored copy was erased");
+
+    const { keep, trail } = planSave(stored.trail, this.#base, next);
+    if (keep < stored.stepCount) await steps.delete(this.#range(keep, Number.POSITIVE_INFINITY));
+    let index = keep;
+    for (const batch of batches(next.steps.slice(keep))) {
+      await Promise.all(batch.map((step) => steps.put(JSON.stringify(step.item), [...this.#key, index++])));
+    }
+    const header = this.#header(next, trail);
+    await chats.put(header);
+    // Weighing every copy is too much for each message, so it happens once per MiB.
+    if (Math.ceil(header.bytes / MIB) > Math.ceil(stored.bytes / MIB)) {
+      await evict(transaction, this.#key, BUDGET_BYTES);
+    }
+  }
+
+  #header({ steps, cursor, ...details }: Sync, trail: Header["trail"]): Header {
+    return {
+      key: this.#key,
+      cursor,
+      details: JSON.stringify(details),
+      stepCount: steps.length,
+      bytes: totalBytes(steps),
+      trail,
+      usedAt: Date.now(),
+    };
+  }
+
+  #range(start: number, end: number): IDBKeyRange {
+    return IDBKeyRange.bound([...this.#key, start], [...this.#key, end], false, true);
+  }
+}

@@ -1,0 +1,60 @@
+import { Refusal } from "./refusal.ts";
+import type { TokenSource } from "./types.ts";
+
+/** Holds one token for the socket and the requests to share. */
+export class Credentials {
+  readonly #source: TokenSource;
+  #token: Promise<string> | undefined;
+
+  constructor(source: TokenSource) {
+    this.#source = source;
+  }
+
+  get renewable(): boolean {
+    return typeof this.#source === "function";
+  }
+
+  current(): Promise<string> {
+    this.#token ??= this.#ask().catch((error) => {
+      this.#token = undefined;
+      throw error;
+    });
+    return this.#token;
+  }
+
+  /** Makes `current` ask the source again. */
+  discard(): void {
+    this.#token = undefined;
+  }
+
+  async #ask(): Promise<string> {
+    const token = typeof this.#source === "function" ? await this.#source() : this.#source;
+    if (typeof token !== "string" || token === "") {
+      throw new Refusal("unauthorized", "token must be a non-empty string, or a function that returns one");
+    }
+    return token;
+  }
+}
+
+const SOONEST_RENEWAL_MS = 1000;
+/** Also keeps the delay within what setTimeout can count. */
+const LATEST_RENEWAL_MS = 24 * 3600_000;
+
+/**
+ * When to renew a token: after two thirds of the time it has left. Undefined if it names no expiry, or one
+ * that has passed by this clock, which may be wrong. The server's 4401 then prompts the renewal.
+ */
+export function renewalDelay(token: string, now = Date.now()): number | undefined {
+  const left = expiry(token) - now;
+  if (!(left > 0)) return undefined;
+  return Math.min(LATEST_RENEWAL_MS, Math.max(SOONEST_RENEWAL_MS, (left * 2) / 3));
+}
+
+function expiry(token: string): number {
+  try {
+    const claims = (token.split(".")[1] ?? "").replaceAll("-", "+").replaceAll("_", "/");
+    return JSON.parse(atob(claims)).exp * 1000;
+  } catch {
+    return Number.NaN; // The service token is no JWT.
+  }
+}

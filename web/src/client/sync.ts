@@ -1,0 +1,61 @@
+// The sync state, and how the server's updates change it. Nothing here waits, stores or folds.
+import { type FoldedItem, type Step, toStep } from "./steps.ts";
+import type { Cursor } from "./types.ts";
+
+export interface Sync {
+  /** Exactly the steps that `cursor` covers. */
+  readonly steps: readonly Step[];
+  readonly cursor: Cursor | null;
+  /** The counts above 0, by `thread_ts`. */
+  readonly alternatives: Readonly<Record<string, number>>;
+  readonly channelValues: Readonly<Record<string, unknown>>;
+  readonly incomplete: boolean;
+}
+
+export const NOTHING: Sync = {
+  steps: [],
+  cursor: null,
+  alternatives: {},
+  channelValues: {},
+  incomplete: false,
+};
+
+/** One socket message of an update. A long update has several. */
+export interface Part {
+  readonly type: "update";
+  readonly keep?: number;
+  readonly items?: readonly (FoldedItem | { readonly value: unknown })[];
+  readonly more?: boolean;
+  readonly cursor?: Cursor | null;
+  readonly alternatives?: Sync["alternatives"];
+  readonly channel_values?: Sync["channelValues"];
+  readonly incomplete?: boolean;
+}
+
+/** An update under way. It is no Sync until its last part has brought the cursor. */
+export type Draft = Omit<Sync, "cursor">;
+
+/** Starts an update. The result is undefined if it continues from steps that `sync` does not have. */
+export function begin(sync: Sync, keep: number): Draft | undefined {
+  if (!Number.isInteger(keep) || keep < 0 || keep > sync.steps.length) return undefined;
+  return { ...sync, steps: sync.steps.slice(0, keep) };
+}
+
+/** Adds a part, whose items came to `steps`. */
+export function extend(draft: Draft, part: Part, steps: readonly Step[]): Draft {
+  return {
+    steps: draft.steps.concat(steps),
+    alternatives: part.alternatives ?? draft.alternatives,
+    channelValues: part.channel_values ?? draft.channelValues,
+    incomplete: part.incomplete ?? draft.incomplete,
+  };
+}
+
+export function finish(draft: Draft, last: Part): Sync {
+  return { ...draft, cursor: last.cursor ?? null };
+}
+
+/** A part's items as steps, unless some are blobs that the module must fold. */
+export function foldedSteps({ items = [] }: Part): Step[] | undefined {
+  return items.every((item) => "entries" in item) ? items.map((item) => toStep(item)) : undefined;
+}
