@@ -1,0 +1,1 @@
+export { ChatfoldSaver, type ChatfoldSaverOptions, type ReaderAccess } from "./saver.ts";

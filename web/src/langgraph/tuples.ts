@@ -1,0 +1,104 @@
+// Stored checkpoints as LangGraph wants them back.
+import type { RunnableConfig } from "@langchain/core/runnables";
+import {
+  type Checkpoint,
+  type CheckpointMetadata,
+  type CheckpointTuple,
+  type DeltaChannelHistory,
+  maxChannelVersion,
+  type SerializerProtocol,
+  TASKS,
+} from "@langchain/langgraph-checkpoint";
+import type { Api, CheckpointRow } from "./api.ts";
+import { decode, decodeWrites, decodeWritesTo } from "./codec.ts";
+import { headerOf, storedValues } from "./header.ts";
+import type { Thread } from "./threads.ts";
+
+export interface Source extends Thread {
+  api: Api;
+  serde: SerializerProtocol;
+}
+
+export function configOf(threadId: string, namespace: string, checkpointId: string): RunnableConfig {
+  return { configurable: { thread_id: threadId, checkpoint_ns: namespace, checkpoint_id: checkpointId } };
+}
+
+export async function toTuple(source: Source, row: CheckpointRow): Promise<CheckpointTuple> {
+  const { serde, threadId } = source;
+  const header = headerOf(row);
+  if (!header) {
+    throw new Error(`chatfold: workflow ${source.workflow} has this thread's key, but another writer's data`);
+  }
+  const values: [string, unknown][] = [];
+  for (const [channel, stored] of storedValues(row)) {
+    if (stored === undefined) {
+      throw new Error(`chatfold: checkpoint ${row.thread_ts} has lost the value of channel "${channel}"`);
+    }
+    values.push([channel, await decode(serde, stored)]);
+  }
+  const { chatfold: _, ...fields } = header;
+  const checkpoint: Checkpoint = { ...fields, channel_values: Object.fromEntries(values) };
+  if (checkpoint.v < 4 && row.parent_ts) await migratePendingSends(source, checkpoint, row.parent_ts);
+
+  const namespace = row.checkpoint_ns ?? "";
+  return {
+    config: configOf(threadId, namespace, row.thread_ts),
+    checkpoint,
+    metadata: await decode<CheckpointMetadata>(serde, row.metadata),
+    pendingWrites: await decodeWrites(serde, row.checkpoint_writes),
+    ...(row.parent_ts && { parentConfig: configOf(threadId, namespace, row.parent_ts) }),
+  };
+}
+
+/** Before format 4, a checkpoint's sends were pending writes of its parent. */
+async function migratePendingSends(source: Source, checkpoint: Checkpoint, parentId: string): Promise<void> {
+  const parent = await source.api.header(source.workflow, parentId);
+  const sends = await decodeWritesTo(source.serde, parent?.checkpoint_writes ?? [], TASKS);
+  const versions = Object.values(checkpoint.channel_versions);
+  checkpoint.channel_values[TASKS] = sends.map(([, , send]) => send);
+  checkpoint.channel_versions[TASKS] = versions.length > 0 ? maxChannelVersion(...versions) : 1;
+}
+
+/** For each channel, the value at the nearest ancestor that has one, and the writes since. */
+export async function deltaHistories(
+  source: Source,
+  target: CheckpointRow,
+  channels: string[],
+): Promise<Map<string, DeltaChannelHistory>> {
+  const { api, serde, workflow } = source;
+  const histories = new Map(
+    channels.map((channel): [string, DeltaChannelHistory] => [channel, { writes: [] }]),
+  );
+  const unseeded = new Map(histories);
+  for await (const ancestor of ancestorsOf(source, target)) {
+    const held = storedValues(ancestor);
+    let whole: CheckpointRow | undefined;
+    for (const [channel, history] of unseeded) {
+      history.writes.unshift(...(await decodeWritesTo(serde, ancestor.checkpoint_writes, channel)));
+      if (!held.has(channel)) continue;
+      whole ??= await api.checkpoint(workflow, ancestor.thread_ts);
+      if (!whole) throw new Error(`chatfold: workflow ${workflow} was deleted while it was being read`);
+      history.seed = await decode(serde, storedValues(whole).get(channel));
+      unseeded.delete(channel);
+    }
+    if (unseeded.size === 0) break;
+  }
+  return histories;
+}
+
+/** Nearest first. They come from the list, a hundred to a request. */
+async function* ancestorsOf({ api, workflow }: Source, child: CheckpointRow): AsyncGenerator<CheckpointRow> {
+  let wanted = child.parent_ts;
+  if (!wanted) return;
+  for await (const listed of api.headers(workflow, child.checkpoint_ns ?? "")) {
+    while (wanted >= listed.thread_ts) {
+      // A parent has a greater id than its child if the writers' clocks disagreed; the list has passed it.
+      const row: CheckpointRow | undefined =
+        wanted === listed.thread_ts ? listed : await api.header(workflow, wanted);
+      if (!row) return;
+      yield row;
+      if (!row.parent_ts) return;
+      wanted = row.parent_ts;
+    }
+  }
+}
