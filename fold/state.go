@@ -1,0 +1,95 @@
+package fold
+
+import (
+	"iter"
+
+	"github.com/chatfold/chatfold/internal/rawjson"
+)
+
+// Value is a blob's value, taken apart at most once however many states are folded from it.
+type Value struct {
+	text    string
+	members rawjson.Object
+}
+
+// NewValue wraps a blob's JSON text.
+func NewValue(text string) *Value { return &Value{text: text, members: rawjson.Members(text)} }
+
+// State is one channel's value, as pieces of its blobs' text. The zero value has folded nothing.
+type State struct {
+	whole   string   // a scalar, or an object under a key
+	insides []string // else a list: the text between the brackets of each part
+	keys    []string // else an object: its keys as written, and their values
+	values  []State
+	places  map[string]int // indexes into keys, by name
+}
+
+// Fold applies a blob's value.
+func (s *State) Fold(action Action, value *Value) {
+	if action == Snapshot {
+		*s = State{}
+	}
+	if !rawjson.IsObject(value.text) {
+		s.extend(value.text)
+		return
+	}
+	if s.places == nil {
+		*s = State{places: map[string]int{}}
+	}
+	for _, member := range value.members {
+		place, known := s.places[member.Name]
+		if !known {
+			place = len(s.keys)
+			s.keys, s.values, s.places[member.Name] = append(s.keys, member.Key), append(s.values, State{}), place
+		}
+		s.values[place].extend(member.Value)
+	}
+}
+
+// extend appends a list to a list, and replaces in every other case.
+func (s *State) extend(text string) {
+	if !rawjson.IsList(text) {
+		*s = State{whole: text}
+		return
+	}
+	if s.insides == nil {
+		*s = State{insides: []string{}}
+	}
+	if inside := rawjson.Inside(text); inside != "" {
+		s.insides = append(s.insides, inside)
+	}
+}
+
+// Pieces yields the value's JSON text in order. The "[" that opens a channel's list, or a list under
+// one of its keys, is a piece of its own.
+func (s *State) Pieces() iter.Seq[string] {
+	return func(yield func(string) bool) { s.emit(yield) }
+}
+
+func (s *State) emit(yield func(string) bool) bool {
+	switch {
+	case s.places != nil:
+		more := yield("{")
+		for i, key := range s.keys {
+			more = more && (i == 0 || yield(",")) && yield(key) && yield(":") && s.values[i].emit(yield)
+		}
+		return more && yield("}")
+	case s.insides != nil:
+		more := yield("[")
+		for i, inside := range s.insides {
+			more = more && (i == 0 || yield(",")) && yield(inside)
+		}
+		return more && yield("]")
+	default:
+		return yield(s.whole)
+	}
+}
+
+// String returns the value's JSON text.
+func (s *State) String() string {
+	var text []byte
+	for piece := range s.Pieces() {
+		text = append(text, piece...)
+	}
+	return string(text)
+}
