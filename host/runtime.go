@@ -1,0 +1,110 @@
+// Package host runs chatfold's WebAssembly module in wazero and feeds it inflated blobs.
+package host
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"runtime"
+
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
+)
+
+//go:embed fold.wasm
+var module string
+
+// Module returns a copy of the module that a Runtime runs, which is also the one for browsers.
+func Module() []byte { return []byte(module) }
+
+// Options tune a Runtime. The zero value works.
+type Options struct {
+	// CacheDir keeps compiled code between runs, and must be as trusted as the program itself. Without
+	// it every start compiles.
+	CacheDir string
+	// MemoryLimit bounds each instance, in bytes: 2 GiB by default, and at most 4.
+	MemoryLimit int64
+	// Instances is how many folds run at once: by default, twice the number of processors.
+	Instances int
+}
+
+// Runtime is the compiled module and a pool of its instances. Goroutines may share it.
+type Runtime struct {
+	engine   wazero.Runtime
+	compiled wazero.CompiledModule
+	permits  chan struct{}
+	idle     chan *instance
+}
+
+// New compiles the module.
+func New(ctx context.Context, options Options) (*Runtime, error) {
+	const pageSize, maxPages = 64 << 10, 1 << 16
+	pages := min(max(cmp.Or(options.MemoryLimit, 2<<30)/pageSize, 1), maxPages)
+	// WithCloseOnContextDone would slow every loop several times over. A call is bounded by its input
+	// and by the memory limit instead.
+	config := wazero.NewRuntimeConfig().WithMemoryLimitPages(uint32(pages))
+	if options.CacheDir != "" {
+		cache, err := wazero.NewCompilationCacheWithDir(options.CacheDir)
+		if err != nil {
+			return nil, fmt.Errorf("open the compilation cache: %w", err)
+		}
+		config = config.WithCompilationCache(cache)
+	}
+	count := cmp.Or(max(options.Instances, 0), 2*runtime.GOMAXPROCS(0))
+	r := &Runtime{
+		engine:  wazero.NewRuntimeWithConfig(ctx, config),
+		permits: make(chan struct{}, count),
+		idle:    make(chan *instance, count),
+	}
+	if err := r.compile(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("compile the module: %w", err), r.Close())
+	}
+	return r, nil
+}
+
+// compile also starts one instance, so that the first reader does not wait for it.
+func (r *Runtime) compile(ctx context.Context) (err error) {
+	if _, err = wasi_snapshot_preview1.Instantiate(ctx, r.engine); err != nil {
+		return err
+	}
+	if r.compiled, err = r.engine.CompileModule(ctx, Module()); err != nil {
+		return err
+	}
+	first, err := r.acquire(ctx)
+	if err == nil {
+		r.release(first)
+	}
+	return err
+}
+
+// Close frees the runtime. Close every session first.
+func (r *Runtime) Close() error { return r.engine.Close(context.Background()) }
+
+func (r *Runtime) acquire(ctx context.Context) (*instance, error) {
+	select {
+	case r.permits <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	select {
+	case idle := <-r.idle:
+		return idle, nil
+	default:
+	}
+	fresh, err := instantiate(r.engine, r.compiled)
+	if err != nil {
+		<-r.permits
+	}
+	return fresh, err
+}
+
+func (r *Runtime) release(used *instance) {
+	if used.reusable() {
+		r.idle <- used
+	} else {
+		used.close()
+	}
+	<-r.permits
+}

@@ -1,0 +1,173 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/internal/abi"
+	"github.com/chatfold/chatfold/internal/inflate"
+	"github.com/chatfold/chatfold/internal/rawjson"
+)
+
+// Session folds blobs onto one history. It has one user at a time, and holds an instance from its
+// first blob until Close.
+type Session struct {
+	runtime  *Runtime
+	instance *instance
+	err      error // a failed session stays failed
+
+	before []fold.Step // the standing steps that the session started from; never written to
+	folded []fold.Step // the standing steps that it added
+	told   knowledge
+	seen   map[string]struct{} // texts of standing entries; nil until a snapshot comes
+}
+
+// knowledge is how much the module was told of the standing steps. Code runs several times slower in
+// wazero than natively, so it gets no more than the blob at hand needs.
+type knowledge int
+
+const (
+	nothing knowledge = iota // enough for a delta
+	keys                     // enough for a snapshot whose entries all have ids
+	entries
+)
+
+// Resume starts a session after these steps, which it does not change.
+func (r *Runtime) Resume(steps []fold.Step) *Session {
+	return &Session{runtime: r, before: steps}
+}
+
+// Fold inflates a chat blob, verifies its checksum, and has the module fold it. The blob must be valid
+// JSON of at most its InflatedSize. Fold does not keep data.
+func (s *Session) Fold(ctx context.Context, blob *fold.Blob, data []byte) (fold.Step, error) {
+	var step fold.Step
+	if s.err == nil {
+		if step, s.err = s.fold(ctx, blob, data); s.err != nil {
+			s.err = fmt.Errorf("fold blob %d: %w", blob.ID, s.err)
+		}
+	}
+	return step, s.err
+}
+
+// Close returns the session's instance to the pool.
+func (s *Session) Close() {
+	if s.instance != nil {
+		s.runtime.release(s.instance)
+	}
+	s.instance, s.err = nil, errors.New("session is closed")
+}
+
+func (s *Session) fold(ctx context.Context, blob *fold.Blob, data []byte) (fold.Step, error) {
+	if err := s.start(ctx); err != nil {
+		return fold.Step{}, err
+	}
+	value, err := s.value(blob, data)
+	if err != nil {
+		return fold.Step{}, err
+	}
+	s.instance.input = append(abi.AppendBlob(s.instance.input[:0], blob), value...)
+	output, err := s.instance.send("fold", s.instance.input)
+	if err != nil {
+		return fold.Step{}, err
+	}
+	steps, err := abi.ReadSteps(output)
+	if err != nil || len(steps) != 1 {
+		return fold.Step{}, s.instance.trap("fold", errors.New("malformed step"))
+	}
+	s.record(steps[0])
+	return steps[0], nil
+}
+
+func (s *Session) start(ctx context.Context) (err error) {
+	if err := ctx.Err(); err != nil || s.instance != nil {
+		return err
+	}
+	if s.instance, err = s.runtime.acquire(ctx); err != nil {
+		return err
+	}
+	s.instance.snapshots.Forget()
+	if len(s.before) == 0 {
+		s.told = entries
+	}
+	_, err = s.instance.call("cut", 0)
+	return err
+}
+
+// value returns the text for the module. From a snapshot it leaves out items that are, byte for byte,
+// in a standing step or in the snapshot of one: whatever the rule for matching, those match themselves.
+func (s *Session) value(blob *fold.Blob, data []byte) (string, error) {
+	if blob.Action != fold.Snapshot {
+		text, err := inflate.Exact(data, blob.InflatedSize)
+		return rawjson.Trim(text), err
+	}
+	text, err := s.instance.snapshots.Next(data, blob.InflatedSize)
+	if err != nil {
+		return "", err
+	}
+	s.recall(blob.InflatedSize)
+	unseen := slices.DeleteFunc(rawjson.ItemsOf(text), func(item string) bool {
+		_, seen := s.seen[item]
+		return seen
+	})
+	text = rawjson.List(unseen)
+	switch {
+	case s.told < entries && fold.HasEntryWithoutID(text):
+		err = s.tell(entries)
+	case s.told < keys && len(unseen) > 0:
+		err = s.tell(keys)
+	}
+	return text, err
+}
+
+// recall notes the newest entries, as many as a snapshot of this size is likely to repeat.
+func (s *Session) recall(size int) {
+	if s.seen != nil {
+		return
+	}
+	s.seen = map[string]struct{}{}
+	budget := 2 * size
+	for _, steps := range [...][]fold.Step{s.folded, s.before} {
+		for _, step := range slices.Backward(steps) {
+			for _, entry := range step.Entries {
+				s.seen[entry.Text] = struct{}{}
+				budget -= len(entry.Text)
+			}
+			if step.Clears || budget < 0 {
+				return
+			}
+		}
+	}
+}
+
+// tell replaces the module's history by one step that holds all standing entries.
+func (s *Session) tell(level knowledge) error {
+	var all fold.Step
+	for _, steps := range [...][]fold.Step{s.before[fold.Standing(s.before):], s.folded} {
+		for _, step := range steps {
+			all.Entries = append(all.Entries, step.Entries...)
+		}
+	}
+	for i := 0; level == keys && i < len(all.Entries); i++ {
+		all.Entries[i].Text = ""
+	}
+	if _, err := s.instance.call("cut", 0); err != nil {
+		return err
+	}
+	s.told = level
+	_, err := s.instance.send("push", abi.AppendStep(nil, all))
+	return err
+}
+
+func (s *Session) record(step fold.Step) {
+	if step.Clears {
+		s.before, s.folded, s.seen, s.told = nil, nil, nil, entries
+		s.instance.snapshots.Forget()
+	}
+	s.folded = append(s.folded, step)
+	for i := 0; s.seen != nil && i < len(step.Entries); i++ {
+		s.seen[step.Entries[i].Text] = struct{}{}
+	}
+}

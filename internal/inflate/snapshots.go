@@ -1,0 +1,164 @@
+package inflate
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/adler32"
+	"io"
+	"sort"
+
+	"github.com/klauspost/compress/flate"
+	"github.com/klauspost/compress/zlib"
+
+	"github.com/chatfold/chatfold/internal/rawjson"
+)
+
+const (
+	headerSize = 2
+	windowSize = 32 << 10
+)
+
+// Snapshots inflates the snapshots of one channel in turn. Lists that start alike also start alike
+// compressed, so it resumes at the last deflate block that a snapshot shares with the previous one.
+// The zero value is ready. It has one user at a time.
+type Snapshots struct {
+	data   []byte  // the previous snapshot's zlib stream
+	text   []byte  // what it inflates to
+	blocks []block // where its blocks start, by rising offset
+	items  []int   // where its items start, if it is a list
+
+	// The previous result. Its items are found only when another snapshot follows.
+	rest   string
+	restAt int
+
+	fresh bytes.Buffer
+}
+
+// block is a place where inflating can resume.
+type block struct {
+	bits   int // into the zlib stream
+	offset int // into the text
+	adler  uint32
+}
+
+// Next returns the value of a snapshot of at most limit bytes, having verified its checksum. Of a
+// list it may leave out leading items that are, byte for byte, those of the previous snapshot. If the
+// previous snapshot was valid JSON, this one is valid exactly when the result is.
+func (s *Snapshots) Next(data []byte, limit int) (string, error) {
+	shared, err := s.inflate(data, limit)
+	if err != nil {
+		s.Forget()
+		return "", err
+	}
+	for offset := range rawjson.Items(s.rest) {
+		s.items = append(s.items, s.restAt+offset)
+	}
+	// The item to go on from must start inside the shared text, or `[1,]` would pass for `[]`.
+	if known := sort.SearchInts(s.items, shared); known > 0 {
+		from := s.items[known-1]
+		s.items = s.items[:known-1]
+		s.rest, s.restAt = "["+string(s.text[from:]), from-1
+	} else {
+		value := bytes.TrimLeft(s.text, " \t\r\n")
+		s.items = s.items[:0]
+		s.rest, s.restAt = string(value), len(s.text)-len(value)
+	}
+	return rawjson.Trim(s.rest), nil
+}
+
+// Size is the inflated size of the snapshot that Next last read.
+func (s *Snapshots) Size() int { return len(s.text) }
+
+// Weight is about how many bytes s holds on to.
+func (s *Snapshots) Weight() int {
+	return cap(s.data) + cap(s.text) + len(s.rest) + s.fresh.Cap() + 8*cap(s.items)
+}
+
+// Forget makes Next return the following snapshot whole.
+func (s *Snapshots) Forget() {
+	s.data, s.text, s.blocks, s.items, s.rest = s.data[:0], s.text[:0], s.blocks[:0], s.items[:0], ""
+}
+
+// inflate replaces s.text, and returns how many leading bytes stayed the same.
+func (s *Snapshots) inflate(data []byte, limit int) (shared int, err error) {
+	if !hasPlainHeader(data) {
+		return 0, corrupt(zlib.ErrHeader)
+	}
+	common := commonPrefix(s.data, data)
+	usable := sort.Search(len(s.blocks), func(i int) bool { return s.blocks[i].bits > 8*common })
+	s.blocks = s.blocks[:usable]
+	if usable == 0 {
+		s.blocks = append(s.blocks, block{bits: 8 * headerSize, adler: 1})
+	}
+	known := len(s.blocks)
+	from := s.blocks[known-1]
+	if err := s.resume(data, from, limit); err != nil {
+		return 0, err
+	}
+	shared = from.offset + commonPrefix(s.text[from.offset:], s.fresh.Bytes())
+	s.text = append(s.text[:shared], s.fresh.Bytes()[shared-from.offset:]...)
+	s.data = append(s.data[:common], data[common:]...)
+
+	for i := known; i < len(s.blocks); i++ {
+		part := s.text[s.blocks[i-1].offset:s.blocks[i].offset]
+		s.blocks[i].adler = JoinAdler(s.blocks[i-1].adler, adler32.Checksum(part), len(part))
+	}
+	end := s.blocks[len(s.blocks)-1]
+	s.blocks = s.blocks[:len(s.blocks)-1] // nothing follows the final block
+	if trailer := data[(end.bits+7)/8:]; len(trailer) < 4 || binary.BigEndian.Uint32(trailer) != end.adler {
+		return 0, corrupt(zlib.ErrChecksum)
+	}
+	return shared, nil
+}
+
+// resume inflates from a block on into s.fresh, and notes where the blocks after it end.
+func (s *Snapshots) resume(data []byte, from block, limit int) error {
+	const minBlockGap = 4 << 10 // a stream of tiny blocks must not fill the list
+	stream := flate.NewReaderOpts(bytes.NewReader(data[from.bits/8:]),
+		flate.WithResumeFrom(flate.InflateCheckpoint{
+			CompressedOffset:   int64(from.bits / 8),
+			BitOffset:          uint8(from.bits % 8),
+			UncompressedOffset: int64(from.offset),
+			Window:             s.text[max(0, from.offset-windowSize):from.offset],
+		}),
+		flate.WithEobCallback(func(end flate.InflateCheckpoint) {
+			offset := int(end.UncompressedOffset)
+			if end.Final || offset >= s.blocks[len(s.blocks)-1].offset+minBlockGap {
+				s.blocks = append(s.blocks, block{bits: int(end.CompressedOffset)*8 + int(end.BitOffset), offset: offset})
+			}
+		}))
+	s.fresh.Reset()
+	_, err := s.fresh.ReadFrom(io.LimitReader(stream, trusting))
+	if err == nil && s.fresh.Len() == trusting {
+		size, refused := copyTo(io.Discard, data, limit)
+		if refused != nil {
+			return refused
+		}
+		s.fresh.Grow(size - from.offset - trusting + bytes.MinRead)
+		_, err = s.fresh.ReadFrom(stream)
+	}
+	if from.offset+s.fresh.Len() > limit {
+		return ErrTooLarge
+	} else if err != nil {
+		return corrupt(err)
+	}
+	return nil
+}
+
+// hasPlainHeader checks a zlib header (RFC 1950): deflate, with no preset dictionary.
+func hasPlainHeader(data []byte) bool {
+	return len(data) >= headerSize && data[0]&0x0f == 8 && data[0]>>4 <= 7 && data[1]&0x20 == 0 &&
+		binary.BigEndian.Uint16(data)%31 == 0
+}
+
+func commonPrefix(a, b []byte) int {
+	const stride = 1024
+	n, size := 0, min(len(a), len(b))
+	for n+stride <= size && bytes.Equal(a[n:n+stride], b[n:n+stride]) {
+		n += stride
+	}
+	for n < size && a[n] == b[n] {
+		n++
+	}
+	return n
+}
