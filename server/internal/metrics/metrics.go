@@ -1,0 +1,74 @@
+// Package metrics is what one server counts. No label holds anything that a user chose.
+package metrics
+
+import (
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+// Metrics is one server's registry.
+type Metrics struct {
+	Reads           *prometheus.CounterVec
+	FoldSeconds     prometheus.Histogram
+	SentBytes       *prometheus.CounterVec
+	Sockets         prometheus.Gauge
+	Refusals        *prometheus.CounterVec
+	RequestSeconds  *prometheus.HistogramVec
+	Queries         prometheus.Counter
+	BlobsLoaded     prometheus.Counter
+	BlobBytesLoaded prometheus.Counter
+	CacheBytes      prometheus.Gauge
+	HistoriesSaved  prometheus.Counter
+	Expired         prometheus.Counter
+
+	registry *prometheus.Registry
+}
+
+// New registers every metric.
+func New() *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	factory := promauto.With(prometheus.WrapRegistererWithPrefix("chatfold_", registry))
+	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	counter := func(name, help string) prometheus.Counter { return counters(name, help).WithLabelValues() }
+	gauge := func(name, help string) prometheus.Gauge {
+		return factory.NewGauge(prometheus.GaugeOpts{Name: name, Help: help})
+	}
+	seconds := func(name, help string, labels ...string) *prometheus.HistogramVec {
+		buckets := prometheus.ExponentialBuckets(0.00025, 4, 9)
+		return factory.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels)
+	}
+	m := &Metrics{
+		Reads:           counters("reads_total", "Histories brought up to date, by whose cursor and by how much of it stood.", "cursor", "result"),
+		FoldSeconds:     seconds("fold_seconds", "Time to load and fold the blobs past a cursor.").WithLabelValues().(prometheus.Histogram),
+		SentBytes:       counters("sent_bytes_total", "Bytes of API replies and socket messages, before compression.", "transport"),
+		Sockets:         gauge("sockets", "Open websockets."),
+		Refusals:        counters("refusals_total", "Refused requests and sockets, by HTTP status or close code.", "code"),
+		RequestSeconds:  seconds("request_seconds", "Time to answer an API request.", "route"),
+		Queries:         counter("queries_total", "Database statements, hints aside."),
+		BlobsLoaded:     counter("blobs_loaded_total", "Blobs whose data was read from the database."),
+		BlobBytesLoaded: counter("blob_bytes_loaded_total", "Stored bytes of those blobs."),
+		CacheBytes:      gauge("cache_bytes", "Weight of the histories and metadata held in memory."),
+		HistoriesSaved:  counter("histories_saved_total", "Histories saved to the database."),
+		Expired:         counter("expired_workflows_total", "Workflows that retention deleted."),
+		registry:        registry,
+	}
+	for _, result := range []string{"hit", "resume", "rewind", "reset", "miss"} {
+		m.Reads.WithLabelValues("cache", result)
+		m.Reads.WithLabelValues("socket", result)
+	}
+	m.SentBytes.WithLabelValues("http")
+	m.SentBytes.WithLabelValues("socket")
+	return m
+}
+
+// Handler serves the metrics in Prometheus's text format.
+func (m *Metrics) Handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+}

@@ -1,0 +1,84 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+)
+
+// Header is a checkpoint without its channels' values.
+type Header struct {
+	ID                   int64 // the revision that first wrote it
+	ThreadTS, ParentTS   string
+	Namespace            string
+	Group                int64
+	ChannelKeys          []string // nil if it has none, so that every channel is live
+	Metadata, Checkpoint string   // JSON objects
+}
+
+// Place names a checkpoint.
+type Place struct {
+	Workflow int64  `json:"w"`
+	ThreadTS string `json:"ts"`
+}
+
+const (
+	headerColumns = "id, thread_ts, parent_ts, checkpoint_ns, current_thread, channel_keys, metadata, checkpoint"
+	headerByName  = "SELECT " + headerColumns + " FROM checkpoints WHERE workflow_id = $1 AND thread_ts = $2"
+	inLineage     = " FROM checkpoints WHERE workflow_id = $1 AND (checkpoint_ns = $2 OR $3)"
+	headerPage    = "SELECT " + headerColumns + inLineage + " ORDER BY thread_ts DESC LIMIT $4 OFFSET $5"
+)
+
+func keysText(names []string) []byte { return []byte(keys(names)) }
+
+func collectHeaders(headers *[]Header) func(*sql.Rows) error {
+	return func(rows *sql.Rows) error {
+		var h Header
+		var names sql.RawBytes
+		err := rows.Scan(&h.ID, &h.ThreadTS, &h.ParentTS, &h.Namespace, &h.Group, &names, &h.Metadata, &h.Checkpoint)
+		if err == nil {
+			err = json.Unmarshal(names, &h.ChannelKeys)
+		}
+		*headers = append(*headers, h)
+		return unavailable(err)
+	}
+}
+
+// Header returns the header of a checkpoint, or none.
+func (s *Store) Header(ctx context.Context, at Place) (found []Header, err error) {
+	err = s.read(ctx, quickTimeout, collectHeaders(&found), headerByName, at.Workflow, at.ThreadTS)
+	return found, err
+}
+
+// Headers lists one lineage, or all if namespace is nil, by falling thread_ts, and counts the whole list.
+func (s *Store) Headers(ctx context.Context, workflow int64, namespace *string, page Page) (found []Header, total int, err error) {
+	args := []any{workflow, "", namespace == nil}
+	if namespace != nil {
+		args[1] = *namespace
+	}
+	if err = s.read(ctx, quickTimeout, into(&total), "SELECT count(*)"+inLineage, args...); err == nil {
+		err = s.read(ctx, bulkTimeout, collectHeaders(&found), headerPage, append(args, page.Limit, page.Offset)...)
+	}
+	return found, total, err
+}
+
+var channelKeysLookup = lookup{
+	keys: []string{"w bigint", "ts text"}, columns: "workflow_id, channel_keys",
+	table: "checkpoints", where: "workflow_id = r.w AND thread_ts = r.ts",
+}
+
+// ChannelKeys returns the channel_keys of one checkpoint in each of some workflows, by workflow.
+func (s *Store) ChannelKeys(ctx context.Context, places []Place) (map[int64][]string, error) {
+	found := make(map[int64][]string, len(places))
+	return found, s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
+		var workflow int64
+		var text sql.RawBytes
+		var names []string
+		err := rows.Scan(&workflow, &text)
+		if err == nil {
+			err = json.Unmarshal(text, &names)
+		}
+		found[workflow] = names
+		return unavailable(err)
+	}, s.engine.forEach(channelKeysLookup), keys(places))
+}

@@ -1,0 +1,122 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/jackc/pgxlisten"
+	"github.com/pressly/goose/v3"
+)
+
+const hintChannel = "chatfold"
+
+type postgres struct {
+	db     *sql.DB
+	direct *pgx.ConnConfig
+}
+
+func openPostgres(options Options) (engine, error) {
+	config, err := parsePostgres(options.Database)
+	if err != nil {
+		return nil, err
+	}
+	direct, err := parsePostgres(cmp.Or(options.ListenURL, options.Database))
+	if err != nil {
+		return nil, err
+	}
+	db := stdlib.OpenDB(*config)
+	connections := max(options.Connections, 2) // migrating takes two
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	return &postgres{db: db, direct: direct}, nil
+}
+
+func parsePostgres(url string) (*pgx.ConnConfig, error) {
+	config, err := pgx.ParseConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 2*time.Second)
+	if !strings.Contains(url, "default_query_exec_mode") {
+		// Named statements do not survive a transaction pooler. This mode has none, and is still binary.
+		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	}
+	return config, nil
+}
+
+func (p *postgres) pools() (reader, writer *sql.DB) { return p.db, p.db }
+
+// migrate holds a transaction's lock on one connection while goose works on another, since goose's own
+// lock needs a session. Waiting nodes hold no connection, or they could use up a pooler's.
+func (p *postgres) migrate(ctx context.Context) error {
+	const lockID = 0x63686174666f6c64 // "chatfold"
+	for {
+		tx, err := p.db.BeginTx(ctx, nil)
+		if err != nil {
+			return err
+		}
+		var locked bool
+		err = tx.QueryRowContext(ctx, "SELECT pg_try_advisory_xact_lock($1)", int64(lockID)).Scan(&locked)
+		if locked {
+			err = runMigrations(ctx, goose.DialectPostgres, "postgres", p.db)
+		}
+		if err = errors.Join(err, tx.Rollback()); locked || err != nil {
+			return err
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+// forEach relies on OFFSET 0 to keep the planner from turning the lookup into a join of its choosing.
+func (p *postgres) forEach(l lookup) string {
+	order := ""
+	if l.order != "" {
+		order = " ORDER BY " + l.order
+	}
+	return "SELECT found.* FROM json_to_recordset($1::json) AS r(" + strings.Join(l.keys, ", ") + ") CROSS JOIN LATERAL (" +
+		"SELECT " + l.columns + " FROM " + l.table + " WHERE " + l.where + order + " OFFSET 0) AS found"
+}
+
+func (p *postgres) skipLocked() string { return " FOR UPDATE SKIP LOCKED" }
+
+func (p *postgres) notify(ctx context.Context, payload string) error {
+	_, err := p.db.ExecContext(ctx, "SELECT pg_notify($1, $2)", hintChannel, payload)
+	return err
+}
+
+func (p *postgres) listen(ctx context.Context, log *slog.Logger, hint func(string), missed func()) {
+	listener := pgxlisten.Listener{
+		Connect:        func(ctx context.Context) (*pgx.Conn, error) { return pgx.ConnectConfig(ctx, p.direct) },
+		ReconnectDelay: time.Second,
+		LogError: func(ctx context.Context, err error) {
+			if ctx.Err() == nil {
+				log.Warn("not listening for other nodes' writes, polling meanwhile", "error", err)
+			}
+		},
+	}
+	listener.Handle(hintChannel, hintHandler{hint, missed})
+	_ = listener.Listen(ctx) // only ever ctx's error
+}
+
+type hintHandler struct {
+	hint   func(string)
+	missed func()
+}
+
+func (h hintHandler) HandleNotification(_ context.Context, n *pgconn.Notification, _ *pgx.Conn) error {
+	h.hint(n.Payload)
+	return nil
+}
+
+func (h hintHandler) HandleBacklog(context.Context, string, *pgx.Conn) error {
+	h.missed()
+	return nil
+}

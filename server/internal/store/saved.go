@@ -1,0 +1,33 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+)
+
+var savedLookup = lookup{
+	keys: []string{"w bigint"}, columns: "workflow_id, data", table: "saved_histories", where: "workflow_id = r.w",
+}
+
+// SavedHistories calls each for the saved history of every one of these workflows that has one. The
+// bytes are valid only during the call, which must not use the store.
+func (s *Store) SavedHistories(ctx context.Context, ids []int64, each func(workflow int64, data []byte)) error {
+	return s.read(ctx, bulkTimeout, func(rows *sql.Rows) error {
+		var workflow int64
+		var data sql.RawBytes
+		if err := rows.Scan(&workflow, &data); err != nil {
+			return unavailable(err)
+		}
+		each(workflow, data)
+		return nil
+	}, s.engine.forEach(savedLookup), workflowKeys(ids))
+}
+
+// SaveHistory replaces a workflow's saved history, unless the workflow is gone.
+func (s *Store) SaveHistory(ctx context.Context, workflow int64, data []byte) error {
+	return s.transact(ctx, len(data), func(ctx context.Context, tx *sql.Tx) error {
+		return s.exec(ctx, tx, `
+			INSERT INTO saved_histories (workflow_id, data) SELECT id, $2 FROM workflows WHERE id = $1
+			ON CONFLICT (workflow_id) DO UPDATE SET data = excluded.data`, workflow, data)
+	})
+}

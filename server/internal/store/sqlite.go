@@ -1,0 +1,84 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/pressly/goose/v3"
+	_ "modernc.org/sqlite" // the driver
+)
+
+type sqlite struct{ reader, writer *sql.DB }
+
+func openSQLite(options Options) (engine, error) {
+	if strings.Contains(options.Database, "://") {
+		return nil, errors.New("it must be a postgres:// URL or the path of a SQLite file")
+	}
+	// Chats are for the owner alone, and SQLite gives its side files the same mode. An existing file is
+	// never opened here, since closing any handle to it would drop this process's locks.
+	if file, err := os.OpenFile(options.Database, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		_ = file.Close()
+	} else if !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	synchronous := "FULL"
+	if options.Scratch {
+		synchronous = "OFF"
+	}
+	name := "file:" + (&url.URL{Path: filepath.ToSlash(options.Database)}).EscapedPath() +
+		"?_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(" + synchronous + ")" +
+		"&_pragma=foreign_keys(1)&_pragma=journal_size_limit(67108864)"
+	writer, err := sql.Open("sqlite", name)
+	if err != nil {
+		return nil, err
+	}
+	writer.SetMaxOpenConns(1)
+	reader, err := sql.Open("sqlite", name+"&_pragma=query_only(1)")
+	if err != nil {
+		return nil, errors.Join(err, writer.Close())
+	}
+	reader.SetMaxOpenConns(max(options.Connections, 1))
+	reader.SetMaxIdleConns(max(options.Connections, 1))
+	return &sqlite{reader: reader, writer: writer}, nil
+}
+
+func (s *sqlite) pools() (reader, writer *sql.DB) { return s.reader, s.writer }
+
+// migrate tries again, because of two processes that migrate at once, one is rolled back.
+func (s *sqlite) migrate(ctx context.Context) (err error) {
+	for attempt := range 4 {
+		time.Sleep(time.Duration(attempt) * 50 * time.Millisecond)
+		if err = runMigrations(ctx, goose.DialectSQLite3, "sqlite", s.writer); err == nil {
+			break
+		}
+	}
+	return err
+}
+
+// forEach has no ORDER BY, which would copy every blob into a sorter. CROSS JOIN fixes the order of the
+// loops, and each lookup's order is that of the index it uses.
+func (s *sqlite) forEach(l lookup) string {
+	fields := make([]string, len(l.keys))
+	for i, key := range l.keys {
+		name, _, _ := strings.Cut(key, " ")
+		fields[i] = fmt.Sprintf("value->>'%s' AS %[1]s", name)
+	}
+	return "SELECT " + l.columns + " FROM (SELECT " + strings.Join(fields, ", ") + " FROM json_each($1)) AS r " +
+		"CROSS JOIN " + l.table + " WHERE " + l.where
+}
+
+func (s *sqlite) skipLocked() string { return "" }
+
+// Other processes on the same file are found by polling alone.
+func (s *sqlite) notify(context.Context, string) error { return nil }
+
+func (s *sqlite) listen(context.Context, *slog.Logger, func(string), func()) {}

@@ -1,0 +1,217 @@
+// Package store keeps workflows in PostgreSQL or SQLite. Both run the same statements, and differ
+// only in what their engine says.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pressly/goose/v3"
+
+	"github.com/chatfold/chatfold/server/internal/metrics"
+)
+
+var (
+	// ErrNotFound means that the workflow does not exist, or no longer does.
+	ErrNotFound = errors.New("workflow not found")
+	// ErrUnavailable wraps every failure of the database. The same call may work later.
+	ErrUnavailable = errors.New("database unavailable")
+)
+
+// A database that hangs must fail a request about as fast as one that is down.
+const (
+	quickTimeout = 5 * time.Second
+	bulkTimeout  = 5 * time.Minute
+)
+
+// engine is what differs between the two databases.
+type engine interface {
+	// pools returns the connections for reading and for writing, which may be the same.
+	pools() (reader, writer *sql.DB)
+	// migrate brings the schema up to date. Processes that start together migrate once.
+	migrate(ctx context.Context) error
+	// forEach runs a lookup once per object of the JSON array in $1, which it sees as r. Rows come in the
+	// array's order and then in the lookup's, through an index, whatever the tables' statistics say.
+	forEach(l lookup) string
+	// skipLocked ends a SELECT whose rows are to be deleted, so that it waits for no writer.
+	skipLocked() string
+	// notify and listen pass hints between processes. Hints may get lost. Listen runs until ctx ends,
+	// and calls missed whenever some may have been.
+	notify(ctx context.Context, payload string) error
+	listen(ctx context.Context, log *slog.Logger, hint func(payload string), missed func())
+}
+
+// lookup is a SELECT on one table, in parts.
+type lookup struct {
+	keys                         []string // the fields of r, each as "name type"
+	columns, table, where, order string
+}
+
+// Options say which database to open.
+type Options struct {
+	Database    string // a postgres:// URL, or the path of a SQLite file
+	ListenURL   string // a direct connection for LISTEN, when Database is a transaction pooler
+	Connections int
+	Scratch     bool // a SQLite file that need not survive a crash
+	Metrics     *metrics.Metrics
+}
+
+// Store is an open database. Goroutines may share it.
+type Store struct {
+	engine         engine
+	reader, writer *sql.DB
+	metrics        *metrics.Metrics
+}
+
+// IsPostgres reports whether a database name is a PostgreSQL URL.
+func IsPostgres(database string) bool {
+	return strings.HasPrefix(database, "postgres://") || strings.HasPrefix(database, "postgresql://")
+}
+
+// Open connects and migrates.
+func Open(ctx context.Context, options Options) (*Store, error) {
+	open := openSQLite
+	if IsPostgres(options.Database) {
+		open = openPostgres
+	}
+	engine, err := open(options)
+	if err != nil {
+		return nil, fmt.Errorf("open the database: %w", err)
+	}
+	s := &Store{engine: engine, metrics: options.Metrics}
+	s.reader, s.writer = engine.pools()
+	if err := engine.migrate(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("prepare the database: %w", err), s.Close())
+	}
+	return s, nil
+}
+
+// Close closes every connection.
+func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.writer.Close()) }
+
+// Ping checks that the database answers.
+func (s *Store) Ping(ctx context.Context) error {
+	_, err := s.Heads(ctx, []int64{0})
+	return err
+}
+
+// Notify sends a hint of under 8,000 bytes to every process that listens, outside any transaction.
+func (s *Store) Notify(ctx context.Context, payload string) error {
+	ctx, cancel := context.WithTimeout(ctx, quickTimeout)
+	defer cancel()
+	return unavailable(s.engine.notify(ctx, payload))
+}
+
+// Listen passes on hints until ctx ends, and calls missed whenever some may have been lost.
+func (s *Store) Listen(ctx context.Context, log *slog.Logger, hint func(payload string), missed func()) {
+	s.engine.listen(ctx, log, hint, missed)
+}
+
+//go:embed migrations
+var migrations embed.FS
+
+func runMigrations(ctx context.Context, dialect goose.Dialect, folder string, db *sql.DB) error {
+	files, err := fs.Sub(migrations, "migrations/"+folder)
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(dialect, db, files, goose.WithTableName("chatfold_migrations"))
+	if err != nil {
+		return err
+	}
+	_, err = provider.Up(ctx)
+	return err
+}
+
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// query calls row for each row. Row must not use the store, as it holds one of its connections.
+func (s *Store) query(ctx context.Context, db querier, row func(*sql.Rows) error, query string, args ...any) error {
+	s.metrics.Queries.Inc()
+	rows, err := db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return unavailable(err)
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := row(rows); err != nil {
+			return err
+		}
+	}
+	return unavailable(rows.Err())
+}
+
+// read is query on the reading connections, with a time limit.
+func (s *Store) read(ctx context.Context, limit time.Duration, row func(*sql.Rows) error, query string, args ...any) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return s.query(ctx, s.reader, row, query, args...)
+}
+
+// transact runs a write of about size bytes. When it returns nil, the write is durable.
+func (s *Store) transact(ctx context.Context, size int, write func(context.Context, *sql.Tx) error) error {
+	const slowestDisk = 1 << 20 // bytes a second
+	ctx, cancel := context.WithTimeout(ctx, 2*quickTimeout+time.Duration(size/slowestDisk)*time.Second)
+	defer cancel()
+	tx, err := s.writer.BeginTx(ctx, nil)
+	if err != nil {
+		return unavailable(err)
+	}
+	defer func() { _ = tx.Rollback() }()
+	if err := write(ctx, tx); err != nil {
+		return err
+	}
+	return unavailable(tx.Commit())
+}
+
+func (s *Store) exec(ctx context.Context, tx *sql.Tx, query string, args ...any) error {
+	s.metrics.Queries.Inc()
+	_, err := tx.ExecContext(ctx, query, args...)
+	return unavailable(err)
+}
+
+// into scans each row into the same places.
+func into(places ...any) func(*sql.Rows) error {
+	return func(rows *sql.Rows) error { return unavailable(rows.Scan(places...)) }
+}
+
+func unavailable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", ErrUnavailable, err)
+}
+
+// keys encodes the array for engine.forEach.
+func keys[T any](objects []T) string {
+	text, _ := json.Marshal(objects) // structs of strings and integers
+	return string(text)
+}
+
+// placeholders returns "($1,$2),($3,$4)" for a VALUES clause.
+func placeholders(args, columns int) string {
+	var text strings.Builder
+	for i := range args {
+		switch {
+		case i == 0:
+			text.WriteString("($")
+		case i%columns == 0:
+			text.WriteString("),($")
+		default:
+			text.WriteString(",$")
+		}
+		text.WriteString(strconv.Itoa(i + 1))
+	}
+	return text.String() + ")"
+}

@@ -1,0 +1,101 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/chatfold/chatfold/fold"
+)
+
+var (
+	// ErrChangedParent means that the checkpoint is already stored with another parent.
+	ErrChangedParent = errors.New("changed parent")
+	// ErrCycle means that the checkpoint would be its own ancestor.
+	ErrCycle = errors.New("cycle")
+)
+
+// NewBlob is a blob that has passed validation.
+type NewBlob struct {
+	Channel, Version string
+	Action           fold.Action
+	Data             []byte
+	InflatedSize     int
+}
+
+// Write stores a header and its blobs, all or nothing, and returns the checkpoint's id. Of a checkpoint
+// that is sent again the newest header stays, and the first of each blob.
+func (s *Store) Write(ctx context.Context, workflow int64, header Header, blobs []NewBlob) (id int64, err error) {
+	size := len(header.Checkpoint) + len(header.Metadata)
+	sums := make([][sha256.Size]byte, len(blobs))
+	for i, blob := range blobs {
+		size, sums[i] = size+len(blob.Data), sha256.Sum256(blob.Data)
+	}
+	err = s.transact(ctx, size, func(ctx context.Context, tx *sql.Tx) error {
+		// Updating the workflow's row comes first: its lock is what serializes writes.
+		head, lastBlobID := Head{Stamp: rand.Int64()}, int64(0)
+		err := s.query(ctx, tx, into(&head.Revision, &lastBlobID), `
+			UPDATE workflows SET revision = revision + 1, stamp = $2, updated_at = $3, last_blob_id = last_blob_id + $4
+			WHERE id = $1 RETURNING revision, last_blob_id`, workflow, head.Stamp, time.Now().UnixMicro(), len(blobs))
+		if err != nil {
+			return err
+		} else if head.Revision == 0 {
+			return ErrNotFound
+		}
+		if id, err = s.putHeader(ctx, tx, workflow, head, header); err != nil || len(blobs) == 0 {
+			return err
+		}
+		const columns = 11
+		args := make([]any, 0, columns*len(blobs))
+		for i, blob := range blobs {
+			args = append(args, workflow, lastBlobID-int64(len(blobs)-1-i), head.Revision, id, len(blob.Data), blob.InflatedSize,
+				blob.Action == fold.Snapshot, blob.Channel, blob.Version, sums[i][:], blob.Data)
+		}
+		return s.exec(ctx, tx, `
+			INSERT INTO blobs (workflow_id, id, revision, checkpoint_id, stored_size, inflated_size, snapshot, channel, version, sha256, data)
+			VALUES `+placeholders(len(args), columns)+`
+			ON CONFLICT (workflow_id, checkpoint_id, channel, version, snapshot) DO NOTHING`, args...)
+	})
+	return id, err
+}
+
+func (s *Store) putHeader(ctx context.Context, tx *sql.Tx, workflow int64, head Head, h Header) (id int64, err error) {
+	if h.ThreadTS == h.ParentTS {
+		return 0, ErrCycle
+	}
+	var hasChild bool
+	err = s.query(ctx, tx, into(&id, &hasChild), `
+		INSERT INTO checkpoints (workflow_id, thread_ts, parent_ts, id, revision, stamp, current_thread, nested,
+			checkpoint_ns, channel_keys, metadata, checkpoint)
+		VALUES ($1, $2, $3, $4, $4, $5, $6, $7, $8, $9, $10, $11)
+		ON CONFLICT (workflow_id, thread_ts) DO UPDATE SET revision = excluded.revision, stamp = excluded.stamp,
+			current_thread = excluded.current_thread, nested = excluded.nested, checkpoint_ns = excluded.checkpoint_ns,
+			channel_keys = excluded.channel_keys, metadata = excluded.metadata, checkpoint = excluded.checkpoint
+		WHERE checkpoints.parent_ts = excluded.parent_ts
+		RETURNING id, EXISTS (SELECT 1 FROM checkpoints child WHERE child.workflow_id = $1 AND child.parent_ts = $2)`,
+		workflow, h.ThreadTS, h.ParentTS, head.Revision, head.Stamp, h.Group, h.Namespace != "",
+		h.Namespace, keysText(h.ChannelKeys), []byte(h.Metadata), []byte(h.Checkpoint))
+	switch {
+	case err != nil:
+		return 0, err
+	case id == 0:
+		return 0, ErrChangedParent
+	case id != head.Revision || !hasChild:
+		return id, nil // only a new checkpoint that fills a hole can close a cycle
+	}
+	var cycle bool
+	err = s.query(ctx, tx, into(&cycle), `
+		WITH RECURSIVE ancestors (thread_ts) AS (
+			SELECT parent_ts FROM checkpoints WHERE workflow_id = $1 AND thread_ts = $2
+			UNION
+			SELECT (SELECT c.parent_ts FROM checkpoints c WHERE c.workflow_id = $1 AND c.thread_ts = ancestors.thread_ts)
+			FROM ancestors)
+		SELECT EXISTS (SELECT 1 FROM ancestors WHERE thread_ts = $2)`, workflow, h.ThreadTS)
+	if cycle {
+		return 0, ErrCycle
+	}
+	return id, err
+}
