@@ -1,0 +1,66 @@
+package api
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"time"
+	"unsafe"
+
+	"github.com/chatfold/chatfold/server/internal/ingest"
+	"github.com/chatfold/chatfold/server/internal/refusal"
+)
+
+// minBodyRate is how many bytes buy a body one more second.
+const minBodyRate = 32 << 10
+
+func (a *API) fields(c *call) (ingest.Fields, error) {
+	body, err := a.readBody(c)
+	if err != nil {
+		return ingest.Fields{}, err
+	}
+	// Nothing writes to the bytes again, and a copy would double what a write costs.
+	return a.Limits.Parse(unsafe.String(unsafe.SliceData(body), len(body)))
+}
+
+func (a *API) readBody(c *call) ([]byte, error) {
+	tooLarge := func() error {
+		return refusal.TooLarge("body is larger than the limit of %d bytes (--max-body)", a.Limits.Body)
+	}
+	if c.ContentLength > int64(a.Limits.Body) {
+		return nil, tooLarge()
+	}
+	control := http.NewResponseController(c.response)
+	started := time.Now()
+	var body []byte
+	for {
+		if len(body) == cap(body) {
+			room := int(c.ContentLength) + 1 // one more, to see the end without growing
+			if c.ContentLength < 0 {
+				room = min(max(len(body), 4<<10), a.Limits.Body+1-len(body))
+			}
+			if err := c.share.Take(room); err != nil {
+				return nil, err
+			}
+			body = slices.Grow(body, room)
+		}
+		earned := time.Duration(len(body)) * time.Second / minBodyRate
+		_ = control.SetReadDeadline(started.Add(a.BodyTimeout + min(earned, time.Since(started))))
+		n, err := c.Body.Read(body[len(body):cap(body)])
+		switch body = body[:len(body)+n]; {
+		case len(body) > a.Limits.Body:
+			return nil, tooLarge()
+		case errors.Is(err, io.EOF):
+			_ = control.SetReadDeadline(time.Time{}) // or it would cancel the request while it is stored
+			return body, nil
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			return nil, refusal.New(http.StatusRequestTimeout,
+				"body is too slow: it may pause, or lag behind %d bytes a second, up to the limit of %v (--body-timeout)",
+				minBodyRate, a.BodyTimeout)
+		case err != nil:
+			return nil, refusal.Invalid("body was cut off")
+		}
+	}
+}

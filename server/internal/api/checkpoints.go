@@ -1,0 +1,181 @@
+package api
+
+import (
+	"encoding/base64"
+	"net/http"
+
+	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/chats"
+	"github.com/chatfold/chatfold/server/internal/deflate"
+	"github.com/chatfold/chatfold/server/internal/store"
+)
+
+func (a *API) writeCheckpoint(c *call) error {
+	body, err := a.fields(c)
+	if err != nil {
+		return err
+	}
+	header, err := a.Writer.Write(c.Context(), c.workflow, body, c.share)
+	if err != nil {
+		return err
+	}
+	a.Hub.Changed(c.workflow)
+	return c.send(http.StatusCreated, placeFields(rawjson.Object{}.With("id", number(header.ID)), header))
+}
+
+func placeFields(fields rawjson.Object, h store.Header) rawjson.Object {
+	return fields.With("thread_ts", rawjson.Quote(h.ThreadTS)).With("parent_ts", rawjson.QuoteOrNull(h.ParentTS))
+}
+
+func headerFields(fields rawjson.Object, h store.Header) rawjson.Object {
+	return placeFields(fields, h).With("checkpoint_ns", rawjson.QuoteOrNull(h.Namespace)).
+		With("current_thread", number(h.Group)).With("metadata", h.Metadata)
+}
+
+func (a *API) addPendingWrites(c *call) error {
+	body, err := a.fields(c)
+	if err != nil {
+		return err
+	}
+	writes, err := body.PendingWrites()
+	if err == nil {
+		err = a.Chats.Store.AddPendingWrites(c.Context(), c.workflow, writes)
+	}
+	if err != nil {
+		return err
+	}
+	return c.send(http.StatusOK, nil)
+}
+
+func pendingFields(fields rawjson.Object, w store.PendingWrite) rawjson.Object {
+	return fields.With("task", rawjson.Quote(w.Task)).With("idx", number(w.Index)).With("channel", rawjson.Quote(w.Channel)).
+		With("write_type", rawjson.Quote(w.WriteType)).With("data", w.Data)
+}
+
+func (a *API) listCheckpoints(c *call) error {
+	q := c.query()
+	page, channels, compressed := q.page(), q.channels(), q.flag("accept_compressed")
+	var namespace *string
+	if q.Has("checkpoint_ns") {
+		namespace = new(q.name("checkpoint_ns"))
+	}
+	if q.err != nil {
+		return q.err
+	}
+	headers, total, err := a.Chats.Store.Headers(c.Context(), c.workflow, namespace, page)
+	if err != nil {
+		return err
+	}
+	rows, err := a.loadRows(c, headers, channels)
+	if err != nil {
+		return err
+	}
+	c.setPageHeaders(q, page, total)
+	c.begin(http.StatusOK)
+	c.put("[")
+	err = rows.write(c.reply, compressed)
+	c.put("]")
+	return err
+}
+
+func (a *API) getCheckpoint(c *call) error {
+	q := c.query()
+	threadTS, channels, compressed := q.requiredName("thread_ts"), q.channels(), q.flag("accept_compressed")
+	if q.err != nil {
+		return q.err
+	}
+	headers, err := a.Chats.Store.Header(c.Context(), store.Place{Workflow: c.workflow, ThreadTS: threadTS})
+	if err != nil {
+		return err
+	}
+	rows, err := a.loadRows(c, headers, channels)
+	if err != nil {
+		return err
+	} else if len(headers) == 0 {
+		return errNoCheckpoint
+	}
+	c.begin(http.StatusOK)
+	return rows.write(c.reply, compressed)
+}
+
+// checkpointRows is all that a page needs from the database.
+type checkpointRows struct {
+	headers []store.Header
+	pending map[string][]store.PendingWrite
+	states  *chats.States
+}
+
+// loadRows opens the chat after its headers were read, so that the metadata has them all.
+func (a *API) loadRows(c *call, headers []store.Header, channels []string) (rows checkpointRows, err error) {
+	chat, err := a.Chats.Open(c.Context(), c.workflow)
+	if err != nil || len(headers) == 0 {
+		return rows, err
+	}
+	places := make([]store.Place, len(headers))
+	for i, header := range headers {
+		places[i] = store.Place{Workflow: c.workflow, ThreadTS: header.ThreadTS}
+	}
+	rows.headers = headers
+	if rows.pending, err = a.Chats.Store.PendingWrites(c.Context(), places); err == nil {
+		rows.states, err = chat.States(c.Context(), headers, channels)
+	}
+	return rows, err
+}
+
+func (rows checkpointRows) write(out *reply, compressed bool) error {
+	series := deflate.NewSeries(len(rows.headers))
+	defer series.Close()
+	for i := 0; i < len(rows.headers) && !out.failed; i++ {
+		header := rows.headers[i]
+		state, err := rows.states.Next()
+		if err != nil {
+			return err
+		}
+		out.comma(i)
+		out.open(headerFields(make(rawjson.Object, 0, 6).With("id", number(header.ID)), header))
+		out.put(`"checkpoint_writes":[`)
+		for j, write := range rows.pending[header.ThreadTS] {
+			out.comma(j)
+			out.put(pendingFields(rawjson.Object{}.With("id", number(write.ID)).With("thread_ts", rawjson.Quote(write.ThreadTS)), write).String())
+		}
+		if !compressed {
+			out.put(`],"checkpoint":`)
+			writeCheckpoint(header, state, func(piece string) { out.put(piece) })
+			out.put("}")
+			continue
+		}
+		out.put(`],"compressed_checkpoint":"`)
+		encoder := base64.NewEncoder(base64.StdEncoding, out.body)
+		series.Begin(encoder)
+		writeCheckpoint(header, state, func(piece string) {
+			if piece == "[" {
+				series.Cut() // neighbouring checkpoints' lists start alike
+			}
+			series.Add(piece)
+		})
+		series.End()
+		_ = encoder.Close()
+		out.put(`"}`)
+	}
+	return nil
+}
+
+// writeCheckpoint writes a header's checkpoint with its channel_values put back.
+func writeCheckpoint(header store.Header, state []chats.ChannelValue, put func(string)) {
+	put("{")
+	if inside := rawjson.Inside(header.Checkpoint); inside != "" {
+		put(inside)
+		put(",")
+	}
+	put(`"channel_values":{`)
+	for i := range state {
+		if i > 0 {
+			put(",")
+		}
+		put(rawjson.Quote(state[i].Name) + ":")
+		for piece := range state[i].Value.Pieces() {
+			put(piece)
+		}
+	}
+	put("}}")
+}

@@ -1,0 +1,111 @@
+package ingest
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/klauspost/compress/zlib"
+
+	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/internal/inflate"
+	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/lru"
+	"github.com/chatfold/chatfold/server/internal/refusal"
+	"github.com/chatfold/chatfold/server/internal/store"
+)
+
+// Validator checks writes without a database. Goroutines may share it.
+type Validator struct {
+	limits Limits
+	// The last large snapshot of recently written channels. It was valid, so what the next one shares
+	// with it need not be inflated or checked again.
+	recent *lru.Cache[channelOf, *lastSnapshot]
+}
+
+type channelOf struct {
+	workflow int64
+	channel  string
+}
+
+type lastSnapshot struct {
+	sync.Mutex
+	inflate.Snapshots
+}
+
+// NewValidator returns a validator.
+func NewValidator(limits Limits) *Validator {
+	const memory = 64 << 20
+	return &Validator{limits: limits, recent: lru.New[channelOf, *lastSnapshot](memory)}
+}
+
+// checkBlob makes sure that a blob inflates to valid JSON, and rewrites one that holds NaN or Infinity.
+func (v *Validator) checkBlob(workflow int64, field string, blob *store.NewBlob) error {
+	const worthRemembering = 32 << 10
+	if blob.Action == fold.Snapshot && len(blob.Data) >= worthRemembering {
+		if clean, err := v.checkAgainstLast(channelOf{workflow, blob.Channel}, blob); clean || err != nil {
+			return v.inflateFault(field, err)
+		}
+	}
+	text, err := inflate.Text(blob.Data, v.limits.Inflated)
+	if err != nil {
+		return v.inflateFault(field, err)
+	}
+	cleaned, err := v.limits.clean(field, text, 0)
+	if err != nil {
+		return err
+	}
+	if blob.InflatedSize = len(text); cleaned != rawjson.Trim(text) {
+		return v.pack(field, cleaned, blob)
+	}
+	return nil
+}
+
+// checkAgainstLast reports whether a snapshot is valid JSON as it stands.
+func (v *Validator) checkAgainstLast(key channelOf, blob *store.NewBlob) (clean bool, err error) {
+	last := v.recent.Get(key, func() (*lastSnapshot, int) { return new(lastSnapshot), 0 })
+	last.Lock()
+	defer last.Unlock()
+	rest, err := last.Next(blob.Data, v.limits.Inflated)
+	if err == nil {
+		cleaned, fault := rawjson.Clean(rest, v.limits.Depth)
+		clean, blob.InflatedSize = fault == nil && cleaned == rest, last.Size()
+	}
+	if !clean {
+		last.Snapshots = inflate.Snapshots{}
+	}
+	v.recent.Weigh(key, last, 256+last.Weight())
+	return clean, err
+}
+
+func (v *Validator) inflateFault(field string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, inflate.ErrTooLarge):
+		return refusal.TooLarge("%s inflates past the limit of %d bytes (--max-inflated)", field, v.limits.Inflated)
+	default:
+		return refusal.Invalid("%s %v", field, err)
+	}
+}
+
+var packers = sync.Pool{New: func() any { return zlib.NewWriter(nil) }}
+
+// pack makes a blob of text, within the limits that a writer's own would have to meet.
+func (v *Validator) pack(field, text string, blob *store.NewBlob) error {
+	if len(text) > v.limits.Inflated {
+		return v.inflateFault(field, inflate.ErrTooLarge)
+	}
+	var data bytes.Buffer
+	packer := packers.Get().(*zlib.Writer)
+	defer packers.Put(packer)
+	packer.Reset(&data)
+	_, _ = io.WriteString(packer, text) // a buffer takes everything
+	_ = packer.Close()
+	if data.Len() > v.limits.Blob {
+		return refusal.TooLarge("%s compresses to more than the limit of %d bytes (--max-blob)", field, v.limits.Blob)
+	}
+	blob.Data, blob.InflatedSize = data.Bytes(), len(text)
+	return nil
+}

@@ -1,0 +1,132 @@
+// Package ingest is the way in: it reads and validates request bodies, derives blobs from whole
+// states, and stores the result.
+package ingest
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"runtime"
+	"slices"
+
+	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/chats"
+	"github.com/chatfold/chatfold/server/internal/refusal"
+	"github.com/chatfold/chatfold/server/internal/store"
+)
+
+// Writer stores checkpoints. Goroutines may share it.
+type Writer struct {
+	validator *Validator
+	chats     *chats.Service
+	// A small body may inflate to much more than the budget saw, so only a few are checked at once.
+	checking chan struct{}
+}
+
+// NewWriter returns a writer.
+func NewWriter(validator *Validator, service *chats.Service) *Writer {
+	return &Writer{validator: validator, chats: service, checking: make(chan struct{}, 2*runtime.GOMAXPROCS(0))}
+}
+
+// Write validates and stores one checkpoint, and returns its header.
+func (w *Writer) Write(ctx context.Context, workflow int64, body Fields, share *Share) (store.Header, error) {
+	c, err := w.check(ctx, workflow, body, share)
+	if err == nil && len(c.values) > 0 {
+		if err = w.derive(ctx, workflow, c); errors.Is(err, chats.ErrMissingBlob) {
+			err = w.derive(ctx, workflow, c)
+		}
+	}
+	if err != nil {
+		return store.Header{}, err
+	}
+	// A caller that leaves must not cut a commit short, or nobody would hear of a write that was made.
+	c.header.ID, err = w.chats.Store.Write(context.WithoutCancel(ctx), workflow, c.header, c.blobs)
+	switch {
+	case errors.Is(err, store.ErrChangedParent):
+		err = refusal.New(http.StatusConflict, "parent_ts differs from the one that this thread_ts was stored with")
+	case errors.Is(err, store.ErrCycle):
+		err = refusal.Invalid("parent_ts would make a cycle: the checkpoint would be its own ancestor")
+	}
+	for _, blob := range c.blobs {
+		if err == nil && blob.Channel == fold.ChatChannel {
+			w.chats.Wrote(workflow, len(blob.Data))
+		}
+	}
+	return c.header, err
+}
+
+func (w *Writer) check(ctx context.Context, workflow int64, body Fields, share *Share) (*Checkpoint, error) {
+	select {
+	case w.checking <- struct{}{}:
+		defer func() { <-w.checking }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	c, err := w.validator.Checkpoint(workflow, body)
+	if err != nil {
+		return nil, err
+	}
+	size := len(c.header.Checkpoint)
+	for _, value := range c.values {
+		size += 2 * len(value.Value) // and the parent's, to compare with
+	}
+	return c, share.Take(size)
+}
+
+// derive turns a whole state into blobs against the parent's state.
+func (w *Writer) derive(ctx context.Context, workflow int64, c *Checkpoint) error {
+	parent, err := w.chats.Store.Header(ctx, store.Place{Workflow: workflow, ThreadTS: c.header.ParentTS})
+	if err != nil {
+		return err
+	}
+	chat, err := w.chats.Open(ctx, workflow)
+	if err != nil {
+		return err
+	}
+	before, err := valuesOf(ctx, chat, parent, c.header.ChannelKeys)
+	if err != nil {
+		return err
+	}
+	for _, after := range c.values {
+		// As with any blob that is sent again, the first stays.
+		if !slices.Contains(c.header.ChannelKeys, after.Name) || chat.Wrote(c.header.ThreadTS, after.Name) {
+			continue
+		}
+		action, value := fold.Derive(after.Name, before[after.Name], after.Value)
+		if value == "" {
+			continue
+		}
+		blob := store.NewBlob{Channel: after.Name, Action: action, Version: versionOf(c.versions, after.Name)}
+		if err := w.validator.pack("a value of checkpoint.channel_values", value, &blob); err != nil {
+			return err
+		}
+		c.blobs = append(c.blobs, blob)
+	}
+	return nil
+}
+
+func valuesOf(ctx context.Context, chat *chats.Chat, header []store.Header, channels []string) (map[string]string, error) {
+	if len(header) == 0 {
+		return map[string]string{}, nil
+	}
+	states, err := chat.States(ctx, header, channels)
+	if err != nil {
+		return nil, err
+	}
+	state, err := states.Next()
+	values := map[string]string{}
+	for _, channel := range state {
+		values[channel.Name] = channel.Value.String()
+	}
+	return values, err
+}
+
+// versionOf gives a derived blob the version that its writer would have, or else an empty one.
+func versionOf(versions rawjson.Object, channel string) string {
+	f := Fields{members: versions, fault: new(error)}
+	if version := f.version(channel); f.Err() == nil {
+		return version
+	}
+	return ""
+}

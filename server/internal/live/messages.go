@@ -1,0 +1,83 @@
+package live
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/server/internal/auth"
+	"github.com/chatfold/chatfold/server/internal/ingest"
+	"github.com/chatfold/chatfold/server/internal/refusal"
+)
+
+const (
+	closeBadMessage = 4400
+	closeBadToken   = 4401
+	closeNotFound   = 4404
+)
+
+var errNotFound = refusal.New(closeNotFound, "workflow not found")
+
+// message is anything that a client sends.
+type message struct {
+	Type        string          `json:"type"`
+	Token       string          `json:"token"`
+	Cursor      json.RawMessage `json:"cursor"`
+	Fold        string          `json:"fold"`
+	FoldVersion json.RawMessage `json:"fold_version"`
+	Channels    []string        `json:"channels"`
+}
+
+func parseMessage(text []byte) (m message, err error) {
+	var wrongType *json.UnmarshalTypeError
+	if err := json.Unmarshal(text, &m); errors.As(err, &wrongType) && wrongType.Field != "" {
+		return m, refusal.New(closeBadMessage, "%s has the wrong type", wrongType.Field)
+	} else if err != nil {
+		return m, refusal.New(closeBadMessage, "a message must be a JSON object")
+	}
+	if m.Fold != "client" && m.Fold != "server" && (m.Fold != "" || m.Type == "fold") {
+		return m, refusal.New(closeBadMessage, `fold must be "client" or "server"`)
+	}
+	if len(m.Channels) > ingest.MaxChannels {
+		return m, refusal.New(closeBadMessage, "channels has more than the limit of %d items", ingest.MaxChannels)
+	}
+	for _, channel := range m.Channels {
+		if channel == "" || ingest.CheckName("", channel, ingest.MaxName) != nil {
+			return m, refusal.New(closeBadMessage, "channels must hold names of 1 to %d characters", ingest.MaxName)
+		}
+	}
+	return m, nil
+}
+
+// cursor returns the message's cursor. A malformed one counts as none.
+func (m message) cursor() (cursor fold.Cursor) {
+	if json.Unmarshal(m.Cursor, &cursor) != nil || cursor.BlobCount < 0 {
+		return fold.Cursor{}
+	}
+	return cursor
+}
+
+// clientFolds is false for a client whose module is not of the server's version.
+func (m message) clientFolds() bool {
+	return m.Fold == "client" && slices.Contains([]string{"", "null", strconv.Itoa(fold.Version)}, string(m.FoldVersion))
+}
+
+// authorize checks that a token opens these channels of a workflow.
+func (h *Hub) authorize(token string, workflow int64, channels []string) (auth.Grant, error) {
+	grant, err := h.Authority.Check(token)
+	if err != nil {
+		return grant, refusal.New(closeBadToken, "%v", err)
+	} else if !grant.Opens(workflow) {
+		return grant, errNotFound
+	}
+	for _, channel := range channels {
+		if channel == fold.ChatChannel {
+			return grant, refusal.New(closeBadMessage, "channels may not hold %s, which comes as items", fold.ChatChannel)
+		} else if !grant.Service && !slices.Contains(h.ReaderChannels, channel) {
+			return grant, refusal.New(closeBadMessage, "channels holds one that a reader token may not read (--reader-channel)")
+		}
+	}
+	return grant, nil
+}
