@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/node"
+	"github.com/chatfold/chatfold/server/internal/refusal"
+	"github.com/chatfold/chatfold/server/internal/remote"
+)
+
+type importCommand struct {
+	File string `arg:"" optional:"" default:"-" help:"JSON Lines, one write per line; - or none for standard input."`
+	Key  string `env:"-" help:"The workflow's key. By default it is made from the file's content, so that importing a file again goes on with the same workflow."`
+	Goal string `env:"-" help:"The workflow's goal."`
+	target
+	node.Limits
+}
+
+func (c *importCommand) Run(p *process) error {
+	file, err := openWorkflowFile(p, c.File, c.Ingest())
+	if err != nil {
+		return fmt.Errorf("%w; nothing was imported", err)
+	}
+	defer file.close()
+	if len(file.routes) == 0 {
+		return fmt.Errorf("%s holds no writes; nothing was imported", file.name)
+	}
+	config := node.Defaults()
+	config.Limits = c.Limits
+	client, disconnect, err := c.connect(p, config)
+	if err != nil {
+		return err
+	}
+	defer disconnect()
+	id, err := file.send(p, client, c.Key, c.Goal)
+	if err != nil && id != 0 {
+		return fmt.Errorf("%w; the lines before it are stored in workflow %d", err, id)
+	} else if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(p.stdout, id)
+	return err
+}
+
+// send writes every line to a workflow, whose id it returns. Sending a line again is harmless.
+func (f *workflowFile) send(p *process, client *remote.Client, key, goal string) (int64, error) {
+	var workflow struct{ ID int64 }
+	body := rawjson.Object{}.With("key", rawjson.Quote(cmp.Or(key, "import:"+f.digest))).With("goal", rawjson.QuoteOrNull(goal))
+	if err := client.Call(p, http.MethodPost, "", body.String(), &workflow); err != nil {
+		return 0, err
+	}
+	progress := progressbar.NewOptions(len(f.routes), progressbar.OptionSetWriter(p.stderr),
+		progressbar.OptionSetVisibility(isTerminal(p.stderr)), progressbar.OptionSetDescription("importing"),
+		progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	defer func() { _ = progress.Clear() }()
+	routes := f.routes
+	return workflow.ID, f.eachLine(p, func(line string) error {
+		if len(routes) == 0 {
+			return errors.New("the file grew while it was read")
+		}
+		path := fmt.Sprintf("/%d%s", workflow.ID, routes[0])
+		routes = routes[1:]
+		defer func() { _ = progress.Add(1) }()
+		for attempt := 1; ; attempt++ {
+			var refused *refusal.Error
+			err := client.Stream(p, http.MethodPost, path, line, io.Discard)
+			if attempt == 5 || !errors.As(err, &refused) || refused.Status != http.StatusServiceUnavailable {
+				return err
+			}
+			time.Sleep(time.Second)
+		}
+	})
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
