@@ -1,0 +1,42 @@
+# The module's bytes depend on the compiler, so everyone builds it with the same one.
+MODULE_GO := go1.26.8
+GOLANGCI_LINT := v2.15.0
+
+LINTER := .cache/golangci-lint-$(GOLANGCI_LINT)
+BUILT := host/fold.wasm server/internal/assets/static
+
+.PHONY: all module bundle tools test lint fresh bench
+
+# Rebuilds the committed module and web bundle.
+all: module bundle
+
+module:
+	GOTOOLCHAIN=$(MODULE_GO) GOOS=wasip1 GOARCH=wasm GOWASM= \
+		go build -buildmode=c-shared -trimpath -buildvcs=false -ldflags='-s -w -buildid=' -o host/fold.wasm ./wasm
+	chmod 644 host/fold.wasm
+
+bundle: web/node_modules
+	cd web && node build.mjs
+
+web/node_modules: web/package-lock.json
+	cd web && npm ci --no-audit --no-fund
+	touch $@
+
+tools: web/node_modules
+	scripts/install-test-tools
+
+test: tools
+	scripts/with-postgres sh -c 'go test ./... && cd web && npm test'
+	scripts/install-test-tools --report
+
+lint: $(LINTER)/golangci-lint web/node_modules
+	$(LINTER)/golangci-lint run
+	GOOS=wasip1 GOARCH=wasm $(LINTER)/golangci-lint run ./wasm/...
+	cd web && npm run lint
+
+$(LINTER)/golangci-lint:
+	GOBIN=$(abspath $(LINTER)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT)
+
+fresh: all
+	@test -z "$$(git status --porcelain -- $(BUILT))" || \
+		{ git status --short -- $(BUILT); echo 'These built files were stale. Commit them as they are now.'; exit 1; }

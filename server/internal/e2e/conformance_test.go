@@ -1,0 +1,129 @@
+package e2e
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/internal/abi"
+	"github.com/chatfold/chatfold/internal/inflate"
+	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/testbed"
+	"github.com/chatfold/chatfold/server/internal/workload"
+)
+
+var update = flag.Bool("update", false, "rewrite testdata/module/transcripts.jsonl")
+
+func TestRecordedCasesWithAndWithoutTheCache(t *testing.T) {
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		cached, uncached := testbed.Start(t, database), testbed.Start(t, database, testbed.CacheOff)
+		for _, c := range recordedCases(t) {
+			t.Run(c.name, func(t *testing.T) {
+				cached.T, uncached.T = t, t
+				w := cached.Create()
+				for i, step := range c.Steps {
+					reply := step.send(w)
+					for name, want := range step.Headers {
+						if got := reply.Header.Get(name); got != want {
+							t.Errorf("step %d: header %s is %q, want %q", i+1, name, got, want)
+						}
+					}
+					if step.Expect == nil {
+						continue
+					}
+					got := pinned(t, step.Get, reply.Body)
+					if !json.Valid([]byte(reply.Body)) || rawjson.Canonical(got) != rawjson.Canonical(string(step.Expect)) {
+						t.Fatalf("step %d, %s:\n got %s\nwant %s", i+1, step.Get, got, step.Expect)
+					}
+					if other := step.send(w.Via(uncached.Client)); other.Body != reply.Body {
+						t.Fatalf("step %d, %s, without the cache:\n got %s\nwant %s", i+1, step.Get, other.Body, reply.Body)
+					}
+				}
+			})
+		}
+	})
+}
+
+// transcript is one fold as the module's browser ABI takes it, for the test that runs it in Chromium.
+type transcript struct {
+	Name         string `json:"name"`
+	Items        string `json:"items"`
+	Alternatives string `json:"alternatives"`
+	Messages     string `json:"messages"`
+}
+
+func TestRecordedHistoriesAreTheSameBytesNativelyAndInWazero(t *testing.T) {
+	server := testbed.Start(t, testbed.SQLite(t))
+	var transcripts strings.Builder
+	for _, c := range recordedCases(t) {
+		w := server.Create()
+		for i, step := range c.Steps {
+			reply := step.send(w)
+			route, err := url.Parse(step.Get)
+			if testbed.Must(t, err); route.Path != "messages" || step.Expect == nil {
+				continue
+			}
+			native := foldNatively(t, w.Get("/export").Body, route.Query().Get("thread_ts"))
+			native.Name = fmt.Sprintf("%s, step %d", c.name, i+1)
+			if inWazero := reply.Get("messages").Raw; native.Messages != inWazero {
+				t.Errorf("%s:\nnatively  %s\nin wazero %s", native.Name, native.Messages, inWazero)
+			}
+			testbed.Must(t, json.NewEncoder(&transcripts).Encode(native))
+		}
+	}
+	const path = testdata + "module/transcripts.jsonl"
+	if *update {
+		testbed.Must(t, os.WriteFile(path, []byte(transcripts.String()), 0o644))
+	}
+	if committed, _ := os.ReadFile(path); string(committed) != transcripts.String() {
+		t.Errorf("%s is stale; run this test with -update", path)
+	}
+}
+
+// foldNatively folds a workflow file from nothing, with plain inflating and no module.
+func foldNatively(t testing.TB, file, threadTS string) transcript {
+	view := fold.NewView(nil, nil)
+	tree, values := fold.NewTree(view), []string{}
+	for line := range strings.Lines(file) {
+		var write workload.Write
+		var lineage struct {
+			Namespace string `json:"checkpoint_ns"`
+		}
+		testbed.Must(t, json.Unmarshal([]byte(line), &write))
+		testbed.Must(t, json.Unmarshal([]byte(line), &lineage))
+		var blobs []fold.Blob
+		for _, blob := range write.Blobs {
+			text, err := inflate.Text(blob.Data, 1<<30)
+			testbed.Must(t, err)
+			values = append(values, rawjson.Trim(text))
+			blobs = append(blobs, fold.Blob{
+				ID: int64(len(values)), ThreadTS: write.ThreadTS, Channel: blob.Channel, Version: blob.Version, Action: blob.Action,
+			})
+		}
+		if write.Checkpoint != nil {
+			tree.Add([]fold.Checkpoint{{ThreadTS: write.ThreadTS, ParentTS: write.ParentTS, Nested: lineage.Namespace != ""}}, blobs)
+		}
+	}
+	chain := tree.Latest()
+	if threadTS != "" {
+		chain = tree.Chain(threadTS)
+	}
+	var history fold.History
+	var items []string
+	for _, blob := range chain.Blobs {
+		history.Fold(blob, values[blob.ID-1])
+		items = append(items, string(abi.AppendBlobItem(nil, blob, view.Value(values[blob.ID-1]))))
+	}
+	alternatives := []byte("{}")
+	if len(chain.Alternatives) > 0 {
+		alternatives, _ = json.Marshal(chain.Alternatives)
+	}
+	return transcript{
+		Items: `{"items":` + rawjson.List(items) + "}", Alternatives: string(alternatives), Messages: history.Messages(view, chain.Alternatives),
+	}
+}

@@ -1,0 +1,46 @@
+package testbed
+
+import (
+	"log/slog"
+	"net/http/httptest"
+	"sync"
+	"testing"
+
+	"github.com/chatfold/chatfold/server/internal/node"
+)
+
+// Token is the service token of every test server.
+const Token = "service-token-for-tests"
+
+// Server is a node in the test's own process, on a loopback port.
+type Server struct {
+	*Client
+	Node *node.Node
+	Stop func() // may be called early, to start another on the same database
+}
+
+// Start starts a server with the flags' defaults, changed by the options.
+func Start(t testing.TB, database string, options ...func(*node.Config)) *Server {
+	t.Helper()
+	config := node.Defaults()
+	config.Database, config.Token = database, Token
+	config.Log = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	for _, option := range options {
+		option(&config)
+	}
+	started, err := node.Start(t.Context(), config)
+	Must(t, err)
+	listener := httptest.NewServer(started)
+	s := &Server{Client: &Client{T: t, URL: listener.URL, Token: config.Token}, Node: started}
+	s.Stop = sync.OnceFunc(func() {
+		listener.Close()
+		if err := started.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	t.Cleanup(s.Stop)
+	return s
+}
+
+// CacheOff is an option.
+func CacheOff(config *node.Config) { config.Cache = "off" }
