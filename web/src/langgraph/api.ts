@@ -5,7 +5,14 @@ const PAGE_SIZE = 100;
 /** A list of channels may not be empty, so this name, which holds no value, stands for none. */
 export const NO_CHANNEL = "chatfold:none";
 
-export interface Workflow {
+const MAX_NAME_LENGTH = 255;
+
+/** Whether the server takes this as a channel's name. LangGraph's name for a join lists all of its nodes. */
+export function isChannelName(name: string): boolean {
+  return name.length <= MAX_NAME_LENGTH && /^[^\0\p{Surrogate}]+$/u.test(name) && name !== NO_CHANNEL;
+}
+
+interface Workflow {
   id: number;
   key: string | null;
 }

@@ -1,7 +1,7 @@
 import type { BaseMessage } from "@langchain/core/messages";
 import { type Checkpoint, isDeltaSnapshot, type SerializerProtocol } from "@langchain/langgraph-checkpoint";
 import type { Api } from "./api.ts";
-import { decodeWritesTo } from "./codec.ts";
+import { decodeWrites } from "./codec.ts";
 import {
   continueWith,
   type Entry,
@@ -77,7 +77,7 @@ export class ChatLog {
    */
   async #messagesWrittenAt(serde: SerializerProtocol, { workflow, id }: Parent): Promise<BaseMessage[]> {
     const parent = id === undefined ? undefined : await this.#api.header(workflow, id);
-    const writes = await decodeWritesTo(serde, parent?.checkpoint_writes ?? [], this.channel);
+    const writes = await decodeWrites(serde, parent?.checkpoint_writes ?? [], this.channel);
     const messages = writes.flatMap(([, , value]) => this.#read(value));
     if (messages.every((message) => message.id)) return messages;
     this.#warn("is a DeltaChannel with messages that have no id; give them ids, or use messagesDeltaReducer");

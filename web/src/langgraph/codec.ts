@@ -6,7 +6,7 @@ import {
   WRITES_IDX_MAP,
   writesSortKey,
 } from "@langchain/langgraph-checkpoint";
-import type { WriteRow } from "./api.ts";
+import { isChannelName, NO_CHANNEL, type WriteRow } from "./api.ts";
 
 /** Wraps what the serializer does not write as JSON, such as a Uint8Array, in the manner of its own records. */
 interface Wrapped {
@@ -36,42 +36,49 @@ export function decode<Value = unknown>(serde: SerializerProtocol, stored: unkno
   return serde.loadsTyped(stored.encoding, new Uint8Array(Buffer.from(stored.base64, "base64")));
 }
 
-/** The server has no field for a task's path, by which writes are ordered, so it travels in `data`. */
+/** A pending write's `data`. The server has no field for the task's path, by which writes are ordered. */
+interface WriteData {
+  path: string;
+  /** Only if the server would refuse the name. */
+  channel?: string;
+  value: unknown;
+}
+
 export function encodeWrites(
   serde: SerializerProtocol,
   writes: PendingWrite[],
   task: string,
-  taskPath: string,
+  path: string,
 ): Promise<WriteRow[]> {
   return Promise.all(
-    writes.map(async ([channel, value], position) => ({
-      task,
-      idx: Object.hasOwn(WRITES_IDX_MAP, channel) ? (WRITES_IDX_MAP[channel] as number) : position,
-      channel,
-      write_type: "json",
-      data: `{"path":${JSON.stringify(taskPath)},"value":${await encode(serde, value)}}`,
-    })),
-  );
-}
-
-/** The writes in the order in which LangGraph applies them. */
-export function decodeWrites(serde: SerializerProtocol, rows: WriteRow[]): Promise<CheckpointPendingWrite[]> {
-  const writes = rows.map(({ task, idx, channel, data }) => {
-    const { path, value } = JSON.parse(data) as { path: string; value: unknown };
-    return { task, channel, value, order: writesSortKey(path, task, idx) };
-  });
-  writes.sort((a, b) => compareWritesSortKeys(a.order, b.order));
-  return Promise.all(
-    writes.map(async ({ task, channel, value }): Promise<CheckpointPendingWrite> => {
-      return [task, channel, await decode(serde, value)];
+    writes.map(async ([channel, value], position) => {
+      const named = isChannelName(channel);
+      const fields = JSON.stringify(named ? { path } : { path, channel }).slice(1, -1);
+      return {
+        task,
+        idx: Object.hasOwn(WRITES_IDX_MAP, channel) ? (WRITES_IDX_MAP[channel] as number) : position,
+        channel: named ? channel : NO_CHANNEL,
+        write_type: "json",
+        data: `{${fields},"value":${await encode(serde, value)}}`,
+      };
     }),
   );
 }
 
-/** The pending writes of one channel, in order. */
-export function decodeWritesTo(serde: SerializerProtocol, rows: WriteRow[], channel: string) {
-  return decodeWrites(
-    serde,
-    rows.filter((row) => row.channel === channel),
+/** The writes to every channel or to `only` one, in the order in which LangGraph applies them. */
+export function decodeWrites(
+  serde: SerializerProtocol,
+  rows: WriteRow[],
+  only?: string,
+): Promise<CheckpointPendingWrite[]> {
+  const writes = rows
+    .map((row) => ({ ...row, ...(JSON.parse(row.data) as WriteData) }))
+    .filter(({ channel }) => only === undefined || channel === only)
+    .map((write) => ({ ...write, order: writesSortKey(write.path, write.task, write.idx) }))
+    .sort((a, b) => compareWritesSortKeys(a.order, b.order));
+  return Promise.all(
+    writes.map(async ({ task, channel, value }): Promise<CheckpointPendingWrite> => {
+      return [task, channel, await decode(serde, value)];
+    }),
   );
 }

@@ -1,6 +1,7 @@
 // Tells whether a value only grew, from a fingerprint of its earlier JSON text. Text is compared, not
 // objects, because graphs change messages in place.
 import { createHash } from "node:crypto";
+import type { Blob } from "./api.ts";
 
 export interface Fingerprint {
   isList: boolean;
@@ -11,8 +12,11 @@ export interface Fingerprint {
   members?: [key: string, value: Fingerprint][];
 }
 
-/** A delta is what the server must fold into the earlier value to get the new one. */
-export type Change = { kind: "none" } | { kind: "delta"; text: Buffer } | { kind: "snapshot" };
+/** What the server must fold into the earlier value to get the new one. */
+interface Change {
+  action: Blob["step_action"];
+  text: Buffer;
+}
 
 const [OPEN_LIST, OPEN_OBJECT, COMMA] = Buffer.from("[{,");
 
@@ -22,11 +26,14 @@ export function fingerprint(text: Buffer): Fingerprint {
   return { ...whole, members: membersOf(text).map(([key, value]) => [key, flatFingerprint(value)]) };
 }
 
-/** `after` is the fingerprint of `text`. */
-export function changeSince(before: Fingerprint, after: Fingerprint, text: Buffer): Change {
-  if (isSame(before, after)) return { kind: "none" };
-  const delta = before.members && after.members ? addedMembers(before, text) : addedItems(before, text);
-  return delta ? { kind: "delta", text: delta } : { kind: "snapshot" };
+/** `spellings` are fingerprints of the one earlier value, and `after` that of `text`. Undefined if unchanged. */
+export function changeSince(spellings: Fingerprint[], after: Fingerprint, text: Buffer): Change | undefined {
+  if (spellings.some((before) => isSame(before, after))) return undefined;
+  for (const before of spellings) {
+    const delta = before.members && after.members ? addedMembers(before, text) : addedItems(before, text);
+    if (delta) return { action: "conversation", text: delta };
+  }
+  return { action: "compaction", text };
 }
 
 function flatFingerprint(text: Buffer): Fingerprint {

@@ -1,12 +1,11 @@
 // What the saver keeps in a checkpoint's header, and which channels go there instead of into blobs.
 import type { Checkpoint } from "@langchain/langgraph-checkpoint";
-import { type CheckpointRow, NO_CHANNEL } from "./api.ts";
+import { type CheckpointRow, isChannelName } from "./api.ts";
 
 export const CHAT_CHANNEL = "ui_chat_log";
 
 /** A write takes 100 blobs, and one is kept for the chat. */
 const MAX_BLOB_CHANNELS = 99;
-const MAX_NAME_LENGTH = 255;
 
 export interface Header extends Omit<Checkpoint, "channel_values"> {
   chatfold: {
@@ -37,10 +36,6 @@ export function storedValues(row: CheckpointRow): Map<string, unknown> {
  */
 export function blobChannels(channels: string[]): string[] {
   const admitted = (name: string) =>
-    name.length <= MAX_NAME_LENGTH &&
-    /^[^\0\p{Surrogate}]+$/u.test(name) &&
-    name !== CHAT_CHANNEL &&
-    name !== NO_CHANNEL &&
-    !/^(branch|join):/.test(name);
+    isChannelName(name) && name !== CHAT_CHANNEL && !/^(branch|join):/.test(name);
   return channels.filter(admitted).slice(0, MAX_BLOB_CHANNELS);
 }

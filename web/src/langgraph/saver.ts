@@ -18,7 +18,7 @@ import { ChatLog } from "./chat-log.ts";
 import { decode, encode, encodeWrites } from "./codec.ts";
 import { CHAT_CHANNEL, type Header, headerOf } from "./header.ts";
 import { Http } from "./http.ts";
-import { loadedChannels, stateChanges, toBlob } from "./state.ts";
+import { captureChanged, loadedChannels, stateChanges, toBlob } from "./state.ts";
 import { type Thread, Threads } from "./threads.ts";
 import { configOf, deltaHistories, type Source, toTuple } from "./tuples.ts";
 
@@ -119,16 +119,19 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     // A copy is saved under its original's parent, with no new versions whatever it holds.
     const isNew = (channel: string) => metadata.source === "fork" || Object.hasOwn(newVersions, channel);
     const saved = parentId ? checkpoint : withoutInherited(checkpoint, isNew);
+    const [captured, metadataText] = await Promise.all([
+      captureChanged(this.serde, saved, isNew),
+      encode(this.serde, metadata),
+    ]);
 
     await this.#threads.write(threadId, async (workflow) => {
       const parent = parentId ? this.#baselines.get(workflow, parentId) : undefined;
       const chatChanged = !namespace && (!parentId || isNew(this.#chat.channel));
-      const [state, chat, metadataText] = await Promise.all([
-        stateChanges(this.serde, saved, parent, isNew),
+      const [state, chat] = await Promise.all([
+        stateChanges(this.serde, saved, captured, parent),
         chatChanged
           ? this.#chat.additions(this.serde, saved, { workflow, id: parentId, shown: parent?.shown })
           : { entries: [], shown: parent?.shown },
-        encode(this.serde, metadata),
       ]);
       const blobs = [...state.channels.keys()];
       const { channel_values: _, ...fields } = checkpoint;

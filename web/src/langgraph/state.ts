@@ -10,7 +10,7 @@ import { blobChannels } from "./header.ts";
 
 const compress = promisify(deflate);
 
-export interface StateChanges {
+interface StateChanges {
   blobs: Blob[];
   inline: Record<string, unknown>;
   /** Has every channel that lives in blobs, changed or not. */
@@ -27,54 +27,49 @@ export async function toBlob(
   return { channel, version: String(version ?? ""), write_type: "json", step_action: action, data };
 }
 
-/** `mayDiffer` says which channels to look at even though their version is the parent's. */
+/**
+ * Serializes the channels that may have changed. Call it before waiting for anything: the graph runs on
+ * while a checkpoint is saved, and may change its values in place.
+ */
+export async function captureChanged(
+  serde: SerializerProtocol,
+  { channel_values: values, channel_versions: versions }: Checkpoint,
+  isNew: (channel: string) => boolean,
+): Promise<ReadonlyMap<string, Buffer>> {
+  const changed = Object.keys(values).filter((name) => isNew(name) || !Object.hasOwn(versions, name));
+  return new Map(
+    await Promise.all(changed.map(async (name) => [name, await encode(serde, values[name])] as const)),
+  );
+}
+
 export async function stateChanges(
   serde: SerializerProtocol,
   { channel_values: values, channel_versions: versions }: Checkpoint,
+  captured: ReadonlyMap<string, Buffer>,
   parent: Baseline | undefined,
-  mayDiffer: (channel: string) => boolean,
 ): Promise<StateChanges> {
+  const textOf = (name: string) => captured.get(name) ?? encode(serde, values[name]);
   const names = Object.keys(values);
-  const inBlobs = blobChannels(names);
-  const inHeader = names.filter((name) => !inBlobs.includes(name));
-  const [changes, inline] = await Promise.all([
-    Promise.all(
-      inBlobs.map((name) => {
-        const before = parent?.channels.get(name);
-        const version = versions[name];
-        const untouched = before && version !== undefined && version === before.version && !mayDiffer(name);
-        return untouched
-          ? { name, baseline: before }
-          : channelChange(serde, name, values[name], version, before);
-      }),
-    ),
-    Promise.all(inHeader.map(async (name) => [name, JSON.parse(`${await encode(serde, values[name])}`)])),
-  ]);
-  return {
-    blobs: changes.flatMap((change) => ("blob" in change && change.blob ? [change.blob] : [])),
-    inline: Object.fromEntries(inline),
-    channels: new Map(changes.map(({ name, baseline }) => [name, baseline])),
-  };
-}
-
-async function channelChange(
-  serde: SerializerProtocol,
-  name: string,
-  value: unknown,
-  version: ChannelBaseline["version"],
-  before: ChannelBaseline | undefined,
-): Promise<{ name: string; baseline: ChannelBaseline; blob?: Blob }> {
-  const text = await encode(serde, value);
-  const after = fingerprint(text);
-  const baseline = { version, spellings: [after] };
-  for (const spelling of before?.spellings ?? []) {
-    const change = changeSince(spelling, after, text);
-    if (change.kind === "none") return { name, baseline };
-    if (change.kind === "delta") {
-      return { name, baseline, blob: await toBlob(name, version, "conversation", change.text) };
+  const blobs: Blob[] = [];
+  const channels = new Map<string, ChannelBaseline>();
+  for (const name of blobChannels(names)) {
+    const version = versions[name];
+    const before = parent?.channels.get(name);
+    if (before && before.version === version && !captured.has(name)) {
+      channels.set(name, before);
+      continue;
     }
+    const text = await textOf(name);
+    const after = fingerprint(text);
+    channels.set(name, { version, spellings: [after] });
+    const change = changeSince(before?.spellings ?? [], after, text);
+    if (change) blobs.push(await toBlob(name, version, change.action, change.text));
   }
-  return { name, baseline, blob: await toBlob(name, version, "compaction", text) };
+  const inline: [string, unknown][] = [];
+  for (const name of names) {
+    if (!channels.has(name)) inline.push([name, JSON.parse((await textOf(name)).toString())]);
+  }
+  return { blobs, inline: Object.fromEntries(inline), channels };
 }
 
 /** The baselines of channels that were just read back, keeping the spelling of a run that is writing them. */

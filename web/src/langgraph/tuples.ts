@@ -10,7 +10,7 @@ import {
   TASKS,
 } from "@langchain/langgraph-checkpoint";
 import type { Api, CheckpointRow } from "./api.ts";
-import { decode, decodeWrites, decodeWritesTo } from "./codec.ts";
+import { decode, decodeWrites } from "./codec.ts";
 import { headerOf, storedValues } from "./header.ts";
 import type { Thread } from "./threads.ts";
 
@@ -53,7 +53,7 @@ export async function toTuple(source: Source, row: CheckpointRow): Promise<Check
 /** Before format 4, a checkpoint's sends were pending writes of its parent. */
 async function migratePendingSends(source: Source, checkpoint: Checkpoint, parentId: string): Promise<void> {
   const parent = await source.api.header(source.workflow, parentId);
-  const sends = await decodeWritesTo(source.serde, parent?.checkpoint_writes ?? [], TASKS);
+  const sends = await decodeWrites(source.serde, parent?.checkpoint_writes ?? [], TASKS);
   const versions = Object.values(checkpoint.channel_versions);
   checkpoint.channel_values[TASKS] = sends.map(([, , send]) => send);
   checkpoint.channel_versions[TASKS] = versions.length > 0 ? maxChannelVersion(...versions) : 1;
@@ -74,7 +74,7 @@ export async function deltaHistories(
     const held = storedValues(ancestor);
     let whole: CheckpointRow | undefined;
     for (const [channel, history] of unseeded) {
-      history.writes.unshift(...(await decodeWritesTo(serde, ancestor.checkpoint_writes, channel)));
+      history.writes.unshift(...(await decodeWrites(serde, ancestor.checkpoint_writes, channel)));
       if (!held.has(channel)) continue;
       whole ??= await api.checkpoint(workflow, ancestor.thread_ts);
       if (!whole) throw new Error(`chatfold: workflow ${workflow} was deleted while it was being read`);
