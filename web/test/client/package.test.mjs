@@ -1,0 +1,104 @@
+import { execFile } from "node:child_process";
+import {
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { promisify } from "node:util";
+import { build } from "esbuild";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { repository, skipBrowser } from "../support/index.mjs";
+import { say, useWorld } from "./world.mjs";
+
+const web = join(repository, "web");
+const project = mkdtempSync(join(tmpdir(), "chatfold-package-"));
+
+/** Returns what the command printed, and throws with it if the command fails. */
+async function run(cwd, command, ...args) {
+  const { stdout } = await promisify(execFile)(command, args, { cwd }).catch((error) => {
+    throw new Error(`${error.message}${error.stdout}`);
+  });
+  return stdout;
+}
+
+/** Installs the tarball as npm would, but links what it declares from web/, so that no registry is needed. */
+beforeAll(async () => {
+  const installed = join(project, "node_modules/chatfold");
+  mkdirSync(installed, { recursive: true });
+  await run(web, "npm", "pack", "--pack-destination", project);
+  const tarball = readdirSync(project).find((name) => name.endsWith(".tgz"));
+  await run(project, "tar", "-xzf", tarball, "-C", installed, "--strip-components=1");
+
+  const { dependencies, peerDependencies } = JSON.parse(readFileSync(join(installed, "package.json")));
+  for (const name of Object.keys({ ...dependencies, ...peerDependencies })) {
+    const link = join(project, "node_modules", name);
+    mkdirSync(dirname(link), { recursive: true });
+    symlinkSync(join(web, "node_modules", name), link);
+  }
+  writeFileSync(join(project, "package.json"), '{"type": "module"}');
+});
+afterAll(() => rmSync(project, { recursive: true }));
+
+describe("the npm package in an empty project", () => {
+  test("Node imports the client and the saver", async () => {
+    const script = `for (const entry of ["chatfold", "chatfold/langgraph"]) console.log(Object.keys(await import(entry)).join())`;
+    const [client, saver] = (await run(project, process.execPath, "--input-type=module", "-e", script)).split(
+      "\n",
+    );
+    expect(client).toBe("Chat,forget");
+    expect(saver).toContain("ChatfoldSaver");
+  });
+
+  test("all three entries have types", async () => {
+    writeFileSync(
+      join(project, "typed.ts"),
+      `import { Chat, type ChatState } from "chatfold";
+       import { ChatfoldSaver } from "chatfold/langgraph";
+       import "chatfold/panel";
+       const state: ChatState = new Chat({ workflow: 1, token: async () => "t" }).state;
+       // @ts-expect-error
+       state.messages.push({});
+       // @ts-expect-error
+       new ChatfoldSaver(42);
+       // @ts-expect-error
+       document.createElement("chatfold-panel").token = 42;
+       document.createElement("chatfold-panel").token = "t";`,
+    );
+    const options = ["--strict", "--noEmit", "--skipLibCheck", "--module", "nodenext"];
+    expect(await run(project, join(web, "node_modules/.bin/tsc"), ...options, "typed.ts")).toBe("");
+  });
+
+  describe.skipIf(skipBrowser())("under a bundler", () => {
+    const world = useWorld();
+
+    test("the client folds in its worker, and the panel shows the chat", async () => {
+      const { outputFiles } = await build({
+        stdin: { contents: 'export * from "chatfold"; import "chatfold/panel";', resolveDir: project },
+        bundle: true,
+        format: "esm",
+        write: false,
+      });
+      world.gateway.serve("/app.js", "text/javascript; charset=utf-8", outputFiles[0].text);
+      const chat = await world.chat("one");
+      const options = { workflow: chat.id, token: world.server.signToken([chat.id]) };
+      const tab = await world.tab({ scriptURL: "/app.js" });
+      await tab.start(options);
+      await tab.until({ fold: "client" });
+      await say(chat, "two");
+      await tab.until({ contents: ["one", "two"] });
+      expect(tab.items.at(-1)).toHaveProperty("value");
+
+      await tab.page.evaluate((options) => {
+        const panel = document.createElement("chatfold-panel");
+        document.body.append(Object.assign(panel, options, { style: "height: 400px" }));
+      }, options);
+      await expect.poll(() => tab.page.locator("article").count()).toBe(2);
+    });
+  });
+});
