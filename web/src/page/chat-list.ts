@@ -78,7 +78,7 @@ export class ChatList {
       const current = isOpen && live?.source === "live" ? live : undefined;
       const last = current ? current.messages.at(-1) : workflow.last_message;
       const status = describeStatus(current ? current.channelValues.status : workflow.status);
-      const preview = oneLine(contentText(last?.content)).replace(/`+|\*\*|^#+ /g, "");
+      const preview = oneLine(contentText(last?.content)).replace(/```\w+|`+|\*\*|^#+ /g, "");
       const onClick = (event: MouseEvent) => {
         if (event.ctrlKey || event.metaKey || event.shiftKey) return;
         event.preventDefault();

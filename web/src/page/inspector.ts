@@ -21,7 +21,8 @@ export function inspectorView({ fold, connection, cursor, stats, messages }: Cha
       ${fact("Blobs", cursor?.blob_count.toLocaleString() ?? 0)}
       ${fact("Rewinds", stats.rewinds)}
       ${fact("Resets", stats.resets)}
-      ${fact("Received", `${size(stats.bytesReceived)} of ${size(stats.historyBytes)}`, "Since this chat was opened, against the size of its history")}
+      ${fact("History", size(stats.historyBytes), "The whole history, as JSON")}
+      ${fact("Received", size(stats.bytesReceived), "Since this chat was opened, after decompression")}
     </dl>
     <progress aria-label="Bytes received against the history's size" max=${stats.historyBytes || 1} value=${stats.bytesReceived}></progress>
   </details>`;

@@ -34,6 +34,7 @@ export class Transcript {
   readonly #opened = new Set<string>();
   readonly #unclipped = new Set<string>();
   #latest: readonly Message[] = [];
+  #openedForMatch: string | undefined;
   #wasLive = false;
   #keys: readonly string[] = [];
 
@@ -119,6 +120,9 @@ export class Transcript {
   }
 
   async #showMatch({ key }: Row, offset: number): Promise<void> {
+    // Each letter typed may pass another tool call, and those should not all stay open.
+    if (this.#openedForMatch) this.#opened.delete(this.#openedForMatch);
+    this.#openedForMatch = this.#opened.has(key) ? undefined : key;
     this.#opened.add(key);
     if (offset > CLIP_LENGTH) this.#unclipped.add(key);
     this.#host.requestUpdate();

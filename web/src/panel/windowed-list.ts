@@ -106,6 +106,7 @@ export class WindowedList {
       anchorTo: "end" as const,
       overscan: 4,
       paddingStart: 12,
+      scrollPaddingStart: 12,
       paddingEnd: 44,
       scrollToFn: elementScroll,
       observeElementRect,
@@ -140,6 +141,8 @@ export class WindowedList {
     const virtualizer = this.#virtualizer;
     const items = virtualizer.getVirtualItems();
     this.feed.style.height = `${virtualizer.getTotalSize()}px`;
+    const root = this.feed.getRootNode() as ShadowRoot;
+    const focused = root.activeElement as HTMLElement | null;
     render(
       repeat(
         items,
@@ -148,6 +151,8 @@ export class WindowedList {
       ),
       this.feed,
     );
+    // Lit may move a row that stays, and a move drops the focus.
+    if (focused !== root.activeElement) focused?.focus({ preventScroll: true });
     const elements = [...this.feed.children] as HTMLElement[];
     for (const [at, element] of elements.entries()) element.style.top = `${items[at]?.start}px`;
     virtualizer._willUpdate();

@@ -20,8 +20,12 @@ export const frameStyles = css`
 .notice { justify-content: center; padding: 6px 16px; background: var(--_surface); color: var(--_tone, var(--_muted)); font-size: 13px; }
 .notice .text-button { flex: none; font-size: inherit; }
 
-.body { position: relative; flex: 1; min-height: 0; }
+.body { position: relative; flex: 1 1 540px; min-height: 0; }
 .scroller { position: absolute; inset: 0; overflow: hidden auto; overflow-anchor: none; overscroll-behavior: contain; scrollbar-gutter: stable both-edges; }
+.body:has(+ .composer)::after {
+  content: ""; position: absolute; inset: auto 12px 0; height: 12px; pointer-events: none;
+  background: linear-gradient(transparent, var(--_background));
+}
 .empty .scroller { visibility: hidden; }
 .feed { position: relative; max-width: var(--_width); margin: 0 auto; }
 .cover { position: absolute; inset: 0; display: grid; place-items: center; padding: 24px; }
@@ -51,7 +55,7 @@ export const frameStyles = css`
   background: color-mix(in srgb, var(--_surface) 40%, var(--_background)); box-shadow: var(--_shadow);
 }
 .composer:has(textarea:focus) { border-color: color-mix(in srgb, var(--_accent) 60%, var(--_border)); }
-.composer textarea { flex: 1; min-width: 0; max-height: 35cqh; padding: 5px 10px; outline: 0; resize: none; field-sizing: content; }
+.composer textarea { flex: 1; min-width: 0; max-height: min(220px, 30vh); padding: 5px 10px; outline: 0; resize: none; field-sizing: content; }
 .composer button {
   display: grid; flex: none; place-items: center; width: 34px; height: 34px; border-radius: 50%; outline-offset: 2px;
   background: var(--_accent); color: var(--_background); transition: background 0.15s;

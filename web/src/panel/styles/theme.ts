@@ -21,9 +21,10 @@ export const themeStyles = css`
 
   display: flex;
   flex-direction: column;
+  box-sizing: border-box;
+  width: 100%;
   height: 100%;
-  container-type: size;
-  contain-intrinsic-size: 420px 600px;
+  container-type: inline-size;
   overflow: clip;
   color-scheme: light dark;
   background: var(--_background);
