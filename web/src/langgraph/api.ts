@@ -113,9 +113,13 @@ export class Api {
     const query = { channels: NO_CHANNEL, ...(namespace !== undefined && { checkpoint_ns: namespace }) };
     // A write between two pages pushes rows of the first onto the second.
     const seen = new Set<string>();
-    for await (const row of this.#pages<CheckpointRow>(`/${workflow}/checkpoints`, query)) {
-      if (!seen.has(row.thread_ts)) yield row;
-      seen.add(row.thread_ts);
+    try {
+      for await (const row of this.#pages<CheckpointRow>(`/${workflow}/checkpoints`, query)) {
+        if (!seen.has(row.thread_ts)) yield row;
+        seen.add(row.thread_ts);
+      }
+    } catch (error) {
+      if (!isNotFound(error)) throw error;
     }
   }
 
@@ -133,7 +137,7 @@ export class Api {
   async *#pages<Row>(path: string, filter: Record<string, string>): AsyncGenerator<Row> {
     for (let page = 1; ; page++) {
       const query = { ...filter, page: String(page), per_page: String(PAGE_SIZE) };
-      const rows = (await orUndefined(this.#http.request<Row[]>("GET", path, { query }))) ?? [];
+      const rows = await this.#http.request<Row[]>("GET", path, { query });
       yield* rows;
       if (rows.length < PAGE_SIZE) return;
     }

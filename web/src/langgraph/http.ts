@@ -1,3 +1,5 @@
+import http from "node:http";
+import https from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const BASE = "api/v4/ai/duo_workflows/workflows";
@@ -35,7 +37,6 @@ export class Http {
   readonly #retries: number;
 
   constructor(url: string, token: string, retries: number) {
-    // fetch would reject these too, but with the secret in its message.
     const parsed = URL.canParse(url) ? new URL(url) : undefined;
     if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password) {
       throw new TypeError("chatfold: url must be an http or https address without credentials");
@@ -68,26 +69,37 @@ export class Http {
 
   async #attempt(label: string, method: string, target: string, body?: string): Promise<Attempt> {
     try {
-      const response = await fetch(this.#base + target, {
-        method,
-        body,
-        headers: this.#headers,
-        // A followed redirect may turn a write into a GET, which would then pass for a success.
-        redirect: "manual",
-        signal: AbortSignal.timeout(TIMEOUT_MS),
-      });
-      const text = await response.text();
-      if (response.ok) return { text };
-      const reason = messageIn(text) ?? response.statusText;
+      const { response, text } = await send(this.#base + target, { method, headers: this.#headers }, body);
+      const { statusCode: status = 0, statusMessage, headers } = response;
+      if (status >= 200 && status < 300) return { text };
       return {
-        error: new RequestError(`${label}: ${response.status} ${reason}`, response.status),
-        retryAfterMs: Number(response.headers.get("retry-after")) * 1000 || 0,
+        error: new RequestError(`${label}: ${status} ${messageIn(text) ?? statusMessage}`, status),
+        retryAfterMs: Number(headers["retry-after"]) * 1000 || 0,
       };
     } catch (cause) {
       const message = `${label}: no answer from ${new URL(this.#base).origin}`;
       return { error: new RequestError(message, undefined, { cause }) };
     }
   }
+}
+
+/** Not fetch, which took a third of a short turn's CPU time. Node's agents keep connections alive. */
+function send(url: string, options: http.RequestOptions, body?: string) {
+  return new Promise<{ response: http.IncomingMessage; text: string }>((resolve, reject) => {
+    const request = (url.startsWith("https:") ? https : http).request(url, {
+      ...options,
+      timeout: TIMEOUT_MS,
+    });
+    request.on("error", reject);
+    request.on("timeout", () => request.destroy(new Error(`silent for ${TIMEOUT_MS} ms`)));
+    request.on("response", (response) => {
+      const chunks: Buffer[] = [];
+      response.on("error", reject);
+      response.on("data", (chunk) => chunks.push(chunk));
+      response.on("end", () => resolve({ response, text: Buffer.concat(chunks).toString() }));
+    });
+    request.end(body);
+  });
 }
 
 function parseReply(label: string, text: string): unknown {

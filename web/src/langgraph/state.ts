@@ -1,6 +1,6 @@
 // A checkpoint's channel values, as changes against its parent's baseline.
 import { promisify } from "node:util";
-import { deflate } from "node:zlib";
+import { deflate, deflateSync } from "node:zlib";
 import type { Checkpoint, SerializerProtocol } from "@langchain/langgraph-checkpoint";
 import type { Blob } from "./api.ts";
 import type { Baseline, ChannelBaseline } from "./baselines.ts";
@@ -8,7 +8,10 @@ import { encode } from "./codec.ts";
 import { changeSince, fingerprint } from "./growth.ts";
 import { blobChannels } from "./header.ts";
 
-const compress = promisify(deflate);
+/** Up to this size, compressing is quicker than a trip to the thread pool and blocks for about a millisecond. */
+const COMPRESS_IN_PLACE_BYTES = 32 * 1024;
+
+const deflateAsync = promisify(deflate);
 
 interface StateChanges {
   blobs: Blob[];
@@ -23,7 +26,8 @@ export async function toBlob(
   action: Blob["step_action"],
   text: Buffer | string,
 ): Promise<Blob> {
-  const data = (await compress(text)).toString("base64");
+  const compressed = text.length <= COMPRESS_IN_PLACE_BYTES ? deflateSync(text) : await deflateAsync(text);
+  const data = compressed.toString("base64");
   return { channel, version: String(version ?? ""), write_type: "json", step_action: action, data };
 }
 

@@ -17,15 +17,16 @@ test.each([
   ["a proxy's 502 page", () => new Response("<h1>Bad gateway</h1>", { status: 502 })],
   ["a lost request", () => {}],
   ["a lost reply", (forward) => forward().then(() => {})],
+  ["half a reply", (_, outgoing) => new Promise((sent) => outgoing.write("[", () => sent()))],
 ])("a turn is stored once when every request first meets %s", async (_, fail) => {
   const proxy = await startProxy(context.server);
   const [saver, thread] = [context.twin({ url: proxy.url }), newThread()];
   const failed = new Set();
-  proxy.intercept = (request, forward) => {
+  proxy.intercept = (request, forward, outgoing) => {
     const key = JSON.stringify(request);
     if (failed.has(key)) return forward();
     failed.add(key);
-    return fail(forward);
+    return fail(forward, outgoing);
   };
   await lineGraph(saver).invoke(say("a"), thread);
   proxy.intercept = (_, forward) => forward();
@@ -77,6 +78,7 @@ test("an address that is not chatfold's fails, and does not pass for an empty th
   const saver = context.saver({ url: proxy.url, retries: 0 });
   proxy.intercept = () => new Response("Not found", { status: 404 });
   await expect(saver.getTuple(newThread())).rejects.toThrow("404");
+  await expect(collect(saver.list({}))).rejects.toThrow("404");
   proxy.intercept = () => new Response("<!doctype html>");
   await expect(saver.getTuple(newThread())).rejects.toThrow("is url a chatfold server?");
   proxy.intercept = () => {};

@@ -138,7 +138,7 @@ class Twin extends BaseCheckpointSaver {
 }
 
 /**
- * Stands before the server for one test, and records requests. `intercept(request, forward)` may delay
+ * Stands before the server for one test, and records requests. `intercept(request, forward, outgoing)` may delay
  * one, answer it with a Response of its own, or return nothing to drop the connection.
  */
 export async function startProxy(server) {
@@ -161,7 +161,7 @@ export async function startProxy(server) {
     proxy.requests.push(request);
     const forward = () =>
       fetch(server.url + url, { method, body, headers: { authorization: headers.authorization } });
-    const response = await proxy.intercept(request, forward);
+    const response = await proxy.intercept(request, forward, outgoing);
     if (!response) return outgoing.destroy();
     const kept = [...response.headers].filter(([name]) => ["retry-after", "location"].includes(name));
     outgoing.writeHead(response.status, Object.fromEntries(kept)).end(await response.text());
