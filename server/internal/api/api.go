@@ -48,30 +48,52 @@ type call struct {
 	*reply
 	workflow int64
 	share    *ingest.Share
+	bodyRead bool
+}
+
+type route struct {
+	method, path string
+	who          access
+	handle       func(*API, *call) error
+}
+
+func (r route) pattern() string { return r.method + " " + Base + r.path }
+
+var routes = []route{
+	{"POST", "", serviceOnly, (*API).createWorkflow},
+	{"GET", "", serviceOnly, (*API).listWorkflows},
+	{"GET", "/{id}", readersToo, (*API).getWorkflow},
+	{"DELETE", "/{id}", serviceOnly, (*API).deleteWorkflow},
+	{"POST", "/{id}/checkpoints", serviceOnly, (*API).writeCheckpoint},
+	{"GET", "/{id}/checkpoints", serviceOnly, (*API).listCheckpoints},
+	{"GET", "/{id}/checkpoints/by_thread_ts", serviceOnly, (*API).getCheckpoint},
+	{"POST", "/{id}/checkpoint_writes_batch", serviceOnly, (*API).addPendingWrites},
+	{"GET", "/{id}/messages", readersToo, (*API).getMessages},
+	{"GET", "/{id}/branches", readersToo, (*API).getBranches},
+	{"GET", "/{id}/trace", serviceOnly, (*API).getTrace},
+	{"GET", "/{id}/export", serviceOnly, (*API).export},
+	{"POST", "/{id}/tokens", serviceOnly, (*API).createToken},
+	{"GET", "/{id}/subscribe", checkedLater, (*API).subscribe},
+}
+
+// Patterns lists the routes as a mux names them.
+func Patterns() (patterns []string) {
+	for _, route := range routes {
+		patterns = append(patterns, route.pattern())
+	}
+	return patterns
 }
 
 // Register adds the routes to a mux.
 func (a *API) Register(mux *http.ServeMux) {
-	route := func(method, path string, who access, handle func(*call) error) {
-		mux.HandleFunc(method+" "+Base+path, func(w http.ResponseWriter, r *http.Request) { a.serve(w, r, who, handle) })
+	for _, route := range routes {
+		mux.HandleFunc(route.pattern(), func(w http.ResponseWriter, r *http.Request) { a.serve(w, r, route) })
 	}
-	route("POST", "", serviceOnly, a.createWorkflow)
-	route("GET", "", serviceOnly, a.listWorkflows)
-	route("GET", "/{id}", readersToo, a.getWorkflow)
-	route("DELETE", "/{id}", serviceOnly, a.deleteWorkflow)
-	route("POST", "/{id}/checkpoints", serviceOnly, a.writeCheckpoint)
-	route("GET", "/{id}/checkpoints", serviceOnly, a.listCheckpoints)
-	route("GET", "/{id}/checkpoints/by_thread_ts", serviceOnly, a.getCheckpoint)
-	route("POST", "/{id}/checkpoint_writes_batch", serviceOnly, a.addPendingWrites)
-	route("GET", "/{id}/messages", readersToo, a.getMessages)
-	route("GET", "/{id}/branches", readersToo, a.getBranches)
-	route("GET", "/{id}/trace", serviceOnly, a.getTrace)
-	route("GET", "/{id}/export", serviceOnly, a.export)
-	route("POST", "/{id}/tokens", serviceOnly, a.createToken)
-	route("GET", "/{id}/subscribe", checkedLater, func(c *call) error { return a.Hub.Serve(c.response, c.Request, c.workflow) })
 }
 
-func (a *API) serve(w http.ResponseWriter, r *http.Request, who access, handle func(*call) error) {
+func (a *API) subscribe(c *call) error { return a.Hub.Serve(c.response, c.Request, c.workflow) }
+
+func (a *API) serve(w http.ResponseWriter, r *http.Request, route route) {
 	started := time.Now()
 	c := &call{Request: r, reply: newReply(w), share: a.Budget.Share()}
 	defer func() {
@@ -79,10 +101,10 @@ func (a *API) serve(w http.ResponseWriter, r *http.Request, who access, handle f
 		a.Chats.Metrics.SentBytes.WithLabelValues("http").Add(float64(c.sent))
 		a.Chats.Metrics.RequestSeconds.WithLabelValues(r.Pattern).Observe(time.Since(started).Seconds())
 	}()
-	err := a.authorize(c, who)
+	err := a.authorize(c, route.who)
 	if err == nil {
-		if err = handle(c); errors.Is(err, chats.ErrMissingBlob) && r.Method != http.MethodPost && !c.begun() {
-			err = handle(c)
+		if err = route.handle(a, c); errors.Is(err, chats.ErrMissingBlob) && r.Method != http.MethodPost && !c.begun() {
+			err = route.handle(a, c)
 		}
 	}
 	if err != nil {
@@ -141,11 +163,11 @@ func (a *API) fail(c *call, err error) {
 	}
 	a.Chats.Metrics.Refusals.WithLabelValues(strconv.Itoa(refused.Status)).Inc()
 	c.status = refused.Status
-	if c.ContentLength != 0 {
-		// Or net/http would wait, without a deadline, for the rest of a body that may never come.
-		_ = http.NewResponseController(c.response).SetReadDeadline(time.Now().Add(time.Second))
+	if c.ContentLength != 0 && !c.bodyRead {
+		c.refuseUnread(refused)
+	} else {
+		Refuse(c.response, refused.Status, refused.Message)
 	}
-	Refuse(c.response, refused.Status, refused.Message)
 }
 
 // Refuse writes an error reply.
@@ -157,6 +179,8 @@ func Refuse(w http.ResponseWriter, status int, message string) {
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
+	body := `{"message":` + rawjson.Quote(message) + "}"
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)
-	_, _ = w.Write([]byte(`{"message":` + rawjson.Quote(message) + "}"))
+	_, _ = w.Write([]byte(body))
 }

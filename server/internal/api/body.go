@@ -22,7 +22,7 @@ func (a *API) fields(c *call) (ingest.Fields, error) {
 		return ingest.Fields{}, err
 	}
 	// Nothing writes to the bytes again, and a copy would double what a write costs.
-	return a.Limits.Parse(unsafe.String(unsafe.SliceData(body), len(body)))
+	return a.Limits.Parse("body", unsafe.String(unsafe.SliceData(body), len(body)))
 }
 
 func (a *API) readBody(c *call) ([]byte, error) {
@@ -53,6 +53,7 @@ func (a *API) readBody(c *call) ([]byte, error) {
 		case len(body) > a.Limits.Body:
 			return nil, tooLarge()
 		case errors.Is(err, io.EOF):
+			c.bodyRead = true
 			_ = control.SetReadDeadline(time.Time{}) // or it would cancel the request while it is stored
 			return body, nil
 		case errors.Is(err, os.ErrDeadlineExceeded):
@@ -62,5 +63,20 @@ func (a *API) readBody(c *call) ([]byte, error) {
 		case err != nil:
 			return nil, refusal.Invalid("body was cut off")
 		}
+	}
+}
+
+// refuseUnread answers at once, and then takes what is left of the body for a while. Many clients read
+// nothing until they have sent it all, and closing on them would show a broken pipe instead of the cause.
+func (c *call) refuseUnread(refused *refusal.Error) {
+	const linger = 5 * time.Second
+	c.share.Release()
+	control := http.NewResponseController(c.response)
+	_ = control.EnableFullDuplex()
+	_ = control.SetReadDeadline(time.Now().Add(linger))
+	c.response.Header().Set("Connection", "close")
+	Refuse(c.response, refused.Status, refused.Message)
+	if control.Flush() == nil {
+		_, _ = io.Copy(io.Discard, c.Body)
 	}
 }
