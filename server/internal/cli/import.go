@@ -43,10 +43,14 @@ func (c *importCommand) Run(p *process) error {
 	}
 	defer disconnect()
 	id, err := file.send(p, client, c.Key, c.Goal)
-	if err != nil && id != 0 {
-		return fmt.Errorf("%w; the lines before it are stored in workflow %d", err, id)
-	} else if err != nil {
+	switch {
+	case err == nil:
+	case id == 0:
 		return err
+	case p.Err() != nil:
+		return fmt.Errorf("interrupted; run the same command again to complete workflow %d", id)
+	default:
+		return fmt.Errorf("%w; the lines before it are stored in workflow %d", err, id)
 	}
 	_, err = fmt.Fprintln(p.stdout, id)
 	return err
@@ -72,14 +76,18 @@ func (f *workflowFile) send(p *process, client *remote.Client, key, goal string)
 		routes = routes[1:]
 		defer func() { _ = progress.Add(1) }()
 		for attempt := 1; ; attempt++ {
-			var refused *refusal.Error
 			err := client.Stream(p, http.MethodPost, path, line, io.Discard)
-			if attempt == 5 || !errors.As(err, &refused) || refused.Status != http.StatusServiceUnavailable {
+			if attempt == 5 || !isBusy(err) {
 				return err
 			}
 			time.Sleep(time.Second)
 		}
 	})
+}
+
+func isBusy(err error) bool {
+	var refused *refusal.Error
+	return errors.As(err, &refused) && (refused.Status == http.StatusServiceUnavailable || refused.Status == http.StatusTooManyRequests)
 }
 
 func isTerminal(w io.Writer) bool {

@@ -34,6 +34,9 @@ func (c *messagesCommand) Run(p *process) error {
 		return err
 	}
 	defer file.close()
+	if len(file.routes) == 0 {
+		_, _ = fmt.Fprintf(p.stderr, "chatfold: %s holds no writes\n", printable(file.name))
+	}
 	scratch, err := os.MkdirTemp("", "chatfold-messages-")
 	if err != nil {
 		return err

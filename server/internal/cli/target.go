@@ -30,7 +30,9 @@ func (t target) connect(p *process, config node.Config) (*remote.Client, func(),
 		if !strings.HasPrefix(t.URL, "http://") && !strings.HasPrefix(t.URL, "https://") {
 			err = fmt.Errorf("--url %q must start with http:// or https://", t.URL)
 		}
-		return &remote.Client{HTTP: http.DefaultClient, URL: t.URL, Token: token}, func() {}, err
+		// A redirect would turn a write into a read that succeeds.
+		direct := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+		return &remote.Client{HTTP: direct, URL: t.URL, Token: token}, func() {}, err
 	}
 	config.Database, config.Token, config.Log = t.Database, cmp.Or(t.Token, rand.Text()), quietLog(p)
 	server, err := node.Start(p, config)

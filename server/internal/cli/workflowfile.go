@@ -79,9 +79,9 @@ func (f *workflowFile) check(p *process) error {
 	validator, hash := ingest.NewValidator(f.limits), sha256.New()
 	err := f.eachLine(p, func(line string) error {
 		_, _ = io.WriteString(hash, line)
-		fields, err := f.limits.Parse(line)
+		fields, err := f.limits.Parse("it", line)
 		if err != nil {
-			return err
+			return fmt.Errorf("%w (a workflow file has one whole JSON object on each line, and nothing else)", err)
 		}
 		if fields.Has("checkpoint_writes") && !fields.Has("checkpoint") && !fields.Has("compressed_checkpoint") {
 			f.routes = append(f.routes, "/checkpoint_writes_batch")

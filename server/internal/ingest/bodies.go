@@ -21,18 +21,22 @@ func (f Fields) Workflow() (key, goal string, err error) {
 
 // PendingWrites reads the body of checkpoint_writes_batch.
 func (f Fields) PendingWrites() ([]store.PendingWrite, error) {
-	threadTS, items := f.name("thread_ts"), f.list("checkpoint_writes", 0)
-	if len(items) == 0 {
-		f.invalid("checkpoint_writes", "is missing or empty")
-	}
+	const list = "checkpoint_writes"
+	threadTS := f.name("thread_ts")
 	var writes []store.PendingWrite
-	for i := 0; i < len(items) && f.Err() == nil; i++ {
-		item := f.item("checkpoint_writes", i, items[i])
+	for _, value := range rawjson.Items(f.raw(list, "a list", rawjson.IsList)) {
+		item := f.item(list, len(writes), value)
 		item.require("idx", "data")
 		writes = append(writes, store.PendingWrite{
 			ThreadTS: threadTS, Task: item.name("task"), Index: item.Integer("idx"), Channel: item.name("channel"),
 			WriteType: item.name("write_type"), Data: item.raw("data", "a string", rawjson.IsString),
 		})
+		if f.Err() != nil {
+			break
+		}
+	}
+	if len(writes) == 0 {
+		f.invalid(list, "is missing or empty")
 	}
 	return writes, f.Err()
 }

@@ -40,8 +40,12 @@ func (v *Validator) Checkpoint(workflow int64, f Fields) (*Checkpoint, error) {
 	if items != nil {
 		c.values, c.versions = nil, nil
 	}
+	inflated, limit := 0, maxInflatedBlobs*v.limits.Inflated
 	for i := 0; i < len(c.blobs) && f.Err() == nil; i++ {
 		f.fail(v.checkBlob(workflow, fmt.Sprintf("channel_blobs[%d].data", i), &c.blobs[i]))
+		if inflated += c.blobs[i].InflatedSize; inflated > limit {
+			f.fail(refusal.TooLarge("channel_blobs together inflate past the limit of %d bytes (%d times --max-inflated)", limit, maxInflatedBlobs))
+		}
 	}
 	return c, f.Err()
 }

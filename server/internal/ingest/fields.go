@@ -19,15 +19,15 @@ type Fields struct {
 	fault   *error
 }
 
-// Parse checks a request's body. An empty body is an object without fields.
-func (l Limits) Parse(body string) (Fields, error) {
+// Parse checks a request's body, which a fault calls by this name. An empty one has no fields.
+func (l Limits) Parse(name, body string) (Fields, error) {
 	body = rawjson.Trim(strings.TrimPrefix(body, "\ufeff"))
 	if body == "" {
 		body = "{}"
 	}
-	body, err := l.clean("body", body, 1) // the limit on nesting is for each field
+	body, err := l.clean(name, body, 1) // the limit on nesting is for each field
 	if err == nil && !rawjson.IsObject(body) {
-		err = refusal.Invalid("body must be a JSON object")
+		err = refusal.Invalid("%s must be a JSON object", name)
 	}
 	return Fields{members: rawjson.Members(body), fault: new(error)}, err
 }
@@ -108,9 +108,15 @@ func CheckName(field, name string, limit int) error {
 	return nil
 }
 
-// Integer reads a whole number, which is 0 if absent.
+// Integer reads a whole number, which is 0 if absent. 7.0 and "7" are 7, as other tools may spell it.
 func (f Fields) Integer(name string) int64 {
-	number, err := strconv.ParseInt(f.members.Get(name), 10, 64)
+	text := f.members.Get(name)
+	if rawjson.IsString(text) {
+		text = rawjson.Unquote(text)
+	} else if whole, fraction, _ := strings.Cut(text, "."); strings.Trim(fraction, "0") == "" {
+		text = whole
+	}
+	number, err := strconv.ParseInt(text, 10, 64)
 	if err != nil && f.Has(name) {
 		f.invalid(name, "must be an integer of 64 bits")
 	}
@@ -131,7 +137,7 @@ func (f Fields) base64(name string, limit int, flag string) []byte {
 	return data
 }
 
-// list returns a list's items, and nil if it is absent. A limit of 0 is none.
+// list returns a list's items, and nil if it is absent.
 func (f Fields) list(name string, limit int) []string {
 	value := f.raw(name, "a list", rawjson.IsList)
 	if value == "" {
@@ -139,7 +145,7 @@ func (f Fields) list(name string, limit int) []string {
 	}
 	items := []string{}
 	for _, item := range rawjson.Items(value) {
-		if items = append(items, item); limit > 0 && len(items) > limit {
+		if items = append(items, item); len(items) > limit {
 			f.invalid(name, "has more than the limit of %d items", limit)
 			return nil
 		}

@@ -15,6 +15,10 @@ const (
 	MaxName       = 255 // characters
 	maxNamespace  = 4096
 	maxGoalLength = 64 << 10 // bytes
+	// Each costs a fold memory, however short it is, and a blob that cannot be folded ends a chat.
+	maxChatItems = 1_000_000
+	// A write's blobs may inflate to so many times the limit of one.
+	maxInflatedBlobs = 4
 )
 
 // Limits are those that an operator sets. Sizes are in bytes.
@@ -55,4 +59,7 @@ func (s *Share) Take(bytes int) error {
 }
 
 // Release gives the share back.
-func (s *Share) Release() { s.budget.bytes.Release(int64(s.taken)) }
+func (s *Share) Release() {
+	s.budget.bytes.Release(int64(s.taken))
+	s.taken = 0
+}

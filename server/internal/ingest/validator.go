@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"strings"
 	"sync"
 
 	"github.com/klauspost/compress/zlib"
@@ -59,6 +60,19 @@ func (v *Validator) checkBlob(workflow int64, field string, blob *store.NewBlob)
 	if blob.InflatedSize = len(text); cleaned != rawjson.Trim(text) {
 		return v.pack(field, cleaned, blob)
 	}
+	return checkItems(field, blob.Channel, cleaned)
+}
+
+func checkItems(field, channel, text string) error {
+	if channel != fold.ChatChannel || strings.Count(text, ",") < maxChatItems {
+		return nil
+	}
+	count := 0
+	for range rawjson.Items(text) {
+		if count++; count > maxChatItems {
+			return refusal.Invalid("%s has more than the limit of %d items for %s", field, maxChatItems, channel)
+		}
+	}
 	return nil
 }
 
@@ -70,7 +84,7 @@ func (v *Validator) checkAgainstLast(key channelOf, blob *store.NewBlob) (clean 
 	rest, err := last.Next(blob.Data, v.limits.Inflated)
 	if err == nil {
 		cleaned, fault := rawjson.Clean(rest, v.limits.Depth)
-		clean, blob.InflatedSize = fault == nil && cleaned == rest, last.Size()
+		clean, blob.InflatedSize = fault == nil && cleaned == rest && checkItems("", blob.Channel, rest) == nil, last.Size()
 	}
 	if !clean {
 		last.Snapshots = inflate.Snapshots{}
@@ -96,6 +110,9 @@ var packers = sync.Pool{New: func() any { return zlib.NewWriter(nil) }}
 func (v *Validator) pack(field, text string, blob *store.NewBlob) error {
 	if len(text) > v.limits.Inflated {
 		return v.inflateFault(field, inflate.ErrTooLarge)
+	}
+	if err := checkItems(field, blob.Channel, text); err != nil {
+		return err
 	}
 	var data bytes.Buffer
 	packer := packers.Get().(*zlib.Writer)

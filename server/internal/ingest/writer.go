@@ -98,7 +98,7 @@ func (w *Writer) derive(ctx context.Context, workflow int64, c *Checkpoint) erro
 			continue
 		}
 		blob := store.NewBlob{Channel: after.Name, Action: action, Version: versionOf(c.versions, after.Name)}
-		if err := w.validator.pack("a value of checkpoint.channel_values", value, &blob); err != nil {
+		if err := w.validator.pack("checkpoint.channel_values."+after.Name, value, &blob); err != nil {
 			return err
 		}
 		c.blobs = append(c.blobs, blob)
