@@ -44,3 +44,6 @@ func Start(t testing.TB, database string, options ...func(*node.Config)) *Server
 
 // CacheOff is an option.
 func CacheOff(config *node.Config) { config.Cache = "off" }
+
+// Scratch is an option for tests of many writes: SQLite does not wait for the disk.
+func Scratch(config *node.Config) { config.Scratch = true }

@@ -1,0 +1,136 @@
+package e2e
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/chatfold/chatfold/server/internal/api"
+	"github.com/chatfold/chatfold/server/internal/node"
+	"github.com/chatfold/chatfold/server/internal/testbed"
+)
+
+// routeCall is a valid call, given a workflow with the checkpoint t1.
+type routeCall struct {
+	method, path, body string
+	status             int
+	readers            bool
+}
+
+func (r routeCall) send(w testbed.Workflow, status int) testbed.Reply {
+	w.T.Helper()
+	return w.Expect(status, r.method, strings.Replace(r.path, "/{id}", w.Path(""), 1), r.body)
+}
+
+var baseCalls = []routeCall{{"POST", "", "{}", 201, false}, {"GET", "", "", 200, false}}
+
+// routeCalls are all of one workflow's routes but the socket.
+var routeCalls = []routeCall{
+	{"GET", "/{id}", "", 200, true},
+	{"POST", "/{id}/checkpoints", checkpointBody("t2", "t1", wholeState(`{"status":"idle"}`)), 201, false},
+	{"POST", "/{id}/checkpoint_writes_batch", `{"thread_ts":"t1","checkpoint_writes":[` + pendingWrite("a", 0, `"x"`) + "]}", 200, false},
+	{"GET", "/{id}/checkpoints", "", 200, false},
+	{"GET", "/{id}/checkpoints/by_thread_ts?thread_ts=t1", "", 200, false},
+	{"GET", "/{id}/messages", "", 200, true},
+	{"GET", "/{id}/branches?thread_ts=t1", "", 200, true},
+	{"GET", "/{id}/trace", "", 200, false},
+	{"GET", "/{id}/export", "", 200, false},
+	{"POST", "/{id}/tokens", "{}", 201, false},
+	{"DELETE", "/{id}", "", 204, false},
+}
+
+func signedToken(t testing.TB, method jwt.SigningMethod, key any, claims jwt.MapClaims) string {
+	t.Helper()
+	token, err := jwt.NewWithClaims(method, claims).SignedString(key)
+	testbed.Must(t, err)
+	return token
+}
+
+func readerClaims(life time.Duration, workflows ...int64) jwt.MapClaims {
+	return jwt.MapClaims{"workflows": workflows, "exp": time.Now().Add(life).Unix()}
+}
+
+func TestEveryRouteWithEveryToken(t *testing.T) {
+	calls := slices.Concat(baseCalls, routeCalls)
+	for _, pattern := range api.Patterns() {
+		if !strings.HasSuffix(pattern, "/subscribe") && !slices.ContainsFunc(calls, func(r routeCall) bool {
+			path, _, _ := strings.Cut(r.path, "?")
+			return r.method+" "+api.Base+path == pattern
+		}) {
+			t.Errorf("no call tries %s", pattern)
+		}
+	}
+	server := testbed.Start(t, testbed.SQLite(t))
+	w, other := server.Create(), server.Create()
+	w.Write("t1", "", testbed.Delta(testbed.Entries("u1")))
+	w.Messages() // a cached history must not get past authorization
+	key, good := []byte(testbed.Token), readerClaims(time.Hour, w.ID)
+	reader, stranger := w.Reader(), w.Via(other.Reader().Client)
+	own, others := strings.Split(reader.Token, "."), strings.Split(stranger.Token, ".")
+
+	for token, named := range map[string]string{
+		"":                                      "",
+		testbed.Token + "x":                     "not valid",
+		testbed.Token[1:]:                       "not valid",
+		own[0] + "." + own[1] + "." + others[2]: "not valid",
+		signedToken(t, jwt.SigningMethodHS256, []byte("another key"), good):               "not valid",
+		signedToken(t, jwt.SigningMethodHS256, []byte{}, good):                            "not valid",
+		signedToken(t, jwt.SigningMethodHS512, key, good):                                 "not valid",
+		signedToken(t, jwt.SigningMethodNone, jwt.UnsafeAllowNoneSignatureType, good):     "not valid",
+		signedToken(t, jwt.SigningMethodHS256, key, readerClaims(-time.Second, w.ID)):     "expired",
+		signedToken(t, jwt.SigningMethodHS256, key, jwt.MapClaims{"workflows": []int{1}}): "no exp",
+	} {
+		wrong := w.Via(w.With(token))
+		for _, call := range calls {
+			wantRefusal(t, call.send(wrong, http.StatusUnauthorized), named)
+		}
+		wantNamed(t, wrong.Subscribe(new(testbed.Copy), "server").Closed(4401), named)
+	}
+	w.With("").Expect(http.StatusUnauthorized, http.MethodGet, w.Path("/messages?token="+testbed.Token), "")
+
+	for _, call := range baseCalls {
+		call.send(reader, http.StatusForbidden)
+		call.send(w, call.status)
+	}
+	stranger.Subscribe(new(testbed.Copy), "server").Closed(4404)
+	reader.Subscribe(new(testbed.Copy), "server").Next()
+	for _, call := range routeCalls {
+		// A stranger cannot tell a workflow that exists from one that does not.
+		wantJSON(t, call.path, call.send(stranger, http.StatusNotFound).Body,
+			call.send(testbed.Workflow{Client: stranger.Client, ID: 99}, http.StatusNotFound).Body)
+		if call.readers {
+			call.send(reader, call.status)
+		} else {
+			wantRefusal(t, call.send(reader, http.StatusForbidden), "service token")
+		}
+		call.send(w, call.status)
+	}
+}
+
+func TestReaderKeysAreSetAndRotatedApartFromTheServiceToken(t *testing.T) {
+	server := testbed.Start(t, testbed.SQLite(t), func(config *node.Config) {
+		config.PreviousToken, config.ReaderKey, config.PreviousReaderKey = "old token", "new key", "old key"
+	})
+	first, second := server.Create(), server.Create()
+	for key, status := range map[string]int{"new key": 200, "old key": 200, testbed.Token: 401, "old token": 401} {
+		reader := server.With(signedToken(t, jwt.SigningMethodHS256, []byte(key), readerClaims(time.Hour, first.ID, second.ID)))
+		reader.Expect(status, http.MethodGet, first.Path("/messages"), "")
+		reader.Expect(status, http.MethodGet, second.Path("/messages"), "")
+	}
+	server.With("old token").Create()
+	server.With("new key").Expect(http.StatusUnauthorized, http.MethodGet, "", "")
+
+	before := time.Now()
+	issued := server.Expect(http.StatusCreated, http.MethodPost, first.Path("/tokens"), `{"ttl_seconds":600}`)
+	claims := jwt.MapClaims{}
+	_, err := jwt.ParseWithClaims(issued.Get("token").Str, claims, func(*jwt.Token) (any, error) { return []byte("new key"), nil })
+	testbed.Must(t, err)
+	expires, _ := claims.GetExpirationTime()
+	if !expires.Equal(issued.Get("expires_at").Time()) || expires.Sub(before) < 600*time.Second || time.Until(expires.Time) > 601*time.Second {
+		t.Errorf("a token for 600 s, made at %v, has the claims %v and the reply %s", before, claims, issued.Body)
+	}
+}

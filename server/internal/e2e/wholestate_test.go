@@ -1,0 +1,134 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/testbed"
+	"github.com/chatfold/chatfold/server/internal/workload"
+)
+
+// stateMutator makes small changes to JSON, most of them the kind that a delta can say.
+type stateMutator struct{ *rand.Rand }
+
+func (m stateMutator) fresh() string {
+	values := []string{
+		`null`, `true`, `1`, `1.0`, `12345678901234567890123`, `""`, `"é"`, `"\u0000\ud800"`, `[]`, `{}`, `[1]`, `[null]`, `[[]]`,
+		`{"a":[]}`, `{"a":[1],"b":null}`, `{"a":{"a":[1]}}`, `[{"message_id":"m"}]`,
+	}
+	return values[m.IntN(len(values))]
+}
+
+func (m stateMutator) change(value string) string {
+	switch roll := m.IntN(10); {
+	case roll == 0:
+	case rawjson.IsObject(value):
+		return m.changeKey(value, "a", "b", "c")
+	case rawjson.IsList(value):
+		items := rawjson.ItemsOf(value)
+		if roll > 2 || len(items) == 0 {
+			return rawjson.List(append(items, m.fresh()))
+		} else if roll == 1 {
+			return rawjson.List(items[:len(items)-1])
+		}
+		at := m.IntN(len(items))
+		items[at] = m.change(items[at])
+		return rawjson.List(items)
+	}
+	return m.fresh()
+}
+
+func (m stateMutator) changeKey(object string, keys ...string) string {
+	key, members := keys[m.IntN(len(keys))], rawjson.Members(object)
+	changed := m.change(members.Get(key))
+	if members = members.Without(key); m.IntN(8) > 0 {
+		members = members.With(key, changed)
+	}
+	return members.String()
+}
+
+func TestAnySequenceOfWholeStatesReadsBackEqual(t *testing.T) {
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		server := testbed.Start(t, database, testbed.Scratch)
+		for seed := range uint64(4) {
+			w, random := server.Create(), stateMutator{rand.New(rand.NewPCG(seed, 3))}
+			states, group := map[string]string{"": "{}"}, 0
+			for step := 1; step <= 80; step++ {
+				parent := workload.ThreadTS(step - 1)
+				if random.IntN(8) == 0 {
+					parent = workload.ThreadTS(random.IntN(step))
+				}
+				state := states[parent]
+				for range random.IntN(4) {
+					state = random.changeKey(state, "ui_chat_log", "status", "a.b")
+				}
+				checkpoint := wholeState(state)
+				if random.IntN(2) == 0 {
+					checkpoint = `"checkpoint":null,"compressed_checkpoint":` + packed(`{"channel_values":`+state+"}")
+				}
+				group += random.IntN(10) / 9
+				body := checkpointBody(workload.ThreadTS(step), parent, checkpoint, fmt.Sprintf(`"current_thread":%d`, group))
+				for range 1 + random.IntN(10)/9 {
+					w.Post(http.StatusCreated, body)
+				}
+				states[workload.ThreadTS(step)] = state
+			}
+			delete(states, "")
+			plain, compressed := map[string]string{}, map[string]string{}
+			for _, row := range w.Get("/checkpoints?per_page=100").Get("@this").Array() {
+				plain[row.Get("thread_ts").Str] = row.Get("checkpoint.channel_values").Raw
+			}
+			for _, row := range w.Get("/checkpoints?per_page=100&accept_compressed=true").Get("@this").Array() {
+				compressed[row.Get("thread_ts").Str] = gjson.Get(unpacked(t, row.Get("compressed_checkpoint").Raw), "channel_values").Raw
+			}
+			for _, threadTS := range slices.Sorted(maps.Keys(states)) {
+				for _, got := range []string{plain[threadTS], compressed[threadTS], stateAt(w, threadTS)} {
+					wantJSON(t, fmt.Sprintf("seed %d, %s", seed, threadTS), got, states[threadTS])
+				}
+			}
+		}
+	})
+}
+
+func TestAppendingWholeStatesStoresLinearBytes(t *testing.T) {
+	database := testbed.SQLite(t)
+	w := testbed.Start(t, database, testbed.Scratch).Create()
+	stored := func() int {
+		return queryNumber(t, database, `SELECT (SELECT sum(inflated_size) FROM blobs) + (SELECT sum(length(checkpoint)) FROM checkpoints)`)
+	}
+	var ids []string
+	var state string
+	var half int
+	for step := 1; step <= 500; step++ {
+		ids = append(ids, fmt.Sprintf("a%03d", step))
+		log := testbed.Entries(ids...)
+		state = fmt.Sprintf(`{"ui_chat_log":%s,"history":{"agent":%[1]s,"fixed":"x"},"goal":%q}`, log, strings.Repeat("g", 1000))
+		if w.Post(http.StatusCreated, checkpointBody(workload.ThreadTS(step), workload.ThreadTS(step-1), wholeState(state))); step == 250 {
+			half = stored()
+		}
+	}
+	if whole := stored(); whole > 2*half || whole > len(state)*3/2 {
+		t.Errorf("250 steps stored %d bytes and 500 stored %d, for a last state of %d", half, whole, len(state))
+	}
+	wantJSON(t, "the last state", stateAt(w, workload.ThreadTS(500)), state)
+	wantMessageIDs(w, "?last=2", `["a499","a500"]`)
+}
+
+func TestWholeStatesAndBlobsMixOnOneChain(t *testing.T) {
+	w := testbed.Start(t, testbed.SQLite(t)).Create()
+	w.Write("t1", "", testbed.Snapshot(testbed.Entries("u1")), testbed.Status("Execution"))
+	w.Post(http.StatusCreated, checkpointBody("t2", "t1", wholeState(`{"status":"Execution","ui_chat_log":`+testbed.Entries("u1", "a1")+"}")))
+	w.Write("t3", "t2", testbed.Delta(testbed.Entries("a2")))
+
+	wantMessageIDs(w, "", `["u1","a1","a2"]`)
+	wantJSON(t, "state", stateAt(w, "t3"), `{"status":"Execution","ui_chat_log":`+testbed.Entries("u1", "a1", "a2")+"}")
+	wantJSON(t, "derived blobs", w.Get("/export").Get("..1.channel_blobs.#.[channel,step_action]").Raw, `[["ui_chat_log","conversation"]]`)
+}
