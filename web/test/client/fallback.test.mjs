@@ -66,7 +66,7 @@ describe.skipIf(skipBrowser())("a browser or a network that fails", () => {
     await serveTrapping("apply");
     const chat = await world.chat("one");
     const tab = await world.open(chat);
-    await tab.until({ fold: "client" });
+    await world.untilFolding(tab);
 
     await say(chat, "two");
     await tab.until({ fold: "server", connection: "live", contents: ["one", "two"], stats: { resets: 0 } });
@@ -108,7 +108,7 @@ describe.skipIf(skipBrowser())("a browser or a network that fails", () => {
   test("after a restart it resumes from its cursor, and never downloads the history", async () => {
     const chat = await world.chat("one");
     const tab = await world.open(chat);
-    await tab.until({ fold: "client" });
+    await world.untilFolding(tab);
     await world.server.stop();
     await tab.until({ connection: "offline", contents: ["one"] }).finally(() => world.server.start());
 
@@ -148,7 +148,7 @@ describe.skipIf(skipBrowser())("a browser or a network that fails", () => {
     };
 
     const tab = await openFrom(site);
-    await tab.until({ fold: "client" });
+    await world.untilFolding(tab, network);
     await say(chat, "two");
     await tab.until({ contents: ["one", "two"] });
     expect(tab.items.at(-1)).toHaveProperty("value");

@@ -15,6 +15,10 @@ export class Gateway {
   /** What becomes of a new socket: "pass", "refuse", or "hold" until `release`. */
   sockets = "pass";
   socketAttempts = 0;
+  /** How many writes of the browser the newest socket has passed on. */
+  forwarded = 0;
+  /** The next socket breaks after carrying this many bytes from the server. */
+  breakAfter;
   #upstream;
   #tunnels = new Set();
   #held = [];
@@ -83,6 +87,15 @@ export class Gateway {
       server.write(`GET ${request.url} HTTP/1.1\r\n${headers.join("")}\r\n`);
       server.on("error", () => browser.destroy());
       browser.pipe(server).pipe(browser);
+      this.forwarded = 0;
+      browser.on("data", () => this.forwarded++);
+      const limit = this.breakAfter;
+      this.breakAfter = undefined;
+      server.on("data", () => {
+        if (limit === undefined || server.bytesRead <= limit) return;
+        server.destroy();
+        browser.end();
+      });
     };
     if (this.sockets === "refuse") browser.end("HTTP/1.1 403 Forbidden\r\n\r\n");
     else if (this.sockets === "hold") this.#held.push(open);

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { message, skipBrowser } from "../support/index.mjs";
-import { numbered, say, useWorld } from "./world.mjs";
+import { noise, numbered, say, useWorld } from "./world.mjs";
 
 describe.skipIf(skipBrowser())("a live chat", () => {
   const world = useWorld();
@@ -8,7 +8,8 @@ describe.skipIf(skipBrowser())("a live chat", () => {
   test("a new checkpoint comes as one blob, which the module folds in a worker", async () => {
     const chat = await world.chat("one", "two");
     const tab = await world.open(chat);
-    await tab.until({ source: "live", connection: "live", fold: "client", contents: ["one", "two"] });
+    await tab.until({ source: "live", connection: "live", contents: ["one", "two"] });
+    await world.untilFolding(tab);
 
     await say(chat, "three", { channels: { status: "Execution" } });
     await tab.until({ contents: ["one", "two", "three"], channelValues: { status: "Execution" } });
@@ -28,7 +29,7 @@ describe.skipIf(skipBrowser())("a live chat", () => {
     await chat.append(old);
     const tab = await world.visit(chat);
     await tab.reload();
-    await tab.until({ fold: "client" });
+    await world.untilFolding(tab);
 
     await chat.snapshot([...old, message("agent", "three")]);
     await tab.until({ contents: ["one", "two", "three"] });
@@ -71,6 +72,27 @@ describe.skipIf(skipBrowser())("a live chat", () => {
     expect(
       await tab.page.evaluate(() => states[0].messages.every((m, i) => m === chat.state.messages[i + 10])),
     ).toBe(true);
+  });
+
+  test("a long update that breaks off is neither shown nor stored, and comes again whole", async () => {
+    const chat = await world.chat("one");
+    const tab = await world.visit(chat, { fold: "server" });
+    await tab.load();
+    for (let count = 0; count < 4; count++) await say(chat, noise(600_000));
+    world.gateway.breakAfter = 800_000;
+    await tab.start(tab.options);
+
+    await tab.until({ connection: "live", cursor: { thread_ts: chat.head } });
+    await tab.agreesWith(world.server);
+    const parts = tab.updates.map(({ keep, more }) =>
+      keep === undefined ? (more ? "middle" : "last") : keep,
+    );
+    expect(parts.join(" ")).toMatch(/^1( middle)* 1 middle middle last$/);
+    expect(new Set(await tab.page.evaluate(() => states.map((state) => state.messages.length)))).toEqual(
+      new Set([1, 5]),
+    );
+    await tab.saved();
+    expect(await tab.stored("steps")).toHaveLength(5);
   });
 
   test("a workflow without checkpoints is live and empty, until it has one", async () => {
@@ -119,7 +141,7 @@ describe.skipIf(skipBrowser())("a live chat", () => {
       };
     });
     await tab.start({ workflow: former.id, token });
-    await tab.until({ fold: "client" });
+    await world.untilFolding(tab);
     // The client has the update by now, and has not finished with it.
     await tab.page.evaluate(
       (options) =>

@@ -89,7 +89,7 @@ describe("the npm package in an empty project", () => {
       const options = { workflow: chat.id, token: world.server.signToken([chat.id]) };
       const tab = await world.tab({ scriptURL: "/app.js" });
       await tab.start(options);
-      await tab.until({ fold: "client" });
+      await world.untilFolding(tab);
       await say(chat, "two");
       await tab.until({ contents: ["one", "two"] });
       expect(tab.items.at(-1)).toHaveProperty("value");

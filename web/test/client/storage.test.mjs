@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { API, message, skipBrowser } from "../support/index.mjs";
-import { numbered, say, useWorld } from "./world.mjs";
+import { noise, numbered, say, useWorld } from "./world.mjs";
 
 const MIB = 1024 * 1024;
 const serverFolds = { fold: "server" };
@@ -15,11 +15,6 @@ function watchPuts(tab) {
       return put.call(this, value, key);
     };
   });
-}
-
-/** Text that IndexedDB cannot compress much. */
-function noise(bytes) {
-  return Array.from({ length: bytes / 32 }, () => crypto.randomUUID().replaceAll("-", "")).join("");
 }
 
 describe.skipIf(skipBrowser())("the stored copy", () => {

@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { afterAll, afterEach, beforeAll, beforeEach, expect } from "vitest";
 import { launchBrowser, message, startChat, startServer } from "../support/index.mjs";
 import { Gateway } from "./gateway.mjs";
@@ -36,6 +37,12 @@ export function useWorld() {
       return tab;
     },
 
+    /** Waits until the module runs and the server has been told, so that the next checkpoint comes as a blob. */
+    async untilFolding(tab, gateway = world.gateway) {
+      await tab.until({ fold: "client" });
+      await expect.poll(() => gateway.forwarded).toBeGreaterThan(1);
+    },
+
     /** A new workflow, with one checkpoint for each content. */
     async chat(...contents) {
       const chat = await startChat(world.server);
@@ -64,6 +71,11 @@ export function useWorld() {
 /** Appends one user message. */
 export function say(chat, content, options) {
   return chat.append([message("user", content)], options);
+}
+
+/** Text that compresses only to about half. */
+export function noise(bytes) {
+  return randomBytes(bytes / 2).toString("hex");
 }
 
 export function numbered(count) {
