@@ -19,7 +19,7 @@ type Session struct {
 	instance *instance
 	err      error // a failed session stays failed
 
-	before []fold.Step // the standing steps that the session started from; never written to
+	before []fold.Step // the steps that the session started from, until one clears; never written to
 	folded []fold.Step // the standing steps that it added
 	told   knowledge
 	seen   map[string]struct{} // texts of standing entries; nil until a snapshot comes
@@ -30,8 +30,9 @@ type Session struct {
 type knowledge int
 
 const (
-	nothing knowledge = iota // enough for a delta
-	keys                     // enough for a snapshot whose entries all have ids
+	nothing  knowledge = iota // enough for a delta
+	someKeys                  // those that one snapshot named, since most sessions have no second
+	keys                      // enough for every snapshot whose entries all have ids
 	entries
 )
 
@@ -112,14 +113,29 @@ func (s *Session) value(blob *fold.Blob, data []byte) (string, error) {
 		_, seen := s.seen[item]
 		return seen
 	})
-	text = rawjson.List(unseen)
-	switch {
-	case s.told < entries && fold.HasEntryWithoutID(text):
-		err = s.tell(entries)
-	case s.told < keys && len(unseen) > 0:
-		err = s.tell(keys)
+	return rawjson.List(unseen), s.prepareFor(unseen)
+}
+
+// prepareFor tells the module what it needs to match a snapshot's items.
+func (s *Session) prepareFor(items []string) error {
+	if s.told == entries || len(items) == 0 {
+		return nil
 	}
-	return text, err
+	named := map[string]bool{}
+	for _, item := range items {
+		if rawjson.IsObject(item) {
+			named[fold.NewEntry(item).Key] = true
+		}
+	}
+	switch {
+	case named[""]:
+		return s.tell(entries, nil)
+	case s.told == nothing:
+		return s.tell(someKeys, named)
+	case s.told == someKeys:
+		return s.tell(keys, nil)
+	}
+	return nil
 }
 
 // recall notes the newest entries, as many as a snapshot of this size is likely to repeat.
@@ -142,16 +158,20 @@ func (s *Session) recall(size int) {
 	}
 }
 
-// tell replaces the module's history by one step that holds all standing entries.
-func (s *Session) tell(level knowledge) error {
+// tell replaces the module's history by one step that holds the standing entries, or the named ones.
+func (s *Session) tell(level knowledge, named map[string]bool) error {
 	var all fold.Step
 	for _, steps := range [...][]fold.Step{s.before[fold.Standing(s.before):], s.folded} {
-		for _, step := range steps {
-			all.Entries = append(all.Entries, step.Entries...)
+		for i := range steps {
+			for _, entry := range steps[i].Entries {
+				if level < entries {
+					entry.Text = ""
+				}
+				if level > someKeys || named[entry.Key] {
+					all.Entries = append(all.Entries, entry)
+				}
+			}
 		}
-	}
-	for i := 0; level == keys && i < len(all.Entries); i++ {
-		all.Entries[i].Text = ""
 	}
 	if _, err := s.instance.call("cut", 0); err != nil {
 		return err

@@ -91,26 +91,6 @@ func (c *canonicalizer) more() bool {
 	return true
 }
 
-func closes(c byte) bool { return c == ']' || c == '}' }
-
-func separates(c byte) bool { return c <= ' ' || c == ',' || c == ':' }
-
-func skipSeparators(text string, at int) int {
-	for at < len(text) && separates(text[at]) {
-		at++
-	}
-	return at
-}
-
-// literalEnd returns the offset after the number or word at start.
-func literalEnd(text string, start int) int {
-	at := start + 1
-	for at < len(text) && !separates(text[at]) && !closes(text[at]) {
-		at++
-	}
-	return at
-}
-
 func appendSized(out []byte, kind byte, text string) []byte {
 	out = strconv.AppendInt(append(out, kind), int64(len(text)), 10)
 	return append(append(out, ':'), text...)

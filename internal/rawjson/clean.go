@@ -1,3 +1,6 @@
+// The module never checks input, and leaving gjson out makes it a third smaller.
+//go:build !wasip1
+
 package rawjson
 
 import (

@@ -7,8 +7,6 @@ import (
 	"iter"
 	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 )
 
 // Null is the JSON text of null.
@@ -38,7 +36,7 @@ func Inside(value string) string {
 func Items(list string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		if IsList(list) {
-			gjson.Parse(list).ForEach(func(_, item gjson.Result) bool { return yield(item.Index, item.Raw) })
+			eachValue(list, yield)
 		}
 	}
 }
@@ -68,8 +66,13 @@ func Members(value string) Object {
 		return nil
 	}
 	members := make(Object, 0, 12)
-	gjson.Parse(value).ForEach(func(key, value gjson.Result) bool {
-		members = append(members, Member{Name: Unquote(key.Raw), Key: key.Raw, Value: value.Raw})
+	key := ""
+	eachValue(value, func(_ int, text string) bool {
+		if key == "" {
+			key = text
+		} else {
+			members, key = append(members, Member{Name: Unquote(key), Key: key, Value: text}), ""
+		}
 		return true
 	})
 	return members.lastOfEach()

@@ -78,21 +78,3 @@ func codeUnit(text string) (rune, bool) {
 	unit, err := strconv.ParseUint(text[2:6], 16, 16)
 	return rune(unit), err == nil
 }
-
-// stringEnd returns the offset after the string that opens at start.
-func stringEnd(text string, start int) int {
-	for at := start + 1; ; at++ {
-		quote := strings.IndexByte(text[at:], '"')
-		if quote < 0 {
-			return len(text)
-		}
-		at += quote
-		slashes := 0
-		for text[at-1-slashes] == '\\' {
-			slashes++
-		}
-		if slashes%2 == 0 {
-			return at + 1
-		}
-	}
-}

@@ -1,0 +1,177 @@
+package host
+
+import (
+	"bytes"
+	"compress/zlib"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	fastzlib "github.com/klauspost/compress/zlib"
+
+	"github.com/chatfold/chatfold/fold"
+)
+
+var shared = sync.OnceValues(func() (*Runtime, error) { return New(context.Background(), Options{}) })
+
+func sharedRuntime(t *testing.T) *Runtime {
+	runtime, err := shared()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return runtime
+}
+
+// packer is one way to compress. Level 0 makes stored blocks, and flushing makes small ones.
+type packer struct {
+	level, flushEvery int
+	klauspost         bool
+}
+
+func (p packer) pack(text string) []byte {
+	var data bytes.Buffer
+	var writer interface {
+		Write([]byte) (int, error)
+		Flush() error
+		Close() error
+	}
+	if writer, _ = zlib.NewWriterLevel(&data, p.level); p.klauspost {
+		writer, _ = fastzlib.NewWriterLevel(&data, p.level)
+	}
+	for ; p.flushEvery > 0 && len(text) > p.flushEvery; text = text[p.flushEvery:] {
+		_, _ = writer.Write([]byte(text[:p.flushEvery]))
+		_ = writer.Flush()
+	}
+	_, _ = writer.Write([]byte(text))
+	_ = writer.Close()
+	return data.Bytes()
+}
+
+// agent keeps a log, and makes the blobs that a careless writer might.
+type agent struct {
+	*rand.Rand
+	log []string
+}
+
+func (a *agent) entry() string {
+	noise := make([]byte, a.IntN(1500))
+	for i := range noise {
+		noise[i] = byte(a.Uint32())
+	}
+	if a.IntN(8) == 0 {
+		return fmt.Sprintf(`{"content": "%d", "role": %d}`, a.IntN(5), a.IntN(2))
+	}
+	return fmt.Sprintf(`{"content": "%x}, {\"", "message_id": %d}`, noise, a.IntN(400))
+}
+
+func (a *agent) blob() (fold.Action, string) {
+	list := func(items []string) string { return "[" + strings.Join(items, ", ") + "]" }
+	before := len(a.log)
+	for range a.IntN(1 + 40/(1+len(a.log))*3 + 2) {
+		a.log = append(a.log, a.entry())
+	}
+	at := a.IntN(len(a.log) + 1)
+	switch kind := a.IntN(20); {
+	case kind < 6:
+		return fold.Delta, list(a.log[before:])
+	case kind == 6:
+		return fold.Delta, "null"
+	case kind == 7:
+		return fold.Snapshot, `{"log": ` + list(a.log) + "}"
+	case kind == 8:
+		a.log = a.log[:at]
+	case kind == 9:
+		a.log = a.log[at:]
+	case kind == 10:
+		a.log = slices.Insert(a.log, at, a.entry())
+	case kind <= 13 && at < len(a.log):
+		a.log[at] = strings.TrimSuffix(a.log[at], "}") + "7}" // alike up to its last bytes
+	}
+	return fold.Snapshot, list(a.log)
+}
+
+func TestSkippingChangesNoStep(t *testing.T) {
+	packers := []packer{
+		{0, 0, false}, {1, 0, false}, {6, 0, false}, {9, 5000, false}, {zlib.HuffmanOnly, 0, false}, {0, 3000, true}, {1, 7000, true}, {6, 0, true},
+	}
+	for seed := range uint64(40) {
+		writer, how := &agent{Rand: rand.New(rand.NewPCG(seed, 0))}, packers[int(seed)%len(packers)]
+		var plain fold.History
+		session := sharedRuntime(t).Resume(nil)
+		for id := range int64(40) {
+			if writer.IntN(6) == 0 { // a new session, often after a rewind
+				_ = plain.Cut(max(0, len(plain.Steps())-writer.IntN(4)))
+				session.Close()
+				session = sharedRuntime(t).Resume(slices.Clone(plain.Steps()))
+			} else if writer.IntN(20) == 0 {
+				how = packers[writer.IntN(len(packers))]
+			}
+			action, value := writer.blob()
+			blob := &fold.Blob{ID: id, ThreadTS: fmt.Sprint("t", id), Action: action, InflatedSize: len(value)}
+			got, err := session.Fold(t.Context(), blob, how.pack(value))
+			if want := plain.Fold(blob, value); err != nil || !reflect.DeepEqual(got, want) {
+				t.Fatalf("seed %d, blob %d: %d entries and %v, want %d", seed, id, len(got.Entries), err, len(want.Entries))
+			}
+		}
+		session.Close()
+	}
+}
+
+func foldOne(ctx context.Context, runtime *Runtime, value string, damage func([]byte)) (fold.Step, error) {
+	session := runtime.Resume(nil)
+	defer session.Close()
+	data := packer{level: 1}.pack(value)
+	damage(data)
+	return session.Fold(ctx, &fold.Blob{Action: fold.Snapshot, InflatedSize: len(value)}, data)
+}
+
+func unharmed([]byte) {}
+
+func TestAWrongChecksumFailsTheFold(t *testing.T) {
+	if _, err := foldOne(t.Context(), sharedRuntime(t), "[{}]", func(data []byte) { data[len(data)-1]++ }); !errors.Is(err, fastzlib.ErrChecksum) {
+		t.Errorf("err = %v", err)
+	}
+}
+
+func TestAnInstanceThatTrapsIsReplaced(t *testing.T) {
+	runtime, err := New(t.Context(), Options{MemoryLimit: 16 << 20, Instances: 1, CacheDir: t.TempDir()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer runtime.Close()
+	if _, err := foldOne(t.Context(), runtime, `[{"content":"`+strings.Repeat("a", 20<<20)+`"}]`, unharmed); err == nil || !strings.Contains(err.Error(), "trapped") {
+		t.Fatalf("past the memory limit, err = %v", err)
+	}
+	if step, err := foldOne(t.Context(), runtime, "[{}]", unharmed); err != nil || len(step.Entries) != 1 {
+		t.Errorf("after a trap: %v, %v", step, err)
+	}
+}
+
+func TestACancelledContextStopsASession(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := foldOne(ctx, sharedRuntime(t), "[]", unharmed); !errors.Is(err, context.Canceled) {
+		t.Errorf("err = %v", err)
+	}
+}
+
+// The browser has to provide each of these.
+func TestTheModuleImportsNothingNew(t *testing.T) {
+	var got []string
+	for _, function := range sharedRuntime(t).compiled.ImportedFunctions() {
+		_, name, _ := function.Import()
+		got = append(got, name)
+	}
+	slices.Sort(got)
+	want := strings.Fields(`args_get args_sizes_get clock_time_get environ_get environ_sizes_get fd_close fd_fdstat_get
+		fd_fdstat_set_flags fd_prestat_dir_name fd_prestat_get fd_write poll_oneoff proc_exit random_get sched_yield`)
+	if got = slices.Compact(got); !slices.Equal(got, want) {
+		t.Errorf("imports = %v, want %v", got, want)
+	}
+}
