@@ -40,3 +40,7 @@ $(LINTER)/golangci-lint:
 fresh: all
 	@test -z "$$(git status --porcelain -- $(BUILT))" || \
 		{ git status --short -- $(BUILT); echo 'These built files were stale. Commit them as they are now.'; exit 1; }
+
+# BENCH_FLAGS='-inputs DIR' measures other workflow files, and -scaled=false leaves out scale 10.
+bench:
+	scripts/with-postgres go test ./server/internal/bench -v -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 1h $(BENCH_FLAGS)

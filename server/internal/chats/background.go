@@ -11,7 +11,7 @@ import (
 
 const (
 	// foldAheadCost is how much unfolded work a reader can meet, per node that writes.
-	foldAheadCost = 2 << 20
+	foldAheadCost = 4 << 20
 	idleLimit     = time.Hour
 )
 

@@ -52,7 +52,7 @@ func parsePostgres(url string) (*pgx.ConnConfig, error) {
 	return config, nil
 }
 
-func (p *postgres) pools() (reader, writer *sql.DB) { return p.db, p.db }
+func (p *postgres) pools() (reader, writer *pool) { return &pool{DB: p.db}, &pool{DB: p.db} }
 
 // migrate holds a transaction's lock on one connection while goose works on another, since goose's own
 // lock needs a session. Waiting nodes hold no connection, or they could use up a pooler's.

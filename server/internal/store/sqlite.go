@@ -34,15 +34,16 @@ func openSQLite(options Options) (engine, error) {
 	if options.Scratch {
 		synchronous = "OFF"
 	}
+	// Pages of 16 KiB take a quarter of the system calls to store a snapshot.
 	name := "file:" + (&url.URL{Path: filepath.ToSlash(options.Database)}).EscapedPath() +
-		"?_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(" + synchronous + ")" +
-		"&_pragma=foreign_keys(1)&_pragma=journal_size_limit(67108864)"
+		"?_txlock=immediate&_busy_timeout=10000&_pragma=page_size(16384)&_journal_mode=WAL&_synchronous=" + synchronous +
+		"&_foreign_keys=1&_pragma=journal_size_limit(67108864)"
 	writer, err := sql.Open("sqlite", name)
 	if err != nil {
 		return nil, err
 	}
 	writer.SetMaxOpenConns(1)
-	reader, err := sql.Open("sqlite", name+"&_pragma=query_only(1)")
+	reader, err := sql.Open("sqlite", name+"&_query_only=1")
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
@@ -51,7 +52,9 @@ func openSQLite(options Options) (engine, error) {
 	return &sqlite{reader: reader, writer: writer}, nil
 }
 
-func (s *sqlite) pools() (reader, writer *sql.DB) { return s.reader, s.writer }
+func (s *sqlite) pools() (reader, writer *pool) {
+	return &pool{DB: s.reader, prepares: true}, &pool{DB: s.writer, prepares: true}
+}
 
 // migrate tries again, because of two processes that migrate at once, one is rolled back.
 func (s *sqlite) migrate(ctx context.Context) (err error) {

@@ -36,7 +36,7 @@ const (
 // engine is what differs between the two databases.
 type engine interface {
 	// pools returns the connections for reading and for writing, which may be the same.
-	pools() (reader, writer *sql.DB)
+	pools() (reader, writer *pool)
 	// migrate brings the schema up to date. Processes that start together migrate once.
 	migrate(ctx context.Context) error
 	// forEach runs a lookup once per object of the JSON array in $1, which it sees as r. Rows come in the
@@ -68,7 +68,7 @@ type Options struct {
 // Store is an open database. Goroutines may share it.
 type Store struct {
 	engine         engine
-	reader, writer *sql.DB
+	reader, writer *pool
 	metrics        *metrics.Metrics
 }
 
@@ -132,14 +132,15 @@ func runMigrations(ctx context.Context, dialect goose.Dialect, folder string, db
 	return err
 }
 
-type querier interface {
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-}
-
-// query calls row for each row. Row must not use the store, as it holds one of its connections.
-func (s *Store) query(ctx context.Context, db querier, row func(*sql.Rows) error, query string, args ...any) error {
+// query runs a statement in a write's transaction, or without one on the reading connections, and calls
+// row for each row. Row must not use the store, as it holds one of its connections.
+func (s *Store) query(ctx context.Context, tx *sql.Tx, row func(*sql.Rows) error, query string, args ...any) error {
 	s.metrics.Queries.Inc()
-	rows, err := db.QueryContext(ctx, query, args...)
+	connections := s.reader
+	if tx != nil {
+		connections = s.writer
+	}
+	rows, err := connections.run(ctx, tx, query, args)
 	if err != nil {
 		return unavailable(err)
 	}
@@ -152,11 +153,11 @@ func (s *Store) query(ctx context.Context, db querier, row func(*sql.Rows) error
 	return unavailable(rows.Err())
 }
 
-// read is query on the reading connections, with a time limit.
+// read is query outside a transaction, with a time limit.
 func (s *Store) read(ctx context.Context, limit time.Duration, row func(*sql.Rows) error, query string, args ...any) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	return s.query(ctx, s.reader, row, query, args...)
+	return s.query(ctx, nil, row, query, args...)
 }
 
 // transact runs a write of about size bytes. When it returns nil, the write is durable.
@@ -176,9 +177,7 @@ func (s *Store) transact(ctx context.Context, size int, write func(context.Conte
 }
 
 func (s *Store) exec(ctx context.Context, tx *sql.Tx, query string, args ...any) error {
-	s.metrics.Queries.Inc()
-	_, err := tx.ExecContext(ctx, query, args...)
-	return unavailable(err)
+	return s.query(ctx, tx, into(), query, args...)
 }
 
 // into scans each row into the same places.
