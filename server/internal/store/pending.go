@@ -28,7 +28,8 @@ func (s *Store) AddPendingWrites(ctx context.Context, workflow int64, writes []P
 	return s.transact(ctx, size, func(ctx context.Context, tx *sql.Tx) error {
 		var last int64
 		err := s.query(ctx, tx, into(&last),
-			"UPDATE workflows SET updated_at = $2, last_pending = last_pending + $3 WHERE id = $1 RETURNING last_pending",
+			"UPDATE workflows SET updated_at = $2, last_pending = last_pending + $3 WHERE id = $1"+
+				s.engine.leased()+" RETURNING last_pending",
 			workflow, time.Now().UnixMicro(), len(writes))
 		if err != nil {
 			return err

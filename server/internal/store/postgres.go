@@ -32,6 +32,8 @@ func openPostgres(options Options) (engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A pooler may lend a connection on which someone ran LISTEN, and pgx would keep every hint for good.
+	config.OnNotification = func(*pgconn.PgConn, *pgconn.Notification) {}
 	db := stdlib.OpenDB(*config)
 	connections := max(options.Connections, 2) // migrating takes two
 	db.SetMaxOpenConns(connections)
@@ -86,6 +88,11 @@ func (p *postgres) forEach(l lookup) string {
 }
 
 func (p *postgres) skipLocked() string { return " FOR UPDATE SKIP LOCKED" }
+
+// leased is SET LOCAL without a round trip. A setting of the session would not survive a pooler.
+func (p *postgres) leased() string {
+	return " AND set_config('idle_in_transaction_session_timeout', '5s', true) IS NOT NULL"
+}
 
 func (p *postgres) notify(ctx context.Context, payload string) error {
 	_, err := p.db.ExecContext(ctx, "SELECT pg_notify($1, $2)", hintChannel, payload)

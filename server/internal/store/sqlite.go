@@ -81,6 +81,8 @@ func (s *sqlite) forEach(l lookup) string {
 
 func (s *sqlite) skipLocked() string { return "" }
 
+func (s *sqlite) leased() string { return "" }
+
 // Other processes on the same file are found by polling alone.
 func (s *sqlite) notify(context.Context, string) error { return nil }
 

@@ -44,6 +44,9 @@ type engine interface {
 	forEach(l lookup) string
 	// skipLocked ends a SELECT whose rows are to be deleted, so that it waits for no writer.
 	skipLocked() string
+	// leased ends the WHERE of a statement that locks workflows. The database then ends the transaction if
+	// this process falls silent, as a host that vanishes closes no connection.
+	leased() string
 	// notify and listen pass hints between processes. Hints may get lost. Listen runs until ctx ends,
 	// and calls missed whenever some may have been.
 	notify(ctx context.Context, payload string) error
@@ -165,7 +168,12 @@ func (s *Store) transact(ctx context.Context, size int, write func(context.Conte
 	const slowestDisk = 1 << 20 // bytes a second
 	ctx, cancel := context.WithTimeout(ctx, 2*quickTimeout+time.Duration(size/slowestDisk)*time.Second)
 	defer cancel()
+	// The time that size buys is for the work, not for waiting on a database that does not answer.
+	unanswered := time.AfterFunc(2*quickTimeout, cancel)
 	tx, err := s.writer.BeginTx(ctx, nil)
+	if !unanswered.Stop() {
+		err = context.DeadlineExceeded // and ctx's end rolls back what may have begun
+	}
 	if err != nil {
 		return unavailable(err)
 	}

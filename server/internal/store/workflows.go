@@ -138,7 +138,7 @@ func (s *Store) deleteWhere(ctx context.Context, condition string, args ...any) 
 		return s.query(ctx, tx, func(rows *sql.Rows) error {
 			ids = append(ids, 0)
 			return unavailable(rows.Scan(&ids[len(ids)-1]))
-		}, "DELETE FROM workflows WHERE "+condition+" RETURNING id", args...)
+		}, "DELETE FROM workflows WHERE "+condition+s.engine.leased()+" RETURNING id", args...)
 	})
 	if err != nil {
 		return nil, err

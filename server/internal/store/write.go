@@ -39,7 +39,7 @@ func (s *Store) Write(ctx context.Context, workflow int64, header Header, blobs 
 		head, lastBlobID := Head{Stamp: rand.Int64()}, int64(0)
 		err := s.query(ctx, tx, into(&head.Revision, &lastBlobID), `
 			UPDATE workflows SET revision = revision + 1, stamp = $2, updated_at = $3, last_blob_id = last_blob_id + $4
-			WHERE id = $1 RETURNING revision, last_blob_id`, workflow, head.Stamp, time.Now().UnixMicro(), len(blobs))
+			WHERE id = $1`+s.engine.leased()+` RETURNING revision, last_blob_id`, workflow, head.Stamp, time.Now().UnixMicro(), len(blobs))
 		if err != nil {
 			return err
 		} else if head.Revision == 0 {
