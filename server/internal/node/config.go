@@ -35,6 +35,14 @@ type Access struct {
 	PreviousReaderKey string `placeholder:"SECRET" help:"A key whose reader tokens still work while it is being replaced."`
 }
 
+// readerKeys has the key that signs first, which is never the previous one.
+func (a Access) readerKeys() []string {
+	if a.ReaderKey == "" {
+		return []string{a.Token, a.PreviousToken, a.PreviousReaderKey}
+	}
+	return []string{a.ReaderKey, a.PreviousReaderKey}
+}
+
 // Limits bound one write.
 type Limits struct {
 	MaxBlob     Size `default:"8MiB" help:"Largest blob, as stored."`

@@ -49,7 +49,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	authority, err := auth.New([]string{config.Token, config.PreviousToken}, []string{config.ReaderKey, config.PreviousReaderKey})
+	authority, err := auth.New([]string{config.Token, config.PreviousToken}, config.readerKeys())
 	if err != nil {
 		return nil, err
 	}
