@@ -44,3 +44,15 @@ fresh: all
 # BENCH_FLAGS='-inputs DIR' measures other workflow files, and -scaled=false leaves out scale 10.
 bench:
 	scripts/with-postgres go test ./server/internal/bench -v -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 1h $(BENCH_FLAGS)
+
+.PHONY: soak load
+
+# Runs the fault tests side by side, with one seed after another. SEED=N starts from another.
+SOAK ?= 5m
+SEED ?= 1
+soak:
+	scripts/with-postgres go test ./server/internal/cluster -v -run '^TestFaults' -parallel 8 -timeout 0 -soak $(SOAK) -seed $(SEED)
+
+# LOAD_FLAGS='-workflows 100 -subscribers 5 -rate 50' sets another size.
+load:
+	scripts/with-postgres go test ./server/internal/cluster -v -run '^$$' -bench . -benchtime 1x -timeout 20m $(LOAD_FLAGS)

@@ -132,7 +132,7 @@ func (h *Hub) leave(s *socket) {
 
 // Changed tells every node's subscribers that a workflow was written to or deleted.
 func (h *Hub) Changed(workflow int64) {
-	h.wake(workflow, everyone)
+	h.wake(workflow, "write", everyone)
 	if !h.HintsOff {
 		h.hints.add(workflow)
 	}
@@ -140,13 +140,14 @@ func (h *Hub) Changed(workflow int64) {
 
 func everyone(*socket) bool { return true }
 
-func (h *Hub) wake(workflow int64, behind func(*socket) bool) {
+func (h *Hub) wake(workflow int64, by string, behind func(*socket) bool) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if t := h.topics[workflow]; t != nil {
-		now := t.clock.Add(1)
+		now, wakeups := t.clock.Add(1), h.Chats.Metrics.Wakeups.WithLabelValues(by)
 		for s := range t.sockets {
 			if behind(s) {
+				wakeups.Inc()
 				s.wake(now)
 			}
 		}
@@ -161,7 +162,7 @@ func (h *Hub) Run(ctx context.Context) {
 	tasks.Go(func() {
 		h.Chats.Store.Listen(ctx, h.Chats.Log, func(payload string) {
 			for _, workflow := range h.hints.read(payload) {
-				h.wake(workflow, everyone)
+				h.wake(workflow, "hint", everyone)
 			}
 		}, func() { signal(h.pollNow) })
 	})
@@ -193,7 +194,7 @@ func (h *Hub) poll(ctx context.Context) {
 		}
 		for _, workflow := range batch {
 			head, exists := heads[workflow]
-			h.wake(workflow, func(s *socket) bool { return !exists || !s.isAt(head) })
+			h.wake(workflow, "poll", func(s *socket) bool { return !exists || !s.isAt(head) })
 		}
 	}
 }

@@ -16,6 +16,7 @@ type Metrics struct {
 	FoldSeconds     prometheus.Histogram
 	SentBytes       *prometheus.CounterVec
 	Sockets         prometheus.Gauge
+	Wakeups         *prometheus.CounterVec
 	Refusals        *prometheus.CounterVec
 	RequestSeconds  *prometheus.HistogramVec
 	Queries         prometheus.Counter
@@ -49,6 +50,7 @@ func New() *Metrics {
 		FoldSeconds:     seconds("fold_seconds", "Time to load and fold the blobs past a cursor.").WithLabelValues().(prometheus.Histogram),
 		SentBytes:       counters("sent_bytes_total", "Bytes of API replies and socket messages, before compression.", "transport"),
 		Sockets:         gauge("sockets", "Open websockets."),
+		Wakeups:         counters("wakeups_total", "Subscribers told to look for news, by what told them.", "by"),
 		Refusals:        counters("refusals_total", "Refused requests and sockets, by HTTP status or close code.", "code"),
 		RequestSeconds:  seconds("request_seconds", "Time to answer an API request.", "route"),
 		Queries:         counter("queries_total", "Database statements, hints aside."),
@@ -62,6 +64,9 @@ func New() *Metrics {
 	for _, result := range []string{"hit", "resume", "rewind", "reset", "miss"} {
 		m.Reads.WithLabelValues("cache", result)
 		m.Reads.WithLabelValues("socket", result)
+	}
+	for _, by := range []string{"write", "hint", "poll"} {
+		m.Wakeups.WithLabelValues(by)
 	}
 	m.SentBytes.WithLabelValues("http")
 	m.SentBytes.WithLabelValues("socket")

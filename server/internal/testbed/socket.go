@@ -73,7 +73,12 @@ func (w Workflow) SocketURL() string {
 
 // TryDial opens a socket that offers compression, and sends nothing. The caller closes it.
 func (w Workflow) TryDial() (*Socket, error) {
-	conn, response, err := (&websocket.Dialer{EnableCompression: true, HandshakeTimeout: patience}).Dial(w.SocketURL(), nil)
+	return w.DialWith(&websocket.Dialer{EnableCompression: true, HandshakeTimeout: patience})
+}
+
+// DialWith is TryDial with another dialer.
+func (w Workflow) DialWith(dialer *websocket.Dialer) (*Socket, error) {
+	conn, response, err := dialer.Dial(w.SocketURL(), nil)
 	if response != nil {
 		_ = response.Body.Close()
 	}
