@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -26,7 +27,7 @@ func wantSameAfterExport(t *testing.T, original testbed.Workflow, server *testbe
 	wantJSON(t, list, pinned(t, "checkpoints", imported.Get(list).Body), pinned(t, "checkpoints", original.Get(list).Body))
 	routes := []string{"/messages", "/trace"}
 	for _, threadTS := range original.Get(list).Get("#.thread_ts").Array() {
-		routes = append(routes, "/messages?thread_ts="+strings.ReplaceAll(threadTS.Str, "+", "%2B"))
+		routes = append(routes, "/messages?thread_ts="+url.QueryEscape(threadTS.Str))
 	}
 	for _, route := range routes {
 		wantJSON(t, route, imported.Get(route).Body, original.Get(route).Body)

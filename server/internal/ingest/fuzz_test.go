@@ -1,0 +1,111 @@
+package ingest
+
+import (
+	"bytes"
+	"compress/zlib"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"io"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/chatfold/chatfold/server/internal/refusal"
+	"github.com/chatfold/chatfold/server/internal/workload"
+)
+
+var fuzzLimits = Limits{Blob: 1 << 10, Inflated: 4 << 10, Body: 1 << 20, Depth: 8}
+
+// FuzzBody checks that a body is either refused with a cause or holds only what can be stored and read
+// back. A mutation would hardly hit on valid zlib, so each @ in the body stands for the packed text.
+func FuzzBody(f *testing.F) {
+	const start = `{"thread_ts":"t2","parent_ts":"t1","metadata":{"a":NaN},"current_thread":1,`
+	for _, body := range []string{
+		start + `"checkpoint":{"v":4},"channel_keys":["a"],"channel_blobs":[` +
+			`{"channel":"ui_chat_log","version":1,"write_type":"json","step_action":"compaction","data":"@"}]}`,
+		start + `"checkpoint":{"channel_values":{"\u00e9":[1],"é":null},"channel_versions":{"é":"1"}}}`,
+		start + `"checkpoint_ns":"a:b","compressed_checkpoint":"@"}`,
+		`{"thread_ts":"t1","checkpoint_writes":[{"task":"a","idx":-1,"channel":"c","write_type":"json","data":"\ud800"}]}`,
+		`{"key":"k","goal":"\u0000"}`,
+	} {
+		f.Add(body, `[{"message_id":"\ud800","content":[-Infinity,1e400]}]`)
+		f.Add(body, ` {"channel_values":{"a":NaN}}`)
+	}
+	validator := NewValidator(fuzzLimits)
+	f.Fuzz(func(t *testing.T, body, text string) {
+		if strings.Contains(body, "@") {
+			body = strings.ReplaceAll(body, "@", base64.StdEncoding.EncodeToString(workload.Pack(text)))
+		}
+		fields := func() Fields { parsed, _ := fuzzLimits.Parse("body", body); return parsed }
+		if _, err := fuzzLimits.Parse("body", body); refused(t, err) {
+			if json.Valid([]byte(body)) && strings.Contains(err.Error(), "not valid JSON") {
+				t.Fatal("valid JSON was called invalid")
+			}
+			return
+		}
+		if key, goal, err := fields().Workflow(); !refused(t, err) {
+			wantNames(t, key)
+			wantValues(t, goal)
+		}
+		if writes, err := fields().PendingWrites(); !refused(t, err) {
+			for _, write := range writes {
+				wantNames(t, write.ThreadTS, write.Task, write.Channel, write.WriteType)
+				wantValues(t, write.Data)
+			}
+		}
+		if c, err := validator.Checkpoint(1, fields()); !refused(t, err) {
+			wantStorable(t, c)
+		}
+	})
+}
+
+func refused(t *testing.T, err error) bool {
+	var cause *refusal.Error
+	if err != nil && (!errors.As(err, &cause) || cause.Status/100 != 4 || !utf8.ValidString(cause.Message)) {
+		t.Fatalf("%q is no refusal", err)
+	}
+	return err != nil
+}
+
+func wantStorable(t *testing.T, c *Checkpoint) {
+	wantNames(t, c.header.ThreadTS, c.header.ParentTS)
+	wantNames(t, c.header.ChannelKeys...)
+	var metadata, checkpoint map[string]json.RawMessage
+	err := errors.Join(json.Unmarshal([]byte(c.header.Metadata), &metadata), json.Unmarshal([]byte(c.header.Checkpoint), &checkpoint))
+	if err != nil || c.header.ThreadTS == "" || metadata == nil || checkpoint == nil || checkpoint["channel_values"] != nil {
+		t.Fatalf("header %+v: %v", c.header, err)
+	}
+	for _, value := range c.values {
+		wantValues(t, value.Value)
+		wantNames(t, versionOf(c.versions, value.Name))
+	}
+	for _, blob := range c.blobs {
+		wantNames(t, blob.Channel, blob.Version)
+		reader, err := zlib.NewReader(bytes.NewReader(blob.Data))
+		if err != nil {
+			t.Fatal(err)
+		}
+		text, err := io.ReadAll(reader)
+		if err != nil || len(text) != blob.InflatedSize || len(text) > fuzzLimits.Inflated || len(blob.Data) > fuzzLimits.Blob {
+			t.Fatalf("a blob of %d bytes, said to inflate to %d, gives %d: %v", len(blob.Data), blob.InflatedSize, len(text), err)
+		}
+		wantValues(t, string(text))
+	}
+}
+
+func wantNames(t *testing.T, names ...string) {
+	for _, name := range names {
+		if !utf8.ValidString(name) || strings.Contains(name, "\x00") || utf8.RuneCountInString(name) > MaxName {
+			t.Fatalf("a database cannot hold the name %q", name)
+		}
+	}
+}
+
+func wantValues(t *testing.T, values ...string) {
+	for _, value := range values {
+		if !utf8.ValidString(value) || !json.Valid([]byte(value)) {
+			t.Fatalf("%q is not JSON", value)
+		}
+	}
+}
