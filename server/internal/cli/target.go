@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -84,6 +85,9 @@ type tokenCommand struct {
 }
 
 func (c *tokenCommand) Run(p *process) (err error) {
+	if c.TTL < time.Second {
+		return errors.New("--ttl must be at least 1s")
+	}
 	config := node.Defaults()
 	if config.ReaderKey = c.ReaderKey; c.ReaderKey == "" {
 		if c.Token, err = c.serviceToken(); err != nil {

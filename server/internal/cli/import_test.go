@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/chatfold/chatfold/server/internal/testbed"
+	"github.com/chatfold/chatfold/server/internal/workload"
+)
+
+// sampleLines has blobs, a whole state, pending writes and a fork.
+var sampleLines = []string{
+	workload.NewWrite("t1", "", testbed.Snapshot(testbed.Entries("u1"))).String(),
+	`{"thread_ts":"t2","parent_ts":"t1","metadata":{"é":NaN},"checkpoint":{"channel_values":{"ui_chat_log":` + testbed.Entries("u1", "a1") + "}}}",
+	`{"thread_ts":"t2","checkpoint_writes":[{"task":"a","idx":0,"channel":"c","write_type":"json","data":"pending"}]}`,
+	workload.NewWrite("t3", "t2", testbed.Delta(testbed.Entries("u2"))).String(),
+	workload.NewWrite("t4", "t2", testbed.Delta(testbed.Entries("u3"))).String(),
+}
+
+var sample = strings.Join(sampleLines, "\n") + "\n"
+
+func TestImportExportAndMessagesAgree(t *testing.T) {
+	inEmptyFolder(t)
+	messages := chatfold(t, "", "messages", saved(t, sample), "--json").output()
+	if got := gjson.Get(messages, "#.[message_id,alternative_count]").Raw; got != `[["u1",0],["a1"],["u3",1]]` {
+		t.Fatalf("messages are %s", messages)
+	}
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		t.Setenv("CHATFOLD_DATABASE", database)
+		chatfold(t, "", "import", saved(t, sample), "--goal", "A goal").prints("1\n")
+		chatfold(t, "", "messages", "1", "--json").prints(messages)
+		exported := chatfold(t, "", "export", "1").output()
+
+		server := testbed.Start(t, database)
+		t.Setenv("CHATFOLD_DATABASE", "unused.db")
+		t.Setenv("CHATFOLD_URL", server.URL)
+		t.Setenv("CHATFOLD_TOKEN", testbed.Token)
+		chatfold(t, exported, "import", "--key", "copy").prints("2\n")
+		chatfold(t, "", "messages", "2", "--json").prints(messages)
+		chatfold(t, "", "export", "2").prints(exported)
+
+		if got := server.Expect(http.StatusOK, http.MethodGet, "", "").Get("[0.key,1.goal]").Raw; got != `["copy","A goal"]` {
+			t.Errorf("key and goal are %s", got)
+		}
+		row := testbed.Workflow{Client: server.Client, ID: 2}.Get("/checkpoints/by_thread_ts?thread_ts=t2")
+		if got := row.Get("[metadata,checkpoint_writes.#.data,checkpoint.channel_values.ui_chat_log.#]").Raw; got != `[{"é":null},["pending"],2]` {
+			t.Errorf("the copy's t2 is %s", row.Body)
+		}
+	})
+}
+
+func TestFileIsTheSameHoweverItWasSaved(t *testing.T) {
+	inEmptyFolder(t)
+	chatfold(t, sample, "import").prints("1\n")
+	exported := chatfold(t, "", "export", "1").output()
+	fromPowerShell, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(sample)
+	testbed.Must(t, err)
+	for _, file := range []string{
+		strings.Join(sampleLines, "\r\n"), "\n" + strings.Join(sampleLines, " \n\n\t"),
+		"\ufeff" + strings.Join(sampleLines, "\n\ufeff"), fromPowerShell,
+	} {
+		chatfold(t, "", "import", saved(t, file)).prints("1\n")
+	}
+	for _, number := range []string{`0.0`, `"0"`} {
+		respelled := strings.ReplaceAll(sample, `"current_thread":0`, `"current_thread":`+number)
+		id := strings.TrimSpace(chatfold(t, respelled, "import").output())
+		chatfold(t, "", "export", id).prints(exported)
+	}
+	chatfold(t, "", "export", "1").prints(exported)
+}
+
+func TestBadLineIsNamedByNumberAndCause(t *testing.T) {
+	inEmptyFolder(t)
+	for line, cause := range map[string]string{
+		sampleLines[0][:40]:                                        "it is not valid JSON (a workflow file has one whole JSON object on each line",
+		"[" + sampleLines[0] + "]":                                 "it must be a JSON object",
+		`{"thread_ts":"caf` + "\xe9" + `"}`:                        "it is not valid UTF-8",
+		`{"thread_ts":"t5"}`:                                       "metadata is missing",
+		`{"thread_ts":"t5","checkpoint_writes":[{}]}`:              "checkpoint_writes[0].idx is missing",
+		workload.NewWrite("t5", "t4", testbed.Delta("[")).String(): "channel_blobs[0].data is not valid JSON",
+		`{"a":"` + strings.Repeat("x", 5000) + `"}`:                "larger than the limit of 4096 bytes (--max-body)",
+	} {
+		file := saved(t, sample+"\n"+line+"\n")
+		chatfold(t, "", "import", file, "--max-body", "4KiB").fails("chat.jsonl, line 7: "+cause, "nothing was imported")
+		chatfold(t, "", "messages", file, "--max-body", "4KiB").fails("chat.jsonl, line 7: " + cause)
+	}
+	chatfold(t, "\n", "import").fails("standard input holds no writes")
+	if left, _ := os.ReadDir("."); len(left) > 0 {
+		t.Errorf("refused files left %v behind", left)
+	}
+	chatfold(t, sample+workload.NewWrite("t4", "t3").String(), "import").fails("line 6: parent_ts differs", "stored in workflow 1")
+}
+
+// behind puts a server behind a proxy that may answer the nth request itself.
+func behind(t *testing.T, server *testbed.Server, answers func(n int, w http.ResponseWriter) bool) {
+	var count atomic.Int64
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !answers(int(count.Add(1)), w) {
+			server.Node.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(proxy.Close)
+	t.Setenv("CHATFOLD_URL", proxy.URL)
+	t.Setenv("CHATFOLD_TOKEN", testbed.Token)
+}
+
+func TestImportGoesOnAfterAnInterruptionAtAnyLine(t *testing.T) {
+	inEmptyFolder(t)
+	chatfold(t, sample, "import").prints("1\n")
+	whole := chatfold(t, "", "export", "1").output()
+	for line := range sampleLines {
+		ctx, interrupt := context.WithCancel(t.Context())
+		behind(t, testbed.Start(t, testbed.SQLite(t), testbed.Scratch), func(n int, _ http.ResponseWriter) bool {
+			if n == line+2 {
+				interrupt()
+			}
+			return false
+		})
+		chatfoldUntil(ctx, t, sample, "import").fails("interrupted", "again to complete workflow 1")
+		chatfold(t, sample, "import").prints("1\n")
+		chatfold(t, "", "export", "1").prints(whole)
+	}
+}
+
+func TestImportWaitsForABusyServer(t *testing.T) {
+	inEmptyFolder(t)
+	behind(t, testbed.Start(t, testbed.SQLite(t)), func(n int, w http.ResponseWriter) bool {
+		if n == 3 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		return n == 3
+	})
+	chatfold(t, sample, "import").prints("1\n")
+	if lines := strings.Count(chatfold(t, "", "export", "1").output(), "\n"); lines != len(sampleLines) {
+		t.Errorf("%d lines are stored, want %d", lines, len(sampleLines))
+	}
+}
