@@ -104,10 +104,14 @@ func (q *query) page() store.Page {
 	return store.Page{Offset: (q.integer("page", 1, 1) - 1) * size, Limit: size}
 }
 
-// setPageHeaders describes a page of a list. Links are relative, and so hold behind any proxy.
+// setPageHeaders describes a page of a list. Links have no host, which a proxy may have changed.
 func (c *call) setPageHeaders(q *query, page store.Page, total int) {
 	number, pages := page.Offset/page.Limit+1, max(1, (total+page.Limit-1)/page.Limit)
 	header := c.response.Header()
+	path := c.URL.EscapedPath()
+	if asked, err := url.ParseRequestURI(c.RequestURI); err == nil {
+		path = asked.EscapedPath() // with the prefix that a mount stripped
+	}
 	var links []string
 	link := func(relation string, to int) string {
 		if to < 1 || to > pages {
@@ -115,7 +119,7 @@ func (c *call) setPageHeaders(q *query, page store.Page, total int) {
 		}
 		q.Set("page", strconv.Itoa(to))
 		q.Set("per_page", strconv.Itoa(page.Limit))
-		links = append(links, fmt.Sprintf("<%s?%s>; rel=%q", c.URL.EscapedPath(), q.Encode(), relation))
+		links = append(links, fmt.Sprintf("<%s?%s>; rel=%q", path, q.Encode(), relation))
 		return strconv.Itoa(to)
 	}
 	if header.Set("X-Prev-Page", ""); number <= pages {
