@@ -62,20 +62,23 @@ func (s *Store) Write(ctx context.Context, workflow int64, header Header, blobs 
 	return id, err
 }
 
+// upsertHeader returns no row if the parent has changed.
+const upsertHeader = `
+	INSERT INTO checkpoints (workflow_id, thread_ts, parent_ts, id, revision, stamp, current_thread, nested,
+		checkpoint_ns, channel_keys, metadata, checkpoint)
+	VALUES ($1, $2, $3, $4, $4, $5, $6, $7, $8, $9, $10, $11)
+	ON CONFLICT (workflow_id, thread_ts) DO UPDATE SET revision = excluded.revision, stamp = excluded.stamp,
+		current_thread = excluded.current_thread, nested = excluded.nested, checkpoint_ns = excluded.checkpoint_ns,
+		channel_keys = excluded.channel_keys, metadata = excluded.metadata, checkpoint = excluded.checkpoint
+	WHERE checkpoints.parent_ts = excluded.parent_ts
+	RETURNING id, EXISTS (SELECT 1 FROM checkpoints child WHERE child.workflow_id = $1 AND child.parent_ts = $2)`
+
 func (s *Store) putHeader(ctx context.Context, tx *sql.Tx, workflow int64, head Head, h Header) (id int64, err error) {
 	if h.ThreadTS == h.ParentTS {
 		return 0, ErrCycle
 	}
 	var hasChild bool
-	err = s.query(ctx, tx, into(&id, &hasChild), `
-		INSERT INTO checkpoints (workflow_id, thread_ts, parent_ts, id, revision, stamp, current_thread, nested,
-			checkpoint_ns, channel_keys, metadata, checkpoint)
-		VALUES ($1, $2, $3, $4, $4, $5, $6, $7, $8, $9, $10, $11)
-		ON CONFLICT (workflow_id, thread_ts) DO UPDATE SET revision = excluded.revision, stamp = excluded.stamp,
-			current_thread = excluded.current_thread, nested = excluded.nested, checkpoint_ns = excluded.checkpoint_ns,
-			channel_keys = excluded.channel_keys, metadata = excluded.metadata, checkpoint = excluded.checkpoint
-		WHERE checkpoints.parent_ts = excluded.parent_ts
-		RETURNING id, EXISTS (SELECT 1 FROM checkpoints child WHERE child.workflow_id = $1 AND child.parent_ts = $2)`,
+	err = s.query(ctx, tx, into(&id, &hasChild), upsertHeader,
 		workflow, h.ThreadTS, h.ParentTS, head.Revision, head.Stamp, h.Group, h.Namespace != "",
 		h.Namespace, keysText(h.ChannelKeys), []byte(h.Metadata), []byte(h.Checkpoint))
 	switch {

@@ -1,0 +1,197 @@
+package chats_test
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/server/internal/node"
+	"github.com/chatfold/chatfold/server/internal/testbed"
+	"github.com/chatfold/chatfold/server/internal/workload"
+)
+
+const length = 30 // enough blobs for the history to be saved
+
+var step = workload.ThreadTS
+
+func newChat(server *testbed.Server) testbed.Workflow {
+	return server.Create().WriteAll(workload.OneGroup(length, 10, 200))
+}
+
+// expectLoads reads messages, which must cost so many blobs and equal a fold from nothing.
+func expectLoads(t *testing.T, w testbed.Workflow, uncached *testbed.Server, query string, blobs int) testbed.Cost {
+	t.Helper()
+	var got string
+	cost := w.Cost(func() { got = w.Get("/messages" + query).Body })
+	if cost.Blobs != blobs {
+		t.Errorf("the read loaded %d blobs, want %d", cost.Blobs, blobs)
+	}
+	if want := w.Via(uncached.Client).Get("/messages" + query).Body; got != want {
+		t.Errorf("cached:   %s\nuncached: %s", got, want)
+	}
+	return cost
+}
+
+func TestAReadLoadsOnlyWhatTheCacheLacks(t *testing.T) {
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		server, uncached := testbed.Start(t, database), testbed.Start(t, database, testbed.CacheOff)
+		w := newChat(server)
+		expectLoads(t, w, uncached, "", length)
+		testbed.Eventually(t, "the history is saved", func() bool { return server.Metric("chatfold_histories_saved_total") == 1 })
+		if cost := expectLoads(t, w, uncached, "", 0); cost.Queries != 1 {
+			t.Errorf("a hit took %d queries, want 1", cost.Queries)
+		}
+		w.Write(step(31), step(30), testbed.Snapshot(testbed.Entries("u1")))
+		expectLoads(t, w, uncached, "", 1)
+		w.Write(step(32), step(20), testbed.Delta(testbed.Entries("u2"))) // a fork
+		expectLoads(t, w, uncached, "", 1)
+		w.Write(step(10), step(9), testbed.Delta(testbed.Entries("a3"))) // a retry
+		expectLoads(t, w, uncached, "", 1)
+		w.Write(step(20)+"b", step(20), testbed.Delta(testbed.Entries("u4"))) // a retry on another branch
+		if expectLoads(t, w, uncached, "", 0); !strings.Contains(w.Messages(), `"alternative_count":2`) {
+			t.Errorf("the counts did not follow: %s", w.Messages())
+		}
+		expectLoads(t, w, uncached, "?thread_ts="+step(25), 6)
+		expectLoads(t, w, uncached, "", 0) // the older checkpoint did not replace the entry
+
+		for range 2 {
+			if cost := uncached.Cost(func() { w.Via(uncached.Client).Messages() }); cost.Blobs != 22 {
+				t.Errorf("with the cache off, a read loaded %d blobs, want all 22", cost.Blobs)
+			}
+		}
+	})
+}
+
+// savedChat returns a chat whose history has been saved by a server that is gone.
+func savedChat(t *testing.T, database string) testbed.Workflow {
+	server := testbed.Start(t, database)
+	w := newChat(server)
+	w.Messages()
+	server.Stop()
+	return w
+}
+
+func TestASavedHistoryServesAnotherNode(t *testing.T) {
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		w, uncached := savedChat(t, database).Via(testbed.Start(t, database).Client), testbed.Start(t, database, testbed.CacheOff)
+		w.Write(step(31), step(25), testbed.Delta(testbed.Entries("u1")))
+		expectLoads(t, w, uncached, "", 1)
+	})
+}
+
+func TestADamagedOrOutdatedSavedHistoryIsAMiss(t *testing.T) {
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		w, uncached, db := savedChat(t, database), testbed.Start(t, database, testbed.CacheOff), testbed.SQL(t, database)
+		var saved []byte
+		testbed.Must(t, db.QueryRow("SELECT data FROM saved_histories").Scan(&saved))
+		flipped := bytes.Clone(saved)
+		flipped[len(flipped)/2] ^= 1
+		for _, data := range [][]byte{flipped, saved[:len(saved)-1], []byte("junk"), {}} {
+			testbed.Exec(t, database, "UPDATE saved_histories SET data = coalesce($1, substr(data, 1, 0))", data)
+			server := testbed.Start(t, database)
+			expectLoads(t, w.Via(server.Client), uncached, "", length)
+			server.Stop()
+		}
+		otherView := testbed.Start(t, database, func(c *node.Config) { c.ShowField = []string{"cost"} })
+		expectLoads(t, w.Via(otherView.Client), uncached, "", length)
+	})
+}
+
+func TestParallelFirstReadsFoldOnce(t *testing.T) {
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		w := testbed.Start(t, database).Create().WriteAll(workload.OneGroup(length, 10, 50_000))
+		cost := w.Cost(func() {
+			var readers sync.WaitGroup
+			for range 5 {
+				readers.Go(func() {
+					if reply, err := w.Try(http.MethodGet, w.Path("/messages"), ""); err != nil || reply.Get("total").Int() != length {
+						t.Errorf("status %d, %v", reply.Status, err)
+					}
+				})
+			}
+			readers.Wait()
+		})
+		if cost.Blobs != length {
+			t.Errorf("five readers loaded %d blobs, want %d", cost.Blobs, length)
+		}
+	})
+}
+
+func TestSubscribersShareEachLoad(t *testing.T) {
+	w := newChat(testbed.Start(t, testbed.SQLite(t)))
+	var sockets []*testbed.Socket
+	for range 10 {
+		sockets = append(sockets, w.Subscribe(new(testbed.Copy), "server", "status"))
+		sockets[len(sockets)-1].Next()
+	}
+	cost := w.Cost(func() {
+		w.Write(step(31), step(30), testbed.Delta(testbed.Entries("a")), testbed.Status("idle"))
+		for _, socket := range sockets {
+			socket.Next()
+		}
+	})
+	if cost.Blobs != 2 {
+		t.Errorf("ten subscribers loaded %d blobs, want the chat's and the status's", cost.Blobs)
+	}
+}
+
+func TestWritesFoldAheadOfTheFirstReader(t *testing.T) {
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		const writes = 40 // of which about 30 outweigh the threshold
+		server := testbed.Start(t, database)
+		w := server.Create()
+		for i := 1; i <= writes; i++ {
+			blob := testbed.Delta(testbed.Entries(fmt.Sprint(i)))
+			blob.Data = append(blob.Data, make([]byte, 128<<10)...) // bytes after a zlib stream weigh, and mean nothing
+			w.Write(step(i), step(i-1), blob)
+		}
+		testbed.Eventually(t, "the history is saved", func() bool { return server.Metric("chatfold_histories_saved_total") > 0 })
+		server.Stop()
+		w = w.Via(testbed.Start(t, database).Client)
+		if cost := w.Cost(func() { w.Messages() }); cost.Blobs > writes/4 || w.Get("/messages").Get("total").Int() != writes {
+			t.Errorf("the first read loaded %d of %d blobs", cost.Blobs, writes)
+		}
+	})
+}
+
+func TestTheCacheStaysInsideItsBudget(t *testing.T) {
+	const chats, budget = 1000, 8 << 20
+	database := testbed.SQLite(t)
+	server := testbed.Start(t, database, func(c *node.Config) { c.CacheSize, c.Scratch = budget, true })
+	var entries []string
+	for i := range 100 {
+		entries = append(entries, fmt.Sprintf(`{"message_id":%d,"content":%q}`, i, strings.Repeat("text ", 200)))
+	}
+	body := workload.NewWrite("t1", "", workload.NewBlob(fold.ChatChannel, "1", fold.Delta, "["+strings.Join(entries, ",")+"]")).String()
+	heap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC() // which empties pools
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	var w testbed.Workflow
+	var before int
+	for i := range chats {
+		w = server.Create()
+		w.Post(http.StatusCreated, body)
+		if w.Get("/messages?last=1"); i == 9 {
+			before = heap() // the module has reached its size
+		}
+		if i%50 == 0 && server.Metric("chatfold_cache_bytes") > budget {
+			t.Fatalf("after %d chats the cache weighs %v", i, server.Metric("chatfold_cache_bytes"))
+		}
+	}
+	// Kept, the histories would take 200 MB.
+	if grown, weight := heap()-before, server.Metric("chatfold_cache_bytes"); grown > 2*budget || weight < budget/2 {
+		t.Errorf("the heap grew by %d bytes for a cache that says it weighs %v", grown, weight)
+	}
+	if cost := w.Cost(func() { w.Messages() }); cost.Blobs != 0 {
+		t.Error("the newest chat is not cached")
+	}
+}

@@ -1,0 +1,71 @@
+package chats_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/chatfold/chatfold/server/internal/testbed"
+)
+
+// knownChat returns a chat whose metadata the server has read, and whose blobs it has not.
+func knownChat(t *testing.T, database string, ids ...string) testbed.Workflow {
+	w := testbed.Start(t, database).Create()
+	for i, id := range ids {
+		w.Write(step(i+1), step(i), testbed.Delta(testbed.Entries(id)))
+	}
+	w.Get("/trace?channels=none")
+	return w
+}
+
+func TestABlobThatALoadLacksIsNeverCachedAsAbsent(t *testing.T) {
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		w := knownChat(t, database, "a", "b", "c")
+		// The row stays in the metadata, but a load cannot match it.
+		var sum []byte
+		testbed.Must(t, testbed.SQL(t, database).QueryRow("SELECT sha256 FROM blobs WHERE id = 2").Scan(&sum))
+		testbed.Exec(t, database, "UPDATE blobs SET sha256 = $1 WHERE id = 2", append(sum, 0))
+		if reply := w.Expect(http.StatusServiceUnavailable, http.MethodGet, w.Path("/messages"), ""); reply.Header.Get("Retry-After") == "" {
+			t.Error("no Retry-After")
+		}
+		for _, mode := range []string{"client", "server"} {
+			socket := w.Subscribe(new(testbed.Copy), mode)
+			if socket.Closed(1013); socket.Copy.Cursor != "" {
+				t.Errorf("a subscriber's cursor moved to %s", socket.Copy.Cursor)
+			}
+		}
+		testbed.Exec(t, database, "UPDATE blobs SET sha256 = $1 WHERE id = 2", sum)
+		if got := w.Get("/messages").Get("messages.#.message_id").Raw; got != `["a","b","c"]` {
+			t.Errorf("once the blob is back, messages = %s", got)
+		}
+	})
+}
+
+func TestALoadThatComesShortReadsTheMetadataAgain(t *testing.T) {
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		w := knownChat(t, database, "a", "b", "c")
+		testbed.Exec(t, database, "DELETE FROM blobs WHERE id = 3")
+		if got := w.Get("/messages").Get("messages.#.message_id").Raw; got != `["a","b"]` {
+			t.Errorf("messages = %s", got)
+		}
+	})
+}
+
+func TestMemoryIsNotServedOnceTheDatabaseHasAnotherPast(t *testing.T) {
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		for _, writes := range []int{0, 1, 2} { // up to an earlier revision, the same one, and a later one
+			w := knownChat(t, database, "a", "lost")
+			w.Messages()
+			testbed.Exec(t, database, "DELETE FROM blobs WHERE workflow_id = $1 AND id = 2", w.ID)
+			testbed.Exec(t, database, "DELETE FROM checkpoints WHERE workflow_id = $1 AND id = 2", w.ID)
+			testbed.Exec(t, database, `UPDATE workflows SET revision = 1, last_blob_id = 1,
+				stamp = (SELECT stamp FROM checkpoints WHERE workflow_id = $1) WHERE id = $1`, w.ID)
+			for i := range writes {
+				w.Write(step(i+2), step(i+1), testbed.Delta(testbed.Entries("new")))
+			}
+			if got := w.Messages(); strings.Contains(got, "lost") || strings.Count(got, `"new"`) != writes {
+				t.Errorf("after a restore and %d writes, messages = %s", writes, got)
+			}
+		}
+	})
+}
