@@ -50,10 +50,23 @@ func NewTree(view *View) *Tree {
 }
 
 // Add takes checkpoints that are new or were sent again, and new blobs. Each blob's checkpoint must
-// be known by then. Checkpoints in order of writing that continue the latest chain take time that does
-// not depend on the tree's size.
+// be known by then. Checkpoints in order of writing that continue the latest chain, or a nested lineage
+// without chat blobs, take time that does not depend on the tree's size.
 func (t *Tree) Add(checkpoints []Checkpoint, blobs []Blob) {
-	var added []*node
+	added := t.addCheckpoints(checkpoints)
+	t.addBlobs(slices.Clone(blobs))
+	if t.stale {
+		return
+	}
+	for _, n := range added {
+		if t.link(n); !n.Nested {
+			t.path, t.lastAt = append(t.path, n), n.ThreadTS
+			t.latest = t.latest.extended(t, n)
+		}
+	}
+}
+
+func (t *Tree) addCheckpoints(checkpoints []Checkpoint) (added []*node) {
 	tip := t.lastAt
 	for _, checkpoint := range checkpoints {
 		if known := t.nodes[checkpoint.ThreadTS]; known != nil {
@@ -62,11 +75,17 @@ func (t *Tree) Add(checkpoints []Checkpoint, blobs []Blob) {
 			continue
 		}
 		n := &node{Checkpoint: checkpoint}
-		t.nodes[n.ThreadTS] = n
-		t.stale = t.stale || n.Nested || n.ParentTS != tip || n.ThreadTS < tip || t.awaited[n.ThreadTS]
-		added, tip = append(added, n), n.ThreadTS
+		appends := n.ParentTS == "" || t.nodes[n.ParentTS] != nil
+		if !n.Nested {
+			appends, tip = n.ParentTS == tip && n.ThreadTS > tip, n.ThreadTS
+		}
+		t.stale = t.stale || !appends || t.awaited[n.ThreadTS]
+		t.nodes[n.ThreadTS], added = n, append(added, n)
 	}
-	blobs = slices.Clone(blobs)
+	return added
+}
+
+func (t *Tree) addBlobs(blobs []Blob) {
 	slices.SortFunc(blobs, func(a, b Blob) int { return cmp.Compare(a.ID, b.ID) })
 	lastWriter := ""
 	for i := range blobs {
@@ -74,14 +93,9 @@ func (t *Tree) Add(checkpoints []Checkpoint, blobs []Blob) {
 		if !t.attach(blob) || blob.Channel != ChatChannel {
 			continue
 		}
-		isNew := blob.ThreadTS > t.lastAt && !t.nodes[blob.ThreadTS].Nested
-		t.stale = t.stale || !isNew || blob.ThreadTS < lastWriter || blob.ID != t.lastID
+		onNewCheckpoint := blob.ThreadTS > t.lastAt && !t.nodes[blob.ThreadTS].Nested
+		t.stale = t.stale || !onNewCheckpoint || blob.ThreadTS < lastWriter || blob.ID != t.lastID
 		lastWriter = blob.ThreadTS
-	}
-	if !t.stale {
-		for _, n := range added {
-			t.extend(n)
-		}
 	}
 }
 
@@ -119,12 +133,6 @@ func (t *Tree) attach(blob *Blob) bool {
 	}
 	t.lastID = max(t.lastID, blob.ID)
 	return true
-}
-
-func (t *Tree) extend(n *node) {
-	t.link(n)
-	t.path, t.lastAt = append(t.path, n), n.ThreadTS
-	t.latest = t.latest.extended(t, n)
 }
 
 // refresh derives everything anew, if anything but appending happened.
