@@ -1,1 +1,479 @@
 openapi: 3.0.3
+info:
+  title: chatfold
+  version: "1"
+  description: >-
+    A store for the checkpoints of AI-agent chats. Unknown parameters and body fields are ignored. A name
+    is Unicode text without NUL. Every other value comes back as it was written, except that bare NaN and
+    Infinity are stored as null.
+security: [{serviceToken: []}]
+
+paths:
+  /api/v4/ai/duo_workflows/workflows:
+    post:
+      operationId: createWorkflow
+      summary: Create a workflow, or find the one that has the key
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                key: {type: string, nullable: true, minLength: 1, maxLength: 255, description: The caller's unique name for it.}
+                goal: {type: string, nullable: true, description: At most 64 KiB.}
+      responses:
+        "200":
+          description: The key had a workflow already, which is unchanged.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Workflow"}}}
+        "201":
+          description: Created. An id is never used again.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Workflow"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    get:
+      operationId: listWorkflows
+      summary: List workflows, newest activity first
+      parameters:
+        - $ref: "#/components/parameters/page"
+        - $ref: "#/components/parameters/per_page"
+        - {name: key, in: query, description: Only the workflow with this key., schema: {type: string}}
+        - {name: include, in: query, description: Adds messages and incomplete to each row., schema: {type: string, enum: [messages]}}
+      responses:
+        "200":
+          description: One page.
+          headers: &paging
+            X-Page: {required: true, schema: {type: integer}}
+            X-Per-Page: {required: true, schema: {type: integer}}
+            X-Next-Page: {description: Empty on the last page., schema: {type: string, nullable: true}}
+            X-Prev-Page: {description: Empty on the first page., schema: {type: string, nullable: true}}
+            X-Total: {required: true, schema: {type: integer}}
+            X-Total-Pages: {required: true, schema: {type: integer}}
+            Link: {required: true, description: "prev, next, first and last, without a host.", schema: {type: string}}
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Summary"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: getWorkflow
+      summary: Read a workflow
+      security: [{serviceToken: []}, {readerToken: []}]
+      responses:
+        "200":
+          description: The workflow.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Summary"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: deleteWorkflow
+      summary: Delete a workflow and all of its rows
+      responses:
+        "204": {description: Deleted. Its sockets close with 4404.}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}/checkpoints:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: writeCheckpoint
+      summary: Store a checkpoint and its blobs, all or nothing
+      description: Await the parent's 201 first. Sending a checkpoint again is harmless.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Write"}}}
+      responses:
+        "201":
+          description: Stored durably.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [id, thread_ts, parent_ts]
+                properties:
+                  id: {type: integer, format: int64}
+                  thread_ts: {type: string}
+                  parent_ts: {type: string, nullable: true}
+        default: {$ref: "#/components/responses/Refusal"}
+    get:
+      operationId: listCheckpoints
+      summary: List checkpoints with their states, greatest thread_ts first
+      parameters:
+        - $ref: "#/components/parameters/page"
+        - $ref: "#/components/parameters/per_page"
+        - $ref: "#/components/parameters/channels"
+        - $ref: "#/components/parameters/accept_compressed"
+        - name: checkpoint_ns
+          in: query
+          allowEmptyValue: true
+          description: Only this lineage. Empty means the top-level one; absent, all.
+          schema: {type: string}
+      responses:
+        "200":
+          description: One page.
+          headers: *paging
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Checkpoint"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}/checkpoints/by_thread_ts:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: getCheckpoint
+      summary: Read one checkpoint with its state
+      parameters:
+        - $ref: "#/components/parameters/thread_ts"
+        - $ref: "#/components/parameters/channels"
+        - $ref: "#/components/parameters/accept_compressed"
+      responses:
+        "200":
+          description: The checkpoint.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Checkpoint"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}/checkpoint_writes_batch:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: addPendingWrites
+      summary: Store pending writes, all or nothing
+      description: They may come before their checkpoint. Of two with one task and idx the first stays, unless idx is negative.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [thread_ts, checkpoint_writes]
+              properties:
+                thread_ts: {$ref: "#/components/schemas/Name"}
+                checkpoint_writes: {type: array, minItems: 1, items: {$ref: "#/components/schemas/PendingWrite"}}
+      responses:
+        "200":
+          description: Stored durably.
+          content: {application/json: {schema: {type: object, maxProperties: 0}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}/messages:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: getMessages
+      summary: Read the chat
+      security: [{serviceToken: []}, {readerToken: []}]
+      parameters:
+        - {name: thread_ts, in: query, description: The checkpoint to read. By default the latest., schema: {type: string}}
+        - {name: last, in: query, description: Only the newest so many., schema: {type: integer, format: int32, minimum: 0}}
+        - {name: If-None-Match, in: header, schema: {type: string}}
+      responses:
+        "200":
+          description: The messages, oldest first.
+          headers: &tagged
+            ETag: {required: true, schema: {type: string}}
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [messages, total, incomplete]
+                properties:
+                  messages: {$ref: "#/components/schemas/Messages"}
+                  total: {type: integer, description: How many there are without last.}
+                  incomplete: {$ref: "#/components/schemas/Incomplete"}
+        "304": {description: Unchanged., headers: *tagged}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}/branches:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: getBranches
+      summary: Read the alternatives to a checkpoint on the latest chain
+      security: [{serviceToken: []}, {readerToken: []}]
+      parameters: [{$ref: "#/components/parameters/thread_ts"}]
+      responses:
+        "200":
+          description: One branch for each other checkpoint with the same chat parent.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  required: [fork_thread_ts, messages]
+                  properties:
+                    fork_thread_ts: {type: string, description: The checkpoint to continue the branch from.}
+                    messages: {$ref: "#/components/schemas/Messages"}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}/trace:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: getTrace
+      summary: Read every change of each channel on the latest chain
+      parameters: [{$ref: "#/components/parameters/channels"}]
+      responses:
+        "200":
+          description: The changes, by channel.
+          content: {application/json: {schema: {type: object, additionalProperties: {type: array, items: {nullable: true}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}/export:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: exportWorkflow
+      summary: Read a workflow as a workflow file
+      responses:
+        "200":
+          description: JSON Lines. Each is a body for writeCheckpoint or, if it has checkpoint_writes, for addPendingWrites.
+          content: {application/jsonl: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}/tokens:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: createToken
+      summary: Make a reader token for the workflow
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                ttl_seconds: {type: integer, minimum: 1, maximum: 31622400, default: 3600}
+      responses:
+        "201":
+          description: The token.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [token, expires_at]
+                properties:
+                  token: {type: string}
+                  expires_at: {type: string, format: date-time}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}/subscribe:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: subscribe
+      summary: Open the websocket
+      description: Either token goes in the first message. docs/socket.md has the protocol.
+      security: []
+      responses:
+        "101": {description: The socket is open.}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /:
+    get:
+      operationId: getPage
+      summary: The page, as in /?workflow=ID#token=TOKEN
+      security: []
+      responses:
+        "200": {description: The page., headers: *tagged, content: {text/html: {}}}
+        "304": {description: Unchanged.}
+  /assets/{name}:
+    get:
+      operationId: getAsset
+      summary: A script or style sheet, such as panel.js, for any origin
+      security: []
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      responses:
+        "200": {description: The file., headers: *tagged, content: {text/javascript: {}, text/css: {}}}
+        "304": {description: Unchanged.}
+        default: {$ref: "#/components/responses/Refusal"}
+  /fold.wasm:
+    get:
+      operationId: getModule
+      summary: The module that folds histories, for any origin
+      security: []
+      responses:
+        "200": {description: The bytes that the server runs too., headers: *tagged, content: {application/wasm: {}}}
+        "304": {description: Unchanged.}
+  /openapi.yaml:
+    get:
+      operationId: getDescription
+      summary: This description
+      security: []
+      responses:
+        "200": {description: This file., headers: *tagged, content: {application/yaml: {}}}
+        "304": {description: Unchanged.}
+  /healthz:
+    get:
+      operationId: getHealth
+      summary: Whether the process answers
+      security: []
+      responses:
+        "200": {description: It does., content: {text/plain: {}}}
+  /readyz:
+    get:
+      operationId: getReadiness
+      summary: Whether the database answers and the server is not shutting down
+      security: []
+      responses:
+        "200": {description: Ready., content: {text/plain: {}}}
+        "503": {$ref: "#/components/responses/Refusal"}
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: Prometheus metrics
+      security: []
+      responses:
+        "200": {description: The metrics., content: {text/plain: {}}}
+
+components:
+  securitySchemes:
+    serviceToken: {type: http, scheme: bearer, description: May do everything.}
+    readerToken: {type: http, scheme: bearer, bearerFormat: JWT, description: "HS256 over {workflows, exp}."}
+
+  parameters:
+    id: {name: id, in: path, required: true, schema: {type: integer, format: int64}}
+    thread_ts: {name: thread_ts, in: query, required: true, schema: {type: string, minLength: 1}}
+    page: {name: page, in: query, schema: {type: integer, format: int32, minimum: 1, default: 1}}
+    per_page:
+      name: per_page
+      in: query
+      description: More than 100 counts as 100.
+      schema: {type: integer, format: int32, minimum: 1, default: 20}
+    channels:
+      name: channels
+      in: query
+      description: Only these channels, as channels=a,b or channels[]=a&channels[]=b. Unknown names are dropped.
+      explode: false
+      schema: {type: array, minItems: 1, maxItems: 100, items: {$ref: "#/components/schemas/Name"}}
+    accept_compressed:
+      name: accept_compressed
+      in: query
+      description: Gives compressed_checkpoint in place of checkpoint.
+      schema: {type: boolean, default: false}
+
+  responses:
+    Refusal:
+      description: |
+        - 400: a field or parameter is wrong, a blob is corrupt, or parent_ts makes a cycle
+        - 401: the token is missing, not valid or expired
+        - 403: the route needs the service token, or a socket's origin is not allowed
+        - 404: no such workflow, checkpoint or route, or the token is for another workflow
+        - 408: the body came too slowly
+        - 409: the checkpoint is stored with another parent
+        - 413: a size is past its limit
+        - 500: stored data could not be folded
+        - 503: the database is unavailable or the server is full; safe to retry
+      headers:
+        Retry-After: {description: "With 503, in seconds.", schema: {type: integer}}
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [message]
+            properties:
+              message: {type: string, description: Names the field or limit and the cause.}
+
+  schemas:
+    Name: {type: string, minLength: 1, maxLength: 255}
+    Packed: {type: string, format: byte, description: Base64 of zlib of JSON.}
+    Incomplete: {type: boolean, description: The chain stops at a parent that has not arrived.}
+    Workflow:
+      type: object
+      required: [id, key, goal, created_at, updated_at]
+      properties:
+        id: {type: integer, format: int64}
+        key: {type: string, nullable: true}
+        goal: {type: string, nullable: true}
+        created_at: {type: string, format: date-time}
+        updated_at: {type: string, format: date-time, description: The last write.}
+    Summary:
+      allOf:
+        - $ref: "#/components/schemas/Workflow"
+        - type: object
+          required: [status, last_message]
+          properties:
+            status: {nullable: true, description: The latest value of the status channel.}
+            last_message: {type: object, nullable: true, allOf: [{$ref: "#/components/schemas/Message"}]}
+            messages: {$ref: "#/components/schemas/Messages"}
+            incomplete: {$ref: "#/components/schemas/Incomplete"}
+    Messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+    Message:
+      type: object
+      description: An entry of ui_chat_log. The writer chose the types of its own fields, and --show-field adds others.
+      required: [thread_ts, parent_ts]
+      additionalProperties: true
+      properties:
+        thread_ts: {type: string, description: The checkpoint that added it.}
+        parent_ts: {type: string, nullable: true}
+        alternative_count: {nullable: true, description: "On a user's message, the number of its branches."}
+        message_id: {nullable: true}
+        message_type: {nullable: true}
+        message_sub_type: {nullable: true}
+        content: {nullable: true}
+        status: {nullable: true}
+        tool_info: {nullable: true}
+        timestamp: {nullable: true}
+        correlation_id: {nullable: true}
+        role: {nullable: true}
+        additional_context: {nullable: true}
+        component_name: {nullable: true}
+        subsession_id: {nullable: true}
+    Write:
+      type: object
+      description: Needs checkpoint or compressed_checkpoint.
+      required: [thread_ts, metadata]
+      properties:
+        thread_ts: {$ref: "#/components/schemas/Name"}
+        parent_ts: {type: string, nullable: true, maxLength: 255}
+        checkpoint_ns: {type: string, nullable: true, maxLength: 4096}
+        current_thread: {type: integer, format: int64, nullable: true, default: 0}
+        metadata: {type: object, additionalProperties: true}
+        checkpoint: {type: object, nullable: true, additionalProperties: true, description: Not empty.}
+        compressed_checkpoint: {$ref: "#/components/schemas/Packed"}
+        channel_keys:
+          type: array
+          nullable: true
+          maxItems: 100
+          items: {$ref: "#/components/schemas/Name"}
+          description: The live channels. By default the keys of checkpoint.channel_values, and without those, all.
+        channel_blobs:
+          type: array
+          nullable: true
+          maxItems: 100
+          items: {$ref: "#/components/schemas/Blob"}
+          description: If absent, the server derives them from checkpoint.channel_values and the parent's state.
+    Blob:
+      type: object
+      required: [channel, version, write_type, step_action, data]
+      properties:
+        channel: {$ref: "#/components/schemas/Name"}
+        version: {oneOf: [{type: string, nullable: true, maxLength: 255}, {type: number}]}
+        write_type: {type: string, enum: [json]}
+        step_action: {type: string, enum: [conversation, compaction], description: "A delta, or a snapshot."}
+        data: {$ref: "#/components/schemas/Packed"}
+    PendingWrite:
+      type: object
+      required: [task, idx, channel, write_type, data]
+      properties:
+        task: {$ref: "#/components/schemas/Name"}
+        idx: {type: integer, format: int64}
+        channel: {$ref: "#/components/schemas/Name"}
+        write_type: {$ref: "#/components/schemas/Name"}
+        data: {type: string, description: Opaque text.}
+    Checkpoint:
+      type: object
+      description: Has checkpoint or, under accept_compressed, compressed_checkpoint.
+      required: [id, thread_ts, parent_ts, checkpoint_ns, current_thread, metadata, checkpoint_writes]
+      properties:
+        id: {type: integer, format: int64, description: Unique within the workflow.}
+        thread_ts: {type: string}
+        parent_ts: {type: string, nullable: true}
+        checkpoint_ns: {type: string, nullable: true}
+        current_thread: {type: integer, format: int64}
+        metadata: {type: object, additionalProperties: true}
+        checkpoint_writes:
+          type: array
+          description: In the order of first arrival.
+          items:
+            allOf:
+              - $ref: "#/components/schemas/PendingWrite"
+              - type: object
+                required: [id, thread_ts]
+                properties:
+                  id: {type: integer, format: int64}
+                  thread_ts: {type: string}
+        checkpoint:
+          type: object
+          required: [channel_values]
+          additionalProperties: true
+          properties:
+            channel_values: {type: object, additionalProperties: true}
+        compressed_checkpoint: {$ref: "#/components/schemas/Packed"}
