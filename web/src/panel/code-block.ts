@@ -7,14 +7,11 @@ const MAX_HIGHLIGHTED_LENGTH = 8000;
 
 let queue = Promise.resolve();
 
-/** Colours one block per task, so that a screen full of code does not stall scrolling. */
+/** Colours one block at a time, so that a screen full of code does not stall scrolling. */
 function highlightLater(code: HTMLElement, language: string): void {
   queue = queue
-    .then(async () => {
-      const { highlight } = await import("./highlight.ts");
-      await new Promise((resolve) => setTimeout(resolve));
-      if (code.isConnected) highlight(code, language);
-    })
+    .then(() => import("./highlight.ts"))
+    .then(({ highlight }) => highlight(code, language))
     .catch(() => {
       // Offline, the code stays plain.
     });

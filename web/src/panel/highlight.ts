@@ -57,8 +57,14 @@ function toNode(span: Span): Node | string {
   return element;
 }
 
-/** Colours the element's text, if the language is known. */
-export function highlight(code: HTMLElement, language: string): void {
-  if (!lowlight.registered(language)) return;
+const nextTask = () => new Promise((resolve) => setTimeout(resolve));
+
+/** Colours the element's text, if the language is known and the element is still in the document. */
+export async function highlight(code: HTMLElement, language: string): Promise<void> {
+  if (!lowlight.registered(language) || !code.isConnected) return;
+  // A grammar is compiled on its first use, which takes long enough to need a task of its own.
+  await nextTask();
+  lowlight.highlight(language, "");
+  await nextTask();
   code.replaceChildren(...lowlight.highlight(language, code.textContent).children.map(toNode));
 }

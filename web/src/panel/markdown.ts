@@ -75,10 +75,22 @@ function build(tokens: readonly Token[]): DocumentFragment {
   return root;
 }
 
+/** Turns the "[x]" that starts a list item into a checkbox. */
+function markTask(item: HTMLLIElement): void {
+  const text = (item.querySelector(":scope > p:first-child") ?? item).firstChild;
+  const mark = text instanceof Text && text.data.match(/^\[([ x])\] /i);
+  if (!mark) return;
+  const checked = mark[1] !== " ";
+  const box = { type: "checkbox", disabled: true, checked, ariaLabel: checked ? "Done" : "To do" };
+  text.replaceWith(Object.assign(create("input"), box), text.data.slice(mark[0].length));
+  item.className = "task";
+}
+
 export function markdown(text: string): HTMLElement {
   const prose = create("div", "prose");
   prose.dir = "auto";
   prose.append(build(parser.parse(text, {})));
+  prose.querySelectorAll("li").forEach(markTask);
   return prose;
 }
 

@@ -109,14 +109,17 @@ export class Transcript {
   async #showAttempt(position: number | undefined): Promise<void> {
     this.#host.requestUpdate();
     if (position === undefined) return;
-    const pressed = this.list.feed.querySelector(".attempts :focus")?.ariaLabel;
+    const pressed = this.list.feed.querySelector(".attempts :focus");
+    const pressedAt = pressed?.getBoundingClientRect().top ?? 0;
     this.#buildRows();
     this.paint();
     const index = this.rows.findIndex((row) => row.position >= position && kindOf(row.message) === "user");
     const row = await this.list.reveal(index < 0 ? this.rows.length - 1 : index, "auto");
-    // The arrows went with the former attempt's row.
-    const arrow = row?.querySelector<HTMLElement>(`.attempts [aria-label="${pressed}"]`);
-    if (pressed) (arrow ?? row)?.focus({ preventScroll: true });
+    // The pressed arrow went with the former attempt's row. Its twin takes its focus and its place.
+    const twin = pressed && row?.querySelector<HTMLElement>(`.attempts [aria-label="${pressed.ariaLabel}"]`);
+    if (!twin) return;
+    twin.focus({ preventScroll: true });
+    this.list.scroller.scrollTop += twin.getBoundingClientRect().top - pressedAt;
   }
 
   async #showMatch({ key }: Row, offset: number): Promise<void> {

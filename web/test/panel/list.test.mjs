@@ -104,6 +104,38 @@ describe.skipIf(skipBrowser())("the windowed list", () => {
     expect(await place(page)).toBe(before);
   });
 
+  test("rows that turn out taller or shorter than guessed do not jolt an upward scroll", async () => {
+    const page = await stage.show(await stage.chat(numbered(200)));
+    await expectAtEnd(page, 199);
+    const moves = await page.locator(".scroller").evaluate(async (list) => {
+      const seen = new Set();
+      for (let step = 0; step < 25; step++) {
+        const watched = list.getRootNode().elementFromPoint(450, 200).closest("article");
+        const before = watched.getBoundingClientRect().top;
+        list.scrollTop -= 150;
+        for (let frame = 0; frame < 2; frame++) await new Promise(requestAnimationFrame);
+        seen.add(Math.round(watched.getBoundingClientRect().top - before));
+      }
+      return [...seen];
+    });
+    expect(moves).toEqual([150]);
+  });
+
+  test("the arrows stay under the pointer when a longer attempt is shown", async () => {
+    const chat = await stage.chat(numbered(50));
+    const fork = chat.head;
+    await chat.append(numbered(40, 100));
+    await chat.append(numbered(2, 200), { parent: fork });
+    const page = await stage.show(chat);
+    await expectAtEnd(page, 201);
+    const arrow = button(page, "Previous attempt");
+    const { y } = await arrow.boundingBox();
+    await arrow.click();
+    await row(page, 100).locator(":focus").waitFor();
+    await place(page);
+    expect((await arrow.first().boundingBox()).y).toBeCloseTo(y, -1);
+  });
+
   test("an open tool call is still open after scrolling away and back", async () => {
     const tool = message("tool", "Ran it", { tool_info: { tool_response: "the output" } });
     const page = await stage.show(await stage.chat([...numbered(200), tool]));

@@ -38,13 +38,14 @@ describe.skipIf(skipBrowser())("messages", () => {
 
   test("Markdown is rendered, and code is highlighted and can be copied", async () => {
     const code = 'def f():\n    return "<b>&amp;"';
-    const source = `# Plan\n\n**bold** &amp; main.py\n\n3. third\n\n| a |\n|--:|\n| 1 |\n\n\`\`\`py\n${code}\n\`\`\``;
+    const source = `# Plan\n\n**bold** &amp; main.py\n\n3. third\n\n- [x] done\n\n| a |\n|--:|\n| 1 |\n\n\`\`\`py\n${code}\n\`\`\``;
     const page = await stage.show(await stage.chat([message("agent", source)]), {
       permissions: ["clipboard-read", "clipboard-write"],
     });
     expect(await page.getByRole("heading").innerText()).toBe("Plan");
     expect(await page.locator("article p").innerHTML()).toBe("<strong>bold</strong> &amp; main.py");
     expect(await page.locator("ol").getAttribute("start")).toBe("3");
+    expect(await page.getByRole("listitem").last().getByRole("checkbox").isChecked()).toBe(true);
     expect(await page.locator("td").evaluate((cell) => getComputedStyle(cell).textAlign)).toBe("right");
     await expect.poll(() => page.locator(".hljs-keyword").allInnerTexts()).toEqual(["def", "return"]);
     expect(await page.locator("pre").textContent()).toBe(code);

@@ -11,6 +11,8 @@ export const proseStyles = css`
 .prose.prose > :last-child, .prose blockquote > :last-child { margin-bottom: 0; }
 .prose :is(ul, ol) { padding-inline-start: 1.5em; }
 .prose li, .prose li > :is(p, ul, ol) { margin: 0.25em 0; }
+ul > .task { list-style: none; }
+ul > .task input { width: 1em; margin-inline: -1.4em 0.4em; }
 .prose ::marker { color: var(--_muted); }
 .prose strong { font-weight: 600; }
 .prose a { color: var(--_accent); text-underline-offset: 2px; }
