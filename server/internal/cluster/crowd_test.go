@@ -121,17 +121,13 @@ func (c *crowd) attend(ctx context.Context, m *member) {
 }
 
 func (c *crowd) listen(m *member, socket *testbed.Socket) {
-	for joined := false; ; {
+	for joined, step := false, int(m.steps.Load()); ; {
 		_, text, err := socket.ReadMessage()
 		if err != nil {
 			return
 		}
 		arrived, update := time.Now(), gjson.GetManyBytes(text, "keep", "items.#.thread_ts", "cursor")
-		if !update[0].Exists() {
-			continue // a ping
-		}
-		step := int(m.steps.Load())
-		if keep := int(update[0].Int()); keep != step {
+		if keep := int(update[0].Int()); update[0].Exists() && keep != step {
 			c.b.Errorf("keep = %d for a subscriber with %d steps", keep, step)
 		}
 		for _, threadTS := range update[1].Array() {
@@ -143,6 +139,9 @@ func (c *crowd) listen(m *member, socket *testbed.Socket) {
 				c.mutex.Unlock()
 			}
 			step++
+		}
+		if !update[2].Exists() {
+			continue // a ping, or more is to come
 		}
 		m.held.Cursor = update[2].Raw
 		if m.steps.Store(int64(step)); !joined {

@@ -39,6 +39,9 @@ func writeSteadily(b *testing.B, via *node, period time.Duration, choose func(i 
 	var writes sync.WaitGroup
 	interval, began := time.Second/time.Duration(*loadRate), time.Now()
 	for i := range int(period / interval) {
+		if b.Failed() {
+			break
+		}
 		time.Sleep(time.Until(began.Add(time.Duration(i) * interval)))
 		writes.Go(func() {
 			if err := choose(i).write(via); err != nil {
@@ -46,7 +49,9 @@ func writeSteadily(b *testing.B, via *node, period time.Duration, choose func(i 
 			}
 		})
 	}
-	writes.Wait()
+	if writes.Wait(); b.Failed() {
+		b.FailNow()
+	}
 }
 
 func reportLatencies(what string, latencies []time.Duration) {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -79,6 +80,9 @@ func launch(t testing.TB, database string, flags ...string) *node {
 		n.kill()
 		if n.URL != "" {
 			n.checkLog(database)
+		}
+		if failures := slices.Concat(n.records("request failed"), n.records("could not")); t.Failed() && len(failures) > 0 {
+			t.Logf("the node at %s logged %d failures, from %s to %s", n.URL, len(failures), failures[0], failures[len(failures)-1])
 		}
 	})
 	return n
