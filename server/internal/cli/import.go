@@ -6,11 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"time"
-
-	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/node"
@@ -63,18 +59,13 @@ func (f *workflowFile) send(p *process, client *remote.Client, key, goal string)
 	if err := client.Call(p, http.MethodPost, "", body.String(), &workflow); err != nil {
 		return 0, err
 	}
-	progress := progressbar.NewOptions(len(f.routes), progressbar.OptionSetWriter(p.stderr),
-		progressbar.OptionSetVisibility(isTerminal(p.stderr)), progressbar.OptionSetDescription("importing"),
-		progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
-	defer func() { _ = progress.Clear() }()
 	routes := f.routes
-	return workflow.ID, f.eachLine(p, func(line string) error {
+	return workflow.ID, f.eachLine(p, "importing", func(line string) error {
 		if len(routes) == 0 {
 			return errors.New("the file grew while it was read")
 		}
 		path := fmt.Sprintf("/%d%s", workflow.ID, routes[0])
 		routes = routes[1:]
-		defer func() { _ = progress.Add(1) }()
 		for attempt := 1; ; attempt++ {
 			err := client.Stream(p, http.MethodPost, path, line, io.Discard)
 			if attempt == 5 || !isBusy(err) {
@@ -88,9 +79,4 @@ func (f *workflowFile) send(p *process, client *remote.Client, key, goal string)
 func isBusy(err error) bool {
 	var refused *refusal.Error
 	return errors.As(err, &refused) && (refused.Status == http.StatusServiceUnavailable || refused.Status == http.StatusTooManyRequests)
-}
-
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
 }

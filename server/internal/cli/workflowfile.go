@@ -8,7 +8,10 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -77,7 +80,7 @@ func (f *workflowFile) close() {
 
 func (f *workflowFile) check(p *process) error {
 	validator, hash := ingest.NewValidator(f.limits), sha256.New()
-	err := f.eachLine(p, func(line string) error {
+	err := f.eachLine(p, "checking", func(line string) error {
 		_, _ = io.WriteString(hash, line)
 		fields, err := f.limits.Parse("it", line)
 		if err != nil {
@@ -97,11 +100,17 @@ func (f *workflowFile) check(p *process) error {
 }
 
 // eachLine passes on the lines that are not blank, and puts the line's number before an error.
-func (f *workflowFile) eachLine(p *process, each func(line string) error) error {
-	if _, err := f.file.Seek(0, io.SeekStart); err != nil {
+func (f *workflowFile) eachLine(p *process, activity string, each func(line string) error) error {
+	info, err := f.file.Stat()
+	if err != nil {
 		return err
 	}
-	lines := bufio.NewScanner(transform.NewReader(f.file, unicode.BOMOverride(transform.Nop)))
+	progress := progressbar.NewOptions64(info.Size(), progressbar.OptionSetWriter(p.stderr),
+		progressbar.OptionSetVisibility(isTerminal(p.stderr)), progressbar.OptionSetDescription(activity),
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	defer func() { _ = progress.Clear() }()
+	content := io.TeeReader(io.NewSectionReader(f.file, 0, info.Size()), progress)
+	lines := bufio.NewScanner(transform.NewReader(content, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, f.limits.Body+len("\r\n"))
 	number := 1
 	for ; lines.Scan() && p.Err() == nil; number++ {
@@ -116,4 +125,9 @@ func (f *workflowFile) eachLine(p *process, each func(line string) error) error 
 		return fmt.Errorf("%s, line %d: larger than the limit of %d bytes (--max-body)", f.name, number, f.limits.Body)
 	}
 	return errors.Join(lines.Err(), p.Err())
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
