@@ -162,11 +162,16 @@ func TestLimitsOfFlagsOnBothSides(t *testing.T) {
 func TestChatBlobHoldsAMillionItems(t *testing.T) {
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	list := func(items int) string { return "[" + strings.Repeat("0,", items-1) + "{}]" }
-	for _, field := range []string{blobsField(testbed.Delta(list(1_000_001))), wholeState(`{"ui_chat_log":` + list(1_000_001) + "}")} {
+	for _, field := range []string{
+		blobsField(testbed.Delta(list(1_000_001))),
+		blobsField(testbed.Snapshot(`[{"\\":{` + strings.Repeat(`"":0,`, 1_000_000) + `"a":1}}]`)),
+		wholeState(`{"ui_chat_log":` + list(1_000_001) + "}"),
+	} {
 		wantRefusal(t, w.Post(http.StatusBadRequest, checkpointBody("t1", "", field)), "limit of 1000000 items")
 	}
 	w.Write("t1", "", testbed.Snapshot(list(1_000_000)))
 	wantJSON(t, "messages", w.Messages(), `[{"thread_ts":"t1","parent_ts":null}]`)
+	w.Write("t2", "t1", testbed.Delta(`[{"content":"\"`+list(1_000_001)+`"}]`), workload.NewBlob("other", "1", fold.Delta, list(1_000_001)))
 }
 
 // zlibBomb starts a stream of so many MiB of spaces. It has no end, which no reader within a limit sees.

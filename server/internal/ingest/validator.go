@@ -63,15 +63,24 @@ func (v *Validator) checkBlob(workflow int64, field string, blob *store.NewBlob)
 	return checkItems(field, blob.Channel, cleaned)
 }
 
+// checkItems counts the items and keys of a chat blob, at any depth, by the commas between them.
 func checkItems(field, channel, text string) error {
 	if channel != fold.ChatChannel || strings.Count(text, ",") < maxChatItems {
 		return nil
 	}
-	count := 0
-	for range rawjson.Items(text) {
-		if count++; count > maxChatItems {
-			return refusal.Invalid("%s has more than the limit of %d items for %s", field, maxChatItems, channel)
+	commas, quoted := 0, false
+	for at := 0; at < len(text); at++ {
+		switch c := text[at]; {
+		case c == '\\':
+			at++
+		case c == '"':
+			quoted = !quoted
+		case c == ',' && !quoted:
+			commas++
 		}
+	}
+	if commas >= maxChatItems {
+		return refusal.Invalid("%s has more than the limit of %d items and keys for %s", field, maxChatItems, channel)
 	}
 	return nil
 }
