@@ -124,7 +124,7 @@ func (a *API) authorize(c *call, who access) error {
 	if who == checkedLater {
 		return nil
 	}
-	scheme, token, _ := strings.Cut(c.Request.Header.Get("Authorization"), " ")
+	scheme, token, _ := strings.Cut(c.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		return refusal.New(http.StatusUnauthorized, `Authorization must be "Bearer TOKEN"`)
 	}

@@ -36,7 +36,7 @@ func (a *API) getMessages(c *call) error {
 	// The tag comes from metadata alone, so a 304 folds nothing. Maps print sorted.
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %#v %t %d", chain.Cursor.Digest, chain.Alternatives, chain.Incomplete, last))
 	tag := fmt.Sprintf(`"%x"`, sum[:16])
-	if known := c.Request.Header.Get("If-None-Match"); known == "*" || strings.Contains(known, tag) {
+	if known := c.Header.Get("If-None-Match"); known == "*" || strings.Contains(known, tag) {
 		c.response.Header().Set("ETag", tag)
 		c.begin(http.StatusNotModified)
 		return nil
