@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"slices"
 	"time"
 	"unsafe"
 
@@ -44,7 +43,7 @@ func (a *API) readBody(c *call) ([]byte, error) {
 			if err := c.share.Take(room); err != nil {
 				return nil, err
 			}
-			body = slices.Grow(body, room)
+			body = append(make([]byte, 0, len(body)+room), body...)
 		}
 		earned := time.Duration(len(body)) * time.Second / minBodyRate
 		_ = control.SetReadDeadline(started.Add(a.BodyTimeout + min(earned, time.Since(started))))
