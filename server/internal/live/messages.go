@@ -59,9 +59,12 @@ func (m message) cursor() (cursor fold.Cursor) {
 	return cursor
 }
 
-// clientFolds is false for a client whose module is not of the server's version.
-func (m message) clientFolds() bool {
-	return m.Fold == "client" && slices.Contains([]string{"", "null", strconv.Itoa(fold.Version)}, string(m.FoldVersion))
+// chooseFold lets a client fold if it asks to, unless its module is of another version.
+func (s *socket) chooseFold(m message) {
+	if version := string(m.FoldVersion); version != "" && version != "null" {
+		s.otherVersion = version != strconv.Itoa(fold.Version)
+	}
+	s.clientFolds = m.Fold == "client" && !s.otherVersion
 }
 
 // authorize checks that a token opens these channels of a workflow.

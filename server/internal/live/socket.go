@@ -43,6 +43,7 @@ type socket struct {
 	writing       bool
 	closed        bool
 	clientFolds   bool
+	otherVersion  bool // the last fold_version that the client named is not the server's
 	pings, expiry *time.Timer // until the client subscribes, expiry is its time to do so
 }
 
@@ -94,7 +95,7 @@ func (s *socket) receive(kind int, reader io.Reader) error {
 	case m.Type == "token":
 		return s.renew(m.Token)
 	case m.Type == "fold":
-		s.locked(func() { s.clientFolds = m.clientFolds() })
+		s.locked(func() { s.chooseFold(m) })
 		return nil
 	default:
 		return refusal.New(closeBadMessage, `type must be "fold" or "token" once subscribed`)
@@ -108,7 +109,7 @@ func (s *socket) subscribe(m message) error {
 		return err
 	}
 	s.locked(func() {
-		s.clientFolds = m.clientFolds()
+		s.chooseFold(m)
 		s.pings = time.AfterFunc(pingInterval, func() {
 			s.schedule(func() { s.pingDue = true; s.pings.Reset(pingInterval) })
 		})
