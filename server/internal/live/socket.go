@@ -43,7 +43,7 @@ type socket struct {
 	writing       bool
 	closed        bool
 	clientFolds   bool
-	otherVersion  bool // the last fold_version that the client named is not the server's
+	otherVersion  bool        // the last fold_version that the client named is not the server's
 	pings, expiry *time.Timer // until the client subscribes, expiry is its time to do so
 }
 
