@@ -36,6 +36,7 @@ type Runtime struct {
 	compiled wazero.CompiledModule
 	permits  chan struct{}
 	idle     chan *instance
+	mayHold  int // bytes of blobs after which a session empties its instance
 }
 
 // New compiles the module.
@@ -57,6 +58,7 @@ func New(ctx context.Context, options Options) (*Runtime, error) {
 		engine:  wazero.NewRuntimeWithConfig(ctx, config),
 		permits: make(chan struct{}, count),
 		idle:    make(chan *instance, count),
+		mayHold: int(pages * pageSize / 64),
 	}
 	if err := r.compile(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("compile the module: %w", err), r.Close())

@@ -22,6 +22,7 @@ type Session struct {
 	before []fold.Step // the steps that the session started from, until one clears; never written to
 	folded []fold.Step // the standing steps that it added
 	told   knowledge
+	fed    int                 // bytes of blobs that the module took since it was last emptied
 	seen   map[string]struct{} // texts of standing entries; nil until a snapshot comes
 }
 
@@ -79,7 +80,12 @@ func (s *Session) fold(ctx context.Context, blob *fold.Blob, data []byte) (fold.
 		return fold.Step{}, s.instance.trap("fold", errors.New("malformed step"))
 	}
 	s.record(steps[0])
-	return steps[0], nil
+	// The module keeps every entry that it adds. Emptied now and then, it can fold a history that is
+	// larger than its memory.
+	if s.fed += len(value); s.fed > s.runtime.mayHold {
+		err = s.empty()
+	}
+	return steps[0], err
 }
 
 func (s *Session) start(ctx context.Context) (err error) {
@@ -90,10 +96,15 @@ func (s *Session) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.instance.snapshots.Forget()
-	if len(s.before) == 0 {
+	if err = s.empty(); len(s.before) == 0 {
 		s.told = entries
 	}
-	_, err = s.instance.call("cut", 0)
+	return err
+}
+
+func (s *Session) empty() error {
+	s.told, s.fed = nothing, 0
+	_, err := s.instance.call("cut", 0)
 	return err
 }
 
@@ -173,7 +184,7 @@ func (s *Session) tell(level knowledge, named map[string]bool) error {
 			}
 		}
 	}
-	if _, err := s.instance.call("cut", 0); err != nil {
+	if err := s.empty(); err != nil {
 		return err
 	}
 	s.told = level

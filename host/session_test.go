@@ -139,7 +139,7 @@ func TestAWrongChecksumFailsTheFold(t *testing.T) {
 	}
 }
 
-func TestAnInstanceThatTrapsIsReplaced(t *testing.T) {
+func TestTheMemoryLimitBoundsABlobAndNotAHistory(t *testing.T) {
 	runtime, err := New(t.Context(), Options{MemoryLimit: 16 << 20, Instances: 1, CacheDir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
@@ -149,7 +149,18 @@ func TestAnInstanceThatTrapsIsReplaced(t *testing.T) {
 		t.Fatalf("past the memory limit, err = %v", err)
 	}
 	if step, err := foldOne(t.Context(), runtime, "[{}]", unharmed); err != nil || len(step.Entries) != 1 {
-		t.Errorf("after a trap: %v, %v", step, err)
+		t.Errorf("the instance that trapped was not replaced: %v, %v", step, err)
+	}
+
+	session := runtime.Resume(nil)
+	defer session.Close()
+	for i := range 100 { // 30 MB, in snapshots that each repeat the first entry's id
+		value := fmt.Sprintf(`[{"message_id":0},{"message_id":%d,"content":"%s"}]`, i+1, strings.Repeat("a", 300_000))
+		step, err := session.Fold(t.Context(), &fold.Blob{Action: fold.Snapshot, InflatedSize: len(value) + i}, packer{level: 1}.pack(
+			strings.Replace(value, ":", ":"+strings.Repeat(" ", i), 1)))
+		if want := 2 - min(i, 1); err != nil || len(step.Entries) != want {
+			t.Fatalf("blob %d added %d entries, want %d: %v", i, len(step.Entries), want, err)
+		}
 	}
 }
 

@@ -84,7 +84,8 @@ func (s *Service) Run(ctx context.Context) {
 		}
 	}
 	folder.Wait()
-	for len(s.chores.saves) > 0 && s.save(<-s.chores.saves) {
+	for saved := true; saved && len(s.chores.saves) > 0; {
+		saved = s.save(<-s.chores.saves) // with the database down, one failure is wait enough
 	}
 }
 

@@ -33,6 +33,7 @@ type channelOf struct {
 type lastSnapshot struct {
 	sync.Mutex
 	inflate.Snapshots
+	commas int // in every result since it was empty, and so no fewer than the snapshot has items
 }
 
 // NewValidator returns a validator.
@@ -41,9 +42,11 @@ func NewValidator(limits Limits) *Validator {
 	return &Validator{limits: limits, recent: lru.New[channelOf, *lastSnapshot](memory)}
 }
 
+// worthRemembering is the stored size from which a snapshot is checked against the last one.
+const worthRemembering = 32 << 10
+
 // checkBlob makes sure that a blob inflates to valid JSON, and rewrites one that holds NaN or Infinity.
 func (v *Validator) checkBlob(workflow int64, field string, blob *store.NewBlob) error {
-	const worthRemembering = 32 << 10
 	if blob.Action == fold.Snapshot && len(blob.Data) >= worthRemembering {
 		if clean, err := v.checkAgainstLast(channelOf{workflow, blob.Channel}, blob); clean || err != nil {
 			return v.inflateFault(field, err)
@@ -85,7 +88,7 @@ func checkItems(field, channel, text string) error {
 	return nil
 }
 
-// checkAgainstLast reports whether a snapshot is valid JSON as it stands.
+// checkAgainstLast reports whether a snapshot is sure to pass as it stands.
 func (v *Validator) checkAgainstLast(key channelOf, blob *store.NewBlob) (clean bool, err error) {
 	last := v.recent.Get(key, func() (*lastSnapshot, int) { return new(lastSnapshot), 0 })
 	last.Lock()
@@ -93,10 +96,12 @@ func (v *Validator) checkAgainstLast(key channelOf, blob *store.NewBlob) (clean 
 	rest, err := last.Next(blob.Data, v.limits.Inflated)
 	if err == nil {
 		cleaned, fault := rawjson.Clean(rest, v.limits.Depth)
-		clean, blob.InflatedSize = fault == nil && cleaned == rest && checkItems("", blob.Channel, rest) == nil, last.Size()
+		last.commas += strings.Count(rest, ",")
+		fewItems := last.commas < maxChatItems || blob.Channel != fold.ChatChannel
+		clean, blob.InflatedSize = fault == nil && cleaned == rest && fewItems, last.Size()
 	}
 	if !clean {
-		last.Snapshots = inflate.Snapshots{}
+		last.Snapshots, last.commas = inflate.Snapshots{}, 0
 	}
 	v.recent.Weigh(key, last, 256+last.Weight())
 	return clean, err

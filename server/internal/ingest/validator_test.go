@@ -1,0 +1,26 @@
+package ingest
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/workload"
+)
+
+func TestASnapshotCannotGrowPastTheLimitOfItemsBehindASkippedPrefix(t *testing.T) {
+	validator := NewValidator(Limits{Blob: 8 << 20, Inflated: 64 << 20, Depth: 512})
+	for _, count := range []int{maxChatItems - 10, maxChatItems, maxChatItems + 1} {
+		text := []byte("[0")
+		for i := 1; i < count; i++ {
+			text = strconv.AppendInt(append(text, ','), int64(i%5000), 10)
+		}
+		blob := store.NewBlob{Channel: fold.ChatChannel, Action: fold.Snapshot, Data: workload.Pack(string(text) + "]")}
+		err := validator.checkBlob(1, "data", &blob)
+		if refused := err != nil && strings.Contains(err.Error(), "limit"); refused != (count > maxChatItems) || len(blob.Data) < worthRemembering {
+			t.Errorf("%d items in %d bytes: %v", count, len(blob.Data), err)
+		}
+	}
+}
