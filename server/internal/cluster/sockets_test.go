@@ -66,3 +66,26 @@ func subscribeWith(dialer *websocket.Dialer, w testbed.Workflow, channels ...str
 	socket.Send(string(w.Subscription(socket.Copy, "client", channels...)))
 	return socket
 }
+
+func TestSubscribersOfOneChatEachGetTheUpdateThatIsTheirs(t *testing.T) {
+	t.Parallel()
+	n := start(t, testbed.SQLite(t))
+	w, author := n.Create(), workload.NewAuthor(1)
+	channels := []string{"a", "b", "c", "d", "e", "f"} // more kinds of update than share their frames
+	sockets := map[*testbed.Socket]string{}
+	var blobs []workload.Blob
+	for _, channel := range channels {
+		blobs = append(blobs, workload.NewBlob(channel, "1", fold.Snapshot, strconv.Quote(channel)))
+		for _, compressed := range []bool{true, true, false} {
+			socket := subscribeWith(&websocket.Dialer{EnableCompression: compressed}, w, channel)
+			socket.Next()
+			sockets[socket] = `{"` + channel + `":"` + channel + `"}`
+		}
+	}
+	w.Write("1", "", append(blobs, testbed.Delta("["+author.Message("agent", 2000)+"]"))...)
+	for socket, values := range sockets {
+		if socket.Next(); socket.Copy.Values != values || socket.Copy.Messages() != w.Messages() {
+			t.Errorf("the subscriber of %s holds %s and %s", values, socket.Copy.Values, socket.Copy.Messages())
+		}
+	}
+}

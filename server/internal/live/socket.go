@@ -19,6 +19,7 @@ import (
 const (
 	subscribeTimeout = 10 * time.Second
 	maxMessageSize   = 64 << 10
+	worthCompressing = 1 << 10
 	pingInterval     = 25 * time.Second
 	writeTimeout     = time.Minute // for one part of an update
 	closeTimeout     = 2 * time.Second
@@ -180,7 +181,7 @@ func (s *socket) write() {
 			return
 		}
 		if ping {
-			_ = s.send([]byte(`{"type":"ping"}`))
+			_ = s.send([]byte(`{"type":"ping"}`), nil)
 		}
 		if tick > 0 {
 			s.handleFailure(s.catchUp(tick, clientFolds))
@@ -201,14 +202,19 @@ func (s *socket) handleFailure(err error) {
 	}
 }
 
-func (s *socket) send(text []byte) error {
-	const worthCompressing = 1 << 10
+// send writes a message, by its prepared frame unless that is nil.
+func (s *socket) send(text []byte, frame *websocket.PreparedMessage) (err error) {
 	if s.isClosed() {
 		return net.ErrClosed
 	}
 	s.conn.EnableWriteCompression(len(text) >= worthCompressing)
 	_ = s.conn.SetWriteDeadline(time.Now().Add(writeTimeout))
-	if err := s.conn.WriteMessage(websocket.TextMessage, text); err != nil {
+	if frame != nil {
+		err = s.conn.WritePreparedMessage(frame)
+	} else {
+		err = s.conn.WriteMessage(websocket.TextMessage, text)
+	}
+	if err != nil {
 		if s.markClosed() {
 			_ = s.conn.Close()
 		}

@@ -29,6 +29,7 @@ type round struct {
 	err          error
 	chat         *chats.Chat
 	alternatives string
+	frames       frames
 
 	mutex  sync.Mutex
 	items  map[int64][]byte  // blobs as items, by id; nil for one that must come as a step

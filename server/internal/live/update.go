@@ -44,7 +44,7 @@ func (s *socket) catchUp(tick int64, clientFolds bool) error {
 	head, outcome := r.chat.Head, chats.Outcome(s.has.steps, u.keep, r.chat.Latest)
 	if u.next != s.has {
 		s.hub.Chats.Metrics.Reads.WithLabelValues("socket", outcome).Inc()
-		if err := u.write(s.has, s.send); err != nil {
+		if err := u.write(s.has, func(text []byte) error { return s.send(text, r.frames.of(text)) }); err != nil {
 			return err
 		}
 	}
