@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
+	"sync"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
@@ -35,8 +37,10 @@ type Runtime struct {
 	engine   wazero.Runtime
 	compiled wazero.CompiledModule
 	permits  chan struct{}
-	idle     chan *instance
 	mayHold  int // bytes of blobs after which a session empties its instance
+
+	mutex sync.Mutex
+	idle  []*instance // the last one used is the likeliest to know a chat's previous snapshot
 }
 
 // New compiles the module.
@@ -57,7 +61,6 @@ func New(ctx context.Context, options Options) (*Runtime, error) {
 	r := &Runtime{
 		engine:  wazero.NewRuntimeWithConfig(ctx, config),
 		permits: make(chan struct{}, count),
-		idle:    make(chan *instance, count),
 		mayHold: int(pages * pageSize / 64),
 	}
 	if err := r.compile(ctx); err != nil {
@@ -90,10 +93,8 @@ func (r *Runtime) acquire(ctx context.Context) (*instance, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	select {
-	case idle := <-r.idle:
+	if idle := r.takeIdle(); idle != nil {
 		return idle, nil
-	default:
 	}
 	fresh, err := instantiate(r.engine, r.compiled)
 	if err != nil {
@@ -102,9 +103,21 @@ func (r *Runtime) acquire(ctx context.Context) (*instance, error) {
 	return fresh, err
 }
 
+func (r *Runtime) takeIdle() (idle *instance) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if last := len(r.idle) - 1; last >= 0 {
+		idle = r.idle[last]
+		r.idle = slices.Delete(r.idle, last, last+1)
+	}
+	return idle
+}
+
 func (r *Runtime) release(used *instance) {
 	if used.reusable() {
-		r.idle <- used
+		r.mutex.Lock()
+		r.idle = append(r.idle, used)
+		r.mutex.Unlock()
 	} else {
 		used.close()
 	}

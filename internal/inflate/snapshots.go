@@ -48,6 +48,7 @@ func (s *Snapshots) Next(data []byte, limit int) (string, error) {
 	shared, err := s.inflate(data, limit)
 	if err != nil {
 		s.Forget()
+		s.data, s.text, s.blocks = s.data[:0], s.text[:0], s.blocks[:0]
 		return "", err
 	}
 	for offset := range rawjson.Items(s.rest) {
@@ -74,10 +75,8 @@ func (s *Snapshots) Weight() int {
 	return cap(s.data) + cap(s.text) + len(s.rest) + s.fresh.Cap() + 8*cap(s.items)
 }
 
-// Forget makes Next return the following snapshot whole.
-func (s *Snapshots) Forget() {
-	s.data, s.text, s.blocks, s.items, s.rest = s.data[:0], s.text[:0], s.blocks[:0], s.items[:0], ""
-}
+// Forget makes Next return the following snapshot whole. It still need not inflate what is the same.
+func (s *Snapshots) Forget() { s.items, s.rest = s.items[:0], "" }
 
 // inflate replaces s.text, and returns how many leading bytes stayed the same.
 func (s *Snapshots) inflate(data []byte, limit int) (shared int, err error) {

@@ -24,7 +24,7 @@ type demand struct {
 	each  func(blob *fold.Blob, data []byte) error
 
 	early map[int64][]byte // blobs that came before their turn
-	sums  map[int64]*[32]byte
+	byID  map[int64]*fold.Blob
 }
 
 // load meets the demands of distinct chats with one query, one chat after another.
@@ -33,9 +33,9 @@ func (s *Service) load(ctx context.Context, demands ...*demand) error {
 	byWorkflow := make(map[int64]*demand, len(demands))
 	for _, d := range demands {
 		byWorkflow[d.chat.ID] = d
-		d.early, d.sums = map[int64][]byte{}, make(map[int64]*[32]byte, len(d.blobs))
+		d.early, d.byID = map[int64][]byte{}, make(map[int64]*fold.Blob, len(d.blobs))
 		for _, blob := range d.blobs {
-			d.sums[blob.ID] = &blob.SHA256
+			d.byID[blob.ID] = blob
 		}
 		d.chat.withTree(func(tree *fold.Tree) {
 			for _, span := range tree.Spans(d.blobs) {
@@ -57,8 +57,9 @@ func (s *Service) load(ctx context.Context, demands ...*demand) error {
 }
 
 func (d *demand) take(row *store.BlobData) error {
-	if sum := d.sums[row.ID]; sum == nil || len(d.blobs) == 0 || !bytes.Equal(sum[:], row.SHA256) {
-		return nil
+	listed := d.byID[row.ID]
+	if listed == nil || len(d.blobs) == 0 || !bytes.Equal(listed.SHA256[:], row.SHA256) || listed.StoredSize != len(row.Data) {
+		return nil // not the blob that was promised, which so stays missing
 	}
 	if row.ID != d.blobs[0].ID {
 		d.early[row.ID] = bytes.Clone(row.Data)

@@ -41,6 +41,13 @@ func TestABlobThatALoadLacksIsNeverCachedAsAbsent(t *testing.T) {
 	})
 }
 
+func TestABlobWhoseDataWasReplacedIsNotFolded(t *testing.T) {
+	database := testbed.SQLite(t)
+	w := knownChat(t, database, "a", "b")
+	testbed.Exec(t, database, "UPDATE blobs SET data = $1 WHERE id = 2", testbed.Delta("null").Data)
+	w.Expect(http.StatusServiceUnavailable, http.MethodGet, w.Path("/messages"), "")
+}
+
 func TestALoadThatComesShortReadsTheMetadataAgain(t *testing.T) {
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := knownChat(t, database, "a", "b", "c")
