@@ -80,7 +80,7 @@ const anyID = 1<<63 - 1
 // historyOrder returns the chat blobs of these checkpoints that yield a step, as if there were no id
 // above maxID. It adds them to the cover, and the dropped snapshots too.
 func historyOrder(path []*node, maxID int64, covered *cover) []*Blob {
-	var order []*Blob
+	order := make([]*Blob, 0, len(path))
 	for _, n := range path {
 		for _, s := range n.slots {
 			if s.first.Channel != ChatChannel {

@@ -140,9 +140,9 @@ func (t *Tree) refresh() {
 	if !t.stale {
 		return
 	}
-	t.stale, t.awaited, t.siblings = false, map[string]bool{}, map[string][]*node{}
+	t.stale, t.awaited, t.siblings = false, map[string]bool{}, make(map[string][]*node, len(t.nodes))
 	children := make(map[string][]*node, len(t.nodes))
-	var queue []*node
+	queue := make([]*node, 0, len(t.nodes))
 	var last *node
 	for _, n := range t.nodes {
 		n.parent, n.lastChild, n.depth, n.groupDepth, n.chatParent = nil, nil, 0, 0, ""

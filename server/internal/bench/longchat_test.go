@@ -69,6 +69,7 @@ func foldInMemory(b *testing.B, writes []workload.Write) result {
 	defer module.Close()
 	sizes := inflateAll(b, writes)
 	var before, after runtime.MemStats
+	runtime.GC() // of what reading the inputs left
 	runtime.ReadMemStats(&before)
 	took := medianOf(5, func() time.Duration {
 		return timed(func() {

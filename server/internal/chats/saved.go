@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"sync"
+	"unsafe"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -56,7 +57,8 @@ func decodeHistory(data []byte) (cursor fold.Cursor, steps []fold.Step, err erro
 	if err := json.Unmarshal(line, &cursor); err != nil {
 		return cursor, nil, err
 	}
-	steps, err = abi.ReadSteps(string(text))
+	// Nothing writes to the text again, and the steps are nearly all of it.
+	steps, err = abi.ReadSteps(unsafe.String(unsafe.SliceData(text), len(text)))
 	return cursor, steps, err
 }
 
@@ -88,7 +90,7 @@ func (s *Service) startFromSaved(ctx context.Context, jobs []*job) error {
 		if keep <= j.keep || !stepsAreOf(steps, j.chain.Blobs[:keep]) {
 			return
 		}
-		saved := &History{cursor: cursor, serial: j.base.serial}
+		saved := &History{cursor: cursor, serial: j.base.serial, steps: steps[:0], shown: make([]shownStep, 0, cap(steps))}
 		for _, step := range steps {
 			saved.push(s.View, step)
 		}

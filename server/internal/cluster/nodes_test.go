@@ -110,14 +110,14 @@ func TestNodesThatStartTogetherMigrateOnce(t *testing.T) {
 	testbed.OnBothStores(t, func(t *testing.T, database string) { expectOneMigration(t, database) })
 	t.Run("pooler", func(t *testing.T) {
 		direct := testbed.Postgres(t)
-		expectOneMigration(t, startPooler(t, direct), "--database-listen", direct)
+		expectOneMigration(t, testbed.Pooler(t, direct), "--database-listen", direct)
 	})
 }
 
 func TestNodesWorkThroughATransactionPooler(t *testing.T) {
 	t.Parallel()
 	direct := testbed.Postgres(t)
-	nodes := startFleet(t, 2, startPooler(t, direct), "--database-listen", direct)
+	nodes := startFleet(t, 2, testbed.Pooler(t, direct), "--database-listen", direct)
 	awaitListeners(t, direct, 2)
 	expectHints(t, nodes.get(0), nodes.get(1))
 
@@ -137,7 +137,7 @@ func TestNodesWorkThroughATransactionPooler(t *testing.T) {
 
 func TestAPoolerWithoutADirectURLLosesNothing(t *testing.T) {
 	t.Parallel()
-	traffic := startTraffic(t, startFleet(t, 2, startPooler(t, testbed.Postgres(t))), 1)
+	traffic := startTraffic(t, startFleet(t, 2, testbed.Pooler(t, testbed.Postgres(t))), 1)
 	traffic.advance(100)
 	traffic.verify()
 }

@@ -4,14 +4,11 @@ package cluster
 
 import (
 	"bufio"
-	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -101,47 +98,6 @@ func awaitListeners(t testing.TB, database string, listeners int) {
 	testbed.Eventually(t, "the nodes listen", func() bool {
 		return listeners == count(t, database, ofThisDatabase+"state = 'idle' AND query ILIKE 'listen %'")
 	})
-}
-
-// startPooler puts PgBouncer in transaction mode before a database, and returns the URL through it.
-func startPooler(t testing.TB, database string) string {
-	t.Helper()
-	program, err := exec.LookPath("pgbouncer")
-	if err != nil {
-		if program, err = exec.LookPath("/usr/sbin/pgbouncer"); err != nil {
-			testbed.Missing(t, "PgBouncer")
-		}
-	}
-	// Its socket is a file, as it cannot pick a free port. It must be open to the user that root changes to.
-	folder, err := os.MkdirTemp("/tmp", "chatfold-pooler")
-	testbed.Must(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(folder) })
-	testbed.Must(t, os.Chmod(folder, 0o777))
-	direct, settings := parseURL(t, database), filepath.Join(folder, "pgbouncer.ini")
-	testbed.Must(t, os.WriteFile(settings, fmt.Appendf(nil, `[databases]
-* = host=%s port=%s user=%s password=%s
-[pgbouncer]
-unix_socket_dir = %s
-auth_type = any
-pool_mode = transaction
-default_pool_size = 3
-server_round_robin = 1
-`, direct.Hostname(), direct.Port(), direct.User.Username(), passwordOf(database), folder), 0o644))
-	command := child(program, settings)
-	if os.Getuid() == 0 { // it refuses to run as root
-		const nobody = 65534
-		command.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
-	}
-	testbed.Must(t, command.Start())
-	t.Cleanup(func() {
-		_ = command.Process.Kill()
-		_ = command.Wait()
-	})
-	testbed.Eventually(t, "PgBouncer listens", func() bool {
-		conn, err := net.Dial("unix", filepath.Join(folder, ".s.PGSQL.6432"))
-		return err == nil && conn.Close() == nil
-	})
-	return fmt.Sprintf("postgres://%s@%s?host=%s&port=6432", direct.User.Username(), direct.Path, folder)
 }
 
 // holdWrites locks every workflow's row until the returned function is called.

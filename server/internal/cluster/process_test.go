@@ -41,13 +41,6 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// child is a command that cannot outlive the tests, even if they crash.
-func child(program string, args ...string) *exec.Cmd {
-	command := exec.Command(program, args...)
-	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	return command
-}
-
 func run(t testing.TB, program string, args ...string) {
 	t.Helper()
 	if output, err := exec.Command(program, args...).CombinedOutput(); err != nil {
@@ -69,7 +62,7 @@ type node struct {
 func launch(t testing.TB, database string, flags ...string) *node {
 	t.Helper()
 	n := &node{Client: &testbed.Client{T: t, Token: token}}
-	n.command = child(binary, append([]string{"serve", "--listen=127.0.0.1:0", "--database", database}, flags...)...)
+	n.command = testbed.Child(binary, append([]string{"serve", "--listen=127.0.0.1:0", "--database", database}, flags...)...)
 	n.command.Env = append(os.Environ(), "CHATFOLD_TOKEN="+token, "CHATFOLD_LOG_LEVEL=debug")
 	n.command.Stderr, n.exited = &n.log, sync.OnceValue(n.command.Wait)
 	stdout, err := n.command.StdoutPipe()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"math"
 	"slices"
 
 	"github.com/chatfold/chatfold/fold"
@@ -12,7 +13,7 @@ import (
 // Changes is the metadata that a workflow gained since some head.
 type Changes struct {
 	// Continues is false if the database does not show that head in its past: it was restored, or the
-	// checkpoint that made the head was sent again. The rest is then of no use.
+	// checkpoint that made the head has been sent again twice. The rest is then of no use.
 	Continues   bool
 	Head        Head
 	Checkpoints []fold.Checkpoint // in the order of their first writing
@@ -22,14 +23,16 @@ type Changes struct {
 	CheckpointRevisions, BlobRevisions []int64
 }
 
-// Both lookups are answered by covering indexes, and have columns of the same types.
+// Both lookups are answered by covering indexes, and have columns of the same types. The upper bound
+// excludes nothing. Without it, PostgreSQL expects a third of a workflow's rows, and may scan the table.
 var (
 	checkpointChanges = lookup{
-		keys: []string{"w bigint", "since bigint"}, table: "checkpoints", where: "workflow_id = r.w AND revision >= r.since",
-		columns: "workflow_id, revision, id, thread_ts, parent_ts, nested, current_thread, stamp, revision AS unused, CAST(NULL AS bytea)",
+		keys:  []string{"w bigint", "since bigint", "until bigint"},
+		table: "checkpoints", where: "workflow_id = r.w AND revision >= r.since AND revision <= r.until",
+		columns: "workflow_id, revision, id, thread_ts, parent_ts, nested, current_thread, stamp, prior_stamp, CAST(NULL AS bytea)",
 	}
 	blobChanges = lookup{
-		keys: checkpointChanges.keys, table: "blobs", where: "workflow_id = r.w AND revision > r.since",
+		keys: checkpointChanges.keys, table: "blobs", where: "workflow_id = r.w AND revision > r.since AND revision <= r.until",
 		columns: "workflow_id, revision, id, channel, version, snapshot, checkpoint_id, stored_size, inflated_size, sha256",
 	}
 )
@@ -52,10 +55,11 @@ func (s *Store) Changes(ctx context.Context, since map[int64]Head) (map[int64]Ch
 	type key struct {
 		Workflow int64 `json:"w"`
 		Since    int64 `json:"since"`
+		Until    int64 `json:"until"`
 	}
 	var wanted []key
 	for workflow, head := range since {
-		wanted = append(wanted, key{workflow, head.Revision})
+		wanted = append(wanted, key{workflow, head.Revision, math.MaxInt64})
 	}
 	checkpoints, blobs := map[int64][]changeRow{}, map[int64][]changeRow{}
 	var workflow int64
@@ -90,7 +94,7 @@ func assemble(since Head, checkpoints, blobs []changeRow) Changes {
 	threads := make(map[int64]string, len(checkpoints))
 	for _, row := range checkpoints {
 		head := Head{Revision: row.revision, Stamp: row.numbers[1]}
-		c.Continues = c.Continues || head == since
+		c.Continues = c.Continues || head == since || row.numbers[2] == since.Stamp
 		if head.Revision > c.Head.Revision {
 			c.Head = head
 		}

@@ -124,6 +124,8 @@ var contract = map[string]func(subject){
 		s.is(err, nil)
 		s.equal(heads, map[int64]store.Head{s.id: later.Head})
 		s.equal([]any{later.Continues, len(later.Blobs), later.Blobs[0].ThreadTS, later.Blobs[0].StoredSize}, []any{true, 1, "b", 2})
+		s.is(s.write("a", ""), nil)
+		s.equal(s.changes(head).Continues, true)
 		head.Stamp++
 		s.equal(s.changes(head).Continues, false)
 	},

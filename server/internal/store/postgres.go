@@ -78,12 +78,14 @@ func (p *postgres) migrate(ctx context.Context) error {
 }
 
 // forEach relies on OFFSET 0 to keep the planner from turning the lookup into a join of its choosing.
+// The LIMIT tells it how many keys there are. It would assume 100, and compile the query for its cost.
 func (p *postgres) forEach(l lookup) string {
 	order := ""
 	if l.order != "" {
 		order = " ORDER BY " + l.order
 	}
-	return "SELECT found.* FROM json_to_recordset($1::json) AS r(" + strings.Join(l.keys, ", ") + ") CROSS JOIN LATERAL (" +
+	return "SELECT found.* FROM (SELECT * FROM json_to_recordset($1::json) AS k(" + strings.Join(l.keys, ", ") + ") " +
+		"LIMIT json_array_length($1::json)) AS r CROSS JOIN LATERAL (" +
 		"SELECT " + l.columns + " FROM " + l.table + " WHERE " + l.where + order + " OFFSET 0) AS found"
 }
 

@@ -37,7 +37,7 @@ func openSQLite(options Options) (engine, error) {
 	// Pages of 16 KiB take a quarter of the system calls to store a snapshot.
 	name := "file:" + (&url.URL{Path: filepath.ToSlash(options.Database)}).EscapedPath() +
 		"?_txlock=immediate&_busy_timeout=10000&_pragma=page_size(16384)&_journal_mode=WAL&_synchronous=" + synchronous +
-		"&_foreign_keys=1&_pragma=journal_size_limit(67108864)"
+		"&_foreign_keys=1&_pragma=temp_store(MEMORY)&_pragma=journal_size_limit(67108864)"
 	writer, err := sql.Open("sqlite", name)
 	if err != nil {
 		return nil, err

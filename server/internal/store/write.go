@@ -68,8 +68,9 @@ const upsertHeader = `
 		checkpoint_ns, channel_keys, metadata, checkpoint)
 	VALUES ($1, $2, $3, $4, $4, $5, $6, $7, $8, $9, $10, $11)
 	ON CONFLICT (workflow_id, thread_ts) DO UPDATE SET revision = excluded.revision, stamp = excluded.stamp,
-		current_thread = excluded.current_thread, nested = excluded.nested, checkpoint_ns = excluded.checkpoint_ns,
-		channel_keys = excluded.channel_keys, metadata = excluded.metadata, checkpoint = excluded.checkpoint
+		prior_stamp = checkpoints.stamp, current_thread = excluded.current_thread, nested = excluded.nested,
+		checkpoint_ns = excluded.checkpoint_ns, channel_keys = excluded.channel_keys,
+		metadata = excluded.metadata, checkpoint = excluded.checkpoint
 	WHERE checkpoints.parent_ts = excluded.parent_ts
 	RETURNING id, EXISTS (SELECT 1 FROM checkpoints child WHERE child.workflow_id = $1 AND child.parent_ts = $2)`
 

@@ -27,11 +27,12 @@ CREATE TABLE checkpoints (
     channel_keys   bytea   NOT NULL,
     metadata       bytea   NOT NULL,
     checkpoint     bytea   NOT NULL,
+    prior_stamp    bigint  NOT NULL DEFAULT 0, -- the stamp that a resend replaced
     PRIMARY KEY (workflow_id, thread_ts)
 );
 CREATE INDEX checkpoints_by_parent ON checkpoints (workflow_id, parent_ts);
 CREATE INDEX checkpoints_metadata ON checkpoints (workflow_id, revision)
-    INCLUDE (id, thread_ts, parent_ts, nested, current_thread, stamp);
+    INCLUDE (id, thread_ts, parent_ts, nested, current_thread, stamp, prior_stamp);
 
 CREATE TABLE blobs (
     workflow_id   bigint  NOT NULL REFERENCES workflows ON DELETE CASCADE,

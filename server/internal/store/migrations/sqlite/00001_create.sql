@@ -20,6 +20,7 @@ CREATE TABLE checkpoints (
     id             INTEGER NOT NULL,
     revision       INTEGER NOT NULL,
     stamp          INTEGER NOT NULL,
+    prior_stamp    INTEGER NOT NULL DEFAULT 0, -- the stamp that a resend replaced
     current_thread INTEGER NOT NULL,
     nested         INTEGER NOT NULL,
     checkpoint_ns  TEXT    NOT NULL,
@@ -30,7 +31,7 @@ CREATE TABLE checkpoints (
 ) STRICT;
 CREATE INDEX checkpoints_by_parent ON checkpoints (workflow_id, parent_ts);
 CREATE INDEX checkpoints_metadata
-    ON checkpoints (workflow_id, revision, id, thread_ts, parent_ts, nested, current_thread, stamp);
+    ON checkpoints (workflow_id, revision, id, thread_ts, parent_ts, nested, current_thread, stamp, prior_stamp);
 
 CREATE TABLE blobs (
     workflow_id   INTEGER NOT NULL REFERENCES workflows ON DELETE CASCADE,
