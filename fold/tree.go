@@ -27,6 +27,7 @@ type node struct {
 	Checkpoint
 	slots []*slot
 
+	linked     bool // false only while it is being added
 	parent     *node
 	lastChild  *node // the one with the greatest thread_ts
 	depth      int   // ancestors that can be reached
@@ -50,8 +51,8 @@ func NewTree(view *View) *Tree {
 }
 
 // Add takes checkpoints that are new or were sent again, and new blobs. Each blob's checkpoint must
-// be known by then. Checkpoints in order of writing that continue the latest chain, or a nested lineage
-// without chat blobs, take time that does not depend on the tree's size.
+// be known by then. Checkpoints in order of writing that continue the latest chain, or a nested lineage,
+// take time that does not depend on the tree's size.
 func (t *Tree) Add(checkpoints []Checkpoint, blobs []Blob) {
 	added := t.addCheckpoints(checkpoints)
 	t.addBlobs(slices.Clone(blobs))
@@ -59,10 +60,12 @@ func (t *Tree) Add(checkpoints []Checkpoint, blobs []Blob) {
 		return
 	}
 	for _, n := range added {
-		if t.link(n); !n.Nested {
-			t.path, t.lastAt = append(t.path, n), n.ThreadTS
-			t.latest = t.latest.extended(t, n)
+		if t.link(n); n.Nested {
+			t.stale = t.stale || t.alternativesOf(n) > 0 // one of them may be on the latest chain
+			continue
 		}
+		t.path, t.lastAt = append(t.path, n), n.ThreadTS
+		t.latest = t.latest.extended(t, n)
 	}
 }
 
@@ -93,9 +96,10 @@ func (t *Tree) addBlobs(blobs []Blob) {
 		if !t.attach(blob) || blob.Channel != ChatChannel {
 			continue
 		}
-		onNewCheckpoint := blob.ThreadTS > t.lastAt && !t.nodes[blob.ThreadTS].Nested
-		t.stale = t.stale || !onNewCheckpoint || blob.ThreadTS < lastWriter || blob.ID != t.lastID
-		lastWriter = blob.ThreadTS
+		n := t.nodes[blob.ThreadTS]
+		if t.stale = t.stale || n.linked || blob.ID != t.lastID; !n.Nested {
+			t.stale, lastWriter = t.stale || n.ThreadTS < lastWriter, n.ThreadTS
+		}
 	}
 }
 
@@ -169,7 +173,7 @@ func (t *Tree) refresh() {
 
 // link derives a checkpoint's place from its parent's.
 func (t *Tree) link(n *node) {
-	n.parent, n.chatParent = t.nodes[n.ParentTS], n.ParentTS
+	n.linked, n.parent, n.chatParent = true, t.nodes[n.ParentTS], n.ParentTS
 	if parent := n.parent; parent != nil {
 		n.depth, n.groupDepth = parent.depth+1, parent.groupDepth
 		if n.Group != parent.Group {

@@ -49,6 +49,10 @@ func Exact(data []byte, size int) (string, error) {
 }
 
 func copyTo(out io.Writer, data []byte, limit int) (size int, err error) {
+	// zlib would take an empty preset dictionary. Snapshots does not, and both must accept the same streams.
+	if !hasPlainHeader(data) {
+		return 0, corrupt(zlib.ErrHeader)
+	}
 	r := readers.Get().(*reader)
 	defer readers.Put(r)
 	if r.zlib == nil {

@@ -103,6 +103,23 @@ func TestEveryDamagedTailIsJudgedAsPlainInflatingJudgesIt(t *testing.T) {
 	}
 }
 
+// A write is validated one way and folded the other, so a stream that only one takes would end a chat.
+func FuzzBothWaysToInflateAgree(f *testing.F) {
+	f.Add(pack("[1]"), pack("[1,2]"))
+	f.Add([]byte{}, append([]byte{0x78, 0xbb, 0, 0, 0, 1}, pack("[1]")[2:]...)) // an empty preset dictionary
+	f.Fuzz(func(t *testing.T, first, second []byte) {
+		var snapshots inflate.Snapshots
+		for _, data := range [][]byte{first, second} {
+			snapshots.Forget()
+			got, skipping := snapshots.Next(data, 1<<20)
+			want, plain := inflate.Text(data, 1<<20)
+			if (skipping == nil) != (plain == nil) || plain == nil && got != rawjson.Trim(want) {
+				t.Fatalf("skipping gives %q, %v; plain inflating %q, %v", got, skipping, want, plain)
+			}
+		}
+	})
+}
+
 func TestJoinAdler(t *testing.T) {
 	text := bytes.Repeat([]byte{255, 254, 1}, 50_000)
 	for _, at := range []int{0, 1, 65521, 100_000, len(text)} {

@@ -47,6 +47,7 @@ type call struct {
 	*http.Request
 	*reply
 	workflow int64
+	grant    auth.Grant
 	share    *ingest.Share
 	bodyRead bool
 }
@@ -129,7 +130,7 @@ func (a *API) authorize(c *call, who access) error {
 		return refusal.New(http.StatusUnauthorized, `Authorization must be "Bearer TOKEN"`)
 	}
 	grant, err := a.Authority.Check(strings.TrimSpace(token))
-	switch {
+	switch c.grant = grant; {
 	case err != nil:
 		return refusal.New(http.StatusUnauthorized, "%v", err)
 	case id != "" && !grant.Opens(c.workflow):

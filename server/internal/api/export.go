@@ -88,7 +88,7 @@ func (a *API) exportWrite(ctx context.Context, workflow int64, write pastWrite) 
 	blobs, err := a.exportBlobs(ctx, workflow, write.blobs)
 	header := headers[0]
 	if header.Checkpoint == "{}" {
-		header.Checkpoint = `{"channel_values":{}}` // all that it came with, and a write may not be empty
+		header.Checkpoint = `{"channel_values":null}` // a write may not be empty, and this implies no channel_keys
 	}
 	channelKeys, _ := json.Marshal(header.ChannelKeys)
 	return headerFields(nil, header).With("checkpoint", header.Checkpoint).

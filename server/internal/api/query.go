@@ -15,15 +15,28 @@ import (
 // query reads a request's parameters. Of a repeated one the last counts. It keeps the first fault.
 type query struct {
 	url.Values
-	err error
+	malformed map[string]error // by name
+	err       error
 }
 
+// query does not use url.ParseQuery, which fails on a semicolon, and on a parameter that nobody reads.
 func (c *call) query() *query {
-	values, err := url.ParseQuery(c.URL.RawQuery)
-	if err != nil {
-		err = refusal.Invalid("the query string is malformed: %v", err)
+	q := &query{Values: url.Values{}, malformed: map[string]error{}}
+	for pair := range strings.SplitSeq(c.URL.RawQuery, "&") {
+		name, value, _ := strings.Cut(pair, "=")
+		if name, _ = url.QueryUnescape(name); name != "" {
+			value, err := url.QueryUnescape(value)
+			if q.Add(name, value); err != nil {
+				q.malformed[name] = refusal.Invalid("the query string is malformed in %s: %v", name, err)
+			}
+		}
 	}
-	return &query{Values: values, err: err}
+	return q
+}
+
+func (q *query) all(name string) []string {
+	q.fail(q.malformed[name])
+	return q.Values[name]
 }
 
 func (q *query) fail(err error) {
@@ -33,7 +46,7 @@ func (q *query) fail(err error) {
 }
 
 func (q *query) last(name string) string {
-	if values := q.Values[name]; len(values) > 0 {
+	if values := q.all(name); len(values) > 0 {
 		return values[len(values)-1]
 	}
 	return ""
@@ -74,7 +87,7 @@ func (q *query) flag(name string) bool {
 
 // channels returns the names to filter by, or nil for no filter.
 func (q *query) channels() []string {
-	lists := q.Values["channels[]"]
+	lists := q.all("channels[]")
 	if lists == nil {
 		if !q.Has("channels") {
 			return nil

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"errors"
 	"net/http"
 	"slices"
 	"strconv"
@@ -46,7 +47,7 @@ func (a *API) createWorkflow(c *call) error {
 // summary is a workflow as a list shows it.
 type summary struct {
 	chat    *chats.Chat
-	history *chats.History
+	history *chats.History // nil if it cannot be folded
 	status  string
 }
 
@@ -66,10 +67,31 @@ func (a *API) summarize(c *call, opened []*chats.Chat) ([]summary, error) {
 	return summaries, nil
 }
 
+// summarizePage keeps one damaged chat from hiding the others, or itself from whoever would delete it.
+func (a *API) summarizePage(c *call, opened []*chats.Chat) (summaries []summary, err error) {
+	summaries, err = a.summarize(c, opened)
+	if err == nil || errors.Is(err, store.ErrUnavailable) || c.Context().Err() != nil {
+		return summaries, err
+	} else if len(opened) == 1 {
+		a.Chats.Log.Error("listing a workflow without its messages", "workflow", opened[0].ID, "error", err)
+		return []summary{{chat: opened[0], status: rawjson.Null}}, nil
+	}
+	for alone := range slices.Chunk(opened, 1) {
+		one, err := a.summarizePage(c, alone)
+		if err != nil {
+			return nil, err
+		}
+		summaries = append(summaries, one...)
+	}
+	return summaries, nil
+}
+
 func (s summary) fields() rawjson.Object {
 	last := rawjson.Null
-	for step, message := range s.history.Newest(1) {
-		last = string(message.Append(nil, s.chat.Latest.Alternatives[step.ThreadTS]))
+	if s.history != nil {
+		for step, message := range s.history.Newest(1) {
+			last = string(message.Append(nil, s.chat.Latest.Alternatives[step.ThreadTS]))
+		}
 	}
 	return workflowFields(s.chat.Workflow).With("status", s.status).With("last_message", last)
 }
@@ -82,6 +104,9 @@ func (a *API) getWorkflow(c *call) error {
 	summaries, err := a.summarize(c, []*chats.Chat{chat})
 	if err != nil {
 		return err
+	}
+	if !c.grant.Service && !slices.Contains(a.Hub.ReaderChannels, fold.StatusChannel) {
+		summaries[0].status = rawjson.Null
 	}
 	return c.send(http.StatusOK, summaries[0].fields())
 }
@@ -108,7 +133,7 @@ func (a *API) listWorkflows(c *call) error {
 	if err != nil {
 		return err
 	}
-	summaries, err := a.summarize(c, opened)
+	summaries, err := a.summarizePage(c, opened)
 	if err != nil {
 		return err
 	}
@@ -117,7 +142,7 @@ func (a *API) listWorkflows(c *call) error {
 	c.begin(http.StatusOK)
 	c.put("[")
 	for i, s := range summaries {
-		if c.comma(i); !withMessages {
+		if c.comma(i); !withMessages || s.history == nil {
 			c.put(s.fields().String())
 			continue
 		}

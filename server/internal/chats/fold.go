@@ -76,6 +76,8 @@ func (s *Service) count(j *job) {
 
 // fold completes jobs whose turns are held. It changes no entry unless every blob came.
 func (s *Service) fold(ctx context.Context, jobs []*job) error {
+	s.folding <- struct{}{}
+	defer func() { <-s.folding }()
 	started := time.Now()
 	for _, j := range jobs {
 		j.startFromMemory() // whoever had the turn before may have done the work

@@ -124,7 +124,12 @@ func (c *Chat) Chain(threadTS string) (chain *fold.Chain) {
 
 // Keep applies the cursor rule against one of this chat's chains.
 func (c *Chat) Keep(cursor fold.Cursor, chain *fold.Chain) (keep int) {
-	c.withTree(func(tree *fold.Tree) { keep = tree.Keep(cursor, chain) })
+	c.withTree(func(tree *fold.Tree) {
+		if asked := (keepQuestion{cursor, chain, c.index.head}); asked != c.index.asked {
+			c.index.asked, c.index.keep = asked, tree.Keep(cursor, chain)
+		}
+		keep = c.index.keep
+	})
 	return keep
 }
 

@@ -25,6 +25,7 @@ type Options struct {
 	Log        *slog.Logger
 	CacheOff   bool // remember nothing, and fold from nothing on every read
 	CacheBytes int
+	Folds      int // at once; each holds a database connection for as long as it runs
 }
 
 // Service opens chats. It knows nothing of tokens: authorize first. Goroutines may share it.
@@ -33,11 +34,15 @@ type Service struct {
 	memories *lru.Cache[int64, *memory]
 	opened   atomic.Int64
 	chores   chores
+	folding  chan struct{}
 }
 
 // New returns a service. Call Run for its background work.
 func New(options Options) *Service {
-	return &Service{Options: options, memories: lru.New[int64, *memory](options.CacheBytes), chores: newChores()}
+	return &Service{
+		Options: options, memories: lru.New[int64, *memory](options.CacheBytes),
+		chores: newChores(), folding: make(chan struct{}, max(options.Folds, 1)),
+	}
 }
 
 // memory is what the server remembers of one workflow. None of it is believed without a check against
@@ -61,6 +66,17 @@ type index struct {
 	tree   *fold.Tree
 	head   store.Head
 	weight int
+
+	// The last answer of the cursor rule. A cached history whose chain only gained checkpoints without
+	// chat blobs asks the same on every read.
+	asked keepQuestion
+	keep  int
+}
+
+type keepQuestion struct {
+	cursor fold.Cursor
+	chain  *fold.Chain
+	head   store.Head
 }
 
 type turn chan struct{}

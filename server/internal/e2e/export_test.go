@@ -62,6 +62,7 @@ func TestExportKeepsWholeStatesAndEarlyPendingWrites(t *testing.T) {
 	w.Post(http.StatusCreated, checkpointBody("t1", "", `"checkpoint":{"channel_values":{"a":[1]}}`, "\"metadata\":{\r\n\"a\":\n\"\\n\"}"))
 	w.Post(http.StatusCreated, checkpointBody("t2", "t1", wholeState(`{"a":[1,2],"ui_chat_log":`+testbed.Entries("u1")+"}")))
 	w.Post(http.StatusCreated, checkpointBody("t3", "t2", wholeState(`{}`)))
+	w.Post(http.StatusCreated, checkpointBody("t3b", "t2", `"checkpoint":{"channel_values":null}`)) // every channel is live
 	early := []string{pendingWrite("z", 3, `"\u0000"`), pendingWrite("a", -1, `"b"`)}
 	postPending(w, http.StatusOK, "t4", early...)
 

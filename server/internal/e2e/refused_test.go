@@ -101,7 +101,7 @@ func TestBadParametersAreNamed(t *testing.T) {
 	} {
 		wantRefusal(t, w.Expect(http.StatusBadRequest, http.MethodGet, w.Path(route), ""), named)
 	}
-	w.Get("/checkpoints?unknown=1&page=2147483647&per_page=100")
+	w.Get("/checkpoints?unknown=100%&other=a;b&page=2147483647&per_page=100")
 	wantRefusal(t, w.Expect(http.StatusNotFound, http.MethodGet, "/seven/messages", ""), "workflow not found")
 	wantRefusal(t, w.Expect(http.StatusNotFound, http.MethodGet, w.Path("/events"), ""), "no route")
 	wantRefusal(t, w.Expect(http.StatusMethodNotAllowed, http.MethodPatch, w.Path(""), "{}"), "no route")

@@ -132,3 +132,11 @@ func TestWholeStatesAndBlobsMixOnOneChain(t *testing.T) {
 	wantJSON(t, "state", stateAt(w, "t3"), `{"status":"Execution","ui_chat_log":`+testbed.Entries("u1", "a1", "a2")+"}")
 	wantJSON(t, "derived blobs", w.Get("/export").Get("..1.channel_blobs.#.[channel,step_action]").Raw, `[["ui_chat_log","conversation"]]`)
 }
+
+func TestAWholeStateSentAgainKeepsItsFirstValues(t *testing.T) {
+	w := testbed.Start(t, testbed.SQLite(t)).Create()
+	for _, write := range [][3]string{{"a", "", `{"l":[1]}`}, {"b", "a", `{"l":[1]}`}, {"c", "b", `{"l":[1,2]}`}, {"b", "a", `{"l":[1,2],"new":0}`}} {
+		w.Post(http.StatusCreated, fmt.Sprintf(`{"thread_ts":%q,"parent_ts":%q,"metadata":{},"checkpoint":{"channel_values":%s}}`, write[0], write[1], write[2]))
+	}
+	wantJSON(t, "the states", w.Get("/checkpoints").Get("#.checkpoint.channel_values").Raw, `[{"l":[1,2]},{"l":[1],"new":0},{"l":[1]}]`)
+}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/chatfold/chatfold/server/internal/api"
+	"github.com/chatfold/chatfold/server/internal/node"
 	"github.com/chatfold/chatfold/server/internal/testbed"
 	"github.com/chatfold/chatfold/server/internal/workload"
 )
@@ -133,4 +134,24 @@ func TestDeleteRemovesEveryRowAndItsIDNeverReturns(t *testing.T) {
 			t.Errorf("after workflow %d was deleted, the next is %d", w.ID, id)
 		}
 	})
+}
+
+func TestADamagedChatDoesNotHideTheList(t *testing.T) {
+	database := testbed.SQLite(t)
+	server := testbed.Start(t, database)
+	sound, damaged := threeTurns(server, "a"), threeTurns(server, "b")
+	testbed.Exec(t, database, "UPDATE blobs SET data = zeroblob(stored_size) WHERE workflow_id = $1", damaged.ID)
+	list := listWorkflows(server.Client, "?include=messages")
+	wantJSON(t, "the ids", list.Get("#.id").Raw, fmt.Sprintf("[%d,%d]", damaged.ID, sound.ID))
+	if list.Get("0.messages").Exists() || list.Get("0.last_message").Raw != "null" || list.Get("1.messages.#").Int() != 3 {
+		t.Errorf("list = %s", list.Body)
+	}
+	damaged.Expect(http.StatusInternalServerError, http.MethodGet, damaged.Path("/messages"), "")
+}
+
+func TestAReaderGetsNoStatusThatItMayNotSubscribeTo(t *testing.T) {
+	w := threeTurns(testbed.Start(t, testbed.SQLite(t), func(c *node.Config) { c.ReaderChannel = []string{"plan"} }), "a")
+	if service, reader := w.Get("").Get("status").Raw, w.Reader().Get("").Get("status").Raw; service != `"Execution"` || reader != "null" {
+		t.Errorf("the service token reads %s, and a reader %s", service, reader)
+	}
 }

@@ -80,6 +80,10 @@ func (w *Writer) derive(ctx context.Context, workflow int64, c *Checkpoint) erro
 	if err != nil {
 		return err
 	}
+	stored, err := w.chats.Store.Header(ctx, store.Place{Workflow: workflow, ThreadTS: c.header.ThreadTS})
+	if err != nil {
+		return err
+	}
 	chat, err := w.chats.Open(ctx, workflow)
 	if err != nil {
 		return err
@@ -89,8 +93,9 @@ func (w *Writer) derive(ctx context.Context, workflow int64, c *Checkpoint) erro
 		return err
 	}
 	for _, after := range c.values {
-		// As with any blob that is sent again, the first stays.
-		if !slices.Contains(c.header.ChannelKeys, after.Name) || chat.Wrote(c.header.ThreadTS, after.Name) {
+		// Of a value that is sent again the first stays, even if it needed no blob: children build on it.
+		sentBefore := len(stored) > 0 && slices.Contains(stored[0].ChannelKeys, after.Name) || chat.Wrote(c.header.ThreadTS, after.Name)
+		if sentBefore || !slices.Contains(c.header.ChannelKeys, after.Name) {
 			continue
 		}
 		action, value := fold.Derive(after.Name, before[after.Name], after.Value)

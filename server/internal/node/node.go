@@ -72,6 +72,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	service := chats.New(chats.Options{
 		Store: n.store, Runtime: module, View: fold.NewView(config.ShowField, config.HideCategory), Metrics: n.Metrics,
 		Log: config.Log, CacheOff: config.Cache == "off", CacheBytes: int(config.CacheSize),
+		Folds: config.DatabaseConnections / 2, // the other half stays free for cached reads and writes
 	})
 	n.hub = live.NewHub(live.Options{
 		Chats: service, Authority: authority, ReaderChannels: config.ReaderChannel, AllowsOrigin: origins.allowSocket,
