@@ -21,35 +21,53 @@ var (
 
 func main() {}
 
+// FoldVersion returns the version of the rules.
+//
 //go:wasmexport fold_version
-func foldVersion() int32 { return fold.Version }
+func FoldVersion() int32 { return fold.Version }
 
+// Input reserves the next call's input.
+//
 //go:wasmexport input
-func input(size uint32) unsafe.Pointer {
+func Input(size uint32) unsafe.Pointer {
 	in = make([]byte, size)
 	return unsafe.Pointer(unsafe.SliceData(in))
 }
 
+// Output returns where the last call's output is.
+//
 //go:wasmexport output
-func output() unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(out)) }
+func Output() unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(out)) }
 
+// Cut keeps the first steps.
+//
 //go:wasmexport cut
-func cut(keep int32) int32 { return reply(guest.Cut(int(keep))) }
+func Cut(keep int32) int32 { return reply(guest.Cut(int(keep))) }
 
+// Push appends encoded steps, for the server.
+//
 //go:wasmexport push
-func push() int32 { return reply(guest.Push(take())) }
+func Push() int32 { return reply(guest.Push(take())) }
 
+// Fold folds an encoded blob, for the server.
+//
 //go:wasmexport fold
-func foldBlob() int32 { return reply(guest.Fold(take())) }
+func Fold() int32 { return reply(guest.Fold(take())) }
 
+// Apply takes an update's items and returns their steps, for the browser.
+//
 //go:wasmexport apply
-func apply() int32 { return reply(guest.Apply(take())) }
+func Apply() int32 { return reply(guest.Apply(take())) }
 
+// Restore is Apply without output, for stored steps.
+//
 //go:wasmexport restore
-func restore() int32 { return reply(guest.Restore(take())) }
+func Restore() int32 { return reply(guest.Restore(take())) }
 
+// Messages returns what the chat shows, given the alternatives.
+//
 //go:wasmexport messages
-func messages() int32 { return reply(guest.Messages(take())) }
+func Messages() int32 { return reply(guest.Messages(take())) }
 
 // take hands over the input without a copy. Nothing writes to it again, as each input is new memory.
 func take() string {
