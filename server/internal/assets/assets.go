@@ -11,6 +11,7 @@ import (
 	"mime"
 	"net/http"
 	"path"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -82,11 +83,16 @@ func newFile(contentType string, read func() []byte) *file {
 	}
 }
 
+// namedByHash matches the bundle's chunks, which never change under one name.
+var namedByHash = regexp.MustCompile(`-[A-Z0-9]{8}\.js$`)
+
 func (f *file) serve(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
 	header.Set("Content-Type", f.contentType)
 	header.Set("X-Content-Type-Options", "nosniff")
-	header.Set("Cache-Control", "no-cache")
+	if header.Set("Cache-Control", "no-cache"); namedByHash.MatchString(r.URL.Path) {
+		header.Set("Cache-Control", "public, max-age=31536000, immutable")
+	}
 	header.Set("ETag", `W/"`+f.hash()+`"`)
 	header.Add("Vary", "Accept-Encoding")
 	content := f.plain

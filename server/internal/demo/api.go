@@ -6,19 +6,16 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
+
+	"github.com/chatfold/chatfold/server/internal/remote"
 )
 
-const workflowsPath = "/api/v4/ai/duo_workflows/workflows"
-
 // api is the little of chatfold's HTTP API that an agent needs.
-type api struct {
-	baseURL string
-	token   string
-}
+type api struct{ *remote.Client }
 
 type checkpoint struct {
 	ThreadTS      string            `json:"thread_ts"`
@@ -58,14 +55,6 @@ func (p packed) MarshalJSON() ([]byte, error) {
 	return json.Marshal(data.Bytes())
 }
 
-// refusal is an answer of the server other than a success.
-type refusal struct {
-	status  int
-	Message string `json:"message"`
-}
-
-func (r *refusal) Error() string { return fmt.Sprintf("status %d: %s", r.status, r.Message) }
-
 func (a api) createWorkflow(ctx context.Context, goal string) (int64, error) {
 	var created struct {
 		ID int64 `json:"id"`
@@ -94,31 +83,11 @@ func (a api) resume(ctx context.Context, workflow int64, threadTS string) (posit
 }
 
 func (a api) call(ctx context.Context, method, path string, body, result any) error {
-	var payload bytes.Buffer
+	var payload strings.Builder
 	if body != nil {
 		if err := json.NewEncoder(&payload).Encode(body); err != nil {
 			return err
 		}
 	}
-	request, err := http.NewRequestWithContext(ctx, method, a.baseURL+workflowsPath+path, &payload)
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Authorization", "Bearer "+a.token)
-	request.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	answer, err := io.ReadAll(response.Body)
-	if err != nil {
-		return err
-	}
-	if response.StatusCode >= http.StatusMultipleChoices {
-		refused := &refusal{status: response.StatusCode}
-		_ = json.Unmarshal(answer, refused) // the status alone still says what happened
-		return refused
-	}
-	return json.Unmarshal(answer, result)
+	return a.Call(ctx, method, path, payload.String(), result)
 }

@@ -10,6 +10,9 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+
+	"github.com/chatfold/chatfold/server/internal/refusal"
+	"github.com/chatfold/chatfold/server/internal/remote"
 )
 
 const maxSayBytes = 1 << 20
@@ -25,7 +28,7 @@ type Agent struct {
 
 // Start seeds a few chats, then keeps writing to the long one until ctx ends.
 func Start(ctx context.Context, baseURL, token string) (*Agent, error) {
-	server := api{baseURL: strings.TrimSuffix(baseURL, "/"), token: token}
+	server := api{&remote.Client{HTTP: http.DefaultClient, URL: baseURL, Token: token}}
 	agent := &Agent{token: token, speakers: map[int64]*speaker{}, stopped: ctx.Done()}
 	for _, script := range shortChats() {
 		seeded, err := seedShortChat(ctx, server, script)
@@ -89,12 +92,12 @@ func (a *Agent) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		respond(w, http.StatusServiceUnavailable, "the agent has stopped")
 		return
 	}
-	var refused *refusal
+	var refused *refusal.Error
 	switch err := <-visited.stored; {
 	case err == nil:
 		respond(w, http.StatusAccepted, "the agent is answering")
 	case errors.As(err, &refused):
-		respond(w, refused.status, refused.Message)
+		respond(w, refused.Status, refused.Message)
 	default:
 		respond(w, http.StatusBadGateway, err.Error())
 	}
