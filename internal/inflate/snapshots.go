@@ -31,7 +31,13 @@ type Snapshots struct {
 	rest   string
 	restAt int
 
-	fresh bytes.Buffer
+	stream resumable
+	fresh  bytes.Buffer
+}
+
+type resumable interface {
+	io.Reader
+	ResetCP(io.Reader, flate.InflateCheckpoint) error
 }
 
 // block is a place where inflating can resume.
@@ -72,7 +78,8 @@ func (s *Snapshots) Size() int { return len(s.text) }
 
 // Weight is about how many bytes s holds on to.
 func (s *Snapshots) Weight() int {
-	return cap(s.data) + cap(s.text) + len(s.rest) + s.fresh.Cap() + 8*cap(s.items)
+	const decompressor = 128 << 10
+	return decompressor + cap(s.data) + cap(s.text) + len(s.rest) + s.fresh.Cap() + 8*cap(s.items)
 }
 
 // Forget makes Next return the following snapshot whole. It still need not inflate what is the same.
@@ -112,29 +119,27 @@ func (s *Snapshots) inflate(data []byte, limit int) (shared int, err error) {
 
 // resume inflates from a block on into s.fresh, and notes where the blocks after it end.
 func (s *Snapshots) resume(data []byte, from block, limit int) error {
-	const minBlockGap = 4 << 10 // a stream of tiny blocks must not fill the list
-	stream := flate.NewReaderOpts(bytes.NewReader(data[from.bits/8:]),
-		flate.WithResumeFrom(flate.InflateCheckpoint{
-			CompressedOffset:   int64(from.bits / 8),
-			BitOffset:          uint8(from.bits % 8),
-			UncompressedOffset: int64(from.offset),
-			Window:             s.text[max(0, from.offset-windowSize):from.offset],
-		}),
-		flate.WithEobCallback(func(end flate.InflateCheckpoint) {
-			offset := int(end.UncompressedOffset)
-			if end.Final || offset >= s.blocks[len(s.blocks)-1].offset+minBlockGap {
-				s.blocks = append(s.blocks, block{bits: int(end.CompressedOffset)*8 + int(end.BitOffset), offset: offset})
-			}
-		}))
+	if s.stream == nil {
+		s.stream = flate.NewReaderOpts(bytes.NewReader(nil)).(resumable)
+	}
+	if err := s.stream.ResetCP(bytes.NewReader(data[from.bits/8:]), flate.InflateCheckpoint{
+		CompressedOffset:   int64(from.bits / 8),
+		BitOffset:          uint8(from.bits % 8),
+		UncompressedOffset: int64(from.offset),
+		Window:             s.text[max(0, from.offset-windowSize):from.offset],
+	}); err != nil {
+		return corrupt(err)
+	}
+	apply(flate.WithEobCallback(s.noteBlock), s.stream)
 	s.fresh.Reset()
-	_, err := s.fresh.ReadFrom(io.LimitReader(stream, trusting))
+	_, err := s.fresh.ReadFrom(io.LimitReader(s.stream, trusting))
 	if err == nil && s.fresh.Len() == trusting {
 		size, refused := copyTo(io.Discard, data, limit)
 		if refused != nil {
 			return refused
 		}
 		s.fresh.Grow(size - from.offset - trusting + bytes.MinRead)
-		_, err = s.fresh.ReadFrom(stream)
+		_, err = s.fresh.ReadFrom(s.stream)
 	}
 	if from.offset+s.fresh.Len() > limit {
 		return ErrTooLarge
@@ -142,6 +147,18 @@ func (s *Snapshots) resume(data []byte, from block, limit int) error {
 		return corrupt(err)
 	}
 	return nil
+}
+
+// apply gives a reader an option again, since resetting drops it. A new reader for each snapshot would be
+// most of what a fold allocates.
+func apply[Reader any](option func(Reader), reader any) { option(reader.(Reader)) }
+
+func (s *Snapshots) noteBlock(end flate.InflateCheckpoint) {
+	const minBlockGap = 4 << 10 // a stream of tiny blocks must not fill the list
+	offset := int(end.UncompressedOffset)
+	if end.Final || offset >= s.blocks[len(s.blocks)-1].offset+minBlockGap {
+		s.blocks = append(s.blocks, block{bits: int(end.CompressedOffset)*8 + int(end.BitOffset), offset: offset})
+	}
 }
 
 // hasPlainHeader checks a zlib header (RFC 1950): deflate, with no preset dictionary.
