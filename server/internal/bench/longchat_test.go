@@ -29,30 +29,37 @@ func BenchmarkLongChat(b *testing.B) {
 	writes := longChat(b, 1)
 	baseline := medianOf(3, func() time.Duration { return timed(func() { inflateAll(b, writes) }) })
 	heading("long-chat: I, inflating all its blobs, is %s", milliseconds(baseline))
-	var large []workload.Write
-	if *scaled {
-		large = longChat(b, 10)
+	type place struct {
+		name    string
+		measure func([]workload.Write) []result
+		small   []result
 	}
-	compare := func(measure func([]workload.Write) []result) {
-		results := measure(writes)
-		for _, r := range results {
+	places := []*place{{name: "in memory", measure: func(writes []workload.Write) []result { return []result{foldInMemory(b, writes)} }}}
+	for _, kind := range testbed.Stores {
+		places = append(places, &place{name: "on " + kind.Name, measure: func(writes []workload.Write) []result {
+			return overHTTP(b, kind.New(b), writes)
+		}})
+	}
+	for _, p := range places {
+		heading("long-chat %s", p.name)
+		p.small = p.measure(writes)
+		for _, r := range p.small {
 			share := float64(r.took) / float64(baseline)
 			row(r.name, fmt.Sprintf("%-11s %s", milliseconds(r.took), ofI(share)), share, r.goal, ofI(r.goal))
 		}
-		if large == nil {
-			return
-		}
-		fmt.Println("  at scale 10, against scale 1:")
-		for i, r := range measure(large) {
-			slower, larger := float64(r.took)/float64(results[i].took), r.allocated/results[i].allocated
+	}
+	if !*scaled {
+		return
+	}
+	// Only now, since holding 750 MB changes how this process's own memory behaves.
+	large := longChat(b, 10)
+	for _, p := range places {
+		heading("long-chat %s at scale 10, against scale 1", p.name)
+		for i, r := range p.measure(large) {
+			slower, larger := float64(r.took)/float64(p.small[i].took), r.allocated/p.small[i].allocated
 			figure := fmt.Sprintf("%-11s time %.1fx, memory %.1fx", milliseconds(r.took), slower, larger)
 			row(r.name, figure, max(slower, larger), 12, "12x")
 		}
-	}
-	compare(func(writes []workload.Write) []result { return []result{foldInMemory(b, writes)} })
-	for _, kind := range testbed.Stores {
-		heading("long-chat on %s", kind.Name)
-		compare(func(writes []workload.Write) []result { return overHTTP(b, kind.New(b), writes) })
 	}
 }
 

@@ -58,8 +58,8 @@ func (s *Service) Wrote(workflow int64, storedSize int) {
 	})
 }
 
-// Run folds ahead, saves histories and forgets idle ones, until ctx ends. It then finishes the saves
-// that are due.
+// Run folds ahead, saves histories and forgets idle ones, until ctx ends. It then saves what is
+// worth it.
 func (s *Service) Run(ctx context.Context) {
 	var folder sync.WaitGroup
 	folder.Go(func() {
@@ -84,8 +84,25 @@ func (s *Service) Run(ctx context.Context) {
 		}
 	}
 	folder.Wait()
-	for saved := true; saved && len(s.chores.saves) > 0; {
-		saved = s.save(<-s.chores.saves) // with the database down, one failure is wait enough
+	s.saveAll()
+}
+
+// saveAll spares the readers after a restart what this node has folded, as far as a short time allows.
+func (s *Service) saveAll() {
+	deadline := time.Now().Add(2 * time.Second)
+	var due []savedEntry
+	for len(s.chores.saves) > 0 {
+		due = append(due, <-s.chores.saves)
+	}
+	for _, m := range s.memories.Newest() {
+		if _, history, _ := m.held(); history != nil && history.unsaved > smallestSave {
+			due = append(due, savedEntry{m.id, history})
+		}
+	}
+	for _, entry := range due {
+		if time.Now().After(deadline) || !s.save(entry) {
+			return
+		}
 	}
 }
 

@@ -84,6 +84,19 @@ func TestASavedHistoryServesAnotherNode(t *testing.T) {
 	})
 }
 
+func TestANodeThatStopsSavesWhatItFoldedSince(t *testing.T) {
+	database := testbed.SQLite(t)
+	server := testbed.Start(t, database)
+	w := server.Create().WriteAll(workload.OneGroup(length, 10, 20_000))
+	w.Messages()
+	for i := length + 1; i <= length+10; i++ { // far less than the saved history weighs
+		w.Write(step(i), step(i-1), testbed.Delta(testbed.Entries(step(i))))
+	}
+	w.Messages()
+	server.Stop()
+	expectLoads(t, w.Via(testbed.Start(t, database).Client), testbed.Start(t, database, testbed.CacheOff), "", 0)
+}
+
 func TestADamagedOrOutdatedSavedHistoryIsAMiss(t *testing.T) {
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w, uncached, db := savedChat(t, database), testbed.Start(t, database, testbed.CacheOff), testbed.SQL(t, database)
