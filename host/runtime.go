@@ -37,7 +37,7 @@ type Runtime struct {
 	engine   wazero.Runtime
 	compiled wazero.CompiledModule
 	permits  chan struct{}
-	mayHold  int // bytes of blobs after which a session empties its instance
+	mayHold  int // bytes of blobs after which a session empties its instance, at the latest
 
 	mutex sync.Mutex
 	idle  []*instance // the last one used is the likeliest to know a chat's previous snapshot

@@ -23,6 +23,7 @@ type Session struct {
 	folded []fold.Step // the standing steps that it added
 	told   knowledge
 	fed    int                 // bytes of blobs that the module took since it was last emptied
+	pushed int                 // bytes that it was last told
 	seen   map[string]struct{} // texts of standing entries; nil until a snapshot comes
 }
 
@@ -80,9 +81,11 @@ func (s *Session) fold(ctx context.Context, blob *fold.Blob, data []byte) (fold.
 		return fold.Step{}, s.instance.trap("fold", errors.New("malformed step"))
 	}
 	s.record(steps[0])
-	// The module keeps every entry that it adds. Emptied now and then, it can fold a history that is
-	// larger than its memory.
-	if s.fed += len(value); s.fed > s.runtime.mayHold {
+	// The module keeps every entry that it adds. Emptied now and then, it stays small enough to be used
+	// again, and can fold a history that is larger than its memory. Telling it anew must not cost more
+	// than the blobs in between did.
+	const little = 4 << 20
+	if s.fed += len(value); s.fed > min(max(little, s.pushed), s.runtime.mayHold) {
 		err = s.empty()
 	}
 	return steps[0], err
@@ -187,8 +190,9 @@ func (s *Session) tell(level knowledge, named map[string]bool) error {
 	if err := s.empty(); err != nil {
 		return err
 	}
-	s.told = level
-	_, err := s.instance.send("push", abi.AppendStep(nil, all))
+	encoded := abi.AppendStep(nil, all)
+	s.told, s.pushed = level, len(encoded)
+	_, err := s.instance.send("push", encoded)
 	return err
 }
 

@@ -137,8 +137,8 @@ func (s *Service) fold(ctx context.Context, jobs []*job) error {
 func (j *job) replacesEntry() bool { return j.chain == j.chat.Latest && j.chat.serial >= j.base.serial }
 
 func (s *Service) remember(m *memory, history *History) {
-	if !s.CacheOff && history.unsaved > max(history.savedSize, smallestSave) && s.chores.save(m.id, history) {
-		history.unsaved, history.savedSize = 0, history.weight()/2 // the view's copy is not saved
+	if !s.CacheOff && history.unsaved > max(history.savedWeight, smallestSave) && s.chores.save(m.id, history) {
+		history.unsaved, history.savedWeight = 0, history.weight()
 	}
 	s.update(m, func() { m.history, m.unfolded = history, 0 })
 }

@@ -14,9 +14,9 @@ type History struct {
 	shown  []shownStep // one per step
 
 	// For the entry in memory: the serial of the chat that it was folded for, the cost of the blobs
-	// folded since it was last saved, and its size then.
-	serial             int64
-	unsaved, savedSize int
+	// folded since it was last saved, and its weight then.
+	serial               int64
+	unsaved, savedWeight int
 }
 
 // shownStep is a step seen through the view. The sums make totals cheap for a history of any length.
@@ -60,7 +60,7 @@ func (h *History) weight() int { return h.last().weight }
 
 // cut returns the first steps, as the start of a history that nobody else can see yet.
 func (h *History) cut(keep int) *History {
-	return &History{steps: h.steps[:keep:keep], shown: h.shown[:keep:keep], unsaved: h.unsaved, savedSize: h.savedSize}
+	return &History{steps: h.steps[:keep:keep], shown: h.shown[:keep:keep], unsaved: h.unsaved, savedWeight: h.savedWeight}
 }
 
 // push appends to a history that nobody else can see yet.

@@ -94,7 +94,7 @@ func (s *Service) startFromSaved(ctx context.Context, jobs []*job) error {
 		for _, step := range steps {
 			saved.push(s.View, step)
 		}
-		saved.savedSize = saved.weight() / 2
+		saved.savedWeight = saved.weight()
 		j.base, j.keep = saved, keep
 	})
 }
