@@ -24,6 +24,7 @@ type Session struct {
 	told   knowledge
 	fed    int                 // bytes of blobs that the module took since it was last emptied
 	pushed int                 // bytes that it was last told
+	picks  int                 // how often it was told some keys
 	seen   map[string]struct{} // texts of standing entries; nil until a snapshot comes
 }
 
@@ -33,7 +34,7 @@ type knowledge int
 
 const (
 	nothing  knowledge = iota // enough for a delta
-	someKeys                  // those that one snapshot named, since most sessions have no second
+	someKeys                  // those that one snapshot named, since most sessions have only a few
 	keys                      // enough for every snapshot whose entries all have ids
 	entries
 )
@@ -141,15 +142,18 @@ func (s *Session) prepareFor(items []string) error {
 			named[fold.NewEntry(item).Key] = true
 		}
 	}
+	const picksPerPush = 32 // picking keys out natively is about so much cheaper than pushing them all
 	switch {
 	case named[""]:
 		return s.tell(entries, nil)
-	case s.told == nothing:
+	case s.told == keys:
+		return nil
+	case s.picks < picksPerPush:
+		s.picks++
 		return s.tell(someKeys, named)
-	case s.told == someKeys:
+	default:
 		return s.tell(keys, nil)
 	}
-	return nil
 }
 
 // recall notes the newest entries, as many as a snapshot of this size is likely to repeat.

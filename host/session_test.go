@@ -123,6 +123,18 @@ func TestSkippingChangesNoStep(t *testing.T) {
 	}
 }
 
+func TestALongResumedSessionStillKnowsItsFirstKeys(t *testing.T) {
+	session := sharedRuntime(t).Resume([]fold.Step{{Entries: []fold.Entry{fold.NewEntry(`{"message_id":0}`)}}})
+	defer session.Close()
+	for i := range 80 {
+		value := fmt.Sprintf(`[{"edit":%d,"message_id":0},{"edit":%[1]d,"message_id":%[1]d},{"message_id":%d}]`, i, i+1)
+		step, err := session.Fold(t.Context(), &fold.Blob{Action: fold.Snapshot, InflatedSize: len(value)}, packer{}.pack(value))
+		if err != nil || len(step.Entries) != 1 {
+			t.Fatalf("snapshot %d added %v, %v; want its last entry alone", i, step.Entries, err)
+		}
+	}
+}
+
 func foldOne(ctx context.Context, runtime *Runtime, value string, damage func([]byte)) (fold.Step, error) {
 	session := runtime.Resume(nil)
 	defer session.Close()
