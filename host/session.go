@@ -194,9 +194,9 @@ func (s *Session) tell(level knowledge, named map[string]bool) error {
 	if err := s.empty(); err != nil {
 		return err
 	}
-	encoded := abi.AppendStep(nil, all)
-	s.told, s.pushed = level, len(encoded)
-	_, err := s.instance.send("push", encoded)
+	s.instance.input = abi.AppendStep(s.instance.input[:0], all)
+	s.told, s.pushed = level, len(s.instance.input)
+	_, err := s.instance.send("push", s.instance.input)
 	return err
 }
 
