@@ -23,16 +23,17 @@ type Changes struct {
 	CheckpointRevisions, BlobRevisions []int64
 }
 
-// Both lookups are answered by covering indexes, and have columns of the same types. The upper bound
-// excludes nothing. Without it, PostgreSQL expects a third of a workflow's rows, and may scan the table.
+// Both lookups are answered by covering indexes, which the + 0 picks, and have columns of the same types.
+// The upper bound excludes nothing. Without it, PostgreSQL expects a third of a workflow's rows, and may
+// scan the table.
 var (
 	checkpointChanges = lookup{
 		keys:  []string{"w bigint", "since bigint", "until bigint"},
-		table: "checkpoints", where: "workflow_id = r.w AND revision >= r.since AND revision <= r.until",
+		table: "checkpoints", where: "workflow_id + 0 = r.w AND revision >= r.since AND revision <= r.until",
 		columns: "workflow_id, revision, id, thread_ts, parent_ts, nested, current_thread, stamp, prior_stamp, CAST(NULL AS bytea)",
 	}
 	blobChanges = lookup{
-		keys: checkpointChanges.keys, table: "blobs", where: "workflow_id = r.w AND revision > r.since AND revision <= r.until",
+		keys: checkpointChanges.keys, table: "blobs", where: "workflow_id + 0 = r.w AND revision > r.since AND revision <= r.until",
 		columns: "workflow_id, revision, id, channel, version, snapshot, checkpoint_id, stored_size, inflated_size, sha256",
 	}
 )

@@ -26,7 +26,8 @@ const (
 	headerColumns = "id, thread_ts, parent_ts, checkpoint_ns, current_thread, channel_keys, metadata, checkpoint"
 	headerByName  = "SELECT " + headerColumns + " FROM checkpoints WHERE workflow_id = $1 AND thread_ts = $2"
 	inLineage     = " FROM checkpoints WHERE workflow_id = $1 AND (checkpoint_ns = $2 OR $3)"
-	headerPage    = "SELECT " + headerColumns + inLineage + " ORDER BY thread_ts DESC LIMIT $4 OFFSET $5"
+	// A limit that the planner cannot see keeps it from sorting a whole chat that it takes for short.
+	headerPage = "SELECT " + headerColumns + inLineage + " ORDER BY thread_ts DESC LIMIT (SELECT CAST($4 AS bigint)) OFFSET $5"
 )
 
 func keysText(names []string) []byte { return []byte(keys(names)) }

@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"database/sql"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/testbed"
 )
 
@@ -22,54 +24,101 @@ func scansOf(plan gjson.Result) (scans []gjson.Result) {
 	return scans
 }
 
-// Run with -v for the plans' figures.
-func TestNoPlanGrowsWithTheTables(t *testing.T) {
-	t.Run("a million blobs in many chats", func(t *testing.T) { checkPlans(t, 1, 1000, 500) })
-	// Here a lookup by workflow narrows nothing down, which tempts the planner to scan.
-	t.Run("one long chat", func(t *testing.T) { checkPlans(t, 500, 500, 20_000) })
+// chats is the workflows from first to last, each with so many checkpoints of two blobs.
+type chats struct{ first, last, checkpoints int }
+
+func (c chats) insert() string {
+	rows := func(count int) string {
+		return fmt.Sprintf(" FROM generate_series(%d, %d) w, generate_series(1, %d) n", c.first, c.last, count)
+	}
+	const threadTS = "'t' || to_char(n, 'FM00000')"
+	headers := rows(c.checkpoints) + " WHERE w BETWEEN 400 AND 600 OR n < 10;"
+	return `INSERT INTO checkpoints SELECT w, ` + threadTS + `, 't' || to_char(n - 1, 'FM00000'), n, n, n, 0, false, '', '', '', ''` + headers +
+		`INSERT INTO pending_writes SELECT w, n, 0, ` + threadTS + `, 'task', 'c', 'json', ''` + headers +
+		`INSERT INTO blobs SELECT w, n, (n + 1) / 2, (n + 1) / 2, 1, 1, false, (ARRAY['status', 'ui_chat_log'])[n % 2 + 1], '1', 'sum', 'data'` +
+		rows(2*c.checkpoints)
 }
 
-// checkPlans fills the workflows from first to last with checkpoints of two blobs each.
-func checkPlans(t *testing.T, first, last, checkpoints int) {
-	database := testbed.Postgres(t)
-	s, db := open(t, database), testbed.SQL(t, database)
-	db.SetMaxOpenConns(1)
-	rows := func(count int) string {
-		return fmt.Sprintf(" FROM generate_series(%d, %d) w, generate_series(1, %d) n", first, last, count)
-	}
-	for _, statement := range []string{
-		"SET session_replication_role = replica", // loads faster without the checks of foreign keys
-		"ALTER TABLE blobs SET (autovacuum_enabled = off); ALTER TABLE checkpoints SET (autovacuum_enabled = off)",
-		`INSERT INTO workflows (key, goal, created_at, updated_at) SELECT 'key' || w, '', w, w FROM generate_series(1, 20000) w`,
-		`INSERT INTO checkpoints SELECT w, 't' || to_char(n, 'FM00000'), 't' || to_char(n - 1, 'FM00000'), n, n, n, 0, false, '', '', '', ''` +
-			rows(checkpoints) + " WHERE w BETWEEN 400 AND 600",
-		`INSERT INTO blobs SELECT w, n, (n + 1) / 2, (n + 1) / 2, 1, 1, false, (ARRAY['status', 'ui_chat_log'])[n % 2 + 1], '1', 'sum', 'data'` +
-			rows(2*checkpoints),
-		`INSERT INTO pending_writes SELECT workflow_id, id, 0, thread_ts, 'task', 'c', 'json', '' FROM checkpoints`,
-		`INSERT INTO saved_histories SELECT id, 'data' FROM workflows`,
-		"VACUUM ANALYZE",
+// Run with -v for the plans' figures.
+func TestNoPlanGrowsWithTheTables(t *testing.T) {
+	t.Run("a million blobs in many chats", func(t *testing.T) {
+		newPlanner(t).run(chats{1, 1000, 500}.insert(), "VACUUM ANALYZE").check(500, vacuumed)
+	})
+	// Here a lookup by workflow narrows nothing down, which tempts the planner to scan.
+	t.Run("one long chat", func(t *testing.T) {
+		newPlanner(t).run(chats{500, 500, 20_000}.insert(), "VACUUM ANALYZE").check(20_000, vacuumed)
+	})
+}
+
+func TestNoPlanGrowsWithAChatThatIsNewerThanTheStatistics(t *testing.T) {
+	for name, before := range map[string][]string{
+		"none":               nil,
+		"of empty tables":    {"ANALYZE"},
+		"of one other chat":  {chats{499, 499, 700}.insert(), "ANALYZE"},
+		"of some long chats": {chats{450, 499, 300}.insert(), "ANALYZE"},
+		"of many tiny chats": {chats{501, 20_000, 1}.insert(), "ANALYZE"},
+		"of a few rows":      {chats{498, 499, 2}.insert(), "ANALYZE"},
 	} {
-		_, err := db.Exec(statement)
-		testbed.Must(t, err)
+		t.Run(name, func(t *testing.T) {
+			p := newPlanner(t).run(before...).run(chats{500, 500, 10_000}.insert())
+			p.check(10_000, !vacuumed)
+			p.run("VACUUM").check(10_000, vacuumed)
+		})
 	}
-	queries := s.HotQueries(checkpoints)
+}
+
+// planner is a database whose statistics change only when a test says so.
+type planner struct {
+	*testing.T
+	store *store.Store
+	db    *sql.DB
+}
+
+func newPlanner(t *testing.T) planner {
+	database := testbed.Postgres(t)
+	p := planner{t, open(t, database), testbed.SQL(t, database)}
+	p.db.SetMaxOpenConns(1)
+	for _, table := range []string{"checkpoints", "blobs", "pending_writes"} {
+		p.run("ALTER TABLE " + table + " SET (autovacuum_enabled = off)")
+	}
+	return p.run(
+		"SET session_replication_role = replica", // loads faster without the checks of foreign keys
+		`INSERT INTO workflows (key, goal, created_at, updated_at) SELECT 'key' || w, '', w, w FROM generate_series(1, 20000) w`,
+		`INSERT INTO saved_histories SELECT id, 'data' FROM workflows`,
+	)
+}
+
+func (p planner) run(statements ...string) planner {
+	for _, statement := range statements {
+		_, err := p.db.Exec(statement)
+		testbed.Must(p.T, err)
+	}
+	return p
+}
+
+// Only after a vacuum can PostgreSQL answer from an index alone.
+const vacuumed = true
+
+// check explains the hot queries on the workflow 500, which has so many checkpoints.
+func (p planner) check(checkpoints int, indexOnly bool) {
+	queries := p.store.HotQueries(checkpoints)
 	for _, name := range slices.Sorted(maps.Keys(queries)) {
 		var text string
-		testbed.Must(t, db.QueryRow("EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) "+queries[name].SQL, queries[name].Args...).Scan(&text))
+		testbed.Must(p.T, p.db.QueryRow("EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) "+queries[name].SQL, queries[name].Args...).Scan(&text))
 		plan := gjson.Get(text, "0.Plan")
 		pages := plan.Get("Shared Hit Blocks").Int() + plan.Get("Shared Read Blocks").Int()
 		var kinds []string
 		for _, scan := range scansOf(plan) {
 			kind := scan.Get("Node Type").Str
 			kinds = append(kinds, kind+" "+scan.Get("Index Name").Str)
-			if kind == "Seq Scan" || strings.HasSuffix(name, "metadata") && (kind != "Index Only Scan" || scan.Get("Heap Fetches").Int() > 0) {
-				t.Errorf("%s: %s", name, kinds)
+			if kind == "Seq Scan" || indexOnly && strings.HasSuffix(name, "metadata") && (kind != "Index Only Scan" || scan.Get("Heap Fetches").Int() > 0) {
+				p.Errorf("%s: %s", name, kinds)
 			}
 		}
-		t.Logf("%-15s %4d rows, %3d pages: %s", name, plan.Get("Actual Rows").Int(), pages, strings.Join(kinds, ", "))
+		p.Logf("%-15s %4d rows, %3d pages: %s", name, plan.Get("Actual Rows").Int(), pages, strings.Join(kinds, ", "))
 		// From an estimated cost of 100,000 on, PostgreSQL compiles a query, which takes longer than running these.
 		if cost := plan.Get("Total Cost").Float(); pages > 60 || kinds == nil || cost > 1000 {
-			t.Errorf("%s reads %d pages, at an estimated cost of %v", name, pages, cost)
+			p.Errorf("%s reads %d pages, at an estimated cost of %v", name, pages, cost)
 		}
 	}
 }
@@ -82,10 +131,13 @@ func TestSQLiteSearchesIndexesAndSortsNothing(t *testing.T) {
 		for rows.Next() {
 			var step string
 			testbed.Must(t, rows.Scan(new(int), new(int), new(int), &step))
-			scans := strings.HasPrefix(step, "SCAN") && !strings.Contains(step, "json_each") && name != "workflow page"
+			t.Logf("%-15s %s", name, step)
+			ofArguments := strings.Contains(step, "json_each") || step == "SCAN CONSTANT ROW"
+			scans := strings.HasPrefix(step, "SCAN") && !ofArguments && name != "workflow page"
+			wholeChat := strings.HasSuffix(step, "(workflow_id=?)") && name != "header page" || strings.HasSuffix(step, "(<expr>=?)")
 			readsRows := strings.HasSuffix(name, "metadata") && strings.HasPrefix(step, "SEARCH") && !strings.Contains(step, "COVERING")
 			outOfOrder := name == "blobs" && strings.HasPrefix(step, "SEARCH") && !strings.Contains(step, "channel=? AND id>?")
-			if scans || readsRows || outOfOrder || strings.Contains(step, "TEMP B-TREE") {
+			if scans || wholeChat || readsRows || outOfOrder || strings.Contains(step, "TEMP B-TREE") {
 				t.Errorf("%s: %s", name, step)
 			}
 		}

@@ -57,12 +57,12 @@ func (s *Store) Write(ctx context.Context, workflow int64, header Header, blobs 
 		return s.exec(ctx, tx, `
 			INSERT INTO blobs (workflow_id, id, revision, checkpoint_id, stored_size, inflated_size, snapshot, channel, version, sha256, data)
 			VALUES `+placeholders(len(args), columns)+`
-			ON CONFLICT (workflow_id, checkpoint_id, channel, version, snapshot) DO NOTHING`, args...)
+			ON CONFLICT ((workflow_id - 0), checkpoint_id, channel, version, snapshot) DO NOTHING`, args...)
 	})
 	return id, err
 }
 
-// upsertHeader returns no row if the parent has changed.
+// upsertHeader returns no row if the parent has changed. Its - 0 picks an index, as the schema explains.
 const upsertHeader = `
 	INSERT INTO checkpoints (workflow_id, thread_ts, parent_ts, id, revision, stamp, current_thread, nested,
 		checkpoint_ns, channel_keys, metadata, checkpoint)
@@ -72,7 +72,7 @@ const upsertHeader = `
 		checkpoint_ns = excluded.checkpoint_ns, channel_keys = excluded.channel_keys,
 		metadata = excluded.metadata, checkpoint = excluded.checkpoint
 	WHERE checkpoints.parent_ts = excluded.parent_ts
-	RETURNING id, EXISTS (SELECT 1 FROM checkpoints child WHERE child.workflow_id = $1 AND child.parent_ts = $2)`
+	RETURNING id, EXISTS (SELECT 1 FROM checkpoints child WHERE child.workflow_id - 0 = $1 AND child.parent_ts = $2)`
 
 func (s *Store) putHeader(ctx context.Context, tx *sql.Tx, workflow int64, head Head, h Header) (id int64, err error) {
 	if h.ThreadTS == h.ParentTS {

@@ -1,6 +1,10 @@
 -- +goose Up
 -- Users' JSON is bytea, since text cannot hold NUL and jsonb rewrites what it is given.
 -- Times are microseconds since 1970.
+--
+-- Each index of a table spells the workflow's id in its own way (plain, + 0, - 0), and a statement picks its index by
+-- that spelling. Statistics are older than a new chat, so the planner expects a row or two under any index that starts
+-- with the id. Left to choose, it reads the whole chat through the wrong one.
 CREATE TABLE workflows (
     id           bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     key          text COLLATE "C" UNIQUE,
@@ -30,9 +34,9 @@ CREATE TABLE checkpoints (
     prior_stamp    bigint  NOT NULL DEFAULT 0, -- the stamp that a resend replaced
     PRIMARY KEY (workflow_id, thread_ts)
 );
-CREATE INDEX checkpoints_by_parent ON checkpoints (workflow_id, parent_ts);
-CREATE INDEX checkpoints_metadata ON checkpoints (workflow_id, revision)
-    INCLUDE (id, thread_ts, parent_ts, nested, current_thread, stamp, prior_stamp);
+CREATE INDEX checkpoints_by_parent ON checkpoints ((workflow_id - 0), parent_ts);
+CREATE INDEX checkpoints_metadata ON checkpoints ((workflow_id + 0), revision)
+    INCLUDE (workflow_id, id, thread_ts, parent_ts, nested, current_thread, stamp, prior_stamp);
 
 CREATE TABLE blobs (
     workflow_id   bigint  NOT NULL REFERENCES workflows ON DELETE CASCADE,
@@ -46,11 +50,11 @@ CREATE TABLE blobs (
     version       text COLLATE "C" NOT NULL,
     sha256        bytea   NOT NULL,
     data          bytea   NOT NULL,
-    PRIMARY KEY (workflow_id, channel, id),
-    UNIQUE (workflow_id, checkpoint_id, channel, version, snapshot)
+    PRIMARY KEY (workflow_id, channel, id)
 );
-CREATE INDEX blobs_metadata ON blobs (workflow_id, revision)
-    INCLUDE (id, channel, version, snapshot, checkpoint_id, stored_size, inflated_size, sha256);
+CREATE UNIQUE INDEX blobs_once ON blobs ((workflow_id - 0), checkpoint_id, channel, version, snapshot);
+CREATE INDEX blobs_metadata ON blobs ((workflow_id + 0), revision)
+    INCLUDE (workflow_id, id, channel, version, snapshot, checkpoint_id, stored_size, inflated_size, sha256);
 -- Blobs and saved histories are compressed already.
 ALTER TABLE blobs ALTER data SET STORAGE EXTERNAL;
 

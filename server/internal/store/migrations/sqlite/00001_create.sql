@@ -1,5 +1,6 @@
 -- +goose Up
 -- Times are microseconds since 1970. AUTOINCREMENT keeps a deleted workflow's id from coming back.
+-- The + 0 and - 0 in indexes are explained in PostgreSQL's schema, which has the same statements to serve.
 CREATE TABLE workflows (
     id           INTEGER PRIMARY KEY AUTOINCREMENT,
     key          TEXT UNIQUE,
@@ -29,9 +30,9 @@ CREATE TABLE checkpoints (
     checkpoint     BLOB    NOT NULL,
     PRIMARY KEY (workflow_id, thread_ts)
 ) STRICT;
-CREATE INDEX checkpoints_by_parent ON checkpoints (workflow_id, parent_ts);
+CREATE INDEX checkpoints_by_parent ON checkpoints (workflow_id - 0, parent_ts);
 CREATE INDEX checkpoints_metadata
-    ON checkpoints (workflow_id, revision, id, thread_ts, parent_ts, nested, current_thread, stamp, prior_stamp);
+    ON checkpoints (workflow_id + 0, revision, workflow_id, id, thread_ts, parent_ts, nested, current_thread, stamp, prior_stamp);
 
 CREATE TABLE blobs (
     workflow_id   INTEGER NOT NULL REFERENCES workflows ON DELETE CASCADE,
@@ -45,11 +46,11 @@ CREATE TABLE blobs (
     version       TEXT    NOT NULL,
     sha256        BLOB    NOT NULL,
     data          BLOB    NOT NULL,
-    PRIMARY KEY (workflow_id, channel, id),
-    UNIQUE (workflow_id, checkpoint_id, channel, version, snapshot)
+    PRIMARY KEY (workflow_id, channel, id)
 ) STRICT;
+CREATE UNIQUE INDEX blobs_once ON blobs (workflow_id - 0, checkpoint_id, channel, version, snapshot);
 CREATE INDEX blobs_metadata
-    ON blobs (workflow_id, revision, id, channel, version, snapshot, checkpoint_id, stored_size, inflated_size, sha256);
+    ON blobs (workflow_id + 0, revision, workflow_id, id, channel, version, snapshot, checkpoint_id, stored_size, inflated_size, sha256);
 
 CREATE TABLE pending_writes (
     workflow_id INTEGER NOT NULL REFERENCES workflows ON DELETE CASCADE,
