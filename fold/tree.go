@@ -33,6 +33,8 @@ type node struct {
 	depth      int   // ancestors that can be reached
 	groupDepth int   // depth at which its run of one current_thread starts
 	chatParent string
+
+	waiting, nextInLine *node // during a refresh, the list of its children that are not queued yet
 }
 
 // slot holds the delta and the snapshot that share a checkpoint, channel and version. One may be nil.
@@ -47,6 +49,7 @@ func NewTree(view *View) *Tree {
 	return &Tree{
 		salt: view.salt(), stale: true,
 		nodes: map[string]*node{}, channels: map[string][]*slot{}, ids: map[string][]int64{},
+		awaited: map[string]bool{}, siblings: map[string][]*node{},
 	}
 }
 
@@ -144,16 +147,17 @@ func (t *Tree) refresh() {
 	if !t.stale {
 		return
 	}
-	t.stale, t.awaited, t.siblings = false, map[string]bool{}, make(map[string][]*node, len(t.nodes))
-	children := make(map[string][]*node, len(t.nodes))
+	t.stale = false
+	clear(t.awaited)
+	clear(t.siblings)
 	queue := make([]*node, 0, len(t.nodes))
 	var last *node
 	for _, n := range t.nodes {
 		n.parent, n.lastChild, n.depth, n.groupDepth, n.chatParent = nil, nil, 0, 0, ""
-		if t.nodes[n.ParentTS] == nil {
+		if parent := t.nodes[n.ParentTS]; parent == nil {
 			queue = append(queue, n)
 		} else {
-			children[n.ParentTS] = append(children[n.ParentTS], n)
+			n.nextInLine, parent.waiting = parent.waiting, n
 		}
 		if !n.Nested && (last == nil || n.ThreadTS > last.ThreadTS) {
 			last = n
@@ -161,8 +165,10 @@ func (t *Tree) refresh() {
 	}
 	// Checkpoints on a cycle, which the server refuses, are never reached and so stay roots.
 	for i := 0; i < len(queue); i++ {
-		t.link(queue[i])
-		queue = append(queue, children[queue[i].ThreadTS]...)
+		n := queue[i]
+		for t.link(n); n.waiting != nil; n.waiting = n.waiting.nextInLine {
+			queue = append(queue, n.waiting)
+		}
 	}
 	t.path, t.lastAt = nil, ""
 	if last != nil {

@@ -19,29 +19,17 @@ type Session struct {
 	instance *instance
 	err      error // a failed session stays failed
 
-	before []fold.Step // the steps that the session started from, until one clears; never written to
-	folded []fold.Step // the standing steps that it added
-	told   knowledge
-	fed    int                 // bytes of blobs that the module took since it was last emptied
-	pushed int                 // bytes that it was last told
-	picks  int                 // how often it was told some keys
-	seen   map[string]struct{} // texts of standing entries; nil until a snapshot comes
+	standing standing
+	// Code runs several times slower in wazero than natively, so the module is told no more of the standing
+	// entries than the blob at hand needs: nothing for a delta, and mostly a few keys for a snapshot.
+	knowsAll bool
+	fed      int // bytes of blobs that the module took since it was last emptied
+	pushed   int // bytes that it was last told
 }
-
-// knowledge is how much the module was told of the standing steps. Code runs several times slower in
-// wazero than natively, so it gets no more than the blob at hand needs.
-type knowledge int
-
-const (
-	nothing  knowledge = iota // enough for a delta
-	someKeys                  // those that one snapshot named, since most sessions have only a few
-	keys                      // enough for every snapshot whose entries all have ids
-	entries
-)
 
 // Resume starts a session after these steps, which it does not change.
 func (r *Runtime) Resume(steps []fold.Step) *Session {
-	return &Session{runtime: r, before: steps}
+	return &Session{runtime: r, standing: standing{before: steps}}
 }
 
 // Fold inflates a chat blob, verifies its checksum, and has the module fold it. The blob must be valid
@@ -81,7 +69,10 @@ func (s *Session) fold(ctx context.Context, blob *fold.Blob, data []byte) (fold.
 	if err != nil || len(steps) != 1 {
 		return fold.Step{}, s.instance.trap("fold", errors.New("malformed step"))
 	}
-	s.record(steps[0])
+	if s.standing.add(steps[0]); steps[0].Clears {
+		s.knowsAll = true
+		s.instance.snapshots.Forget()
+	}
 	// The module keeps every entry that it adds. Emptied now and then, it stays small enough to be used
 	// again, and can fold a history that is larger than its memory. Telling it anew must not cost more
 	// than the blobs in between did.
@@ -100,14 +91,13 @@ func (s *Session) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.instance.snapshots.Forget()
-	if err = s.empty(); len(s.before) == 0 {
-		s.told = entries
-	}
+	err = s.empty()
+	s.knowsAll = len(s.standing.before) == 0
 	return err
 }
 
 func (s *Session) empty() error {
-	s.told, s.fed = nothing, 0
+	s.knowsAll, s.fed = false, 0
 	_, err := s.instance.call("cut", 0)
 	return err
 }
@@ -123,17 +113,13 @@ func (s *Session) value(blob *fold.Blob, data []byte) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	s.recall(blob.InflatedSize)
-	unseen := slices.DeleteFunc(rawjson.ItemsOf(text), func(item string) bool {
-		_, seen := s.seen[item]
-		return seen
-	})
+	unseen := s.standing.without(rawjson.ItemsOf(text), blob.InflatedSize)
 	return rawjson.List(unseen), s.prepareFor(unseen)
 }
 
 // prepareFor tells the module what it needs to match a snapshot's items.
 func (s *Session) prepareFor(items []string) error {
-	if s.told == entries || len(items) == 0 {
+	if s.knowsAll || len(items) == 0 {
 		return nil
 	}
 	named := map[string]bool{}
@@ -142,71 +128,17 @@ func (s *Session) prepareFor(items []string) error {
 			named[fold.NewEntry(item).Key] = true
 		}
 	}
-	const picksPerPush = 32 // picking keys out natively is about so much cheaper than pushing them all
-	switch {
-	case named[""]:
-		return s.tell(entries, nil)
-	case s.told == keys:
-		return nil
-	case s.picks < picksPerPush:
-		s.picks++
-		return s.tell(someKeys, named)
-	default:
-		return s.tell(keys, nil)
-	}
-}
-
-// recall notes the newest entries, as many as a snapshot of this size is likely to repeat.
-func (s *Session) recall(size int) {
-	if s.seen != nil {
-		return
-	}
-	s.seen = map[string]struct{}{}
-	budget := 2 * size
-	for _, steps := range [...][]fold.Step{s.folded, s.before} {
-		for _, step := range slices.Backward(steps) {
-			for _, entry := range step.Entries {
-				s.seen[entry.Text] = struct{}{}
-				budget -= len(entry.Text)
-			}
-			if step.Clears || budget < 0 {
-				return
-			}
-		}
-	}
-}
-
-// tell replaces the module's history by one step that holds the standing entries, or the named ones.
-func (s *Session) tell(level knowledge, named map[string]bool) error {
-	var all fold.Step
-	for _, steps := range [...][]fold.Step{s.before[fold.Standing(s.before):], s.folded} {
-		for i := range steps {
-			for _, entry := range steps[i].Entries {
-				if level < entries {
-					entry.Text = ""
-				}
-				if level > someKeys || named[entry.Key] {
-					all.Entries = append(all.Entries, entry)
-				}
-			}
-		}
-	}
 	if err := s.empty(); err != nil {
 		return err
 	}
-	s.instance.input = abi.AppendStep(s.instance.input[:0], all)
-	s.told, s.pushed = level, len(s.instance.input)
+	var told fold.Step
+	if s.knowsAll = named[""]; s.knowsAll { // an entry without an id may match any other
+		told.Entries = slices.Collect(s.standing.entries())
+	} else {
+		told.Entries = s.standing.keysAmong(named)
+	}
+	s.instance.input = abi.AppendStep(s.instance.input[:0], told)
+	s.pushed = len(s.instance.input)
 	_, err := s.instance.send("push", s.instance.input)
 	return err
-}
-
-func (s *Session) record(step fold.Step) {
-	if step.Clears {
-		s.before, s.folded, s.seen, s.told = nil, nil, nil, entries
-		s.instance.snapshots.Forget()
-	}
-	s.folded = append(s.folded, step)
-	for i := 0; s.seen != nil && i < len(step.Entries); i++ {
-		s.seen[step.Entries[i].Text] = struct{}{}
-	}
 }

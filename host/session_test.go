@@ -56,7 +56,8 @@ func (p packer) pack(text string) []byte {
 // agent keeps a log, and makes the blobs that a careless writer might.
 type agent struct {
 	*rand.Rand
-	log []string
+	log       []string
+	alwaysIDs bool
 }
 
 func (a *agent) entry() string {
@@ -64,7 +65,7 @@ func (a *agent) entry() string {
 	for i := range noise {
 		noise[i] = byte(a.Uint32())
 	}
-	if a.IntN(8) == 0 {
+	if !a.alwaysIDs && a.IntN(8) == 0 {
 		return fmt.Sprintf(`{"content": "%d", "role": %d}`, a.IntN(5), a.IntN(2))
 	}
 	return fmt.Sprintf(`{"content": "%x}, {\"", "message_id": %d}`, noise, a.IntN(400))
@@ -100,8 +101,8 @@ func TestSkippingChangesNoStep(t *testing.T) {
 	packers := []packer{
 		{0, 0, false}, {1, 0, false}, {6, 0, false}, {9, 5000, false}, {zlib.HuffmanOnly, 0, false}, {0, 3000, true}, {1, 7000, true}, {6, 0, true},
 	}
-	for seed := range uint64(40) {
-		writer, how := &agent{Rand: rand.New(rand.NewPCG(seed, 0))}, packers[int(seed)%len(packers)]
+	for seed := range uint64(64) {
+		writer, how := &agent{Rand: rand.New(rand.NewPCG(seed, 0)), alwaysIDs: seed >= 40}, packers[int(seed)%len(packers)]
 		var plain fold.History
 		session := sharedRuntime(t).Resume(nil)
 		for id := range int64(40) {
