@@ -22,7 +22,9 @@ type instance struct {
 }
 
 func instantiate(engine wazero.Runtime, compiled wazero.CompiledModule) (*instance, error) {
-	config := wazero.NewModuleConfig().WithName("").WithStartFunctions("_initialize")
+	// The guest's clock stands still. Go stops collecting garbage once that seems to take half of the time,
+	// and only its scheduler, which never runs between exports, would start it again.
+	config := wazero.NewModuleConfig().WithName("").WithStartFunctions("_initialize").WithNanotime(func() int64 { return 1 }, 1)
 	module, err := engine.InstantiateModule(context.Background(), compiled, config)
 	if err != nil {
 		return nil, fmt.Errorf("start the module: %w", err)

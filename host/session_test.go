@@ -177,6 +177,23 @@ func TestTheMemoryLimitBoundsABlobAndNotAHistory(t *testing.T) {
 	}
 }
 
+func TestTheModuleNeverStopsCollectingGarbage(t *testing.T) {
+	runtime, err := New(t.Context(), Options{MemoryLimit: 32 << 20})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer runtime.Close()
+	session := runtime.Resume(nil)
+	defer session.Close()
+	value := `[{"content":"` + strings.Repeat("a", 20_000) + `"}]`
+	data := packer{level: 1}.pack(value)
+	for i := range 10_000 {
+		if _, err := session.Fold(t.Context(), &fold.Blob{Action: fold.Delta, InflatedSize: len(value)}, data); err != nil {
+			t.Fatalf("after %d blobs: %.200v", i, err)
+		}
+	}
+}
+
 func TestACancelledContextStopsASession(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()

@@ -48,7 +48,8 @@ const worthRemembering = 32 << 10
 // checkBlob makes sure that a blob inflates to valid JSON, and rewrites one that holds NaN or Infinity.
 func (v *Validator) checkBlob(workflow int64, field string, blob *store.NewBlob) error {
 	if blob.Action == fold.Snapshot && len(blob.Data) >= worthRemembering {
-		if clean, err := v.checkAgainstLast(channelOf{workflow, blob.Channel}, blob); clean || err != nil {
+		key := channelOf{workflow, strings.Clone(blob.Channel)} // or the cache would hold on to the whole body
+		if clean, err := v.checkAgainstLast(key, blob); clean || err != nil {
 			return v.inflateFault(field, err)
 		}
 	}
