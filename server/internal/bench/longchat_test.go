@@ -110,13 +110,12 @@ func overHTTP(b *testing.B, database string, writes []workload.Write) []result {
 
 	// Each row is the median of some reads, each after a change.
 	read := func(name string, goal float64, runs int, change func()) result {
-		r := result{name: name, goal: goal}
-		r.took = medianOf(runs, func() (took time.Duration) {
+		times, bytes := make([]time.Duration, runs), make([]float64, runs)
+		for i := range runs {
 			change()
-			r.allocated += allocated(server.Client, func() { took = timedGet(chat.Workflow, "/messages") }) + noise
-			return took
-		})
-		return r
+			bytes[i] = allocated(server.Client, func() { times[i] = timedGet(chat.Workflow, "/messages") })
+		}
+		return result{name, goal, median(times), median(bytes) + noise}
 	}
 	restart := read("first GET messages after a restart", 1.0/10, 5, server.Restart)
 	if len(writes) == workload.LongChatWrites {
