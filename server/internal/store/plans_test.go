@@ -42,11 +42,11 @@ func (c chats) insert() string {
 // Run with -v for the plans' figures.
 func TestNoPlanGrowsWithTheTables(t *testing.T) {
 	t.Run("a million blobs in many chats", func(t *testing.T) {
-		newPlanner(t).run(chats{1, 1000, 500}.insert(), "VACUUM ANALYZE").check(500, vacuumed)
+		newPlanner(t).run(chats{1, 1000, 500}.insert(), "ANALYZE").vacuum().check(500, vacuumed)
 	})
 	// Here a lookup by workflow narrows nothing down, which tempts the planner to scan.
 	t.Run("one long chat", func(t *testing.T) {
-		newPlanner(t).run(chats{500, 500, 20_000}.insert(), "VACUUM ANALYZE").check(20_000, vacuumed)
+		newPlanner(t).run(chats{500, 500, 20_000}.insert(), "ANALYZE").vacuum().check(20_000, vacuumed)
 	})
 }
 
@@ -62,7 +62,7 @@ func TestNoPlanGrowsWithAChatThatIsNewerThanTheStatistics(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := newPlanner(t).run(before...).run(chats{500, 500, 10_000}.insert())
 			p.check(10_000, !vacuumed)
-			p.run("VACUUM").check(10_000, vacuumed)
+			p.vacuum().check(10_000, vacuumed)
 		})
 	}
 }
@@ -93,6 +93,16 @@ func (p planner) run(statements ...string) planner {
 		_, err := p.db.Exec(statement)
 		testbed.Must(p.T, err)
 	}
+	return p
+}
+
+// vacuum repeats until every page is marked visible, as one passes over pages that background work is using.
+func (p planner) vacuum() planner {
+	testbed.Eventually(p.T, "every page is visible", func() (done bool) {
+		const query = "SELECT bool_and(relallvisible = relpages) FROM pg_class WHERE oid IN ('checkpoints'::regclass, 'blobs'::regclass)"
+		testbed.Must(p.T, p.run("VACUUM checkpoints, blobs").db.QueryRow(query).Scan(&done))
+		return done
+	})
 	return p
 }
 
