@@ -33,8 +33,6 @@ type node struct {
 	depth      int   // ancestors that can be reached
 	groupDepth int   // depth at which its run of one current_thread starts
 	chatParent string
-
-	waiting, nextInLine *node // during a refresh, the list of its children that are not queued yet
 }
 
 // slot holds the delta and the snapshot that share a checkpoint, channel and version. One may be nil.
@@ -49,7 +47,6 @@ func NewTree(view *View) *Tree {
 	return &Tree{
 		salt: view.salt(), stale: true,
 		nodes: map[string]*node{}, channels: map[string][]*slot{}, ids: map[string][]int64{},
-		awaited: map[string]bool{}, siblings: map[string][]*node{},
 	}
 }
 
@@ -147,17 +144,16 @@ func (t *Tree) refresh() {
 	if !t.stale {
 		return
 	}
-	t.stale = false
-	clear(t.awaited)
-	clear(t.siblings)
+	t.stale, t.awaited, t.siblings = false, map[string]bool{}, make(map[string][]*node, len(t.nodes))
+	children := make(map[string][]*node, len(t.nodes))
 	queue := make([]*node, 0, len(t.nodes))
 	var last *node
 	for _, n := range t.nodes {
 		n.parent, n.lastChild, n.depth, n.groupDepth, n.chatParent = nil, nil, 0, 0, ""
-		if parent := t.nodes[n.ParentTS]; parent == nil {
+		if t.nodes[n.ParentTS] == nil {
 			queue = append(queue, n)
 		} else {
-			n.nextInLine, parent.waiting = parent.waiting, n
+			children[n.ParentTS] = append(children[n.ParentTS], n)
 		}
 		if !n.Nested && (last == nil || n.ThreadTS > last.ThreadTS) {
 			last = n
@@ -165,10 +161,8 @@ func (t *Tree) refresh() {
 	}
 	// Checkpoints on a cycle, which the server refuses, are never reached and so stay roots.
 	for i := 0; i < len(queue); i++ {
-		n := queue[i]
-		for t.link(n); n.waiting != nil; n.waiting = n.waiting.nextInLine {
-			queue = append(queue, n.waiting)
-		}
+		t.link(queue[i])
+		queue = append(queue, children[queue[i].ThreadTS]...)
 	}
 	t.path, t.lastAt = nil, ""
 	if last != nil {

@@ -171,3 +171,13 @@ func TestStateIgnoresALateBlobOutsideItsGroupUnlessAChannelLacksASnapshot(t *tes
 		}
 	}
 }
+
+func TestATreeRecoversOnceACycleIsBroken(t *testing.T) {
+	tree := fold.NewTree(nil)
+	tree.Add([]fold.Checkpoint{{ThreadTS: "a", ParentTS: "b"}, {ThreadTS: "b", ParentTS: "a"}}, nil)
+	tree.Latest()
+	tree.Add([]fold.Checkpoint{{ThreadTS: "a"}}, nil)
+	if chain := tree.Latest(); chain.Cursor.ThreadTS != "b" || chain.Incomplete {
+		t.Errorf("latest = %+v, want the whole chain of b", chain)
+	}
+}

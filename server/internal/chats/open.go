@@ -94,7 +94,7 @@ func (s *Service) sync(ctx context.Context, workflows []store.Workflow, memories
 }
 
 func (x *index) extend(changes store.Changes) *index {
-	const perCheckpoint, perBlob = 336, 240 // the tree's own structures
+	const perCheckpoint, perBlob = 320, 240 // the tree's own structures
 	x.mutex.Lock()
 	defer x.mutex.Unlock()
 	x.tree.Add(changes.Checkpoints, changes.Blobs)
