@@ -1,11 +1,5 @@
 import type { Branch, Chat, Message } from "../client/index.ts";
-
-/** The attempts at one point of a chat: the other branches, oldest first, and then the chat's own. */
-export interface Attempts {
-  readonly shown: number;
-  readonly count: number;
-  show(attempt: number): void;
-}
+import type { Attempts } from "./host.ts";
 
 /** A look at another branch. */
 interface Detour {

@@ -1,9 +1,9 @@
 import { html, nothing, type TemplateResult } from "lit";
 import { ChevronLeft, ChevronRight, CircleAlert, CircleCheck, RefreshCw } from "lucide";
 import type { Message } from "../client/index.ts";
-import type { Attempts } from "./branches.ts";
 import { copyButton, iconButton } from "./buttons.ts";
 import { contextView } from "./context-view.ts";
+import type { Attempts } from "./host.ts";
 import { icon } from "./icon.ts";
 import { markdown, typedText } from "./markdown.ts";
 import { contentView, type Toggle } from "./text-view.ts";

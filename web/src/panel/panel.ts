@@ -8,9 +8,11 @@ import {
 } from "lit";
 import { keyed } from "lit/directives/keyed.js";
 import { ArrowDown, GitBranch, Search, TriangleAlert } from "lucide";
-import { Chat, type ChatState, type TokenSource } from "../client/index.ts";
+import { Chat, type ChatState, type Message, type TokenSource } from "../client/index.ts";
+import { Branches } from "./branches.ts";
 import { iconButton } from "./buttons.ts";
 import { composerView } from "./composer.ts";
+import type { ToolViews } from "./host.ts";
 import { icon } from "./icon.ts";
 import { describeStatus } from "./status.ts";
 import { emptyView, errorView, statusView } from "./status-view.ts";
@@ -19,6 +21,8 @@ import { messageStyles } from "./styles/messages.ts";
 import { proseStyles } from "./styles/prose.ts";
 import { themeStyles } from "./styles/theme.ts";
 import { Transcript } from "./transcript.ts";
+import { proseOf } from "./values.ts";
+import { type Words, wordsWith } from "./words.ts";
 
 /** The detail of `chatfold-send` and `chatfold-retry`. */
 export interface SendDetail {
@@ -37,6 +41,8 @@ export class ChatfoldPanel extends LitElement {
     token: {},
     composer: { type: Boolean },
     persist: { converter: (value) => value !== "false" },
+    words: { attribute: false },
+    toolViews: { attribute: false },
   };
 
   /** The server's URL. The default is the page's origin. */
@@ -48,7 +54,13 @@ export class ChatfoldPanel extends LitElement {
   declare composer: boolean;
   /** False keeps the history out of IndexedDB. */
   declare persist: boolean;
+  /** Replaces some or all of the panel's own words. */
+  declare words: Partial<Words> | undefined;
+  /** The embedder's own views of tool calls, by tool name. */
+  declare toolViews: ToolViews | undefined;
 
+  #words = wordsWith({});
+  #branches: Branches | undefined;
   #chat: Chat | undefined;
   #transcript: Transcript | undefined;
   /** Why the attributes were refused. */
@@ -82,7 +94,14 @@ export class ChatfoldPanel extends LitElement {
     const newToken = changed.has("token") && (!sameSource || this.#chat?.state.error);
     if (newToken || changed.has("url") || changed.has("workflow") || changed.has("persist")) this.#close();
     if (!this.#chat && this.isConnected) this.#open();
-    this.#transcript?.sync();
+    if (changed.has("words")) this.#words = wordsWith(this.words);
+    this.#sync();
+  }
+
+  #sync(): void {
+    if (!this.#chat || !this.#branches) return;
+    const { messages, source } = this.#chat.state;
+    this.#transcript?.sync({ messages: this.#branches.apply(messages), drafts: [], source });
   }
 
   protected override updated(): void {
@@ -113,15 +132,43 @@ export class ChatfoldPanel extends LitElement {
       this.requestUpdate();
       this.#emit("chatfold-state", state);
     });
-    this.#transcript = new Transcript(chat, {
-      canRetry: () => this.composer,
-      requestUpdate: () => this.requestUpdate(),
-      retry: (text, forkThreadTs) => this.#say("chatfold-retry", text, forkThreadTs),
+    const branches = new Branches(chat, (position) => {
+      this.requestUpdate();
+      this.#sync();
+      if (position !== undefined) void this.#transcript?.showAttempt(position);
     });
+    this.#branches = branches;
+    this.#transcript = new Transcript({
+      requestUpdate: () => this.requestUpdate(),
+      words: () => this.#words,
+      toolViews: () => this.toolViews,
+      attachment: () => Promise.reject(new Error("the client cannot fetch attachments")),
+      attemptsAt: (message, position) => branches.attemptsAt(message, position),
+      retryOf: (message, previous) => this.#retryOf(message, previous),
+      editOf: () => undefined,
+    });
+  }
+
+  /** A retry forks at the checkpoint's parent, so it suits only a message that is its checkpoint's first. */
+  #retryOf(message: Message, previous: Message | undefined): (() => void) | undefined {
+    if (!this.composer || message.message_type !== "user") return undefined;
+    const text = proseOf(message.content);
+    const fork = message.parent_ts;
+    if (!text || !fork || previous?.thread_ts === message.thread_ts) return undefined;
+    return () => this.#say("chatfold-retry", text, fork);
+  }
+
+  #showLatest(): void {
+    this.#branches?.leave();
+    this.#sync();
+    this.#transcript?.paint();
+    this.#transcript?.list.follow();
+    this.requestUpdate();
   }
 
   #close(): void {
     const chat = this.#chat;
+    this.#branches?.leave();
     this.#transcript?.close();
     this.#transcript = undefined;
     this.#chat = undefined;
@@ -136,7 +183,7 @@ export class ChatfoldPanel extends LitElement {
 
   #say(type: string, text: string, forkThreadTs: string | null): boolean {
     const taken = this.#emit(type, { workflow: Number(this.workflow), text, forkThreadTs });
-    if (taken) this.#transcript?.showLatest();
+    if (taken) this.#showLatest();
     return taken;
   }
 
@@ -158,19 +205,19 @@ export class ChatfoldPanel extends LitElement {
       <div class="bar" part="header">
         <slot name="header"></slot>
         ${state ? statusView(state) : nothing}
-        ${transcript?.rows.length ? iconButton("Search", Search, () => void this.#openSearch()) : nothing}
+        ${transcript?.length ? iconButton(this.#words.search, Search, () => void this.#openSearch()) : nothing}
       </div>
       ${
         // Keyed by server and workflow, so that a draft never moves to another chat.
-        transcript && state
-          ? keyed(`${this.url} ${this.workflow}`, this.#chatView(transcript, state))
+        transcript && state && this.#branches
+          ? keyed(`${this.url} ${this.workflow}`, this.#chatView(transcript, this.#branches, state))
           : html`<div class="body">${this.#refusal ? errorView({ kind: "rejected", message: this.#refusal }) : nothing}</div>`
       }
       <slot name="footer"></slot>`;
   }
 
-  #chatView(transcript: Transcript, state: ChatState): unknown {
-    const { list, branches, rows } = transcript;
+  #chatView(transcript: Transcript, branches: Branches, state: ChatState): unknown {
+    const { list, length } = transcript;
     const fork = branches.forkThreadTs;
     const status = describeStatus(state.channelValues.status);
     const isWorking = status?.tone === "working" && !fork && list.following && state.connection !== "offline";
@@ -187,14 +234,14 @@ export class ChatfoldPanel extends LitElement {
         ${
           fork
             ? html`<div class="notice">${icon(GitBranch)}You are viewing another attempt.
-                <button type="button" class="text-button" @click=${moveOn(() => transcript.showLatest())}>Back to latest</button></div>`
+                <button type="button" class="text-button" @click=${moveOn(() => this.#showLatest())}>Back to latest</button></div>`
             : nothing
         }
       </div>
-      <div class="body ${rows.length > 0 ? "" : "empty"}">
+      <div class="body ${length > 0 ? "" : "empty"}">
         ${list.scroller}
-        ${rows.length === 0 ? emptyView(state) : nothing}
-        ${isWorking && rows.length > 0 ? html`<div class="activity" aria-hidden="true"><i></i><i></i><i></i></div>` : nothing}
+        ${length === 0 ? emptyView(state) : nothing}
+        ${isWorking && length > 0 ? html`<div class="activity" aria-hidden="true"><i></i><i></i><i></i></div>` : nothing}
         ${
           list.following
             ? nothing

@@ -17,6 +17,7 @@ import { markdown } from "./markdown.ts";
 import { clipped, contentView, type Toggle } from "./text-view.ts";
 import { timeView } from "./time-view.ts";
 import { contentText, fieldsOf, isFields, oneLine, stringOf, textOf } from "./values.ts";
+import type { Words } from "./words.ts";
 
 const MAX_LISTED_FIELDS = 12;
 
@@ -58,6 +59,11 @@ function section(title: string, value: unknown, whole: Toggle): unknown {
     <div class="code-bar"><span>${title}</span>${copyButton(`Copy ${title.toLowerCase()}`, () => textOf(value))}</div>
     ${listed ? html`<dl>${listed}</dl>` : clipped(textOf(value), whole, output)}
   </div>`;
+}
+
+/** A titled value, for a box of the class `tool-body` outside the list. */
+export function valueSection(title: string, value: unknown, _words: Words): unknown {
+  return section(title, value, { on: true, set() {} });
 }
 
 function toolSections(message: Message, whole: Toggle): unknown {

@@ -1,6 +1,6 @@
 import { html, nothing, type TemplateResult } from "lit";
-import type { Chat, Message } from "../client/index.ts";
-import { Branches } from "./branches.ts";
+import type { ChatState, Message } from "../client/index.ts";
+import type { TranscriptHost } from "./host.ts";
 import { Marks, rangesOf, scrollToRange } from "./marks.ts";
 import { kindOf, labelOf, messageView } from "./message-view.ts";
 import { type Row, toRows } from "./rows.ts";
@@ -8,19 +8,17 @@ import { Search } from "./search.ts";
 import { CLIP_LENGTH, type Toggle } from "./text-view.ts";
 import { dayView } from "./time-view.ts";
 import { hasFailed, type Outcome } from "./tool-view.ts";
-import { contentText, oneLine, proseOf } from "./values.ts";
+import { contentText, oneLine } from "./values.ts";
 import { WindowedList } from "./windowed-list.ts";
 
-export interface TranscriptHost {
-  canRetry(): boolean;
-  requestUpdate(): void;
-  retry(text: string, forkThreadTs: string): void;
+/** The part of a chat's state that is drawn. */
+export interface Shown extends Pick<ChatState, "messages" | "source"> {
+  readonly drafts: readonly unknown[];
 }
 
 /** One chat's rows, and what the reader did to them. Showing another chat starts a new one. */
 export class Transcript {
   readonly list: WindowedList;
-  readonly branches: Branches;
   search: Search | undefined;
   rows: readonly Row[] = [];
   /** What a screen reader is told of the newest message. */
@@ -28,7 +26,7 @@ export class Transcript {
   /** Whether messages arrived while the reader was further up. */
   hasUnseen = false;
 
-  readonly #chat: Chat;
+  #source: Shown["source"] = "none";
   readonly #host: TranscriptHost;
   readonly #marks: Marks;
   readonly #opened = new Set<string>();
@@ -38,8 +36,7 @@ export class Transcript {
   #wasLive = false;
   #keys: readonly string[] = [];
 
-  constructor(chat: Chat, host: TranscriptHost) {
-    this.#chat = chat;
+  constructor(host: TranscriptHost) {
     this.#host = host;
     this.list = new WindowedList(
       (index) => this.#rowView(index),
@@ -49,12 +46,14 @@ export class Transcript {
       },
     );
     this.#marks = new Marks(this.list.feed);
-    this.branches = new Branches(chat, (position) => void this.#showAttempt(position));
   }
 
-  /** Takes in the chat's state. */
-  sync(): void {
-    const { messages, source } = this.#chat.state;
+  get length(): number {
+    return this.rows.length;
+  }
+
+  sync({ messages, source }: Shown): void {
+    this.#source = source;
     if (messages !== this.#latest) {
       const lastKey = this.#keys.at(-1);
       this.#latest = messages;
@@ -73,15 +72,6 @@ export class Transcript {
     this.#marks.show(this.search?.pattern);
   }
 
-  /** Goes to the end of the latest chain. */
-  showLatest(): void {
-    this.branches.leave();
-    this.#buildRows();
-    this.paint();
-    this.list.follow();
-    this.#host.requestUpdate();
-  }
-
   openSearch(closed: () => void): void {
     this.search ??= new Search(this.rows, {
       changed: () => this.#host.requestUpdate(),
@@ -94,24 +84,21 @@ export class Transcript {
   }
 
   close(): void {
-    this.branches.leave();
     this.search?.close();
     this.#marks.show(undefined);
     this.list.close();
   }
 
   #buildRows(): void {
-    this.rows = toRows(this.branches.apply(this.#latest));
+    this.rows = toRows(this.#latest);
     this.#keys = this.rows.map((row) => row.key);
     this.search?.setRows(this.rows);
   }
 
-  async #showAttempt(position: number | undefined): Promise<void> {
-    this.#host.requestUpdate();
-    if (position === undefined) return;
+  /** Brings the place where attempts part into view. Call it after the `sync` that switched them. */
+  async showAttempt(position: number): Promise<void> {
     const pressed = this.list.feed.querySelector(".attempts :focus");
     const pressedAt = pressed?.getBoundingClientRect().top ?? 0;
-    this.#buildRows();
     this.paint();
     const index = this.rows.findIndex((row) => row.position >= position && kindOf(row.message) === "user");
     const row = await this.list.reveal(index < 0 ? this.rows.length - 1 : index, "auto");
@@ -156,15 +143,6 @@ export class Transcript {
     return lastSpoken < index ? "waiting" : "unanswered";
   }
 
-  /** A retry forks at the checkpoint's parent, so it suits only a message that is its checkpoint's first. */
-  #retry(message: Message, previous: Message | undefined): (() => void) | undefined {
-    if (!this.#host.canRetry() || kindOf(message) !== "user") return undefined;
-    const text = proseOf(message.content);
-    const fork = message.parent_ts;
-    if (!text || !fork || previous?.thread_ts === message.thread_ts) return undefined;
-    return () => this.#host.retry(text, fork);
-  }
-
   #rowView(index: number): TemplateResult | typeof nothing {
     const row = this.rows[index];
     if (!row) return nothing;
@@ -182,14 +160,14 @@ export class Transcript {
     const classes = Object.entries(traits).flatMap(([name, applies]) => (applies ? name : []));
     return html`<article class=${[kindOf(message), ...classes].join(" ")} part="message ${kindOf(message)}"
       data-index=${index} tabindex="-1" aria-label=${isResult ? "Result of the approval request" : labelOf(message)}
-      aria-posinset=${index + 1} aria-setsize=${this.#chat.state.source === "preview" ? -1 : this.rows.length}>
+      aria-posinset=${index + 1} aria-setsize=${this.#source === "preview" ? -1 : this.rows.length}>
       ${isResult ? nothing : dayView(message, previous?.message)}
       ${messageView(message, {
         open: this.#toggle(this.#opened, key),
         whole: this.#toggle(this.#unclipped, key),
         outcome: kindOf(message) === "request" ? this.#outcome(index) : "completed",
-        attempts: this.branches.attemptsAt(message, position),
-        retry: this.#retry(message, previous?.message),
+        attempts: this.#host.attemptsAt(message, position),
+        retry: this.#host.retryOf(message, previous?.message),
       })}
     </article>`;
   }

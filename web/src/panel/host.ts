@@ -1,0 +1,36 @@
+import type { Message } from "../client/index.ts";
+import type { Words } from "./words.ts";
+
+/** The attempts at one point of a chat. */
+export interface Attempts {
+  readonly shown: number;
+  readonly count: number;
+  show(attempt: number): void;
+}
+
+/** A tool call, as an embedder's view gets it. */
+export interface ToolCall {
+  readonly name: string;
+  readonly args: unknown;
+  readonly response: unknown;
+  readonly status: string;
+  readonly message: Message;
+}
+
+/** Views by tool name. One that returns nothing leaves the call to the panel. A string is shown as text. */
+export type ToolViews = Readonly<Record<string, (call: ToolCall) => Node | string | null | undefined>>;
+
+/** What a transcript asks of the panel around it. An action that is undefined gets no button. */
+export interface TranscriptHost {
+  requestUpdate(): void;
+  /** The same object until the embedder replaces the words. */
+  words(): Words;
+  toolViews(): ToolViews | undefined;
+  attachment(id: string): Promise<Blob>;
+  /** `position` is the message's index in the history. */
+  attemptsAt(message: Message, position: number): Attempts | undefined;
+  /** Sends a user's message again, or regenerates an answer. */
+  retryOf(message: Message, previous: Message | undefined): (() => void) | undefined;
+  /** The action resolves to whether the new text was taken. */
+  editOf(message: Message, previous: Message | undefined): ((text: string) => Promise<boolean>) | undefined;
+}
