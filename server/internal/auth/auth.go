@@ -46,8 +46,12 @@ func New(serviceTokens, readerKeys []string) (*Authority, error) {
 type Grant struct {
 	Service   bool      // everything
 	Expires   time.Time // zero for the service token
+	Owner     string    // whose workflows it lists and reads; empty for nobody's
 	workflows []json.Number
 }
+
+// Owns reports whether the grant is that of a workflow's owner.
+func (g Grant) Owns(owner string) bool { return g.Owner != "" && g.Owner == owner }
 
 // Opens reports whether the grant reaches a workflow.
 func (g Grant) Opens(workflow int64) bool {
@@ -55,7 +59,8 @@ func (g Grant) Opens(workflow int64) bool {
 }
 
 type claims struct {
-	Workflows []json.Number `json:"workflows"`
+	Workflows []json.Number `json:"workflows,omitempty"`
+	Owner     any           `json:"owner,omitempty"` // only a string counts: an application's own claim may have this name
 	jwt.RegisteredClaims
 }
 
@@ -84,13 +89,22 @@ func (a *Authority) Check(token string) (Grant, error) {
 	case err != nil:
 		return Grant{}, errors.New("token is not valid")
 	}
-	return Grant{Expires: c.ExpiresAt.Time, workflows: c.Workflows}, nil
+	owner, _ := c.Owner.(string)
+	return Grant{Expires: c.ExpiresAt.Time, Owner: owner, workflows: c.Workflows}, nil
 }
 
 // Reader signs a reader token for one workflow. Expires is cut to whole seconds.
 func (a *Authority) Reader(workflow int64, expires time.Time) (string, error) {
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
 		Workflows:        []json.Number{json.Number(strconv.FormatInt(workflow, 10))},
+		RegisteredClaims: jwt.RegisteredClaims{ExpiresAt: jwt.NewNumericDate(expires)},
+	}).SignedString(a.signing)
+}
+
+// Owner signs a token for all of an owner's workflows, also those that are made later.
+func (a *Authority) Owner(owner string, expires time.Time) (string, error) {
+	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
+		Owner:            owner,
 		RegisteredClaims: jwt.RegisteredClaims{ExpiresAt: jwt.NewNumericDate(expires)},
 	}).SignedString(a.signing)
 }
