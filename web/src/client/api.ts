@@ -1,5 +1,5 @@
 import type { Credentials } from "./credentials.ts";
-import { refusalOf } from "./refusal.ts";
+import { Refusal } from "./refusal.ts";
 
 /** One spelling of a server's URL, without a final slash. It may have a path, as behind a proxy. */
 export function serverURL(url: string = location.origin): string {
@@ -33,14 +33,20 @@ export class Api {
   }
 
   async get(path: string, options: RequestOptions = {}): Promise<Reply> {
+    const response = await this.response(path, options);
+    if (response.status === 304) return { text: undefined, etag: options.etag };
+    return { text: await response.text(), etag: response.headers.get("etag") ?? undefined };
+  }
+
+  /** Rejects unless the status is a success or 304. A refused token is renewed once. */
+  async response(path: string, options: RequestOptions = {}): Promise<Response> {
     let response = await this.#fetch(path, options);
     if (response.status === 401 && this.credentials.renewable) {
       this.credentials.discard();
       response = await this.#fetch(path, options);
     }
-    if (response.status === 304) return { text: undefined, etag: options.etag };
-    if (!response.ok) throw await failure(response);
-    return { text: await response.text(), etag: response.headers.get("etag") ?? undefined };
+    if (!response.ok && response.status !== 304) throw await failure(response);
+    return response;
   }
 
   async #fetch(path: string, { etag, timeoutMs = 300_000 }: RequestOptions): Promise<Response> {
@@ -54,9 +60,27 @@ export class Api {
   }
 }
 
-async function failure(response: Response): Promise<Error> {
-  const message: unknown = (await response.json().catch(() => null))?.message;
-  // A proxy's own 404 page, as during a deployment, says nothing about the workflow.
-  if (typeof message !== "string") return new Error(`the server answered ${response.status}`);
-  return refusalOf(response.status, message) ?? new Error(message);
+/** A reply that is no success, and no verdict on the token or the workflow. */
+export class HTTPError extends Error {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/**
+ * A refusal erases the stored copy, so only chatfold's own counts. Proxies also answer 401 and 404, as during a
+ * deployment, and some do it with a JSON `message`. Older servers send no `code`, and are known by their words.
+ */
+export async function failure(response: Response): Promise<Error> {
+  const { status } = response;
+  const { message, code } = (await response.json().catch(() => null)) ?? {};
+  if (typeof message !== "string") return new HTTPError(status, `the server answered ${status}`);
+  if (status === 404 && (code === "workflow_not_found" || message === "workflow not found")) {
+    return new Refusal("not_found", message);
+  }
+  if (status === 401 && /^token (is|has) /.test(message)) return new Refusal("unauthorized", message);
+  return new HTTPError(status, message);
 }

@@ -1,61 +1,84 @@
 import { Api, serverURL } from "./api.ts";
+import { Connection } from "./connection.ts";
 import { Credentials } from "./credentials.ts";
 import { Folding } from "./folding.ts";
 import { forget } from "./forget.ts";
 import { parseExact } from "./json.ts";
-import { Link } from "./link.ts";
-import { Output } from "./output.ts";
 import { preview } from "./polling.ts";
+import { Publisher } from "./publisher.ts";
 import { Replica } from "./replica.ts";
-import type { Branch, ChatOptions, ChatState } from "./types.ts";
+import type { Attempts, Branch, ChatOptions, ChatState, Message } from "./types.ts";
 
 /** Follows one workflow's chat, from construction until `close` or a refusal by the server. */
 export class Chat {
-  readonly #output = new Output();
+  readonly workflow: number;
+  readonly #publisher = new Publisher();
   readonly #api: Api;
 
   constructor({ url, workflow, token, channels = ["status"], persist = true, fold = "client" }: ChatOptions) {
-    const output = this.#output;
+    const publisher = this.#publisher;
     const server = serverURL(url);
     const id = String(workflow);
-    this.#api = new Api(server, id, new Credentials(token), output.signal);
+    this.workflow = Number(id);
+    this.#api = new Api(server, id, new Credentials(token), publisher.signal);
 
     // Ids often come from a page's address, so a bad one is a state to show, not an exception.
     if (!/^[1-9]\d*$/.test(id)) {
       const message = `workflow must be a positive whole number, not ${JSON.stringify(id)}`;
-      queueMicrotask(() => output.close({ kind: "not_found", message }));
+      queueMicrotask(() => publisher.close({ kind: "not_found", message }));
       return;
     }
-    output.signal.addEventListener("abort", () => {
-      const { error } = output.state;
+    publisher.signal.addEventListener("abort", () => {
+      const { error } = publisher.state;
       if (persist && error && error.kind !== "rejected")
         forget({ url: server, workflow: id }).catch(reportError);
     });
 
-    const folding = new Folding(fold === "client" ? `${server}/fold.wasm` : undefined, output);
-    const replica = new Replica(persist ? [server, id] : undefined, [...channels], folding, output);
-    void new Link(this.#api, replica, output).run();
-    // The link meets, and reports, whatever makes the preview fail.
-    replica.found.then(() => (replica.cursor ? undefined : preview(this.#api, output))).catch(() => {});
+    const folding = new Folding(fold === "client" ? `${server}/fold.wasm` : undefined, publisher);
+    const replica = new Replica(persist ? [server, id] : undefined, [...channels], folding, publisher);
+    void new Connection(this.#api, replica, publisher).run();
+    // The connection meets, and reports, whatever makes the preview fail.
+    replica.found.then(() => (replica.cursor ? undefined : preview(this.#api, publisher))).catch(() => {});
   }
 
   get state(): ChatState {
-    return this.#output.state;
+    return this.#publisher.state;
   }
 
   /** Calls `listener` after each change, until the returned function is called. */
   subscribe(listener: (state: ChatState) => void): () => void {
-    return this.#output.subscribe(listener);
+    return this.#publisher.subscribe(listener);
   }
 
-  /** The alternatives to the user message that has this `thread_ts`. */
-  async branches(threadTs: string): Promise<Branch[]> {
-    const { text = "" } = await this.#api.get(`/branches?${new URLSearchParams({ thread_ts: threadTs })}`);
-    return parseExact(text);
+  /** The other attempts at the user message that has this `thread_ts`, as GitLab's `branches` lists them. */
+  branches(threadTs: string): Promise<Branch[]> {
+    return this.#read("branches", { thread_ts: threadTs });
+  }
+
+  /** The forks on the chain that ends at `leaf`, or on the latest chain. */
+  attempts(leaf?: string): Promise<Attempts> {
+    return this.#read("attempts", leaf ? { leaf } : {});
+  }
+
+  /** The messages of the chain that ends at `leaf`. */
+  async messagesAt(leaf: string): Promise<Message[]> {
+    const { messages } = await this.#read<{ messages: Message[] }>("messages", { thread_ts: leaf });
+    return messages;
+  }
+
+  /** Fetches the bytes of an attachment that a message names. */
+  async attachment(id: string): Promise<Blob> {
+    const response = await this.#api.response(`/attachments/${encodeURIComponent(id)}`);
+    return response.blob();
   }
 
   /** Ends the socket, the worker and every request. The stored copy stays. */
   close(): void {
-    this.#output.close();
+    this.#publisher.close();
+  }
+
+  async #read<Reply>(route: string, query: Record<string, string>): Promise<Reply> {
+    const { text = "" } = await this.#api.get(`/${route}?${new URLSearchParams(query)}`);
+    return parseExact(text);
   }
 }

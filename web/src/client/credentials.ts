@@ -29,11 +29,19 @@ export class Credentials {
 
   async #ask(): Promise<string> {
     const token = typeof this.#source === "function" ? await this.#source() : this.#source;
+    if (this.renewable && !looksLikeToken(token)) {
+      throw new Error("the token function returned something that is no token");
+    }
     if (typeof token !== "string" || token === "") {
       throw new Refusal("unauthorized", "token must be a non-empty string, or a function that returns one");
     }
-    return token;
+    return token.trim();
   }
+}
+
+/** A token route that is down often yields an error page, JSON or nothing. That is an outage, not a refusal. */
+function looksLikeToken(value: unknown): boolean {
+  return typeof value === "string" && /^(?![<{["])\S+$/.test(value.trim());
 }
 
 const SOONEST_RENEWAL_MS = 1000;
@@ -45,16 +53,18 @@ const LATEST_RENEWAL_MS = 24 * 3600_000;
  * that has passed by this clock, which may be wrong. The server's 4401 then prompts the renewal.
  */
 export function renewalDelay(token: string, now = Date.now()): number | undefined {
-  const left = expiry(token) - now;
+  const left = Number(claimsOf(token).exp) * 1000 - now;
   if (!(left > 0)) return undefined;
   return Math.min(LATEST_RENEWAL_MS, Math.max(SOONEST_RENEWAL_MS, (left * 2) / 3));
 }
 
-function expiry(token: string): number {
+/** What a JWT says of itself. Only the server can check that it is true. */
+export function claimsOf(token: string): { exp?: unknown; workflows?: unknown; owner?: unknown } {
   try {
-    const claims = (token.split(".")[1] ?? "").replaceAll("-", "+").replaceAll("_", "/");
-    return JSON.parse(atob(claims)).exp * 1000;
+    const payload = atob((token.split(".")[1] ?? "").replaceAll("-", "+").replaceAll("_", "/"));
+    const bytes = Uint8Array.from(payload, (character) => character.charCodeAt(0));
+    return JSON.parse(new TextDecoder().decode(bytes)) ?? {};
   } catch {
-    return Number.NaN; // The service token is no JWT.
+    return {}; // The service token is no JWT.
   }
 }

@@ -1,13 +1,15 @@
 // The layout of the stored copies in IndexedDB, and the ways to erase them.
 import { type DBSchema, type IDBPDatabase, type IDBPTransaction, openDB } from "idb";
+import type { Reader } from "./reader.ts";
 import type { Trail } from "./trail.ts";
 import type { Cursor } from "./types.ts";
 
 export type ChatKey = [server: string, workflow: string];
 
 /** All of a copy but its steps. It changes in the same transaction as they do. */
-export interface Header {
+export interface ChatRecord {
   readonly key: ChatKey;
+  /** Null while `withEdits` is set. */
   readonly cursor: Cursor | null;
   /** JSON of `alternatives`, `channelValues` and `incomplete`. IndexedDB cannot clone an exact number. */
   readonly details: string;
@@ -15,10 +17,17 @@ export interface Header {
   readonly bytes: number;
   readonly trail: Trail;
   readonly usedAt: number;
+  /**
+   * The cursor and the trail of a copy whose steps have edits. Older clients in this origin would skip the edits
+   * and show outdated text. They do not know this field, so they find no cursor, and replace the copy.
+   */
+  readonly withEdits?: { readonly cursor: Cursor | null; readonly trail: Trail };
+  /** Who stored the copy. Older clients leave it out. */
+  readonly reader?: Reader;
 }
 
 interface Schema extends DBSchema {
-  chats: { key: ChatKey; value: Header };
+  chats: { key: ChatKey; value: ChatRecord };
   /** Each step as JSON. */
   steps: { key: [...ChatKey, index: number]; value: string };
 }
@@ -76,9 +85,9 @@ export async function evict(
   spared: ChatKey,
   budget: number,
 ): Promise<void> {
-  const headers = await transaction.objectStore("chats").getAll();
-  let total = headers.reduce((sum, header) => sum + header.bytes, 0);
-  for (const { key, bytes } of headers.sort((a, b) => a.usedAt - b.usedAt)) {
+  const records = await transaction.objectStore("chats").getAll();
+  let total = records.reduce((sum, record) => sum + record.bytes, 0);
+  for (const { key, bytes } of records.sort((a, b) => a.usedAt - b.usedAt)) {
     if (total <= budget) return;
     if (indexedDB.cmp(key, spared) === 0) continue;
     await erase(transaction, key);

@@ -1,24 +1,24 @@
-import type { Folder } from "./folder.ts";
-import type { Output } from "./output.ts";
+import type { FoldWorker } from "./fold-worker.ts";
+import type { Publisher } from "./publisher.ts";
 import type { Step } from "./steps.ts";
 
 /** Decides who folds: the server until the module is ready, and for good once the module has failed. */
 export class Folding {
   /** Called when `mode` changes. */
   onChange = () => {};
-  readonly #output: Output;
+  readonly #publisher: Publisher;
   /** Undefined once loading has begun, or if it never should. */
   #moduleURL: string | undefined;
-  #folder: Folder | undefined;
+  #worker: FoldWorker | undefined;
 
-  constructor(moduleURL: string | undefined, output: Output) {
+  constructor(moduleURL: string | undefined, publisher: Publisher) {
     this.#moduleURL = moduleURL;
-    this.#output = output;
+    this.#publisher = publisher;
   }
 
   /** The fields that tell the server what to send. */
   get mode(): { fold: "client"; fold_version: number } | { fold: "server" } {
-    return this.#folder ? { fold: "client", fold_version: this.#folder.version } : { fold: "server" };
+    return this.#worker ? { fold: "client", fold_version: this.#worker.version } : { fold: "server" };
   }
 
   /** Loads the module in the background, and gives it the history. Later calls do nothing. */
@@ -30,8 +30,8 @@ export class Folding {
   /** Folds the items of `update`, a socket message, after `history`. */
   async fold(history: readonly Step[], update: string): Promise<Step[]> {
     try {
-      if (!this.#folder) throw new Error("the server sent a blob, but the module is not running");
-      return await this.#folder.fold(history, update);
+      if (!this.#worker) throw new Error("the server sent a blob, but the module is not running");
+      return await this.#worker.fold(history, update);
     } catch (error) {
       this.#use(undefined);
       throw error;
@@ -39,17 +39,17 @@ export class Folding {
   }
 
   async #load(url: string, history: () => readonly Step[]): Promise<void> {
-    const { signal } = this.#output;
-    const [module, { Folder }] = await Promise.all([
+    const { signal } = this.#publisher;
+    const [module, { FoldWorker }] = await Promise.all([
       WebAssembly.compileStreaming(fetch(url, { signal })),
-      import("./folder.ts"),
+      import("./fold-worker.ts"),
     ]);
-    this.#use(await Folder.start(module, history(), signal));
+    this.#use(await FoldWorker.start(module, history(), signal));
   }
 
-  #use(folder: Folder | undefined): void {
-    this.#folder = folder;
+  #use(worker: FoldWorker | undefined): void {
+    this.#worker = worker;
     this.onChange();
-    this.#output.setFold(this.mode.fold);
+    this.#publisher.setFold(this.mode.fold);
   }
 }

@@ -9,7 +9,6 @@ interface Exports {
   cut(keep: number): number;
   apply(): number;
   restore(): number;
-  messages(): number;
 }
 
 /** Moves text in and out of one instance of fold.wasm. */
@@ -37,7 +36,7 @@ export class Instance {
     return this.#output(this.#exports.cut(keep));
   }
 
-  call(method: "apply" | "restore" | "messages", input: string): string {
+  call(method: "apply" | "restore", input: string): string {
     const bytes = new TextEncoder().encode(input);
     this.#view(this.#exports.input(bytes.length), bytes.length).set(bytes);
     return this.#output(this.#exports[method]());

@@ -1,10 +1,14 @@
-import type { Api } from "./api.ts";
+import { type Api, HTTPError } from "./api.ts";
+import { NO_RUN, type RunNews } from "./drafts.ts";
 import { parseExact } from "./json.ts";
-import type { Output } from "./output.ts";
+import type { Publisher } from "./publisher.ts";
+import type { Replica } from "./replica.ts";
 import { pause } from "./time.ts";
 import type { Message } from "./types.ts";
 
 const POLL_INTERVAL_MS = 2000;
+/** While a run works, so that its answer grows before the reader's eyes. */
+const BUSY_INTERVAL_MS = 500;
 /** A screenful. The socket sends these again, so more would only slow the first visit. */
 const PREVIEW_MESSAGES = 20;
 
@@ -14,54 +18,70 @@ interface Messages {
 }
 
 /** Shows the newest messages while the socket brings the whole history. */
-export async function preview(api: Api, output: Output): Promise<void> {
+export async function preview(api: Api, publisher: Publisher): Promise<void> {
   const { text = "" } = await api.get(`/messages?last=${PREVIEW_MESSAGES}`);
-  output.received(text);
+  publisher.received(text);
   const { messages, incomplete } = parseExact<Messages>(text);
-  output.showPreview(messages, incomplete);
+  publisher.showPreview(messages, incomplete);
 }
 
 /** Follows a chat without a socket. Of the channels, HTTP gives a reader only `status`. */
 export class Poller {
   readonly #api: Api;
-  readonly #output: Output;
-  readonly #wantsStatus: boolean;
+  readonly #publisher: Publisher;
+  readonly #replica: Replica;
   /** The ETag of the messages on show, if they came from here. */
   #etag: string | undefined;
 
-  constructor(api: Api, output: Output, channels: readonly string[]) {
+  constructor(api: Api, publisher: Publisher, replica: Replica) {
     this.#api = api;
-    this.#output = output;
-    this.#wantsStatus = channels.includes("status");
+    this.#publisher = publisher;
+    this.#replica = replica;
   }
 
   /** Polls until `signal` aborts, and rejects when a request fails. */
   async run(signal: AbortSignal): Promise<void> {
     // A socket has changed the messages since the last poll.
-    if (this.#output.state.cursor) this.#etag = undefined;
+    if (this.#publisher.state.cursor) this.#etag = undefined;
     while (!signal.aborted) {
+      // The run comes first: a draft that it no longer has is then sure to be among the messages.
+      const news = await this.#runNews();
       const [{ text, etag }, channelValues] = await Promise.all([
         this.#api.get("/messages", { etag: this.#etag }),
         this.#channelValues(),
       ]);
       if (signal.aborted) return;
       if (text !== undefined) {
-        const historyBytes = this.#output.received(text);
+        const historyBytes = this.#publisher.received(text);
         const { messages, incomplete } = parseExact<Messages>(text);
-        this.#output.showPolled({ messages, incomplete, channelValues }, historyBytes);
+        this.#publisher.showPolled({ messages, incomplete, channelValues }, historyBytes, news);
+        this.#replica.eraseCopyUnlessIn(messages);
       } else {
-        this.#output.showPolled(
-          { ...this.#output.state, channelValues },
-          this.#output.state.stats.historyBytes,
+        this.#publisher.showPolled(
+          { ...this.#publisher.state, channelValues },
+          this.#publisher.state.stats.historyBytes,
+          news,
         );
       }
       this.#etag = etag;
-      await pause(POLL_INTERVAL_MS, signal);
+      await pause(news.run?.state === "running" ? BUSY_INTERVAL_MS : POLL_INTERVAL_MS, signal);
+    }
+  }
+
+  async #runNews(): Promise<RunNews> {
+    try {
+      const { text = "" } = await this.#api.get("/run");
+      const { run, drafts } = parseExact<{ run: RunNews["run"]; drafts: RunNews["changes"] }>(text);
+      return { run, whole: true, changes: drafts };
+    } catch (error) {
+      const olderServer = error instanceof HTTPError && error.status === 404;
+      if (olderServer) return NO_RUN;
+      throw error;
     }
   }
 
   async #channelValues(): Promise<Record<string, unknown>> {
-    if (!this.#wantsStatus) return {};
+    if (!this.#replica.channels.includes("status")) return {};
     const { text = "" } = await this.#api.get("");
     const { status = null } = parseExact<{ status?: unknown }>(text);
     return status === null ? {} : { status };

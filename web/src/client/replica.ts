@@ -1,11 +1,21 @@
-import { Copy } from "./copy.ts";
 import type { ChatKey } from "./database.ts";
+import { NO_RUN, type RunNews } from "./drafts.ts";
 import type { Folding } from "./folding.ts";
-import { parseExact } from "./json.ts";
-import type { Output } from "./output.ts";
-import { begin, type Draft, extend, finish, foldedSteps, NOTHING, type Part, type Sync } from "./sync.ts";
+import { equalJSON, parseExact } from "./json.ts";
+import type { Publisher } from "./publisher.ts";
+import { StoredChat } from "./stored-chat.ts";
+import {
+  begin,
+  extend,
+  finish,
+  foldedSteps,
+  NOTHING,
+  type Part,
+  type PartialUpdate,
+  type Sync,
+} from "./sync.ts";
 import { finishesWithin } from "./time.ts";
-import type { Cursor } from "./types.ts";
+import type { Cursor, Message } from "./types.ts";
 
 /** IndexedDB can hang, as behind a frozen tab. After this long the chat goes on without it. */
 const FIND_TIMEOUT_MS = 5000;
@@ -20,41 +30,73 @@ export class Replica {
   readonly found: Promise<void>;
   /** Where to subscribe from. */
   cursor: Cursor | null = null;
-  readonly #output: Output;
-  #copy: Copy | undefined;
+  readonly #publisher: Publisher;
+  readonly #stored: StoredChat | undefined;
   #sync = NOTHING;
   #loaded: Promise<void> = Promise.resolve();
+  /** What has been read of the stored copy, while it waits for a token that may see it. */
+  #unshown: Sync | undefined;
+  #mayShowStored = false;
 
   /** Without a key, nothing is stored. */
-  constructor(key: ChatKey | undefined, channels: readonly string[], folding: Folding, output: Output) {
+  constructor(key: ChatKey | undefined, channels: readonly string[], folding: Folding, publisher: Publisher) {
     this.channels = channels;
     this.folding = folding;
-    this.#output = output;
-    this.found = key ? this.#load(key) : Promise.resolve();
+    this.#publisher = publisher;
+    this.#stored = key && new StoredChat(key);
+    this.found = this.#stored ? this.#load(this.#stored) : Promise.resolve();
+  }
+
+  /** Takes the token that is about to go to the server, once `found` has resolved. */
+  async presentToken(token: string): Promise<void> {
+    const admitted = await this.#stored?.presentToken(token);
+    if (!admitted) return;
+    this.#mayShowStored = true;
+    if (this.#unshown) this.#showStored(this.#unshown);
   }
 
   /** Returns a function that takes one socket's messages, one at a time. If it throws, subscribe anew. */
   receiver(): (text: string) => Promise<void> {
-    let draft: Draft | undefined;
+    let update: PartialUpdate | undefined;
+    let features: readonly string[] = [];
     return async (text) => {
-      this.#output.received(text);
-      const part = parseExact<Part>(text);
-      if (part.type !== "update") return;
+      this.#publisher.received(text);
+      const message = parseExact<Part | (RunNews & { type: "run" })>(text);
+      if (message.type === "run") return this.#publisher.showRun(message);
+      if (message.type !== "update") return;
+      features = message.features ?? features;
       await this.#loaded;
-      draft ??= this.#begin(part.keep ?? Number.NaN);
-      const steps = foldedSteps(part) ?? (await this.folding.fold(draft.steps, text));
-      draft = extend(draft, part, steps);
-      if (part.more) return;
-      const sync = finish(draft, part);
-      draft = undefined;
+      update ??= this.#begin(message.keep ?? Number.NaN);
+      const steps = foldedSteps(message) ?? (await this.folding.fold(update.steps, text));
+      update = extend(update, message, steps);
+      if (message.more) return;
+      const sync = finish(update, message);
+      update = undefined;
       await this.#commit(sync);
+      // An older node would never say that the run which a newer one showed has ended.
+      if (!features.includes("runs")) this.#publisher.showRun(NO_RUN);
     };
   }
 
-  #begin(keep: number): Draft {
-    const draft = begin(this.#sync, keep);
-    if (draft) return draft;
-    this.#output.count("resets");
+  /** Polling cannot update the stored copy. So a copy with text that the poll lacks, as after a redaction, goes. */
+  eraseCopyUnlessIn(polled: readonly Message[]): void {
+    void this.#loaded.then(() => {
+      const { steps, totals, channelValues } = this.#sync;
+      const uncounted = (message: Message | undefined) => ({ ...message, alternative_count: 0 });
+      const confirmed =
+        totals.edits === 0 &&
+        Object.keys(channelValues).every((name) => name === "status") &&
+        steps
+          .flatMap((step) => step.item.entries)
+          .every((entry, index) => equalJSON(uncounted(entry), uncounted(polled[index])));
+      if (!confirmed) void this.#stored?.save(NOTHING);
+    });
+  }
+
+  #begin(keep: number): PartialUpdate {
+    const update = begin(this.#sync, keep);
+    if (update) return update;
+    this.#publisher.count("resets");
     this.#sync = NOTHING;
     this.cursor = null;
     throw new Error("the update continues from steps that this client does not have");
@@ -62,38 +104,40 @@ export class Replica {
 
   async #commit(sync: Sync): Promise<void> {
     const before = this.#sync.steps;
-    if (before[0] && before[0] !== sync.steps[0]) this.#output.count("resets");
-    else if (before.at(-1) !== sync.steps[before.length - 1]) this.#output.count("rewinds");
+    if (before[0] && before[0] !== sync.steps[0]) this.#publisher.count("resets");
+    else if (before.at(-1) !== sync.steps[before.length - 1]) this.#publisher.count("rewinds");
     this.#sync = sync;
     this.cursor = sync.cursor;
+    this.#unshown = undefined;
 
-    if (this.#copy) {
-      const lagging = this.#copy.busy;
-      const saved = this.#copy.save(sync);
+    if (this.#stored) {
+      const lagging = this.#stored.busy;
+      const saved = this.#stored.save(sync);
       if (!lagging) await finishesWithin(STORE_WAIT_MS, saved);
     }
-    this.#output.showLive(sync);
-    // Not earlier: the module is twice the size of a long history, and would share the link with it.
+    this.#publisher.showLive(sync);
+    // Not earlier: the module is twice the size of a long history, and would slow its download.
     this.folding.start(() => this.#sync.steps);
   }
 
-  async #load(key: ChatKey): Promise<void> {
-    const copy = new Copy(key);
-    this.#output.signal.addEventListener("abort", () => copy.close());
-    const showStored = (sync: Sync) => {
-      // Another page may have followed other channels.
-      const asked = Object.entries(sync.channelValues).filter(([name]) => this.channels.includes(name));
-      this.#output.showStored({ ...sync, channelValues: Object.fromEntries(asked) });
-    };
-    const { cursor, whole } = copy.load(showStored);
-    if (!(await finishesWithin(FIND_TIMEOUT_MS, cursor))) return copy.close();
+  async #load(stored: StoredChat): Promise<void> {
+    this.#publisher.signal.addEventListener("abort", () => stored.close());
+    const { cursor, whole } = stored.load((newest) => this.#showStored(newest));
+    if (!(await finishesWithin(FIND_TIMEOUT_MS, cursor))) return stored.close();
 
-    this.#copy = copy;
     this.cursor = await cursor;
     this.#loaded = whole.then((sync) => {
       this.#sync = sync;
       this.cursor = sync.cursor;
-      if (sync.cursor) showStored(sync);
+      if (sync.cursor) this.#showStored(sync);
     });
+  }
+
+  #showStored(sync: Sync): void {
+    this.#unshown = this.#mayShowStored ? undefined : sync;
+    if (!this.#mayShowStored) return;
+    // Another page may have followed other channels.
+    const asked = Object.entries(sync.channelValues).filter(([name]) => this.channels.includes(name));
+    this.#publisher.showStored({ ...sync, channelValues: Object.fromEntries(asked) });
   }
 }

@@ -4,9 +4,14 @@ import type { Replica } from "./replica.ts";
 import { type Ending, Socket } from "./socket.ts";
 import { nextTask, pause } from "./time.ts";
 
+/** What this client asks of the server beyond the first protocol. */
+const FEATURES = ["edits", "runs"];
+
 export interface Outcome extends Ending {
   /** Whether the server sent anything. */
   readonly heard: boolean;
+  /** How long the socket existed. */
+  readonly lastedMs: number;
   /** Resolves when the replica has taken all that it will of this socket's messages. */
   readonly drained: Promise<void>;
 }
@@ -14,8 +19,10 @@ export interface Outcome extends Ending {
 /** Feeds `replica` from one socket, until that ends or `signal` aborts. */
 export async function subscribe(api: Api, replica: Replica, signal: AbortSignal): Promise<Outcome> {
   const [token] = await Promise.all([api.credentials.current(), replica.found]);
+  await replica.presentToken(token);
   signal.throwIfAborted();
 
+  const started = Date.now();
   const receive = replica.receiver();
   const lifetime = new AbortController();
   let drained = Promise.resolve();
@@ -23,7 +30,7 @@ export async function subscribe(api: Api, replica: Replica, signal: AbortSignal)
 
   const onOpen = () => {
     const { cursor, channels, folding } = replica;
-    socket.send({ type: "subscribe", token, cursor, channels, ...folding.mode });
+    socket.send({ type: "subscribe", token, cursor, channels, features: FEATURES, ...folding.mode });
     folding.onChange = () => socket.send({ type: "fold", ...folding.mode });
     if (api.credentials.renewable) void renew(socket, api.credentials, token, lifetime.signal);
   };
@@ -41,13 +48,13 @@ export async function subscribe(api: Api, replica: Replica, signal: AbortSignal)
   try {
     socket = new Socket(`${api.url}/subscribe`, onOpen, onText);
   } catch {
-    return { heard: false, drained }; // The browser has no sockets, or forbids this one.
+    return { heard: false, lastedMs: 0, drained }; // The browser has no sockets, or forbids this one.
   }
   signal.addEventListener("abort", () => socket.close(), { signal: lifetime.signal });
 
   const ending = await socket.ended;
   lifetime.abort();
-  return { ...ending, heard: socket.heard, drained };
+  return { ...ending, heard: socket.heard, lastedMs: Date.now() - started, drained };
 }
 
 /** Sends the socket a fresh token before each one expires. */

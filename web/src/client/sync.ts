@@ -1,10 +1,11 @@
 // The sync state, and how the server's updates change it. Nothing here waits, stores or folds.
-import { type FoldedItem, type Step, toStep } from "./steps.ts";
+import { type FoldedItem, NO_TOTALS, type Step, type Totals, tally, toStep } from "./steps.ts";
 import type { Cursor } from "./types.ts";
 
 export interface Sync {
   /** Exactly the steps that `cursor` covers. */
   readonly steps: readonly Step[];
+  readonly totals: Totals;
   readonly cursor: Cursor | null;
   /** The counts above 0, by `thread_ts`. */
   readonly alternatives: Readonly<Record<string, number>>;
@@ -14,6 +15,7 @@ export interface Sync {
 
 export const NOTHING: Sync = {
   steps: [],
+  totals: NO_TOTALS,
   cursor: null,
   alternatives: {},
   channelValues: {},
@@ -23,6 +25,8 @@ export const NOTHING: Sync = {
 /** One socket message of an update. A long update has several. */
 export interface Part {
   readonly type: "update";
+  /** In a socket's first update: what the server can do. */
+  readonly features?: readonly string[];
   readonly keep?: number;
   readonly items?: readonly (FoldedItem | { readonly value: unknown })[];
   readonly more?: boolean;
@@ -33,26 +37,29 @@ export interface Part {
 }
 
 /** An update under way. It is no Sync until its last part has brought the cursor. */
-export type Draft = Omit<Sync, "cursor">;
+export type PartialUpdate = Omit<Sync, "cursor">;
 
 /** Starts an update. The result is undefined if it continues from steps that `sync` does not have. */
-export function begin(sync: Sync, keep: number): Draft | undefined {
+export function begin(sync: Sync, keep: number): PartialUpdate | undefined {
   if (!Number.isInteger(keep) || keep < 0 || keep > sync.steps.length) return undefined;
-  return { ...sync, steps: sync.steps.slice(0, keep) };
+  const cut = sync.steps.slice(keep);
+  if (cut.length === 0) return sync;
+  return { ...sync, steps: sync.steps.slice(0, keep), totals: tally(sync.totals, cut, -1) };
 }
 
 /** Adds a part, whose items came to `steps`. */
-export function extend(draft: Draft, part: Part, steps: readonly Step[]): Draft {
+export function extend(update: PartialUpdate, part: Part, steps: readonly Step[]): PartialUpdate {
   return {
-    steps: draft.steps.concat(steps),
-    alternatives: part.alternatives ?? draft.alternatives,
-    channelValues: part.channel_values ?? draft.channelValues,
-    incomplete: part.incomplete ?? draft.incomplete,
+    steps: steps.length > 0 ? update.steps.concat(steps) : update.steps,
+    totals: tally(update.totals, steps),
+    alternatives: part.alternatives ?? update.alternatives,
+    channelValues: part.channel_values ?? update.channelValues,
+    incomplete: part.incomplete ?? update.incomplete,
   };
 }
 
-export function finish(draft: Draft, last: Part): Sync {
-  return { ...draft, cursor: last.cursor ?? null };
+export function finish(update: PartialUpdate, last: Part): Sync {
+  return { ...update, cursor: last.cursor ?? null };
 }
 
 /** A part's items as steps, unless some are blobs that the module must fold. */

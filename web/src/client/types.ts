@@ -35,7 +35,62 @@ export interface Message {
   readonly [field: string]: unknown;
 }
 
-/** An alternative to a user message, and what followed it. */
+/** A question that a run waits on. */
+export interface Interrupt {
+  readonly id: string;
+  readonly value: unknown;
+}
+
+/** One turn of the agent. */
+export interface Run {
+  readonly id: string;
+  /** "waiting" is for answers to `interrupts`. "lost" means that its process has fallen silent. */
+  readonly state: "running" | "finished" | "waiting" | "stopped" | "failed" | "lost";
+  /** Whether someone has asked it to stop. */
+  readonly stopping: boolean;
+  /** Why it failed, if the application tells its readers. */
+  readonly error: string | null;
+  readonly interrupts: readonly Interrupt[];
+  /** The checkpoint at which it ended. */
+  readonly thread_ts: string | null;
+}
+
+export interface DraftPart {
+  readonly type: "text" | "reasoning" | "tool_call";
+  /** For a tool call, its arguments' JSON so far. */
+  readonly text: string;
+  readonly name?: string;
+  readonly id?: string;
+}
+
+/** A message that is being generated, or a tool or subgraph that is running. */
+export interface Draft {
+  /** The message that takes its place has this key as `chatfold.draft`. */
+  readonly key: string;
+  /** The text parts, joined. */
+  readonly content: string;
+  readonly parts: readonly DraftPart[];
+  readonly running?: { readonly type: "tool" | "subgraph"; readonly name: string; readonly id?: string };
+}
+
+/** A checkpoint that has other attempts beside it. */
+export interface Fork {
+  readonly thread_ts: string;
+  /** This attempt's place in `leaves`. */
+  readonly index: number;
+  /** The newest checkpoint of each attempt, oldest attempt first. */
+  readonly leaves: readonly string[];
+}
+
+/** The forks on the chain that ends at `leaf`. */
+export interface Attempts {
+  readonly leaf: string | null;
+  /** The `status` channel at the leaf. */
+  readonly status?: unknown;
+  readonly forks: readonly Fork[];
+}
+
+/** Another attempt at a user message, and what followed it. */
 export interface Branch {
   /** The checkpoint to continue this branch from. */
   readonly fork_thread_ts: string;
@@ -78,6 +133,10 @@ export interface ChatState {
   /** Whether a checkpoint is missing, so that earlier messages cannot be reached. */
   readonly incomplete: boolean;
   readonly channelValues: Readonly<Record<string, unknown>>;
+  /** The latest run, or null if there is none or the server has not answered yet. */
+  readonly run: Run | null;
+  /** What the run is generating. A draft leaves in the same change in which its message arrives. */
+  readonly drafts: readonly Draft[];
   /** Who folds now. It is the server until the module has loaded. */
   readonly fold: "client" | "server";
   readonly connection: "connecting" | "live" | "polling" | "offline" | "closed";

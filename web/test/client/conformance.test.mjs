@@ -21,7 +21,8 @@ function installCanonical() {
     Object.fromEntries(Object.entries(message).filter(([, value]) => value !== null));
   const canonical = (messages) => JSON.stringify(messages.map(withoutNulls));
   window.expected = (text, step) => canonical(JSON.parse(text, reviver).steps[step].expect.messages);
-  window.shown = (chat) => canonical(JSON.parse(JSON.stringify(chat.state.messages), reviver));
+  window.spelled = (text) => canonical(JSON.parse(text, reviver));
+  window.shown = (chat) => spelled(JSON.stringify(chat.state.messages));
   // Node 20 has no JSON.rawJSON, and would round the numbers that a case writes.
   window.exactValue = (text, step, blob) => {
     const exact = JSON.parse(text, (_, value, { source }) =>
@@ -34,26 +35,36 @@ function installCanonical() {
 describe.skipIf(skipBrowser())("conformance in Chromium", () => {
   const world = useWorld();
 
-  test("the module gives the recorded bytes for every transcript", async () => {
+  test("the worker's steps, laid out as a page does, are the recorded messages of every transcript", async () => {
     const transcripts = read("module/transcripts.jsonl")
       .trim()
       .split("\n")
       .map((line) => JSON.parse(line));
-    const entryPoints = [join(repository, "web/src/client/instance.ts")];
-    const [script] = buildSync({ entryPoints, bundle: true, format: "esm", write: false }).outputFiles;
-    world.gateway.serve("/instance.js", "text/javascript", script.text);
-    const { page } = await world.tab({ scriptURL: "/instance.js" });
+    const bundle = (options) =>
+      buildSync({ bundle: true, format: "esm", write: false, ...options }).outputFiles[0].text;
+    const resolveDir = join(repository, "web/src/client");
+    const contents = 'export * from "./fold-worker.ts"; export * from "./layout.ts";';
+    const WORKER_SOURCE = JSON.stringify(bundle({ entryPoints: [join(resolveDir, "worker.ts")] }));
+    const script = bundle({ stdin: { contents, resolveDir }, define: { WORKER_SOURCE } });
+    world.gateway.serve("/parts.js", "text/javascript", script);
+    const { page } = await world.tab({ scriptURL: "/parts.js" });
+    await page.evaluate(installCanonical);
 
     const outputs = await page.evaluate(async (transcripts) => {
-      const instance = await client.Instance.start(await WebAssembly.compileStreaming(fetch("/fold.wasm")));
-      return transcripts.map(({ name, items, alternatives }) => {
-        instance.cut(0);
-        instance.call("apply", items);
-        return { name, messages: instance.call("messages", alternatives) };
-      });
+      const module = await WebAssembly.compileStreaming(fetch("/fold.wasm"));
+      const worker = await client.FoldWorker.start(module, [], new AbortController().signal);
+      const layout = new client.Layout();
+      const outputs = { shown: {}, recorded: {} };
+      for (const { name, items, alternatives, messages } of transcripts) {
+        const steps = await worker.fold([], items);
+        const laidOut = layout.update({ steps, alternatives: JSON.parse(alternatives) ?? {} }, []);
+        outputs.shown[name] = spelled(JSON.stringify(laidOut));
+        outputs.recorded[name] = spelled(messages);
+      }
+      return outputs;
     }, transcripts);
-    expect(transcripts.length).toBeGreaterThan(100);
-    expect(outputs).toEqual(transcripts.map(({ name, messages }) => ({ name, messages })));
+    expect(Object.keys(outputs.recorded).length).toBeGreaterThan(100);
+    expect(outputs.shown).toEqual(outputs.recorded);
   });
 
   test("every case's messages come out of the client, in both fold modes", { timeout: 240_000 }, async () => {

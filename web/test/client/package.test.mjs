@@ -51,7 +51,7 @@ describe("the npm package in an empty project", () => {
     const [client, saver] = (await run(project, process.execPath, "--input-type=module", "-e", script)).split(
       "\n",
     );
-    expect(client).toBe("Chat,forget");
+    expect(client).toBe("ActionError,Chat,Conversation,forget");
     expect(saver).toContain("ChatfoldSaver");
   });
 

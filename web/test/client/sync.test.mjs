@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { renewalDelay } from "../../src/client/credentials.ts";
-import { show } from "../../src/client/show.ts";
+import { Layout } from "../../src/client/layout.ts";
+import { NO_TOTALS, tally } from "../../src/client/steps.ts";
 import { begin, extend, finish, foldedSteps, NOTHING } from "../../src/client/sync.ts";
 import { retryDelay } from "../../src/client/time.ts";
 import { planSave } from "../../src/client/trail.ts";
@@ -14,7 +15,7 @@ function picker(seed) {
   };
 }
 
-/** The server's side of the protocol, over a history that grows, forks and switches back at random. */
+/** The server's side of the protocol, over a history that grows, is edited, forks and switches back at random. */
 class Model {
   items = [];
   alternatives = {};
@@ -34,8 +35,10 @@ class Model {
     const kind = pick(10);
     if (kind === 0) this.items = this.#past[pick(this.#past.length)];
     else if (kind === 1) this.alternatives = { [`t${pick(this.#nextId)}`]: 1 + pick(3) };
-    else
-      this.items = [...this.items.slice(0, kind === 2 ? pick(this.items.length) : undefined), this.#item()];
+    else {
+      if (kind === 2) this.items = this.items.slice(0, pick(this.items.length));
+      this.items = [...this.items, this.#item()];
+    }
     this.#past.push(this.items);
   }
 
@@ -48,7 +51,15 @@ class Model {
       message_type: this.pick(2) ? "user" : "agent",
       content: this.pick(2),
     });
-    return { blob_id: id, clears, entries: Array.from({ length: clears ? 0 : this.pick(4) }, entry) };
+    const item = { blob_id: id, clears, entries: Array.from({ length: this.pick(4) }, entry) };
+    const standing = this.messages();
+    if (standing.length === 0 || this.pick(4) > 0) return item;
+    const edit = () => {
+      const index = this.pick(standing.length);
+      const { alternative_count, ...message } = standing[index];
+      return { index, entry: { ...message, content: this.pick(3) } };
+    };
+    return { ...item, edits: Array.from({ length: 1 + this.pick(2) }, edit) };
   }
 
   /** The update for a cursor, in parts of any size. Now and then it starts over, as after a restore. */
@@ -68,7 +79,10 @@ class Model {
 
   messages() {
     let messages = [];
-    for (const { clears, entries } of this.items) messages = clears ? [] : [...messages, ...entries];
+    for (const { clears, entries, edits = [] } of this.items) {
+      for (const { index, entry } of edits) messages[index] = entry;
+      messages = [...(clears ? [] : messages), ...entries];
+    }
     const counted = (entry) => ({ ...entry, alternative_count: this.alternatives[entry.thread_ts] ?? 0 });
     return messages.map((entry) => (entry.message_type === "user" ? counted(entry) : entry));
   }
@@ -85,7 +99,12 @@ describe("sync", () => {
     for (let seed = 1; seed <= 150; seed++) {
       const pick = picker(seed);
       const server = new Model(pick);
-      const tabs = [0, 1, 2].map(() => ({ sync: NOTHING, saved: NOTHING, messages: [] }));
+      const tabs = [0, 1, 2].map(() => ({
+        sync: NOTHING,
+        saved: NOTHING,
+        messages: [],
+        layout: new Layout(),
+      }));
       let copy = { sync: NOTHING, trail: [] };
 
       for (let turn = 0; turn < 100; turn++) {
@@ -98,8 +117,9 @@ describe("sync", () => {
           const parts = server.update(tab.sync.cursor);
           tab.sync = finish(applyParts(tab.sync, parts), parts.at(-1));
           const before = tab.messages;
-          tab.messages = show(tab.sync, before);
+          tab.messages = tab.layout.update(tab.sync, before);
           expect(tab.messages, where).toEqual(server.messages());
+          expect(tab.sync.totals, where).toEqual(tally(NO_TOTALS, tab.sync.steps));
           expectIdentityKept(before, tab.messages, where);
         } else if (action < 10) {
           const { keep, trail } = planSave(copy.trail, tab.saved, tab.sync);
@@ -134,9 +154,31 @@ describe("sync", () => {
     expect(begin(NOTHING, keep)).toBeUndefined();
   });
 
+  test("a new message makes the layout read none of the earlier ones", () => {
+    let reads = 0;
+    const watched = (target) =>
+      new Proxy(target, {
+        get(_, field) {
+          reads++;
+          return target[field];
+        },
+      });
+    const step = (id) => watched({ item: { entries: [watched({ thread_ts: `t${id}`, content: id })] } });
+    const readsAt = (length) => {
+      const [layout, alternatives] = [new Layout(), {}];
+      const steps = Array.from({ length }, (_, id) => step(id));
+      const before = layout.update({ steps, alternatives }, []);
+      reads = 0;
+      const after = layout.update({ steps: [...steps, step(length)], alternatives }, before);
+      expect(after).toHaveLength(length + 1);
+      return reads;
+    };
+    expect(readsAt(1000)).toBe(readsAt(10));
+  });
+
   test("a checkpoint named like a property of Object has no alternatives", () => {
     const steps = [{ item: { entries: [{ thread_ts: "constructor", message_type: "user" }] } }];
-    expect(show({ steps, alternatives: {} }, [])[0].alternative_count).toBe(0);
+    expect(new Layout().update({ steps, alternatives: {} }, [])[0].alternative_count).toBe(0);
   });
 });
 

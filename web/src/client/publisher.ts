@@ -1,15 +1,25 @@
+import { Drafts, NO_DRAFTS, type RunNews } from "./drafts.ts";
+import { keepIdentity } from "./identity.ts";
 import { byteLength, equalJSON } from "./json.ts";
-import { keepIdentity, show } from "./show.ts";
-import { totalBytes } from "./steps.ts";
+import { Layout } from "./layout.ts";
+import { Listeners } from "./listeners.ts";
 import type { Sync } from "./sync.ts";
 import type { ChatError, ChatState, ChatStats, Message } from "./types.ts";
 
 type Content = Pick<ChatState, "messages" | "incomplete" | "channelValues">;
 
-const BLANK = { messages: [], source: "none", incomplete: false, channelValues: {}, cursor: null } as const;
+const BLANK = {
+  messages: [],
+  source: "none",
+  incomplete: false,
+  channelValues: {},
+  cursor: null,
+  run: null,
+  drafts: NO_DRAFTS,
+} as const;
 
 /** Turns what the stored copy, the socket and HTTP bring into one ChatState, and tells the listeners. */
-export class Output {
+export class Publisher {
   state: ChatState = {
     ...BLANK,
     fold: "server",
@@ -19,14 +29,15 @@ export class Output {
   };
   /** Ahead of `state.stats`: a count alone is not worth waking the listeners for. */
   #stats: ChatStats = this.state.stats;
-  readonly #listeners = new Set<(state: ChatState) => void>();
+  readonly #listeners = new Listeners<ChatState>();
+  readonly #layout = new Layout();
+  readonly #drafts = new Drafts();
   readonly #lifetime = new AbortController();
   /** Aborts on closing, after which the state never changes. */
   readonly signal = this.#lifetime.signal;
 
   subscribe(listener: (state: ChatState) => void): () => void {
-    this.#listeners.add(listener);
-    return () => void this.#listeners.delete(listener);
+    return this.#listeners.add(listener);
   }
 
   /** Counts text from the server, and returns its size. */
@@ -52,9 +63,17 @@ export class Output {
     this.#showSync(sync, { source: "live", connection: "live" });
   }
 
-  showPolled({ messages, incomplete, channelValues }: Content, historyBytes: number): void {
+  showRun(news: RunNews): void {
+    this.#drafts.apply(news);
+    this.#change(this.#present());
+  }
+
+  showPolled({ messages, incomplete, channelValues }: Content, historyBytes: number, news: RunNews): void {
     this.#stats = { ...this.#stats, historyBytes };
+    this.#drafts.apply(news);
+    if (messages !== this.state.messages) this.#drafts.giveWayTo(messages);
     this.#change({
+      ...this.#present(),
       source: "live",
       connection: "polling",
       cursor: null,
@@ -85,36 +104,26 @@ export class Output {
       stats: this.#stats,
     };
     this.#lifetime.abort();
-    this.#notify();
+    this.#listeners.notify(this.state);
     this.#listeners.clear();
   }
 
   #showSync(sync: Sync, changes: Partial<ChatState>): void {
     const { cursor, incomplete, channelValues } = sync;
-    this.#stats = { ...this.#stats, historyBytes: totalBytes(sync.steps) };
-    this.#change({
-      messages: show(sync, this.state.messages),
-      cursor,
-      incomplete,
-      channelValues,
-      ...changes,
-    });
+    this.#stats = { ...this.#stats, historyBytes: sync.totals.bytes };
+    const messages = this.#layout.update(sync, this.state.messages);
+    this.#drafts.giveWayTo(this.#layout.arrived);
+    this.#change({ messages, cursor, incomplete, channelValues, ...this.#present(), ...changes });
+  }
+
+  #present(): Pick<ChatState, "run" | "drafts"> {
+    return { run: this.#drafts.run, drafts: this.#drafts.list() };
   }
 
   #change(changes: Partial<ChatState>): void {
     const keys = Object.keys(changes) as (keyof ChatState)[];
     if (this.signal.aborted || keys.every((key) => changes[key] === this.state[key])) return;
     this.state = { ...this.state, ...changes, stats: this.#stats };
-    this.#notify();
-  }
-
-  #notify(): void {
-    for (const listener of this.#listeners) {
-      try {
-        listener(this.state);
-      } catch (error) {
-        reportError(error); // A listener's bug must not pass for a broken link.
-      }
-    }
+    this.#listeners.notify(this.state);
   }
 }

@@ -10,25 +10,25 @@ declare const WORKER_SOURCE: string;
 const CALL_TIMEOUT_MS = 30_000;
 
 /** The module, running in a worker. It takes one call at a time, and is useless after any has failed. */
-export class Folder {
+export class FoldWorker {
   version = 0;
   readonly #worker: Worker;
-  /** The steps that the module holds. */
-  #held: readonly Step[] = [];
+  /** The steps that the module holds. Changed in place, so that a fold does not copy the history. */
+  readonly #held: Step[] = [];
 
   /** Starts a worker that holds `history`, and lives until `signal` aborts. */
   static async start(
     module: WebAssembly.Module,
     history: readonly Step[],
     signal: AbortSignal,
-  ): Promise<Folder> {
+  ): Promise<FoldWorker> {
     signal.throwIfAborted();
     const url = URL.createObjectURL(new Blob([WORKER_SOURCE], { type: "text/javascript" }));
     try {
-      const folder = new Folder(url, signal);
-      folder.version = Number(await folder.#call({ method: "start", module }));
-      await folder.#hold(history);
-      return folder;
+      const worker = new FoldWorker(url, signal);
+      worker.version = Number(await worker.#call({ method: "start", module }));
+      await worker.#hold(history);
+      return worker;
     } finally {
       URL.revokeObjectURL(url);
     }
@@ -43,7 +43,7 @@ export class Folder {
     await this.#hold(history);
     const items = parseExact<FoldedItem[]>(await this.#call({ method: "apply", input: update }));
     const steps = items.map((item) => toStep(item));
-    this.#held = history.concat(steps);
+    for (const step of steps) this.#held.push(step);
     return steps;
   }
 
@@ -51,13 +51,14 @@ export class Folder {
   async #hold(history: readonly Step[]): Promise<void> {
     const keep = sharedSteps(this.#held, history);
     if (keep < this.#held.length) await this.#call({ method: "cut", keep });
+    this.#held.length = keep;
     for (const batch of batches(history.slice(keep))) {
       await this.#call({
         method: "restore",
         input: JSON.stringify({ items: batch.map((step) => step.item) }),
       });
+      this.#held.push(...batch);
     }
-    this.#held = history;
   }
 
   async #call(call: Call): Promise<string> {
@@ -72,7 +73,7 @@ export class Folder {
       return await answer;
     } catch (error) {
       this.#worker.terminate();
-      this.#held = [];
+      this.#held.length = 0;
       throw error;
     }
   }

@@ -1,16 +1,19 @@
 import {
   type ChatKey,
+  type ChatRecord,
   type Database,
+  erase,
   evict,
-  type Header,
   openDatabase,
   type Transaction,
   transact,
 } from "./database.ts";
 import { parseExact } from "./json.ts";
-import { batches, type Step, toStep, totalBytes } from "./steps.ts";
+import { standalone } from "./layout.ts";
+import { maySee, type Reader, readerOf } from "./reader.ts";
+import { batches, NO_TOTALS, type Step, sharedSteps, tally, toStep } from "./steps.ts";
 import { NOTHING, type Sync } from "./sync.ts";
-import { planSave } from "./trail.ts";
+import { planSave, type Trail } from "./trail.ts";
 import type { Cursor } from "./types.ts";
 
 const MIB = 1024 * 1024;
@@ -20,7 +23,7 @@ const FIRST_READ_STEPS = 24;
 const READ_STEPS = 128;
 
 /** One chat's copy in IndexedDB. It never throws: after a failure it stores no more, and the chat goes on. */
-export class Copy {
+export class StoredChat {
   readonly #key: ChatKey;
   #database: Database | undefined;
   #closed = false;
@@ -28,6 +31,9 @@ export class Copy {
   #base = NOTHING;
   #wanted = NOTHING;
   #saving: Promise<void> | undefined;
+  /** Who had stored the copy when it was read, and who stores it now. */
+  #storedBy: Reader | undefined;
+  #reader: Reader | undefined;
 
   constructor(key: ChatKey) {
     this.#key = key;
@@ -53,6 +59,13 @@ export class Copy {
       .catch(() => NOTHING)
       .finally(() => onCursor(null));
     return { cursor, whole };
+  }
+
+  /** Notes the token under which the next updates come, and tells whether it may see the copy meanwhile. */
+  async presentToken(token: string): Promise<boolean> {
+    const [, workflow] = this.#key;
+    this.#reader = await readerOf(token, workflow);
+    return maySee(token, workflow, this.#reader, this.#storedBy);
   }
 
   /** Stores `sync`. While a write is under way, only the latest call is kept for the next. */
@@ -85,33 +98,39 @@ export class Copy {
     onCursor: (cursor: Cursor | null) => void,
     onNewest: (newest: Sync) => void,
   ): Promise<Sync> {
-    const header = await transaction.objectStore("chats").get(this.#key);
-    onCursor(header?.cursor ?? null);
-    if (!header?.cursor) return NOTHING;
-    const details = { ...parseExact<Sync>(header.details), cursor: header.cursor };
+    const record = await transaction.objectStore("chats").get(this.#key);
+    const cursor = (record?.withEdits ?? record)?.cursor ?? null;
+    this.#storedBy = record?.reader;
+    onCursor(cursor);
+    if (!record || !cursor) return NOTHING;
+    const details = { ...parseExact<Sync>(record.details), cursor };
 
-    let steps: Step[] = [];
+    const newestFirst: Step[][] = [];
+    const stepsSoFar = () => newestFirst.toReversed().flat();
+    let totals = NO_TOTALS;
     let painted = false;
-    for (let end = header.stepCount; end > 0; ) {
-      const start = Math.max(0, end - (steps.length === 0 ? FIRST_READ_STEPS : READ_STEPS));
+    for (let end = record.stepCount; end > 0; ) {
+      const start = Math.max(0, end - (newestFirst.length === 0 ? FIRST_READ_STEPS : READ_STEPS));
       const texts = await transaction.objectStore("steps").getAll(this.#range(start, end));
       if (this.#closed) return NOTHING;
       if (texts.length !== end - start) throw new Error("the stored copy lacks steps");
-      steps = texts.map((text) => toStep(parseExact(text), text)).concat(steps);
+      const steps = texts.map((text) => toStep(parseExact(text), text));
+      newestFirst.push(steps);
+      totals = tally(totals, steps);
       end = start;
       if (!painted && end > 0 && steps.some((step) => step.item.entries.length > 0)) {
         painted = true;
-        onNewest({ ...details, steps });
+        onNewest({ ...details, totals, steps: [standalone(stepsSoFar())] });
       }
     }
-    return { ...details, steps };
+    return { ...details, totals, steps: stepsSoFar() };
   }
 
   /** Marks the copy as used, and makes an empty one if there is none. Only this ever creates a copy. */
   async #claim(transaction: Transaction<"readwrite">): Promise<void> {
     const chats = transaction.objectStore("chats");
-    const header = (await chats.get(this.#key)) ?? this.#header(NOTHING, []);
-    await chats.put({ ...header, usedAt: Date.now() });
+    const record = (await chats.get(this.#key)) ?? this.#record(NOTHING, []);
+    await chats.put({ ...record, usedAt: Date.now() });
   }
 
   async #saveWanted(): Promise<void> {
@@ -119,11 +138,19 @@ export class Copy {
       const database = this.#database;
       const next = this.#wanted;
       const write = () => transact(database, "readwrite", (tx) => this.#write(tx, next));
-      await write().catch(async (error) => {
+      const evictAndWrite = async (error?: Error) => {
         if (error?.name !== "QuotaExceededError") throw error;
         await transact(database, "readwrite", (tx) => evict(tx, this.#key, 0));
         await write();
-      });
+      };
+      try {
+        await write().catch(evictAndWrite);
+      } catch (error) {
+        // A copy that is merely behind is still of use. One that was to be replaced may hold redacted text.
+        const replaced = sharedSteps(this.#base.steps, next.steps) === 0;
+        if (replaced) await transact(database, "readwrite", (tx) => erase(tx, this.#key));
+        throw error;
+      }
       this.#base = next;
     }
   }
@@ -135,28 +162,30 @@ export class Copy {
     // Writing it again would undo a sign-out in another tab.
     if (!stored) throw new Error("the stored copy was erased");
 
-    const { keep, trail } = planSave(stored.trail, this.#base, next);
-    if (keep < stored.stepCount) await steps.delete(this.#range(keep, Number.POSITIVE_INFINITY));
+    const { keep, trail } = planSave((stored.withEdits ?? stored).trail, this.#base, next);
+    // A damaged copy may have more steps than it counts.
+    if (keep === 0 || keep < stored.stepCount)
+      await steps.delete(this.#range(keep, Number.POSITIVE_INFINITY));
     let index = keep;
     for (const batch of batches(next.steps.slice(keep))) {
       await Promise.all(batch.map((step) => steps.put(JSON.stringify(step.item), [...this.#key, index++])));
     }
-    const header = this.#header(next, trail);
-    await chats.put(header);
+    const record = this.#record(next, trail);
+    await chats.put(record);
     // Weighing every copy is too much for each message, so it happens once per MiB.
-    if (Math.ceil(header.bytes / MIB) > Math.ceil(stored.bytes / MIB)) {
+    if (Math.ceil(record.bytes / MIB) > Math.ceil(stored.bytes / MIB)) {
       await evict(transaction, this.#key, BUDGET_BYTES);
     }
   }
 
-  #header({ steps, cursor, ...details }: Sync, trail: Header["trail"]): Header {
+  #record({ steps, totals, cursor, ...details }: Sync, trail: Trail): ChatRecord {
     return {
       key: this.#key,
-      cursor,
+      ...(totals.edits > 0 ? { cursor: null, trail: [], withEdits: { cursor, trail } } : { cursor, trail }),
       details: JSON.stringify(details),
       stepCount: steps.length,
-      bytes: totalBytes(steps),
-      trail,
+      bytes: totals.bytes,
+      reader: this.#reader,
       usedAt: Date.now(),
     };
   }

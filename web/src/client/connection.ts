@@ -1,6 +1,6 @@
 import type { Api } from "./api.ts";
-import type { Output } from "./output.ts";
 import { Poller } from "./polling.ts";
+import type { Publisher } from "./publisher.ts";
 import { Refusal, refusalOf } from "./refusal.ts";
 import type { Replica } from "./replica.ts";
 import { subscribe } from "./subscription.ts";
@@ -9,13 +9,15 @@ import { pause, retryDelay } from "./time.ts";
 /** A socket that lasted this long was a success, so the back-off starts over. */
 const STEADY_MS = 5000;
 const PROBE_TIMEOUT_MS = 10_000;
+/** The server closes a socket that has not subscribed within 10 s, older ones with the final code 4400. */
+const STALLED_MS = 8000;
 const SERVER_WILL_RETURN = [1012, 1013];
 
 /** Keeps a chat connected: by socket whenever one opens, and else by polling. */
-export class Link {
+export class Connection {
   readonly #api: Api;
   readonly #replica: Replica;
-  readonly #output: Output;
+  readonly #publisher: Publisher;
   readonly #poller: Poller;
   #polling: AbortController | undefined;
   /** Whether HTTP worked since the last socket failed. */
@@ -24,17 +26,17 @@ export class Link {
   /** Whether the last socket was refused for its token, so that the next one's refusal is final. */
   #secondToken = false;
 
-  constructor(api: Api, replica: Replica, output: Output) {
+  constructor(api: Api, replica: Replica, publisher: Publisher) {
     this.#api = api;
     this.#replica = replica;
-    this.#output = output;
-    this.#poller = new Poller(api, output, replica.channels);
+    this.#publisher = publisher;
+    this.#poller = new Poller(api, publisher, replica);
   }
 
-  /** Runs until the output closes. */
+  /** Runs until the publisher closes. */
   async run(): Promise<void> {
-    const { signal } = this.#output;
-    this.#output.subscribe(({ connection }) => {
+    const { signal } = this.#publisher;
+    this.#publisher.subscribe(({ connection }) => {
       if (connection === "live" || connection === "closed") this.#stopPolling();
     });
     while (!signal.aborted) {
@@ -49,20 +51,23 @@ export class Link {
       code = 0,
       reason,
       heard,
+      lastedMs,
       drained,
-    } = await subscribe(this.#api, this.#replica, this.#output.signal);
+    } = await subscribe(this.#api, this.#replica, this.#publisher.signal);
     if (heard) {
       this.#reachable = false;
       if (performance.now() - started >= STEADY_MS) this.#failures = 0;
     }
+    const stalled = code === 4400 && !heard && lastedMs >= STALLED_MS;
+    if (stalled) return;
 
     const refusal = refusalOf(code - 4000, reason || "the server refused the subscription");
     if (heard || !refusal) this.#secondToken = false;
     if (refusal) this.#renewOrThrow(refusal);
     await drained;
-    if (this.#output.signal.aborted) return;
+    if (this.#publisher.signal.aborted) return;
 
-    if (heard || refusal) this.#output.setConnection(this.#polling ? "polling" : "connecting");
+    if (heard || refusal) this.#publisher.setConnection(this.#polling ? "polling" : "connecting");
     else if (SERVER_WILL_RETURN.includes(code)) throw new Error("the server is unavailable");
     else await this.#doWithoutSocket();
   }
@@ -100,15 +105,15 @@ export class Link {
   #fail(error: unknown): void {
     this.#stopPolling();
     this.#reachable = false;
-    if (error instanceof Refusal) this.#output.close({ kind: error.kind, message: error.message });
-    else this.#output.setConnection("offline");
+    if (error instanceof Refusal) this.#publisher.close({ kind: error.kind, message: error.message });
+    else this.#publisher.setConnection("offline");
   }
 
   /** Waits before the next attempt, but not once the browser says that its network is back. */
   async #backOff(): Promise<void> {
     const waiting = new AbortController();
     globalThis.addEventListener?.("online", () => waiting.abort(), { signal: waiting.signal });
-    await pause(retryDelay(this.#failures++), AbortSignal.any([this.#output.signal, waiting.signal]));
+    await pause(retryDelay(this.#failures++), AbortSignal.any([this.#publisher.signal, waiting.signal]));
     waiting.abort();
   }
 }

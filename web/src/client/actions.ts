@@ -1,0 +1,128 @@
+import type { Chat } from "./chat.ts";
+
+/** A file as an action carries it. */
+export interface Attachment {
+  readonly name: string;
+  readonly mime_type: string;
+  /** The bytes in Base64. */
+  readonly data: string;
+}
+
+/** What a user asks the agent's application to do. */
+export type ActionFields =
+  | { type: "send"; text: string; attachments?: readonly Attachment[]; from?: string }
+  | { type: "retry"; thread_ts: string; message_id: unknown }
+  | { type: "retry"; run: string }
+  | { type: "edit"; thread_ts: string; message_id: unknown; text: string }
+  | { type: "answer"; run: string; answers: Readonly<Record<string, unknown>> }
+  | { type: "stop"; run?: string };
+
+/** The body that the application passes to the saver's `handle`. */
+export type Action = ActionFields & { workflow: number; id: string };
+
+/** The URL to post actions to, or a function that posts one, as for adding a header. */
+export type ActionTarget = string | ((action: Action) => Promise<Response>);
+
+/** Why an action was not accepted. */
+export class ActionError extends Error {
+  override readonly name = "ActionError";
+  /** The reply's status, or 0 if there was none. */
+  readonly status: number;
+  /** The action's id. If a run with this id appears, the action arrived and only its reply was lost. */
+  id = "";
+
+  /** `message` is the application's own words, or empty if it gave none. */
+  constructor(status: number, message = "") {
+    super(message);
+    this.status = status;
+  }
+}
+
+const REPLY_TIMEOUT_MS = 60_000;
+const LONGEST_REASON = 500;
+
+/**
+ * Posts one chat's actions. An action whose reply was lost may have been done, so the same action keeps its id
+ * until it is accepted or another run begins, and the application does it once.
+ */
+export class ActionPoster {
+  readonly #chat: Chat;
+  readonly #target: () => ActionTarget | undefined;
+  /** By the action's fields as JSON. */
+  readonly #unconfirmed = new Map<string, { id: string; posting?: Promise<string> }>();
+  #latestRun: string | undefined;
+
+  constructor(chat: Chat, target: () => ActionTarget | undefined) {
+    this.#chat = chat;
+    this.#target = target;
+  }
+
+  /** Resolves to the action's id once it is accepted, and otherwise rejects with an ActionError. */
+  post(fields: ActionFields): Promise<string> {
+    const { run } = this.#chat.state;
+    if (run?.id !== this.#latestRun) this.#unconfirmed.clear();
+    this.#latestRun = run?.id;
+
+    const key = JSON.stringify(fields);
+    const entry = this.#unconfirmed.get(key) ?? { id: randomId() };
+    const { id } = entry;
+    this.#unconfirmed.set(key, entry);
+    entry.posting ??= this.#deliver({ ...fields, workflow: this.#chat.workflow, id }).then(
+      () => {
+        this.#unconfirmed.delete(key);
+        return id;
+      },
+      (error) => {
+        entry.posting = undefined;
+        throw Object.assign(error instanceof ActionError ? error : new ActionError(0), { id });
+      },
+    );
+    return entry.posting;
+  }
+
+  /** A run has its action's id. Seeing it start is as good as the reply, which a route may hold until the end. */
+  #deliver(action: Action): Promise<void> {
+    let unsubscribe: () => void;
+    let timer: ReturnType<typeof setTimeout>;
+    return new Promise<void>((resolve, reject) => {
+      unsubscribe = this.#chat.subscribe(({ run }) => {
+        if (run?.id === action.id) resolve();
+      });
+      timer = setTimeout(reject, REPLY_TIMEOUT_MS);
+      deliver(this.#target(), action).then(resolve, reject);
+    }).finally(() => {
+      unsubscribe();
+      clearTimeout(timer);
+    });
+  }
+}
+
+async function deliver(target: ActionTarget | undefined, action: Action): Promise<void> {
+  if (!target) throw new ActionError(0, "no action is set to post to");
+  const response = await (typeof target === "function"
+    ? target(action)
+    : fetch(target, {
+        method: "POST",
+        headers: { "content-type": "application/json" },
+        body: JSON.stringify(action),
+      }));
+  // An expired session is often redirected to a sign-in page, whose 200 says nothing of the action.
+  const signInPage = response.redirected && response.headers.get("content-type")?.includes("html");
+  if (signInPage) throw new ActionError(401);
+  if (!response.ok) throw new ActionError(response.status, reasonIn(await response.text()));
+}
+
+/** A refusal's text, or its JSON's `message`. A proxy's error page is no reason to show. */
+function reasonIn(body: string): string {
+  let reason: unknown = body;
+  try {
+    reason = JSON.parse(body).message;
+  } catch {}
+  return typeof reason === "string" && !/^\s*</.test(reason) ? reason.trim().slice(0, LONGEST_REASON) : "";
+}
+
+/** Not `crypto.randomUUID`, which pages over plain http lack. */
+function randomId(): string {
+  const bytes = crypto.getRandomValues(new Uint8Array(16));
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}

@@ -1,0 +1,115 @@
+// Lays folded steps out as messages, so that a page can paint without the module.
+import { keepIdentity } from "./identity.ts";
+import { type FoldedItem, type Step, sharedSteps } from "./steps.ts";
+import type { Sync } from "./sync.ts";
+import type { Message } from "./types.ts";
+
+/** What a step overwrote, so that a rewind can put it back. */
+interface Overwritten {
+  readonly edited: [index: number, message: Message][];
+  readonly cleared: Message[] | undefined;
+}
+
+/**
+ * The messages of one changing history. `update` undoes the steps that the history has lost and applies those
+ * that it has gained, so its work follows the change and not the history. Only the list of references that it
+ * returns is copied whole.
+ */
+export class Layout {
+  /** The messages that the last `update` added or rewrote. */
+  arrived: readonly Message[] = [];
+  #steps: readonly Step[] = [];
+  #alternatives: Sync["alternatives"] = {};
+  /** The messages after all of `#steps`. Changed in place, and never handed out. */
+  #standing: Message[] = [];
+  /** The first index of `#standing` that may differ from `#result`. */
+  #changedFrom = 0;
+  #result: readonly Message[] = [];
+  readonly #overwritten = new WeakMap<Step, Overwritten>();
+
+  /** The history's messages. Those that equal one in `previous` are that object, and so is an equal list. */
+  update(
+    { steps, alternatives }: Pick<Sync, "steps" | "alternatives">,
+    previous: readonly Message[],
+  ): readonly Message[] {
+    const continues = previous === this.#result && alternatives === this.#alternatives;
+    this.#changedFrom = continues ? this.#standing.length : 0;
+    const keep = sharedSteps(this.#steps, steps);
+    for (const step of this.#steps.slice(keep).reverse()) this.#undo(step);
+    for (const step of steps.slice(keep)) this.#apply(step);
+    this.#steps = steps;
+    this.#alternatives = alternatives;
+
+    const start = this.#changedFrom;
+    const before = previous.slice(start);
+    const after = keepIdentity(
+      this.#standing.slice(start).map((message) => this.#withCount(message)),
+      before,
+    );
+    after.forEach((message, offset) => {
+      this.#standing[start + offset] = message;
+    });
+    this.arrived = after.filter((message, offset) => message !== before[offset]);
+    this.#result = after === before ? previous : this.#standing.slice();
+    return this.#result;
+  }
+
+  #apply(step: Step): void {
+    const { edits, clears, entries } = step.item;
+    const edited: Overwritten["edited"] = [];
+    for (const { index, entry } of edits ?? []) {
+      const message = this.#standing[index];
+      if (!message) continue;
+      edited.unshift([index, message]);
+      this.#replace(index, entry);
+    }
+    if (clears || edited.length > 0) {
+      this.#overwritten.set(step, { edited, cleared: clears ? this.#standing : undefined });
+    }
+    if (clears) {
+      this.#standing = [];
+      this.#changedFrom = 0;
+    }
+    for (const entry of entries) this.#standing.push(entry);
+  }
+
+  #undo(step: Step): void {
+    this.#standing.length -= step.item.entries.length;
+    this.#changedFrom = Math.min(this.#changedFrom, this.#standing.length);
+    const { cleared, edited = [] } = this.#overwritten.get(step) ?? {};
+    if (cleared) this.#standing = cleared;
+    for (const [index, message] of edited) this.#replace(index, message);
+  }
+
+  #replace(index: number, message: Message): void {
+    this.#standing[index] = message;
+    this.#changedFrom = Math.min(this.#changedFrom, index);
+  }
+
+  #withCount(message: Message): Message {
+    if (message.message_type !== "user") return message;
+    const { thread_ts } = message;
+    const count = Object.hasOwn(this.#alternatives, thread_ts) ? this.#alternatives[thread_ts] : 0;
+    return message.alternative_count === count ? message : { ...message, alternative_count: count };
+  }
+}
+
+/**
+ * The newest steps of a history as one step that can be laid out alone. An edit's index counts messages that
+ * are not among them, so here an edit finds its message by id.
+ */
+export function standalone(newest: readonly Step[]): Step {
+  let entries: Message[] = [];
+  for (const { item } of newest) {
+    for (const { entry } of item.edits ?? []) {
+      const index = entries.findLastIndex(
+        ({ message_id, message_type }) =>
+          message_id === entry.message_id && message_type === entry.message_type,
+      );
+      if (index >= 0) entries[index] = entry;
+    }
+    entries = (item.clears ? [] : entries).concat(item.entries);
+  }
+  const item: FoldedItem = { blob_id: 0, thread_ts: "", parent_ts: null, clears: false, entries };
+  return { item, bytes: 0 };
+}
