@@ -51,7 +51,7 @@ func (c *canonicalizer) value(out []byte, depth int) []byte {
 	case '{':
 		return c.object(out, depth)
 	case '"':
-		c.at = stringEnd(c.text, start)
+		c.at = StringEnd(c.text, start)
 		return appendSized(out, 's', Unquote(c.text[start:c.at]))
 	default:
 		c.at = literalEnd(c.text, start)

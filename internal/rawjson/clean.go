@@ -38,7 +38,7 @@ func bound(text string, maxDepth int) (string, error) {
 	for at := 0; at < len(text); at++ {
 		switch text[at] {
 		case '"':
-			at = stringEnd(text, at) - 1
+			at = StringEnd(text, at) - 1
 		case '[', '{':
 			if depth++; depth > maxDepth {
 				return "", ErrTooDeep

@@ -20,7 +20,7 @@ func valueEnd(text string, start int) int {
 	for at := start; at < len(text); at++ {
 		switch text[at] {
 		case '"':
-			at = stringEnd(text, at) - 1
+			at = StringEnd(text, at) - 1
 		case '[', '{':
 			depth++
 		case ']', '}':
@@ -37,8 +37,8 @@ func valueEnd(text string, start int) int {
 	return len(text)
 }
 
-// stringEnd returns the offset after the string that opens at start.
-func stringEnd(text string, start int) int {
+// StringEnd returns the offset after the string that opens at start.
+func StringEnd(text string, start int) int {
 	for at := start + 1; ; at++ {
 		quote := strings.IndexByte(text[at:], '"')
 		if quote < 0 {

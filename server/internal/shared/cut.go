@@ -4,7 +4,8 @@ import (
 	"crypto/sha256"
 	"slices"
 	"sort"
-	"strings"
+
+	"github.com/chatfold/chatfold/internal/rawjson"
 )
 
 // Sizes are in bytes.
@@ -96,7 +97,7 @@ func (c *cutter) cutPassages() (long []*span) {
 	for at := start; at < len(text); {
 		first, next := text[at], at+1
 		if first == '"' {
-			next = stringEnd(text, at)
+			next = rawjson.StringEnd(text, at)
 		}
 		if next-at >= longString+len(`""`) {
 			content := c.cutString(at+1, next-1)
@@ -126,24 +127,6 @@ func (c *cutter) cutPassages() (long []*span) {
 		}
 	}
 	return long
-}
-
-// stringEnd returns the offset after the string that opens at start, or the end of the text.
-func stringEnd(text string, start int) int {
-	for at := start + 1; ; at++ {
-		quote := strings.IndexByte(text[at:], '"')
-		if quote < 0 {
-			return len(text)
-		}
-		at += quote
-		slashes := 0
-		for text[at-1-slashes] == '\\' {
-			slashes++
-		}
-		if slashes%2 == 0 {
-			return at + 1
-		}
-	}
 }
 
 // group joins neighbouring pieces, level upon level, and returns the few that remain. A group ends with a

@@ -1,0 +1,110 @@
+package redact
+
+import (
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// stretch is the bytes of a text from start up to end.
+type stretch struct{ start, end int }
+
+// deepestEscaping is how many times a text may have been put into a JSON string. A tool's result is often JSON
+// in a string, and each further time doubles the backslashes.
+const deepestEscaping = 8
+
+// matches finds the text in the content of a JSON string, and in any JSON that this holds in turn.
+func (r *Redactor) matches(escaped string) []stretch { return r.matchesBelow(escaped, deepestEscaping) }
+
+func (r *Redactor) matchesBelow(escaped string, levels int) []stretch {
+	if levels == 0 || !strings.Contains(escaped, `\`) {
+		return nil
+	}
+	text := unescape(escaped)
+	var found []stretch
+	if text != escaped {
+		found = r.matchesBelow(text, levels-1)
+	}
+	for at := 0; ; at += len(r.text) {
+		next := strings.Index(text[at:], r.text)
+		if next < 0 {
+			break
+		}
+		at += next
+		found = append(found, stretch{at, at + len(r.text)})
+	}
+	return inEscaped(found, escaped)
+}
+
+func unescape(escaped string) string {
+	text := make([]byte, 0, len(escaped))
+	for {
+		slash := strings.IndexByte(escaped, '\\')
+		if slash < 0 {
+			return string(append(text, escaped...))
+		}
+		char, size := escapeAt(escaped[slash:])
+		text, escaped = append(append(text, escaped[:slash]...), char...), escaped[slash+size:]
+	}
+}
+
+// inEscaped moves stretches of the unescaped text to where they stand in the escaped one.
+func inEscaped(stretches []stretch, escaped string) []stretch {
+	if len(stretches) == 0 {
+		return nil
+	}
+	places := make(map[int]int, 2*len(stretches))
+	for _, found := range stretches {
+		places[found.start], places[found.end] = len(escaped), len(escaped)
+	}
+	for at, unescaped := 0, 0; at < len(escaped); {
+		char, size := escaped[at:at+1], 1
+		if char == `\` {
+			char, size = escapeAt(escaped[at:])
+		}
+		for range len(char) {
+			if _, wanted := places[unescaped]; wanted {
+				places[unescaped] = at
+			}
+			unescaped++
+		}
+		at += size
+	}
+	for i, found := range stretches {
+		stretches[i] = stretch{places[found.start], places[found.end]}
+	}
+	return stretches
+}
+
+// escapeAt reads the escape that starts a text. A backslash that starts none stands for itself, as below the
+// first level the text need not be JSON.
+func escapeAt(text string) (char string, size int) {
+	if len(text) >= 2 {
+		if short := strings.IndexByte(`"\/bfnrt`, text[1]); short >= 0 {
+			return "\"\\/\b\f\n\r\t"[short : short+1], 2
+		}
+	}
+	unit, valid := codeUnit(text)
+	if !valid {
+		return `\`, 1
+	}
+	const unitSize = len(`\u0000`)
+	if !utf16.IsSurrogate(unit) {
+		return string(unit), unitSize
+	}
+	low, _ := codeUnit(text[unitSize:])
+	if pair := utf16.DecodeRune(unit, low); pair != utf8.RuneError {
+		return string(pair), 2 * unitSize
+	}
+	// A lone surrogate, in the three bytes that rawjson.Unquote gives it.
+	return string([]byte{0xED, 0x80 | byte(unit>>6)&0x3F, 0x80 | byte(unit)&0x3F}), unitSize
+}
+
+func codeUnit(text string) (unit rune, valid bool) {
+	if len(text) < len(`\u0000`) || !strings.HasPrefix(text, `\u`) {
+		return 0, false
+	}
+	number, err := strconv.ParseUint(text[2:6], 16, 16)
+	return rune(number), err == nil
+}

@@ -1,0 +1,141 @@
+// Package redact takes a text out of the string values of JSON, however it is escaped there.
+package redact
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/chatfold/chatfold/internal/rawjson"
+)
+
+// Mark is what stands in the text's place.
+const Mark = "[redacted]"
+
+// The limits on a text to redact.
+const (
+	MinLength = 8        // characters, not counting white space at its ends
+	MaxSize   = 64 << 10 // bytes
+)
+
+// structure is what savers, the fold and the view recognize values by. Replacing any of it would leave a
+// state that no agent can load, or show what the view hides.
+var structure = []string{
+	Mark, "constructor", "langchain_core.messages", "langchain_core.documents", "langgraph", "HumanMessageChunk",
+	"AIMessageChunk", "SystemMessage", "ToolMessage", "ChatMessage", "FunctionMessage", "RemoveMessage", "tool_call",
+	"image_url", "assistant", "reasoning", "attachment", "chatfold_bytes", "delta_snapshot", "__interrupt__",
+	"__start__", "undefined", "orbit_context", "input_required",
+}
+
+// Redactor replaces one text. It has one user at a time.
+type Redactor struct {
+	text string
+	// Snapshots repeat their strings, so those that took unescaping to clear are remembered.
+	clean      map[string]struct{}
+	cleanBytes int
+	inKeys     bool
+}
+
+// New returns a redactor, or the reason why the text cannot be redacted. The error does not quote the text.
+func New(text string) (*Redactor, error) {
+	switch trimmed := strings.TrimSpace(text); {
+	case utf8.RuneCountInString(trimmed) < MinLength:
+		return nil, fmt.Errorf("is too short: under %d characters, it would also match ids and ordinary words, "+
+			"and a redaction cannot be undone", MinLength)
+	case len(text) > MaxSize:
+		return nil, fmt.Errorf("is longer than the limit of %d bytes; redact it in parts", MaxSize)
+	case slices.ContainsFunc(structure, func(word string) bool { return strings.Contains(word, text) }):
+		return nil, errors.New("is part of a word that gives chats their structure, and replacing it would wreck the chat")
+	}
+	return &Redactor{text: text, clean: map[string]struct{}{}}, nil
+}
+
+// InKeys reports whether the text was seen in the key of an object. Keys are structure, and are left alone.
+func (r *Redactor) InKeys() bool { return r.inKeys }
+
+// JSON replaces the text in each string value of valid JSON, and counts the replacements. All other bytes
+// stay as they are.
+func (r *Redactor) JSON(value string) (redacted string, count int) {
+	var out strings.Builder
+	copied := 0
+	for at := 0; ; {
+		quote := strings.IndexByte(value[at:], '"')
+		if quote < 0 {
+			break
+		}
+		start := at + quote
+		at = rawjson.StringEnd(value, start)
+		if at-start < len(r.text)+len(`""`) {
+			continue
+		}
+		content, found := r.content(value[start+1 : at-1])
+		if found > 0 && strings.HasPrefix(strings.TrimLeft(value[at:], " \t\r\n"), ":") {
+			r.inKeys = true
+		} else if found > 0 {
+			out.WriteString(value[copied : start+1])
+			out.WriteString(content)
+			copied, count = at-1, count+found
+		}
+	}
+	if count == 0 {
+		return value, 0
+	}
+	return out.String() + value[copied:], count
+}
+
+// Data is JSON for a pending write's data. If that string holds JSON, so does the result.
+func (r *Redactor) Data(value string) (redacted string, count int) {
+	inside := rawjson.Unquote(value)
+	const anyDepth = 10_000
+	if _, err := rawjson.Clean(inside, anyDepth); err != nil || !strings.Contains(inside, `"`) {
+		return r.JSON(value)
+	}
+	if redacted, count = r.JSON(inside); count == 0 {
+		return value, 0
+	}
+	return rawjson.Quote(redacted), count
+}
+
+// content redacts what stands between the quotes of a string.
+func (r *Redactor) content(escaped string) (redacted string, count int) {
+	plain := !strings.Contains(escaped, `\`)
+	if plain && strings.Contains(escaped, r.text) {
+		return strings.ReplaceAll(escaped, r.text, Mark), strings.Count(escaped, r.text)
+	}
+	if _, known := r.clean[escaped]; known {
+		return escaped, 0
+	}
+	if redacted, count = replace(escaped, r.matches(escaped)); count == 0 {
+		redacted, count = r.inBase64(escaped)
+	}
+	const worthRemembering, memory = 256, 16 << 20
+	if count == 0 && len(escaped) >= worthRemembering && len(escaped) < memory {
+		if r.cleanBytes += len(escaped); r.cleanBytes > memory {
+			r.clean, r.cleanBytes = map[string]struct{}{}, len(escaped)
+		}
+		r.clean[strings.Clone(escaped)] = struct{}{}
+	}
+	return redacted, count
+}
+
+// replace puts one mark in the place of each stretch, or of several that overlap.
+func replace(text string, stretches []stretch) (redacted string, count int) {
+	if len(stretches) == 0 {
+		return text, 0
+	}
+	slices.SortFunc(stretches, func(a, b stretch) int { return cmp.Compare(a.start, b.start) })
+	var out strings.Builder
+	copied := 0
+	for _, found := range stretches {
+		if found.start >= copied {
+			out.WriteString(text[copied:found.start])
+			out.WriteString(Mark)
+			count++
+		}
+		copied = max(copied, found.end)
+	}
+	return out.String() + text[copied:], count
+}

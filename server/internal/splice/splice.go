@@ -1,0 +1,157 @@
+// Package splice builds a snapshot from new text and parts of an earlier value, so that a writer need not
+// upload what the server holds.
+package splice
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/chatfold/chatfold/internal/rawjson"
+)
+
+var (
+	// ErrNoBase means that the earlier value lacks what a part names.
+	ErrNoBase = errors.New("names what the parent checkpoint does not have")
+	// ErrTooLarge means that the parts together pass the caller's limit.
+	ErrTooLarge = errors.New("is too large")
+)
+
+// Join returns the text that a splice stands for, which may not be JSON. The splice is valid JSON: a list of
+// strings, which are literal text, and of objects {path, count}, which name text of the base. The base is
+// valid JSON, or empty if there is none. Errors never quote either.
+func Join(splice, base string, limit int) (string, error) {
+	if !rawjson.IsList(splice) {
+		return "", errors.New("must be a list of parts")
+	}
+	j := joiner{root: &value{text: base}, limit: limit}
+	number := 0
+	for _, part := range rawjson.Items(splice) {
+		if err := j.add(part); err != nil {
+			return "", fmt.Errorf("part %d %w", number, err)
+		}
+		number++
+	}
+	return j.out.String(), nil
+}
+
+type joiner struct {
+	root  *value
+	out   strings.Builder
+	limit int
+}
+
+func (j *joiner) write(texts ...string) error {
+	for _, text := range texts {
+		if j.out.Len()+len(text) > j.limit {
+			return ErrTooLarge
+		}
+		j.out.WriteString(text)
+	}
+	return nil
+}
+
+func (j *joiner) add(part string) error {
+	if rawjson.IsString(part) {
+		return j.write(rawjson.Unquote(part))
+	}
+	fields := rawjson.Members(part)
+	if !rawjson.IsList(fields.Get("path")) {
+		return errors.New("must be a string, or an object with a path")
+	}
+	var parent *value
+	at, place := j.root, 0
+	for _, step := range rawjson.Items(fields.Get("path")) {
+		var err error
+		if place, err = at.find(step); err != nil {
+			return err
+		}
+		parent, at = at, at.child(place)
+	}
+	switch {
+	case at.text == "":
+		return ErrNoBase
+	case !fields.Has("count"):
+		return j.write(at.text)
+	}
+	count, err := strconv.Atoi(fields.Get("count"))
+	if err != nil || count < 0 || parent == nil {
+		return errors.New("must have a count of 0 or more, and with it a path that ends in an index or a key")
+	}
+	return j.addRun(parent, place, count)
+}
+
+// addRun writes some neighbouring items of a list, or members of an object.
+func (j *joiner) addRun(parent *value, first, count int) (err error) {
+	if count > parent.length()-first {
+		return ErrNoBase
+	}
+	for i := first; i < first+count && err == nil; i++ {
+		comma := ","
+		if i == first {
+			comma = ""
+		}
+		if rawjson.IsObject(parent.text) {
+			err = j.write(comma, parent.members[i].Key, ":", parent.members[i].Value)
+		} else {
+			err = j.write(comma, parent.item(i))
+		}
+	}
+	return err
+}
+
+// value is a part of the base. It is taken apart once, however many paths lead through it.
+type value struct {
+	text     string
+	items    [][2]uint32 // where each item of a list starts and ends
+	members  rawjson.Object
+	places   map[string]int // of the members, by name
+	children map[int]*value // nil until it is taken apart
+}
+
+func (v *value) takeApart() {
+	v.children, v.members = map[int]*value{}, rawjson.Members(v.text)
+	for offset, item := range rawjson.Items(v.text) {
+		v.items = append(v.items, [2]uint32{uint32(offset), uint32(offset + len(item))})
+	}
+	v.places = make(map[string]int, len(v.members))
+	for i, member := range v.members {
+		v.places[member.Name] = i
+	}
+}
+
+func (v *value) length() int { return len(v.items) + len(v.members) }
+
+func (v *value) item(i int) string { return v.text[v.items[i][0]:v.items[i][1]] }
+
+// find returns the place of the item or member that a step of a path names.
+func (v *value) find(step string) (int, error) {
+	if v.children == nil {
+		v.takeApart()
+	}
+	if rawjson.IsString(step) {
+		if place, exists := v.places[rawjson.Unquote(step)]; exists {
+			return place, nil
+		}
+		return 0, ErrNoBase
+	}
+	index, err := strconv.Atoi(step)
+	if err != nil || index < 0 {
+		return 0, errors.New("must have a path of keys and of indexes from 0")
+	} else if index >= len(v.items) {
+		return 0, ErrNoBase
+	}
+	return index, nil
+}
+
+func (v *value) child(place int) *value {
+	if v.children[place] == nil {
+		if rawjson.IsObject(v.text) {
+			v.children[place] = &value{text: v.members[place].Value}
+		} else {
+			v.children[place] = &value{text: v.item(place)}
+		}
+	}
+	return v.children[place]
+}
