@@ -1,0 +1,49 @@
+// Which steps of a graph may still rewrite a message, and so must run before a reader sees it.
+
+/** The nodes that `createAgent` makes of a middleware's hooks. */
+const HOOK = /^(.+)\.(before_agent|before_model|after_model|after_agent)$/;
+/** LangChain's middleware that takes nothing out of what a model or a tool said. */
+const HARMLESS = /^(HumanInTheLoop|Summarization|ModelCallLimit|ToolCallLimit|TodoList)Middleware\b/i;
+
+/** What a step may rewrite: the model's answers, or the results of tools. */
+export type Guarded = "agent" | "tool";
+
+export function isHook(node: string): boolean {
+  return HOOK.test(node);
+}
+
+/** The step at which the human-in-the-loop middleware waits for a person. */
+export function isApproval(node: string): boolean {
+  return /^HumanInTheLoopMiddleware\b.*\.after_model$/.test(node);
+}
+
+export class Guardrails {
+  readonly #declared: ReadonlyMap<string, boolean>;
+
+  /** `declared` says of nodes, by name, whether they may rewrite messages. */
+  constructor(declared: Record<string, boolean> = {}) {
+    this.#declared = new Map(Object.entries(declared));
+  }
+
+  mayRewrite(node: string, what: Guarded): boolean {
+    const declared = this.#declared.get(node);
+    if (declared !== undefined) return declared;
+    const [, middleware = "", hook] = HOOK.exec(node) ?? [];
+    return !HARMLESS.test(middleware) && precedes(what, hook);
+  }
+
+  /** Whether this step is, or may be followed by, one that rewrites. A middleware's hooks run in a row. */
+  mayLeadToRewrite(node: string, what: Guarded): boolean {
+    return this.mayRewrite(node, what) || precedes(what, HOOK.exec(node)?.[2]);
+  }
+
+  /** The application's own nodes that it has declared to be guardrails. */
+  declared(): string[] {
+    return [...this.#declared].filter(([, rewrites]) => rewrites).map(([node]) => node);
+  }
+}
+
+/** Whether such a message is the newest when this hook runs. A tool may also end the turn. */
+function precedes(what: Guarded, hook: string | undefined): boolean {
+  return hook === "after_agent" || hook === (what === "agent" ? "after_model" : "before_model");
+}
