@@ -3,7 +3,7 @@ MODULE_GO := go1.26.8
 GOLANGCI_LINT := v2.15.0
 
 LINTER := .cache/golangci-lint-$(GOLANGCI_LINT)
-BUILT := host/fold.wasm server/internal/assets/static
+BUILT := host/fold.wasm server/internal/assets/fold.wasm.br server/internal/assets/static
 
 .PHONY: all module bundle tools test lint fresh bench
 
@@ -14,6 +14,7 @@ module:
 	GOTOOLCHAIN=$(MODULE_GO) GOOS=wasip1 GOARCH=wasm GOWASM= \
 		go build -buildmode=c-shared -trimpath -buildvcs=false -ldflags='-s -w -buildid=' -o host/fold.wasm ./wasm
 	chmod 644 host/fold.wasm
+	go run ./server/internal/assets/pack <host/fold.wasm >server/internal/assets/fold.wasm.br
 
 bundle: web/node_modules
 	cd web && node build.mjs

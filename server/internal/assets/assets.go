@@ -3,27 +3,20 @@
 package assets
 
 import (
-	"bytes"
-	"compress/gzip"
-	"crypto/sha256"
 	"embed"
-	"fmt"
 	"mime"
 	"net/http"
 	"path"
-	"regexp"
-	"strings"
 	"sync"
-	"time"
 
 	"github.com/chatfold/chatfold/host"
 )
 
-// pagePolicy lets the page load nothing from elsewhere, and no image at all but its own icon.
+// pagePolicy lets the page load nothing from elsewhere, and no image but its own icon and attachments that it has fetched.
 const pagePolicy = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; worker-src 'self' blob:; style-src 'self'; " +
-	"connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+	"connect-src 'self'; img-src data: blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
-//go:embed static openapi.yaml
+//go:embed static openapi.yaml fold.wasm.br
 var files embed.FS
 
 // The files hold no secret and never change, so every server of a process shares them.
@@ -32,7 +25,7 @@ var public = sync.OnceValue(func() map[string]*file {
 		return func() []byte { content, _ := files.ReadFile(name); return content }
 	}
 	served := map[string]*file{
-		"/fold.wasm":    newFile("application/wasm", host.Module),
+		"/fold.wasm":    newFile("application/wasm", host.Module).withBrotli(read("fold.wasm.br")),
 		"/openapi.yaml": newFile("application/yaml", read("openapi.yaml")),
 	}
 	entries, _ := files.ReadDir("static")
@@ -59,46 +52,4 @@ func Register(mux *http.ServeMux, page string) {
 			f.serve(w, r)
 		})
 	}
-}
-
-// file is hashed and compressed when it is first asked for.
-type file struct {
-	contentType    string
-	hash           func() string
-	plain, gzipped func() []byte
-}
-
-func newFile(contentType string, read func() []byte) *file {
-	return &file{
-		contentType: contentType,
-		plain:       read,
-		hash:        sync.OnceValue(func() string { return fmt.Sprintf("%x", sha256.Sum256(read())) }),
-		gzipped: sync.OnceValue(func() []byte {
-			var packed bytes.Buffer
-			writer := gzip.NewWriter(&packed)
-			_, _ = writer.Write(read()) // a buffer takes everything
-			_ = writer.Close()
-			return packed.Bytes()
-		}),
-	}
-}
-
-// namedByHash matches the bundle's chunks, which never change under one name.
-var namedByHash = regexp.MustCompile(`-[A-Z0-9]{8}\.js$`)
-
-func (f *file) serve(w http.ResponseWriter, r *http.Request) {
-	header := w.Header()
-	header.Set("Content-Type", f.contentType)
-	header.Set("X-Content-Type-Options", "nosniff")
-	if header.Set("Cache-Control", "no-cache"); namedByHash.MatchString(r.URL.Path) {
-		header.Set("Cache-Control", "public, max-age=31536000, immutable")
-	}
-	header.Set("ETag", `W/"`+f.hash()+`"`)
-	header.Add("Vary", "Accept-Encoding")
-	content := f.plain
-	if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
-		header.Set("Content-Encoding", "gzip")
-		content = f.gzipped
-	}
-	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(content()))
 }
