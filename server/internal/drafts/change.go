@@ -1,0 +1,110 @@
+// Package drafts joins the changes that a run's writer sends into the messages that it is generating.
+// It only computes: storage and sockets are its callers'.
+package drafts
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/chatfold/chatfold/internal/rawjson"
+)
+
+const maxPartIndex = 9999
+
+// change is one item of a list of changes. It drops a draft, says what runs, cuts a draft, or else
+// appends to a part.
+type change struct {
+	draft   string
+	drop    bool
+	running string // a JSON object
+	cut     bool   // the draft has lost text to the size limit
+
+	part int
+	text string
+	label
+}
+
+// label is what a part is. A change may leave out any of it.
+type label struct{ kind, name, id string }
+
+func (l label) size() int { return len(l.kind) + len(l.name) + len(l.id) }
+
+// Check says what is wrong with a list of changes, which must be valid JSON. It never quotes the list.
+func Check(list string) error {
+	if !rawjson.IsList(list) {
+		return errors.New("changes must be a list")
+	}
+	for i, item := range rawjson.Items(list) {
+		if _, err := parseChange(item); err != nil {
+			return fmt.Errorf("changes[%d]%w", i, err)
+		}
+	}
+	return nil
+}
+
+// parseChange's errors go on from the name of the item.
+func parseChange(item string) (c change, err error) {
+	if !rawjson.IsObject(item) {
+		return c, errors.New(" must be an object")
+	}
+	members := rawjson.Members(item)
+	if c.draft = textOf(members.Get("draft")); c.draft == "" {
+		return c, errors.New(".draft must be a string that is not empty")
+	}
+	c.drop, c.cut = members.Get("drop") == "true", members.Get("cut") == "true"
+	if c.drop || c.cut {
+		return c, nil
+	}
+	if running := members.Get("running"); running != rawjson.Null {
+		c.running, err = parseRunning(running)
+		return c, err
+	}
+	c.part, err = strconv.Atoi(members.Get("part"))
+	if err != nil || c.part < 0 || c.part > maxPartIndex {
+		return c, fmt.Errorf(".part must be an integer from 0 to the limit of %d", maxPartIndex)
+	}
+	text := members.Get("text")
+	if !rawjson.IsString(text) {
+		return c, errors.New(".text must be a string")
+	}
+	c.text = textOf(text)
+	c.label, err = parseLabel(members)
+	if err == nil && c.kind != "" && c.kind != "text" && c.kind != "reasoning" && c.kind != "tool_call" {
+		err = errors.New(`.type must be "text", "reasoning" or "tool_call"`)
+	}
+	return c, err
+}
+
+func parseLabel(members rawjson.Object) (label, error) {
+	kind, name, id := members.Get("type"), members.Get("name"), members.Get("id")
+	for _, value := range [...]string{kind, name, id} {
+		if value != rawjson.Null && !rawjson.IsString(value) {
+			return label{}, errors.New(" must have strings as type, name and id")
+		}
+	}
+	return label{textOf(kind), textOf(name), textOf(id)}, nil
+}
+
+// parseRunning keeps only the fields that readers are promised.
+func parseRunning(value string) (string, error) {
+	if !rawjson.IsObject(value) {
+		return "", errors.New(".running must be an object")
+	}
+	l, err := parseLabel(rawjson.Members(value))
+	if err != nil {
+		return "", fmt.Errorf(".running%w", err)
+	}
+	if l.kind != "tool" && l.kind != "subgraph" {
+		return "", errors.New(`.running.type must be "tool" or "subgraph"`)
+	}
+	object := rawjson.Object{}.With("type", rawjson.Quote(l.kind)).With("name", rawjson.Quote(l.name))
+	if l.id != "" {
+		object = object.With("id", rawjson.Quote(l.id))
+	}
+	return object.String(), nil
+}
+
+// textOf decodes a JSON string. Half a surrogate pair becomes U+FFFD, since a socket carries only UTF-8.
+func textOf(value string) string { return strings.ToValidUTF8(rawjson.Unquote(value), "\uFFFD") }
