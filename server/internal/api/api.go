@@ -2,7 +2,6 @@
 package api
 
 import (
-	"context"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -10,11 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/auth"
+	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/ingest"
 	"github.com/chatfold/chatfold/server/internal/live"
+	"github.com/chatfold/chatfold/server/internal/metrics"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
@@ -24,13 +24,18 @@ const Base = "/api/v4/ai/duo_workflows/workflows"
 
 // API is the routes' parts.
 type API struct {
-	Chats       *chats.Service
-	Writer      *ingest.Writer
-	Hub         *live.Hub
-	Authority   *auth.Authority
-	Budget      *ingest.Budget
-	Limits      ingest.Limits
-	BodyTimeout time.Duration
+	Store     *store.Store
+	Chats     *chats.Service
+	Writer    *ingest.Writer
+	Hub       *live.Hub
+	Authority *auth.Authority
+	Metrics   *metrics.Metrics
+	Log       *slog.Logger
+	// A request with a body draws on WriteBudget, which is a part of Budget.
+	Budget, WriteBudget *budget.Budget
+	Limits              ingest.Limits
+	BodyTimeout         time.Duration
+	ReaderChannels      []string // the channels whose values a reader token may see
 }
 
 // access is who may call a route.
@@ -48,7 +53,7 @@ type call struct {
 	*reply
 	workflow int64
 	grant    auth.Grant
-	share    *ingest.Share
+	share    *budget.Share // also in the request's context
 	bodyRead bool
 }
 
@@ -96,11 +101,15 @@ func (a *API) subscribe(c *call) error { return a.Hub.Serve(c.response, c.Reques
 
 func (a *API) serve(w http.ResponseWriter, r *http.Request, route route) {
 	started := time.Now()
-	c := &call{Request: r, reply: newReply(w), share: a.Budget.Share()}
+	share := a.Budget.Share()
+	if r.ContentLength != 0 {
+		share = a.WriteBudget.Share()
+	}
+	c := &call{Request: r.WithContext(budget.With(r.Context(), share)), reply: newReply(w), share: share}
 	defer func() {
 		c.share.Release()
-		a.Chats.Metrics.SentBytes.WithLabelValues("http").Add(float64(c.sent))
-		a.Chats.Metrics.RequestSeconds.WithLabelValues(r.Pattern).Observe(time.Since(started).Seconds())
+		a.Metrics.SentBytes.WithLabelValues("http").Add(float64(c.sent))
+		a.Metrics.RequestSeconds.WithLabelValues(r.Pattern).Observe(time.Since(started).Seconds())
 	}()
 	err := a.authorize(c, route.who)
 	if err == nil {
@@ -112,7 +121,7 @@ func (a *API) serve(w http.ResponseWriter, r *http.Request, route route) {
 		a.fail(c, err)
 	}
 	c.finish()
-	a.Chats.Log.LogAttrs(r.Context(), slog.LevelDebug, "request", slog.String("route", r.Pattern),
+	a.Log.LogAttrs(r.Context(), slog.LevelDebug, "request", slog.String("route", r.Pattern),
 		slog.Int64("workflow", c.workflow), slog.Int("status", c.status), slog.Duration("took", time.Since(started)))
 }
 
@@ -139,49 +148,4 @@ func (a *API) authorize(c *call, who access) error {
 		return refusal.New(http.StatusForbidden, "this route needs the service token")
 	}
 	return nil
-}
-
-func (a *API) fail(c *call, err error) {
-	refused := &refusal.Error{Status: http.StatusServiceUnavailable}
-	switch {
-	case errors.As(err, &refused):
-	case errors.Is(err, store.ErrNotFound):
-		refused.Status, refused.Message = http.StatusNotFound, store.ErrNotFound.Error()
-	case errors.Is(err, context.Canceled) || c.failed:
-		refused.Message = "the request was cancelled"
-	default:
-		a.Chats.Log.Error("request failed", "route", c.Pattern, "workflow", c.workflow, "error", err)
-		if errors.Is(err, store.ErrUnavailable) {
-			refused.Message = "the database is unavailable or cannot take the write; the server's log has the cause"
-		} else if errors.Is(err, chats.ErrMissingBlob) {
-			refused.Message = "the database returned fewer blobs than it lists"
-		} else {
-			refused.Status, refused.Message = http.StatusInternalServerError, "stored data could not be folded; the server's log has the cause"
-		}
-	}
-	if c.begun() {
-		panic(http.ErrAbortHandler) // cutting the connection keeps half a reply from passing for a whole one
-	}
-	a.Chats.Metrics.Refusals.WithLabelValues(strconv.Itoa(refused.Status)).Inc()
-	c.status = refused.Status
-	if c.ContentLength != 0 && !c.bodyRead {
-		c.refuseUnread(refused)
-	} else {
-		Refuse(c.response, refused.Status, refused.Message)
-	}
-}
-
-// Refuse writes an error reply.
-func Refuse(w http.ResponseWriter, status int, message string) {
-	setReplyHeaders(w.Header())
-	switch status {
-	case http.StatusServiceUnavailable:
-		w.Header().Set("Retry-After", "1")
-	case http.StatusUnauthorized:
-		w.Header().Set("WWW-Authenticate", "Bearer")
-	}
-	body := `{"message":` + rawjson.Quote(message) + "}"
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	w.WriteHeader(status)
-	_, _ = w.Write([]byte(body))
 }

@@ -74,7 +74,7 @@ func (c *call) refuseUnread(refused *refusal.Error) {
 	_ = control.EnableFullDuplex()
 	_ = control.SetReadDeadline(time.Now().Add(linger))
 	c.response.Header().Set("Connection", "close")
-	Refuse(c.response, refused.Status, refused.Message)
+	writeRefusal(c.response, refused)
 	if control.Flush() == nil {
 		_, _ = io.Copy(io.Discard, c.Body)
 	}

@@ -15,11 +15,10 @@ func (a *API) writeCheckpoint(c *call) error {
 	if err != nil {
 		return err
 	}
-	header, err := a.Writer.Write(c.Context(), c.workflow, body, c.share)
+	header, err := a.Writer.Write(c.Context(), c.workflow, body)
 	if err != nil {
 		return err
 	}
-	a.Hub.Changed(c.workflow)
 	return c.send(http.StatusCreated, placeFields(rawjson.Object{}.With("id", number(header.ID)), header))
 }
 
@@ -39,7 +38,7 @@ func (a *API) addPendingWrites(c *call) error {
 	}
 	writes, err := body.PendingWrites()
 	if err == nil {
-		err = a.Chats.Store.AddPendingWrites(c.Context(), c.workflow, writes)
+		err = a.Store.AddPendingWrites(c.Context(), c.workflow, writes)
 	}
 	if err != nil {
 		return err
@@ -62,7 +61,7 @@ func (a *API) listCheckpoints(c *call) error {
 	if q.err != nil {
 		return q.err
 	}
-	headers, total, err := a.Chats.Store.Headers(c.Context(), c.workflow, namespace, page)
+	headers, total, err := a.Store.Headers(c.Context(), c.workflow, namespace, page)
 	if err != nil {
 		return err
 	}
@@ -84,7 +83,7 @@ func (a *API) getCheckpoint(c *call) error {
 	if q.err != nil {
 		return q.err
 	}
-	headers, err := a.Chats.Store.Header(c.Context(), store.Place{Workflow: c.workflow, ThreadTS: threadTS})
+	headers, err := a.Store.Header(c.Context(), store.Place{Workflow: c.workflow, ThreadTS: threadTS})
 	if err != nil {
 		return err
 	}
@@ -116,7 +115,7 @@ func (a *API) loadRows(c *call, headers []store.Header, channels []string) (rows
 		places[i] = store.Place{Workflow: c.workflow, ThreadTS: header.ThreadTS}
 	}
 	rows.headers = headers
-	if rows.pending, err = a.Chats.Store.PendingWrites(c.Context(), places); err == nil {
+	if rows.pending, err = a.Store.PendingWrites(c.Context(), places); err == nil {
 		rows.states, err = chat.States(c.Context(), headers, channels)
 	}
 	return rows, err

@@ -24,8 +24,8 @@ type pastWrite struct {
 
 // export writes a workflow file. Its lines follow the order of the writes, since blob ids decide folds.
 func (a *API) export(c *call) error {
-	database := a.Chats.Store
-	all, err := database.Changes(c.Context(), map[int64]store.Head{c.workflow: {}})
+	database := a.Store
+	all, err := database.Changes(c.Context(), map[int64]store.LastWrite{c.workflow: {}})
 	if err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func pastWrites(changes store.Changes) map[int64]pastWrite {
 }
 
 func (a *API) exportWrite(ctx context.Context, workflow int64, write pastWrite) (rawjson.Object, error) {
-	headers, err := a.Chats.Store.Header(ctx, store.Place{Workflow: workflow, ThreadTS: write.threadTS})
+	headers, err := a.Store.Header(ctx, store.Place{Workflow: workflow, ThreadTS: write.threadTS})
 	if err != nil {
 		return nil, err
 	} else if len(headers) == 0 {
@@ -103,7 +103,7 @@ func (a *API) exportBlobs(ctx context.Context, workflow int64, blobs []fold.Blob
 	for i, blob := range blobs {
 		spans[i] = store.Span{Workflow: workflow, Channel: blob.Channel, First: blob.ID, Last: blob.ID}
 	}
-	err = a.Chats.Store.Blobs(ctx, spans, func(row *store.BlobData) error {
+	err = a.Store.Blobs(ctx, spans, func(row *store.BlobData) error {
 		blob := blobs[len(items)]
 		if row.ID != blob.ID || !bytes.Equal(row.SHA256, blob.SHA256[:]) {
 			return chats.ErrMissingBlob

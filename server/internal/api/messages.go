@@ -15,7 +15,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/refusal"
 )
 
-var errNoCheckpoint = refusal.New(http.StatusNotFound, "thread_ts names no checkpoint of this workflow")
+var errNoCheckpoint = refusal.NotFound("checkpoint_not_found", "thread_ts names no checkpoint of this workflow")
 
 func (a *API) getMessages(c *call) error {
 	q := c.query()

@@ -33,7 +33,7 @@ func (a *API) createWorkflow(c *call) error {
 	if err != nil {
 		return err
 	}
-	workflow, created, err := a.Chats.Store.Create(c.Context(), key, goal)
+	workflow, created, err := a.Store.Create(c.Context(), key, goal)
 	switch {
 	case err != nil:
 		return err
@@ -73,7 +73,7 @@ func (a *API) summarizePage(c *call, opened []*chats.Chat) (summaries []summary,
 	if err == nil || errors.Is(err, store.ErrUnavailable) || c.Context().Err() != nil {
 		return summaries, err
 	} else if len(opened) == 1 {
-		a.Chats.Log.Error("listing a workflow without its messages", "workflow", opened[0].ID, "error", err)
+		a.Log.Error("listing a workflow without its messages", "workflow", opened[0].ID, "error", err)
 		return []summary{{chat: opened[0], status: rawjson.Null}}, nil
 	}
 	for alone := range slices.Chunk(opened, 1) {
@@ -105,7 +105,7 @@ func (a *API) getWorkflow(c *call) error {
 	if err != nil {
 		return err
 	}
-	if !c.grant.Service && !slices.Contains(a.Hub.ReaderChannels, fold.StatusChannel) {
+	if !c.grant.Service && !slices.Contains(a.ReaderChannels, fold.StatusChannel) {
 		summaries[0].status = rawjson.Null
 	}
 	return c.send(http.StatusOK, summaries[0].fields())
@@ -121,10 +121,10 @@ func (a *API) listWorkflows(c *call) error {
 	var total int
 	var err error
 	if q.Has("key") {
-		workflows, err = a.Chats.Store.WorkflowByKey(c.Context(), key)
+		workflows, err = a.Store.WorkflowByKey(c.Context(), key)
 		total, workflows = len(workflows), workflows[min(page.Offset, len(workflows)):]
 	} else {
-		workflows, total, err = a.Chats.Store.Workflows(c.Context(), page)
+		workflows, total, err = a.Store.Workflows(c.Context(), page)
 	}
 	if err != nil {
 		return err
@@ -155,11 +155,9 @@ func (a *API) listWorkflows(c *call) error {
 }
 
 func (a *API) deleteWorkflow(c *call) error {
-	if err := a.Chats.Store.Delete(c.Context(), c.workflow); err != nil {
+	if err := a.Store.Delete(c.Context(), c.workflow); err != nil {
 		return err
 	}
-	a.Chats.Forget(c.workflow)
-	a.Hub.Changed(c.workflow)
 	c.begin(http.StatusNoContent)
 	return nil
 }
@@ -177,7 +175,7 @@ func (a *API) createToken(c *call) error {
 	if seconds < 1 || seconds > maxSeconds {
 		return refusal.Invalid("ttl_seconds must be an integer from 1 to the limit of %d", maxSeconds)
 	}
-	if _, err := a.Chats.Store.Workflow(c.Context(), c.workflow); err != nil {
+	if _, err := a.Store.Workflow(c.Context(), c.workflow); err != nil {
 		return err
 	}
 	// A JWT counts whole seconds. Rounding up gives the token at least its time.

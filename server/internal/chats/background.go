@@ -45,9 +45,9 @@ func offer[T any](queue chan T, item T) bool {
 	}
 }
 
-// Wrote notes that this node stored a chat blob, and folds ahead once enough have piled up.
-func (s *Service) Wrote(workflow int64, storedSize int) {
-	if s.CacheOff {
+// wrote notes that this node stored a chat blob, and folds ahead once enough have piled up.
+func (s *Service) wrote(workflow int64, storedSize int) {
+	if s.options.CacheOff {
 		return
 	}
 	m := s.memoryOf(workflow)
@@ -79,7 +79,7 @@ func (s *Service) Run(ctx context.Context) {
 			s.save(entry)
 		case now := <-sweep.C:
 			s.memories.Expire(now.Add(-idleLimit))
-			s.Metrics.CacheBytes.Set(float64(s.memories.Weight()))
+			s.options.Metrics.CacheBytes.Set(float64(s.memories.Weight()))
 		case <-ctx.Done():
 		}
 	}
@@ -112,15 +112,15 @@ func (s *Service) foldAhead(ctx context.Context, id int64) {
 		_, err = chat.History(ctx, chat.Latest)
 	}
 	if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrNotFound) {
-		s.Log.Warn("could not fold ahead", "workflow", id, "error", err)
+		s.options.Log.Warn("could not fold ahead", "workflow", id, "error", err)
 	}
 }
 
 func (s *Service) save(entry savedEntry) bool {
-	if err := s.Store.SaveHistory(context.Background(), entry.workflow, encodeHistory(entry.history)); err != nil {
-		s.Log.Warn("could not save a history", "workflow", entry.workflow, "error", err)
+	if err := s.options.Store.SaveHistory(context.Background(), entry.workflow, encodeHistory(entry.history)); err != nil {
+		s.options.Log.Warn("could not save a history", "workflow", entry.workflow, "error", err)
 		return false
 	}
-	s.Metrics.HistoriesSaved.Inc()
+	s.options.Metrics.HistoriesSaved.Inc()
 	return true
 }

@@ -101,11 +101,11 @@ func TestADamagedOrOutdatedSavedHistoryIsAMiss(t *testing.T) {
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w, uncached, db := savedChat(t, database), testbed.Start(t, database, testbed.CacheOff), testbed.SQL(t, database)
 		var saved []byte
-		testbed.Must(t, db.QueryRow("SELECT data FROM saved_histories").Scan(&saved))
+		testbed.Must(t, db.QueryRow("SELECT data FROM chatfold_saved_histories").Scan(&saved))
 		flipped := bytes.Clone(saved)
 		flipped[len(flipped)/2] ^= 1
 		for _, data := range [][]byte{flipped, saved[:len(saved)-1], []byte("junk"), {}} {
-			testbed.Exec(t, database, "UPDATE saved_histories SET data = coalesce($1, substr(data, 1, 0))", data)
+			testbed.Exec(t, database, "UPDATE chatfold_saved_histories SET data = coalesce($1, substr(data, 1, 0))", data)
 			server := testbed.Start(t, database)
 			expectLoads(t, w.Via(server.Client), uncached, "", length)
 			server.Stop()

@@ -71,7 +71,7 @@ func (j *job) startFromMemory() {
 }
 
 func (s *Service) count(j *job) {
-	s.Metrics.Reads.WithLabelValues("cache", Outcome(len(j.base.steps), j.keep, j.chain)).Inc()
+	s.options.Metrics.Reads.WithLabelValues("cache", Outcome(len(j.base.steps), j.keep, j.chain)).Inc()
 }
 
 // fold completes jobs whose turns are held. It changes no entry unless every blob came.
@@ -108,11 +108,11 @@ func (s *Service) fold(ctx context.Context, jobs []*job) error {
 		demands = append(demands, &demand{chat: j.chat, blobs: j.chain.Blobs[j.keep:], each: func(blob *fold.Blob, data []byte) error {
 			if len(next.steps) == j.keep {
 				closeSession()
-				session = s.Runtime.Resume(next.steps)
+				session = s.options.Runtime.Resume(next.steps)
 			}
 			step, err := session.Fold(ctx, blob, data)
 			if err == nil {
-				next.push(s.View, step)
+				next.push(s.options.View, step)
 				next.unsaved += refoldCost(blob.StoredSize)
 			}
 			return err
@@ -122,7 +122,7 @@ func (s *Service) fold(ctx context.Context, jobs []*job) error {
 		return err
 	}
 	if len(demands) > 0 {
-		s.Metrics.FoldSeconds.Observe(time.Since(started).Seconds())
+		s.options.Metrics.FoldSeconds.Observe(time.Since(started).Seconds())
 	}
 	for i, j := range jobs {
 		if j.replacesEntry() {
@@ -137,7 +137,7 @@ func (s *Service) fold(ctx context.Context, jobs []*job) error {
 func (j *job) replacesEntry() bool { return j.chain == j.chat.Latest && j.chat.serial >= j.base.serial }
 
 func (s *Service) remember(m *memory, history *History) {
-	if !s.CacheOff && history.unsaved > max(history.savedWeight, smallestSave) && s.chores.save(m.id, history) {
+	if !s.options.CacheOff && history.unsaved > max(history.savedWeight, smallestSave) && s.chores.save(m.id, history) {
 		history.unsaved, history.savedWeight = 0, history.weight()
 	}
 	s.update(m, func() { m.history, m.unfolded = history, 0 })

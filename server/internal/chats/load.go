@@ -46,7 +46,7 @@ func (s *Service) load(ctx context.Context, demands ...*demand) error {
 	if len(spans) == 0 {
 		return nil
 	}
-	err := s.Store.Blobs(ctx, spans, func(row *store.BlobData) error { return byWorkflow[row.Workflow].take(row) })
+	err := s.options.Store.Blobs(ctx, spans, func(row *store.BlobData) error { return byWorkflow[row.Workflow].take(row) })
 	for _, d := range demands {
 		if err == nil && len(d.blobs) > 0 {
 			s.update(d.chat.memory, func() { d.chat.memory.index = nil })

@@ -21,9 +21,9 @@ type Chat struct {
 
 // Open reads a workflow's head, and the metadata that is not in memory yet.
 func (s *Service) Open(ctx context.Context, id int64) (*Chat, error) {
-	workflow, err := s.Store.Workflow(ctx, id)
+	workflow, err := s.options.Store.Workflow(ctx, id)
 	if errors.Is(err, store.ErrNotFound) {
-		s.Forget(id)
+		s.memories.Remove(id)
 	}
 	if err != nil {
 		return nil, err
@@ -54,39 +54,46 @@ func (s *Service) OpenAll(ctx context.Context, workflows []store.Workflow) ([]*C
 	}
 	var opened []*Chat
 	for i, workflow := range workflows {
+		if indexes[i] == nil {
+			continue
+		}
 		chat := &Chat{Workflow: workflow, service: s, memory: memories[i], index: indexes[i], serial: s.opened.Add(1)}
 		chat.Head = chat.index.head
 		chat.withTree(func(tree *fold.Tree) { chat.Latest = tree.Latest() })
-		if deleted := chat.Head.Revision == 0 && workflow.Head.Revision > 0; !deleted {
-			opened = append(opened, chat)
-		}
+		opened = append(opened, chat)
 	}
 	return opened, nil
 }
 
 // sync extends each index up to the database's head, or builds it anew if it does not lead there.
+// That of a deleted workflow is nil.
 func (s *Service) sync(ctx context.Context, workflows []store.Workflow, memories []*memory) ([]*index, error) {
 	indexes := make([]*index, len(workflows))
-	behind := map[int64]store.Head{}
+	behind := map[int64]store.LastWrite{}
 	for i, workflow := range workflows {
 		if indexes[i], _, _ = memories[i].held(); indexes[i] == nil {
-			indexes[i] = &index{tree: fold.NewTree(s.View)}
+			indexes[i] = &index{tree: fold.NewTree(s.options.View)}
 		}
 		if indexes[i].head != workflow.Head {
-			behind[workflow.ID] = indexes[i].head
+			behind[workflow.ID] = indexes[i].lastWrite
 		}
 	}
 	for len(behind) > 0 {
-		changes, err := s.Store.Changes(ctx, behind)
+		changes, err := s.options.Store.Changes(ctx, behind)
 		if err != nil {
 			return nil, err
 		}
 		clear(behind)
 		for i, m := range memories {
-			if change, asked := changes[m.id]; change.Continues {
+			change, asked := changes[m.id]
+			switch {
+			case !asked:
+			case !change.Exists:
+				indexes[i] = nil
+			case change.Continues && change.Head.Epoch == indexes[i].head.Epoch || indexes[i].lastWrite == store.LastWrite{}:
 				s.update(m, func() { m.index = indexes[i].extend(change) })
-			} else if asked {
-				indexes[i], behind[m.id] = &index{tree: fold.NewTree(s.View)}, store.Head{}
+			default:
+				indexes[i], behind[m.id] = &index{tree: fold.NewTree(s.options.View)}, store.LastWrite{}
 			}
 		}
 	}
@@ -99,14 +106,14 @@ func (x *index) extend(changes store.Changes) *index {
 	defer x.mutex.Unlock()
 	x.tree.Add(changes.Checkpoints, changes.Blobs)
 	for i, checkpoint := range changes.Checkpoints {
-		if changes.CheckpointRevisions[i] > x.head.Revision {
+		if changes.CheckpointRevisions[i] > x.lastWrite.Revision {
 			x.weight += perCheckpoint + len(checkpoint.ThreadTS) + len(checkpoint.ParentTS)
 		}
 	}
 	for _, blob := range changes.Blobs {
 		x.weight += perBlob + len(blob.Channel) + len(blob.Version)
 	}
-	x.head = changes.Head
+	x.head, x.lastWrite = changes.Head, changes.LastWrite
 	return x
 }
 

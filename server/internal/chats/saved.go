@@ -72,17 +72,17 @@ func (s *Service) startFromSaved(ctx context.Context, jobs []*job) error {
 			cost += refoldCost(blob.StoredSize)
 		}
 		// With a history in memory, only another node that folded far ahead makes the query worth it.
-		if nothingHeld := len(j.base.steps) == 0; !s.CacheOff && (nothingHeld || cost > 2*foldAheadCost+j.base.weight()) {
+		if nothingHeld := len(j.base.steps) == 0; !s.options.CacheOff && (nothingHeld || cost > 2*foldAheadCost+j.base.weight()) {
 			ids, byID[j.chat.ID] = append(ids, j.chat.ID), j
 		}
 	}
 	if len(ids) == 0 {
 		return nil
 	}
-	return s.Store.SavedHistories(ctx, ids, func(id int64, data []byte) {
+	return s.options.Store.SavedHistories(ctx, ids, func(id int64, data []byte) {
 		cursor, steps, err := decodeHistory(data)
 		if err != nil {
-			s.Log.Warn("ignoring a damaged saved history", "workflow", id)
+			s.options.Log.Warn("ignoring a damaged saved history", "workflow", id)
 			return
 		}
 		j := byID[id]
@@ -92,7 +92,7 @@ func (s *Service) startFromSaved(ctx context.Context, jobs []*job) error {
 		}
 		saved := &History{cursor: cursor, serial: j.base.serial, steps: steps[:0], shown: make([]shownStep, 0, cap(steps))}
 		for _, step := range steps {
-			saved.push(s.View, step)
+			saved.push(s.options.View, step)
 		}
 		saved.savedWeight = saved.weight()
 		j.base, j.keep = saved, keep

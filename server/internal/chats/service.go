@@ -11,6 +11,8 @@ import (
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/host"
+	"github.com/chatfold/chatfold/server/internal/budget"
+	"github.com/chatfold/chatfold/server/internal/feed"
 	"github.com/chatfold/chatfold/server/internal/lru"
 	"github.com/chatfold/chatfold/server/internal/metrics"
 	"github.com/chatfold/chatfold/server/internal/store"
@@ -19,6 +21,8 @@ import (
 // Options are a Service's parts.
 type Options struct {
 	Store      *store.Store
+	Feed       *feed.Feed
+	Budget     *budget.Budget
 	Runtime    *host.Runtime
 	View       *fold.View
 	Metrics    *metrics.Metrics
@@ -30,7 +34,7 @@ type Options struct {
 
 // Service opens chats. It knows nothing of tokens: authorize first. Goroutines may share it.
 type Service struct {
-	Options
+	options  Options
 	memories *lru.Cache[int64, *memory]
 	opened   atomic.Int64
 	chores   chores
@@ -39,10 +43,12 @@ type Service struct {
 
 // New returns a service. Call Run for its background work.
 func New(options Options) *Service {
-	return &Service{
-		Options: options, memories: lru.New[int64, *memory](options.CacheBytes),
+	s := &Service{
+		options: options, memories: lru.New[int64, *memory](options.CacheBytes),
 		chores: newChores(), folding: make(chan struct{}, max(options.Folds, 1)),
 	}
+	options.Feed.Watch(s.noteChange)
+	return s
 }
 
 // memory is what the server remembers of one workflow. None of it is believed without a check against
@@ -62,10 +68,11 @@ type memory struct {
 
 // index is a workflow's metadata.
 type index struct {
-	mutex  sync.Mutex
-	tree   *fold.Tree
-	head   store.Head
-	weight int
+	mutex     sync.Mutex
+	tree      *fold.Tree
+	head      store.Head
+	lastWrite store.LastWrite
+	weight    int
 
 	// The last answer of the cursor rule. A cached history whose chain only gained checkpoints without
 	// chat blobs asks the same on every read.
@@ -108,7 +115,7 @@ func (s *Service) memoryOf(id int64) *memory {
 	create := func() (*memory, int) {
 		return &memory{id: id, syncing: make(turn, 1), folding: make(turn, 1)}, emptyMemoryWeight
 	}
-	if s.CacheOff {
+	if s.options.CacheOff {
 		m, _ := create()
 		return m
 	}
@@ -125,7 +132,7 @@ func (s *Service) update(m *memory, change func()) {
 		weight += m.index.weight
 	}
 	s.memories.Weigh(m.id, m, weight)
-	s.Metrics.CacheBytes.Set(float64(s.memories.Weight()))
+	s.options.Metrics.CacheBytes.Set(float64(s.memories.Weight()))
 }
 
 // held returns what a memory holds now.
@@ -135,5 +142,11 @@ func (m *memory) held() (*index, *History, *values) {
 	return m.index, m.history, m.values
 }
 
-// Forget drops a deleted workflow from memory.
-func (s *Service) Forget(id int64) { s.memories.Remove(id) }
+func (s *Service) noteChange(change feed.Change) {
+	if change.Kind == feed.Deleted {
+		s.memories.Remove(change.Workflow)
+	}
+	for _, size := range change.ChatBlobSizes {
+		s.wrote(change.Workflow, size)
+	}
+}

@@ -23,8 +23,8 @@ func TestABlobThatALoadLacksIsNeverCachedAsAbsent(t *testing.T) {
 		w := knownChat(t, database, "a", "b", "c")
 		// The row stays in the metadata, but a load cannot match it.
 		var sum []byte
-		testbed.Must(t, testbed.SQL(t, database).QueryRow("SELECT sha256 FROM blobs WHERE id = 2").Scan(&sum))
-		testbed.Exec(t, database, "UPDATE blobs SET sha256 = $1 WHERE id = 2", append(sum, 0))
+		testbed.Must(t, testbed.SQL(t, database).QueryRow("SELECT sha256 FROM chatfold_blobs WHERE id = 2").Scan(&sum))
+		testbed.Exec(t, database, "UPDATE chatfold_blobs SET sha256 = $1 WHERE id = 2", append(sum, 0))
 		if reply := w.Expect(http.StatusServiceUnavailable, http.MethodGet, w.Path("/messages"), ""); reply.Header.Get("Retry-After") == "" {
 			t.Error("no Retry-After")
 		}
@@ -34,7 +34,7 @@ func TestABlobThatALoadLacksIsNeverCachedAsAbsent(t *testing.T) {
 				t.Errorf("a subscriber's cursor moved to %s", socket.Copy.Cursor)
 			}
 		}
-		testbed.Exec(t, database, "UPDATE blobs SET sha256 = $1 WHERE id = 2", sum)
+		testbed.Exec(t, database, "UPDATE chatfold_blobs SET sha256 = $1 WHERE id = 2", sum)
 		if got := w.Get("/messages").Get("messages.#.message_id").Raw; got != `["a","b","c"]` {
 			t.Errorf("once the blob is back, messages = %s", got)
 		}
@@ -44,14 +44,14 @@ func TestABlobThatALoadLacksIsNeverCachedAsAbsent(t *testing.T) {
 func TestABlobWhoseDataWasReplacedIsNotFolded(t *testing.T) {
 	database := testbed.SQLite(t)
 	w := knownChat(t, database, "a", "b")
-	testbed.Exec(t, database, "UPDATE blobs SET data = $1 WHERE id = 2", testbed.Delta("null").Data)
+	testbed.Exec(t, database, "UPDATE chatfold_blobs SET data = $1 WHERE id = 2", testbed.Delta("null").Data)
 	w.Expect(http.StatusServiceUnavailable, http.MethodGet, w.Path("/messages"), "")
 }
 
 func TestALoadThatComesShortReadsTheMetadataAgain(t *testing.T) {
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := knownChat(t, database, "a", "b", "c")
-		testbed.Exec(t, database, "DELETE FROM blobs WHERE id = 3")
+		testbed.Exec(t, database, "DELETE FROM chatfold_blobs WHERE id = 3")
 		if got := w.Get("/messages").Get("messages.#.message_id").Raw; got != `["a","b"]` {
 			t.Errorf("messages = %s", got)
 		}
@@ -63,10 +63,10 @@ func TestMemoryIsNotServedOnceTheDatabaseHasAnotherPast(t *testing.T) {
 		for _, writes := range []int{0, 1, 2} { // up to an earlier revision, the same one, and a later one
 			w := knownChat(t, database, "a", "lost")
 			w.Messages()
-			testbed.Exec(t, database, "DELETE FROM blobs WHERE workflow_id = $1 AND id = 2", w.ID)
-			testbed.Exec(t, database, "DELETE FROM checkpoints WHERE workflow_id = $1 AND id = 2", w.ID)
-			testbed.Exec(t, database, `UPDATE workflows SET revision = 1, last_blob_id = 1,
-				stamp = (SELECT stamp FROM checkpoints WHERE workflow_id = $1) WHERE id = $1`, w.ID)
+			testbed.Exec(t, database, "DELETE FROM chatfold_blobs WHERE workflow_id = $1 AND id = 2", w.ID)
+			testbed.Exec(t, database, "DELETE FROM chatfold_checkpoints WHERE workflow_id = $1 AND id = 2", w.ID)
+			testbed.Exec(t, database, `UPDATE chatfold_workflows SET revision = 1, last_blob_id = 1,
+				stamp = (SELECT stamp FROM chatfold_checkpoints WHERE workflow_id = $1) WHERE id = $1`, w.ID)
 			for i := range writes {
 				w.Write(step(i+2), step(i+1), testbed.Delta(testbed.Entries("new")))
 			}

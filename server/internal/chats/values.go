@@ -83,7 +83,7 @@ func (s *Service) liveChannels(ctx context.Context, chats []*Chat) ([]*values, e
 	if len(places) == 0 {
 		return known, nil
 	}
-	live, err := s.Store.ChannelKeys(ctx, places)
+	live, err := s.options.Store.ChannelKeys(ctx, places)
 	for i, chat := range chats {
 		if names, read := live[chat.ID]; read {
 			known[i].head, known[i].live = chat.Head, names

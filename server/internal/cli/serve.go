@@ -9,6 +9,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/chatfold/chatfold/server/internal/node"
@@ -38,6 +40,9 @@ func (c *serveCommand) Run(p *process) error {
 			return err
 		}
 		greeting += fmt.Sprintf("Open %s/#token=%s\nThat service token is kept in %s\n", address, url.QueryEscape(c.Token), path)
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(c.HeapLimit())
 	}
 	server, err := node.Start(p, c.Config)
 	if err != nil {

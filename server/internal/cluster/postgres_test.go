@@ -105,7 +105,7 @@ func holdWrites(t *testing.T, database string) (release func()) {
 	t.Helper()
 	tx, err := testbed.SQL(t, database).Begin()
 	testbed.Must(t, err)
-	_, err = tx.Exec("SELECT FROM workflows FOR NO KEY UPDATE")
+	_, err = tx.Exec("SELECT FROM chatfold_workflows FOR NO KEY UPDATE")
 	testbed.Must(t, err)
 	return func() { testbed.Must(t, tx.Rollback()) }
 }

@@ -101,7 +101,7 @@ func testRestore(t *testing.T, database string, take func() (restore func())) {
 	expectNext(t, ofUntouched, 1, "u1", "a1")
 
 	// A restore can give a lost workflow's id out again.
-	testbed.Exec(t, database, "INSERT INTO workflows (id, goal, created_at, updated_at) OVERRIDING SYSTEM VALUE VALUES ($1, 'null', 0, 0)", unborn.ID)
+	testbed.Exec(t, database, "INSERT INTO chatfold_workflows (id, goal, created_at, updated_at) OVERRIDING SYSTEM VALUE VALUES ($1, 'null', 0, 0)", unborn.ID)
 	write(unborn, 1, "other")
 	expectIDs(t, read(unborn, asleep).Get("messages").Raw, "other")
 }
@@ -109,8 +109,8 @@ func testRestore(t *testing.T, database string, take func() (restore func())) {
 func TestSkippingIDsAfterARestoreKeepsOldReaderTokensOut(t *testing.T) {
 	t.Parallel()
 	// These are the statements of docs/operations.md.
-	const skipInPostgres = "SELECT setval('workflows_id_seq', nextval('workflows_id_seq') + 1000000)"
-	const skipInSQLite = "UPDATE sqlite_sequence SET seq = seq + 1000000 WHERE name = 'workflows'"
+	const skipInPostgres = "SELECT setval('chatfold_workflows_id_seq', nextval('chatfold_workflows_id_seq') + 1000000)"
+	const skipInSQLite = "UPDATE sqlite_sequence SET seq = seq + 1000000 WHERE name = 'chatfold_workflows'"
 	story := func(t *testing.T, database, skip string, take func() (restore func())) {
 		n := start(t, database)
 		kept := n.Create()

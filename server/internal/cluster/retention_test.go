@@ -15,7 +15,7 @@ const expired = "chatfold_expired_workflows_total"
 // age moves every workflow's last write a day back.
 func age(t *testing.T, database string) {
 	t.Helper()
-	testbed.Exec(t, database, "UPDATE workflows SET created_at = created_at - $1, updated_at = updated_at - $1", (24 * time.Hour).Microseconds())
+	testbed.Exec(t, database, "UPDATE chatfold_workflows SET created_at = created_at - $1, updated_at = updated_at - $1", (24 * time.Hour).Microseconds())
 }
 
 func TestRetentionDeletesEachIdleWorkflowOnce(t *testing.T) {
@@ -34,7 +34,7 @@ func TestRetentionDeletesEachIdleWorkflowOnce(t *testing.T) {
 		idle.Messages() // reading keeps nothing alive
 		socket := watch(idle, keeping)
 		start(t, database).stop()
-		if got := count(t, database, "SELECT count(*) FROM workflows"); got != idleCount+1 {
+		if got := count(t, database, "SELECT count(*) FROM chatfold_workflows"); got != idleCount+1 {
 			t.Fatalf("%d workflows are left without --retention, want all %d", got, idleCount+1)
 		}
 

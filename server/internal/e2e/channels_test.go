@@ -18,7 +18,7 @@ func TestChannelsFilterReadsNoOtherChannel(t *testing.T) {
 		cost := func(route string) testbed.Cost { return w.Cost(func() { w.Get(route) }) }
 
 		status := cost("/checkpoints?channels=status")
-		stored := queryNumber(t, database, `SELECT sum(stored_size) FROM blobs WHERE channel = 'status' AND checkpoint_id > 10`)
+		stored := queryNumber(t, database, `SELECT sum(stored_size) FROM chatfold_blobs WHERE channel = 'status' AND checkpoint_id > 10`)
 		if status.Blobs != 20 || status.BlobBytes != stored {
 			t.Errorf("a page of status cost %+v, want its 20 blobs of %d bytes", status, stored)
 		}

@@ -67,12 +67,12 @@ func (a *erraticAgent) act(step int) {
 		a.store(a.holes[0], a.blob())
 		a.holes = a.holes[1:]
 	case kind == 8:
-		a.reserved = append(a.reserved, a.sql("UPDATE workflows SET last_blob_id = last_blob_id + 1 WHERE id = $1 RETURNING last_blob_id", a.ID))
+		a.reserved = append(a.reserved, a.sql("UPDATE chatfold_workflows SET last_blob_id = last_blob_id + 1 WHERE id = $1 RETURNING last_blob_id", a.ID))
 		a.store(name, a.blob())
 	case kind == 9 && len(a.reserved) > 0:
 		// The server gives out ids in order, so it takes turning its counter back to commit one late.
-		const set = "UPDATE workflows SET last_blob_id = $2 WHERE id = $1 RETURNING id"
-		last := a.sql("SELECT last_blob_id FROM workflows WHERE id = $1", a.ID)
+		const set = "UPDATE chatfold_workflows SET last_blob_id = $2 WHERE id = $1 RETURNING id"
+		last := a.sql("SELECT last_blob_id FROM chatfold_workflows WHERE id = $1", a.ID)
 		a.sql(set, a.ID, a.reserved[0]-1)
 		a.store(old, a.blob())
 		a.sql(set, a.ID, last)

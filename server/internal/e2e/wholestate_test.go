@@ -102,7 +102,7 @@ func TestAppendingWholeStatesStoresLinearBytes(t *testing.T) {
 	database := testbed.SQLite(t)
 	w := testbed.Start(t, database, testbed.Scratch).Create()
 	stored := func() int {
-		return queryNumber(t, database, `SELECT (SELECT sum(inflated_size) FROM blobs) + (SELECT sum(length(checkpoint)) FROM checkpoints)`)
+		return queryNumber(t, database, `SELECT (SELECT sum(inflated_size) FROM chatfold_blobs) + (SELECT sum(length(checkpoint)) FROM chatfold_checkpoints)`)
 	}
 	var ids []string
 	var state string

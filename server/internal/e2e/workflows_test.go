@@ -113,7 +113,7 @@ func TestDeleteRemovesEveryRowAndItsIDNeverReturns(t *testing.T) {
 		postPending(w, http.StatusOK, "not yet written", pendingWrite("task", 0, `"x"`))
 		reader := w.Reader()
 		rows := func(table string) int {
-			return queryNumber(t, database, "SELECT count(*) FROM "+table+" WHERE workflow_id = $1", w.ID)
+			return queryNumber(t, database, "SELECT count(*) FROM chatfold_"+table+" WHERE workflow_id = $1", w.ID)
 		}
 		testbed.Eventually(t, "the history is saved", func() bool { return rows("saved_histories") == 1 })
 
@@ -140,7 +140,7 @@ func TestADamagedChatDoesNotHideTheList(t *testing.T) {
 	database := testbed.SQLite(t)
 	server := testbed.Start(t, database)
 	sound, damaged := threeTurns(server, "a"), threeTurns(server, "b")
-	testbed.Exec(t, database, "UPDATE blobs SET data = zeroblob(stored_size) WHERE workflow_id = $1", damaged.ID)
+	testbed.Exec(t, database, "UPDATE chatfold_blobs SET data = zeroblob(stored_size) WHERE workflow_id = $1", damaged.ID)
 	list := listWorkflows(server.Client, "?include=messages")
 	wantJSON(t, "the ids", list.Get("#.id").Raw, fmt.Sprintf("[%d,%d]", damaged.ID, sound.ID))
 	if list.Get("0.messages").Exists() || list.Get("0.last_message").Raw != "null" || list.Get("1.messages.#").Int() != 3 {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
@@ -19,19 +20,20 @@ import (
 // Writer stores checkpoints. Goroutines may share it.
 type Writer struct {
 	validator *Validator
+	store     *store.Store
 	chats     *chats.Service
 	// A small body may inflate to much more than the budget saw, so only a few are checked at once.
 	checking chan struct{}
 }
 
 // NewWriter returns a writer.
-func NewWriter(validator *Validator, service *chats.Service) *Writer {
-	return &Writer{validator: validator, chats: service, checking: make(chan struct{}, 2*runtime.GOMAXPROCS(0))}
+func NewWriter(validator *Validator, database *store.Store, service *chats.Service) *Writer {
+	return &Writer{validator: validator, store: database, chats: service, checking: make(chan struct{}, 2*runtime.GOMAXPROCS(0))}
 }
 
 // Write validates and stores one checkpoint, and returns its header.
-func (w *Writer) Write(ctx context.Context, workflow int64, body Fields, share *Share) (store.Header, error) {
-	c, err := w.check(ctx, workflow, body, share)
+func (w *Writer) Write(ctx context.Context, workflow int64, body Fields) (store.Header, error) {
+	c, err := w.check(ctx, workflow, body)
 	if err == nil && len(c.values) > 0 {
 		if err = w.derive(ctx, workflow, c); errors.Is(err, chats.ErrMissingBlob) {
 			err = w.derive(ctx, workflow, c)
@@ -40,23 +42,17 @@ func (w *Writer) Write(ctx context.Context, workflow int64, body Fields, share *
 	if err != nil {
 		return store.Header{}, err
 	}
-	// A caller that leaves must not cut a commit short, or nobody would hear of a write that was made.
-	c.header.ID, err = w.chats.Store.Write(context.WithoutCancel(ctx), workflow, c.header, c.blobs)
+	c.header.ID, err = w.store.Write(ctx, workflow, c.header, c.blobs)
 	switch {
 	case errors.Is(err, store.ErrChangedParent):
 		err = refusal.New(http.StatusConflict, "parent_ts differs from the one that this thread_ts was stored with")
 	case errors.Is(err, store.ErrCycle):
 		err = refusal.Invalid("parent_ts would make a cycle: the checkpoint would be its own ancestor")
 	}
-	for _, blob := range c.blobs {
-		if err == nil && blob.Channel == fold.ChatChannel {
-			w.chats.Wrote(workflow, len(blob.Data))
-		}
-	}
 	return c.header, err
 }
 
-func (w *Writer) check(ctx context.Context, workflow int64, body Fields, share *Share) (*Checkpoint, error) {
+func (w *Writer) check(ctx context.Context, workflow int64, body Fields) (*Checkpoint, error) {
 	select {
 	case w.checking <- struct{}{}:
 		defer func() { <-w.checking }()
@@ -71,16 +67,16 @@ func (w *Writer) check(ctx context.Context, workflow int64, body Fields, share *
 	for _, value := range c.values {
 		size += 2 * len(value.Value) // and the parent's, to compare with
 	}
-	return c, share.Take(size)
+	return c, budget.From(ctx).Take(size)
 }
 
 // derive turns a whole state into blobs against the parent's state.
 func (w *Writer) derive(ctx context.Context, workflow int64, c *Checkpoint) error {
-	parent, err := w.chats.Store.Header(ctx, store.Place{Workflow: workflow, ThreadTS: c.header.ParentTS})
+	parent, err := w.store.Header(ctx, store.Place{Workflow: workflow, ThreadTS: c.header.ParentTS})
 	if err != nil {
 		return err
 	}
-	stored, err := w.chats.Store.Header(ctx, store.Place{Workflow: workflow, ThreadTS: c.header.ThreadTS})
+	stored, err := w.store.Header(ctx, store.Place{Workflow: workflow, ThreadTS: c.header.ThreadTS})
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/auth"
-	"github.com/chatfold/chatfold/server/internal/refusal"
 )
 
 // FuzzMessage checks that what a client sends is either refused with a reason that a close frame can
@@ -24,7 +23,7 @@ func FuzzMessage(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	hub := NewHub(Options{Authority: authority, ReaderChannels: []string{"status"}})
+	hub := &Hub{Options: Options{Authority: authority, ReaderChannels: []string{"status"}}}
 	tree := fold.NewTree(nil)
 	tree.Add([]fold.Checkpoint{{ThreadTS: "t1"}}, []fold.Blob{{ID: 1, ThreadTS: "t1", Channel: fold.ChatChannel, Action: fold.Delta}})
 	latest := tree.Latest()
@@ -41,9 +40,9 @@ func FuzzMessage(f *testing.F) {
 			grant, err = hub.authorize(m.Token, 1, m.Channels)
 		}
 		if err != nil {
-			var refused *refusal.Error
-			if !errors.As(err, &refused) || !slices.Contains([]int{closeBadMessage, closeBadToken}, refused.Status) ||
-				len(refused.Message) > 123 || strings.ContainsFunc(refused.Message, func(r rune) bool { return r > unicode.MaxASCII }) {
+			var why *closure
+			if !errors.As(err, &why) || !slices.Contains([]int{closeBadMessage, closeBadToken}, why.code) ||
+				len(why.reason) > 123 || strings.ContainsFunc(why.reason, func(r rune) bool { return r > unicode.MaxASCII }) {
 				t.Fatalf("%q is no reason to close with", err)
 			}
 			return

@@ -4,6 +4,7 @@ package live
 
 import (
 	"context"
+	"log/slog"
 	"maps"
 	"net/http"
 	"slices"
@@ -12,9 +13,14 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/auth"
+	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
+	"github.com/chatfold/chatfold/server/internal/feed"
+	"github.com/chatfold/chatfold/server/internal/metrics"
 	"github.com/chatfold/chatfold/server/internal/refusal"
+	"github.com/chatfold/chatfold/server/internal/store"
 )
 
 const pollInterval = 2 * time.Second
@@ -22,18 +28,22 @@ const pollInterval = 2 * time.Second
 // Options are a Hub's parts.
 type Options struct {
 	Chats          *chats.Service
+	Store          *store.Store
+	Feed           *feed.Feed
+	Budget         *budget.Budget
+	View           *fold.View
+	Metrics        *metrics.Metrics
+	Log            *slog.Logger
 	Authority      *auth.Authority
 	ReaderChannels []string // what a reader token may ask for
 	AllowsOrigin   func(*http.Request) bool
 	MaxSockets     int
-	HintsOff       bool // other nodes find this one's writes by polling alone
 }
 
 // Hub holds a node's sockets. Goroutines may share it.
 type Hub struct {
 	Options
 	upgrader websocket.Upgrader
-	hints    *hints
 	pollNow  chan struct{}
 	open     sync.WaitGroup
 
@@ -44,10 +54,10 @@ type Hub struct {
 	draining bool
 }
 
-// NewHub returns a hub. Call Run for it to hear of other nodes' writes.
+// NewHub returns a hub. Call Run for it to find the writes whose hints were lost.
 func NewHub(options Options) *Hub {
 	h := &Hub{
-		Options: options, hints: newHints(), pollNow: make(chan struct{}, 1),
+		Options: options, pollNow: make(chan struct{}, 1),
 		topics: map[int64]*topic{}, sockets: map[*socket]struct{}{},
 	}
 	h.upgrader = websocket.Upgrader{
@@ -56,6 +66,8 @@ func NewHub(options Options) *Hub {
 		CheckOrigin: func(*http.Request) bool { return true }, // Serve has checked it
 		Error:       func(http.ResponseWriter, *http.Request, int, error) {},
 	}
+	options.Feed.Watch(h.noteChange)
+	options.Feed.OnGap(func() { signal(h.pollNow) })
 	return h
 }
 
@@ -86,7 +98,7 @@ func (h *Hub) Serve(w http.ResponseWriter, r *http.Request, workflow int64) erro
 	return nil
 }
 
-var errRestarting = refusal.New(websocket.CloseServiceRestart, "the server is restarting")
+var errRestarting = closeWith(websocket.CloseServiceRestart, "the server is restarting")
 
 func (h *Hub) admit() error {
 	h.mutex.Lock()
@@ -98,7 +110,7 @@ func (h *Hub) admit() error {
 	}
 	h.admitted++
 	h.open.Add(1)
-	h.Chats.Metrics.Sockets.Inc()
+	h.Metrics.Sockets.Inc()
 	return nil
 }
 
@@ -127,14 +139,16 @@ func (h *Hub) leave(s *socket) {
 	delete(h.sockets, s)
 	h.admitted--
 	h.open.Done()
-	h.Chats.Metrics.Sockets.Dec()
+	h.Metrics.Sockets.Dec()
 }
 
-// Changed tells every node's subscribers that a workflow was written to or deleted.
-func (h *Hub) Changed(workflow int64) {
-	h.wake(workflow, "write", everyone)
-	if !h.HintsOff {
-		h.hints.add(workflow)
+func (h *Hub) noteChange(change feed.Change) {
+	switch {
+	case change.Kind == feed.Created || change.Kind == feed.PendingWrites:
+	case change.Remote:
+		h.wake(change.Workflow, "hint", everyone)
+	default:
+		h.wake(change.Workflow, "write", everyone)
 	}
 }
 
@@ -144,7 +158,7 @@ func (h *Hub) wake(workflow int64, by string, behind func(*socket) bool) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if t := h.topics[workflow]; t != nil {
-		now, wakeups := t.clock.Add(1), h.Chats.Metrics.Wakeups.WithLabelValues(by)
+		now, wakeups := t.clock.Add(1), h.Metrics.Wakeups.WithLabelValues(by)
 		for s := range t.sockets {
 			if behind(s) {
 				wakeups.Inc()
@@ -154,18 +168,8 @@ func (h *Hub) wake(workflow int64, by string, behind func(*socket) bool) {
 	}
 }
 
-// Run exchanges hints with other nodes, and polls behind them, until ctx ends.
+// Run polls until ctx ends.
 func (h *Hub) Run(ctx context.Context) {
-	var tasks sync.WaitGroup
-	defer tasks.Wait()
-	tasks.Go(func() { h.hints.send(ctx, h.Chats.Store) })
-	tasks.Go(func() {
-		h.Chats.Store.Listen(ctx, h.Chats.Log, func(payload string) {
-			for _, workflow := range h.hints.read(payload) {
-				h.wake(workflow, "hint", everyone)
-			}
-		}, func() { signal(h.pollNow) })
-	})
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	for {
@@ -188,7 +192,7 @@ func (h *Hub) poll(ctx context.Context) {
 	}
 	h.mutex.Unlock()
 	for batch := range slices.Chunk(workflows, 1000) {
-		heads, err := h.Chats.Store.Heads(ctx, batch)
+		heads, err := h.Store.Heads(ctx, batch)
 		if err != nil {
 			return
 		}

@@ -9,16 +9,9 @@ import (
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/auth"
 	"github.com/chatfold/chatfold/server/internal/ingest"
-	"github.com/chatfold/chatfold/server/internal/refusal"
 )
 
-const (
-	closeBadMessage = 4400
-	closeBadToken   = 4401
-	closeNotFound   = 4404
-)
-
-var errNotFound = refusal.New(closeNotFound, "workflow not found")
+var errNotFound = closeWith(closeNotFound, "workflow not found")
 
 // message is anything that a client sends.
 type message struct {
@@ -33,19 +26,19 @@ type message struct {
 func parseMessage(text []byte) (m message, err error) {
 	var wrongType *json.UnmarshalTypeError
 	if err := json.Unmarshal(text, &m); errors.As(err, &wrongType) && wrongType.Field != "" {
-		return m, refusal.New(closeBadMessage, "%s has the wrong type", wrongType.Field)
+		return m, closeWith(closeBadMessage, "%s has the wrong type", wrongType.Field)
 	} else if err != nil {
-		return m, refusal.New(closeBadMessage, "a message must be a JSON object")
+		return m, closeWith(closeBadMessage, "a message must be a JSON object")
 	}
 	if m.Fold != "client" && m.Fold != "server" && (m.Fold != "" || m.Type == "fold") {
-		return m, refusal.New(closeBadMessage, `fold must be "client" or "server"`)
+		return m, closeWith(closeBadMessage, `fold must be "client" or "server"`)
 	}
 	if len(m.Channels) > ingest.MaxChannels {
-		return m, refusal.New(closeBadMessage, "channels has more than the limit of %d items", ingest.MaxChannels)
+		return m, closeWith(closeBadMessage, "channels has more than the limit of %d items", ingest.MaxChannels)
 	}
 	for _, channel := range m.Channels {
 		if channel == "" || ingest.CheckName("", channel, ingest.MaxName) != nil {
-			return m, refusal.New(closeBadMessage, "channels must hold names of 1 to %d characters", ingest.MaxName)
+			return m, closeWith(closeBadMessage, "channels must hold names of 1 to %d characters", ingest.MaxName)
 		}
 	}
 	return m, nil
@@ -71,15 +64,15 @@ func (s *socket) chooseFold(m message) {
 func (h *Hub) authorize(token string, workflow int64, channels []string) (auth.Grant, error) {
 	grant, err := h.Authority.Check(token)
 	if err != nil {
-		return grant, refusal.New(closeBadToken, "%v", err)
+		return grant, closeWith(closeBadToken, "%v", err)
 	} else if !grant.Opens(workflow) {
 		return grant, errNotFound
 	}
 	for _, channel := range channels {
 		if channel == fold.ChatChannel {
-			return grant, refusal.New(closeBadMessage, "channels may not hold %s, which comes as items", fold.ChatChannel)
+			return grant, closeWith(closeBadMessage, "channels may not hold %s, which comes as items", fold.ChatChannel)
 		} else if !grant.Service && !slices.Contains(h.ReaderChannels, channel) {
-			return grant, refusal.New(closeBadMessage, "channels holds one that a reader token may not read (--reader-channel)")
+			return grant, closeWith(closeBadMessage, "channels holds one that a reader token may not read (--reader-channel)")
 		}
 	}
 	return grant, nil

@@ -12,7 +12,6 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/chatfold/chatfold/server/internal/auth"
-	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
@@ -51,7 +50,7 @@ type socket struct {
 func newSocket(hub *Hub, conn *websocket.Conn, workflow int64) *socket {
 	s := &socket{hub: hub, conn: conn, workflow: workflow}
 	_ = conn.SetCompressionLevel(6)
-	s.closeAfter(subscribeTimeout, refusal.New(closeBadMessage, "no subscribe message within the limit of %v", subscribeTimeout))
+	s.closeAfter(subscribeTimeout, closeWith(closeBadMessage, "no subscribe message within the limit of %v", subscribeTimeout))
 	return s
 }
 
@@ -81,9 +80,9 @@ func (s *socket) receive(kind int, reader io.Reader) error {
 	// The connection's own read limit would count bytes before they are inflated.
 	text, err := io.ReadAll(io.LimitReader(reader, maxMessageSize+1))
 	if len(text) > maxMessageSize {
-		return refusal.New(closeBadMessage, "a message is larger than the limit of %d bytes", maxMessageSize)
+		return closeWith(closeBadMessage, "a message is larger than the limit of %d bytes", maxMessageSize)
 	} else if err != nil || kind != websocket.TextMessage {
-		return refusal.New(closeBadMessage, "a message must be whole JSON text")
+		return closeWith(closeBadMessage, "a message must be whole JSON text")
 	}
 	m, err := parseMessage(text)
 	switch subscribed := s.topic != nil; {
@@ -92,14 +91,14 @@ func (s *socket) receive(kind int, reader io.Reader) error {
 	case !subscribed && m.Type == "subscribe":
 		return s.subscribe(m)
 	case !subscribed:
-		return refusal.New(closeBadMessage, `the first message must be of type "subscribe"`)
+		return closeWith(closeBadMessage, `the first message must be of type "subscribe"`)
 	case m.Type == "token":
 		return s.renew(m.Token)
 	case m.Type == "fold":
 		s.locked(func() { s.chooseFold(m) })
 		return nil
 	default:
-		return refusal.New(closeBadMessage, `type must be "fold" or "token" once subscribed`)
+		return closeWith(closeBadMessage, `type must be "fold" or "token" once subscribed`)
 	}
 }
 
@@ -131,7 +130,7 @@ func (s *socket) renew(token string) error {
 	return nil
 }
 
-var errExpired = refusal.New(closeBadToken, "%v", auth.ErrExpired)
+var errExpired = closeWith(closeBadToken, "%v", auth.ErrExpired)
 
 func (s *socket) closeAfter(wait time.Duration, reason error) {
 	s.locked(func() { s.expiry = time.AfterFunc(wait, func() { s.close(reason) }) })
@@ -197,8 +196,8 @@ func (s *socket) handleFailure(err error) {
 	case errors.Is(err, store.ErrUnavailable) && s.has.anything:
 		// The next poll that gets through finds the subscriber behind.
 	default:
-		s.hub.Chats.Log.Error("could not update a subscriber", "workflow", s.workflow, "error", err)
-		s.close(refusal.New(websocket.CloseTryAgainLater, "the chat cannot be read now; try again"))
+		s.hub.Log.Error("could not update a subscriber", "workflow", s.workflow, "error", err)
+		s.close(closeWith(websocket.CloseTryAgainLater, "the chat cannot be read now; try again"))
 	}
 }
 
@@ -220,20 +219,20 @@ func (s *socket) send(text []byte, frame *websocket.PreparedMessage) (err error)
 		}
 		return err
 	}
-	s.hub.Chats.Metrics.SentBytes.WithLabelValues("socket").Add(float64(len(text)))
+	s.hub.Metrics.SentBytes.WithLabelValues("socket").Add(float64(len(text)))
 	return nil
 }
 
 // close tells the client why. The reader goes on until the client answers, because closing a connection
 // with unread bytes resets it, and the reason might be lost.
 func (s *socket) close(reason error) {
-	var refused *refusal.Error
-	if !errors.As(reason, &refused) || !s.markClosed() {
+	var why *closure
+	if !errors.As(reason, &why) || !s.markClosed() {
 		return
 	}
 	const maxReasonSize = 123 // what a close frame holds; reasons are ASCII
-	s.hub.Chats.Metrics.Refusals.WithLabelValues(strconv.Itoa(refused.Status)).Inc()
-	frame := websocket.FormatCloseMessage(refused.Status, refused.Message[:min(len(refused.Message), maxReasonSize)])
+	s.hub.Metrics.Refusals.WithLabelValues(strconv.Itoa(why.code)).Inc()
+	frame := websocket.FormatCloseMessage(why.code, why.reason[:min(len(why.reason), maxReasonSize)])
 	_ = s.conn.WriteControl(websocket.CloseMessage, frame, time.Now().Add(closeTimeout))
 	_ = s.conn.NetConn().SetReadDeadline(time.Now().Add(closeTimeout))
 }

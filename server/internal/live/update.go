@@ -43,7 +43,7 @@ func (s *socket) catchUp(tick int64, clientFolds bool) error {
 	}
 	head, outcome := r.chat.Head, chats.Outcome(s.has.steps, u.keep, r.chat.Latest)
 	if u.next != s.has {
-		s.hub.Chats.Metrics.Reads.WithLabelValues("socket", outcome).Inc()
+		s.hub.Metrics.Reads.WithLabelValues("socket", outcome).Inc()
 		if err := u.write(s.has, func(text []byte) error { return s.send(text, r.frames.of(text)) }); err != nil {
 			return err
 		}
@@ -66,7 +66,7 @@ func (s *socket) prepare(ctx context.Context, r *round, clientFolds bool) (u upd
 	}
 	u.keep = r.chat.Keep(s.has.cursor, chain)
 	if clientFolds {
-		u.items, err = r.blobItems(ctx, s.hub.Chats.View, chain.Blobs[u.keep:])
+		u.items, err = r.blobItems(ctx, s.hub.View, chain.Blobs[u.keep:])
 	} else {
 		u.items = make([][]byte, len(chain.Blobs)-u.keep)
 	}

@@ -70,7 +70,7 @@ type Config struct {
 	Notify              string        `group:"Storage" default:"on" enum:"on,off" help:"Tell other nodes of writes at once. When off, they find them within 2s."`
 	Retention           time.Duration `group:"Storage" placeholder:"720h" help:"Delete workflows whose last write is older than this. Off by default."`
 	Cache               string        `group:"Storage" default:"on" enum:"on,off" help:"When off, every read folds from nothing."`
-	CacheSize           Size          `group:"Storage" default:"256MiB" help:"Memory for histories and metadata."`
+	CacheSize           Size          `group:"Storage" placeholder:"SIZE" help:"Memory for histories and metadata. By default an eighth of --max-memory."`
 
 	Access        `group:"Access"`
 	AllowOrigin   []string `group:"Access" placeholder:"ORIGIN" help:"A browser origin that may use the API and sockets, such as https://app.example.com, or *."`
@@ -78,6 +78,7 @@ type Config struct {
 	View          `group:"Access"`
 
 	Limits      `group:"Limits"`
+	MaxMemory   Size          `group:"Limits" default:"2GiB" help:"The memory that the node stays within. Requests that would pass it wait or get 503."`
 	MaxInflight Size          `group:"Limits" default:"512MiB" help:"Bytes of all writes in flight."`
 	MaxSockets  int           `group:"Limits" default:"20000" help:"Open websockets."`
 	BodyTimeout time.Duration `group:"Limits" default:"10s" help:"How long a request body may pause, or lag behind 32 KiB a second."`

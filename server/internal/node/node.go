@@ -4,6 +4,7 @@ package node
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -14,10 +15,13 @@ import (
 	"github.com/chatfold/chatfold/host"
 	"github.com/chatfold/chatfold/server/internal/api"
 	"github.com/chatfold/chatfold/server/internal/auth"
+	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
+	"github.com/chatfold/chatfold/server/internal/feed"
 	"github.com/chatfold/chatfold/server/internal/ingest"
 	"github.com/chatfold/chatfold/server/internal/live"
 	"github.com/chatfold/chatfold/server/internal/metrics"
+	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
@@ -28,6 +32,7 @@ type Node struct {
 
 	store    *store.Store
 	hub      *live.Hub
+	log      *slog.Logger
 	draining atomic.Bool
 	stop     context.CancelFunc
 	tasks    sync.WaitGroup
@@ -57,10 +62,11 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{Metrics: metrics.New()}
+	n := &Node{Metrics: metrics.New(), log: config.Log}
+	changes := feed.New()
 	n.store, err = store.Open(ctx, store.Options{
 		Database: config.Database, ListenURL: config.DatabaseListen, Connections: config.DatabaseConnections,
-		Scratch: config.Scratch, Metrics: n.Metrics,
+		Scratch: config.Scratch, Metrics: n.Metrics, Feed: changes,
 	})
 	if err != nil {
 		return nil, err
@@ -69,28 +75,44 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err != nil {
 		return nil, errors.Join(err, n.store.Close())
 	}
+	view, limits := fold.NewView(config.ShowField, config.HideCategory), config.Ingest()
+	memory := budget.New(config.workingMemory())
+	writes := memory.Part(int(config.MaxInflight), refusal.New(http.StatusServiceUnavailable,
+		"writes in flight are at the limit of %d bytes (--max-inflight)", config.MaxInflight))
 	service := chats.New(chats.Options{
-		Store: n.store, Runtime: module, View: fold.NewView(config.ShowField, config.HideCategory), Metrics: n.Metrics,
-		Log: config.Log, CacheOff: config.Cache == "off", CacheBytes: int(config.CacheSize),
+		Store: n.store, Feed: changes, Budget: memory, Runtime: module, View: view, Metrics: n.Metrics, Log: n.log,
+		CacheOff: config.Cache == "off", CacheBytes: config.cacheMemory(),
 		Folds: config.DatabaseConnections / 2, // the other half stays free for cached reads and writes
 	})
 	n.hub = live.NewHub(live.Options{
-		Chats: service, Authority: authority, ReaderChannels: config.ReaderChannel, AllowsOrigin: origins.allowSocket,
-		MaxSockets: config.MaxSockets, HintsOff: config.Notify == "off",
+		Chats: service, Store: n.store, Feed: changes, Budget: memory, View: view, Metrics: n.Metrics, Log: n.log,
+		Authority: authority, ReaderChannels: config.ReaderChannel, AllowsOrigin: origins.allowSocket, MaxSockets: config.MaxSockets,
 	})
-	limits := config.Ingest()
 	n.Handler = n.routes(config.Page, origins, &api.API{
-		Chats: service, Hub: n.hub, Authority: authority, Limits: limits, BodyTimeout: config.BodyTimeout,
-		Writer: ingest.NewWriter(ingest.NewValidator(limits), service), Budget: ingest.NewBudget(int(config.MaxInflight)),
+		Store: n.store, Chats: service, Writer: ingest.NewWriter(ingest.NewValidator(limits), n.store, service), Hub: n.hub,
+		Authority: authority, ReaderChannels: config.ReaderChannel, Metrics: n.Metrics, Log: n.log,
+		Budget: memory, WriteBudget: writes, Limits: limits, BodyTimeout: config.BodyTimeout,
 	})
 
 	ctx, n.stop = context.WithCancel(context.WithoutCancel(ctx))
+	n.tasks.Go(func() { changes.Run(ctx, n.wire(config)) })
 	n.tasks.Go(func() { service.Run(ctx) })
 	n.tasks.Go(func() { n.hub.Run(ctx) })
 	if config.Retention > 0 {
-		n.tasks.Go(func() { n.expire(ctx, service, config.Retention) })
+		n.tasks.Go(func() { n.expire(ctx, config.Retention) })
 	}
 	return n, nil
+}
+
+// wire carries hints through the database.
+func (n *Node) wire(config Config) feed.Wire {
+	wire := feed.Wire{Listen: func(ctx context.Context, receive func(string), missed func()) {
+		n.store.Listen(ctx, n.log, receive, missed)
+	}}
+	if config.Notify != "off" {
+		wire.Send = n.store.Notify
+	}
+	return wire
 }
 
 // Drain makes /readyz fail and closes every socket with 1012. Requests are still served.

@@ -21,7 +21,7 @@ type BlobData struct {
 
 var blobsLookup = lookup{
 	keys: []string{"w bigint", "c text", "low bigint", "high bigint"}, columns: "workflow_id, id, sha256, data",
-	table: "blobs", where: "workflow_id = r.w AND channel = r.c AND id BETWEEN r.low AND r.high", order: "id",
+	table: "chatfold_blobs", where: "workflow_id = r.w AND channel = r.c AND id BETWEEN r.low AND r.high", order: "id",
 }
 
 // Blobs streams the blobs of some spans in one query, span by span and by rising id. The callback must

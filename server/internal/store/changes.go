@@ -10,12 +10,17 @@ import (
 	"github.com/chatfold/chatfold/fold"
 )
 
-// Changes is the metadata that a workflow gained since some head.
+// LastWrite names the newest checkpoint write that a reader has seen. The zero value is before the first.
+type LastWrite struct{ Revision, Stamp int64 }
+
+// Changes is the metadata that a workflow gained since some write.
 type Changes struct {
-	// Continues is false if the database does not show that head in its past: it was restored, or the
-	// checkpoint that made the head has been sent again twice. The rest is then of no use.
+	Exists bool
+	Head   Head
+	// Continues is false if the database does not show that write in its past: it was restored, or the
+	// write's checkpoint has been sent again twice. The rest is then of no use.
 	Continues   bool
-	Head        Head
+	LastWrite   LastWrite
 	Checkpoints []fold.Checkpoint // in the order of their first writing
 	Blobs       []fold.Blob
 
@@ -23,98 +28,153 @@ type Changes struct {
 	CheckpointRevisions, BlobRevisions []int64
 }
 
-// Both lookups are answered by covering indexes, which the + 0 picks, and have columns of the same types.
-// The upper bound excludes nothing. Without it, PostgreSQL expects a third of a workflow's rows, and may
-// scan the table.
+// One statement reads the head, the checkpoints and the blobs, so that all are of one moment. Each kind
+// of row fills its own columns of metadataRow, and pads the others.
+const (
+	noCheckpoint = "'', '', false, 0, 0"
+	noBlob       = "'', '', false, 0, 0, 0, CAST(NULL AS bytea)"
+)
+
+// Checkpoints and blobs come from covering indexes, which the + 0 picks. The upper bound excludes
+// nothing. Without it, PostgreSQL expects a third of a workflow's rows, and may scan the table.
 var (
+	changeKeys  = []string{"w bigint", "since bigint", "until bigint"}
+	headChanges = lookup{
+		keys: changeKeys, table: "chatfold_workflows", where: "id = r.w",
+		columns: "0, id, revision, stamp, epoch, 0, " + noCheckpoint + ", " + noBlob,
+	}
 	checkpointChanges = lookup{
-		keys:  []string{"w bigint", "since bigint", "until bigint"},
-		table: "checkpoints", where: "workflow_id + 0 = r.w AND revision >= r.since AND revision <= r.until",
-		columns: "workflow_id, revision, id, thread_ts, parent_ts, nested, current_thread, stamp, prior_stamp, CAST(NULL AS bytea)",
+		keys: changeKeys, table: "chatfold_checkpoints", where: "workflow_id + 0 = r.w AND revision >= r.since AND revision <= r.until",
+		columns: "1, workflow_id, revision, stamp, 0, id, thread_ts, parent_ts, nested, current_thread, prior_stamp, " + noBlob,
 	}
 	blobChanges = lookup{
-		keys: checkpointChanges.keys, table: "blobs", where: "workflow_id + 0 = r.w AND revision > r.since AND revision <= r.until",
-		columns: "workflow_id, revision, id, channel, version, snapshot, checkpoint_id, stored_size, inflated_size, sha256",
+		keys: changeKeys, table: "chatfold_blobs", where: "workflow_id + 0 = r.w AND revision > r.since AND revision <= r.until",
+		columns: "2, workflow_id, revision, 0, 0, id, " + noCheckpoint +
+			", channel, version, snapshot, checkpoint_id, stored_size, inflated_size, sha256",
 	}
 )
 
 func (s *Store) changesQuery() string {
-	return s.engine.forEach(checkpointChanges) + " UNION ALL " + s.engine.forEach(blobChanges)
+	return s.engine.forEach(headChanges) + " UNION ALL " + s.engine.forEach(checkpointChanges) + " UNION ALL " + s.engine.forEach(blobChanges)
 }
 
-// changeRow is a row of either lookup.
-type changeRow struct {
-	revision, id int64
-	names        [2]string
-	flag         bool
-	numbers      [3]int64
-	sha256       [32]byte
+type rowKind int
+
+const (
+	headKind rowKind = iota
+	checkpointKind
+	blobKind
+)
+
+type checkpointRow struct {
+	fold.Checkpoint
+	id         int64
+	write      LastWrite
+	priorStamp int64 // the stamp that a resend replaced
 }
 
-// Changes reads what came after each workflow's given head, as of one moment. The zero head gives all.
-func (s *Store) Changes(ctx context.Context, since map[int64]Head) (map[int64]Changes, error) {
+type blobRow struct {
+	fold.Blob
+	revision, checkpointID int64
+}
+
+// metadataRow is the statement's columns.
+type metadataRow struct {
+	kind       int64
+	workflow   int64
+	head       Head // of a checkpoint or a blob, the revision that wrote it
+	id         int64
+	checkpoint checkpointRow
+	blob       blobRow
+	snapshot   bool
+	sha256     sql.RawBytes
+}
+
+func (r *metadataRow) scanner() func(*sql.Rows) error {
+	c, b := &r.checkpoint, &r.blob
+	return into(&r.kind, &r.workflow, &r.head.Revision, &r.head.Stamp, &r.head.Epoch, &r.id,
+		&c.ThreadTS, &c.ParentTS, &c.Nested, &c.Group, &c.priorStamp,
+		&b.Channel, &b.Version, &r.snapshot, &b.checkpointID, &b.StoredSize, &b.InflatedSize, &r.sha256)
+}
+
+// metadata collects one workflow's rows.
+type metadata struct {
+	exists      bool
+	head        Head
+	checkpoints []checkpointRow
+	blobs       []blobRow
+}
+
+func (m *metadata) add(row *metadataRow) {
+	switch rowKind(row.kind) {
+	case headKind:
+		m.exists, m.head = true, row.head
+	case checkpointKind:
+		checkpoint := row.checkpoint
+		checkpoint.id, checkpoint.write = row.id, LastWrite{row.head.Revision, row.head.Stamp}
+		m.checkpoints = append(m.checkpoints, checkpoint)
+	case blobKind:
+		blob := row.blob
+		blob.ID, blob.revision, blob.Action = row.id, row.head.Revision, fold.Delta
+		if row.snapshot {
+			blob.Action = fold.Snapshot
+		}
+		copy(blob.SHA256[:], row.sha256)
+		m.blobs = append(m.blobs, blob)
+	}
+}
+
+// Changes reads what came after each workflow's given write, as of one moment.
+func (s *Store) Changes(ctx context.Context, since map[int64]LastWrite) (map[int64]Changes, error) {
 	type key struct {
 		Workflow int64 `json:"w"`
 		Since    int64 `json:"since"`
 		Until    int64 `json:"until"`
 	}
 	var wanted []key
-	for workflow, head := range since {
-		wanted = append(wanted, key{workflow, head.Revision, math.MaxInt64})
+	found := make(map[int64]*metadata, len(since))
+	for workflow, write := range since {
+		wanted = append(wanted, key{workflow, write.Revision, math.MaxInt64})
+		found[workflow] = &metadata{}
 	}
-	checkpoints, blobs := map[int64][]changeRow{}, map[int64][]changeRow{}
-	var workflow int64
-	var row changeRow
-	var sum sql.RawBytes
-	scan := into(&workflow, &row.revision, &row.id, &row.names[0], &row.names[1], &row.flag,
-		&row.numbers[0], &row.numbers[1], &row.numbers[2], &sum)
+	var row metadataRow
+	scan := row.scanner()
 	err := s.read(ctx, bulkTimeout, func(rows *sql.Rows) error {
-		err := scan(rows)
-		if copy(row.sha256[:], sum) == 0 {
-			checkpoints[workflow] = append(checkpoints[workflow], row)
-		} else {
-			blobs[workflow] = append(blobs[workflow], row)
+		if err := scan(rows); err != nil {
+			return err
 		}
-		return err
+		found[row.workflow].add(&row)
+		return nil
 	}, s.changesQuery(), keys(wanted))
 	if err != nil {
 		return nil, err
 	}
 	changes := make(map[int64]Changes, len(since))
-	for workflow, head := range since {
-		changes[workflow] = assemble(head, checkpoints[workflow], blobs[workflow])
+	for workflow, write := range since {
+		changes[workflow] = found[workflow].changesSince(write)
 	}
 	return changes, nil
 }
 
-func assemble(since Head, checkpoints, blobs []changeRow) Changes {
-	c := Changes{Continues: since == Head{}, Blobs: make([]fold.Blob, 0, len(blobs))}
-	byID := func(a, b changeRow) int { return cmp.Compare(a.id, b.id) }
-	slices.SortFunc(checkpoints, byID)
-	slices.SortFunc(blobs, byID)
-	threads := make(map[int64]string, len(checkpoints))
-	for _, row := range checkpoints {
-		head := Head{Revision: row.revision, Stamp: row.numbers[1]}
-		c.Continues = c.Continues || head == since || row.numbers[2] == since.Stamp
-		if head.Revision > c.Head.Revision {
-			c.Head = head
+func (m *metadata) changesSince(since LastWrite) Changes {
+	c := Changes{Exists: m.exists, Head: m.head, Continues: since == LastWrite{}, Blobs: make([]fold.Blob, 0, len(m.blobs))}
+	slices.SortFunc(m.checkpoints, func(a, b checkpointRow) int { return cmp.Compare(a.id, b.id) })
+	slices.SortFunc(m.blobs, func(a, b blobRow) int { return cmp.Compare(a.ID, b.ID) })
+	threads := make(map[int64]string, len(m.checkpoints))
+	for _, row := range m.checkpoints {
+		c.Continues = c.Continues || row.write == since || row.priorStamp == since.Stamp
+		if row.write.Revision > c.LastWrite.Revision {
+			c.LastWrite = row.write
 		}
-		threads[row.id] = row.names[0]
+		threads[row.id] = row.ThreadTS
+		c.Checkpoints = append(c.Checkpoints, row.Checkpoint)
 		c.CheckpointRevisions = append(c.CheckpointRevisions, row.id)
-		c.Checkpoints = append(c.Checkpoints, fold.Checkpoint{
-			ThreadTS: row.names[0], ParentTS: row.names[1], Nested: row.flag, Group: row.numbers[0],
-		})
 	}
-	for _, row := range blobs {
+	for _, row := range m.blobs {
 		// A write that adds a blob also renews its checkpoint's row, so that is among the changes.
-		blob := fold.Blob{
-			ID: row.id, ThreadTS: threads[row.numbers[0]], Channel: row.names[0], Version: row.names[1], Action: fold.Delta,
-			SHA256: row.sha256, StoredSize: int(row.numbers[1]), InflatedSize: int(row.numbers[2]),
-		}
-		if row.flag {
-			blob.Action = fold.Snapshot
-		}
-		c.Blobs, c.BlobRevisions = append(c.Blobs, blob), append(c.BlobRevisions, row.revision)
+		row.ThreadTS = threads[row.checkpointID]
+		c.Blobs = append(c.Blobs, row.Blob)
+		c.BlobRevisions = append(c.BlobRevisions, row.revision)
 	}
 	return c
 }

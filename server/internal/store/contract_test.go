@@ -11,13 +11,14 @@ import (
 	"time"
 
 	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/server/internal/feed"
 	"github.com/chatfold/chatfold/server/internal/metrics"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/testbed"
 )
 
 func open(t *testing.T, database string) *store.Store {
-	s, err := store.Open(t.Context(), store.Options{Database: database, Connections: 8, Metrics: metrics.New()})
+	s, err := store.Open(t.Context(), store.Options{Database: database, Connections: 8, Metrics: metrics.New(), Feed: feed.New()})
 	testbed.Must(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return s
@@ -41,8 +42,8 @@ func (s subject) write(threadTS, parentTS string, blobs ...store.NewBlob) error 
 	return err
 }
 
-func (s subject) changes(since store.Head) store.Changes {
-	changes, err := s.Changes(s.Context(), map[int64]store.Head{s.id: since})
+func (s subject) changes(since store.LastWrite) store.Changes {
+	changes, err := s.Changes(s.Context(), map[int64]store.LastWrite{s.id: since})
 	testbed.Must(s.T, err)
 	return changes[s.id]
 }
@@ -92,7 +93,7 @@ var contract = map[string]func(subject){
 		s.is(s.AddPendingWrites(s.Context(), s.id, []store.PendingWrite{{Data: "x"}}), store.ErrNotFound)
 		s.is(s.SaveHistory(s.Context(), s.id, []byte("x")), nil)
 		s.is(s.SavedHistories(s.Context(), []int64{s.id}, func(int64, []byte) { s.Error("a saved history is left") }), nil)
-		s.equal(len(s.changes(store.Head{}).Blobs), 0)
+		s.equal(len(s.changes(store.LastWrite{}).Blobs), 0)
 		s.equal(s.create("").ID > s.id, true)
 	},
 	"a resend keeps the newest header and the first of each blob": func(s subject) {
@@ -107,17 +108,17 @@ var contract = map[string]func(subject){
 	},
 	"a changed parent and a cycle store nothing": func(s subject) {
 		s.is(errors.Join(s.write("b", "a"), s.write("c", "b")), nil)
-		before := s.changes(store.Head{})
+		before := s.changes(store.LastWrite{})
 		s.is(s.write("c", "a", blob("c", "1", "x")), store.ErrChangedParent)
 		s.is(s.write("c", ""), store.ErrChangedParent)
 		s.is(s.write("d", "d"), store.ErrCycle)
 		s.is(s.write("a", "c", blob("c", "1", "x")), store.ErrCycle)
-		s.equal(s.changes(store.Head{}), before)
+		s.equal(s.changes(store.LastWrite{}), before)
 		s.is(s.write("a", "missing"), nil)
 	},
-	"changes go on from a head that the workflow had, and from no other": func(s subject) {
+	"changes go on from a write that the workflow had, and from no other": func(s subject) {
 		s.is(s.write("a", "", blob("c", "1", "x")), nil)
-		head := s.changes(store.Head{}).Head
+		head := s.changes(store.LastWrite{}).LastWrite
 		s.is(s.write("b", "a", blob("c", "2", "yy")), nil)
 		later := s.changes(head)
 		heads, err := s.Heads(s.Context(), []int64{s.id, -1})
@@ -135,7 +136,7 @@ var contract = map[string]func(subject){
 			writers.Go(func() { s.is(s.write(fmt.Sprint(i), "", blob("c", "1", "x"), blob("d", "1", "x")), nil) })
 		}
 		writers.Wait()
-		all := s.changes(store.Head{})
+		all := s.changes(store.LastWrite{})
 		s.equal([]any{all.Head.Revision, len(all.Blobs), slices.IsSorted(all.BlobRevisions)}, []any{int64(16), 32, true})
 	},
 	"spans come in their own order, each by id": func(s subject) {
@@ -212,7 +213,7 @@ func TestStoresThatOpenTogetherMigrateOnce(t *testing.T) {
 		var nodes sync.WaitGroup
 		for range 4 {
 			nodes.Go(func() {
-				if s, err := store.Open(t.Context(), store.Options{Database: database, Metrics: metrics.New()}); err != nil || s.Close() != nil {
+				if s, err := store.Open(t.Context(), store.Options{Database: database, Metrics: metrics.New(), Feed: feed.New()}); err != nil || s.Close() != nil {
 					t.Error(err)
 				}
 			})

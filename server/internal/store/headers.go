@@ -24,8 +24,8 @@ type Place struct {
 
 const (
 	headerColumns = "id, thread_ts, parent_ts, checkpoint_ns, current_thread, channel_keys, metadata, checkpoint"
-	headerByName  = "SELECT " + headerColumns + " FROM checkpoints WHERE workflow_id = $1 AND thread_ts = $2"
-	inLineage     = " FROM checkpoints WHERE workflow_id = $1 AND (checkpoint_ns = $2 OR $3)"
+	headerByName  = "SELECT " + headerColumns + " FROM chatfold_checkpoints WHERE workflow_id = $1 AND thread_ts = $2"
+	inLineage     = " FROM chatfold_checkpoints WHERE workflow_id = $1 AND (checkpoint_ns = $2 OR $3)"
 	// A limit that the planner cannot see keeps it from sorting a whole chat that it takes for short.
 	headerPage = "SELECT " + headerColumns + inLineage + " ORDER BY thread_ts DESC LIMIT (SELECT CAST($4 AS bigint)) OFFSET $5"
 )
@@ -65,7 +65,7 @@ func (s *Store) Headers(ctx context.Context, workflow int64, namespace *string, 
 
 var channelKeysLookup = lookup{
 	keys: []string{"w bigint", "ts text"}, columns: "workflow_id, channel_keys",
-	table: "checkpoints", where: "workflow_id = r.w AND thread_ts = r.ts",
+	table: "chatfold_checkpoints", where: "workflow_id = r.w AND thread_ts = r.ts",
 }
 
 // ChannelKeys returns the channel_keys of one checkpoint in each of some workflows, by workflow.

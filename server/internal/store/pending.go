@@ -6,6 +6,8 @@ import (
 	"database/sql"
 	"slices"
 	"time"
+
+	"github.com/chatfold/chatfold/server/internal/feed"
 )
 
 // PendingWrite is what a task wrote between two checkpoints.
@@ -25,10 +27,10 @@ func (s *Store) AddPendingWrites(ctx context.Context, workflow int64, writes []P
 	for _, write := range writes {
 		size += len(write.Data) + 256
 	}
-	return s.transact(ctx, size, func(ctx context.Context, tx *sql.Tx) error {
+	return s.commitOne(ctx, size, feed.Change{Workflow: workflow, Kind: feed.PendingWrites}, func(ctx context.Context, tx *sql.Tx) error {
 		var last int64
 		err := s.query(ctx, tx, into(&last),
-			"UPDATE workflows SET updated_at = $2, last_pending = last_pending + $3 WHERE id = $1"+
+			"UPDATE chatfold_workflows SET updated_at = $2, last_pending = last_pending + $3 WHERE id = $1"+
 				s.engine.leased()+" RETURNING last_pending",
 			workflow, time.Now().UnixMicro(), len(writes))
 		if err != nil {
@@ -45,7 +47,7 @@ func (s *Store) AddPendingWrites(ctx context.Context, workflow int64, writes []P
 				args = append(args, workflow, id, w.Index, w.ThreadTS, w.Task, w.Channel, w.WriteType, []byte(w.Data))
 			}
 			if err := s.exec(ctx, tx, `
-				INSERT INTO pending_writes (workflow_id, id, idx, thread_ts, task, channel, write_type, data)
+				INSERT INTO chatfold_pending_writes (workflow_id, id, idx, thread_ts, task, channel, write_type, data)
 				VALUES `+placeholders(len(args), columns)+`
 				ON CONFLICT (workflow_id, thread_ts, task, idx) DO UPDATE
 				SET channel = excluded.channel, write_type = excluded.write_type, data = excluded.data
@@ -77,7 +79,7 @@ func distinct(writes []PendingWrite) []PendingWrite {
 
 var pendingLookup = lookup{
 	keys: []string{"w bigint", "ts text"}, columns: "id, thread_ts, task, idx, channel, write_type, data",
-	table: "pending_writes", where: "workflow_id = r.w AND thread_ts = r.ts",
+	table: "chatfold_pending_writes", where: "workflow_id = r.w AND thread_ts = r.ts",
 }
 
 // PendingWrites returns the pending writes of some checkpoints of one workflow, by thread_ts, each in
@@ -101,6 +103,6 @@ func (s *Store) PendingPlaces(ctx context.Context, workflow int64) (places []Pla
 	err = s.read(ctx, bulkTimeout, func(rows *sql.Rows) error {
 		places = append(places, Place{Workflow: workflow})
 		return unavailable(rows.Scan(&places[len(places)-1].ThreadTS))
-	}, "SELECT DISTINCT thread_ts FROM pending_writes WHERE workflow_id = $1 ORDER BY thread_ts", workflow)
+	}, "SELECT DISTINCT thread_ts FROM chatfold_pending_writes WHERE workflow_id = $1 ORDER BY thread_ts", workflow)
 	return places, err
 }

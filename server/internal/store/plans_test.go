@@ -33,9 +33,9 @@ func (c chats) insert() string {
 	}
 	const threadTS = "'t' || to_char(n, 'FM00000')"
 	headers := rows(c.checkpoints) + " WHERE w BETWEEN 400 AND 600 OR n < 10;"
-	return `INSERT INTO checkpoints SELECT w, ` + threadTS + `, 't' || to_char(n - 1, 'FM00000'), n, n, n, 0, false, '', '', '', ''` + headers +
-		`INSERT INTO pending_writes SELECT w, n, 0, ` + threadTS + `, 'task', 'c', 'json', ''` + headers +
-		`INSERT INTO blobs SELECT w, n, (n + 1) / 2, (n + 1) / 2, 1, 1, false, (ARRAY['status', 'ui_chat_log'])[n % 2 + 1], '1', 'sum', 'data'` +
+	return `INSERT INTO chatfold_checkpoints SELECT w, ` + threadTS + `, 't' || to_char(n - 1, 'FM00000'), n, n, n, 0, false, '', '', '', ''` + headers +
+		`INSERT INTO chatfold_pending_writes SELECT w, n, 0, ` + threadTS + `, 'task', 'c', 'json', ''` + headers +
+		`INSERT INTO chatfold_blobs SELECT w, n, (n + 1) / 2, (n + 1) / 2, 1, 1, false, (ARRAY['status', 'ui_chat_log'])[n % 2 + 1], '1', 'sum', 'data'` +
 		rows(2*c.checkpoints)
 }
 
@@ -79,12 +79,12 @@ func newPlanner(t *testing.T) planner {
 	p := planner{t, open(t, database), testbed.SQL(t, database)}
 	p.db.SetMaxOpenConns(1)
 	for _, table := range []string{"checkpoints", "blobs", "pending_writes"} {
-		p.run("ALTER TABLE " + table + " SET (autovacuum_enabled = off)")
+		p.run("ALTER TABLE chatfold_" + table + " SET (autovacuum_enabled = off)")
 	}
 	return p.run(
 		"SET session_replication_role = replica", // loads faster without the checks of foreign keys
-		`INSERT INTO workflows (key, goal, created_at, updated_at) SELECT 'key' || w, '', w, w FROM generate_series(1, 20000) w`,
-		`INSERT INTO saved_histories SELECT id, 'data' FROM workflows`,
+		`INSERT INTO chatfold_workflows (key, goal, created_at, updated_at) SELECT 'key' || w, '', w, w FROM generate_series(1, 20000) w`,
+		`INSERT INTO chatfold_saved_histories SELECT id, 'data' FROM chatfold_workflows`,
 	)
 }
 
@@ -99,8 +99,8 @@ func (p planner) run(statements ...string) planner {
 // vacuum repeats until every page is marked visible, as one passes over pages that background work is using.
 func (p planner) vacuum() planner {
 	testbed.Eventually(p.T, "every page is visible", func() (done bool) {
-		const query = "SELECT bool_and(relallvisible = relpages) FROM pg_class WHERE oid IN ('checkpoints'::regclass, 'blobs'::regclass)"
-		testbed.Must(p.T, p.run("VACUUM checkpoints, blobs").db.QueryRow(query).Scan(&done))
+		const query = "SELECT bool_and(relallvisible = relpages) FROM pg_class WHERE oid IN ('chatfold_checkpoints'::regclass, 'chatfold_blobs'::regclass)"
+		testbed.Must(p.T, p.run("VACUUM chatfold_checkpoints, chatfold_blobs").db.QueryRow(query).Scan(&done))
 		return done
 	})
 	return p
@@ -121,7 +121,8 @@ func (p planner) check(checkpoints int, indexOnly bool) {
 		for _, scan := range scansOf(plan) {
 			kind := scan.Get("Node Type").Str
 			kinds = append(kinds, kind+" "+scan.Get("Index Name").Str)
-			if kind == "Seq Scan" || indexOnly && strings.HasSuffix(name, "metadata") && (kind != "Index Only Scan" || scan.Get("Heap Fetches").Int() > 0) {
+			isHead := scan.Get("Relation Name").Str == "chatfold_workflows"
+			if kind == "Seq Scan" || indexOnly && !isHead && strings.HasSuffix(name, "metadata") && (kind != "Index Only Scan" || scan.Get("Heap Fetches").Int() > 0) {
 				p.Errorf("%s: %s", name, kinds)
 			}
 		}
@@ -145,7 +146,8 @@ func TestSQLiteSearchesIndexesAndSortsNothing(t *testing.T) {
 			ofArguments := strings.Contains(step, "json_each") || step == "SCAN CONSTANT ROW"
 			scans := strings.HasPrefix(step, "SCAN") && !ofArguments && name != "workflow page"
 			wholeChat := strings.HasSuffix(step, "(workflow_id=?)") && name != "header page" || strings.HasSuffix(step, "(<expr>=?)")
-			readsRows := strings.HasSuffix(name, "metadata") && strings.HasPrefix(step, "SEARCH") && !strings.Contains(step, "COVERING")
+			readsRows := strings.HasSuffix(name, "metadata") && strings.HasPrefix(step, "SEARCH") && !strings.Contains(step, "COVERING") &&
+				!strings.HasPrefix(step, "SEARCH chatfold_workflows USING INTEGER PRIMARY KEY") // the head
 			outOfOrder := name == "blobs" && strings.HasPrefix(step, "SEARCH") && !strings.Contains(step, "channel=? AND id>?")
 			if scans || wholeChat || readsRows || outOfOrder || strings.Contains(step, "TEMP B-TREE") {
 				t.Errorf("%s: %s", name, step)

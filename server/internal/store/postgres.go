@@ -68,7 +68,8 @@ func (p *postgres) migrate(ctx context.Context) error {
 		var locked bool
 		err = tx.QueryRowContext(ctx, "SELECT pg_try_advisory_xact_lock($1)", int64(lockID)).Scan(&locked)
 		if locked {
-			err = runMigrations(ctx, goose.DialectPostgres, "postgres", p.db)
+			const supersededBySecond = 1
+			err = runMigrations(ctx, goose.DialectPostgres, "postgres", p.db, supersededBySecond)
 		}
 		if err = errors.Join(err, tx.Rollback()); locked || err != nil {
 			return err

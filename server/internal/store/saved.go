@@ -6,7 +6,7 @@ import (
 )
 
 var savedLookup = lookup{
-	keys: []string{"w bigint"}, columns: "workflow_id, data", table: "saved_histories", where: "workflow_id = r.w",
+	keys: []string{"w bigint"}, columns: "workflow_id, data", table: "chatfold_saved_histories", where: "workflow_id = r.w",
 }
 
 // SavedHistories calls each for the saved history of every one of these workflows that has one. The
@@ -27,7 +27,7 @@ func (s *Store) SavedHistories(ctx context.Context, ids []int64, each func(workf
 func (s *Store) SaveHistory(ctx context.Context, workflow int64, data []byte) error {
 	return s.transact(ctx, len(data), func(ctx context.Context, tx *sql.Tx) error {
 		return s.exec(ctx, tx, `
-			INSERT INTO saved_histories (workflow_id, data) SELECT id, $2 FROM workflows WHERE id = $1
+			INSERT INTO chatfold_saved_histories (workflow_id, data) SELECT id, $2 FROM chatfold_workflows WHERE id = $1
 			ON CONFLICT (workflow_id) DO UPDATE SET data = excluded.data`, workflow, data)
 	})
 }

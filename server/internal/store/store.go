@@ -17,6 +17,7 @@ import (
 
 	"github.com/pressly/goose/v3"
 
+	"github.com/chatfold/chatfold/server/internal/feed"
 	"github.com/chatfold/chatfold/server/internal/metrics"
 )
 
@@ -66,6 +67,7 @@ type Options struct {
 	Connections int
 	Scratch     bool // a SQLite file that need not survive a crash
 	Metrics     *metrics.Metrics
+	Feed        *feed.Feed // hears of every change
 }
 
 // Store is an open database. Goroutines may share it.
@@ -73,6 +75,7 @@ type Store struct {
 	engine         engine
 	reader, writer *pool
 	metrics        *metrics.Metrics
+	feed           *feed.Feed
 }
 
 // IsPostgres reports whether a database name is a PostgreSQL URL.
@@ -90,7 +93,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the database: %w", err)
 	}
-	s := &Store{engine: engine, metrics: options.Metrics}
+	s := &Store{engine: engine, metrics: options.Metrics, feed: options.Feed}
 	s.reader, s.writer = engine.pools()
 	if err := engine.migrate(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("prepare the database: %w", err), s.Close())
@@ -122,12 +125,14 @@ func (s *Store) Listen(ctx context.Context, log *slog.Logger, hint func(payload 
 //go:embed migrations
 var migrations embed.FS
 
-func runMigrations(ctx context.Context, dialect goose.Dialect, folder string, db *sql.DB) error {
+func runMigrations(ctx context.Context, dialect goose.Dialect, folder string, db *sql.DB, skipped ...int64) error {
 	files, err := fs.Sub(migrations, "migrations/"+folder)
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(dialect, db, files, goose.WithTableName("chatfold_migrations"))
+	provider, err := goose.NewProvider(dialect, db, files, goose.WithTableName("chatfold_migrations"),
+		goose.WithExcludeVersions(skipped),
+		goose.WithDisableGlobalRegistry(true)) // a program that mounts the server may have migrations of its own
 	if err != nil {
 		return err
 	}
@@ -161,27 +166,6 @@ func (s *Store) read(ctx context.Context, limit time.Duration, row func(*sql.Row
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	return s.query(ctx, nil, row, query, args...)
-}
-
-// transact runs a write of about size bytes. When it returns nil, the write is durable.
-func (s *Store) transact(ctx context.Context, size int, write func(context.Context, *sql.Tx) error) error {
-	const slowestDisk = 1 << 20 // bytes a second
-	ctx, cancel := context.WithTimeout(ctx, 2*quickTimeout+time.Duration(size/slowestDisk)*time.Second)
-	defer cancel()
-	// The time that size buys is for the work, not for waiting on a database that does not answer.
-	unanswered := time.AfterFunc(2*quickTimeout, cancel)
-	tx, err := s.writer.BeginTx(ctx, nil)
-	if !unanswered.Stop() {
-		err = context.DeadlineExceeded // and ctx's end rolls back what may have begun
-	}
-	if err != nil {
-		return unavailable(err)
-	}
-	defer func() { _ = tx.Rollback() }()
-	if err := write(ctx, tx); err != nil {
-		return err
-	}
-	return unavailable(tx.Commit())
 }
 
 func (s *Store) exec(ctx context.Context, tx *sql.Tx, query string, args ...any) error {

@@ -4,11 +4,18 @@ import (
 	"context"
 	"database/sql"
 	"time"
+
+	"github.com/chatfold/chatfold/server/internal/feed"
 )
 
-// Head names one state of a workflow's checkpoints. The stamp is random, so that a restored database
-// that reaches the same revision again is not taken for the old one.
-type Head struct{ Revision, Stamp int64 }
+// Head names one state of a workflow. It stands on the workflow's row, and nowhere else.
+type Head struct {
+	Revision int64
+	// Stamp is random, so that a restored database that reaches the same revision again is not taken for the old one.
+	Stamp int64
+	// Epoch rises when stored text is rewritten. Nothing that was read in an earlier one holds any longer.
+	Epoch int64
+}
 
 // Workflow is one chat's record.
 type Workflow struct {
@@ -23,17 +30,17 @@ type Workflow struct {
 type Page struct{ Offset, Limit int }
 
 const (
-	workflowColumns = "id, coalesce(key, ''), goal, created_at, updated_at, revision, stamp"
-	workflowByID    = "SELECT " + workflowColumns + " FROM workflows WHERE id = $1"
-	workflowByKey   = "SELECT " + workflowColumns + " FROM workflows WHERE key = $1"
-	workflowPage    = "SELECT " + workflowColumns + " FROM workflows ORDER BY updated_at DESC, id DESC LIMIT $1 OFFSET $2"
+	workflowColumns = "id, coalesce(key, ''), goal, created_at, updated_at, revision, stamp, epoch"
+	workflowByID    = "SELECT " + workflowColumns + " FROM chatfold_workflows WHERE id = $1"
+	workflowByKey   = "SELECT " + workflowColumns + " FROM chatfold_workflows WHERE key = $1"
+	workflowPage    = "SELECT " + workflowColumns + " FROM chatfold_workflows ORDER BY updated_at DESC, id DESC LIMIT $1 OFFSET $2"
 )
 
 func collectWorkflows(workflows *[]Workflow) func(*sql.Rows) error {
 	return func(rows *sql.Rows) error {
 		var w Workflow
 		var created, updated int64
-		err := rows.Scan(&w.ID, &w.Key, &w.Goal, &created, &updated, &w.Head.Revision, &w.Head.Stamp)
+		err := rows.Scan(&w.ID, &w.Key, &w.Goal, &created, &updated, &w.Head.Revision, &w.Head.Stamp, &w.Head.Epoch)
 		w.CreatedAt, w.UpdatedAt = time.UnixMicro(created).UTC(), time.UnixMicro(updated).UTC()
 		*workflows = append(*workflows, w)
 		return unavailable(err)
@@ -50,10 +57,14 @@ func (s *Store) Create(ctx context.Context, key, goal string) (workflow Workflow
 				break
 			}
 		}
-		err = s.transact(ctx, len(goal), func(ctx context.Context, tx *sql.Tx) error {
-			return s.query(ctx, tx, collectWorkflows(&found), `
-				INSERT INTO workflows (key, goal, created_at, updated_at) VALUES (nullif($1, ''), $2, $3, $3)
+		err = s.commit(ctx, len(goal), func(ctx context.Context, tx *sql.Tx) ([]feed.Change, error) {
+			err := s.query(ctx, tx, collectWorkflows(&found), `
+				INSERT INTO chatfold_workflows (key, goal, created_at, updated_at) VALUES (nullif($1, ''), $2, $3, $3)
 				ON CONFLICT (key) DO NOTHING RETURNING `+workflowColumns, key, []byte(goal), time.Now().UnixMicro())
+			if len(found) == 0 {
+				return nil, err
+			}
+			return []feed.Change{{Workflow: found[0].ID, Kind: feed.Created}}, err
 		})
 		created = len(found) > 0
 	}
@@ -83,7 +94,7 @@ func (s *Store) WorkflowByKey(ctx context.Context, key string) (found []Workflow
 
 // Workflows lists workflows, newest activity first, and counts them all.
 func (s *Store) Workflows(ctx context.Context, page Page) (found []Workflow, total int, err error) {
-	if err = s.read(ctx, quickTimeout, into(&total), "SELECT count(*) FROM workflows"); err == nil {
+	if err = s.read(ctx, quickTimeout, into(&total), "SELECT count(*) FROM chatfold_workflows"); err == nil {
 		err = s.read(ctx, quickTimeout, collectWorkflows(&found), workflowPage, page.Limit, page.Offset)
 	}
 	return found, total, err
@@ -101,7 +112,7 @@ func workflowKeys(ids []int64) string {
 	return keys(objects)
 }
 
-var headsLookup = lookup{keys: []string{"w bigint"}, columns: "id, revision, stamp", table: "workflows", where: "id = r.w"}
+var headsLookup = lookup{keys: []string{"w bigint"}, columns: "id, revision, stamp, epoch", table: "chatfold_workflows", where: "id = r.w"}
 
 // Heads returns the heads of those workflows that exist.
 func (s *Store) Heads(ctx context.Context, ids []int64) (map[int64]Head, error) {
@@ -109,7 +120,7 @@ func (s *Store) Heads(ctx context.Context, ids []int64) (map[int64]Head, error) 
 	return heads, s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
 		var id int64
 		var head Head
-		err := rows.Scan(&id, &head.Revision, &head.Stamp)
+		err := rows.Scan(&id, &head.Revision, &head.Stamp, &head.Epoch)
 		heads[id] = head
 		return unavailable(err)
 	}, s.engine.forEach(headsLookup), workflowKeys(ids))
@@ -128,17 +139,21 @@ func (s *Store) Delete(ctx context.Context, id int64) error {
 // those that are being written, or deleted by another node.
 func (s *Store) DeleteIdle(ctx context.Context, before time.Time, limit int) ([]int64, error) {
 	return s.deleteWhere(ctx, `updated_at < $1 AND id IN (
-		SELECT id FROM workflows WHERE updated_at < $1 ORDER BY updated_at LIMIT $2`+s.engine.skipLocked()+")",
+		SELECT id FROM chatfold_workflows WHERE updated_at < $1 ORDER BY updated_at LIMIT $2`+s.engine.skipLocked()+")",
 		before.UnixMicro(), limit)
 }
 
 func (s *Store) deleteWhere(ctx context.Context, condition string, args ...any) (ids []int64, err error) {
 	const likeWriting = 256 << 20 // a long chat takes a while to delete
-	err = s.transact(ctx, likeWriting, func(ctx context.Context, tx *sql.Tx) error {
-		return s.query(ctx, tx, func(rows *sql.Rows) error {
+	err = s.commit(ctx, likeWriting, func(ctx context.Context, tx *sql.Tx) (changes []feed.Change, err error) {
+		err = s.query(ctx, tx, func(rows *sql.Rows) error {
 			ids = append(ids, 0)
 			return unavailable(rows.Scan(&ids[len(ids)-1]))
-		}, "DELETE FROM workflows WHERE "+condition+s.engine.leased()+" RETURNING id", args...)
+		}, "DELETE FROM chatfold_workflows WHERE "+condition+s.engine.leased()+" RETURNING id", args...)
+		for _, id := range ids {
+			changes = append(changes, feed.Change{Workflow: id, Kind: feed.Deleted})
+		}
+		return changes, err
 	})
 	if err != nil {
 		return nil, err

@@ -5,10 +5,9 @@ import (
 	"crypto/sha256"
 	"database/sql"
 	"errors"
-	"math/rand/v2"
-	"time"
 
 	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/server/internal/feed"
 )
 
 var (
@@ -31,19 +30,17 @@ type NewBlob struct {
 func (s *Store) Write(ctx context.Context, workflow int64, header Header, blobs []NewBlob) (id int64, err error) {
 	size := len(header.Checkpoint) + len(header.Metadata)
 	sums := make([][sha256.Size]byte, len(blobs))
+	change := feed.Change{Workflow: workflow, Kind: feed.Checkpoint}
 	for i, blob := range blobs {
 		size, sums[i] = size+len(blob.Data), sha256.Sum256(blob.Data)
+		if blob.Channel == fold.ChatChannel {
+			change.ChatBlobSizes = append(change.ChatBlobSizes, len(blob.Data))
+		}
 	}
-	err = s.transact(ctx, size, func(ctx context.Context, tx *sql.Tx) error {
-		// Updating the workflow's row comes first: its lock is what serializes writes.
-		head, lastBlobID := Head{Stamp: rand.Int64()}, int64(0)
-		err := s.query(ctx, tx, into(&head.Revision, &lastBlobID), `
-			UPDATE workflows SET revision = revision + 1, stamp = $2, updated_at = $3, last_blob_id = last_blob_id + $4
-			WHERE id = $1`+s.engine.leased()+` RETURNING revision, last_blob_id`, workflow, head.Stamp, time.Now().UnixMicro(), len(blobs))
+	err = s.commitOne(ctx, size, change, func(ctx context.Context, tx *sql.Tx) error {
+		head, lastBlobID, err := s.advance(ctx, tx, workflow, len(blobs))
 		if err != nil {
 			return err
-		} else if head.Revision == 0 {
-			return ErrNotFound
 		}
 		if id, err = s.putHeader(ctx, tx, workflow, head, header); err != nil || len(blobs) == 0 {
 			return err
@@ -55,7 +52,7 @@ func (s *Store) Write(ctx context.Context, workflow int64, header Header, blobs 
 				blob.Action == fold.Snapshot, blob.Channel, blob.Version, sums[i][:], blob.Data)
 		}
 		return s.exec(ctx, tx, `
-			INSERT INTO blobs (workflow_id, id, revision, checkpoint_id, stored_size, inflated_size, snapshot, channel, version, sha256, data)
+			INSERT INTO chatfold_blobs (workflow_id, id, revision, checkpoint_id, stored_size, inflated_size, snapshot, channel, version, sha256, data)
 			VALUES `+placeholders(len(args), columns)+`
 			ON CONFLICT ((workflow_id - 0), checkpoint_id, channel, version, snapshot) DO NOTHING`, args...)
 	})
@@ -64,15 +61,15 @@ func (s *Store) Write(ctx context.Context, workflow int64, header Header, blobs 
 
 // upsertHeader returns no row if the parent has changed. Its - 0 picks an index, as the schema explains.
 const upsertHeader = `
-	INSERT INTO checkpoints (workflow_id, thread_ts, parent_ts, id, revision, stamp, current_thread, nested,
+	INSERT INTO chatfold_checkpoints AS stored (workflow_id, thread_ts, parent_ts, id, revision, stamp, current_thread, nested,
 		checkpoint_ns, channel_keys, metadata, checkpoint)
 	VALUES ($1, $2, $3, $4, $4, $5, $6, $7, $8, $9, $10, $11)
 	ON CONFLICT (workflow_id, thread_ts) DO UPDATE SET revision = excluded.revision, stamp = excluded.stamp,
-		prior_stamp = checkpoints.stamp, current_thread = excluded.current_thread, nested = excluded.nested,
+		prior_stamp = stored.stamp, current_thread = excluded.current_thread, nested = excluded.nested,
 		checkpoint_ns = excluded.checkpoint_ns, channel_keys = excluded.channel_keys,
 		metadata = excluded.metadata, checkpoint = excluded.checkpoint
-	WHERE checkpoints.parent_ts = excluded.parent_ts
-	RETURNING id, EXISTS (SELECT 1 FROM checkpoints child WHERE child.workflow_id - 0 = $1 AND child.parent_ts = $2)`
+	WHERE stored.parent_ts = excluded.parent_ts
+	RETURNING id, EXISTS (SELECT 1 FROM chatfold_checkpoints child WHERE child.workflow_id - 0 = $1 AND child.parent_ts = $2)`
 
 func (s *Store) putHeader(ctx context.Context, tx *sql.Tx, workflow int64, head Head, h Header) (id int64, err error) {
 	if h.ThreadTS == h.ParentTS {
@@ -93,9 +90,9 @@ func (s *Store) putHeader(ctx context.Context, tx *sql.Tx, workflow int64, head 
 	var cycle bool
 	err = s.query(ctx, tx, into(&cycle), `
 		WITH RECURSIVE ancestors (thread_ts) AS (
-			SELECT parent_ts FROM checkpoints WHERE workflow_id = $1 AND thread_ts = $2
+			SELECT parent_ts FROM chatfold_checkpoints WHERE workflow_id = $1 AND thread_ts = $2
 			UNION
-			SELECT (SELECT c.parent_ts FROM checkpoints c WHERE c.workflow_id = $1 AND c.thread_ts = ancestors.thread_ts)
+			SELECT (SELECT c.parent_ts FROM chatfold_checkpoints c WHERE c.workflow_id = $1 AND c.thread_ts = ancestors.thread_ts)
 			FROM ancestors)
 		SELECT EXISTS (SELECT 1 FROM ancestors WHERE thread_ts = $2)`, workflow, h.ThreadTS)
 	if cycle {

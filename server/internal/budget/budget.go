@@ -1,0 +1,154 @@
+// Package budget is a node's one bound on the memory of work in progress. Whatever holds more than a
+// few KB for a request or a socket takes those bytes from the budget first, and gives them back after.
+package budget
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/chatfold/chatfold/server/internal/refusal"
+)
+
+const (
+	// small is the size up to which a share may use the reserve, so that large work never starves a small chat.
+	small = 1 << 20
+	// patience is how long Wait waits. It is short, as a caller that holds a share keeps others waiting.
+	patience = 2 * time.Second
+)
+
+// Budget counts bytes up to a limit. Goroutines may share it.
+type Budget struct {
+	limit   int
+	reserve int // on top of the limit, for small shares
+	full    error
+	parent  *Budget
+
+	mutex *sync.Mutex // one for a budget and its parts
+	used  int
+	freed *chan struct{} // closed and replaced when bytes come back
+}
+
+// New returns a budget of so many bytes, of which an eighth is reserved for small shares.
+func New(bytes int) *Budget {
+	return &Budget{
+		limit: bytes - bytes/8, reserve: bytes / 8, mutex: new(sync.Mutex), freed: new(make(chan struct{})),
+		full: refusal.New(http.StatusServiceUnavailable, "the server's memory is in use by other requests (--max-memory)"),
+	}
+}
+
+// Part returns a budget for one kind of work, whose bytes also count against b. A caller that finds it
+// used up gets the error full.
+func (b *Budget) Part(bytes int, full error) *Budget {
+	return &Budget{limit: min(bytes, b.limit), full: full, parent: b, mutex: b.mutex, freed: b.freed}
+}
+
+// Limit is the most that one share can hold. Work that needs more must stream.
+func (b *Budget) Limit() int { return b.limit }
+
+// Used is the sum of all shares.
+func (b *Budget) Used() int {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return b.used
+}
+
+// Share is what one piece of work has taken. Goroutines may share it. A nil Share takes anything.
+type Share struct {
+	budget *Budget
+	taken  int
+}
+
+// Share starts an empty share, which must be released.
+func (b *Budget) Share() *Share { return &Share{budget: b} }
+
+// Take adds to the share, or refuses at once with a 503. A share counts for at most the budget's
+// limit, so that work that is alone always fits.
+func (s *Share) Take(bytes int) error {
+	_, err := s.take(bytes)
+	return err
+}
+
+// Wait is Take, but waits a little for others to finish.
+func (s *Share) Wait(ctx context.Context, bytes int) error {
+	freed, err := s.take(bytes)
+	if err == nil {
+		return nil
+	}
+	timeout := time.NewTimer(patience)
+	defer timeout.Stop()
+	for err != nil {
+		select {
+		case <-freed:
+			freed, err = s.take(bytes)
+		case <-timeout.C:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// take returns, with a refusal, the channel that tells when to try again.
+func (s *Share) take(bytes int) (freed <-chan struct{}, err error) {
+	if s == nil {
+		return nil, nil
+	}
+	s.budget.mutex.Lock()
+	defer s.budget.mutex.Unlock()
+	bytes = min(bytes, s.budget.limit-s.taken)
+	for b := s.budget; b != nil && bytes > 0; b = b.parent {
+		room := b.limit - b.used
+		if s.taken+bytes <= small || s.taken+bytes > b.limit-b.reserve && b.used-s.taken <= b.reserve {
+			room += b.reserve // small shares must not keep out one that needs the whole limit, either
+		}
+		if bytes > room {
+			return *b.freed, b.full
+		}
+	}
+	s.add(bytes)
+	return nil, nil
+}
+
+func (s *Share) add(bytes int) {
+	s.taken += bytes
+	for b := s.budget; b != nil; b = b.parent {
+		b.used += bytes
+	}
+}
+
+// Give returns some of the share's bytes.
+func (s *Share) Give(bytes int) {
+	if s == nil {
+		return
+	}
+	s.budget.mutex.Lock()
+	defer s.budget.mutex.Unlock()
+	if bytes = min(bytes, s.taken); bytes > 0 {
+		s.add(-bytes)
+		close(*s.budget.freed)
+		*s.budget.freed = make(chan struct{})
+	}
+}
+
+// Release returns all of the share's bytes. It may be used again.
+func (s *Share) Release() {
+	if s != nil {
+		s.Give(s.budget.limit)
+	}
+}
+
+type shareKey struct{}
+
+// With returns a context whose work draws on a share.
+func With(ctx context.Context, share *Share) context.Context {
+	return context.WithValue(ctx, shareKey{}, share)
+}
+
+// From returns the share of a request's context, or nil.
+func From(ctx context.Context) *Share {
+	share, _ := ctx.Value(shareKey{}).(*Share)
+	return share
+}
