@@ -38,6 +38,7 @@ async function bundle(entryPoints, outdir, options) {
     outdir,
     format: "esm",
     splitting: true,
+    loader: { ".css": "text" },
     define: { WORKER_SOURCE: JSON.stringify(worker.outputFiles[0].text) },
     ...options,
   });
@@ -47,7 +48,7 @@ async function bundle(entryPoints, outdir, options) {
 async function buildAssets() {
   const entries = { client: "src/client/index.ts", panel: "src/panel/index.ts", page: "src/page/index.ts" };
   const outdir = join(web, "../server/internal/assets/static");
-  await bundle(entries, outdir, { minify: true });
+  await bundle(entries, outdir, { minify: true, alias: { entities: "./src/panel/markdown/entities.ts" } });
   await build({ ...common, entryPoints: ["src/page/page.css"], outdir, minify: true });
 }
 

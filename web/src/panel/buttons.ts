@@ -1,6 +1,7 @@
 import { html, type TemplateResult } from "lit";
 import { Check, Copy, type IconNode } from "lucide";
 import { icon } from "./icon.ts";
+import type { Words } from "./words.ts";
 
 const FEEDBACK_MS = 2000;
 
@@ -10,16 +11,16 @@ export function iconButton(label: string, shape: IconNode, action?: () => void):
     aria-disabled=${!action} @click=${action}>${icon(shape)}</button>`;
 }
 
-export function copyButton(label: string, text: () => string): TemplateResult {
+export function copyButton(label: string, text: () => string, words: Words): TemplateResult {
   async function copy(event: Event) {
     const button = event.currentTarget as HTMLElement;
     const feedback = button.nextElementSibling as HTMLElement;
     try {
       await navigator.clipboard.writeText(text());
       button.classList.add("copied");
-      feedback.textContent = "Copied";
+      feedback.textContent = words.copied;
     } catch {
-      feedback.textContent = "The browser refused to copy";
+      feedback.textContent = words.copyRefused;
     }
     setTimeout(() => {
       button.classList.remove("copied");

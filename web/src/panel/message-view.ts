@@ -1,83 +1,126 @@
 import { html, nothing, type TemplateResult } from "lit";
-import { ChevronLeft, ChevronRight, CircleAlert, CircleCheck, RefreshCw } from "lucide";
+import { ChevronLeft, ChevronRight, CircleAlert, CircleCheck, Pencil, RefreshCw, ShieldCheck } from "lucide";
 import type { Message } from "../client/index.ts";
 import { copyButton, iconButton } from "./buttons.ts";
+import { callOfMessage, customView } from "./call.ts";
 import { contextView } from "./context-view.ts";
+import { kindOf, type Outcome, outcomeOf, type Part, partsOf, roleOf } from "./entry.ts";
+import { badge } from "./fold-view.ts";
 import type { Attempts } from "./host.ts";
 import { icon } from "./icon.ts";
-import { markdown, typedText } from "./markdown.ts";
-import { contentView, type Toggle } from "./text-view.ts";
+import { partsView } from "./parts-view.ts";
+import type { RowContext } from "./row-context.ts";
 import { timeView } from "./time-view.ts";
-import { hasFailed, type Outcome, requestView, toolView } from "./tool-view.ts";
+import { callView, sectionsView } from "./tool-view.ts";
 import { contentText, oneLine, stringOf } from "./values.ts";
+import type { Words } from "./words.ts";
 
-const LABELS = {
-  user: "User",
-  agent: "Agent",
-  tool: "Tool call",
-  request: "Approval request",
-  workflow_end: "End of the workflow",
-  other: "Message",
-};
-
-export type Kind = keyof typeof LABELS;
-
-export function kindOf(message: Message): Kind {
-  const type = stringOf(message.message_type);
-  return Object.hasOwn(LABELS, type) ? (type as Kind) : "other";
-}
-
-export function labelOf(message: Message): string {
-  return LABELS[kindOf(message)];
-}
-
-/** What a message's view needs to know besides the message. */
-export interface Surroundings {
-  readonly open: Toggle;
-  readonly whole: Toggle;
+/** What a message's view needs to know of the chat around it. */
+export interface Surroundings extends RowContext {
+  /** The calls of an agent's message, while no row below shows them. */
+  readonly openCalls: readonly Part[];
+  /** Whether the message is only the way to the tool calls below it. */
+  readonly isWordless: boolean;
+  /** Of an approval request. */
   readonly outcome: Outcome;
   readonly attempts: Attempts | undefined;
   readonly retry: (() => void) | undefined;
+  readonly edit: (() => void) | undefined;
+  /** Shown in place of the message while it is edited. */
+  readonly editor: unknown;
 }
 
-function attemptsView({ shown, count, show }: Attempts): TemplateResult {
-  return html`<span class="attempts" role="group" aria-label="Attempt ${shown + 1} of ${count}">
-    ${iconButton("Previous attempt", ChevronLeft, shown > 0 ? () => show(shown - 1) : undefined)}
+function attemptsView({ shown, count, show }: Attempts, words: Words): TemplateResult {
+  return html`<span class="attempts" role="group" aria-label=${words.attempt(shown + 1, count)}>
+    ${iconButton(words.previousAttempt, ChevronLeft, shown > 0 ? () => show(shown - 1) : undefined)}
     <span>${shown + 1}/${count}</span>
-    ${iconButton("Next attempt", ChevronRight, shown < count - 1 ? () => show(shown + 1) : undefined)}
+    ${iconButton(words.nextAttempt, ChevronRight, shown < count - 1 ? () => show(shown + 1) : undefined)}
   </span>`;
 }
 
-function footer(message: Message, { attempts, retry }: Surroundings): TemplateResult {
-  const author = kindOf(message) === "other" ? message.message_type : message.component_name;
+function controls(message: Message, { attempts, retry, edit, words }: Surroundings): TemplateResult {
+  return html`${edit ? iconButton(words.edit, Pencil, edit) : nothing}
+    ${retry ? iconButton(kindOf(message) === "user" ? words.retry : words.regenerate, RefreshCw, retry) : nothing}
+    ${attempts ? attemptsView(attempts, words) : nothing}`;
+}
+
+/** A draft's is empty, and keeps the room for its message's. */
+function footer(message: Message, around: Surroundings): TemplateResult {
+  if (around.isDraft) return html`<div class="meta"></div>`;
+  const { words } = around;
+  const author = stringOf(kindOf(message) === "other" ? message.message_type : message.component_name);
+  const outcome = outcomeOf(message.status);
   return html`<div class="meta">
-    ${hasFailed(message) ? html`<span class="badge danger">Failed</span>` : nothing}
-    ${stringOf(author) ? html`<span>${oneLine(stringOf(author), 40)}</span>` : nothing}
+    ${outcome === "completed" ? nothing : badge(outcome, words)}
+    ${author ? html`<span>${oneLine(author, 40)}</span>` : nothing}
     ${timeView(message)}
-    ${copyButton("Copy message", () => contentText(message.content))}
-    ${retry ? iconButton("Retry", RefreshCw, retry) : nothing}
-    ${attempts ? attemptsView(attempts) : nothing}
+    ${copyButton(words.copyMessage, () => contentText(message.content), words)}
+    ${controls(message, around)}
   </div>`;
 }
 
+/** A row that is not speech has a footer only when an attempt starts with it. */
+function arrows(message: Message, around: Surroundings): unknown {
+  return around.attempts ? html`<div class="meta">${controls(message, around)}</div>` : nothing;
+}
+
+function userView(message: Message, around: Surroundings): TemplateResult {
+  const body = html`<div class="bubble">${partsView(partsOf(message), around, { isTyped: true })}</div>${footer(message, around)}`;
+  return html`${contextView(message, around)}${around.editor ?? body}`;
+}
+
+/** One template for a draft and its message, so that the message takes over the draft's elements. */
+function agentView(message: Message, around: Surroundings): TemplateResult {
+  const role = roleOf(message);
+  const parts = [...partsOf(message), ...around.openCalls];
+  if (around.isWordless && parts.length === 0) return html`${arrows(message, around)}`;
+  return html`${role ? html`<div class="speaker">${role}</div>` : nothing}${partsView(parts, around)}
+    ${contextView(message, around)}${footer(message, around)}`;
+}
+
+function toolView(message: Message, around: Surroundings): TemplateResult {
+  const custom = customView(message, around.host.toolViews());
+  const body =
+    custom === undefined
+      ? callView("call", callOfMessage(message), around, timeView(message))
+      : html`<div class="custom" part="tool-view" data-passage="custom">${custom}</div>`;
+  return html`${body}${arrows(message, around)}`;
+}
+
+function requestView(message: Message, around: Surroundings): TemplateResult {
+  const { name, sections } = callOfMessage(message);
+  return html`<div class="card ${around.outcome}">
+    <div class="card-title">
+      ${icon(ShieldCheck)}<strong>${around.words.approvalRequest}</strong>
+      ${name ? html`<span class="tool-name" data-passage="call name">${name}</span>` : nothing}
+      ${badge(around.outcome, around.words)}${timeView(message)}
+    </div>
+    ${partsView(partsOf(message), around)}${sectionsView("call", sections, around)}
+  </div>${arrows(message, around)}`;
+}
+
+/** The end of a workflow, or a mark for something missing. */
+function dividerView(message: Message, around: Surroundings): TemplateResult {
+  const isEnd = kindOf(message) === "workflow_end";
+  const tone = outcomeOf(message.status) === "failed" ? "danger" : isEnd ? "success" : "warning";
+  const parts = partsOf(message);
+  return html`<div class="ending ${tone}">
+    ${icon(tone === "success" ? CircleCheck : CircleAlert)}
+    <div>${parts.length === 0 && isEnd ? around.words.workflowEnded : partsView(parts, around)}</div>
+    ${timeView(message)}
+  </div>${arrows(message, around)}`;
+}
+
+const VIEWS = {
+  user: userView,
+  agent: agentView,
+  other: agentView,
+  tool: toolView,
+  request: requestView,
+  workflow_end: dividerView,
+  notice: dividerView,
+};
+
 export function messageView(message: Message, around: Surroundings): TemplateResult {
-  switch (kindOf(message)) {
-    case "user":
-      return html`${contextView(message)}
-        <div class="bubble">${contentView(message.content, around.whole, typedText)}</div>
-        ${footer(message, around)}`;
-    case "tool":
-      return toolView(message, around.open, around.whole);
-    case "request":
-      return requestView(message, around.outcome, around.whole);
-    case "workflow_end":
-      return html`<div class="ending ${hasFailed(message) ? "failed" : ""}">
-        ${icon(hasFailed(message) ? CircleAlert : CircleCheck)}
-        <div>${contentView(message.content || "The workflow ended", around.whole, markdown)}</div>
-        ${timeView(message)}
-      </div>`;
-    default:
-      return html`${contentView(message.content, around.whole, markdown)}${contextView(message)}
-        ${footer(message, around)}`;
-  }
+  return VIEWS[kindOf(message)](message, around);
 }

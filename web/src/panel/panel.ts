@@ -74,7 +74,7 @@ export class ChatfoldPanel extends LitElement {
       // The browser's own search cannot see the rows that are not rendered.
       if (event.key !== "f" || !(event.ctrlKey || event.metaKey) || !this.#transcript) return;
       event.preventDefault();
-      void this.#openSearch();
+      this.#transcript.openSearch();
     });
   }
 
@@ -100,8 +100,12 @@ export class ChatfoldPanel extends LitElement {
 
   #sync(): void {
     if (!this.#chat || !this.#branches) return;
-    const { messages, source } = this.#chat.state;
-    this.#transcript?.sync({ messages: this.#branches.apply(messages), drafts: [], source });
+    const { messages, drafts, source } = this.#chat.state;
+    this.#transcript?.sync({
+      messages: this.#branches.apply(messages),
+      drafts: this.#branches.forkThreadTs ? [] : drafts,
+      source,
+    });
   }
 
   protected override updated(): void {
@@ -142,7 +146,7 @@ export class ChatfoldPanel extends LitElement {
       requestUpdate: () => this.requestUpdate(),
       words: () => this.#words,
       toolViews: () => this.toolViews,
-      attachment: () => Promise.reject(new Error("the client cannot fetch attachments")),
+      attachment: (id) => chat.attachment(id),
       attemptsAt: (message, position) => branches.attemptsAt(message, position),
       retryOf: (message, previous) => this.#retryOf(message, previous),
       editOf: () => undefined,
@@ -187,17 +191,6 @@ export class ChatfoldPanel extends LitElement {
     return taken;
   }
 
-  async #openSearch(): Promise<void> {
-    const focus = async (selector: string) => {
-      this.requestUpdate();
-      await this.updateComplete;
-      this.renderRoot.querySelector<HTMLElement>(selector)?.focus({ preventScroll: true });
-    };
-    this.#transcript?.openSearch(() => void focus(".scroller"));
-    await focus(".search input");
-    this.renderRoot.querySelector<HTMLInputElement>(".search input")?.select();
-  }
-
   protected override render(): unknown {
     const transcript = this.#transcript;
     const state = this.#chat?.state;
@@ -205,7 +198,7 @@ export class ChatfoldPanel extends LitElement {
       <div class="bar" part="header">
         <slot name="header"></slot>
         ${state ? statusView(state) : nothing}
-        ${transcript?.length ? iconButton(this.#words.search, Search, () => void this.#openSearch()) : nothing}
+        ${transcript?.length ? iconButton(this.#words.search, Search, () => transcript.openSearch()) : nothing}
       </div>
       ${
         // Keyed by server and workflow, so that a draft never moves to another chat.

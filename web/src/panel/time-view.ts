@@ -1,6 +1,7 @@
 import { html, nothing } from "lit";
 import type { Message } from "../client/index.ts";
 import { dateOf } from "./values.ts";
+import type { Words } from "./words.ts";
 
 const DAY_MS = 86_400_000;
 
@@ -15,11 +16,11 @@ export function timeView(message: Message): unknown {
 }
 
 /** A heading above the first message of a day. */
-export function dayView(message: Message, previous: Message | undefined): unknown {
+export function dayView(message: Message, previous: Message | undefined, words: Words): unknown {
   const date = dateOf(message.timestamp);
   const before = previous ? dateOf(previous.timestamp) : new Date(0);
   if (!date || !before || before.toDateString() === date.toDateString()) return nothing;
-  const name = ["Today", "Yesterday"].find(
+  const name = [words.today, words.yesterday].find(
     (_, daysAgo) => new Date(Date.now() - daysAgo * DAY_MS).toDateString() === date.toDateString(),
   );
   return html`<div class="day">${name ?? calendar.format(date)}</div>`;

@@ -1,25 +1,25 @@
 import { html, nothing, type TemplateResult } from "lit";
 import {
-  ChevronRight,
+  Ban,
   CircleAlert,
   FileText,
   type IconNode,
+  LoaderCircle,
   Pencil,
   Search,
-  ShieldCheck,
   SquareTerminal,
   Wrench,
 } from "lucide";
-import type { Message } from "../client/index.ts";
+import { attachmentView, unknownView } from "./attachment-view.ts";
 import { copyButton } from "./buttons.ts";
+import { type Call, listedFields, type Section } from "./call.ts";
+import type { Outcome, Part } from "./entry.ts";
+import { badge, foldView } from "./fold-view.ts";
 import { icon } from "./icon.ts";
-import { markdown } from "./markdown.ts";
-import { clipped, contentView, type Toggle } from "./text-view.ts";
-import { timeView } from "./time-view.ts";
-import { contentText, fieldsOf, isFields, oneLine, stringOf, textOf } from "./values.ts";
+import type { RowContext } from "./row-context.ts";
+import { outputView, preformatted } from "./text-view.ts";
+import { textOf, withoutTerminalCodes } from "./values.ts";
 import type { Words } from "./words.ts";
-
-const MAX_LISTED_FIELDS = 12;
 
 const ICONS: readonly [RegExp, IconNode][] = [
   [/search|grep|find/i, Search],
@@ -28,99 +28,62 @@ const ICONS: readonly [RegExp, IconNode][] = [
   [/run|command|shell|exec/i, SquareTerminal],
 ];
 
-export function hasFailed(message: Message): boolean {
-  return ["failure", "error", "timed_out"].includes(stringOf(message.status));
+const OUTCOME_ICONS: Partial<Record<Outcome, IconNode>> = {
+  failed: CircleAlert,
+  rejected: Ban,
+  cancelled: Ban,
+  running: LoaderCircle,
+};
+
+function titled(title: string, value: unknown, body: unknown, words: Words): TemplateResult {
+  const copy = copyButton(words.copySection(title), () => withoutTerminalCodes(textOf(value)), words);
+  return html`<div class="tool-section"><div class="code-bar"><span>${title}</span>${copy}</div>${body}</div>`;
 }
 
-/** An object is listed field by field, so that code in a string keeps its lines. */
-function fieldsToList(value: unknown): [string, unknown][] | undefined {
-  const fields = isFields(value) ? Object.entries(value) : [];
-  return fields.length > 0 && fields.length <= MAX_LISTED_FIELDS ? fields : undefined;
-}
-
-/** The texts that an open tool call shows. */
-export function toolTexts(message: Message): string[] {
-  const tool = message.tool_info;
-  if (!isFields(tool)) return [textOf(tool)];
-  return [tool.name, tool.args, tool.tool_response].flatMap(
-    (value) => fieldsToList(value)?.map(([, field]) => textOf(field)) ?? textOf(value),
+function valueView(name: string, value: unknown, output: (name: string, text: string) => unknown): unknown {
+  const listed = listedFields(value)?.map(
+    ([field, text], at) =>
+      html`<dt data-passage="${name} ${at} name">${field}</dt><dd>${output(`${name} ${at}`, text)}</dd>`,
   );
-}
-
-const output = (text: string) => html`<pre tabindex="0">${text}</pre>`;
-
-function section(title: string, value: unknown, whole: Toggle): unknown {
-  if (value == null || value === "") return nothing;
-  const listed = fieldsToList(value)?.map(
-    ([name, field]) =>
-      html`<dt>${oneLine(name, 60)}</dt><dd>${clipped(textOf(field ?? "null"), whole, output)}</dd>`,
-  );
-  return html`<div class="tool-section">
-    <div class="code-bar"><span>${title}</span>${copyButton(`Copy ${title.toLowerCase()}`, () => textOf(value))}</div>
-    ${listed ? html`<dl>${listed}</dl>` : clipped(textOf(value), whole, output)}
-  </div>`;
+  return listed ? html`<dl>${listed}</dl>` : output(name, textOf(value));
 }
 
 /** A titled value, for a box of the class `tool-body` outside the list. */
-export function valueSection(title: string, value: unknown, _words: Words): unknown {
-  return section(title, value, { on: true, set() {} });
+export function valueSection(title: string, value: unknown, words: Words): unknown {
+  if (value == null || value === "") return nothing;
+  return titled(
+    title,
+    value,
+    valueView("", value, (_, text) => preformatted(text)),
+    words,
+  );
 }
 
-function toolSections(message: Message, whole: Toggle): unknown {
-  const tool = message.tool_info;
-  if (!isFields(tool)) return section("Details", tool, whole);
-  return [section("Arguments", tool.args, whole), section("Response", tool.tool_response, whole)];
+function responsePart(name: string, part: Part, row: RowContext): unknown {
+  if (part.type === "attachment") return attachmentView(part, row);
+  return typeof part.text === "string"
+    ? outputView(`${name} ${part.key}`, part.text, row)
+    : unknownView(part, row);
 }
 
-function toolName(message: Message): string {
-  return oneLine(textOf(fieldsOf(message.tool_info).name), 60);
+/** `key` tells the calls of one row apart. */
+export function sectionsView(key: string, sections: readonly Section[], row: RowContext): TemplateResult {
+  return html`<div class="tool-body">${sections.map(({ title, value, parts }) => {
+    const name = `${key} ${title}`;
+    const body =
+      parts?.map((part) => responsePart(name, part, row)) ??
+      valueView(name, value, (each, text) => outputView(each, text, row));
+    return titled(row.words[title], value, body, row.words);
+  })}</div>`;
 }
 
-/** A tool call folded to a line. Its inside exists only while it is open. */
-export function toolView(message: Message, open: Toggle, whole: Toggle): TemplateResult {
-  const name = toolName(message);
-  const content = contentText(message.content);
-  const summary = oneLine(content, 120);
-  const failed = hasFailed(message);
-  const shape = failed ? CircleAlert : (ICONS.find(([words]) => words.test(name))?.[1] ?? Wrench);
-  // A narrow panel cuts the line short, so all but a brief one is repeated inside.
-  const repeatContent = content.length > 40 || message.tool_info == null;
-  return html`<details .open=${open.on} @toggle=${(event: ToggleEvent) => open.set(event.newState === "open")}>
-    <summary class=${failed ? "failed" : ""}>
-      ${icon(shape)}
-      <span class="tool-summary">${summary || name || "Tool call"}</span>
-      ${summary && name ? html`<span class="tool-name">${name}</span>` : nothing}
-      ${failed ? html`<span class="badge danger">Failed</span>` : nothing}
-      ${message.status === "pending" ? html`<span class="badge">Pending</span>` : nothing}
-      <span class="chevron">${icon(ChevronRight)}</span>
-      ${timeView(message)}
-    </summary>
-    ${
-      open.on
-        ? html`<div class="tool-body">
-            ${repeatContent ? section("Summary", content, whole) : nothing}${toolSections(message, whole)}
-          </div>`
-        : nothing
-    }
-  </details>`;
-}
-
-export type Outcome = "waiting" | "unanswered" | "completed" | "failed";
-
-const OUTCOME_BADGES: Record<Outcome, TemplateResult> = {
-  waiting: html`<span class="badge warning">Waiting</span>`,
-  unanswered: html`<span class="badge">No result</span>`,
-  completed: html`<span class="badge success">Completed</span>`,
-  failed: html`<span class="badge danger">Failed</span>`,
-};
-
-export function requestView(message: Message, outcome: Outcome, whole: Toggle): TemplateResult {
-  return html`<div class="card ${outcome}">
-    <div class="card-title">
-      ${icon(ShieldCheck)}<strong>Approval request</strong>
-      <span class="tool-name">${toolName(message)}</span>${OUTCOME_BADGES[outcome]}${timeView(message)}
-    </div>
-    ${contentView(message.content, whole, markdown)}
-    <div class="tool-body">${toolSections(message, whole)}</div>
-  </div>`;
+/** A tool call folded to a line. */
+export function callView(key: string, call: Call, row: RowContext, lineEnd?: unknown): TemplateResult {
+  const { name, line, outcome, sections } = call;
+  const shape = OUTCOME_ICONS[outcome] ?? ICONS.find(([words]) => words.test(name))?.[1] ?? Wrench;
+  const lineView = html`<span class="tool-icon ${outcome}">${icon(shape)}</span>
+    ${line || !name ? html`<span class="tool-summary" data-passage="${key} line">${line || row.words.toolCall}</span>` : nothing}
+    ${name ? html`<span class="tool-name" data-passage="${key} name">${name}</span>` : nothing}
+    ${outcome === "completed" ? nothing : badge(outcome, row.words)}`;
+  return foldView(row.toggle(key), lineView, () => sectionsView(key, sections, row), lineEnd);
 }

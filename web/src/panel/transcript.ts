@@ -1,174 +1,207 @@
-import { html, nothing, type TemplateResult } from "lit";
 import type { ChatState, Message } from "../client/index.ts";
+import { announcementOf } from "./announcement.ts";
+import { Editor } from "./editor.ts";
+import { kindOf, partsOf } from "./entry.ts";
 import type { TranscriptHost } from "./host.ts";
-import { Marks, rangesOf, scrollToRange } from "./marks.ts";
-import { kindOf, labelOf, messageView } from "./message-view.ts";
-import { type Row, toRows } from "./rows.ts";
-import { Search } from "./search.ts";
-import { CLIP_LENGTH, type Toggle } from "./text-view.ts";
-import { dayView } from "./time-view.ts";
-import { hasFailed, type Outcome } from "./tool-view.ts";
-import { contentText, oneLine } from "./values.ts";
-import { WindowedList } from "./windowed-list.ts";
+import { Lazy } from "./lazy.ts";
+import { WindowedList } from "./list/windowed-list.ts";
+import { arrivingMarkdown } from "./markdown/prose.ts";
+import { type Toggle, WHOLE } from "./row-context.ts";
+import { drawRow } from "./row-view.ts";
+import { type Row, Rows } from "./rows.ts";
+import type { Search } from "./search/search.ts";
+import { textOf } from "./values.ts";
+
+/** Of the messages that arrive together, a screen reader hears this many of the last. */
+const MAX_ANNOUNCED = 3;
+
+const searching = new Lazy(() => import("./search/search.ts"));
 
 /** The part of a chat's state that is drawn. */
-export interface Shown extends Pick<ChatState, "messages" | "source"> {
-  readonly drafts: readonly unknown[];
-}
+export type Shown = Pick<ChatState, "messages" | "drafts" | "source">;
 
 /** One chat's rows, and what the reader did to them. Showing another chat starts a new one. */
 export class Transcript {
   readonly list: WindowedList;
   search: Search | undefined;
-  rows: readonly Row[] = [];
-  /** What a screen reader is told of the newest message. */
+  /** What a screen reader is told of the newest messages. A draft is silent until it is one. */
   announcement = "";
   /** Whether messages arrived while the reader was further up. */
   hasUnseen = false;
 
-  #source: Shown["source"] = "none";
   readonly #host: TranscriptHost;
-  readonly #marks: Marks;
-  readonly #opened = new Set<string>();
-  readonly #unclipped = new Set<string>();
-  #latest: readonly Message[] = [];
-  #openedForMatch: string | undefined;
-  #wasLive = false;
-  #keys: readonly string[] = [];
+  readonly #rows = new Rows();
+  /** Each toggle that is on, as its name and its row's key. */
+  readonly #toggles = new Set<string>();
+  /** The keys of the rows that have been drawn as drafts. */
+  readonly #drafted = new Set<string>();
+  readonly #editors = new Map<string, Editor>();
+  #shown: Shown = { messages: [], drafts: [], source: "none" };
+  #isClosed = false;
 
   constructor(host: TranscriptHost) {
     this.#host = host;
     this.list = new WindowedList(
-      (index) => this.#rowView(index),
+      this.#rows,
+      (index, article) => this.#draw(index, article),
       () => {
         this.hasUnseen = false;
         host.requestUpdate();
       },
     );
-    this.#marks = new Marks(this.list.feed);
+    // Ahead of Ctrl+F, so that the search bar gets the first letters typed.
+    this.list.scroller.addEventListener("focusin", () => void searching.load(), { once: true });
   }
 
   get length(): number {
-    return this.rows.length;
+    return this.#rows.length;
   }
 
-  sync({ messages, source }: Shown): void {
-    this.#source = source;
-    if (messages !== this.#latest) {
-      const lastKey = this.#keys.at(-1);
-      this.#latest = messages;
-      this.#buildRows();
-      const newest = this.rows.at(-1);
-      if (this.#wasLive && newest && newest.key !== lastKey) {
-        this.hasUnseen = !this.list.following;
-        this.announcement = `${labelOf(newest.message)}: ${oneLine(contentText(newest.message.content), 300)}`;
-      }
-    }
-    this.#wasLive = source === "live";
+  sync(shown: Shown): void {
+    const before = this.#shown;
+    const keyAt = (index: number) => this.#rows.at(index)?.key;
+    const lastKey = keyAt(this.length - 1);
+    const lastMessageKey = keyAt(before.messages.length - 1);
+    this.#shown = shown;
+    if (!this.#rows.update(shown.messages, this.#readyDrafts(shown))) return;
+    this.search?.rowsChanged();
+    if (before.source !== "live") return;
+    if (keyAt(this.length - 1) !== lastKey) this.hasUnseen = !this.list.following;
+
+    const count = shown.messages.length;
+    const wasAppended = keyAt(before.messages.length - 1) === lastMessageKey;
+    const added = wasAppended ? Math.min(count - before.messages.length, MAX_ANNOUNCED) : Math.min(count, 1);
+    if (added > 0) this.#announce(shown.messages.slice(-added));
   }
 
   paint(): void {
-    this.list.show(this.#keys);
-    this.#marks.show(this.search?.pattern);
+    const { history, messages } = this.#host.words();
+    if (this.list.scroller.ariaLabel !== history) this.list.scroller.ariaLabel = history;
+    if (this.list.feed.ariaLabel !== messages) this.list.feed.ariaLabel = messages;
+    this.list.show();
   }
 
-  openSearch(closed: () => void): void {
-    this.search ??= new Search(this.rows, {
-      changed: () => this.#host.requestUpdate(),
-      found: (row, offset) => void this.#showMatch(row, offset),
-      closed: () => {
-        this.search = undefined;
-        closed();
-      },
+  /** Opens the search bar, or goes back to it. */
+  openSearch(): void {
+    void searching.load().then((module) => {
+      if (!module || this.#isClosed) return;
+      this.search ??= new module.Search({
+        rows: this.#rows,
+        list: this.list,
+        host: this.#host,
+        toggle: (key, name) => this.#toggle(key, name),
+        closed: () => {
+          this.search = undefined;
+        },
+      });
+      this.search.focus();
     });
-  }
-
-  close(): void {
-    this.search?.close();
-    this.#marks.show(undefined);
-    this.list.close();
-  }
-
-  #buildRows(): void {
-    this.rows = toRows(this.#latest);
-    this.#keys = this.rows.map((row) => row.key);
-    this.search?.setRows(this.rows);
   }
 
   /** Brings the place where attempts part into view. Call it after the `sync` that switched them. */
   async showAttempt(position: number): Promise<void> {
     const pressed = this.list.feed.querySelector(".attempts :focus");
     const pressedAt = pressed?.getBoundingClientRect().top ?? 0;
+    const { messages } = this.#shown;
+    const forkTs = messages[position]?.thread_ts;
+    let at = position;
+    while (
+      messages[at] &&
+      messages[at]?.thread_ts === forkTs &&
+      !this.#host.attemptsAt(messages[at] as Message, at)
+    )
+      at++;
+    const index = this.#rows.indexOfPosition(messages[at]?.thread_ts === forkTs ? at : position);
     this.paint();
-    const index = this.rows.findIndex((row) => row.position >= position && kindOf(row.message) === "user");
-    const row = await this.list.reveal(index < 0 ? this.rows.length - 1 : index, "auto");
+    const row = await this.list.reveal(index < 0 ? this.length - 1 : index, "auto");
     // The pressed arrow went with the former attempt's row. Its twin takes its focus and its place.
-    const twin = pressed && row?.querySelector<HTMLElement>(`.attempts [aria-label="${pressed.ariaLabel}"]`);
+    const arrows = [...(row?.querySelectorAll<HTMLElement>(".attempts button") ?? [])];
+    const twin = pressed && arrows.find(({ ariaLabel }) => ariaLabel === pressed.ariaLabel);
     if (!twin) return;
     twin.focus({ preventScroll: true });
     this.list.scroller.scrollTop += twin.getBoundingClientRect().top - pressedAt;
   }
 
-  async #showMatch({ key }: Row, offset: number): Promise<void> {
-    // Each letter typed may pass another tool call, and those should not all stay open.
-    if (this.#openedForMatch) this.#opened.delete(this.#openedForMatch);
-    this.#openedForMatch = this.#opened.has(key) ? undefined : key;
-    this.#opened.add(key);
-    if (offset > CLIP_LENGTH) this.#unclipped.add(key);
-    this.#host.requestUpdate();
-    this.paint();
-    const row = await this.list.reveal(this.#keys.indexOf(key), "center");
-    const pattern = this.search?.currentKey === key && this.search.pattern;
-    const range = row && pattern && rangesOf(pattern, row)[0];
-    if (range) scrollToRange(range, this.list.scroller);
+  close(): void {
+    this.#isClosed = true;
+    this.search?.stop();
+    this.list.close();
   }
 
-  #toggle(keys: Set<string>, key: string): Toggle {
+  /** The first drafts wait a moment for the code that mends their Markdown, or they would show it raw. */
+  #readyDrafts({ drafts }: Shown): Shown["drafts"] {
+    if (drafts.length === 0 || arrivingMarkdown.module || arrivingMarkdown.failed) return drafts;
+    void arrivingMarkdown.load().then(() => this.#host.requestUpdate());
+    return [];
+  }
+
+  #announce(messages: readonly Message[]): void {
+    const text = messages.map((message) => announcementOf(message, this.#host.words())).join("\n");
+    // A live region whose text stays the same says nothing.
+    this.announcement = text === this.announcement ? `${text}\u00a0` : text;
+  }
+
+  #articleOf(key: string): HTMLElement | undefined {
+    return this.list.element(this.#rows.indexOf(key));
+  }
+
+  /** Draws a change that the reader made to a row, and keeps the view still. */
+  #redraw(key: string, anchor: Element | undefined = this.#articleOf(key)): void {
+    if (anchor) this.list.showAround(anchor);
+  }
+
+  #toggle(key: string, name: string): Toggle {
+    const id = `${name}\0${key}`;
     return {
-      on: keys.has(key),
-      set: (on) => {
-        if (on) keys.add(key);
-        else keys.delete(key);
-        this.paint();
+      on: this.#toggles.has(id),
+      set: (on, anchor) => {
+        if (on) this.#toggles.add(id);
+        else this.#toggles.delete(id);
+        this.#redraw(key, anchor);
       },
     };
   }
 
-  #outcome(index: number): Outcome {
-    const result = this.rows[index]?.result;
-    if (result) return hasFailed(result.message) ? "failed" : "completed";
-    const lastSpoken = this.rows.findLastIndex(
-      ({ message }) => !["request", "tool"].includes(kindOf(message)),
-    );
-    return lastSpoken < index ? "waiting" : "unanswered";
+  #startEditing({ key, message }: Row): void {
+    const texts = partsOf(message).flatMap(({ type, text }) => (type === "text" ? textOf(text) : []));
+    const closed = () => {
+      this.#editors.delete(key);
+      this.#redraw(key);
+    };
+    this.#editors.set(key, new Editor(texts.join("\n\n"), closed));
+    this.#redraw(key);
+    const field = this.#articleOf(key)?.querySelector("textarea");
+    field?.focus();
+    field?.setSelectionRange(field.value.length, field.value.length);
   }
 
-  #rowView(index: number): TemplateResult | typeof nothing {
-    const row = this.rows[index];
-    if (!row) return nothing;
-    const { key, message, position } = row;
-    const previous = this.rows[index - 1];
-    const next = this.rows[index + 1];
-    const isResult = previous?.result === row;
-    const traits = {
-      paired: row.result,
-      result: isResult,
-      // An agent's remark on the way to a tool call needs no line of actions.
-      aside: kindOf(message) === "agent" && !hasFailed(message) && next && kindOf(next.message) === "tool",
-      current: this.search?.currentKey === key,
+  #draw(index: number, article: HTMLElement): void {
+    const host = this.#host;
+    const row = this.#rows.at(index) as Row;
+    const { key, message, position, isDraft = false } = row;
+    if (isDraft) this.#drafted.add(key);
+    const previous = this.#shown.messages[position - 1];
+    const sendEdit = !isDraft && kindOf(message) === "user" ? host.editOf(message, previous) : undefined;
+    const isCopied = this.list.isCopied(index);
+    const context = {
+      host,
+      words: host.words(),
+      isDraft,
+      wasDraft: this.#drafted.has(key),
+      toggle: (name: string) => ({
+        ...this.#toggle(key, name),
+        ...(isCopied && name === WHOLE && { on: true }),
+      }),
+      redraw: () => this.paint(),
     };
-    const classes = Object.entries(traits).flatMap(([name, applies]) => (applies ? name : []));
-    return html`<article class=${[kindOf(message), ...classes].join(" ")} part="message ${kindOf(message)}"
-      data-index=${index} tabindex="-1" aria-label=${isResult ? "Result of the approval request" : labelOf(message)}
-      aria-posinset=${index + 1} aria-setsize=${this.#source === "preview" ? -1 : this.rows.length}>
-      ${isResult ? nothing : dayView(message, previous?.message)}
-      ${messageView(message, {
-        open: this.#toggle(this.#opened, key),
-        whole: this.#toggle(this.#unclipped, key),
-        outcome: kindOf(message) === "request" ? this.#outcome(index) : "completed",
-        attempts: this.#host.attemptsAt(message, position),
-        retry: this.#host.retryOf(message, previous?.message),
-      })}
-    </article>`;
+    drawRow(article, this.#rows, index, {
+      ...context,
+      isCurrent: this.search?.currentKey === key,
+      setSize: this.#shown.source === "preview" ? -1 : this.length,
+      attempts: isDraft ? undefined : host.attemptsAt(message, position),
+      retry: isDraft ? undefined : host.retryOf(message, previous),
+      edit: sendEdit && (() => this.#startEditing(row)),
+      editor: this.#editors.get(key)?.view(sendEdit, context),
+    });
   }
 }

@@ -45,3 +45,21 @@ export function dateOf(timestamp: unknown): Date | undefined {
   const date = new Date(stringOf(timestamp));
   return Number.isNaN(date.getTime()) ? undefined : date;
 }
+
+/** The last `length` characters on one line, for text that is still growing. */
+export function lastLine(text: string, length: number): string {
+  const end = text.length > length ? `…${text.slice(-length).replace(/^[\udc00-\udfff]/, "")}` : text;
+  return end.replace(/\s+/g, " ").trim();
+}
+
+export function isSafeLink(url: string): boolean {
+  return /^(https?:\/\/|mailto:)/i.test(url);
+}
+
+/** Colours and cursor moves, a title or link, a character set, and a sequence that a cut left unfinished. */
+// biome-ignore lint/suspicious/noControlCharactersInRegex: these sequences start with the escape character
+export const TERMINAL_CODE = /\x1b(?:\[[0-?]*[ -/]*(?:[@-~]|$)|\][^\x07\x1b]*(?:\x07|\x1b\\)|\([A-Z0-2])?/g;
+
+export function withoutTerminalCodes(text: string): string {
+  return text.replace(TERMINAL_CODE, "");
+}

@@ -31,7 +31,6 @@ const MESSAGE_WORDS = {
   reasoning: "Reasoning",
   thinking: "Thinking",
   refusal: "Refused",
-  sources: "Sources",
   source: "Source",
   notShown: (kind: string) => `Content that can't be shown: ${kind}`,
   showAll: (length: number) => `Show all ${length.toLocaleString()} characters`,

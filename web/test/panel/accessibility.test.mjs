@@ -55,7 +55,7 @@ describe.skipIf(skipBrowser())("accessibility", () => {
     await page.locator("article summary").click();
     await button(page, "Search").click();
     await page.getByRole("searchbox").fill("wide");
-    await page.getByText("5 of 5").waitFor();
+    await page.getByText("620 of 620").waitFor();
     await page.locator(".hljs-keyword").waitFor();
     expect(await findings(page)).toEqual([]);
     const overflows = (elements) => elements.map((each) => each.scrollWidth - each.clientWidth);

@@ -203,7 +203,7 @@ describe.skipIf(skipBrowser())("the windowed list", () => {
       await expect.poll(() => marked(page)).toEqual(["message 7."]);
       await page.keyboard.press("Escape");
       await expect.poll(() => marked(page)).toEqual([]);
-      await page.locator(".scroller:focus").waitFor();
+      await page.locator("article:focus", { hasText: "message 7." }).waitFor();
     });
   });
 });

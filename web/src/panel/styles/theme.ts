@@ -36,6 +36,7 @@ export const themeStyles = css`
 * { box-sizing: border-box; scrollbar-width: thin; scrollbar-color: var(--_border) transparent; }
 :focus-visible { outline: 2px solid var(--_accent); outline-offset: -2px; }
 ::highlight(chatfold-match) { background: #fde047; color: #1b1b1f; }
+::highlight(chatfold-current-match) { background: #fb923c; color: #1b1b1f; }
 
 button, input, textarea { padding: 0; border: 0; background: none; color: inherit; font: inherit; }
 button { cursor: pointer; }

@@ -19,6 +19,8 @@ import typescript from "highlight.js/lib/languages/typescript";
 import xml from "highlight.js/lib/languages/xml";
 import yaml from "highlight.js/lib/languages/yaml";
 import { createLowlight } from "lowlight";
+import { nextTask } from "../lazy.ts";
+import { selectionAround } from "../selection.ts";
 
 const lowlight = createLowlight({
   bash,
@@ -57,8 +59,6 @@ function toNode(span: Span): Node | string {
   return element;
 }
 
-const nextTask = () => new Promise((resolve) => setTimeout(resolve));
-
 /** Colours the element's text, if the language is known and the element is still in the document. */
 export async function highlight(code: HTMLElement, language: string): Promise<void> {
   if (!lowlight.registered(language) || !code.isConnected) return;
@@ -66,5 +66,8 @@ export async function highlight(code: HTMLElement, language: string): Promise<vo
   await nextTask();
   lowlight.highlight(language, "");
   await nextTask();
+  // New nodes would end a selection that starts or ends in the old ones.
+  const selection = selectionAround(code);
+  if (selection && (code.contains(selection.startContainer) || code.contains(selection.endContainer))) return;
   code.replaceChildren(...lowlight.highlight(language, code.textContent).children.map(toNode));
 }

@@ -1,0 +1,42 @@
+// Typesets TeX as MathML, which needs no font to be fetched. Loaded with the first formula.
+import temml from "temml";
+// By its path, so that the npm package carries the text and asks no CSS loader of its user's bundler.
+import temmlStyles from "../../../node_modules/temml/dist/Temml-Local.css";
+import { Slices } from "../lazy.ts";
+
+const sheet = new CSSStyleSheet();
+sheet.replaceSync(temmlStyles.replace(/@font-face\s*{[^}]*}/g, ""));
+
+const waiting: HTMLElement[] = [];
+
+function render(element: HTMLElement): void {
+  const root = element.getRootNode();
+  if (!(root instanceof ShadowRoot)) return;
+  if (!root.adoptedStyleSheets.includes(sheet)) root.adoptedStyleSheets = [...root.adoptedStyleSheets, sheet];
+  const displayMode = element.classList.contains("displayed");
+  const output = document.createElement("span");
+  try {
+    // `trust` is off by default, which refuses links, images and styles. The sizes are in em and pt.
+    temml.render(element.dataset.tex ?? "", output, { displayMode, throwOnError: true, maxSize: [20, 200] });
+  } catch {
+    return;
+  }
+  for (const reference of output.querySelectorAll("[href]")) reference.removeAttribute("href");
+  element.replaceChildren(...output.childNodes);
+  // A wide formula scrolls, which the keyboard must be able to do too.
+  if (displayMode) element.tabIndex = 0;
+}
+
+/** Replaces a formula's source with its MathML, unless the element has left the document. */
+export async function typeset(element: HTMLElement): Promise<void> {
+  waiting.push(element);
+  if (waiting.length > 1) return;
+  // The other formulas of this paint join the queue meanwhile.
+  await undefined;
+  const slices = new Slices();
+  for (const next of waiting) {
+    if (slices.isSpent) await slices.next();
+    render(next);
+  }
+  waiting.length = 0;
+}

@@ -1,0 +1,83 @@
+import { Directive, directive } from "lit/directive.js";
+import type { Token } from "markdown-it";
+import { Lazy } from "../lazy.ts";
+import type { Words } from "../words.ts";
+import { uncutCode } from "./code-block.ts";
+import { blocksOf, create } from "./elements.ts";
+import { codeOf, isCode, parse } from "./parser.ts";
+import { patchChildren } from "./patch.ts";
+import { addSources } from "./sources.ts";
+
+export const arrivingMarkdown = new Lazy(() => import("./arriving.ts"));
+
+interface Source {
+  /** The Markdown to show, which is the start of `whole`. */
+  readonly text: string;
+  readonly whole: string;
+  readonly streaming: boolean;
+  readonly citations?: unknown;
+  readonly words: Words;
+}
+
+function offsetOfLine(text: string, line: number): number {
+  const lineBreak = /\r\n?|\n/g;
+  for (let passed = 0; passed < line; passed++) lineBreak.test(text);
+  return lineBreak.lastIndex;
+}
+
+/**
+ * Shows Markdown in one element, and patches it as the text changes. While a text streams, all but its last
+ * two blocks are settled: they are not parsed again until it ends, so a token costs the same at any length.
+ */
+class Prose extends Directive {
+  readonly #element = Object.assign(create("div", "prose"), { dir: "ltr" });
+  #shown: Source | undefined;
+  #settled = { text: "", blocks: 0 };
+
+  render(source: Source): HTMLElement {
+    const shown = this.#shown;
+    const fields = ["text", "whole", "streaming", "citations", "words"] as const;
+    if (fields.every((field) => source[field] === shown?.[field])) return this.#element;
+    this.#shown = source;
+
+    const hasNewWords = source.words !== shown?.words;
+    if (hasNewWords) this.#element.replaceChildren();
+    if (hasNewWords || !source.streaming || !source.text.startsWith(this.#settled.text)) {
+      this.#settled = { text: "", blocks: 0 };
+    }
+    if (source.streaming) this.#showArriving(source);
+    else this.#showFinished(source);
+    return this.#element;
+  }
+
+  #showFinished({ text, whole, citations, words }: Source): void {
+    const tokens = parse(text);
+    const unplaced = Array.isArray(citations) ? addSources(tokens, whole, citations, words) : [];
+    const blocks = blocksOf(tokens, words);
+    blocks.append(...unplaced);
+    patchChildren(this.#element, blocks);
+    if (text === whole) return;
+    const codeBlocks = this.#element.querySelectorAll(".code-block");
+    const last = codeBlocks.length - 1;
+    const uncut = () => parse(whole).filter(isCode).map(codeOf)[last];
+    if (codeBlocks[last]) uncutCode.set(codeBlocks[last], uncut);
+  }
+
+  #showArriving({ text, words }: Source): void {
+    const arriving = arrivingMarkdown.module;
+    const settled = this.#settled;
+    const rest = text.slice(settled.text.length);
+    const tokens = parse(arriving?.withoutLooseEnd(rest) ?? rest, arriving?.mend);
+    patchChildren(this.#element, blocksOf(tokens, words), settled.blocks);
+
+    const starts = tokens.filter((token: Token) => token.level === 0 && token.nesting >= 0);
+    const firstOpenLine = starts.at(-2)?.map?.[0];
+    if (!firstOpenLine) return;
+    this.#settled = {
+      text: text.slice(0, settled.text.length + offsetOfLine(rest, firstOpenLine)),
+      blocks: settled.blocks + starts.length - 2,
+    };
+  }
+}
+
+export const prose = directive(Prose);
