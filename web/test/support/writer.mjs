@@ -38,7 +38,7 @@ export class Writer {
   }
 
   /** Writes one checkpoint, and returns its `thread_ts`. `parent` forks; `channels` sets values, such as `status`. */
-  async write({ parent = this.head, channels = {}, chat } = {}) {
+  async write({ parent = this.head, channels = {}, chat, blobs: given = [] } = {}) {
     const version = String(++this.#count);
     const threadTs = `w${version.padStart(8, "0")}`;
     const blob = (channel, action, text) => ({
@@ -60,7 +60,7 @@ export class Writer {
       parent_ts: parent,
       checkpoint: { id: threadTs },
       metadata: {},
-      channel_blobs: blobs,
+      channel_blobs: [...blobs, ...given],
     });
     this.head = threadTs;
     return threadTs;
