@@ -6,20 +6,31 @@
 // goroutines unless its comment says so.
 package fold
 
-// Version changes whenever the same blobs would fold into another history. That voids every cursor.
-const Version = 1
+// This package is a front that never changes: the rules are in internal/fold and internal/history. Its
+// types are its own and not aliases, so that those packages can change theirs.
+
+import (
+	rules "github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/internal/history"
+)
+
+// Version changes whenever the same blobs would fold into other steps. That voids every cursor.
+const Version = history.Version
 
 // ChatChannel is the channel that holds the chat.
-const ChatChannel = "ui_chat_log"
+const ChatChannel = rules.ChatChannel
+
+// StatusChannel is the channel that holds what the agent is doing.
+const StatusChannel = rules.StatusChannel
 
 // Action says how a blob applies to its channel.
 type Action string
 
 const (
 	// Delta appends to the channel.
-	Delta Action = "conversation"
+	Delta = Action(history.Delta)
 	// Snapshot holds the channel's whole value.
-	Snapshot Action = "compaction"
+	Snapshot = Action(history.Snapshot)
 )
 
 // Checkpoint is a checkpoint's place in the tree.
@@ -41,4 +52,23 @@ type Blob struct {
 	SHA256       [32]byte
 	StoredSize   int
 	InflatedSize int
+}
+
+func (b *Blob) internal() *history.Blob {
+	return &history.Blob{
+		ID: b.ID, ThreadTS: b.ThreadTS, ParentTS: b.ParentTS, Channel: b.Channel, Version: b.Version,
+		Action: history.Action(b.Action), SHA256: b.SHA256, StoredSize: b.StoredSize, InflatedSize: b.InflatedSize,
+	}
+}
+
+// convert keeps a nil slice nil.
+func convert[From, To any](from []From, each func(From) To) []To {
+	if from == nil {
+		return nil
+	}
+	to := make([]To, len(from))
+	for i := range from {
+		to[i] = each(from[i])
+	}
+	return to
 }

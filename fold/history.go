@@ -1,11 +1,6 @@
 package fold
 
-import (
-	"errors"
-	"strings"
-
-	"github.com/chatfold/chatfold/internal/rawjson"
-)
+import "github.com/chatfold/chatfold/internal/history"
 
 // Entry is one object of the chat, as its blob spelled it.
 type Entry struct {
@@ -14,17 +9,10 @@ type Entry struct {
 }
 
 // NewEntry finds the key of an object.
-func NewEntry(text string) Entry {
-	return Entry{Text: text, Key: keyOf(rawjson.Members(text))}
-}
+func NewEntry(text string) Entry { return Entry(history.NewEntry(text)) }
 
-func keyOf(entry rawjson.Object) string {
-	id := entry.Get("message_id")
-	if id == rawjson.Null || id == "false" {
-		return ""
-	}
-	return rawjson.Canonical(id) + rawjson.Canonical(entry.Get("message_type"))
-}
+// HasEntryWithoutID reports whether a list has an entry that is matched by all of its fields.
+func HasEntryWithoutID(value string) bool { return history.HasEntryWithoutID(value) }
 
 // Step is what one blob did to a history. It never changes once made.
 type Step struct {
@@ -35,20 +23,20 @@ type Step struct {
 	Entries  []Entry
 }
 
+func (s Step) internal() history.Step {
+	entries := convert(s.Entries, func(entry Entry) history.Entry { return history.Entry(entry) })
+	return history.Step{BlobID: s.BlobID, ThreadTS: s.ThreadTS, ParentTS: s.ParentTS, Clears: s.Clears, Entries: entries}
+}
+
 // Standing returns the index of the first step that still shows: the last one that clears, or 0.
 func Standing(steps []Step) int {
-	for i := len(steps) - 1; i > 0; i-- {
-		if steps[i].Clears {
-			return i
-		}
-	}
-	return 0
+	return history.Standing(convert(steps, func(s Step) history.Step { return history.Step{Clears: s.Clears} }))
 }
 
 // History is a chat as folded so far. Rewinding it is cutting steps. The zero value is empty.
 type History struct {
-	steps []Step
-	held  *held // the entries of the standing steps; nil until a snapshot asks
+	folded history.History
+	steps  []Step
 }
 
 // Steps returns the steps, valid until the history next changes.
@@ -56,65 +44,63 @@ func (h *History) Steps() []Step { return h.steps }
 
 // Cut keeps the first steps.
 func (h *History) Cut(keep int) error {
-	if keep < 0 || keep > len(h.steps) {
-		return errors.New("keep is beyond the history's steps")
+	if err := h.folded.Cut(keep); err != nil {
+		return err
 	}
-	if keep < len(h.steps) {
-		clear(h.steps[keep:])
-		h.steps, h.held = h.steps[:keep], nil
-	}
+	clear(h.steps[keep:])
+	h.steps = h.steps[:keep]
 	return nil
 }
 
 // Push appends a step that was folded earlier or elsewhere. Its entries may lack their Text, for as
 // long as no snapshot brings an entry without an id.
 func (h *History) Push(step Step) {
+	h.folded.Push(step.internal())
 	h.steps = append(h.steps, step)
-	if step.Clears {
-		h.held = nil
-	} else if h.held != nil {
-		h.held.add(step.Entries...)
-	}
 }
 
 // Fold appends the step of a blob with this value, and returns it.
 func (h *History) Fold(blob *Blob, value string) Step {
-	step := Step{BlobID: blob.ID, ThreadTS: blob.ThreadTS, ParentTS: blob.ParentTS}
-	step.Clears = blob.Action == Delta && !rawjson.IsList(value)
-	for _, item := range rawjson.Items(value) {
-		if !rawjson.IsObject(item) {
-			continue
-		}
-		if entry := NewEntry(item); blob.Action == Delta || !h.holds(entry) {
-			// A copy, or one new entry would keep its whole snapshot alive.
-			entry.Text = strings.Clone(item)
-			step.Entries = append(step.Entries, entry)
-		}
-	}
-	h.Push(step)
+	folded := h.folded.Fold(blob.internal(), value)
+	entries := convert(folded.Entries, func(entry history.Entry) Entry { return Entry(entry) })
+	step := Step{BlobID: blob.ID, ThreadTS: blob.ThreadTS, ParentTS: blob.ParentTS, Clears: folded.Clears, Entries: entries}
+	h.steps = append(h.steps, step)
 	return step
-}
-
-func (h *History) holds(entry Entry) bool {
-	if h.held == nil {
-		h.held = newHeld()
-		for _, step := range h.steps[Standing(h.steps):] {
-			h.held.add(step.Entries...)
-		}
-	}
-	return h.held.has(entry)
 }
 
 // Messages returns what the chat shows as a JSON array, given the counts of Chain.Alternatives.
 func (h *History) Messages(view *View, alternatives map[string]int) string {
-	text := []byte{'['}
-	for _, step := range h.steps[Standing(h.steps):] {
-		for _, message := range view.Messages(step) {
-			if len(text) > 1 {
-				text = append(text, ',')
-			}
-			text = message.Append(text, alternatives[step.ThreadTS])
-		}
-	}
-	return string(append(text, ']'))
+	return h.folded.Messages((*history.View)(view), alternatives)
+}
+
+// View is what a reader may see of an entry. Goroutines may share one. A nil View hides nothing,
+// and is for entries that have been through a view already.
+type View history.View
+
+// NewView returns the standard view, showing these fields too and hiding these categories too.
+func NewView(fields, hiddenCategories []string) *View {
+	return (*View)(history.NewView(fields, hiddenCategories))
+}
+
+// Messages returns each of a step's entries as a message. It applies no edit: History.Messages does.
+func (v *View) Messages(step Step) []Message {
+	return convert((*history.View)(v).Messages(step.internal()), func(m history.Message) Message {
+		return Message{Text: m.Text, IsUser: m.IsUser}
+	})
+}
+
+// Value returns a chat blob's value as a reader may get it: its objects seen through the view, or null
+// if it is not a list. Folding that gives the same messages as folding the blob itself, unless it is a
+// snapshot for which HasEntryWithoutID is true.
+func (v *View) Value(value string) string { return (*history.View)(v).Value(value) }
+
+// Message is an entry, stamped and seen through a view.
+type Message struct {
+	Text   string // a user's message still lacks its alternative_count
+	IsUser bool
+}
+
+// Append appends the message as the chat shows it, given its checkpoint's count of alternatives.
+func (m Message) Append(text []byte, alternatives int) []byte {
+	return history.Message{Text: m.Text, IsUser: m.IsUser}.Append(text, alternatives)
 }

@@ -10,8 +10,8 @@ package main
 import (
 	"unsafe"
 
-	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/abi"
+	"github.com/chatfold/chatfold/internal/history"
 )
 
 var (
@@ -24,7 +24,7 @@ func main() {}
 // FoldVersion returns the version of the rules.
 //
 //go:wasmexport fold_version
-func FoldVersion() int32 { return fold.Version }
+func FoldVersion() int32 { return history.Version }
 
 // Input reserves the next call's input.
 //
@@ -63,11 +63,6 @@ func Apply() int32 { return reply(guest.Apply(take())) }
 //
 //go:wasmexport restore
 func Restore() int32 { return reply(guest.Restore(take())) }
-
-// Messages returns what the chat shows, given the alternatives.
-//
-//go:wasmexport messages
-func Messages() int32 { return reply(guest.Messages(take())) }
 
 // take hands over the input without a copy. Nothing writes to it again, as each input is new memory.
 func take() string {

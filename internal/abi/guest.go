@@ -1,5 +1,5 @@
-// Package abi is what crosses into the WebAssembly module and back. The browser speaks JSON, as it
-// comes from the socket. The server speaks a binary form that need not be scanned a second time.
+// Package abi is the calls of the WebAssembly module. The browser passes it the socket's items as they
+// come. The server passes it a packed form, which need not be scanned a second time.
 package abi
 
 import (
@@ -7,67 +7,74 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/internal/items"
+	"github.com/chatfold/chatfold/internal/packed"
 	"github.com/chatfold/chatfold/internal/rawjson"
 )
 
-// Guest is the module's state. Each method is one export, and returns that call's output.
-type Guest struct{ history fold.History }
+// Guest is the module's state. Its methods are the exports, and return their output. An instance
+// serves either the server or a browser, so one of its fields stays empty.
+type Guest struct {
+	server  history.History
+	browser history.Transcript
+}
 
 // Cut keeps the first steps.
-func (g *Guest) Cut(keep int) ([]byte, error) { return nil, g.history.Cut(keep) }
+func (g *Guest) Cut(keep int) ([]byte, error) {
+	if len(g.server.Steps()) > 0 {
+		return nil, g.server.Cut(keep)
+	}
+	return nil, g.browser.Cut(keep)
+}
 
-// Push appends encoded steps.
+// Push appends packed steps, for the server.
 func (g *Guest) Push(input string) ([]byte, error) {
-	steps, err := ReadSteps(input)
+	steps, err := packed.ReadSteps(input)
 	for _, step := range steps {
-		g.history.Push(step)
+		g.server.Push(step)
 	}
 	return nil, err
 }
 
-// Fold folds an encoded blob and returns its encoded step.
-func (g *Guest) Fold(input string) ([]byte, error) {
-	r := reader{rest: input}
-	blob := fold.Blob{ID: int64(r.number()), ThreadTS: strings.Clone(r.text()), ParentTS: strings.Clone(r.text())}
-	if blob.Action = fold.Action(r.text()); r.failed {
-		return nil, errors.New("malformed blob")
-	}
-	return AppendStep(make([]byte, 0, len(input)+128), g.history.Fold(&blob, r.rest)), nil
+// AppendBlob packs what Fold needs to know of a blob. The blob's value must follow, up to the input's end.
+func AppendBlob(out []byte, blob *history.Blob) []byte {
+	return packed.AppendTexts(packed.AppendNumber(out, uint64(blob.ID)), blob.ThreadTS, blob.ParentTS, string(blob.Action))
 }
 
-// Restore appends one step for each of an update's items.
-func (g *Guest) Restore(update string) ([]byte, error) {
-	items := rawjson.Members(rawjson.Trim(update)).Get("items")
-	if !rawjson.IsList(items) {
-		return nil, errors.New("items is not a list")
+// Fold folds a packed blob and returns its packed step, for the server.
+func (g *Guest) Fold(input string) ([]byte, error) {
+	r := packed.NewReader(input)
+	blob := history.Blob{
+		ID: int64(r.Number()), ThreadTS: strings.Clone(r.Text()), ParentTS: strings.Clone(r.Text()), Action: history.Action(r.Text()),
 	}
-	for _, item := range rawjson.Items(items) {
-		if err := g.add(rawjson.Members(item)); err != nil {
-			return nil, err
-		}
+	if r.Failed() {
+		return nil, errors.New("malformed blob")
 	}
-	return nil, nil
+	return packed.AppendStep(make([]byte, 0, len(input)+128), g.server.Fold(&blob, r.Rest())), nil
 }
+
+// Restore appends one step for each of an update's items, for the browser.
+func (g *Guest) Restore(update string) ([]byte, error) { return nil, items.Read(update, &g.browser) }
 
 // Apply is Restore, and returns the new steps as items.
 func (g *Guest) Apply(update string) ([]byte, error) {
-	before := len(g.history.Steps())
+	before := g.browser.Len()
 	if _, err := g.Restore(update); err != nil {
 		return nil, err
 	}
-	var viewed *fold.View // the server has applied its view
 	out := []byte{'['}
-	for i, step := range g.history.Steps()[before:] {
-		if i > 0 {
+	for i := before; i < g.browser.Len(); i++ {
+		if i > before {
 			out = append(out, ',')
 		}
-		out = AppendStepItem(out, step, viewed.Messages(step))
+		out = items.Of(g.browser.Step(i)).Append(out)
 	}
 	return append(out, ']'), nil
 }
 
-// Messages returns what the chat shows, given an update's alternatives.
+// Messages returns what a browser's chat shows, given an update's alternatives. It is not an export:
+// a page lays steps out itself, and tests that play a browser use this instead.
 func (g *Guest) Messages(alternatives string) ([]byte, error) {
 	counts := map[string]int{}
 	for _, member := range rawjson.Members(rawjson.Trim(alternatives)) {
@@ -77,27 +84,5 @@ func (g *Guest) Messages(alternatives string) ([]byte, error) {
 		}
 		counts[member.Name] = count
 	}
-	return []byte(g.history.Messages(nil, counts)), nil
-}
-
-func (g *Guest) add(item rawjson.Object) error {
-	id, err := strconv.ParseInt(item.Get("blob_id"), 10, 64)
-	if err != nil {
-		return errors.New("an item's blob_id is not an integer")
-	}
-	text := func(name string) string { return strings.Clone(rawjson.Unquote(item.Get(name))) }
-	blob := fold.Blob{ID: id, ThreadTS: text("thread_ts"), ParentTS: text("parent_ts"), Action: fold.Action(text("step_action"))}
-	switch {
-	case item.Has("entries"):
-		step := fold.Step{BlobID: id, ThreadTS: blob.ThreadTS, ParentTS: blob.ParentTS, Clears: item.Get("clears") == "true"}
-		for _, entry := range rawjson.Items(item.Get("entries")) {
-			step.Entries = append(step.Entries, fold.NewEntry(entry))
-		}
-		g.history.Push(step)
-	case item.Has("value") && (blob.Action == fold.Delta || blob.Action == fold.Snapshot):
-		g.history.Fold(&blob, item.Get("value"))
-	default:
-		return errors.New("an item has neither entries nor a value with its step_action")
-	}
-	return nil
+	return []byte(g.browser.Messages(counts)), nil
 }

@@ -5,8 +5,9 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/abi"
+	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/internal/packed"
 )
 
 const update = `{"type":"update","items":[
@@ -32,8 +33,8 @@ func TestStoredStepsRestoreTheSameHistory(t *testing.T) {
 }
 
 func FuzzGuest(f *testing.F) {
-	step := fold.Step{BlobID: 7, ThreadTS: "a", Clears: true, Entries: []fold.Entry{fold.NewEntry(`{"message_id":1}`)}}
-	f.Add(update, `{"a":1}`, string(abi.AppendStep(nil, step)), string(abi.AppendBlob(nil, &fold.Blob{Action: fold.Snapshot}))+`[{}]`, 1)
+	step := history.Step{BlobID: 7, ThreadTS: "a", Clears: true, Entries: []history.Entry{history.NewEntry(`{"message_id":1}`)}}
+	f.Add(update, `{"a":1}`, string(packed.AppendStep(nil, step)), string(abi.AppendBlob(nil, &history.Blob{Action: history.Snapshot}))+`[{}]`, 1)
 	f.Fuzz(func(t *testing.T, update, alternatives, steps, blob string, keep int) {
 		var browser, server abi.Guest
 		applied, err := browser.Apply(update)
@@ -46,12 +47,12 @@ func FuzzGuest(f *testing.F) {
 		if folded, err := server.Fold(blob); err == nil {
 			steps = string(folded)
 		}
-		read, _ := abi.ReadSteps(steps)
+		read, _ := packed.ReadSteps(steps)
 		var written []byte
 		for _, step := range read {
-			written = abi.AppendStep(written, step)
+			written = packed.AppendStep(written, step)
 		}
-		if again, err := abi.ReadSteps(string(written)); err != nil || !reflect.DeepEqual(again, read) {
+		if again, err := packed.ReadSteps(string(written)); err != nil || !reflect.DeepEqual(again, read) {
 			t.Fatalf("steps %v read back as %v, %v", read, again, err)
 		}
 	})

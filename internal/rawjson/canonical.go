@@ -8,20 +8,20 @@ import (
 
 // Canonical returns bytes that two values share exactly when they are equal: white space, escapes
 // and key order play no part, and numbers compare by their exact decimal value. It is not JSON.
-func Canonical(value string) string {
-	c := canonicalizer{text: value, number: decimal}
-	return string(c.value(nil, 0))
-}
+func Canonical(value string) string { return canonical(value, decimal) }
 
 // Same is equality as in Canonical, except that numbers must be spelled alike: to the Python
 // program that reads a state back, 1 is not 1.0.
 func Same(a, b string) bool {
-	if a == b {
-		return true
-	}
 	spelling := func(number string) string { return number }
-	left, right := canonicalizer{text: a, number: spelling}, canonicalizer{text: b, number: spelling}
-	return slices.Equal(left.value(nil, 0), right.value(nil, 0))
+	return a == b || canonical(a, spelling) == canonical(b, spelling)
+}
+
+func canonical(value string, number func(string) string) string {
+	c := canonicalizer{text: value, number: number}
+	c.out.text.Grow(len(value) + 8)
+	c.value(0)
+	return c.out.String()
 }
 
 // MaxDepth is the deepest nesting that a caller may allow. It keeps recursion within the stack.
@@ -32,74 +32,76 @@ type canonicalizer struct {
 	text   string
 	at     int
 	number func(string) string
+	out    rope
 }
 
-func (c *canonicalizer) value(out []byte, depth int) []byte {
+func (c *canonicalizer) value(depth int) {
 	c.at = skipSeparators(c.text, c.at)
 	if c.at == len(c.text) || depth > MaxDepth {
 		c.at = len(c.text)
-		return out
+		return
 	}
 	start := c.at
 	switch first := c.text[start]; first {
 	case '[':
-		out = append(out, '[')
-		for c.at++; c.more(); {
-			out = c.value(out, depth+1)
+		c.out.add("[")
+		for c.at++; goesOn(c.text, &c.at); {
+			c.value(depth + 1)
 		}
-		return append(out, ']')
+		c.out.add("]")
 	case '{':
-		return c.object(out, depth)
+		c.object(depth)
 	case '"':
 		c.at = StringEnd(c.text, start)
-		return appendSized(out, 's', Unquote(c.text[start:c.at]))
+		c.sized("s", Unquote(c.text[start:c.at]))
 	default:
 		c.at = literalEnd(c.text, start)
 		if first == '-' || '0' <= first && first <= '9' {
-			return appendSized(out, 'd', c.number(c.text[start:c.at]))
+			c.sized("d", c.number(c.text[start:c.at]))
+		} else {
+			c.out.add(c.text[start : start+1])
 		}
-		return append(out, first)
 	}
 }
 
-func (c *canonicalizer) object(out []byte, depth int) []byte {
-	members := map[string][]byte{}
-	var keys []string
-	for c.at++; c.more(); {
-		key := string(c.value(nil, depth+1))
-		keys = append(keys, key)
-		members[key] = c.value(nil, depth+1)
+func (c *canonicalizer) object(depth int) {
+	type member struct {
+		key  string
+		text strand
 	}
-	slices.Sort(keys)
-	out = append(out, '{')
-	for _, key := range slices.Compact(keys) {
-		out = append(append(out, key...), members[key]...)
+	var members []member
+	c.out.add("{")
+	opening := c.out.open()
+	for c.at++; goesOn(c.text, &c.at); {
+		first, keyAt := c.out.begin(), c.out.text.Len()
+		c.value(depth + 1)
+		key := c.out.text.String()[keyAt:]
+		c.value(depth + 1)
+		members = append(members, member{key, c.out.strandFrom(first)})
 	}
-	return append(out, '}')
+	slices.SortStableFunc(members, func(a, b member) int { return strings.Compare(a.key, b.key) })
+	var kept []strand
+	for i, member := range members {
+		if i+1 == len(members) || members[i+1].key != member.key {
+			kept = append(kept, member.text)
+		}
+	}
+	c.out.close(opening, kept)
+	c.out.add("}")
 }
 
-// more reports whether the open list or object goes on, and else steps past its end.
-func (c *canonicalizer) more() bool {
-	c.at = skipSeparators(c.text, c.at)
-	if c.at == len(c.text) {
-		return false
-	}
-	if closes(c.text[c.at]) {
-		c.at++
-		return false
-	}
-	return true
-}
-
-func appendSized(out []byte, kind byte, text string) []byte {
-	out = strconv.AppendInt(append(out, kind), int64(len(text)), 10)
-	return append(append(out, ':'), text...)
+func (c *canonicalizer) sized(kind, text string) {
+	c.out.add(kind, strconv.Itoa(len(text)), ":", text)
 }
 
 // decimal spells a number as its significant digits and a power of ten.
 func decimal(number string) string {
-	unsigned, negative := strings.CutPrefix(strings.ToLower(number), "-")
+	unsigned, negative := strings.CutPrefix(number, "-")
+	// Not strings.ToLower, whose Unicode tables would add to the module.
 	mantissa, power, hasPower := strings.Cut(unsigned, "e")
+	if !hasPower {
+		mantissa, power, hasPower = strings.Cut(unsigned, "E")
+	}
 	whole, fraction, _ := strings.Cut(mantissa, ".")
 	digits := strings.TrimLeft(whole+fraction, "0")
 	significant := strings.TrimRight(digits, "0")

@@ -40,7 +40,8 @@ func bound(text string, maxDepth int) (string, error) {
 		case '"':
 			at = StringEnd(text, at) - 1
 		case '[', '{':
-			if depth++; depth > maxDepth {
+			depth++
+			if depth > maxDepth {
 				return "", ErrTooDeep
 			}
 		case ']', '}':

@@ -3,7 +3,7 @@ package rawjson
 import "strings"
 
 // eachValue yields what is directly inside a list or an object, keys included. Chats are mostly long
-// strings, which this jumps over. gjson's ForEach reads and unescapes them, and took a sixth of a write.
+// strings, which this jumps over. gjson's ForEach would read and unescape each of them.
 func eachValue(container string, yield func(offset int, text string) bool) {
 	for at := skipSeparators(container, 1); at < len(container) && !closes(container[at]); {
 		end := valueEnd(container, at)
@@ -53,6 +53,19 @@ func StringEnd(text string, start int) int {
 			return at + 1
 		}
 	}
+}
+
+// goesOn moves to the next value of an open list or object. If there is none, it moves past the end.
+func goesOn(text string, at *int) bool {
+	*at = skipSeparators(text, *at)
+	if *at == len(text) {
+		return false
+	}
+	if closes(text[*at]) {
+		*at++
+		return false
+	}
+	return true
 }
 
 func closes(c byte) bool { return c == ']' || c == '}' }

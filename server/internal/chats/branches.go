@@ -3,7 +3,7 @@ package chats
 import (
 	"context"
 
-	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/internal/fold"
 )
 
 // Branch is an alternative to a checkpoint, with the messages that only it has.
@@ -15,7 +15,7 @@ type Branch struct {
 // Branches returns the alternatives to a checkpoint on the latest chain, or fold.ErrOffChain.
 func (c *Chat) Branches(ctx context.Context, threadTS string) (branches []Branch, err error) {
 	var found []*fold.Branch
-	c.withTree(func(tree *fold.Tree) { found, err = tree.Branches(threadTS) })
+	c.withTree(func(tree *fold.Tree) { found, err = tree.Branches(threadTS, fold.NestedToo) })
 	if len(found) == 0 {
 		return nil, err
 	}
@@ -24,7 +24,7 @@ func (c *Chat) Branches(ctx context.Context, threadTS string) (branches []Branch
 		return nil, err
 	}
 	for _, branch := range found {
-		history, err := c.History(ctx, branch.Leaf)
+		history, err := c.History(ctx, c.Chain(branch.Leaf))
 		if err != nil {
 			return nil, err
 		}
@@ -34,8 +34,8 @@ func (c *Chat) Branches(ctx context.Context, threadTS string) (branches []Branch
 		}
 		shown := Branch{ForkThreadTS: branch.ForkThreadTS(statuses)}
 		for step, message := range history.Newest(history.Total()) {
-			if branch.Has(*step) {
-				shown.Messages = append(shown.Messages, string(message.Append(nil, branch.Leaf.Alternatives[step.ThreadTS])))
+			if count, belongs := branch.Alternatives(step.ThreadTS); belongs {
+				shown.Messages = append(shown.Messages, string(message.Append(nil, count)))
 			}
 		}
 		branches = append(branches, shown)

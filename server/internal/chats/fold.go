@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/chatfold/chatfold/fold"
-	"github.com/chatfold/chatfold/host"
+	"github.com/chatfold/chatfold/internal/engine"
+	"github.com/chatfold/chatfold/internal/fold"
 )
 
 // job is the way from a cached history to a chain's.
@@ -85,7 +85,7 @@ func (s *Service) fold(ctx context.Context, jobs []*job) error {
 	if err := s.startFromSaved(ctx, jobs); err != nil {
 		return err
 	}
-	var session *host.Session // of one job at a time, so that a long list holds one instance
+	var session *engine.Session // of one job at a time, so that a long list holds one instance
 	closeSession := func() {
 		if session != nil {
 			session.Close()

@@ -4,13 +4,14 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/internal/history"
 )
 
 // History is the fold of one chain. It never changes, and goroutines may share it.
 type History struct {
 	cursor fold.Cursor
-	steps  []fold.Step
+	steps  []history.Step
 	shown  []shownStep // one per step
 
 	// For the entry in memory: the serial of the chat that it was folded for, the cost of the blobs
@@ -21,21 +22,23 @@ type History struct {
 
 // shownStep is a step seen through the view. The sums make totals cheap for a history of any length.
 type shownStep struct {
-	messages []fold.Message
+	messages []history.Message
 	standing int // index of the last step so far that clears
 	total    int // messages that show, so far
 	weight   int // bytes held, so far
 }
 
 // Step returns a step, and its entries seen through the view.
-func (h *History) Step(i int) (fold.Step, []fold.Message) { return h.steps[i], h.shown[i].messages }
+func (h *History) Step(i int) (history.Step, []history.Message) {
+	return h.steps[i], h.shown[i].messages
+}
 
 // Total counts the messages that show.
 func (h *History) Total() int { return h.last().total }
 
 // Newest yields the last n messages that show, oldest first, each with its step.
-func (h *History) Newest(n int) iter.Seq2[*fold.Step, fold.Message] {
-	return func(yield func(*fold.Step, fold.Message) bool) {
+func (h *History) Newest(n int) iter.Seq2[*history.Step, history.Message] {
+	return func(yield func(*history.Step, history.Message) bool) {
 		skip, from := max(0, h.Total()-n), h.last().standing
 		passed, _ := slices.BinarySearchFunc(h.shown[from:], skip+1, func(s shownStep, total int) int { return s.total - total })
 		for i := from + passed; i < len(h.steps); i++ {
@@ -64,7 +67,7 @@ func (h *History) cut(keep int) *History {
 }
 
 // push appends to a history that nobody else can see yet.
-func (h *History) push(view *fold.View, step fold.Step) {
+func (h *History) push(view *fold.View, step history.Step) {
 	const perStep, perEntry = 256, 96
 	next := h.last()
 	if step.Clears {

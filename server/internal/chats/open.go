@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
@@ -72,7 +72,7 @@ func (s *Service) sync(ctx context.Context, workflows []store.Workflow, memories
 	behind := map[int64]store.LastWrite{}
 	for i, workflow := range workflows {
 		if indexes[i], _, _ = memories[i].held(); indexes[i] == nil {
-			indexes[i] = &index{tree: fold.NewTree(s.options.View)}
+			indexes[i] = &index{tree: fold.NewTree(s.options.View, workflows[i].Head.Epoch)}
 		}
 		if indexes[i].head != workflow.Head {
 			behind[workflow.ID] = indexes[i].lastWrite
@@ -93,7 +93,7 @@ func (s *Service) sync(ctx context.Context, workflows []store.Workflow, memories
 			case change.Continues && change.Head.Epoch == indexes[i].head.Epoch || indexes[i].lastWrite == store.LastWrite{}:
 				s.update(m, func() { m.index = indexes[i].extend(change) })
 			default:
-				indexes[i], behind[m.id] = &index{tree: fold.NewTree(s.options.View)}, store.LastWrite{}
+				indexes[i], behind[m.id] = &index{tree: fold.NewTree(s.options.View, change.Head.Epoch)}, store.LastWrite{}
 			}
 		}
 	}

@@ -10,8 +10,9 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/chatfold/chatfold/fold"
-	"github.com/chatfold/chatfold/internal/abi"
+	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/internal/packed"
 )
 
 // A saved history is one zstd frame, checksum included, of this line, its cursor as a line of JSON,
@@ -39,12 +40,12 @@ func encodeHistory(h *History) []byte {
 	cursor, _ := json.Marshal(h.cursor)
 	text := append(append(append(make([]byte, 0, h.weight()/2), savedFormat...), cursor...), '\n')
 	for _, step := range h.steps {
-		text = abi.AppendStep(text, step)
+		text = packed.AppendStep(text, step)
 	}
 	return encoder().EncodeAll(text, nil)
 }
 
-func decodeHistory(data []byte) (cursor fold.Cursor, steps []fold.Step, err error) {
+func decodeHistory(data []byte) (cursor fold.Cursor, steps []history.Step, err error) {
 	text, err := decoder().DecodeAll(data, nil)
 	if err != nil {
 		return cursor, nil, err
@@ -58,7 +59,7 @@ func decodeHistory(data []byte) (cursor fold.Cursor, steps []fold.Step, err erro
 		return cursor, nil, err
 	}
 	// Nothing writes to the text again, and the steps are nearly all of it.
-	steps, err = abi.ReadSteps(unsafe.String(unsafe.SliceData(text), len(text)))
+	steps, err = packed.ReadSteps(unsafe.String(unsafe.SliceData(text), len(text)))
 	return cursor, steps, err
 }
 
@@ -99,7 +100,7 @@ func (s *Service) startFromSaved(ctx context.Context, jobs []*job) error {
 	})
 }
 
-func stepsAreOf(steps []fold.Step, blobs []*fold.Blob) bool {
+func stepsAreOf(steps []history.Step, blobs []*fold.Blob) bool {
 	for i, blob := range blobs {
 		if i >= len(steps) || steps[i].BlobID != blob.ID {
 			return false

@@ -4,13 +4,14 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/internal/history"
 )
 
 func sampleHistory() *History {
 	h := &History{cursor: fold.Cursor{ThreadTS: "b", MaxBlobID: 2, BlobCount: 2, Digest: "d"}}
-	h.push(nil, fold.Step{BlobID: 1, ThreadTS: "a", Clears: true})
-	h.push(nil, fold.Step{BlobID: 2, ThreadTS: "b", ParentTS: "a", Entries: []fold.Entry{fold.NewEntry(`{"message_id":"\u0000"}`), {Text: "{}"}}})
+	h.push(nil, history.Step{BlobID: 1, ThreadTS: "a", Clears: true})
+	h.push(nil, history.Step{BlobID: 2, ThreadTS: "b", ParentTS: "a", Entries: []history.Entry{history.NewEntry(`{"message_id":"\u0000"}`), {Text: "{}"}}})
 	return h
 }
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/internal/fold"
 )
 
 type commands struct {

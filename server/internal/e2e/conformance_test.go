@@ -9,9 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chatfold/chatfold/fold"
-	"github.com/chatfold/chatfold/internal/abi"
+	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/internal/history"
 	"github.com/chatfold/chatfold/internal/inflate"
+	"github.com/chatfold/chatfold/internal/items"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/testbed"
 	"github.com/chatfold/chatfold/server/internal/workload"
@@ -88,7 +89,7 @@ func TestRecordedHistoriesAreTheSameBytesNativelyAndInWazero(t *testing.T) {
 // foldNatively folds a workflow file from nothing, with plain inflating and no module.
 func foldNatively(t testing.TB, file, threadTS string) transcript {
 	view := fold.NewView(nil, nil)
-	tree, values := fold.NewTree(view), []string{}
+	tree, values := fold.NewTree(view, 0), []string{}
 	for line := range strings.Lines(file) {
 		var write workload.Write
 		var lineage struct {
@@ -113,17 +114,17 @@ func foldNatively(t testing.TB, file, threadTS string) transcript {
 	if threadTS != "" {
 		chain = tree.Chain(threadTS)
 	}
-	var history fold.History
-	var items []string
+	var folded history.History
+	var sent []string
 	for _, blob := range chain.Blobs {
-		history.Fold(blob, values[blob.ID-1])
-		items = append(items, string(abi.AppendBlobItem(nil, blob, view.Value(values[blob.ID-1]))))
+		folded.Fold(blob, values[blob.ID-1])
+		sent = append(sent, string(items.AppendBlob(nil, blob, view.Value(values[blob.ID-1]))))
 	}
 	alternatives := []byte("{}")
 	if len(chain.Alternatives) > 0 {
 		alternatives, _ = json.Marshal(chain.Alternatives)
 	}
 	return transcript{
-		Items: `{"items":` + rawjson.List(items) + "}", Alternatives: string(alternatives), Messages: history.Messages(view, chain.Alternatives),
+		Items: `{"items":` + rawjson.List(sent) + "}", Alternatives: string(alternatives), Messages: folded.Messages(view, chain.Alternatives),
 	}
 }

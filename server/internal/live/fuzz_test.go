@@ -8,7 +8,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/server/internal/auth"
 )
 
@@ -24,7 +24,7 @@ func FuzzMessage(f *testing.F) {
 		f.Fatal(err)
 	}
 	hub := &Hub{Options: Options{Authority: authority, ReaderChannels: []string{"status"}}}
-	tree := fold.NewTree(nil)
+	tree := fold.NewTree(nil, 0)
 	tree.Add([]fold.Checkpoint{{ThreadTS: "t1"}}, []fold.Blob{{ID: 1, ThreadTS: "t1", Channel: fold.ChatChannel, Action: fold.Delta}})
 	latest := tree.Latest()
 

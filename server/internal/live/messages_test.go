@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/internal/fold"
 )
 
 func TestFoldVersionHoldsUntilAnotherIsNamed(t *testing.T) {

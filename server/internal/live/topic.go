@@ -7,8 +7,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/chatfold/chatfold/fold"
-	"github.com/chatfold/chatfold/internal/abi"
+	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/internal/items"
 	"github.com/chatfold/chatfold/server/internal/chats"
 )
 
@@ -60,9 +61,9 @@ const (
 
 // blobItems returns an item for each of the blobs that a client may fold itself, and nil for the others.
 func (r *round) blobItems(ctx context.Context, view *fold.View, blobs []*fold.Blob) ([][]byte, error) {
-	items := make([][]byte, len(blobs))
+	sent := make([][]byte, len(blobs))
 	if len(blobs) > maxBacklogBlobs {
-		return items, nil
+		return sent, nil
 	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -78,7 +79,7 @@ func (r *round) blobItems(ctx context.Context, view *fold.View, blobs []*fold.Bl
 		size += blob.InflatedSize
 	}
 	if size > maxBacklogBytes && len(blobs) > 1 {
-		return items, nil
+		return sent, nil
 	}
 	texts, err := r.chat.Texts(ctx, wanted)
 	if err != nil {
@@ -86,14 +87,14 @@ func (r *round) blobItems(ctx context.Context, view *fold.View, blobs []*fold.Bl
 	}
 	for _, blob := range wanted {
 		// The view may hide the very field that tells two entries without ids apart.
-		if r.items[blob.ID] = nil; blob.Action == fold.Delta || !fold.HasEntryWithoutID(texts[blob.ID]) {
-			r.items[blob.ID] = abi.AppendBlobItem(nil, blob, view.Value(texts[blob.ID]))
+		if r.items[blob.ID] = nil; blob.Action == fold.Delta || !history.HasEntryWithoutID(texts[blob.ID]) {
+			r.items[blob.ID] = items.AppendBlob(nil, blob, view.Value(texts[blob.ID]))
 		}
 	}
 	for i, blob := range blobs {
-		items[i] = r.items[blob.ID]
+		sent[i] = r.items[blob.ID]
 	}
-	return items, nil
+	return sent, nil
 }
 
 func (r *round) channelValues(ctx context.Context, service *chats.Service, channels []string) (string, error) {

@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/chatfold/chatfold/fold"
-	"github.com/chatfold/chatfold/internal/abi"
+	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/internal/items"
 	"github.com/chatfold/chatfold/server/internal/chats"
 )
 
@@ -92,7 +93,7 @@ func (u *update) write(had delivered, send func([]byte) error) error {
 		}
 		if part = append(part, item...); item == nil {
 			step, messages := u.history.Step(u.keep + i)
-			part = abi.AppendStepItem(part, step, messages)
+			part = items.Of(&step, &history.Shown{Messages: messages}).Append(part)
 		}
 	}
 	part = append(part, ']')

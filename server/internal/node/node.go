@@ -11,8 +11,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/host"
+	"github.com/chatfold/chatfold/internal/engine"
+	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/server/internal/api"
 	"github.com/chatfold/chatfold/server/internal/auth"
 	"github.com/chatfold/chatfold/server/internal/budget"
@@ -39,14 +40,14 @@ type Node struct {
 }
 
 // runtime is compiled once and lives as long as the process, however many nodes it has.
-var runtime = sync.OnceValues(func() (*host.Runtime, error) {
+var runtime = sync.OnceValues(func() (*engine.Runtime, error) {
 	if dir, err := os.UserCacheDir(); err == nil {
-		if cached, err := host.New(context.Background(), host.Options{CacheDir: filepath.Join(dir, "chatfold")}); err == nil {
+		if cached, err := engine.New(context.Background(), host.Module(), engine.Options{CacheDir: filepath.Join(dir, "chatfold")}); err == nil {
 			return cached, nil
 		}
 	}
 	// A container often has no home that it may write to.
-	return host.New(context.Background(), host.Options{})
+	return engine.New(context.Background(), host.Module(), engine.Options{})
 })
 
 // Start opens and migrates the database, compiles the module, and starts the background work.

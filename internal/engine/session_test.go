@@ -1,4 +1,4 @@
-package host
+package engine
 
 import (
 	"bytes"
@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -15,10 +16,18 @@ import (
 
 	fastzlib "github.com/klauspost/compress/zlib"
 
-	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/internal/history"
 )
 
-var shared = sync.OnceValues(func() (*Runtime, error) { return New(context.Background(), Options{}) })
+func module() []byte {
+	module, err := os.ReadFile("../../host/fold.wasm")
+	if err != nil {
+		panic(err)
+	}
+	return module
+}
+
+var shared = sync.OnceValues(func() (*Runtime, error) { return New(context.Background(), module(), Options{}) })
 
 func sharedRuntime(t *testing.T) *Runtime {
 	runtime, err := shared()
@@ -71,7 +80,7 @@ func (a *agent) entry() string {
 	return fmt.Sprintf(`{"content": "%x}, {\"", "message_id": %d}`, noise, a.IntN(400))
 }
 
-func (a *agent) blob() (fold.Action, string) {
+func (a *agent) blob() (history.Action, string) {
 	list := func(items []string) string { return "[" + strings.Join(items, ", ") + "]" }
 	before := len(a.log)
 	for range a.IntN(1 + 40/(1+len(a.log))*3 + 2) {
@@ -80,11 +89,11 @@ func (a *agent) blob() (fold.Action, string) {
 	at := a.IntN(len(a.log) + 1)
 	switch kind := a.IntN(20); {
 	case kind < 6:
-		return fold.Delta, list(a.log[before:])
+		return history.Delta, list(a.log[before:])
 	case kind == 6:
-		return fold.Delta, "null"
+		return history.Delta, "null"
 	case kind == 7:
-		return fold.Snapshot, `{"log": ` + list(a.log) + "}"
+		return history.Snapshot, `{"log": ` + list(a.log) + "}"
 	case kind == 8:
 		a.log = a.log[:at]
 	case kind == 9:
@@ -94,7 +103,7 @@ func (a *agent) blob() (fold.Action, string) {
 	case kind <= 13 && at < len(a.log):
 		a.log[at] = strings.TrimSuffix(a.log[at], "}") + "7}" // alike up to its last bytes
 	}
-	return fold.Snapshot, list(a.log)
+	return history.Snapshot, list(a.log)
 }
 
 func TestSkippingChangesNoStep(t *testing.T) {
@@ -103,7 +112,7 @@ func TestSkippingChangesNoStep(t *testing.T) {
 	}
 	for seed := range uint64(64) {
 		writer, how := &agent{Rand: rand.New(rand.NewPCG(seed, 0)), alwaysIDs: seed >= 40}, packers[int(seed)%len(packers)]
-		var plain fold.History
+		var plain history.History
 		session := sharedRuntime(t).Resume(nil)
 		for id := range int64(40) {
 			if writer.IntN(6) == 0 { // a new session, often after a rewind
@@ -114,7 +123,7 @@ func TestSkippingChangesNoStep(t *testing.T) {
 				how = packers[writer.IntN(len(packers))]
 			}
 			action, value := writer.blob()
-			blob := &fold.Blob{ID: id, ThreadTS: fmt.Sprint("t", id), Action: action, InflatedSize: len(value)}
+			blob := &history.Blob{ID: id, ThreadTS: fmt.Sprint("t", id), Action: action, InflatedSize: len(value)}
 			got, err := session.Fold(t.Context(), blob, how.pack(value))
 			if want := plain.Fold(blob, value); err != nil || !reflect.DeepEqual(got, want) {
 				t.Fatalf("seed %d, blob %d: %d entries and %v, want %d", seed, id, len(got.Entries), err, len(want.Entries))
@@ -125,23 +134,23 @@ func TestSkippingChangesNoStep(t *testing.T) {
 }
 
 func TestALongResumedSessionStillKnowsItsFirstKeys(t *testing.T) {
-	session := sharedRuntime(t).Resume([]fold.Step{{Entries: []fold.Entry{fold.NewEntry(`{"message_id":0}`)}}})
+	session := sharedRuntime(t).Resume([]history.Step{{Entries: []history.Entry{history.NewEntry(`{"message_id":0}`)}}})
 	defer session.Close()
 	for i := range 80 {
 		value := fmt.Sprintf(`[{"edit":%d,"message_id":0},{"edit":%[1]d,"message_id":%[1]d},{"message_id":%d}]`, i, i+1)
-		step, err := session.Fold(t.Context(), &fold.Blob{Action: fold.Snapshot, InflatedSize: len(value)}, packer{}.pack(value))
+		step, err := session.Fold(t.Context(), &history.Blob{Action: history.Snapshot, InflatedSize: len(value)}, packer{}.pack(value))
 		if err != nil || len(step.Entries) != 1 {
 			t.Fatalf("snapshot %d added %v, %v; want its last entry alone", i, step.Entries, err)
 		}
 	}
 }
 
-func foldOne(ctx context.Context, runtime *Runtime, value string, damage func([]byte)) (fold.Step, error) {
+func foldOne(ctx context.Context, runtime *Runtime, value string, damage func([]byte)) (history.Step, error) {
 	session := runtime.Resume(nil)
 	defer session.Close()
 	data := packer{level: 1}.pack(value)
 	damage(data)
-	return session.Fold(ctx, &fold.Blob{Action: fold.Snapshot, InflatedSize: len(value)}, data)
+	return session.Fold(ctx, &history.Blob{Action: history.Snapshot, InflatedSize: len(value)}, data)
 }
 
 func unharmed([]byte) {}
@@ -153,7 +162,7 @@ func TestAWrongChecksumFailsTheFold(t *testing.T) {
 }
 
 func TestTheMemoryLimitBoundsABlobAndNotAHistory(t *testing.T) {
-	runtime, err := New(t.Context(), Options{MemoryLimit: 16 << 20, Instances: 1, CacheDir: t.TempDir()})
+	runtime, err := New(t.Context(), module(), Options{MemoryLimit: 16 << 20, Instances: 1, CacheDir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -169,7 +178,7 @@ func TestTheMemoryLimitBoundsABlobAndNotAHistory(t *testing.T) {
 	defer session.Close()
 	for i := range 100 { // 30 MB, in snapshots that each repeat the first entry's id
 		value := fmt.Sprintf(`[{"message_id":0},{"message_id":%d,"content":"%s"}]`, i+1, strings.Repeat("a", 300_000))
-		step, err := session.Fold(t.Context(), &fold.Blob{Action: fold.Snapshot, InflatedSize: len(value) + i}, packer{level: 1}.pack(
+		step, err := session.Fold(t.Context(), &history.Blob{Action: history.Snapshot, InflatedSize: len(value) + i}, packer{level: 1}.pack(
 			strings.Replace(value, ":", ":"+strings.Repeat(" ", i), 1)))
 		if want := 2 - min(i, 1); err != nil || len(step.Entries) != want {
 			t.Fatalf("blob %d added %d entries, want %d: %v", i, len(step.Entries), want, err)
@@ -178,7 +187,7 @@ func TestTheMemoryLimitBoundsABlobAndNotAHistory(t *testing.T) {
 }
 
 func TestTheModuleNeverStopsCollectingGarbage(t *testing.T) {
-	runtime, err := New(t.Context(), Options{MemoryLimit: 32 << 20})
+	runtime, err := New(t.Context(), module(), Options{MemoryLimit: 32 << 20})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -188,7 +197,7 @@ func TestTheModuleNeverStopsCollectingGarbage(t *testing.T) {
 	value := `[{"content":"` + strings.Repeat("a", 20_000) + `"}]`
 	data := packer{level: 1}.pack(value)
 	for i := range 10_000 {
-		if _, err := session.Fold(t.Context(), &fold.Blob{Action: fold.Delta, InflatedSize: len(value)}, data); err != nil {
+		if _, err := session.Fold(t.Context(), &history.Blob{Action: history.Delta, InflatedSize: len(value)}, data); err != nil {
 			t.Fatalf("after %d blobs: %.200v", i, err)
 		}
 	}
@@ -210,8 +219,8 @@ func TestTheModuleImportsNothingNew(t *testing.T) {
 		got = append(got, name)
 	}
 	slices.Sort(got)
-	want := strings.Fields(`args_get args_sizes_get clock_time_get environ_get environ_sizes_get fd_close fd_fdstat_get
-		fd_fdstat_set_flags fd_prestat_dir_name fd_prestat_get fd_write poll_oneoff proc_exit random_get sched_yield`)
+	want := strings.Fields(`args_get args_sizes_get clock_time_get environ_get environ_sizes_get 
+		fd_write poll_oneoff proc_exit random_get sched_yield`)
 	if got = slices.Compact(got); !slices.Equal(got, want) {
 		t.Errorf("imports = %v, want %v", got, want)
 	}

@@ -1,24 +1,24 @@
-package host
+package engine
 
 import (
 	"iter"
 	"slices"
 
-	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/internal/history"
 )
 
 // standing is the steps of a session since the last one that cleared, with indexes that are built once
 // a snapshot needs them.
 type standing struct {
-	before []fold.Step // those that the session started from; never written to
-	folded []fold.Step // those that it added
+	before []history.Step // those that the session started from; never written to
+	folded []history.Step // those that it added
 
 	texts    map[string]struct{} // of the newest entries
 	keys     map[string]struct{} // of all entries
 	searched bool
 }
 
-func (s *standing) add(step fold.Step) {
+func (s *standing) add(step history.Step) {
 	if step.Clears {
 		*s = standing{}
 	}
@@ -34,9 +34,9 @@ func (s *standing) add(step fold.Step) {
 }
 
 // entries yields the oldest first.
-func (s *standing) entries() iter.Seq[fold.Entry] {
-	return func(yield func(fold.Entry) bool) {
-		for _, steps := range [...][]fold.Step{s.before[fold.Standing(s.before):], s.folded} {
+func (s *standing) entries() iter.Seq[history.Entry] {
+	return func(yield func(history.Entry) bool) {
+		for _, steps := range [...][]history.Step{s.before[history.Standing(s.before):], s.folded} {
 			for i := range steps {
 				for _, entry := range steps[i].Entries {
 					if !yield(entry) {
@@ -49,12 +49,12 @@ func (s *standing) entries() iter.Seq[fold.Entry] {
 }
 
 // keysAmong returns an entry without text for each of these keys that a standing entry has.
-func (s *standing) keysAmong(named map[string]bool) (held []fold.Entry) {
+func (s *standing) keysAmong(named map[string]bool) (held []history.Entry) {
 	if !s.searched { // most sessions have one snapshot, and one search costs less than an index
 		s.searched = true
 		for entry := range s.entries() {
 			if named[entry.Key] {
-				held = append(held, fold.Entry{Key: entry.Key})
+				held = append(held, history.Entry{Key: entry.Key})
 			}
 		}
 		return held
@@ -67,7 +67,7 @@ func (s *standing) keysAmong(named map[string]bool) (held []fold.Entry) {
 	}
 	for key := range named {
 		if _, ok := s.keys[key]; ok {
-			held = append(held, fold.Entry{Key: key})
+			held = append(held, history.Entry{Key: key})
 		}
 	}
 	return held
@@ -86,7 +86,7 @@ func (s *standing) without(items []string, size int) []string {
 
 func (s *standing) recall(bytes int) {
 	s.texts = map[string]struct{}{}
-	for _, steps := range [...][]fold.Step{s.folded, s.before} {
+	for _, steps := range [...][]history.Step{s.folded, s.before} {
 		for _, step := range slices.Backward(steps) {
 			for _, entry := range step.Entries {
 				s.texts[entry.Text] = struct{}{}

@@ -46,7 +46,8 @@ func objectDelta(before, after string) (delta string, grew bool) {
 		old, known := left[member.Name]
 		delete(left, member.Name)
 		if rawjson.IsList(old) && rawjson.IsList(member.Value) {
-			if member.Value, grew = listDelta(old, member.Value); !grew {
+			member.Value, grew = listDelta(old, member.Value)
+			if !grew {
 				return "", false
 			}
 		} else if known && rawjson.Same(old, member.Value) {

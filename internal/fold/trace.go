@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chatfold/chatfold/internal/history"
 	"github.com/chatfold/chatfold/internal/rawjson"
 )
 
@@ -14,7 +15,7 @@ type Trace struct {
 
 	// What changes[:indexed] hold: objects as in a history, and other values by equality.
 	indexed int
-	objects *held
+	objects *history.Held
 	others  map[string]bool
 }
 
@@ -43,11 +44,11 @@ func (t *Trace) Fold(action Action, value string) {
 
 func (t *Trace) index() {
 	if t.objects == nil {
-		t.objects, t.others = newHeld(), map[string]bool{}
+		t.objects, t.others = history.NewHeld(), map[string]bool{}
 	}
 	for _, change := range t.changes[t.indexed:] {
 		if rawjson.IsObject(change) {
-			t.objects.add(NewEntry(change))
+			t.objects.Add(history.NewEntry(change))
 		} else {
 			t.others[rawjson.Canonical(change)] = true
 		}
@@ -57,7 +58,7 @@ func (t *Trace) index() {
 
 func (t *Trace) holds(item string) bool {
 	if rawjson.IsObject(item) {
-		return t.objects.has(NewEntry(item))
+		return t.objects.Has(history.NewEntry(item))
 	}
 	return t.others[rawjson.Canonical(item)]
 }

@@ -1,4 +1,4 @@
-package host
+package engine
 
 import (
 	"context"
@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/abi"
+	"github.com/chatfold/chatfold/internal/history"
 	"github.com/chatfold/chatfold/internal/inflate"
+	"github.com/chatfold/chatfold/internal/packed"
 	"github.com/chatfold/chatfold/internal/rawjson"
 )
 
@@ -28,18 +29,35 @@ type Session struct {
 }
 
 // Resume starts a session after these steps, which it does not change.
-func (r *Runtime) Resume(steps []fold.Step) *Session {
+func (r *Runtime) Resume(steps []history.Step) *Session {
 	return &Session{runtime: r, standing: standing{before: steps}}
 }
 
 // Fold inflates a chat blob, verifies its checksum, and has the module fold it. The blob must be valid
 // JSON of at most its InflatedSize. Fold does not keep data.
-func (s *Session) Fold(ctx context.Context, blob *fold.Blob, data []byte) (fold.Step, error) {
-	var step fold.Step
-	if s.err == nil {
-		if step, s.err = s.fold(ctx, blob, data); s.err != nil {
-			s.err = fmt.Errorf("fold blob %d: %w", blob.ID, s.err)
+func (s *Session) Fold(ctx context.Context, blob *history.Blob, data []byte) (history.Step, error) {
+	return s.foldOnce(ctx, blob, func() (string, error) {
+		if blob.Action == history.Snapshot {
+			return s.instance.snapshots.Next(data, blob.InflatedSize)
 		}
+		text, err := inflate.Exact(data, blob.InflatedSize)
+		return rawjson.Trim(text), err
+	})
+}
+
+// FoldText is Fold for a blob's trimmed text. A snapshot may lack items that were, byte for byte, in an
+// earlier snapshot of the history since the last step that clears.
+func (s *Session) FoldText(ctx context.Context, blob *history.Blob, text string) (history.Step, error) {
+	return s.foldOnce(ctx, blob, func() (string, error) { return text, nil })
+}
+
+func (s *Session) foldOnce(ctx context.Context, blob *history.Blob, text func() (string, error)) (history.Step, error) {
+	if s.err != nil {
+		return history.Step{}, s.err
+	}
+	step, err := s.fold(ctx, blob, text)
+	if err != nil {
+		s.err = fmt.Errorf("fold blob %d: %w", blob.ID, err)
 	}
 	return step, s.err
 }
@@ -52,22 +70,22 @@ func (s *Session) Close() {
 	s.instance, s.err = nil, errors.New("session is closed")
 }
 
-func (s *Session) fold(ctx context.Context, blob *fold.Blob, data []byte) (fold.Step, error) {
+func (s *Session) fold(ctx context.Context, blob *history.Blob, text func() (string, error)) (history.Step, error) {
 	if err := s.start(ctx); err != nil {
-		return fold.Step{}, err
+		return history.Step{}, err
 	}
-	value, err := s.value(blob, data)
+	value, err := s.value(blob, text)
 	if err != nil {
-		return fold.Step{}, err
+		return history.Step{}, err
 	}
 	s.instance.input = append(abi.AppendBlob(s.instance.input[:0], blob), value...)
 	output, err := s.instance.send("fold", s.instance.input)
 	if err != nil {
-		return fold.Step{}, err
+		return history.Step{}, err
 	}
-	steps, err := abi.ReadSteps(output)
+	steps, err := packed.ReadSteps(output)
 	if err != nil || len(steps) != 1 {
-		return fold.Step{}, s.instance.trap("fold", errors.New("malformed step"))
+		return history.Step{}, s.instance.trap("fold", errors.New("malformed step"))
 	}
 	if s.standing.add(steps[0]); steps[0].Clears {
 		s.knowsAll = true
@@ -104,14 +122,10 @@ func (s *Session) empty() error {
 
 // value returns the text for the module. From a snapshot it leaves out items that are, byte for byte,
 // in a standing step or in the snapshot of one: whatever the rule for matching, those match themselves.
-func (s *Session) value(blob *fold.Blob, data []byte) (string, error) {
-	if blob.Action != fold.Snapshot {
-		text, err := inflate.Exact(data, blob.InflatedSize)
-		return rawjson.Trim(text), err
-	}
-	text, err := s.instance.snapshots.Next(data, blob.InflatedSize)
-	if err != nil {
-		return "", err
+func (s *Session) value(blob *history.Blob, read func() (string, error)) (string, error) {
+	text, err := read()
+	if err != nil || blob.Action != history.Snapshot {
+		return text, err
 	}
 	unseen := s.standing.without(rawjson.ItemsOf(text), blob.InflatedSize)
 	return rawjson.List(unseen), s.prepareFor(unseen)
@@ -125,19 +139,19 @@ func (s *Session) prepareFor(items []string) error {
 	named := map[string]bool{}
 	for _, item := range items {
 		if rawjson.IsObject(item) {
-			named[fold.NewEntry(item).Key] = true
+			named[history.NewEntry(item).Key] = true
 		}
 	}
 	if err := s.empty(); err != nil {
 		return err
 	}
-	var told fold.Step
+	var told history.Step
 	if s.knowsAll = named[""]; s.knowsAll { // an entry without an id may match any other
 		told.Entries = slices.Collect(s.standing.entries())
 	} else {
 		told.Entries = s.standing.keysAmong(named)
 	}
-	s.instance.input = abi.AppendStep(s.instance.input[:0], told)
+	s.instance.input = packed.AppendStep(s.instance.input[:0], told)
 	s.pushed = len(s.instance.input)
 	_, err := s.instance.send("push", s.instance.input)
 	return err

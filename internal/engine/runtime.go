@@ -1,10 +1,9 @@
-// Package host runs chatfold's WebAssembly module in wazero and feeds it inflated blobs.
-package host
+// Package engine runs chatfold's WebAssembly module in wazero and feeds it inflated blobs.
+package engine
 
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"runtime"
@@ -14,12 +13,6 @@ import (
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 )
-
-//go:embed fold.wasm
-var module string
-
-// Module returns a copy of the module that a Runtime runs, which is also the one for browsers.
-func Module() []byte { return []byte(module) }
 
 // Options tune a Runtime. The zero value works.
 type Options struct {
@@ -43,8 +36,8 @@ type Runtime struct {
 	idle  []*instance // the last one used is the likeliest to know a chat's previous snapshot
 }
 
-// New compiles the module.
-func New(ctx context.Context, options Options) (*Runtime, error) {
+// New compiles the module, which host.Module returns.
+func New(ctx context.Context, module []byte, options Options) (*Runtime, error) {
 	const pageSize, maxPages = 64 << 10, 1 << 16
 	pages := min(max(cmp.Or(options.MemoryLimit, 2<<30)/pageSize, 1), maxPages)
 	// WithCloseOnContextDone would slow every loop several times over. A call is bounded by its input
@@ -63,18 +56,18 @@ func New(ctx context.Context, options Options) (*Runtime, error) {
 		permits: make(chan struct{}, count),
 		mayHold: int(pages * pageSize / 64),
 	}
-	if err := r.compile(ctx); err != nil {
+	if err := r.compile(ctx, module); err != nil {
 		return nil, errors.Join(fmt.Errorf("compile the module: %w", err), r.Close())
 	}
 	return r, nil
 }
 
 // compile also starts one instance, so that the first reader does not wait for it.
-func (r *Runtime) compile(ctx context.Context) (err error) {
+func (r *Runtime) compile(ctx context.Context, module []byte) (err error) {
 	if _, err = wasi_snapshot_preview1.Instantiate(ctx, r.engine); err != nil {
 		return err
 	}
-	if r.compiled, err = r.engine.CompileModule(ctx, Module()); err != nil {
+	if r.compiled, err = r.engine.CompileModule(ctx, module); err != nil {
 		return err
 	}
 	first, err := r.acquire(ctx)

@@ -1,4 +1,4 @@
-package fold
+package history
 
 import (
 	"encoding/binary"
@@ -7,10 +7,13 @@ import (
 	"github.com/chatfold/chatfold/internal/rawjson"
 )
 
-// held answers whether a set of entries already has an entry of a snapshot.
-type held struct {
+// Held answers whether a set of entries already has an entry of a snapshot. For an entry with an id
+// that is one lookup in keys. One without an id is a pattern, which matches any entry that agrees with
+// it on each of its fields. For those, fields are numbered and indexed, so that only the entries that
+// share the pattern's rarest value are compared.
+type Held struct {
 	keys    map[string]struct{}
-	waiting []string // texts that no entry without an id has been compared with yet
+	waiting []string // texts that are not indexed yet, as no pattern has been asked for since they came
 
 	// Each distinct field name, and each distinct name with its value, has a number.
 	numbers map[string]int32
@@ -31,8 +34,9 @@ type answer struct {
 	searched int32 // entries before this index do not match
 }
 
-func newHeld() *held {
-	return &held{
+// NewHeld returns an empty set.
+func NewHeld() *Held {
+	return &Held{
 		keys:    map[string]struct{}{},
 		numbers: map[string]int32{},
 		having:  map[int32][]int32{},
@@ -40,14 +44,16 @@ func newHeld() *held {
 	}
 }
 
-func (h *held) add(entries ...Entry) {
+// Add puts entries into the set.
+func (h *Held) Add(entries ...Entry) {
 	for _, entry := range entries {
 		h.keys[entry.Key] = struct{}{}
 		h.waiting = append(h.waiting, entry.Text)
 	}
 }
 
-func (h *held) has(entry Entry) bool {
+// Has reports whether the set holds the entry: by its key, or if it has none, by all of its fields.
+func (h *Held) Has(entry Entry) bool {
 	if entry.Key != "" {
 		_, ok := h.keys[entry.Key]
 		return ok
@@ -63,7 +69,7 @@ func (h *held) has(entry Entry) bool {
 	return known.found
 }
 
-func (h *held) indexWaiting() {
+func (h *Held) indexWaiting() {
 	for _, text := range h.waiting {
 		entry, nulls := h.split(text)
 		for _, value := range append(entry.values, anyEntry) {
@@ -78,7 +84,7 @@ func (h *held) indexWaiting() {
 
 // search looks for an entry with all these values and none of these names, among those that have
 // the rarest of the values.
-func (h *held) search(values, nulls []int32, from int32) bool {
+func (h *Held) search(values, nulls []int32, from int32) bool {
 	candidates := h.having[anyEntry]
 	for _, value := range values {
 		if len(h.having[value]) < len(candidates) {
@@ -93,7 +99,7 @@ func (h *held) search(values, nulls []int32, from int32) bool {
 }
 
 // split numbers an entry's fields, stamps aside, and returns the names of the null ones apart.
-func (h *held) split(text string) (entry fields, nulls []int32) {
+func (h *Held) split(text string) (entry fields, nulls []int32) {
 	for _, member := range rawjson.Members(text).Without(threadField, parentField, countField) {
 		name := rawjson.Canonical(member.Key)
 		if member.Value == rawjson.Null {
@@ -109,7 +115,7 @@ func (h *held) split(text string) (entry fields, nulls []int32) {
 	return entry, nulls
 }
 
-func (h *held) number(text string) int32 {
+func (h *Held) number(text string) int32 {
 	number, ok := h.numbers[text]
 	if !ok {
 		number = int32(len(h.numbers) + 1)

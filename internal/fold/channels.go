@@ -19,27 +19,35 @@ func (s *slot) forTrace() *Blob { return cmp.Or(s.delta, s.snapshot) }
 // State returns the blobs that a checkpoint's channel_values are folded from: for each channel its
 // last snapshot and what follows. Only live channels that are asked for count; nil means all.
 func (t *Tree) State(threadTS string, live, asked []string) []Channel {
-	path := t.pathOf(threadTS)
-	if path == nil {
+	t.refresh()
+	n := t.nodes[threadTS]
+	if n == nil {
 		return nil
 	}
-	wanted := t.wanted(live, asked)
+	path, wanted := t.routeTo(n), t.wanted(live, asked)
 	var state []Channel
-	anchored := true
+	groupSuffices := true
 	for _, name := range wanted {
-		blobs := t.sinceSnapshot(name, path, path[len(path)-1].groupDepth)
+		blobs := t.sinceSnapshot(name, path, n.groupDepth)
 		state = append(state, Channel{name, blobs})
 		if len(blobs) == 0 || blobs[0].Action != Snapshot {
 			// Without channel_keys, a channel that the chain never wrote is not live.
-			anchored = anchored && live == nil && len(t.sinceSnapshot(name, path, 0)) == 0
+			groupSuffices = groupSuffices && live == nil && len(t.sinceSnapshot(name, path, 0)) == 0
 		}
 	}
-	if !anchored {
+	if !groupSuffices {
 		for i, name := range wanted {
 			state[i].Blobs = t.sinceSnapshot(name, path, 0)
 		}
 	}
 	return slices.DeleteFunc(state, func(c Channel) bool { return len(c.Blobs) == 0 })
+}
+
+// IsIncomplete reports whether a checkpoint's chain stops at a parent that has not arrived.
+func (t *Tree) IsIncomplete(threadTS string) bool {
+	t.refresh()
+	n := t.nodes[threadTS]
+	return n != nil && n.root.ParentTS != ""
 }
 
 // Trace returns every blob on the latest chain, for the channels that are asked for; nil means all.
@@ -48,8 +56,8 @@ func (t *Tree) Trace(asked []string) []Channel {
 	var trace []Channel
 	for _, name := range t.wanted(nil, asked) {
 		var blobs []*Blob
-		for _, s := range t.channels[name] {
-			if s.node.isOn(t.path) {
+		for _, s := range t.slotsOf(name) {
+			if t.latest.has(s.node) {
 				blobs = append(blobs, s.forTrace())
 			}
 		}
@@ -65,7 +73,7 @@ func (t *Tree) wanted(live, asked []string) []string {
 	names := slices.Clone(live)
 	switch {
 	case live == nil && asked == nil:
-		names = slices.Collect(maps.Keys(t.channels))
+		names = slices.DeleteFunc(slices.Collect(maps.Keys(t.channels)), func(name string) bool { return name == AttachmentChannel })
 	case live == nil:
 		names = slices.Clone(asked)
 	case asked != nil:
@@ -75,12 +83,20 @@ func (t *Tree) wanted(live, asked []string) []string {
 	return slices.Compact(names)
 }
 
+func (t *Tree) slotsOf(channel string) []*slot {
+	if c := t.channels[channel]; c != nil {
+		return c.slots
+	}
+	return nil
+}
+
 // sinceSnapshot returns a channel's blobs on a path from a depth on, starting at the last snapshot.
-func (t *Tree) sinceSnapshot(channel string, path []*node, depth int) []*Blob {
+func (t *Tree) sinceSnapshot(channel string, path route, depth int32) []*Blob {
 	var blobs []*Blob
-	for _, s := range slices.Backward(t.channels[channel]) {
-		if s.node.depth >= depth && s.node.isOn(path) {
-			if blobs = append(blobs, s.forState()); s.snapshot != nil {
+	for _, s := range slices.Backward(t.slotsOf(channel)) {
+		if s.node.depth >= depth && path.has(s.node) {
+			blobs = append(blobs, s.forState())
+			if s.snapshot != nil {
 				break
 			}
 		}
@@ -102,12 +118,15 @@ func (t *Tree) Spans(blobs []*Blob) []Span {
 	slices.SortFunc(blobs, func(a, b *Blob) int { return cmp.Or(cmp.Compare(a.Channel, b.Channel), cmp.Compare(a.ID, b.ID)) })
 	var spans []Span
 	var following []int64 // the ids in the open span's channel that come after it
-	for _, blob := range slices.Compact(blobs) {
+	for _, blob := range slices.CompactFunc(blobs, func(a, b *Blob) bool { return a.ID == b.ID }) {
 		if len(following) > 0 && following[0] == blob.ID {
 			spans[len(spans)-1].Last, following = blob.ID, following[1:]
 			continue
 		}
-		ids := t.ids[blob.Channel]
+		var ids []int64
+		if c := t.channels[blob.Channel]; c != nil {
+			ids = c.ids
+		}
 		at, _ := slices.BinarySearch(ids, blob.ID+1)
 		spans, following = append(spans, Span{blob.Channel, blob.ID, blob.ID}), ids[at:]
 	}

@@ -1,0 +1,49 @@
+// Package fold holds chatfold's rules: how checkpoints chain, in which order their blobs fold, and
+// what a channel's state and its trace are. The chat's history is folded by the package history. Neither
+// does I/O, reads a clock or knows compression. The public package fold is a front over both.
+//
+// Values are valid JSON text without surrounding white space. No type here may be shared between
+// goroutines unless its comment says so.
+package fold
+
+import "github.com/chatfold/chatfold/internal/history"
+
+// The channels that have a meaning here.
+const (
+	// ChatChannel holds the chat.
+	ChatChannel = "ui_chat_log"
+	// StatusChannel holds what the agent is doing.
+	StatusChannel = "status"
+	// AttachmentChannel holds the files that entries name, one to a version. It is no part of a state.
+	AttachmentChannel = "chatfold:attachment"
+)
+
+// Checkpoint is a checkpoint's place in the tree.
+type Checkpoint struct {
+	ThreadTS string
+	ParentTS string // empty for a root
+	Nested   bool   // it has a checkpoint_ns, and so is never the latest
+	Group    int64  // current_thread
+}
+
+// The nouns that all rules share are defined in the package history, since the module needs them.
+type (
+	// Blob is what is known of a blob without reading its data.
+	Blob = history.Blob
+	// Action says how a blob applies to its channel.
+	Action = history.Action
+	// View is what a reader may see of an entry.
+	View = history.View
+)
+
+// Their constants.
+const (
+	Version  = history.Version
+	Delta    = history.Delta
+	Snapshot = history.Snapshot
+)
+
+// NewView returns the standard view, showing these fields too and hiding these categories too.
+func NewView(fields, hiddenCategories []string) *View {
+	return history.NewView(fields, hiddenCategories)
+}
