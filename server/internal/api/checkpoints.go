@@ -54,14 +54,11 @@ func pendingFields(fields rawjson.Object, w store.PendingWrite) rawjson.Object {
 func (a *API) listCheckpoints(c *call) error {
 	q := c.query()
 	page, channels, compressed := q.page(), q.channels(), q.flag("accept_compressed")
-	var namespace *string
-	if q.Has("checkpoint_ns") {
-		namespace = new(q.name("checkpoint_ns"))
-	}
+	filter, counted := q.headerFilter(), !q.Has("count") || q.flag("count")
 	if q.err != nil {
 		return q.err
 	}
-	headers, total, err := a.Store.Headers(c.Context(), c.workflow, namespace, page)
+	headers, err := a.Store.Headers(c.Context(), c.workflow, filter, page)
 	if err != nil {
 		return err
 	}
@@ -69,7 +66,13 @@ func (a *API) listCheckpoints(c *call) error {
 	if err != nil {
 		return err
 	}
-	c.setPageHeaders(q, page, total)
+	if counted {
+		total, err := a.Store.CountHeaders(c.Context(), c.workflow, filter)
+		if err != nil {
+			return err
+		}
+		c.setPageHeaders(q, page, total)
+	}
 	c.begin(http.StatusOK)
 	c.put("[")
 	err = rows.write(c.reply, compressed)
@@ -99,6 +102,7 @@ func (a *API) getCheckpoint(c *call) error {
 
 // checkpointRows is all that a page needs from the database.
 type checkpointRows struct {
+	epoch   int64
 	headers []store.Header
 	pending map[string][]store.PendingWrite
 	states  *chats.States
@@ -114,7 +118,7 @@ func (a *API) loadRows(c *call, headers []store.Header, channels []string) (rows
 	for i, header := range headers {
 		places[i] = store.Place{Workflow: c.workflow, ThreadTS: header.ThreadTS}
 	}
-	rows.headers = headers
+	rows.epoch, rows.headers = chat.Head.Epoch, headers
 	if rows.pending, err = a.Store.PendingWrites(c.Context(), places); err == nil {
 		rows.states, err = chat.States(c.Context(), headers, channels)
 	}
@@ -131,7 +135,7 @@ func (rows checkpointRows) write(out *reply, compressed bool) error {
 			return err
 		}
 		out.comma(i)
-		out.open(headerFields(make(rawjson.Object, 0, 6).With("id", number(header.ID)), header))
+		out.open(headerFields(make(rawjson.Object, 0, 8).With("id", number(header.ID)).With("epoch", number(rows.epoch)), header))
 		out.put(`"checkpoint_writes":[`)
 		for j, write := range rows.pending[header.ThreadTS] {
 			out.comma(j)

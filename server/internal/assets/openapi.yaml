@@ -104,6 +104,18 @@ paths:
           allowEmptyValue: true
           description: Only this lineage. Empty means the top-level one; absent, all.
           schema: {type: string}
+        - name: before
+          in: query
+          description: Only checkpoints whose thread_ts is less than this.
+          schema: {type: string}
+        - name: metadata
+          in: query
+          description: A JSON object. Only checkpoints whose metadata has each of its keys with an equal value.
+          schema: {type: string}
+        - name: count
+          in: query
+          description: With false, the list is not counted and the reply has no paging headers.
+          schema: {type: boolean, default: true}
       responses:
         "200":
           description: One page.
@@ -454,6 +466,8 @@ components:
       required: [id, thread_ts, parent_ts, checkpoint_ns, current_thread, metadata, checkpoint_writes]
       properties:
         id: {type: integer, format: int64, description: Unique within the workflow.}
+        epoch: {type: integer, format: int64, description: The workflow's. A redaction raises it.}
+        incomplete: {type: boolean, description: Present and true if a missing ancestor makes the state wrong.}
         thread_ts: {type: string}
         parent_ts: {type: string, nullable: true}
         checkpoint_ns: {type: string, nullable: true}

@@ -16,6 +16,7 @@ import (
 type relay struct {
 	url     string
 	flowing sync.RWMutex // locked while bytes are held back
+	target  atomic.Pointer[string]
 	isCut   atomic.Bool
 	open    sync.Map // of net.Conn
 }
@@ -24,7 +25,8 @@ func startRelay(t testing.TB, database string) *relay {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	testbed.Must(t, err)
-	r, target := &relay{url: at(t, database, listener.Addr().String())}, parseURL(t, database).Host
+	r := &relay{url: at(t, database, listener.Addr().String())}
+	r.leadTo(parseURL(t, database).Host)
 	t.Cleanup(func() {
 		_ = listener.Close()
 		r.cut()
@@ -35,7 +37,7 @@ func startRelay(t testing.TB, database string) *relay {
 			if err != nil {
 				return
 			}
-			go r.carry(near, target)
+			go r.carry(near, *r.target.Load())
 		}
 	}()
 	return r
@@ -58,6 +60,9 @@ func (r *relay) carry(near net.Conn, target string) {
 	}()
 	_, _ = io.Copy(gated{near, &r.flowing}, far)
 }
+
+// leadTo sends new connections to another host, as a changed DNS record does.
+func (r *relay) leadTo(host string) { r.target.Store(&host) }
 
 // cut closes every connection, and new ones until mend.
 func (r *relay) cut() {

@@ -54,7 +54,7 @@ func (s *Store) transact(ctx context.Context, size int, write func(context.Conte
 	defer cancel()
 	// The time that size buys is for the work, not for waiting on a database that does not answer.
 	unanswered := time.AfterFunc(2*quickTimeout, cancel)
-	tx, err := s.writer.BeginTx(ctx, nil)
+	tx, err := s.writer.BeginTx(ctx, &sql.TxOptions{Isolation: s.engine.isolation()})
 	if !unanswered.Stop() {
 		err = context.DeadlineExceeded // and ctx's end rolls back what may have begun
 	}

@@ -151,7 +151,10 @@ var contract = map[string]func(subject){
 		for _, i := range []int{2, 0, 4, 1, 3} {
 			s.is(s.write(want[i], ""), nil)
 		}
-		headers, total, err := s.Headers(s.Context(), s.id, new(""), store.Page{Offset: 1, Limit: 10})
+		topLevel := store.HeaderFilter{Namespace: new("")}
+		total, err := s.CountHeaders(s.Context(), s.id, topLevel)
+		s.is(err, nil)
+		headers, err := s.Headers(s.Context(), s.id, topLevel, store.Page{Offset: 1, Limit: 10})
 		s.is(err, nil)
 		for i, header := range headers {
 			s.equal(header.ThreadTS, want[i+1])

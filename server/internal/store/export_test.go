@@ -14,6 +14,10 @@ func (s *Store) HotQueries(checkpoints int) map[string]HotQuery {
 	since := func(revision int) HotQuery {
 		return HotQuery{s.changesQuery(), []any{fmt.Sprintf(`[{"w":500,"since":%d,"until":999999}]`, revision)}}
 	}
+	page := func(filter HeaderFilter) HotQuery {
+		q := s.selectHeaders(headerColumns, 500, filter).newestFirst(Page{Limit: 20})
+		return HotQuery{q.text, q.args}
+	}
 	const checkpoint = `[{"w":500,"ts":"t00400"}]`
 	return map[string]HotQuery{
 		"workflow":       {workflowByID, []any{500}},
@@ -27,7 +31,11 @@ func (s *Store) HotQueries(checkpoints int) map[string]HotQuery {
 		"channel keys":   each(channelKeysLookup, checkpoint),
 		"pending writes": each(pendingLookup, checkpoint),
 		"header":         {headerByName, []any{500, "t00400"}},
-		"header page":    {headerPage, []any{500, "", true, 20, 0}},
+		"header page":    page(HeaderFilter{}),
+		"lineage page":   page(HeaderFilter{Namespace: new("")}),
+		"other lineage":  page(HeaderFilter{Namespace: new("tools:7")}),
+		"earlier page":   page(HeaderFilter{Namespace: new(""), Before: "t00400"}),
+		"backward link":  {hasBackwardLink, []any{500, "t00400"}},
 		"write header":   {upsertHeader, []any{500, "t99999", "t00500", 99999, 1, 0, false, "", []byte("null"), []byte("{}"), []byte("{}")}},
 	}
 }

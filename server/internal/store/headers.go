@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+
+	"github.com/chatfold/chatfold/server/internal/budget"
 )
 
 // Header is a checkpoint without its channels' values.
@@ -25,14 +27,11 @@ type Place struct {
 const (
 	headerColumns = "id, thread_ts, parent_ts, checkpoint_ns, current_thread, channel_keys, metadata, checkpoint"
 	headerByName  = "SELECT " + headerColumns + " FROM chatfold_checkpoints WHERE workflow_id = $1 AND thread_ts = $2"
-	inLineage     = " FROM chatfold_checkpoints WHERE workflow_id = $1 AND (checkpoint_ns = $2 OR $3)"
-	// A limit that the planner cannot see keeps it from sorting a whole chat that it takes for short.
-	headerPage = "SELECT " + headerColumns + inLineage + " ORDER BY thread_ts DESC LIMIT (SELECT CAST($4 AS bigint)) OFFSET $5"
 )
 
 func keysText(names []string) []byte { return []byte(keys(names)) }
 
-func collectHeaders(headers *[]Header) func(*sql.Rows) error {
+func collectHeaders(ctx context.Context, headers *[]Header) func(*sql.Rows) error {
 	return func(rows *sql.Rows) error {
 		var h Header
 		var names sql.RawBytes
@@ -40,27 +39,23 @@ func collectHeaders(headers *[]Header) func(*sql.Rows) error {
 		if err == nil {
 			err = json.Unmarshal(names, &h.ChannelKeys)
 		}
+		if err != nil {
+			return unavailable(err)
+		}
 		*headers = append(*headers, h)
-		return unavailable(err)
+		return budget.From(ctx).Take(len(h.Metadata) + len(h.Checkpoint))
 	}
 }
 
 // Header returns the header of a checkpoint, or none.
 func (s *Store) Header(ctx context.Context, at Place) (found []Header, err error) {
-	err = s.read(ctx, quickTimeout, collectHeaders(&found), headerByName, at.Workflow, at.ThreadTS)
+	err = s.read(ctx, quickTimeout, collectHeaders(ctx, &found), headerByName, at.Workflow, at.ThreadTS)
 	return found, err
 }
 
-// Headers lists one lineage, or all if namespace is nil, by falling thread_ts, and counts the whole list.
-func (s *Store) Headers(ctx context.Context, workflow int64, namespace *string, page Page) (found []Header, total int, err error) {
-	args := []any{workflow, "", namespace == nil}
-	if namespace != nil {
-		args[1] = *namespace
-	}
-	if err = s.read(ctx, quickTimeout, into(&total), "SELECT count(*)"+inLineage, args...); err == nil {
-		err = s.read(ctx, bulkTimeout, collectHeaders(&found), headerPage, append(args, page.Limit, page.Offset)...)
-	}
-	return found, total, err
+var headersLookup = lookup{
+	keys: []string{"w bigint", "ts text"}, columns: headerColumns,
+	table: "chatfold_checkpoints", where: "workflow_id = r.w AND thread_ts = r.ts",
 }
 
 var channelKeysLookup = lookup{

@@ -41,19 +41,6 @@ func openPostgres(options Options) (engine, error) {
 	return &postgres{db: db, direct: direct}, nil
 }
 
-func parsePostgres(url string) (*pgx.ConnConfig, error) {
-	config, err := pgx.ParseConfig(url)
-	if err != nil {
-		return nil, err
-	}
-	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 2*time.Second)
-	if !strings.Contains(url, "default_query_exec_mode") {
-		// Named statements do not survive a transaction pooler. This mode has none, and is still binary.
-		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
-	}
-	return config, nil
-}
-
 func (p *postgres) pools() (reader, writer *pool) { return &pool{DB: p.db}, &pool{DB: p.db} }
 
 // migrate holds a transaction's lock on one connection while goose works on another, since goose's own
@@ -96,6 +83,16 @@ func (p *postgres) skipLocked() string { return " FOR UPDATE SKIP LOCKED" }
 func (p *postgres) leased() string {
 	return " AND set_config('idle_in_transaction_session_timeout', '5s', true) IS NOT NULL"
 }
+
+func (p *postgres) inNamespace(placeholder string) string {
+	return "hashtextextended(checkpoint_ns, 0) = hashtextextended(" + placeholder + ", 0) AND checkpoint_ns = " + placeholder
+}
+
+// isolation overrides the database's default. At a stricter level, all but the first of those writes would fail.
+func (p *postgres) isolation() sql.IsolationLevel { return sql.LevelReadCommitted }
+
+// probe locks no row, and is refused where a write would be.
+func (p *postgres) probe() string { return "SELECT FROM chatfold_workflows WHERE id = 0 FOR UPDATE" }
 
 func (p *postgres) notify(ctx context.Context, payload string) error {
 	_, err := p.db.ExecContext(ctx, "SELECT pg_notify($1, $2)", hintChannel, payload)

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -19,9 +20,12 @@ import (
 
 type sqlite struct{ reader, writer *sql.DB }
 
+// otherAddress matches the address of a database server. A file of that name could show its password.
+var otherAddress = regexp.MustCompile(`(?i)://|^postgres(ql)?:|(^|[;\s])(host|server|password|pwd)\s*=`)
+
 func openSQLite(options Options) (engine, error) {
-	if strings.Contains(options.Database, "://") {
-		return nil, errors.New("it must be a postgres:// URL or the path of a SQLite file")
+	if otherAddress.MatchString(options.Database) {
+		return nil, errors.New(`it must be a postgres:// URL, a connection string such as "host=… user=…", or the path of a SQLite file`)
 	}
 	// Chats are for the owner alone, and SQLite gives its side files the same mode. An existing file is
 	// never opened here, since closing any handle to it would drop this process's locks.
@@ -35,9 +39,10 @@ func openSQLite(options Options) (engine, error) {
 		synchronous = "OFF"
 	}
 	// Pages of 16 KiB take a quarter of the system calls to store a snapshot.
+	// Without fullfsync, a sync on macOS stops at the drive's cache.
 	name := "file:" + (&url.URL{Path: filepath.ToSlash(options.Database)}).EscapedPath() +
 		"?_txlock=immediate&_busy_timeout=10000&_pragma=page_size(16384)&_journal_mode=WAL&_synchronous=" + synchronous +
-		"&_foreign_keys=1&_pragma=temp_store(MEMORY)&_pragma=journal_size_limit(67108864)"
+		"&_pragma=fullfsync(1)&_foreign_keys=1&_pragma=temp_store(MEMORY)&_pragma=journal_size_limit(67108864)"
 	writer, err := sql.Open("sqlite", name)
 	if err != nil {
 		return nil, err
@@ -82,6 +87,12 @@ func (s *sqlite) forEach(l lookup) string {
 func (s *sqlite) skipLocked() string { return "" }
 
 func (s *sqlite) leased() string { return "" }
+
+func (s *sqlite) inNamespace(placeholder string) string { return "checkpoint_ns = " + placeholder }
+
+func (s *sqlite) isolation() sql.IsolationLevel { return sql.LevelDefault }
+
+func (s *sqlite) probe() string { return "SELECT 1 FROM chatfold_workflows WHERE id = 0" }
 
 // Other processes on the same file are found by polling alone.
 func (s *sqlite) notify(context.Context, string) error { return nil }

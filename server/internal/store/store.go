@@ -48,6 +48,12 @@ type engine interface {
 	// leased ends the WHERE of a statement that locks workflows. The database then ends the transaction if
 	// this process falls silent, as a host that vanishes closes no connection.
 	leased() string
+	// inNamespace is the condition that a checkpoint's namespace is a placeholder's, as its index wants it.
+	inNamespace(placeholder string) string
+	// isolation is the level at which writes that queue on a row's lock each see the one before.
+	isolation() sql.IsolationLevel
+	// probe is a statement that fails unless the database would take a write.
+	probe() string
 	// notify and listen pass hints between processes. Hints may get lost. Listen runs until ctx ends,
 	// and calls missed whenever some may have been.
 	notify(ctx context.Context, payload string) error
@@ -78,11 +84,6 @@ type Store struct {
 	feed           *feed.Feed
 }
 
-// IsPostgres reports whether a database name is a PostgreSQL URL.
-func IsPostgres(database string) bool {
-	return strings.HasPrefix(database, "postgres://") || strings.HasPrefix(database, "postgresql://")
-}
-
 // Open connects and migrates.
 func Open(ctx context.Context, options Options) (*Store, error) {
 	open := openSQLite
@@ -104,10 +105,9 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 // Close closes every connection.
 func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.writer.Close()) }
 
-// Ping checks that the database answers.
+// Ping checks that the database answers, and is not a standby.
 func (s *Store) Ping(ctx context.Context) error {
-	_, err := s.Heads(ctx, []int64{0})
-	return err
+	return s.read(ctx, quickTimeout, into(), s.engine.probe())
 }
 
 // Notify sends a hint of under 8,000 bytes to every process that listens, outside any transaction.

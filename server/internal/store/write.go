@@ -87,16 +87,5 @@ func (s *Store) putHeader(ctx context.Context, tx *sql.Tx, workflow int64, head 
 	case id != head.Revision || !hasChild:
 		return id, nil // only a new checkpoint that fills a hole can close a cycle
 	}
-	var cycle bool
-	err = s.query(ctx, tx, into(&cycle), `
-		WITH RECURSIVE ancestors (thread_ts) AS (
-			SELECT parent_ts FROM chatfold_checkpoints WHERE workflow_id = $1 AND thread_ts = $2
-			UNION
-			SELECT (SELECT c.parent_ts FROM chatfold_checkpoints c WHERE c.workflow_id = $1 AND c.thread_ts = ancestors.thread_ts)
-			FROM ancestors)
-		SELECT EXISTS (SELECT 1 FROM ancestors WHERE thread_ts = $2)`, workflow, h.ThreadTS)
-	if cycle {
-		return 0, ErrCycle
-	}
-	return id, err
+	return id, s.refuseCycle(ctx, tx, workflow, h.ThreadTS)
 }

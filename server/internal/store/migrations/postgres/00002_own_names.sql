@@ -92,3 +92,9 @@ END $$;
 -- +goose StatementEnd
 
 ALTER TABLE chatfold_workflows ADD COLUMN epoch bigint NOT NULL DEFAULT 0;
+
+-- A namespace can be longer than an index entry may be, so its hash stands in.
+CREATE INDEX chatfold_checkpoints_by_namespace
+    ON chatfold_checkpoints ((workflow_id * 1), hashtextextended(checkpoint_ns, 0), thread_ts);
+-- Only a checkpoint whose name is less than its parent's can be part of a cycle, and few are.
+CREATE INDEX chatfold_checkpoints_backward ON chatfold_checkpoints ((workflow_id / 1), parent_ts) WHERE parent_ts > thread_ts;

@@ -1,0 +1,107 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"strconv"
+)
+
+// HeaderFilter picks some of a workflow's checkpoints. The zero value picks all.
+type HeaderFilter struct {
+	Namespace *string                    // one lineage
+	Before    string                     // only those with a lesser thread_ts
+	Metadata  func(metadata string) bool // SQL never looks inside users' JSON
+}
+
+// statement is SQL that is put together with its arguments.
+type statement struct {
+	text string
+	args []any
+}
+
+// bind adds an argument and returns its placeholder.
+func (q *statement) bind(arg any) string {
+	q.args = append(q.args, arg)
+	return "$" + strconv.Itoa(len(q.args))
+}
+
+// selectHeaders selects the checkpoints that pass a filter, its Metadata aside.
+func (s *Store) selectHeaders(columns string, workflow int64, filter HeaderFilter) *statement {
+	q := &statement{text: "SELECT " + columns + " FROM chatfold_checkpoints WHERE "}
+	if filter.Namespace == nil {
+		q.text += "workflow_id = " + q.bind(workflow)
+	} else { // the * 1 picks an index, as the schema explains
+		q.text += "workflow_id * 1 = " + q.bind(workflow) + " AND " + s.engine.inNamespace(q.bind(*filter.Namespace))
+	}
+	if filter.Before != "" {
+		q.text += " AND thread_ts < " + q.bind(filter.Before)
+	}
+	return q
+}
+
+// newestFirst hides the limit from the planner, or it would sort a whole chat that it takes for short.
+func (q *statement) newestFirst(page Page) *statement {
+	q.text += " ORDER BY thread_ts DESC LIMIT (SELECT CAST(" + q.bind(page.Limit) + " AS bigint)) OFFSET " + q.bind(page.Offset)
+	return q
+}
+
+// Headers lists a page of the checkpoints that pass a filter, by falling thread_ts.
+func (s *Store) Headers(ctx context.Context, workflow int64, filter HeaderFilter, page Page) (found []Header, err error) {
+	if filter.Metadata == nil {
+		q := s.selectHeaders(headerColumns, workflow, filter).newestFirst(page)
+		err = s.read(ctx, bulkTimeout, collectHeaders(ctx, &found), q.text, q.args...)
+		return found, err
+	}
+	var places []Place
+	matched := 0
+	err = s.matchMetadata(ctx, workflow, filter, func(threadTS string) (more bool) {
+		matched++
+		if matched > page.Offset && len(places) < page.Limit {
+			places = append(places, Place{Workflow: workflow, ThreadTS: threadTS})
+		}
+		return len(places) < page.Limit
+	})
+	if err == nil && len(places) > 0 {
+		err = s.read(ctx, bulkTimeout, collectHeaders(ctx, &found), s.engine.forEach(headersLookup), keys(places))
+	}
+	return found, err
+}
+
+// CountHeaders counts the checkpoints that pass a filter.
+func (s *Store) CountHeaders(ctx context.Context, workflow int64, filter HeaderFilter) (total int, err error) {
+	if filter.Metadata == nil {
+		q := s.selectHeaders("count(*)", workflow, filter)
+		err = s.read(ctx, quickTimeout, into(&total), q.text, q.args...)
+		return total, err
+	}
+	err = s.matchMetadata(ctx, workflow, filter, func(string) bool {
+		total++
+		return true
+	})
+	return total, err
+}
+
+// matchMetadata calls match for each checkpoint that passes a filter, newest first, until it has enough.
+// It reads in batches, so that a match near the top does not cost the whole workflow.
+func (s *Store) matchMetadata(ctx context.Context, workflow int64, filter HeaderFilter, match func(threadTS string) (more bool)) error {
+	const batchSize = 200
+	for more := true; more; {
+		read := 0
+		q := s.selectHeaders("thread_ts, metadata", workflow, filter).newestFirst(Page{Limit: batchSize})
+		err := s.read(ctx, bulkTimeout, func(rows *sql.Rows) error {
+			var metadata string
+			if err := rows.Scan(&filter.Before, &metadata); err != nil {
+				return unavailable(err)
+			}
+			read++
+			if more && filter.Metadata(metadata) {
+				more = match(filter.Before)
+			}
+			return nil
+		}, q.text, q.args...)
+		if err != nil || read < batchSize {
+			return err
+		}
+	}
+	return nil
+}
