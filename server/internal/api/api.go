@@ -16,6 +16,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/live"
 	"github.com/chatfold/chatfold/server/internal/metrics"
 	"github.com/chatfold/chatfold/server/internal/refusal"
+	"github.com/chatfold/chatfold/server/internal/runs"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
@@ -28,6 +29,7 @@ type API struct {
 	Chats     *chats.Service
 	Writer    *ingest.Writer
 	Hub       *live.Hub
+	Runs      *runs.Service
 	Authority *auth.Authority
 	Metrics   *metrics.Metrics
 	Log       *slog.Logger
@@ -79,6 +81,11 @@ var routes = []route{
 	{"GET", "/{id}/trace", serviceOnly, (*API).getTrace},
 	{"GET", "/{id}/export", serviceOnly, (*API).export},
 	{"POST", "/{id}/tokens", serviceOnly, (*API).createToken},
+	{"GET", "/{id}/run", readersToo, (*API).getRun},
+	{"POST", "/{id}/runs", serviceOnly, (*API).startRun},
+	{"POST", "/{id}/runs/stop", serviceOnly, (*API).stopRun},
+	{"POST", "/{id}/runs/end", serviceOnly, (*API).endRun},
+	{"POST", "/drafts", serviceOnly, (*API).appendDrafts},
 	{"GET", "/{id}/subscribe", checkedLater, (*API).subscribe},
 }
 

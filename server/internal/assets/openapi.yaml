@@ -257,6 +257,132 @@ paths:
                   expires_at: {type: string, format: date-time}
         default: {$ref: "#/components/responses/Refusal"}
 
+  /api/v4/ai/duo_workflows/workflows/{id}/run:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: getRun
+      summary: Read the latest run and its drafts
+      security: [{serviceToken: []}, {readerToken: []}]
+      responses:
+        "200":
+          description: The run is null if there has been none. Each part's text is joined.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [run, drafts]
+                properties:
+                  run: {type: object, nullable: true, allOf: [{$ref: "#/components/schemas/Run"}]}
+                  drafts: {type: array, items: {$ref: "#/components/schemas/Change"}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}/runs:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: startRun
+      summary: Start a run, and take the workflow's lease
+      description: Refused with 409 run_active while another is running, and with 409 out_of_date if after is wrong.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [id, holder]
+              properties:
+                id: {$ref: "#/components/schemas/Name"}
+                holder: {$ref: "#/components/schemas/Name"}
+                after: {type: string, nullable: true, description: "If given, the id that the latest run must have, or null for none."}
+      responses:
+        "200":
+          description: The workflow has had this id with another holder. Start nothing.
+          content: &run {application/json: {schema: {$ref: "#/components/schemas/Run"}}}
+        "201": {description: The run is this holder's., content: *run}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}/runs/stop:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: stopRun
+      summary: Ask the writer of a running run to stop
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                run: {type: string, nullable: true, description: Only the run with this id.}
+      responses:
+        "200": {description: Also if nothing was running., content: {application/json: {schema: {type: object}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}/runs/end:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: endRun
+      summary: End a run, and drop its drafts
+      description: Refused with 409 run_ended if the run is unknown, or was lost and has been replaced.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [run, state]
+              properties:
+                run: {$ref: "#/components/schemas/Name"}
+                state: {type: string, enum: [finished, waiting, stopped, failed]}
+                error: {type: string, nullable: true, description: Shown to readers. Cut to 16 KiB.}
+                interrupts: {type: array, nullable: true, maxItems: 1000, items: {$ref: "#/components/schemas/Interrupt"}}
+                thread_ts: {type: string, nullable: true, maxLength: 255}
+      responses:
+        "200": {description: The run. One that had ended already is unchanged., content: *run}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/drafts:
+    post:
+      operationId: appendDrafts
+      summary: Change the drafts of many runs, renew their leases, and hear whether to stop
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [runs]
+              properties:
+                runs:
+                  type: array
+                  maxItems: 1000
+                  items:
+                    type: object
+                    required: [workflow, run, from, to]
+                    properties:
+                      workflow: {type: integer, format: int64}
+                      run: {$ref: "#/components/schemas/Name"}
+                      from: {type: integer, format: int64, minimum: 0, description: "The version that the changes follow, or 0 to replace all drafts."}
+                      to: {type: integer, format: int64, minimum: 0, description: The version that they make.}
+                      changes: {type: array, nullable: true, items: {$ref: "#/components/schemas/Change"}}
+      responses:
+        "200":
+          description: One item for each of the request's, in order.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [runs]
+                properties:
+                  runs:
+                    type: array
+                    items:
+                      type: object
+                      required: [version]
+                      properties:
+                        version: {type: integer, format: int64, description: "If it is not the item's to, send everything again from 0."}
+                        stop: {type: boolean, description: Someone asked the run to stop.}
+                        ended: {type: boolean, description: The run has ended or its workflow is gone. Write nothing more.}
+        default: {$ref: "#/components/responses/Refusal"}
+
   /api/v4/ai/duo_workflows/workflows/{id}/subscribe:
     parameters: [{$ref: "#/components/parameters/id"}]
     get:
@@ -396,6 +522,41 @@ components:
             last_message: {type: object, nullable: true, allOf: [{$ref: "#/components/schemas/Message"}]}
             messages: {$ref: "#/components/schemas/Messages"}
             incomplete: {$ref: "#/components/schemas/Incomplete"}
+    Run:
+      type: object
+      required: [id, state, stopping, error, interrupts, thread_ts]
+      properties:
+        id: {type: string}
+        state: {type: string, enum: [running, finished, waiting, stopped, failed, lost]}
+        stopping: {type: boolean}
+        error: {type: string, nullable: true}
+        interrupts: {type: array, items: {$ref: "#/components/schemas/Interrupt"}}
+        thread_ts: {type: string, nullable: true, description: The checkpoint at which it ended.}
+    Interrupt:
+      type: object
+      required: [id]
+      properties:
+        id: {$ref: "#/components/schemas/Name"}
+        value: {nullable: true}
+    Change:
+      type: object
+      description: Has part and text, or running, or drop.
+      required: [draft]
+      properties:
+        draft: {type: string, minLength: 1, description: The draft's key.}
+        part: {type: integer, minimum: 0, maximum: 9999}
+        text: {type: string, description: Appended to the part.}
+        type: {type: string, enum: [text, reasoning, tool_call], description: Comes with a part's first change.}
+        name: {type: string, nullable: true}
+        id: {type: string, nullable: true}
+        running:
+          type: object
+          required: [type, name]
+          properties:
+            type: {type: string, enum: [tool, subgraph]}
+            name: {type: string}
+            id: {type: string, nullable: true}
+        drop: {type: boolean}
     Messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
     Message:
       type: object

@@ -36,10 +36,12 @@ func Check(list string) error {
 	if !rawjson.IsList(list) {
 		return errors.New("changes must be a list")
 	}
-	for i, item := range rawjson.Items(list) {
+	index := 0
+	for _, item := range rawjson.Items(list) {
 		if _, err := parseChange(item); err != nil {
-			return fmt.Errorf("changes[%d]%w", i, err)
+			return fmt.Errorf("changes[%d]%w", index, err)
 		}
+		index++
 	}
 	return nil
 }

@@ -115,7 +115,7 @@ func TestRealRequestsAndRepliesMatchOpenAPI(t *testing.T) {
 	w.Write("t1", "", testbed.Delta(testbed.Entries("u1")))
 	w.Expect(http.StatusNotModified, http.MethodGet, w.Path("/messages?last=1"), "", "If-None-Match", "*")
 	w.Expect(http.StatusBadRequest, http.MethodGet, w.Path("/subscribe"), "")
-	for _, call := range routeCalls {
+	for _, call := range slices.Concat(baseCalls, routeCalls) {
 		call.send(w.Via(w.With("wrong")), http.StatusUnauthorized)
 		call.send(w, call.status)
 	}

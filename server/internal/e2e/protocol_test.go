@@ -44,6 +44,7 @@ func TestBadSocketMessagesCloseWith4400(t *testing.T) {
 	reader := w.Reader()
 	for named, messages := range map[string][]string{
 		"JSON object":           {`hello`},
+		"with a type":           {`{"type":7}`},
 		"first message":         {`{"type":"fold","fold":"client"}`},
 		"token has the wrong":   {`{"type":"subscribe","token":7}`},
 		"fold must be":          {subscribeWith(w, `"fold":"both"`)},
@@ -70,7 +71,8 @@ func TestBadSocketMessagesCloseWith4400(t *testing.T) {
 		subscribeWith(w, `"cursor":"malformed"`, `"unknown":1`),
 	} {
 		wantJSON(t, "an empty chat", socketAfter(w, message).Next()[0],
-			`{"type":"update","keep":0,"items":[],"alternatives":{},"channel_values":{},"incomplete":false,"cursor":null}`)
+			`{"type":"update","keep":0,"items":[],"features":["edits","runs","attempts","attachments","owners"],`+
+				`"alternatives":{},"channel_values":{},"incomplete":false,"cursor":null}`)
 	}
 }
 
@@ -87,12 +89,29 @@ func TestSocketMessageThatInflatesPastItsCapCostsLittle(t *testing.T) {
 	}
 }
 
-func TestSocketThatNeverSubscribesIsClosed(t *testing.T) {
-	t.Parallel()
+func TestMessagesOfUnknownTypesAreIgnored(t *testing.T) {
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
-	subscribed := w.Subscribe(new(testbed.Copy), "server")
-	subscribed.Next()
-	wantNamed(t, w.Dial().Closed(4400), "limit of 10s")
+	const unknown = `{"type":"typing","token":7,"fold":"sideways"}`
+	socket := socketAfter(w, unknown, subscribeWith(w, `"features":["later",{"v":2}]`), unknown)
+	socket.Next()
+	w.Write("t1", "")
+	if socket.Next().Get("features").Exists() {
+		t.Error("the features came again")
+	}
+	socket.Send(`{"type":"token","token":"wrong"}`)
+	socket.Closed(4401) // and not 4400, which would have come first
+}
+
+func TestSocketThatNeverSubscribesIsToldToComeBack(t *testing.T) {
+	t.Parallel()
+	w := testbed.Start(t, testbed.SQLite(t), func(config *node.Config) { config.SubscribeTimeout = time.Second }).Create()
+	var subscribed *testbed.Socket
+	testbed.Eventually(t, "a socket subscribes in time", func() bool {
+		subscribed = w.Subscribe(new(testbed.Copy), "server")
+		_, err := subscribed.TryNext()
+		return err == nil
+	})
+	wantNamed(t, w.Dial().Closed(websocket.CloseTryAgainLater), "limit of 1s")
 	w.Write("t1", "")
 	subscribed.Next()
 }
@@ -190,6 +209,8 @@ func TestWhoFoldsFollowsFoldAndFoldVersion(t *testing.T) {
 	for _, c := range [][2]string{
 		{`"fold":"client",` + version(fold.Version), "blob"}, {`"fold":"server"`, "step"},
 		{`"fold":"client"`, "blob"}, {`"fold":"client",` + version(fold.Version+1), "step"},
+		{`"fold":"client"`, "step"}, // the version holds until another is named
+		{`"fold":"client",` + version(fold.Version), "blob"},
 	} {
 		socket.Send(`{"type":"fold",` + c[0] + "}")
 		// The switch has no answer, and a write may overtake it.

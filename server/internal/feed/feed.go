@@ -14,6 +14,8 @@ const (
 	Checkpoint    Kind = 'c'
 	PendingWrites Kind = 'p'
 	Deleted       Kind = 'd'
+	Run           Kind = 'r' // its latest run began, or changed
+	Drafts        Kind = 't' // that run's drafts changed, which happens many times a second
 )
 
 // Change is one committed change of one workflow.

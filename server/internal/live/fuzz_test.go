@@ -36,7 +36,10 @@ func FuzzMessage(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		m, err := parseMessage([]byte(text))
 		var grant auth.Grant
-		if err == nil {
+		if err == nil && !m.isKnown() {
+			return
+		} else if err == nil {
+			m.features()
 			grant, err = hub.authorize(m.Token, 1, m.Channels)
 		}
 		if err != nil {

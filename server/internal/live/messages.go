@@ -21,14 +21,37 @@ type message struct {
 	Fold        string          `json:"fold"`
 	FoldVersion json.RawMessage `json:"fold_version"`
 	Channels    []string        `json:"channels"`
+	Features    json.RawMessage `json:"features"`
 }
 
+func (m message) isKnown() bool {
+	return m.Type == "subscribe" || m.Type == "token" || m.Type == "fold"
+}
+
+// serverFeatures is what the first update of a socket says that this server can do.
+const serverFeatures = `["edits","runs","attempts","attachments","owners"]`
+
+// features is what a client has said that it understands.
+type features struct{ edits, runs bool }
+
+// features passes over those that this server does not know, whatever they look like.
+func (m message) features() features {
+	var named []any
+	_ = json.Unmarshal(m.Features, &named)
+	return features{edits: slices.Contains(named, "edits"), runs: slices.Contains(named, "runs")}
+}
+
+// parseMessage checks nothing else of a message whose type is not known, as its fields may mean anything.
 func parseMessage(text []byte) (m message, err error) {
 	var wrongType *json.UnmarshalTypeError
-	if err := json.Unmarshal(text, &m); errors.As(err, &wrongType) && wrongType.Field != "" {
+	err = json.Unmarshal(text, &m) // which reads on past a field of the wrong type
+	switch {
+	case m.Type == "":
+		return m, closeWith(closeBadMessage, "a message must be a JSON object with a type")
+	case !m.isKnown():
+		return m, nil
+	case errors.As(err, &wrongType):
 		return m, closeWith(closeBadMessage, "%s has the wrong type", wrongType.Field)
-	} else if err != nil {
-		return m, closeWith(closeBadMessage, "a message must be a JSON object")
 	}
 	if m.Fold != "client" && m.Fold != "server" && (m.Fold != "" || m.Type == "fold") {
 		return m, closeWith(closeBadMessage, `fold must be "client" or "server"`)

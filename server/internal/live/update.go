@@ -97,6 +97,9 @@ func (u *update) write(had delivered, send func([]byte) error) error {
 		}
 	}
 	part = append(part, ']')
+	if !had.anything {
+		part = append(part, `,"features":`+serverFeatures...)
+	}
 	if u.next.alternatives != had.alternatives {
 		part = append(append(part, `,"alternatives":`...), u.next.alternatives...)
 	}

@@ -25,6 +25,8 @@ type Metrics struct {
 	CacheBytes      prometheus.Gauge
 	HistoriesSaved  prometheus.Counter
 	Expired         prometheus.Counter
+	DraftCommits    prometheus.Counter
+	RunsLost        prometheus.Counter
 
 	registry *prometheus.Registry
 }
@@ -59,6 +61,8 @@ func New() *Metrics {
 		CacheBytes:      gauge("cache_bytes", "Weight of the histories and metadata held in memory."),
 		HistoriesSaved:  counter("histories_saved_total", "Histories saved to the database."),
 		Expired:         counter("expired_workflows_total", "Workflows that retention deleted."),
+		DraftCommits:    counter("draft_commits_total", "Transactions that stored drafts and renewed leases."),
+		RunsLost:        counter("runs_lost_total", "Runs whose lease ran out."),
 		registry:        registry,
 	}
 	for _, result := range []string{"hit", "resume", "rewind", "reset", "miss"} {

@@ -82,15 +82,21 @@ type Config struct {
 	MaxInflight Size          `group:"Limits" default:"512MiB" help:"Bytes of all writes in flight."`
 	MaxSockets  int           `group:"Limits" default:"20000" help:"Open websockets."`
 	BodyTimeout time.Duration `group:"Limits" default:"10s" help:"How long a request body may pause, or lag behind 32 KiB a second."`
+	RunLease    time.Duration `group:"Limits" default:"20s" help:"How long the writer of a run may be silent before the run counts as lost."`
 
 	Page    string       `kong:"-"` // served at /, unless empty
 	Scratch bool         `kong:"-"` // the SQLite file is thrown away, so writes need not wait for the disk
 	Log     *slog.Logger `kong:"-"`
+	// SubscribeTimeout is how long a new socket may take to subscribe. It is 10s if zero.
+	SubscribeTimeout time.Duration `kong:"-"`
 }
 
 func (c *Config) check() error {
 	c.Log = cmp.Or(c.Log, slog.Default())
+	c.SubscribeTimeout = cmp.Or(c.SubscribeTimeout, 10*time.Second)
 	switch {
+	case c.RunLease < time.Second:
+		return errors.New("--run-lease must be at least 1s, as writers renew it twice a second")
 	case c.MaxDepth < 1 || c.MaxDepth >= rawjson.MaxDepth:
 		return fmt.Errorf("--max-depth must be from 1 to %d", rawjson.MaxDepth-1)
 	case c.MaxInflated > maxInflated:

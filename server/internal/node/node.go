@@ -23,6 +23,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/live"
 	"github.com/chatfold/chatfold/server/internal/metrics"
 	"github.com/chatfold/chatfold/server/internal/refusal"
+	"github.com/chatfold/chatfold/server/internal/runs"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
@@ -49,6 +50,9 @@ var runtime = sync.OnceValues(func() (*engine.Runtime, error) {
 	// A container often has no home that it may write to.
 	return engine.New(context.Background(), host.Module(), engine.Options{})
 })
+
+// errNoRoom is for the parts of the budget whose users do without when they are refused.
+var errNoRoom = errors.New("no room in the budget")
 
 // Start opens and migrates the database, compiles the module, and starts the background work.
 func Start(ctx context.Context, config Config) (*Node, error) {
@@ -85,20 +89,26 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		CacheOff: config.Cache == "off", CacheBytes: config.cacheMemory(),
 		Folds: config.DatabaseConnections / 2, // the other half stays free for cached reads and writes
 	})
+	writers := runs.NewService(runs.Options{Store: n.store, Metrics: n.Metrics, Log: n.log, Lease: config.RunLease})
+	watcher := runs.NewWatcher(n.store, changes, memory.Part(memory.Limit()/4, errNoRoom))
+	compressors := memory.Part(memory.Limit()/8, errNoRoom)
 	n.hub = live.NewHub(live.Options{
 		Chats: service, Store: n.store, Feed: changes, Budget: memory, View: view, Metrics: n.Metrics, Log: n.log,
 		Authority: authority, ReaderChannels: config.ReaderChannel, AllowsOrigin: origins.allowSocket, MaxSockets: config.MaxSockets,
+		Runs: watcher, Compressors: compressors, SubscribeTimeout: config.SubscribeTimeout,
 	})
 	n.Handler = n.routes(config.Page, origins, &api.API{
 		Store: n.store, Chats: service, Writer: ingest.NewWriter(ingest.NewValidator(limits), n.store, service), Hub: n.hub,
 		Authority: authority, ReaderChannels: config.ReaderChannel, Metrics: n.Metrics, Log: n.log,
-		Budget: memory, WriteBudget: writes, Limits: limits, BodyTimeout: config.BodyTimeout,
+		Budget: memory, WriteBudget: writes, Limits: limits, BodyTimeout: config.BodyTimeout, Runs: writers,
 	})
 
 	ctx, n.stop = context.WithCancel(context.WithoutCancel(ctx))
 	n.tasks.Go(func() { changes.Run(ctx, n.wire(config)) })
 	n.tasks.Go(func() { service.Run(ctx) })
 	n.tasks.Go(func() { n.hub.Run(ctx) })
+	n.tasks.Go(func() { writers.Run(ctx) })
+	n.tasks.Go(func() { watcher.Run(ctx) })
 	if config.Retention > 0 {
 		n.tasks.Go(func() { n.expire(ctx, config.Retention) })
 	}

@@ -1,0 +1,81 @@
+package ingest
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/drafts"
+	"github.com/chatfold/chatfold/server/internal/refusal"
+	"github.com/chatfold/chatfold/server/internal/store"
+)
+
+// Limits of the routes of runs.
+const (
+	MaxRunBody    = 4 << 20
+	maxRuns       = 1000 // in one request
+	maxInterrupts = 1000
+	maxErrorSize  = 16 << 10 // bytes; the rest is cut, since a run must be able to end
+)
+
+// NewRun reads the body that starts a run.
+func (f Fields) NewRun() (store.NewRun, error) {
+	run := store.NewRun{ID: f.name("id"), Holder: f.name("holder")}
+	if f.members.Has("after") {
+		run.After = new(f.optionalName("after", MaxName))
+	}
+	return run, f.Err()
+}
+
+// RunID reads the field "run", which is empty if absent.
+func (f Fields) RunID() (string, error) {
+	id := f.optionalName("run", MaxName)
+	return id, f.Err()
+}
+
+// Ending reads the body that ends a run.
+func (f Fields) Ending() (store.Run, error) {
+	run := store.Run{ID: f.name("run"), State: store.RunState(f.name("state")), ThreadTS: f.optionalName("thread_ts", MaxName)}
+	if !slices.Contains([]store.RunState{store.Finished, store.Waiting, store.Stopped, store.Failed}, run.State) {
+		f.invalid("state", `must be "finished", "waiting", "stopped" or "failed"`)
+	}
+	text := f.text("error")
+	run.Error = rawjson.QuoteOrNull(strings.ToValidUTF8(text[:min(len(text), maxErrorSize)], ""))
+	interrupts := f.list("interrupts", maxInterrupts)
+	for i, value := range interrupts {
+		interrupt := f.item("interrupts", i, value)
+		id := rawjson.Quote(interrupt.name("id"))
+		interrupts[i] = rawjson.Object{}.With("id", id).With("value", interrupt.members.Get("value")).String()
+	}
+	run.Interrupts = rawjson.List(interrupts)
+	return run, f.Err()
+}
+
+// Drafts reads the changes of many runs.
+func (f Fields) Drafts() ([]store.DraftChanges, error) {
+	f.require("runs")
+	items := f.list("runs", maxRuns)
+	all := make([]store.DraftChanges, len(items))
+	for i, value := range items {
+		all[i] = f.item("runs", i, value).draftChanges()
+	}
+	return all, f.Err()
+}
+
+func (f Fields) draftChanges() store.DraftChanges {
+	f.require("workflow", "from", "to")
+	c := store.DraftChanges{Workflow: f.Integer("workflow"), Run: f.name("run"), From: f.Integer("from"), To: f.Integer("to"), Changes: "[]"}
+	if c.From < 0 || c.To < c.From {
+		f.invalid("from", "must be from 0 up to the value of to")
+	}
+	if !f.Has("changes") {
+		return c
+	}
+	c.Changes = f.members.Get("changes")
+	if err := drafts.Check(c.Changes); err != nil {
+		f.fail(refusal.Invalid("%s%v", f.path, err))
+	} else if c.From == c.To && rawjson.Inside(c.Changes) != "" {
+		f.invalid("to", "must be greater than from, as there are changes")
+	}
+	return c
+}

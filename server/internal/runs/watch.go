@@ -1,0 +1,145 @@
+package runs
+
+import (
+	"sync"
+
+	"github.com/chatfold/chatfold/server/internal/budget"
+	"github.com/chatfold/chatfold/server/internal/drafts"
+	"github.com/chatfold/chatfold/server/internal/store"
+)
+
+// watch is this node's copy of one workflow's run and drafts, which all its subscribers share. Only the
+// watcher's goroutine changes the copy, so it may read run and version without the mutex.
+//
+// Within one open run, version never goes back. When a crash has emptied the database's drafts, the copy
+// keeps what it has until the writer has sent everything again, and subscribers see no gap.
+type watch struct {
+	workflow int64
+
+	mutex       sync.RWMutex
+	subscribers map[*Subscription]struct{}
+	closed      bool
+	run         store.Run
+	runJSON     string
+	drafts      drafts.Set
+	version     int64
+	changed     bool // since subscribers were last woken
+	newcomers   bool // some subscriber waits for the first read after it came
+
+	share  *budget.Share
+	taken  int // by share
+	needed int // for drafts that were let go for want of memory; else 0
+}
+
+func (w *watch) add(s *Subscription) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.subscribers[s], w.newcomers = struct{}{}, true
+}
+
+func (w *watch) remove(s *Subscription) (wasLast bool) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	delete(w.subscribers, s)
+	if len(w.subscribers) == 0 {
+		w.closed = true
+		w.share.Release()
+	}
+	return w.closed
+}
+
+func (w *watch) isClosed() bool {
+	w.mutex.RLock()
+	defer w.mutex.RUnlock()
+	return w.closed
+}
+
+// hold makes the share cover so many bytes, or reports that the budget has no room for them.
+func (w *watch) hold(bytes int) bool {
+	const step = 16 << 10 // less than one step is part of what any socket costs
+	bytes -= bytes % step
+	switch {
+	case w.closed:
+		return false
+	case bytes < w.taken:
+		w.share.Give(w.taken - bytes)
+	case bytes > w.taken && w.share.Take(bytes-w.taken) != nil:
+		return false
+	}
+	w.taken = bytes
+	return true
+}
+
+// size counts the run twice, as it is held both in parts and as text.
+func (w *watch) size() int { return 2*len(w.runJSON) + w.drafts.Size() }
+
+// setRun leaves the copy as it is if there is no room for the run. The next poll tries again.
+func (w *watch) setRun(run store.Run) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	text, keepsDrafts := JSON(run), run.ID == w.run.ID && run.State.Open()
+	size := 2 * len(text)
+	if keepsDrafts {
+		size += w.drafts.Size()
+	}
+	if !w.hold(size) {
+		return
+	}
+	if !keepsDrafts {
+		w.dropDrafts()
+		w.needed = 0
+	}
+	w.run, w.runJSON, w.changed = run, text, true
+}
+
+func (w *watch) dropDrafts() {
+	w.drafts.Replace("[]")
+	w.version = 0
+}
+
+func (w *watch) wantsDrafts() bool {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if w.needed > 0 && w.hold(w.needed) {
+		w.needed = 0
+	}
+	return w.run.State.Open() && w.needed == 0
+}
+
+// apply passes over changes that do not follow the copy. They are of a run that has yet to be read.
+// Drafts that outgrow the budget are let go until it has room: their messages will come all the same.
+func (w *watch) apply(changes store.DraftChanges) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	switch {
+	case changes.Run != w.run.ID || w.needed > 0:
+		return
+	case changes.From == w.version:
+		w.drafts.Apply(changes.Changes)
+	case changes.From == 0:
+		w.drafts.Replace(changes.Changes)
+	default:
+		return
+	}
+	w.version, w.changed = changes.To, true
+	if size := w.size(); size > w.taken && !w.hold(size) {
+		w.needed = size
+		w.dropDrafts()
+	}
+}
+
+// publish ends a read, and wakes the subscribers that it has news for.
+func (w *watch) publish(runWasRead bool) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.hold(w.size())
+	admitting := w.newcomers && runWasRead
+	if !w.changed && !admitting {
+		return
+	}
+	for s := range w.subscribers {
+		s.admitted = s.admitted || admitting
+		s.wake()
+	}
+	w.changed, w.newcomers = false, w.newcomers && !admitting
+}

@@ -1,0 +1,240 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/chatfold/chatfold/server/internal/drafts"
+	"github.com/chatfold/chatfold/server/internal/feed"
+)
+
+// A run's drafts are a log of lists of changes, so that a token costs what it adds, both to store and to
+// pass on. The log is compacted into one list whenever it has about doubled, which bounds its size.
+const (
+	leastRoom = 64 << 10
+	// Runs that began together outgrow their room together. A few are compacted in each commit, and
+	// the others only when they are overdue by so many bytes.
+	compactionsPerCommit, overdue = 2, 256 << 10
+)
+
+// DraftChanges takes a run's drafts from one version to another. From 0, it replaces them.
+type DraftChanges struct {
+	Workflow int64
+	Run      string
+	From, To int64
+	Changes  string // a JSON list that has passed drafts.Check; empty if From is To
+}
+
+// Receipt is what a writer is told of its run.
+type Receipt struct {
+	Leased   bool // if false, nothing was done: the run has ended, is lost, or is being changed
+	Version  int64
+	Stopping bool
+}
+
+// heldLease is a lease that a transaction has locked.
+type heldLease struct {
+	run           string
+	version, room int64
+	stopping      bool
+	renewed       bool
+	taken         *DraftChanges // at most one in a commit, which is the limit on a run's rate
+	replaces      bool          // whether there are rows that taken replaces
+}
+
+// AppendDrafts renews the leases of many runs and stores their changes, in one transaction that does
+// not wait for the disk. Nor does it wait for any lock, so one workflow cannot hold up the others.
+func (s *Store) AppendDrafts(ctx context.Context, all []DraftChanges, lease time.Duration) ([]Receipt, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*quickTimeout)
+	defer cancel()
+	receipts := make([]Receipt, len(all))
+	var held map[int64]*heldLease
+	err := s.engine.unsynced(ctx, func(tx *sql.Tx) (err error) {
+		if held, err = s.lockLeases(ctx, tx, all); err != nil {
+			return err
+		}
+		for i, changes := range all {
+			if l := held[changes.Workflow]; l != nil && l.run == changes.Run {
+				l.take(changes)
+				receipts[i] = Receipt{Leased: true, Version: l.version, Stopping: l.stopping}
+			}
+		}
+		if err := s.compactDrafts(ctx, tx, held); err != nil {
+			return err
+		}
+		return s.putDrafts(ctx, tx, held, lease)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for workflow, l := range held {
+		if l.taken != nil {
+			s.feed.Announce(feed.Change{Workflow: workflow, Kind: feed.Drafts})
+		}
+	}
+	return receipts, nil
+}
+
+func (s *Store) lockLeases(ctx context.Context, tx *sql.Tx, all []DraftChanges) (map[int64]*heldLease, error) {
+	workflows := make([]int64, len(all))
+	for i, changes := range all {
+		workflows[i] = changes.Workflow
+	}
+	held := make(map[int64]*heldLease, len(all))
+	return held, s.query(ctx, tx, func(rows *sql.Rows) error {
+		var workflow int64
+		l := new(heldLease)
+		err := rows.Scan(&workflow, &l.run, &l.version, &l.room, &l.stopping)
+		held[workflow] = l
+		return unavailable(err)
+	}, s.engine.forEach(lookup{
+		keys: []string{"w bigint"}, columns: "workflow_id, run, version, room, stopping",
+		table: "chatfold_leases", where: "workflow_id = r.w AND NOT lost" + s.engine.skipLocked(),
+	}), workflowKeys(workflows))
+}
+
+func (l *heldLease) take(changes DraftChanges) {
+	l.renewed = true
+	if l.taken != nil || changes.To <= l.version || changes.From != l.version && changes.From != 0 {
+		return
+	}
+	l.replaces = changes.From == 0 && l.version > 0
+	l.taken, l.version = &changes, changes.To
+	l.room -= int64(len(changes.Changes))
+	if changes.From == 0 {
+		l.room = roomAfter(changes.Changes)
+	}
+}
+
+func roomAfter(whole string) int64 { return int64(leastRoom + min(len(whole), drafts.MaxText)) }
+
+// compactDrafts turns the changes of runs that are out of room into ones that replace their whole log.
+func (s *Store) compactDrafts(ctx context.Context, tx *sql.Tx, held map[int64]*heldLease) error {
+	compacted := 0
+	for workflow, l := range held {
+		if l.taken == nil || l.room >= 0 || compacted >= compactionsPerCommit && l.room > -overdue {
+			continue
+		}
+		set, err := s.joinDrafts(ctx, tx, workflow, l.run)
+		if err != nil {
+			return err
+		}
+		set.Apply(l.taken.Changes)
+		l.taken.From, l.taken.Changes = 0, set.Compacted()
+		l.room, l.replaces = roomAfter(l.taken.Changes), true
+		compacted++
+	}
+	return nil
+}
+
+func (s *Store) putDrafts(ctx context.Context, tx *sql.Tx, held map[int64]*heldLease, lease time.Duration) error {
+	type renewal struct {
+		Workflow int64 `json:"w"`
+		Version  int64 `json:"v"`
+		Room     int64 `json:"room"`
+	}
+	type addition struct {
+		Workflow int64  `json:"w"`
+		Run      string `json:"run"`
+		From     int64  `json:"f"`
+		Version  int64  `json:"v"`
+		Start    int    `json:"start"` // in texts, from 1
+		Size     int    `json:"size"`
+	}
+	var renewals []renewal
+	var additions []addition
+	var replaced []int64
+	var texts []byte
+	for workflow, l := range held {
+		if l.renewed {
+			renewals = append(renewals, renewal{workflow, l.version, l.room})
+		}
+		if l.taken != nil {
+			additions = append(additions, addition{workflow, l.run, l.taken.From, l.version, len(texts) + 1, len(l.taken.Changes)})
+			texts = append(texts, l.taken.Changes...)
+		}
+		if l.replaces {
+			replaced = append(replaced, workflow)
+		}
+	}
+	if len(replaced) > 0 {
+		err := s.exec(ctx, tx, "DELETE FROM chatfold_drafts WHERE workflow_id IN (SELECT w FROM "+s.engine.records("w bigint")+")", workflowKeys(replaced))
+		if err != nil {
+			return err
+		}
+	}
+	if len(additions) > 0 {
+		err := s.exec(ctx, tx, `
+			INSERT INTO chatfold_drafts (workflow_id, run, from_version, version, changes)
+			SELECT w, run, f, v, substr(`+s.engine.bytes("$2")+`, start, size)
+			FROM `+s.engine.records("w bigint", "run text", "f bigint", "v bigint", "start int", "size int"),
+			keys(additions), texts)
+		if err != nil {
+			return err
+		}
+	}
+	if len(renewals) == 0 {
+		return nil
+	}
+	// Every row exists. An UPDATE with a join would leave the planner a choice, and stale statistics to make it by.
+	return s.exec(ctx, tx, `
+		INSERT INTO chatfold_leases (workflow_id, version, room, expires_at, stopping, lost, run)
+		SELECT w, v, room, `+s.engine.now()+` + $2, false, false, '' FROM `+s.engine.records("w bigint", "v bigint", "room bigint")+` WHERE true
+		ON CONFLICT (workflow_id) DO UPDATE SET version = excluded.version, room = excluded.room, expires_at = excluded.expires_at`,
+		keys(renewals), lease.Microseconds())
+}
+
+var draftsLookup = lookup{
+	keys: []string{"w bigint", "known bigint"}, columns: "workflow_id, run, from_version, version, changes",
+	table: "chatfold_drafts", where: "workflow_id = r.w AND version > r.known", order: "version",
+}
+
+// knownKeys encodes a number for each workflow, for a lookup that returns what its caller lacks.
+func knownKeys(known map[int64]int64) string {
+	type key struct {
+		Workflow int64 `json:"w"`
+		Known    int64 `json:"known"`
+	}
+	wanted := make([]key, 0, len(known))
+	for workflow, number := range known {
+		wanted = append(wanted, key{workflow, number})
+	}
+	return keys(wanted)
+}
+
+// DraftsSince visits the changes that came after each workflow's given version, oldest first. Visit
+// must not use the store.
+func (s *Store) DraftsSince(ctx context.Context, versions map[int64]int64, visit func(DraftChanges)) error {
+	ctx, cancel := context.WithTimeout(ctx, quickTimeout)
+	defer cancel()
+	return s.draftsSince(ctx, nil, versions, visit)
+}
+
+func (s *Store) draftsSince(ctx context.Context, tx *sql.Tx, versions map[int64]int64, visit func(DraftChanges)) error {
+	var c DraftChanges
+	scan := into(&c.Workflow, &c.Run, &c.From, &c.To, &c.Changes)
+	return s.query(ctx, tx, func(rows *sql.Rows) error {
+		err := scan(rows)
+		if err == nil {
+			visit(c)
+		}
+		return err
+	}, s.engine.forEach(draftsLookup), knownKeys(versions))
+}
+
+// Drafts returns the drafts of a run.
+func (s *Store) Drafts(ctx context.Context, workflow int64, run string) (*drafts.Set, error) {
+	ctx, cancel := context.WithTimeout(ctx, quickTimeout)
+	defer cancel()
+	return s.joinDrafts(ctx, nil, workflow, run)
+}
+
+func (s *Store) joinDrafts(ctx context.Context, tx *sql.Tx, workflow int64, run string) (*drafts.Set, error) {
+	set := new(drafts.Set)
+	return set, s.draftsSince(ctx, tx, map[int64]int64{workflow: 0}, func(c DraftChanges) {
+		if c.Run == run {
+			set.Apply(c.Changes)
+		}
+	})
+}

@@ -1,0 +1,105 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+)
+
+// An open run has a lease: a row that says until when its writer counts as alive, and at which version
+// its drafts are. It also repeats what a writer must be told, so that tokens touch no durable table. A
+// crash of PostgreSQL takes the leases with it, and whoever finds one missing grants it again.
+
+// grantLease gives a running run a full lease, and keeps the drafts that it has.
+func (s *Store) grantLease(ctx context.Context, tx *sql.Tx, workflow int64, run Run, lease time.Duration) error {
+	return s.exec(ctx, tx, `
+		INSERT INTO chatfold_leases (workflow_id, expires_at, room, stopping, lost, run) VALUES ($1, `+s.engine.now()+` + $2, $3, $4, false, $5)
+		ON CONFLICT (workflow_id) DO UPDATE SET expires_at = excluded.expires_at, lost = false`,
+		workflow, lease.Microseconds(), leastRoom, run.Stopping, run.ID)
+}
+
+// dropLease drops the drafts too.
+func (s *Store) dropLease(ctx context.Context, tx *sql.Tx, workflow int64) error {
+	return s.exec(ctx, tx, "DELETE FROM chatfold_leases WHERE workflow_id = $1", workflow)
+}
+
+// ReviveRun gives a run a lease again, if it is still the workflow's open one.
+func (s *Store) ReviveRun(ctx context.Context, workflow int64, id string, lease time.Duration) error {
+	return s.changeRun(ctx, workflow, func(ctx context.Context, tx *sql.Tx, latest *Run) error {
+		if latest.ID != id || !latest.State.Open() {
+			return nil
+		}
+		latest.State = Running
+		return s.grantLease(ctx, tx, workflow, *latest, lease)
+	})
+}
+
+// OpenRun is how an open run stands.
+type OpenRun struct {
+	ID       string
+	Stopping bool
+	Leased   bool // false if it is lost, or its lease is missing
+	Version  int64
+}
+
+var openRunsLookup = lookup{
+	keys: []string{"w bigint"}, table: "chatfold_runs AS latest", where: "workflow_id = r.w AND state IN ('running', 'lost')",
+	columns: "workflow_id, latest.id, state, stopping, (SELECT version FROM chatfold_leases WHERE workflow_id = latest.workflow_id)",
+}
+
+// OpenRuns returns the open runs of those workflows that have one. It waits for no lock.
+func (s *Store) OpenRuns(ctx context.Context, workflows []int64) (map[int64]OpenRun, error) {
+	open := map[int64]OpenRun{}
+	return open, s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
+		var workflow int64
+		var run OpenRun
+		var state RunState
+		var version sql.NullInt64
+		err := rows.Scan(&workflow, &run.ID, &state, &run.Stopping, &version)
+		run.Leased, run.Version = state == Running && version.Valid, version.Int64
+		open[workflow] = run
+		return unavailable(err)
+	}, s.engine.forEach(openRunsLookup), workflowKeys(workflows))
+}
+
+// Unleased returns some of the workflows whose running run has no lease, or one that has run out. Every
+// node asks all the time, so this is not counted among its queries.
+func (s *Store) Unleased(ctx context.Context) (workflows []int64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, quickTimeout)
+	defer cancel()
+	rows, err := s.reader.run(ctx, nil, `
+		SELECT workflow_id FROM chatfold_runs AS latest WHERE state = 'running'
+		AND coalesce((SELECT expires_at FROM chatfold_leases WHERE workflow_id = latest.workflow_id), 0) < `+s.engine.now()+` LIMIT 10000`, nil)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	defer rows.Close()
+	for err == nil && rows.Next() {
+		var workflow int64
+		err = rows.Scan(&workflow)
+		workflows = append(workflows, workflow)
+	}
+	return workflows, unavailable(errors.Join(err, rows.Err()))
+}
+
+// ExpireRun marks a workflow's run as lost if its lease has run out, and reports whether it did. A run
+// whose lease is missing gets a new one, as nothing says that its writer is gone.
+func (s *Store) ExpireRun(ctx context.Context, workflow int64, lease time.Duration) (lost bool, err error) {
+	err = s.changeRun(ctx, workflow, func(ctx context.Context, tx *sql.Tx, latest *Run) error {
+		if latest.State != Running {
+			return nil
+		}
+		var leased bool
+		err := s.query(ctx, tx, into(&leased, &lost),
+			"UPDATE chatfold_leases SET lost = expires_at < "+s.engine.now()+" WHERE workflow_id = $1 RETURNING true, lost", workflow)
+		if err == nil && !leased {
+			return s.grantLease(ctx, tx, workflow, *latest, lease)
+		}
+		if lost {
+			latest.State = Lost
+		}
+		return err
+	})
+	return lost && err == nil, err
+}

@@ -1,0 +1,255 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"math/rand/v2"
+	"time"
+
+	"github.com/chatfold/chatfold/server/internal/feed"
+	"github.com/chatfold/chatfold/server/internal/refusal"
+)
+
+// RunState is how a run stands.
+type RunState string
+
+// The states of a run. Its writer ends it in one of the last four.
+const (
+	Running  RunState = "running"
+	Lost     RunState = "lost" // its lease ran out
+	Finished RunState = "finished"
+	Waiting  RunState = "waiting" // for an answer to its interrupts
+	Stopped  RunState = "stopped"
+	Failed   RunState = "failed"
+)
+
+// Open reports whether no one has ended the run. Only an open run has drafts, and may write.
+func (s RunState) Open() bool { return s == Running || s == Lost }
+
+// Run is one turn of an agent. The zero Run stands for none.
+//
+// Every change of a run takes the lock on its workflow's row first, as a write of a checkpoint does. So
+// a write that names a run either commits before that run ends, or is refused.
+type Run struct {
+	ID                string
+	State             RunState
+	Stopping          bool
+	Error, Interrupts string // JSON text
+	ThreadTS          string // where it ended, if its writer said so
+	Stamp             int64  // random, and new with every change
+	holder            string
+}
+
+func newRun(id string, state RunState) Run {
+	return Run{ID: id, State: state, Error: "null", Interrupts: "[]"}
+}
+
+var (
+	errRunActive = refusal.Conflict("run_active", "another run of this workflow is under way")
+	errRunEnded  = refusal.Conflict("run_ended", "run is not this workflow's open run: it has ended, or another has begun")
+	errOutOfDate = refusal.Conflict("out_of_date", "after is not the id of this workflow's latest run")
+)
+
+func (r *Run) fields() []any {
+	return []any{&r.Stamp, &r.ID, &r.holder, &r.State, &r.Stopping, &r.ThreadTS, &r.Error, &r.Interrupts}
+}
+
+const runColumns = "stamp, id, holder, state, stopping, thread_ts, error, interrupts"
+
+// latestRun reads in a transaction, or outside one if tx is nil.
+func (s *Store) latestRun(ctx context.Context, tx *sql.Tx, workflow int64) (run Run, err error) {
+	err = s.query(ctx, tx, into(run.fields()...), "SELECT "+runColumns+" FROM chatfold_runs WHERE workflow_id = $1", workflow)
+	return run, err
+}
+
+// LatestRun returns the zero Run if the workflow has had none, or does not exist.
+func (s *Store) LatestRun(ctx context.Context, workflow int64) (Run, error) {
+	ctx, cancel := context.WithTimeout(ctx, quickTimeout)
+	defer cancel()
+	return s.latestRun(ctx, nil, workflow)
+}
+
+var changedRunsLookup = lookup{
+	keys: []string{"w bigint", "known bigint"}, columns: "workflow_id, " + runColumns,
+	table: "chatfold_runs", where: "workflow_id = r.w AND stamp <> r.known",
+}
+
+// ChangedRuns visits the latest run of each workflow, unless it has the stamp given for that workflow.
+// Visit must not use the store.
+func (s *Store) ChangedRuns(ctx context.Context, stamps map[int64]int64, visit func(workflow int64, run Run)) error {
+	return s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
+		var workflow int64
+		var run Run
+		err := rows.Scan(append([]any{&workflow}, run.fields()...)...)
+		if err == nil {
+			visit(workflow, run)
+		}
+		return unavailable(err)
+	}, s.engine.forEach(changedRunsLookup), knownKeys(stamps))
+}
+
+func (s *Store) pastRun(ctx context.Context, tx *sql.Tx, workflow int64, id string) (Run, error) {
+	run := newRun("", "")
+	err := s.query(ctx, tx, into(&run.ID, &run.State, &run.ThreadTS),
+		"SELECT id, state, thread_ts FROM chatfold_past_runs WHERE workflow_id = $1 AND id = $2", workflow, id)
+	return run, err
+}
+
+func (s *Store) putRun(ctx context.Context, tx *sql.Tx, workflow int64, run Run) error {
+	return s.exec(ctx, tx, `
+		INSERT INTO chatfold_runs (workflow_id, `+runColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+		ON CONFLICT (workflow_id) DO UPDATE SET stamp = excluded.stamp, id = excluded.id, holder = excluded.holder, state = excluded.state,
+			stopping = excluded.stopping, thread_ts = excluded.thread_ts, error = excluded.error, interrupts = excluded.interrupts`,
+		workflow, rand.Int64()|1, run.ID, run.holder, string(run.State), run.Stopping, run.ThreadTS, []byte(run.Error), []byte(run.Interrupts))
+}
+
+// changeRun locks a workflow and lets change alter its latest run, which is stored and announced if it differs then.
+func (s *Store) changeRun(ctx context.Context, workflow int64, change func(context.Context, *sql.Tx, *Run) error) error {
+	return s.commit(ctx, 0, func(ctx context.Context, tx *sql.Tx) ([]feed.Change, error) {
+		var exists bool
+		err := s.query(ctx, tx, into(&exists),
+			"UPDATE chatfold_workflows SET revision = revision WHERE id = $1"+s.engine.leased()+" RETURNING true", workflow)
+		if err != nil {
+			return nil, err
+		} else if !exists {
+			return nil, ErrNotFound
+		}
+		before, err := s.latestRun(ctx, tx, workflow)
+		if err != nil {
+			return nil, err
+		}
+		after := before
+		if err := change(ctx, tx, &after); err != nil || after == before {
+			return nil, err
+		}
+		return []feed.Change{{Workflow: workflow, Kind: feed.Run}}, s.putRun(ctx, tx, workflow, after)
+	})
+}
+
+// NewRun asks for a run to start.
+type NewRun struct {
+	ID, Holder string
+	After      *string // unless nil, what the latest run's id must be; empty for none
+	Lease      time.Duration
+}
+
+// StartRun makes a run the workflow's latest. If the workflow has had its id, it returns that run as it
+// stands, and held says whether that is this very holder's.
+func (s *Store) StartRun(ctx context.Context, workflow int64, wanted NewRun) (run Run, held bool, err error) {
+	err = s.changeRun(ctx, workflow, func(ctx context.Context, tx *sql.Tx, latest *Run) (err error) {
+		if latest.ID == wanted.ID {
+			run, held = *latest, latest.holder == wanted.Holder
+			return nil
+		}
+		run, err = s.pastRun(ctx, tx, workflow, wanted.ID)
+		switch {
+		case err != nil || run.ID != "":
+			return err
+		case latest.State == Running:
+			return errRunActive
+		case wanted.After != nil && *wanted.After != latest.ID:
+			return errOutOfDate
+		}
+		if err := s.retire(ctx, tx, workflow, *latest); err != nil {
+			return err
+		}
+		run, held = newRun(wanted.ID, Running), true
+		run.holder = wanted.Holder
+		*latest = run
+		return s.grantLease(ctx, tx, workflow, run, wanted.Lease)
+	})
+	return run, held, err
+}
+
+func (s *Store) retire(ctx context.Context, tx *sql.Tx, workflow int64, run Run) error {
+	if run.ID == "" {
+		return nil
+	}
+	err := s.exec(ctx, tx, "INSERT INTO chatfold_past_runs (workflow_id, id, state, thread_ts) VALUES ($1, $2, $3, $4)",
+		workflow, run.ID, string(run.State), run.ThreadTS)
+	if err != nil {
+		return err
+	}
+	return s.dropLease(ctx, tx, workflow)
+}
+
+// StopRun asks a running run to stop: the one with this id, or any if the id is empty.
+func (s *Store) StopRun(ctx context.Context, workflow int64, id string) error {
+	return s.changeRun(ctx, workflow, func(ctx context.Context, tx *sql.Tx, latest *Run) error {
+		if latest.State != Running || id != "" && id != latest.ID {
+			return nil
+		}
+		latest.Stopping = true
+		return s.exec(ctx, tx, "UPDATE chatfold_leases SET stopping = true WHERE workflow_id = $1", workflow)
+	})
+}
+
+// EndRun gives an open run the state, error, interrupts and checkpoint of ending, and drops its drafts.
+// It returns a run that has ended already as it stands.
+func (s *Store) EndRun(ctx context.Context, workflow int64, ending Run) (run Run, err error) {
+	err = s.changeRun(ctx, workflow, func(ctx context.Context, tx *sql.Tx, latest *Run) (err error) {
+		if latest.ID != ending.ID {
+			run, err = s.pastRun(ctx, tx, workflow, ending.ID)
+			if err == nil && (run.ID == "" || run.State == Lost) {
+				return errRunEnded
+			}
+			return err
+		}
+		if latest.State.Open() {
+			ending.holder = latest.holder
+			*latest = ending
+		}
+		run = *latest
+		return s.dropLease(ctx, tx, workflow)
+	})
+	return run, err
+}
+
+// checkRun refuses a write that names a run, unless that is the workflow's open one. The transaction
+// must hold the workflow's lock.
+func (s *Store) checkRun(ctx context.Context, tx *sql.Tx, workflow int64, id string) error {
+	if id == "" {
+		return nil
+	}
+	var state RunState
+	err := s.query(ctx, tx, into(&state), "SELECT state FROM chatfold_runs WHERE workflow_id = $1 AND id = $2", workflow, id)
+	if err == nil && !state.Open() {
+		return errRunEnded
+	}
+	return err
+}
+
+// redactRun passes the latest run's error and interrupts through replace, which counts what it replaces.
+// Drafts that hold the text count as one more, and abortRun must then erase them. The transaction must
+// hold the workflow's lock, and announce feed.Run.
+func (s *Store) redactRun(ctx context.Context, tx *sql.Tx, workflow int64, text string, replace func(json string) (string, int)) (int, error) {
+	run, err := s.latestRun(ctx, tx, workflow)
+	if err != nil || run.ID == "" {
+		return 0, err
+	}
+	var inError, inInterrupts int
+	run.Error, inError = replace(run.Error)
+	run.Interrupts, inInterrupts = replace(run.Interrupts)
+	if inError+inInterrupts > 0 {
+		return inError + inInterrupts, s.putRun(ctx, tx, workflow, run)
+	}
+	set, err := s.joinDrafts(ctx, tx, workflow, run.ID)
+	if err != nil || !set.Contains(text) {
+		return 0, err
+	}
+	return 1, nil
+}
+
+// abortRun ends an open run as failed and erases its drafts, because its process holds text that is
+// gone from the workflow. The transaction must hold the workflow's lock, and announce feed.Run.
+func (s *Store) abortRun(ctx context.Context, tx *sql.Tx, workflow int64) error {
+	run, err := s.latestRun(ctx, tx, workflow)
+	if err != nil || !run.State.Open() {
+		return err
+	}
+	run.State, run.Stopping = Failed, false
+	if err := s.putRun(ctx, tx, workflow, run); err != nil {
+		return err
+	}
+	return s.dropLease(ctx, tx, workflow)
+}
