@@ -13,6 +13,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/ingest"
+	"github.com/chatfold/chatfold/server/internal/lists"
 	"github.com/chatfold/chatfold/server/internal/live"
 	"github.com/chatfold/chatfold/server/internal/metrics"
 	"github.com/chatfold/chatfold/server/internal/refusal"
@@ -27,6 +28,7 @@ const Base = "/api/v4/ai/duo_workflows/workflows"
 type API struct {
 	Store     *store.Store
 	Chats     *chats.Service
+	Lists     *lists.Service
 	Writer    *ingest.Writer
 	Hub       *live.Hub
 	Runs      *runs.Service
@@ -69,8 +71,11 @@ func (r route) pattern() string { return r.method + " " + Base + r.path }
 
 var routes = []route{
 	{"POST", "", serviceOnly, (*API).createWorkflow},
-	{"GET", "", serviceOnly, (*API).listWorkflows},
+	{"GET", "", readersToo, (*API).listWorkflows},
+	{"DELETE", "", serviceOnly, (*API).eraseOwner},
+	{"POST", "/tokens", serviceOnly, (*API).createOwnerToken},
 	{"GET", "/{id}", readersToo, (*API).getWorkflow},
+	{"PATCH", "/{id}", serviceOnly, (*API).describeWorkflow},
 	{"DELETE", "/{id}", serviceOnly, (*API).deleteWorkflow},
 	{"POST", "/{id}/checkpoints", serviceOnly, (*API).writeCheckpoint},
 	{"GET", "/{id}/checkpoints", serviceOnly, (*API).listCheckpoints},

@@ -117,14 +117,19 @@ func (q *query) page() store.Page {
 	return store.Page{Offset: (q.integer("page", 1, 1) - 1) * size, Limit: size}
 }
 
+// askedPath is the request's path, with the prefix that a mount stripped.
+func (c *call) askedPath() string {
+	if asked, err := url.ParseRequestURI(c.RequestURI); err == nil {
+		return asked.EscapedPath()
+	}
+	return c.URL.EscapedPath()
+}
+
 // setPageHeaders describes a page of a list. Links have no host, which a proxy may have changed.
 func (c *call) setPageHeaders(q *query, page store.Page, total int) {
 	number, pages := page.Offset/page.Limit+1, max(1, (total+page.Limit-1)/page.Limit)
 	header := c.response.Header()
-	path := c.URL.EscapedPath()
-	if asked, err := url.ParseRequestURI(c.RequestURI); err == nil {
-		path = asked.EscapedPath() // with the prefix that a mount stripped
-	}
+	path := c.askedPath()
 	var links []string
 	link := func(relation string, to int) string {
 		if to < 1 || to > pages {

@@ -5,153 +5,125 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
-	"github.com/chatfold/chatfold/server/internal/chats"
+	"github.com/chatfold/chatfold/server/internal/ingest"
+	"github.com/chatfold/chatfold/server/internal/lists"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/summary"
 )
 
 func number(n int64) string { return strconv.FormatInt(n, 10) }
 
-func timestamp(t time.Time) string { return t.UTC().Format(`"2006-01-02T15:04:05.000Z"`) }
+// workflowFields is a workflow without what comes from its chat. The owner and the metadata are the application's.
+func (c *call) workflowFields(row store.Row) rawjson.Object {
+	fields := rawjson.Object{}.With("id", number(row.ID)).With("key", rawjson.QuoteOrNull(row.Key)).With("goal", row.Goal).
+		With("created_at", lists.Timestamp(row.CreatedAt)).With("updated_at", lists.Timestamp(row.UpdatedAt)).
+		With("title", lists.Title(row))
+	if !c.grant.Service {
+		return fields
+	}
+	return fields.With("owner", rawjson.QuoteOrNull(row.Owner)).With("metadata", row.Metadata).With("epoch", number(row.Head.Epoch))
+}
 
-func workflowFields(w store.Workflow) rawjson.Object {
-	return rawjson.Object{}.With("id", number(w.ID)).With("key", rawjson.QuoteOrNull(w.Key)).With("goal", w.Goal).
-		With("created_at", timestamp(w.CreatedAt)).With("updated_at", timestamp(w.UpdatedAt))
+func (a *API) showsStatus(c *call) bool {
+	return c.grant.Service || slices.Contains(a.ReaderChannels, fold.StatusChannel)
+}
+
+// rowFields is a workflow with its unabridged summary.
+func (a *API) rowFields(c *call, row store.Row, whole summary.Summary) rawjson.Object {
+	if !a.showsStatus(c) {
+		whole.Status = rawjson.Null
+	}
+	return c.workflowFields(row).With("run", rawjson.QuoteOrNull(row.Run)).
+		With("status", whole.ShownStatus()).With("last_message", whole.LastMessage)
+}
+
+func (a *API) description(c *call) (store.Description, error) {
+	body, err := a.fields(c)
+	if err != nil {
+		return store.Description{}, err
+	}
+	return body.Description()
 }
 
 func (a *API) createWorkflow(c *call) error {
-	body, err := a.fields(c)
+	description, err := a.description(c)
 	if err != nil {
 		return err
 	}
-	key, goal, err := body.Workflow()
-	if err != nil {
-		return err
-	}
-	workflow, created, err := a.Store.Create(c.Context(), key, goal)
-	switch {
-	case err != nil:
-		return err
-	case created:
-		return c.send(http.StatusCreated, workflowFields(workflow))
-	default:
-		return c.send(http.StatusOK, workflowFields(workflow))
-	}
-}
-
-// summary is a workflow as a list shows it.
-type summary struct {
-	chat    *chats.Chat
-	history *chats.History // nil if it cannot be folded
-	status  string
-}
-
-func (a *API) summarize(c *call, opened []*chats.Chat) ([]summary, error) {
-	histories, err := a.Chats.Histories(c.Context(), opened)
-	if err != nil {
-		return nil, err
-	}
-	values, err := a.Chats.Values(c.Context(), opened, []string{fold.StatusChannel})
-	if err != nil {
-		return nil, err
-	}
-	summaries := make([]summary, len(opened))
-	for i, chat := range opened {
-		summaries[i] = summary{chat, histories[i], values[i].Get(fold.StatusChannel)}
-	}
-	return summaries, nil
-}
-
-// summarizePage keeps one damaged chat from hiding the others, or itself from whoever would delete it.
-func (a *API) summarizePage(c *call, opened []*chats.Chat) (summaries []summary, err error) {
-	summaries, err = a.summarize(c, opened)
-	if err == nil || errors.Is(err, store.ErrUnavailable) || c.Context().Err() != nil {
-		return summaries, err
-	} else if len(opened) == 1 {
-		a.Log.Error("listing a workflow without its messages", "workflow", opened[0].ID, "error", err)
-		return []summary{{chat: opened[0], status: rawjson.Null}}, nil
-	}
-	for alone := range slices.Chunk(opened, 1) {
-		one, err := a.summarizePage(c, alone)
+	for {
+		id, created, err := a.Store.Create(c.Context(), description)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		summaries = append(summaries, one...)
+		status := http.StatusOK
+		if created {
+			status = http.StatusCreated
+		}
+		if err := a.sendWorkflow(c, status, id); created || !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		// The workflow that had the key was deleted meanwhile.
 	}
-	return summaries, nil
 }
 
-func (s summary) fields() rawjson.Object {
-	last := rawjson.Null
-	if s.history != nil {
-		for step, message := range s.history.Newest(1) {
-			last = string(message.Append(nil, s.chat.Latest.Alternatives[step.ThreadTS]))
-		}
+func (a *API) describeWorkflow(c *call) error {
+	description, err := a.description(c)
+	if err != nil {
+		return err
 	}
-	return workflowFields(s.chat.Workflow).With("status", s.status).With("last_message", last)
+	if description != (store.Description{}) {
+		err = a.Store.Describe(c.Context(), c.workflow, description)
+	}
+	if errors.Is(err, store.ErrKeyTaken) {
+		return refusal.New(http.StatusConflict, "key is that of another workflow")
+	} else if err != nil {
+		return err
+	}
+	return a.sendWorkflow(c, http.StatusOK, c.workflow)
+}
+
+// sendWorkflow opens no chat. A title that was not given is the one last made.
+func (a *API) sendWorkflow(c *call, status int, id int64) error {
+	row, err := a.Store.Row(c.Context(), id)
+	if err != nil {
+		return err
+	}
+	return c.send(status, c.workflowFields(row))
 }
 
 func (a *API) getWorkflow(c *call) error {
-	chat, err := a.Chats.Open(c.Context(), c.workflow)
+	row, err := a.Store.Row(c.Context(), c.workflow)
 	if err != nil {
 		return err
 	}
-	summaries, err := a.summarize(c, []*chats.Chat{chat})
+	if err := a.Lists.Summarize(c.Context(), &row); err != nil {
+		return err
+	}
+	whole, err := a.Lists.Unabridged(c.Context(), row)
 	if err != nil {
 		return err
 	}
-	if !c.grant.Service && !slices.Contains(a.ReaderChannels, fold.StatusChannel) {
-		summaries[0].status = rawjson.Null
+	if err := c.share.Wait(c.Context(), len(whole.LastMessage)+len(whole.Status)); err != nil {
+		return err
 	}
-	return c.send(http.StatusOK, summaries[0].fields())
+	c.begin(http.StatusOK)
+	c.putObject(a.rowFields(c, row, whole))
+	return nil
 }
 
-func (a *API) listWorkflows(c *call) error {
-	q := c.query()
-	page, key := q.page(), q.name("key")
-	if q.err != nil {
-		return q.err
+// putObject writes an object without first joining its values, which may be large.
+func (r *reply) putObject(object rawjson.Object) {
+	r.put("{")
+	for i, member := range object {
+		r.comma(i)
+		r.put(member.Key, ":", member.Value)
 	}
-	var workflows []store.Workflow
-	var total int
-	var err error
-	if q.Has("key") {
-		workflows, err = a.Store.WorkflowByKey(c.Context(), key)
-		total, workflows = len(workflows), workflows[min(page.Offset, len(workflows)):]
-	} else {
-		workflows, total, err = a.Store.Workflows(c.Context(), page)
-	}
-	if err != nil {
-		return err
-	}
-	opened, err := a.Chats.OpenAll(c.Context(), workflows)
-	if err != nil {
-		return err
-	}
-	summaries, err := a.summarizePage(c, opened)
-	if err != nil {
-		return err
-	}
-	withMessages := slices.Contains(strings.Split(q.last("include"), ","), "messages")
-	c.setPageHeaders(q, page, total)
-	c.begin(http.StatusOK)
-	c.put("[")
-	for i, s := range summaries {
-		if c.comma(i); !withMessages || s.history == nil {
-			c.put(s.fields().String())
-			continue
-		}
-		c.open(s.fields().With("incomplete", strconv.FormatBool(s.chat.Latest.Incomplete)))
-		c.putMessages(s.history, s.chat.Latest, s.history.Total())
-		c.put("}")
-	}
-	c.put("]")
-	return nil
+	r.put("}")
 }
 
 func (a *API) deleteWorkflow(c *call) error {
@@ -162,7 +134,43 @@ func (a *API) deleteWorkflow(c *call) error {
 	return nil
 }
 
+func (a *API) eraseOwner(c *call) error {
+	q := c.query()
+	owner := q.requiredName("owner")
+	// Another filter would suggest that less is erased than is.
+	if len(q.all("owner")) > 1 || q.Has("key") || q.Has("search") {
+		q.fail(refusal.Invalid("erasing takes one owner, and neither key nor search"))
+	}
+	if q.err != nil {
+		return q.err
+	}
+	if err := a.Store.DeleteOwned(c.Context(), owner); err != nil {
+		return err
+	}
+	c.begin(http.StatusNoContent)
+	return nil
+}
+
 func (a *API) createToken(c *call) error {
+	return a.sendToken(c, func(_ ingest.Fields, expires time.Time) (string, error) {
+		if _, err := a.Store.Workflow(c.Context(), c.workflow); err != nil {
+			return "", err
+		}
+		return a.Authority.Reader(c.workflow, expires)
+	})
+}
+
+func (a *API) createOwnerToken(c *call) error {
+	return a.sendToken(c, func(body ingest.Fields, expires time.Time) (string, error) {
+		owner, err := body.Owner()
+		if err != nil {
+			return "", err
+		}
+		return a.Authority.Owner(owner, expires)
+	})
+}
+
+func (a *API) sendToken(c *call, sign func(body ingest.Fields, expires time.Time) (string, error)) error {
 	const defaultSeconds, maxSeconds = 3600, 366 * 24 * 3600
 	body, err := a.fields(c)
 	if err != nil {
@@ -175,14 +183,11 @@ func (a *API) createToken(c *call) error {
 	if seconds < 1 || seconds > maxSeconds {
 		return refusal.Invalid("ttl_seconds must be an integer from 1 to the limit of %d", maxSeconds)
 	}
-	if _, err := a.Store.Workflow(c.Context(), c.workflow); err != nil {
-		return err
-	}
 	// A JWT counts whole seconds. Rounding up gives the token at least its time.
 	expires := time.Now().Add(time.Duration(seconds+1) * time.Second).Truncate(time.Second)
-	token, err := a.Authority.Reader(c.workflow, expires)
+	token, err := sign(body, expires)
 	if err != nil {
 		return err
 	}
-	return c.send(http.StatusCreated, rawjson.Object{}.With("token", rawjson.Quote(token)).With("expires_at", timestamp(expires)))
+	return c.send(http.StatusCreated, rawjson.Object{}.With("token", rawjson.Quote(token)).With("expires_at", lists.Timestamp(expires)))
 }

@@ -14,13 +14,7 @@ paths:
       operationId: createWorkflow
       summary: Create a workflow, or find the one that has the key
       requestBody:
-        content:
-          application/json:
-            schema:
-              type: object
-              properties:
-                key: {type: string, nullable: true, minLength: 1, maxLength: 255, description: The caller's unique name for it.}
-                goal: {type: string, nullable: true, description: At most 64 KiB.}
+        content: {application/json: {schema: {$ref: "#/components/schemas/Description"}}}
       responses:
         "200":
           description: The key had a workflow already, which is unchanged.
@@ -32,23 +26,64 @@ paths:
     get:
       operationId: listWorkflows
       summary: List workflows, newest activity first
+      description: An owner's token lists that owner's, as brief rows.
+      security: [{serviceToken: []}, {readerToken: []}]
       parameters:
         - $ref: "#/components/parameters/page"
         - $ref: "#/components/parameters/per_page"
         - {name: key, in: query, description: Only the workflow with this key., schema: {type: string}}
-        - {name: include, in: query, description: Adds messages and incomplete to each row., schema: {type: string, enum: [messages]}}
+        - {name: owner, in: query, description: Only this owner's., schema: {type: string}}
+        - {name: search, in: query, allowEmptyValue: true, description: "A part of the title, in any case.", schema: {type: string, maxLength: 1000}}
+        - {name: cursor, in: query, allowEmptyValue: true, description: The X-Next-Cursor of the page before., schema: {type: string}}
+        - {name: count, in: query, description: False leaves out the numbered pages' headers., schema: {type: boolean}}
+        - {name: brief, in: query, description: Gives the service token the rows that an owner gets., schema: {type: boolean}}
+        - {name: include, in: query, description: Adds messages and incomplete to each row that is not brief., schema: {type: string, enum: [messages]}}
       responses:
         "200":
-          description: One page.
+          description: One page. Brief rows, and pages by cursor, come with X-Next-Cursor and Link alone.
           headers: &paging
-            X-Page: {required: true, schema: {type: integer}}
-            X-Per-Page: {required: true, schema: {type: integer}}
+            X-Page: {schema: {type: integer}}
+            X-Per-Page: {schema: {type: integer}}
             X-Next-Page: {description: Empty on the last page., schema: {type: string, nullable: true}}
             X-Prev-Page: {description: Empty on the first page., schema: {type: string, nullable: true}}
-            X-Total: {required: true, schema: {type: integer}}
-            X-Total-Pages: {required: true, schema: {type: integer}}
-            Link: {required: true, description: "prev, next, first and last, without a host.", schema: {type: string}}
+            X-Total: {schema: {type: integer}}
+            X-Total-Pages: {schema: {type: integer}}
+            Link: {description: "prev, next, first and last, without a host.", schema: {type: string}}
+            X-Next-Cursor: {description: Of workflows. Absent on the last page., schema: {type: string}}
           content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Summary"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: eraseOwner
+      summary: Delete every workflow of an owner
+      description: After an interruption, call it again.
+      parameters: [{name: owner, in: query, required: true, schema: {type: string, minLength: 1}}]
+      responses:
+        "204": {description: None is left.}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/tokens:
+    post:
+      operationId: createOwnerToken
+      summary: Sign a token that lists and reads an owner's workflows
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [owner]
+              properties:
+                owner: {type: string, minLength: 1, maxLength: 255}
+                ttl_seconds: {type: integer, nullable: true, minimum: 1, maximum: 31622400, default: 3600}
+      responses:
+        "201":
+          description: A JWT with the claim owner.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [token, expires_at]
+                properties: {token: {type: string}, expires_at: {type: string, format: date-time}}
         default: {$ref: "#/components/responses/Refusal"}
 
   /api/v4/ai/duo_workflows/workflows/{id}:
@@ -61,6 +96,17 @@ paths:
         "200":
           description: The workflow.
           content: {application/json: {schema: {$ref: "#/components/schemas/Summary"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    patch:
+      operationId: describeWorkflow
+      summary: Change the fields that the body has
+      description: Null clears a field. When the owner changes, the old owner's sockets close with 4404.
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Description"}}}
+      responses:
+        "200":
+          description: The workflow.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Workflow"}}}
         default: {$ref: "#/components/responses/Refusal"}
     delete:
       operationId: deleteWorkflow
@@ -503,21 +549,37 @@ components:
     Name: {type: string, minLength: 1, maxLength: 255}
     Packed: {type: string, format: byte, description: Base64 of zlib of JSON.}
     Incomplete: {type: boolean, description: The chain stops at a parent that has not arrived.}
+    Description:
+      type: object
+      properties:
+        key: {type: string, nullable: true, minLength: 1, maxLength: 255, description: The caller's unique name for it.}
+        goal: {type: string, nullable: true, description: At most 64 KiB.}
+        owner: {type: string, nullable: true, minLength: 1, maxLength: 255}
+        title: {type: string, nullable: true, maxLength: 1000}
+        metadata: {type: object, nullable: true, description: "At most 64 KiB, replaced whole."}
+        created_at: {type: string, nullable: true, format: date-time, description: For moving a chat in.}
+        updated_at: {type: string, nullable: true, format: date-time, description: "For moving a chat in, after its last write."}
     Workflow:
       type: object
-      required: [id, key, goal, created_at, updated_at]
+      required: [id, key, title, created_at, updated_at]
       properties:
         id: {type: integer, format: int64}
         key: {type: string, nullable: true}
-        goal: {type: string, nullable: true}
+        goal: {type: string, nullable: true, description: "A brief row has only its start, and only if it has no title."}
+        title: {type: string, nullable: true, description: "The one given, or else the start of the first user message."}
+        owner: {type: string, nullable: true, description: For the service token.}
+        metadata: {type: object, nullable: true, description: For the service token.}
+        epoch: {type: integer, description: For the service token. It rises when stored text is rewritten.}
         created_at: {type: string, format: date-time}
         updated_at: {type: string, format: date-time, description: The last write.}
     Summary:
       allOf:
         - $ref: "#/components/schemas/Workflow"
         - type: object
-          required: [status, last_message]
+          required: [status, run]
           properties:
+            run: {type: string, nullable: true, description: The state of the latest run.}
+            preview: {type: string, nullable: true, description: "In a brief row, in place of last_message: the start of its text."}
             status: {nullable: true, description: The latest value of the status channel.}
             last_message: {type: object, nullable: true, allOf: [{$ref: "#/components/schemas/Message"}]}
             messages: {$ref: "#/components/schemas/Messages"}

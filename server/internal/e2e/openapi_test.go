@@ -111,6 +111,9 @@ func TestRealRequestsAndRepliesMatchOpenAPI(t *testing.T) {
 		client.Expect(status, http.MethodPost, "", `{"key":"k","goal":"g"}`)
 	}
 	client.Expect(http.StatusOK, http.MethodGet, "?include=messages&per_page=100", "")
+	client.Expect(http.StatusCreated, http.MethodPost, "", `{"owner":"ann","title":"t","metadata":{"a":1}}`)
+	client.With(client.OwnerToken("ann")).Expect(http.StatusOK, http.MethodGet, "?search=t", "")
+	client.Expect(http.StatusNoContent, http.MethodDelete, "?owner=ann", "")
 	w := client.Create()
 	w.Write("t1", "", testbed.Delta(testbed.Entries("u1")))
 	w.Expect(http.StatusNotModified, http.MethodGet, w.Path("/messages?last=1"), "", "If-None-Match", "*")

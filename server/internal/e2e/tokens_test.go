@@ -26,7 +26,13 @@ func (r routeCall) send(w testbed.Workflow, status int) testbed.Reply {
 	return w.Expect(status, r.method, strings.Replace(r.path, "/{id}", w.Path(""), 1), r.body)
 }
 
-var baseCalls = []routeCall{{"POST", "", "{}", 201, false}, {"GET", "", "", 200, false}, {"POST", "/drafts", `{"runs":[{"workflow":1,"run":"r","from":0,"to":0}]}`, 200, false}}
+var baseCalls = []routeCall{
+	{"POST", "", "{}", 201, false},
+	{"GET", "", "", 200, false},
+	{"DELETE", "?owner=ann", "", 204, false},
+	{"POST", "/tokens", `{"owner":"ann"}`, 201, false},
+	{"POST", "/drafts", `{"runs":[{"workflow":1,"run":"r","from":0,"to":0}]}`, 200, false},
+}
 
 // routeCalls are all of one workflow's routes but the socket.
 var routeCalls = []routeCall{
@@ -44,6 +50,7 @@ var routeCalls = []routeCall{
 	{"POST", "/{id}/runs/stop", "{}", 200, false},
 	{"POST", "/{id}/runs/end", `{"run":"r","state":"waiting","interrupts":[{"id":"i","value":1}]}`, 200, false},
 	{"GET", "/{id}/run", "", 200, true},
+	{"PATCH", "/{id}", `{"title":"A title"}`, 200, false},
 	{"DELETE", "/{id}", "", 204, false},
 }
 

@@ -13,6 +13,7 @@ const (
 	Created       Kind = 'n'
 	Checkpoint    Kind = 'c'
 	PendingWrites Kind = 'p'
+	Described     Kind = 't' // its owner, title or the like
 	Deleted       Kind = 'd'
 	Run           Kind = 'r' // its latest run began, or changed
 	Drafts        Kind = 't' // that run's drafts changed, which happens many times a second
@@ -25,6 +26,7 @@ type Change struct {
 	Remote   bool // another node made it, and nothing below is known
 
 	ChatBlobSizes []int // the stored size of each chat blob that it brought
+	SummaryBehind bool  // the workflow's summary must be made anew
 }
 
 // Feed passes changes on. Goroutines may share it.

@@ -1,23 +1,9 @@
 package ingest
 
 import (
-	"cmp"
-
 	"github.com/chatfold/chatfold/internal/rawjson"
-	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
-
-// Workflow reads the body that creates a workflow. The goal is JSON text.
-func (f Fields) Workflow() (key, goal string, err error) {
-	if f.Has("key") {
-		key = f.name("key")
-	}
-	if goal = cmp.Or(f.raw("goal", "a string", rawjson.IsString), rawjson.Null); len(rawjson.Unquote(goal)) > maxGoalLength {
-		f.fail(refusal.TooLarge("goal is larger than the limit of %d bytes", maxGoalLength))
-	}
-	return key, goal, f.Err()
-}
 
 // PendingWrites reads the body of checkpoint_writes_batch.
 func (f Fields) PendingWrites() ([]store.PendingWrite, error) {

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"bytes"
+	"cmp"
 	"compress/zlib"
 	"encoding/base64"
 	"encoding/json"
@@ -44,9 +45,9 @@ func FuzzBody(f *testing.F) {
 			}
 			return
 		}
-		if key, goal, err := fields().Workflow(); !refused(t, err) {
-			wantNames(t, key)
-			wantValues(t, goal)
+		if d, err := fields().Description(); !refused(t, err) {
+			wantNames(t, *cmp.Or(d.Key, new("")), *cmp.Or(d.Owner, new("")))
+			wantValues(t, *cmp.Or(d.Goal, new("null")), *cmp.Or(d.Metadata, new("null")))
 		}
 		if writes, err := fields().PendingWrites(); !refused(t, err) {
 			for _, write := range writes {

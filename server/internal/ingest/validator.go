@@ -64,6 +64,7 @@ func (v *Validator) checkBlob(workflow int64, field string, blob *store.NewBlob)
 	if blob.InflatedSize = len(text); cleaned != rawjson.Trim(text) {
 		return v.pack(field, cleaned, blob)
 	}
+	blob.Text = cleaned
 	return checkItems(field, blob.Channel, cleaned)
 }
 
@@ -138,6 +139,6 @@ func (v *Validator) pack(field, text string, blob *store.NewBlob) error {
 	if data.Len() > v.limits.Blob {
 		return refusal.TooLarge("%s compresses to more than the limit of %d bytes (--max-blob)", field, v.limits.Blob)
 	}
-	blob.Data, blob.InflatedSize = data.Bytes(), len(text)
+	blob.Data, blob.InflatedSize, blob.Text = data.Bytes(), len(text), text
 	return nil
 }

@@ -89,6 +89,8 @@ type Config struct {
 	Log     *slog.Logger `kong:"-"`
 	// SubscribeTimeout is how long a new socket may take to subscribe. It is 10s if zero.
 	SubscribeTimeout time.Duration `kong:"-"`
+
+	SummarizeOnDemand bool `kong:"-"` // a summary that is behind waits for the list that needs it
 }
 
 func (c *Config) check() error {

@@ -20,6 +20,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/feed"
 	"github.com/chatfold/chatfold/server/internal/ingest"
+	"github.com/chatfold/chatfold/server/internal/lists"
 	"github.com/chatfold/chatfold/server/internal/live"
 	"github.com/chatfold/chatfold/server/internal/metrics"
 	"github.com/chatfold/chatfold/server/internal/refusal"
@@ -69,9 +70,10 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	}
 	n := &Node{Metrics: metrics.New(), log: config.Log}
 	changes := feed.New()
+	view, limits := fold.NewView(config.ShowField, config.HideCategory), config.Ingest()
 	n.store, err = store.Open(ctx, store.Options{
 		Database: config.Database, ListenURL: config.DatabaseListen, Connections: config.DatabaseConnections,
-		Scratch: config.Scratch, Metrics: n.Metrics, Feed: changes,
+		Scratch: config.Scratch, Metrics: n.Metrics, Feed: changes, View: view,
 	})
 	if err != nil {
 		return nil, err
@@ -80,7 +82,6 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err != nil {
 		return nil, errors.Join(err, n.store.Close())
 	}
-	view, limits := fold.NewView(config.ShowField, config.HideCategory), config.Ingest()
 	memory := budget.New(config.workingMemory())
 	writes := memory.Part(int(config.MaxInflight), refusal.New(http.StatusServiceUnavailable,
 		"writes in flight are at the limit of %d bytes (--max-inflight)", config.MaxInflight))
@@ -92,13 +93,14 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	writers := runs.NewService(runs.Options{Store: n.store, Metrics: n.Metrics, Log: n.log, Lease: config.RunLease})
 	watcher := runs.NewWatcher(n.store, changes, memory.Part(memory.Limit()/4, errNoRoom))
 	compressors := memory.Part(memory.Limit()/8, errNoRoom)
+	rows := lists.New(lists.Options{Store: n.store, Chats: service, Budget: memory, Log: n.log})
 	n.hub = live.NewHub(live.Options{
 		Chats: service, Store: n.store, Feed: changes, Budget: memory, View: view, Metrics: n.Metrics, Log: n.log,
 		Authority: authority, ReaderChannels: config.ReaderChannel, AllowsOrigin: origins.allowSocket, MaxSockets: config.MaxSockets,
 		Runs: watcher, Compressors: compressors, SubscribeTimeout: config.SubscribeTimeout,
 	})
 	n.Handler = n.routes(config.Page, origins, &api.API{
-		Store: n.store, Chats: service, Writer: ingest.NewWriter(ingest.NewValidator(limits), n.store, service), Hub: n.hub,
+		Store: n.store, Chats: service, Lists: rows, Writer: ingest.NewWriter(ingest.NewValidator(limits), n.store, service), Hub: n.hub,
 		Authority: authority, ReaderChannels: config.ReaderChannel, Metrics: n.Metrics, Log: n.log,
 		Budget: memory, WriteBudget: writes, Limits: limits, BodyTimeout: config.BodyTimeout, Runs: writers,
 	})
@@ -109,6 +111,9 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n.tasks.Go(func() { n.hub.Run(ctx) })
 	n.tasks.Go(func() { writers.Run(ctx) })
 	n.tasks.Go(func() { watcher.Run(ctx) })
+	if !config.SummarizeOnDemand && config.Cache != "off" {
+		n.tasks.Go(func() { rows.Run(ctx, changes) })
+	}
 	if config.Retention > 0 {
 		n.tasks.Go(func() { n.expire(ctx, config.Retention) })
 	}

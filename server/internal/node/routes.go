@@ -100,10 +100,10 @@ func (o origins) allowSocket(r *http.Request) bool {
 func (o origins) cors() *cors.Cors {
 	return cors.New(cors.Options{
 		AllowOriginFunc: o.allow,
-		AllowedMethods:  []string{http.MethodGet, http.MethodPost, http.MethodDelete},
+		AllowedMethods:  []string{http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete},
 		AllowedHeaders:  []string{"Authorization", "Content-Type", "If-None-Match"},
 		ExposedHeaders: []string{
-			"ETag", "Retry-After", "Link", "X-Page", "X-Per-Page", "X-Next-Page", "X-Prev-Page", "X-Total", "X-Total-Pages",
+			"ETag", "Retry-After", "Link", "X-Page", "X-Per-Page", "X-Next-Page", "X-Prev-Page", "X-Total", "X-Total-Pages", "X-Next-Cursor",
 		},
 		MaxAge: 7200,
 	})

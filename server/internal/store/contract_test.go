@@ -31,8 +31,10 @@ type subject struct {
 	id int64
 }
 
-func (s subject) create(key string) store.Workflow {
-	workflow, _, err := s.Create(s.Context(), key, "null")
+func (s subject) create(key string) store.Row {
+	id, _, err := s.Create(s.Context(), store.Description{Key: &key})
+	testbed.Must(s.T, err)
+	workflow, err := s.Row(s.Context(), id)
 	testbed.Must(s.T, err)
 	return workflow
 }
@@ -75,9 +77,9 @@ var contract = map[string]func(subject){
 		ids, made := make([]int64, 6), make([]bool, 6)
 		for i := range ids {
 			racers.Go(func() {
-				workflow, created, err := s.Create(s.Context(), "key", `"goal"`)
+				id, created, err := s.Create(s.Context(), store.Description{Key: new("key")})
 				s.is(err, nil)
-				ids[i], made[i] = workflow.ID, created
+				ids[i], made[i] = id, created
 			})
 		}
 		racers.Wait()

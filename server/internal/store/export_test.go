@@ -18,24 +18,30 @@ func (s *Store) HotQueries(checkpoints int) map[string]HotQuery {
 		q := s.selectHeaders(headerColumns, 500, filter).newestFirst(Page{Limit: 20})
 		return HotQuery{q.text, q.args}
 	}
+	rows := func(filter Filter) HotQuery {
+		query, args := s.rowsQuery(filter, Page{Limit: 10}, Whole)
+		return HotQuery{query, args}
+	}
 	const checkpoint = `[{"w":500,"ts":"t00400"}]`
 	return map[string]HotQuery{
-		"workflow":       {workflowByID, []any{500}},
-		"workflow key":   {workflowByKey, []any{"key500"}},
-		"workflow page":  {workflowPage, []any{20, 0}},
-		"heads":          each(headsLookup, `[{"w":500},{"w":501}]`),
-		"much metadata":  since(checkpoints - 500),
-		"new metadata":   since(checkpoints - 1),
-		"blobs":          each(blobsLookup, `[{"w":500,"c":"status","low":900,"high":940}]`),
-		"saved history":  each(savedLookup, `[{"w":500}]`),
-		"channel keys":   each(channelKeysLookup, checkpoint),
-		"pending writes": each(pendingLookup, checkpoint),
-		"header":         {headerByName, []any{500, "t00400"}},
-		"header page":    page(HeaderFilter{}),
-		"lineage page":   page(HeaderFilter{Namespace: new("")}),
-		"other lineage":  page(HeaderFilter{Namespace: new("tools:7")}),
-		"earlier page":   page(HeaderFilter{Namespace: new(""), Before: "t00400"}),
-		"backward link":  {hasBackwardLink, []any{500, "t00400"}},
-		"write header":   {upsertHeader, []any{500, "t99999", "t00500", 99999, 1, 0, false, "", []byte("null"), []byte("{}"), []byte("{}")}},
+		"workflow":        {workflowByID, []any{500}},
+		"workflow key":    rows(Filter{Key: new("key500")}),
+		"workflow page":   rows(Filter{}),
+		"workflows below": rows(Filter{Below: &Position{400, 400}}),
+		"owner's page":    rows(Filter{Owner: new("ann"), Below: &Position{400, 400}}),
+		"heads":           each(headsLookup, `[{"w":500},{"w":501}]`),
+		"much metadata":   since(checkpoints - 500),
+		"new metadata":    since(checkpoints - 1),
+		"blobs":           each(blobsLookup, `[{"w":500,"c":"status","low":900,"high":940}]`),
+		"saved history":   each(savedLookup, `[{"w":500}]`),
+		"channel keys":    each(channelKeysLookup, checkpoint),
+		"pending writes":  each(pendingLookup, checkpoint),
+		"header":          {headerByName, []any{500, "t00400"}},
+		"header page":     page(HeaderFilter{}),
+		"lineage page":    page(HeaderFilter{Namespace: new("")}),
+		"other lineage":   page(HeaderFilter{Namespace: new("tools:7")}),
+		"earlier page":    page(HeaderFilter{Namespace: new(""), Before: "t00400"}),
+		"backward link":   {hasBackwardLink, []any{500, "t00400"}},
+		"write header":    {upsertHeader, []any{500, "t99999", "t00500", 99999, 1, 0, false, "", []byte("null"), []byte("{}"), []byte("{}")}},
 	}
 }

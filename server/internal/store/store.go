@@ -17,8 +17,10 @@ import (
 
 	"github.com/pressly/goose/v3"
 
+	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/server/internal/feed"
 	"github.com/chatfold/chatfold/server/internal/metrics"
+	"github.com/chatfold/chatfold/server/internal/summary"
 )
 
 var (
@@ -75,6 +77,7 @@ type Options struct {
 	Scratch     bool // a SQLite file that need not survive a crash
 	Metrics     *metrics.Metrics
 	Feed        *feed.Feed // hears of every change
+	View        *fold.View // what summaries show of a message
 }
 
 // Store is an open database. Goroutines may share it.
@@ -83,6 +86,8 @@ type Store struct {
 	reader, writer *pool
 	metrics        *metrics.Metrics
 	feed           *feed.Feed
+	view           *fold.View
+	summaryRules   int64
 }
 
 // Open connects and migrates.
@@ -95,7 +100,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the database: %w", err)
 	}
-	s := &Store{engine: engine, metrics: options.Metrics, feed: options.Feed}
+	s := &Store{engine: engine, metrics: options.Metrics, feed: options.Feed, view: options.View, summaryRules: summary.Rules(options.View)}
 	s.reader, s.writer = engine.pools()
 	if err := engine.migrate(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("prepare the database: %w", err), s.Close())

@@ -17,87 +17,37 @@ type Head struct {
 	Epoch int64
 }
 
-// Workflow is one chat's record.
+// Workflow is one chat's record, without what only lists show.
 type Workflow struct {
-	ID                   int64
-	Key                  string // empty for none
-	Goal                 string // JSON text
-	CreatedAt, UpdatedAt time.Time
-	Head                 Head
+	ID    int64
+	Owner string // empty for none
+	// MadeAt is when the row was inserted, in microseconds since 1970; or 0 if an earlier version did that. Unlike
+	// the workflow's created_at, no caller can set it.
+	MadeAt int64
+	Head   Head
 }
 
 // Page is a part of a list.
 type Page struct{ Offset, Limit int }
 
 const (
-	workflowColumns = "id, coalesce(key, ''), goal, created_at, updated_at, revision, stamp, epoch"
-	workflowByID    = "SELECT " + workflowColumns + " FROM chatfold_workflows WHERE id = $1"
-	workflowByKey   = "SELECT " + workflowColumns + " FROM chatfold_workflows WHERE key = $1"
-	workflowPage    = "SELECT " + workflowColumns + " FROM chatfold_workflows ORDER BY updated_at DESC, id DESC LIMIT $1 OFFSET $2"
+	workflowColumns = "w.id, coalesce(w.owner, ''), w.made_at, w.revision, w.stamp, w.epoch"
+	workflowByID    = "SELECT " + workflowColumns + " FROM chatfold_workflows w WHERE id = $1"
 )
 
-func collectWorkflows(workflows *[]Workflow) func(*sql.Rows) error {
-	return func(rows *sql.Rows) error {
-		var w Workflow
-		var created, updated int64
-		err := rows.Scan(&w.ID, &w.Key, &w.Goal, &created, &updated, &w.Head.Revision, &w.Head.Stamp, &w.Head.Epoch)
-		w.CreatedAt, w.UpdatedAt = time.UnixMicro(created).UTC(), time.UnixMicro(updated).UTC()
-		*workflows = append(*workflows, w)
-		return unavailable(err)
-	}
-}
-
-// Create makes a workflow, or returns the one that already has the key.
-func (s *Store) Create(ctx context.Context, key, goal string) (workflow Workflow, created bool, err error) {
-	var found []Workflow
-	// Looking first spares the usual case a write. Looking again covers a race for the key.
-	for err == nil && len(found) == 0 {
-		if key != "" {
-			if found, err = s.WorkflowByKey(ctx, key); err != nil || len(found) > 0 {
-				break
-			}
-		}
-		err = s.commit(ctx, len(goal), func(ctx context.Context, tx *sql.Tx) ([]feed.Change, error) {
-			err := s.query(ctx, tx, collectWorkflows(&found), `
-				INSERT INTO chatfold_workflows (key, goal, created_at, updated_at) VALUES (nullif($1, ''), $2, $3, $3)
-				ON CONFLICT (key) DO NOTHING RETURNING `+workflowColumns, key, []byte(goal), time.Now().UnixMicro())
-			if len(found) == 0 {
-				return nil, err
-			}
-			return []feed.Change{{Workflow: found[0].ID, Kind: feed.Created}}, err
-		})
-		created = len(found) > 0
-	}
-	if err != nil {
-		return Workflow{}, false, err
-	}
-	return found[0], created, nil
+// places returns where to scan workflowColumns into.
+func (w *Workflow) places() []any {
+	return []any{&w.ID, &w.Owner, &w.MadeAt, &w.Head.Revision, &w.Head.Stamp, &w.Head.Epoch}
 }
 
 // Workflow reads one workflow.
-func (s *Store) Workflow(ctx context.Context, id int64) (Workflow, error) {
-	var found []Workflow
-	if err := s.read(ctx, quickTimeout, collectWorkflows(&found), workflowByID, id); err != nil {
+func (s *Store) Workflow(ctx context.Context, id int64) (w Workflow, err error) {
+	if err := s.read(ctx, quickTimeout, into(w.places()...), workflowByID, id); err != nil {
 		return Workflow{}, err
-	}
-	if len(found) == 0 {
+	} else if w.ID == 0 {
 		return Workflow{}, ErrNotFound
 	}
-	return found[0], nil
-}
-
-// WorkflowByKey returns the workflow with a key, or none.
-func (s *Store) WorkflowByKey(ctx context.Context, key string) (found []Workflow, err error) {
-	err = s.read(ctx, quickTimeout, collectWorkflows(&found), workflowByKey, key)
-	return found, err
-}
-
-// Workflows lists workflows, newest activity first, and counts them all.
-func (s *Store) Workflows(ctx context.Context, page Page) (found []Workflow, total int, err error) {
-	if err = s.read(ctx, quickTimeout, into(&total), "SELECT count(*) FROM chatfold_workflows"); err == nil {
-		err = s.read(ctx, quickTimeout, collectWorkflows(&found), workflowPage, page.Limit, page.Offset)
-	}
-	return found, total, err
+	return w, nil
 }
 
 type workflowKey struct {

@@ -23,6 +23,7 @@ type NewBlob struct {
 	Action           fold.Action
 	Data             []byte
 	InflatedSize     int
+	Text             string // the value as JSON, if it is at hand
 }
 
 // Write stores a header and its blobs, all or nothing, and returns the checkpoint's id. Of a checkpoint
@@ -37,13 +38,18 @@ func (s *Store) Write(ctx context.Context, workflow int64, header Header, blobs 
 			change.ChatBlobSizes = append(change.ChatBlobSizes, len(blob.Data))
 		}
 	}
-	err = s.commitOne(ctx, size, change, func(ctx context.Context, tx *sql.Tx) error {
+	update := s.planSummaryUpdate(header, blobs)
+	err = s.commit(ctx, size, func(ctx context.Context, tx *sql.Tx) ([]feed.Change, error) {
 		head, lastBlobID, err := s.advance(ctx, tx, workflow, len(blobs))
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if id, err = s.putHeader(ctx, tx, workflow, head, header); err != nil || len(blobs) == 0 {
-			return err
+		if id, err = s.putHeader(ctx, tx, workflow, head, header); err != nil {
+			return nil, err
+		}
+		change.SummaryBehind, err = s.updateSummary(ctx, tx, workflow, head.Revision, id, update)
+		if err != nil || len(blobs) == 0 {
+			return []feed.Change{change}, err
 		}
 		const columns = 11
 		args := make([]any, 0, columns*len(blobs))
@@ -51,7 +57,7 @@ func (s *Store) Write(ctx context.Context, workflow int64, header Header, blobs 
 			args = append(args, workflow, lastBlobID-int64(len(blobs)-1-i), head.Revision, id, len(blob.Data), blob.InflatedSize,
 				blob.Action == fold.Snapshot, blob.Channel, blob.Version, sums[i][:], blob.Data)
 		}
-		return s.exec(ctx, tx, `
+		return []feed.Change{change}, s.exec(ctx, tx, `
 			INSERT INTO chatfold_blobs (workflow_id, id, revision, checkpoint_id, stored_size, inflated_size, snapshot, channel, version, sha256, data)
 			VALUES `+placeholders(len(args), columns)+`
 			ON CONFLICT ((workflow_id - 0), checkpoint_id, channel, version, snapshot) DO NOTHING`, args...)

@@ -25,6 +25,7 @@ func Start(t testing.TB, database string, options ...func(*node.Config)) *Server
 	config := node.Defaults()
 	config.Database, config.Token = database, Token
 	config.Log = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	config.SummarizeOnDemand = true // background work would upset the tests that count queries and blobs
 	for _, option := range options {
 		option(&config)
 	}

@@ -1,0 +1,54 @@
+package lists
+
+import (
+	"cmp"
+	"strconv"
+	"time"
+
+	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/summary"
+)
+
+const (
+	// PageRows is how many rows a page has unless its reader asks for another number.
+	PageRows = 20
+	// RowBytes is what a page of brief rows may weigh for each row that was asked for. Only long keys and titles
+	// reach it, and the page then has fewer rows.
+	RowBytes = 490
+)
+
+// Timestamp writes a time as the API does.
+func Timestamp(t time.Time) string { return t.UTC().Format(`"2006-01-02T15:04:05.000Z"`) }
+
+// Title returns the given title as JSON, or else the one made from the first user message, or else null.
+func Title(row store.Row) string {
+	return rawjson.QuoteOrNull(cmp.Or(row.Title, row.Summary.FirstWords))
+}
+
+// Brief writes a row as a sidebar needs it. Its size does not depend on the chat.
+func Brief(row store.Row, withStatus bool) string {
+	const longestStatus = 64
+	status := rawjson.Null
+	if withStatus && rawjson.IsString(row.Summary.Status) && len(row.Summary.Status) <= longestStatus {
+		status = row.Summary.Status
+	}
+	fields := rawjson.Object{}.With("id", strconv.FormatInt(row.ID, 10)).With("key", rawjson.QuoteOrNull(row.Key)).With("title", Title(row))
+	if Title(row) == rawjson.Null && row.Goal != rawjson.Null {
+		fields = fields.With("goal", rawjson.Quote(summary.Excerpt(rawjson.Unquote(row.Goal))))
+	}
+	return fields.With("preview", rawjson.QuoteOrNull(row.Summary.Preview)).With("run", rawjson.QuoteOrNull(row.Run)).With("status", status).
+		With("created_at", Timestamp(row.CreatedAt)).With("updated_at", Timestamp(row.UpdatedAt)).String()
+}
+
+// Fit returns how many of the brief rows make a page of a size: at least one, if there is any.
+func Fit(rows []string, size int) int {
+	room := size * RowBytes
+	for i, row := range rows {
+		room -= len(row) + len(",")
+		if i == size || room < 0 && i > 0 {
+			return i
+		}
+	}
+	return len(rows)
+}

@@ -1,0 +1,199 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/summary"
+)
+
+// Row is a workflow as a list shows it.
+type Row struct {
+	Workflow
+	Key, Title           string // as they were given; empty for none
+	Goal, Metadata       string // JSON text
+	CreatedAt, UpdatedAt time.Time
+	Run                  string // the latest run's state; empty if there has been none
+
+	// Summary is of no use unless Summarized: it is missing, or of an earlier head.
+	Summary    summary.Summary
+	Summarized bool
+}
+
+// Position is a place in the order of lists, which is by falling UpdatedAt and then by falling ID.
+type Position struct {
+	UpdatedAt int64 // microseconds since 1970
+	ID        int64
+}
+
+// Position returns the workflow's place in a list.
+func (r Row) Position() Position { return Position{r.UpdatedAt.UnixMicro(), r.ID} }
+
+// Above reports whether p comes earlier in a list than other.
+func (p Position) Above(other Position) bool {
+	return p.UpdatedAt > other.UpdatedAt || p.UpdatedAt == other.UpdatedAt && p.ID > other.ID
+}
+
+// Filter chooses workflows. Its zero value chooses all.
+type Filter struct {
+	ID         *int64
+	Key, Owner *string
+	Search     string    // a part of the title
+	Below      *Position // only those that come later in a list
+	// Unsummarized chooses those without a current summary.
+	Unsummarized bool
+}
+
+// Detail is how much of each row is read.
+type Detail int
+
+const (
+	// Brief has no metadata and no last message, only the start of the goal, and a status only if that is short.
+	Brief Detail = iota
+	// Whole has all.
+	Whole
+)
+
+const (
+	rowTables = " FROM chatfold_workflows w LEFT JOIN chatfold_summaries s ON s.workflow_id = w.id"
+	// The first argument of a query for rows is the rules of this node's summaries.
+	isSummarized = "coalesce(s.revision = w.revision AND s.rules = $1, false)"
+	rowColumns   = workflowColumns + `, coalesce(w.key, ''), coalesce(w.title, ''), w.created_at, w.updated_at,
+		coalesce((SELECT state FROM chatfold_runs WHERE workflow_id = w.id), ''),
+		` + isSummarized + `, coalesce(s.first_words, ''), coalesce(s.preview, ''), `
+)
+
+var detailColumns = map[Detail]string{
+	Brief: "substr(w.goal, 1, 1024), CASE WHEN length(s.status) <= 64 THEN s.status END, NULL, NULL",
+	Whole: "w.goal, s.status, s.last_message, w.metadata",
+}
+
+// rowQuery is a statement in the making.
+type rowQuery struct {
+	conditions []string
+	args       []any
+	activity   string // how updated_at is spelled, which picks the index
+}
+
+func (q *rowQuery) arg(value any) string {
+	q.args = append(q.args, value)
+	return "$" + strconv.Itoa(len(q.args))
+}
+
+func (q *rowQuery) where(condition string) { q.conditions = append(q.conditions, condition) }
+
+func (q *rowQuery) whereClause() string {
+	return " WHERE " + strings.Join(append(q.conditions, "true"), " AND ")
+}
+
+var likeEscaper = strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`)
+
+func (q *rowQuery) filter(f Filter) {
+	q.activity = "w.updated_at"
+	if f.ID != nil {
+		q.where("w.id = " + q.arg(*f.ID))
+	}
+	if f.Key != nil {
+		q.where("w.key = " + q.arg(*f.Key))
+	}
+	if f.Owner != nil {
+		q.where("w.owner = " + q.arg(*f.Owner))
+		q.activity = "w.updated_at + 0"
+	}
+	if f.Search != "" {
+		pattern := "%" + likeEscaper.Replace(summary.Searchable(f.Search)) + "%"
+		q.where("coalesce(w.searchable_title, s.searchable_words) LIKE " + q.arg(pattern) + ` ESCAPE '\'`)
+	}
+	if f.Below != nil {
+		time := q.arg(f.Below.UpdatedAt)
+		q.where(q.activity + " <= " + time + " AND (w.updated_at < " + time + " OR w.id < " + q.arg(f.Below.ID) + ")")
+	}
+	if f.Unsummarized {
+		q.where("NOT " + isSummarized)
+	}
+}
+
+func (s *Store) rowsQuery(f Filter, page Page, detail Detail) (string, []any) {
+	q := rowQuery{args: []any{s.summaryRules}}
+	q.filter(f)
+	query := "SELECT " + rowColumns + detailColumns[detail] + rowTables + q.whereClause() +
+		" ORDER BY " + q.activity + " DESC, w.id DESC LIMIT " + q.arg(page.Limit) + " OFFSET " + q.arg(page.Offset)
+	return query, q.args
+}
+
+// Rows lists workflows by newest activity, in one query that reads no blob.
+func (s *Store) Rows(ctx context.Context, f Filter, page Page, detail Detail) (found []Row, err error) {
+	query, args := s.rowsQuery(f, page, detail)
+	err = s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
+		var r Row
+		var created, updated int64
+		var status, lastMessage, metadata sql.NullString
+		err := rows.Scan(append(r.places(), &r.Key, &r.Title, &created, &updated, &r.Run,
+			&r.Summarized, &r.Summary.FirstWords, &r.Summary.Preview, &r.Goal, &status, &lastMessage, &metadata)...)
+		r.CreatedAt, r.UpdatedAt = time.UnixMicro(created).UTC(), time.UnixMicro(updated).UTC()
+		r.Summary.Status, r.Summary.LastMessage, r.Metadata = status.String, lastMessage.String, rawjson.Null
+		if metadata.Valid {
+			r.Metadata = metadata.String
+		}
+		found = append(found, r)
+		return unavailable(err)
+	}, query, args...)
+	return found, err
+}
+
+// Row reads one workflow's whole row.
+func (s *Store) Row(ctx context.Context, id int64) (Row, error) {
+	found, err := s.Rows(ctx, Filter{ID: &id}, Page{Limit: 1}, Whole)
+	if err != nil {
+		return Row{}, err
+	} else if len(found) == 0 {
+		return Row{}, ErrNotFound
+	}
+	return found[0], nil
+}
+
+// CountRows counts the workflows of a filter that does not ask for Unsummarized.
+func (s *Store) CountRows(ctx context.Context, f Filter) (total int, err error) {
+	tables := " FROM chatfold_workflows w"
+	if f.Search != "" {
+		tables = rowTables
+	}
+	var q rowQuery
+	q.filter(f)
+	err = s.read(ctx, quickTimeout, into(&total), "SELECT count(*)"+tables+q.whereClause(), q.args...)
+	return total, err
+}
+
+var ownersLookup = lookup{keys: []string{"w bigint"}, columns: "id, coalesce(owner, '')", table: "chatfold_workflows", where: "id = r.w"}
+
+// Owners returns the owners of those workflows that exist. A workflow that has none gets the empty text.
+func (s *Store) Owners(ctx context.Context, ids []int64) (map[int64]string, error) {
+	owners := make(map[int64]string, len(ids))
+	var id int64
+	var owner string
+	scan := into(&id, &owner)
+	return owners, s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
+		err := scan(rows)
+		owners[id] = owner
+		return err
+	}, s.engine.forEach(ownersLookup), workflowKeys(ids))
+}
+
+// Unsummarized looks at up to limit workflows with an id below the given one. It returns those without a current
+// summary, and the lowest id that it saw, which is 0 at the end.
+func (s *Store) Unsummarized(ctx context.Context, below int64, limit int) (ids []int64, lowest int64, err error) {
+	var summarized bool
+	scan := into(&lowest, &summarized)
+	err = s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
+		err := scan(rows)
+		if !summarized {
+			ids = append(ids, lowest)
+		}
+		return err
+	}, "SELECT w.id, "+isSummarized+rowTables+" WHERE w.id < $2 ORDER BY w.id DESC LIMIT $3", s.summaryRules, below, limit)
+	return ids, lowest, err
+}

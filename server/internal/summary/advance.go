@@ -1,0 +1,107 @@
+package summary
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/internal/rawjson"
+)
+
+// Write is a new checkpoint, with its blobs of the chat and the status.
+type Write struct {
+	ThreadTS, ParentTS string
+	ChannelKeys        []string // nil if every channel is live
+	Chat, Status       []Blob
+}
+
+// Blob is a blob's value.
+type Blob struct {
+	Action  fold.Action
+	Version string
+	Text    string
+}
+
+// Advance is what a child of the latest checkpoint does to a summary. It follows the rules of package fold for
+// the few kinds of write that need no history, and a property test holds the two together.
+type Advance struct {
+	LastMessage, Preview string // both stay as they are if LastMessage is empty
+	FirstWords           string // counts if the summary has none yet
+	Status               string
+	WritesChat           bool
+
+	// What the advance takes for granted, and its caller must check against the summary.
+	KeepsStatus   bool // the status stays, so it must not be empty
+	NeedsNoChat   bool // a snapshot adds all of its entries only to a chat that has none
+	NeedsUnforked bool // LastMessage is a user's, and says that it has no alternatives
+}
+
+// AdvanceOf returns false for a write whose effect cannot be told without the chat's history.
+func AdvanceOf(w Write, view *fold.View) (advance Advance, known bool) {
+	known = advance.readStatus(w) && advance.readChat(w, view)
+	return advance, known
+}
+
+func (a *Advance) readStatus(w Write) (known bool) {
+	switch {
+	case w.ChannelKeys != nil && !slices.Contains(w.ChannelKeys, fold.StatusChannel):
+		return true
+	case len(w.Status) == 0:
+		a.KeepsStatus = true
+		return true
+	}
+	blob := w.Status[0]
+	a.Status = Kept(blob.Text)
+	merges := blob.Action == fold.Delta && (rawjson.IsList(blob.Text) || rawjson.IsObject(blob.Text))
+	return len(w.Status) == 1 && blob.Text != "" && !merges
+}
+
+func (a *Advance) readChat(w Write, view *fold.View) (known bool) {
+	var last string
+	for i, blob := range historyBlobs(w.Chat) {
+		// A snapshot seldom meets an empty chat, so a long one is not worth reading unless it has no parent.
+		mayStartChat := i == 0 && (w.ParentTS == "" || len(blob.Text) <= maxValueBytes)
+		if !rawjson.IsList(blob.Text) || blob.Action == fold.Snapshot && !mayStartChat {
+			return false
+		}
+		a.WritesChat = true
+		a.NeedsNoChat = a.NeedsNoChat || blob.Action == fold.Snapshot
+		for _, item := range rawjson.Items(blob.Text) {
+			if !rawjson.IsObject(item) {
+				continue
+			}
+			entry := rawjson.Members(item)
+			if rawjson.Members(entry.Get("chatfold")).Has("edit") {
+				return false
+			}
+			if a.FirstWords == "" && rawjson.Unquote(entry.Get("message_type")) == "user" {
+				a.FirstWords = Words(item)
+			}
+			last = item
+		}
+	}
+	if last != "" {
+		step := history.Step{ThreadTS: w.ThreadTS, ParentTS: w.ParentTS, Entries: []history.Entry{{Text: last}}}
+		message := view.Messages(step)[0]
+		a.LastMessage, a.Preview = Kept(string(message.Append(nil, 0))), Words(message.Text)
+		a.NeedsUnforked = message.IsUser
+	}
+	return true
+}
+
+// historyBlobs returns one blob for each version: its first delta, or else its first snapshot.
+func historyBlobs(blobs []Blob) (kept []Blob) {
+	for _, blob := range blobs {
+		at := slices.IndexFunc(kept, func(other Blob) bool { return other.Version == blob.Version })
+		if at < 0 {
+			kept = append(kept, blob)
+		} else if kept[at].Action == fold.Snapshot && blob.Action == fold.Delta {
+			kept = append(slices.Delete(kept, at, at+1), blob)
+		}
+	}
+	return kept
+}
+
+// ShownStatus is the status as JSON, or NotKept.
+func (s Summary) ShownStatus() string { return cmp.Or(s.Status, rawjson.Null) }

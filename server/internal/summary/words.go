@@ -1,0 +1,84 @@
+package summary
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/chatfold/chatfold/internal/rawjson"
+)
+
+const (
+	// ExcerptBytes bounds a preview and a made title as JSON text, so that a page of 20 rows is under 10 KB.
+	ExcerptBytes = 120
+	// scannedBytes is how far into a text an excerpt looks for words.
+	scannedBytes = 4 << 10
+)
+
+// markup is the Markdown that would clutter one line of plain text. Of a link, the label stays.
+var markup = regexp.MustCompile("(?m)```[\\w+-]*|`+|\\*\\*|^(?:#{1,6}|>) +|!?\\[([^\\[\\]\n]*)\\]\\([^()\\s]*\\)")
+
+// Words returns the start of what a message says, as one line of plain text.
+func Words(message string) string {
+	fields := rawjson.Members(message)
+	text := prose(fields.Get("content"))
+	text = text[:min(len(text), scannedBytes)]
+	if rawjson.Unquote(fields.Get("message_type")) != "user" { // a user's text is shown as typed
+		text = markup.ReplaceAllString(text, "$1")
+	}
+	return Excerpt(text)
+}
+
+// prose reads a content that is a string or a list of text blocks.
+func prose(content string) string {
+	if !rawjson.IsList(content) {
+		return rawjson.Unquote(content)
+	}
+	var text strings.Builder
+	for _, block := range rawjson.Items(content) {
+		fields := rawjson.Members(block)
+		if rawjson.Unquote(fields.Get("type")) == "text" {
+			block = fields.Get("text")
+		}
+		text.WriteString(rawjson.Unquote(block) + " ")
+		if text.Len() > scannedBytes {
+			break
+		}
+	}
+	return text.String()
+}
+
+// Excerpt returns the start of a text as one line of valid UTF-8, with an ellipsis if it was cut.
+func Excerpt(text string) string {
+	const ellipsis = "…"
+	text = strings.ToValidUTF8(text[:min(len(text), scannedBytes)], "\ufffd")
+	line := strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
+	size, cut := 0, 0
+	for i, r := range line {
+		if size <= ExcerptBytes-len(ellipsis) && !continuesCharacter(r) {
+			cut = i
+		}
+		size += utf8.RuneLen(r)
+		if r == '"' || r == '\\' {
+			size++
+		}
+		if size > ExcerptBytes {
+			return strings.TrimRight(line[:cut], " \u200d") + ellipsis
+		}
+	}
+	return line
+}
+
+func continuesCharacter(r rune) bool { return unicode.IsMark(r) || r == '\u200d' }
+
+// Turkish has two letters i, whose cases cross those of other languages. A search treats them as one.
+var oneLetterI = strings.NewReplacer("ı", "i", "i\u0307", "i")
+
+// Searchable spells a title, or what is searched for, so that case and Unicode's forms play no part.
+func Searchable(text string) string {
+	return norm.NFKC.String(oneLetterI.Replace(cases.Fold().String(norm.NFKC.String(text))))
+}

@@ -1,0 +1,25 @@
+package testbed
+
+import (
+	"net/http"
+
+	"github.com/chatfold/chatfold/internal/rawjson"
+)
+
+// CreateWith makes a workflow from a request's body.
+func (c *Client) CreateWith(body string) Workflow {
+	c.T.Helper()
+	return Workflow{c, c.Expect(http.StatusCreated, http.MethodPost, "", body).Get("id").Int()}
+}
+
+// Describe changes the fields that a request's body has.
+func (w Workflow) Describe(body string) Reply {
+	w.T.Helper()
+	return w.Expect(http.StatusOK, http.MethodPatch, w.Path(""), body)
+}
+
+// OwnerToken returns a new token for an owner's workflows.
+func (c *Client) OwnerToken(owner string) string {
+	c.T.Helper()
+	return c.Expect(http.StatusCreated, http.MethodPost, "/tokens", `{"owner":`+rawjson.Quote(owner)+"}").Get("token").Str
+}
