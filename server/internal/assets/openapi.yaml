@@ -544,6 +544,7 @@ components:
             required: [message]
             properties:
               message: {type: string, description: Names the field or limit and the cause.}
+              code: {type: string, description: Names a refusal that a program may act on.}
 
   schemas:
     Name: {type: string, minLength: 1, maxLength: 255}

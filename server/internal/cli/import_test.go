@@ -81,7 +81,7 @@ func TestBadLineIsNamedByNumberAndCause(t *testing.T) {
 	inEmptyFolder(t)
 	for line, cause := range map[string]string{
 		sampleLines[0][:40]:                                        "it is not valid JSON (a workflow file has one whole JSON object on each line",
-		"[" + sampleLines[0] + "]":                                 "it must be a JSON object",
+		"[[" + sampleLines[0] + "]]":                               "it must be a JSON object",
 		`{"thread_ts":"caf` + "\xe9" + `"}`:                        "it is not valid UTF-8",
 		`{"thread_ts":"t5"}`:                                       "metadata is missing",
 		`{"thread_ts":"t5","checkpoint_writes":[{}]}`:              "checkpoint_writes[0].idx is missing",
@@ -92,7 +92,7 @@ func TestBadLineIsNamedByNumberAndCause(t *testing.T) {
 		chatfold(t, "", "import", file, "--max-body", "4KiB").fails("chat.jsonl, line 7: "+cause, "nothing was imported")
 		chatfold(t, "", "messages", file, "--max-body", "4KiB").fails("chat.jsonl, line 7: " + cause)
 	}
-	chatfold(t, "\n", "import").fails("standard input holds no writes")
+	chatfold(t, "["+sampleLines[0]+",", "import").fails("the file ends inside an array", "nothing was imported")
 	if left, _ := os.ReadDir("."); len(left) > 0 {
 		t.Errorf("refused files left %v behind", left)
 	}
@@ -141,5 +141,46 @@ func TestImportWaitsForABusyServer(t *testing.T) {
 	chatfold(t, sample, "import").prints("1\n")
 	if lines := strings.Count(chatfold(t, "", "export", "1").output(), "\n"); lines != len(sampleLines) {
 		t.Errorf("%d lines are stored, want %d", lines, len(sampleLines))
+	}
+}
+
+func TestAnEmptyExportImports(t *testing.T) {
+	inEmptyFolder(t)
+	imported := chatfold(t, "", "import")
+	if imported.code != 0 || imported.stdout != "1\n" || !strings.Contains(imported.stderr, "standard input holds no writes") {
+		t.Errorf("%+v", imported)
+	}
+	chatfold(t, "", "messages", "1", "--json").prints("[]\n")
+}
+
+func TestListedCheckpointsImportAsTheSameWorkflow(t *testing.T) {
+	inEmptyFolder(t)
+	server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch)
+	t.Setenv("CHATFOLD_URL", server.URL)
+	t.Setenv("CHATFOLD_TOKEN", testbed.Token)
+	chatfold(t, sample, "import").prints("1\n")
+	original := testbed.Workflow{Client: server.Client, ID: 1}
+	whole := func(w testbed.Workflow) string {
+		return w.Get("/checkpoints").Get("#.[thread_ts,parent_ts,metadata,checkpoint,checkpoint_writes.#.data]").Raw + w.Messages()
+	}
+	rows := original.Get("/checkpoints")
+	var lines, prettyLines string
+	for _, row := range rows.Get("@this").Array() {
+		lines, prettyLines = lines+row.Raw+"\n", prettyLines+row.Get("@pretty").Raw
+	}
+	for name, file := range map[string]string{
+		"lines": lines, "pretty lines": prettyLines, "array": rows.Body, "pretty array": rows.Get("@pretty").Raw,
+		"compressed": original.Get("/checkpoints?accept_compressed=true").Body,
+		"pages":      original.Get("/checkpoints?per_page=3").Body + original.Get("/checkpoints?per_page=3&page=2").Body,
+		"no ids":     strings.ReplaceAll("\n"+lines, "\n{\"id\":", "\n{\"was\":"),
+	} {
+		id := gjson.Parse(chatfold(t, file, "import", "--key", name).output()).Int()
+		got := whole(testbed.Workflow{Client: server.Client, ID: id})
+		if want := whole(original); strings.Join(strings.Fields(got), "") != strings.Join(strings.Fields(want), "") {
+			t.Errorf("%s: the copy is\n%s\nwant\n%s", name, got, want)
+		}
+	}
+	if partial := chatfold(t, original.Get("/checkpoints?per_page=1").Body, "import"); !strings.Contains(partial.stderr, "without its parent") {
+		t.Errorf("one page of several gave %+v", partial)
 	}
 }

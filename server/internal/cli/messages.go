@@ -33,10 +33,7 @@ func (c *messagesCommand) Run(p *process) error {
 	if err != nil {
 		return err
 	}
-	defer file.close()
-	if len(file.routes) == 0 {
-		_, _ = fmt.Fprintf(p.stderr, "chatfold: %s holds no writes\n", printable(file.name))
-	}
+	defer file.Close()
 	scratch, err := os.MkdirTemp("", "chatfold-messages-")
 	if err != nil {
 		return err

@@ -36,7 +36,7 @@ func (v *Validator) Checkpoint(workflow int64, f Fields) (*Checkpoint, error) {
 	if f.Err() != nil {
 		return nil, f.Err()
 	}
-	c.splitValues(Fields{members: rawjson.Members(v.checkpointText(f)), path: "checkpoint.", fault: f.fault})
+	c.splitValues(Fields{members: f.split("checkpoint", v.checkpointText(f)), path: "checkpoint.", fault: f.fault})
 	if items != nil {
 		c.values, c.versions = nil, nil
 	}
@@ -113,7 +113,8 @@ func (v *Validator) checkpointText(f Fields) string {
 // splitValues keeps inline values out of the header.
 func (c *Checkpoint) splitValues(checkpoint Fields) {
 	if values := checkpoint.raw("channel_values", "an object", rawjson.IsObject); values != "" {
-		c.values, c.versions = rawjson.Members(values), rawjson.Members(checkpoint.members.Get("channel_versions"))
+		c.values = checkpoint.split("checkpoint.channel_values", values)
+		c.versions = checkpoint.split("checkpoint.channel_versions", checkpoint.members.Get("channel_versions"))
 	}
 	if c.header.ChannelKeys == nil && c.values != nil {
 		if len(c.values) > MaxChannels {

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -29,8 +30,22 @@ func (l Limits) Parse(name, body string) (Fields, error) {
 	if err == nil && !rawjson.IsObject(body) {
 		err = refusal.Invalid("%s must be a JSON object", name)
 	}
-	return Fields{members: rawjson.Members(body), fault: new(error)}, err
+	f := Fields{fault: &err}
+	f.members = f.split(name, body)
+	return f, err
 }
+
+// split takes an object apart, unless it has so many keys that this would cost far more than its text.
+func (f Fields) split(name, object string) rawjson.Object {
+	if rawjson.IsObject(object) && rawjson.Exceeds(object, maxKeys) {
+		f.fail(refusal.Invalid("%s has more than the limit of %d keys", name, maxKeys))
+		return nil
+	}
+	return rawjson.Members(object)
+}
+
+// Members returns a copy of the object's fields.
+func (f Fields) Members() rawjson.Object { return slices.Clone(f.members) }
 
 func (l Limits) clean(field, text string, outerLevels int) (string, error) {
 	text, err := rawjson.Clean(text, l.Depth+outerLevels)
@@ -159,5 +174,5 @@ func (f Fields) item(list string, i int, value string) Fields {
 	if !rawjson.IsObject(value) {
 		f.invalid(name, "must be an object")
 	}
-	return Fields{members: rawjson.Members(value), path: f.path + name + ".", fault: f.fault}
+	return Fields{members: f.split(f.path+name, value), path: f.path + name + ".", fault: f.fault}
 }

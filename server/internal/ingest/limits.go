@@ -6,6 +6,7 @@ const (
 	MaxChannels   = 100
 	MaxName       = 255 // characters
 	maxNamespace  = 4096
+	maxKeys       = 50_000   // of an object that a write's validation takes apart
 	maxGoalLength = 64 << 10 // bytes
 	// Each costs a fold memory, however short it is, and a blob that cannot be folded ends a chat.
 	maxChatItems = 1_000_000
