@@ -1,6 +1,6 @@
 // Builds the bundle that the server embeds or, with --package, the npm package's dist/.
 import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
@@ -23,23 +23,22 @@ function licenses(builds) {
     .join("\n");
 }
 
+const worker = await build({ ...common, entryPoints: ["src/client/worker.ts"], minify: true, write: false });
+const sources = {
+  ...common,
+  loader: { ".css": "text" },
+  define: { WORKER_SOURCE: JSON.stringify(worker.outputFiles[0].text) },
+};
+
 /** Bundles `entryPoints` (output name to source file) as ES modules into an emptied `outdir`. */
 async function bundle(entryPoints, outdir, options) {
   rmSync(outdir, { recursive: true, force: true });
-  const worker = await build({
-    ...common,
-    entryPoints: ["src/client/worker.ts"],
-    minify: true,
-    write: false,
-  });
   const modules = await build({
-    ...common,
+    ...sources,
     entryPoints,
     outdir,
     format: "esm",
     splitting: true,
-    loader: { ".css": "text" },
-    define: { WORKER_SOURCE: JSON.stringify(worker.outputFiles[0].text) },
     ...options,
   });
   writeFileSync(join(outdir, "licenses.txt"), licenses([worker, modules]));
@@ -52,11 +51,56 @@ async function buildAssets() {
   await build({ ...common, entryPoints: ["src/page/page.css"], outdir, minify: true });
 }
 
+/** Each entry of the package is a folder under src/. Those that define an element run only in a browser. */
+const ENTRIES = ["client", "langgraph", "react", "assistant-ui"];
+const ELEMENTS = ["panel"];
+
+function entryPointsOf(folders) {
+  return Object.fromEntries(folders.map((folder) => [`${folder}/index`, `src/${folder}/index.ts`]));
+}
+
+/** CommonJS has no shared chunks, so the other entries require the client's, and its classes exist once. */
+const oneClient = {
+  name: "one-client",
+  setup({ onResolve }) {
+    onResolve({ filter: /^\.\.\/client\/index\.ts$/ }, () => ({
+      path: "../client/index.js",
+      external: true,
+    }));
+  },
+};
+
+/**
+ * LangGraph has classes and types for each module system, and they do not mix. So the package has both too:
+ * dist/cjs holds the same declarations under a package.json that makes them CommonJS.
+ */
 async function buildPackage() {
-  const entries = ["client", "panel", "langgraph"].map((name) => [`${name}/index`, `src/${name}/index.ts`]);
-  await bundle(Object.fromEntries(entries), join(web, "dist"), { packages: "external" });
-  const declarations = ["--noEmit", "false", "--declaration", "--emitDeclarationOnly", "--outDir", "dist"];
+  const dist = join(web, "dist");
+  const cjs = join(dist, "cjs");
+  await bundle(entryPointsOf([...ENTRIES, ...ELEMENTS]), dist, { packages: "external" });
+  await build({
+    ...sources,
+    entryPoints: entryPointsOf(ENTRIES),
+    outdir: cjs,
+    format: "cjs",
+    packages: "external",
+    plugins: [oneClient],
+  });
+  writeFileSync(join(cjs, "package.json"), '{ "type": "commonjs" }\n');
+
+  const declarations = ["--noEmit", "false", "--declaration", "--emitDeclarationOnly", "--outDir", cjs];
   execFileSync("npx", ["tsc", ...declarations], { cwd: web, stdio: "inherit" });
+  rmSync(join(cjs, "page"), { recursive: true });
+  for (const folder of [...ENTRIES, ...ELEMENTS]) {
+    cpSync(join(cjs, folder), join(dist, folder), {
+      recursive: true,
+      filter: (file) => !file.endsWith(".js"),
+    });
+  }
+  // An element needs a bundler, which loads its ES module and so keeps the chunks that load on demand.
+  for (const folder of ELEMENTS) {
+    writeFileSync(join(cjs, folder, "index.js"), `module.exports = require("../../${folder}/index.js");\n`);
+  }
 }
 
 await (process.argv.includes("--package") ? buildPackage() : buildAssets());

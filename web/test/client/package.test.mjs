@@ -16,8 +16,12 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { repository, skipBrowser } from "../support/index.mjs";
 import { say, useWorld } from "./world.mjs";
 
+const ALSO_INSTALLED = ["@langchain/langgraph", "@types/react", "react-dom"];
+
 const web = join(repository, "web");
 const project = mkdtempSync(join(tmpdir(), "chatfold-package-"));
+const tool = (name) => join(web, "node_modules/.bin", name);
+let tarball;
 
 /** Returns what the command printed, and throws with it if the command fails. */
 async function run(cwd, command, ...args) {
@@ -32,11 +36,11 @@ beforeAll(async () => {
   const installed = join(project, "node_modules/chatfold");
   mkdirSync(installed, { recursive: true });
   await run(web, "npm", "pack", "--pack-destination", project);
-  const tarball = readdirSync(project).find((name) => name.endsWith(".tgz"));
+  tarball = readdirSync(project).find((name) => name.endsWith(".tgz"));
   await run(project, "tar", "-xzf", tarball, "-C", installed, "--strip-components=1");
 
   const { dependencies, peerDependencies } = JSON.parse(readFileSync(join(installed, "package.json")));
-  for (const name of Object.keys({ ...dependencies, ...peerDependencies })) {
+  for (const name of new Set([...Object.keys({ ...dependencies, ...peerDependencies }), ...ALSO_INSTALLED])) {
     const link = join(project, "node_modules", name);
     mkdirSync(dirname(link), { recursive: true });
     symlinkSync(join(web, "node_modules", name), link);
@@ -55,12 +59,17 @@ describe("the npm package in an empty project", () => {
     expect(saver).toContain("ChatfoldSaver");
   });
 
-  test("all three entries have types", async () => {
+  test("the entries have types", async () => {
     writeFileSync(
       join(project, "typed.ts"),
       `import { Chat, type ChatState } from "chatfold";
        import { ChatfoldSaver } from "chatfold/langgraph";
        import "chatfold/panel";
+       import { useChat } from "chatfold/react";
+       import { useChatfoldRuntime } from "chatfold/assistant-ui";
+       useChatfoldRuntime(useChat({ workflow: 1, token: "t" })).thread.cancelRun();
+       // @ts-expect-error
+       useChat({ workflow: 1, token: "t" }).send(42);
        const state: ChatState = new Chat({ workflow: 1, token: async () => "t" }).state;
        // @ts-expect-error
        state.messages.push({});
@@ -71,7 +80,37 @@ describe("the npm package in an empty project", () => {
        document.createElement("chatfold-panel").token = "t";`,
     );
     const options = ["--strict", "--noEmit", "--skipLibCheck", "--module", "nodenext"];
-    expect(await run(project, join(web, "node_modules/.bin/tsc"), ...options, "typed.ts")).toBe("");
+    expect(await run(project, tool("tsc"), ...options, "typed.ts")).toBe("");
+  });
+
+  test("CommonJS TypeScript compiles and runs the README's line", async () => {
+    writeFileSync(
+      join(project, "agent.cts"),
+      `import { MessagesAnnotation, StateGraph } from "@langchain/langgraph";
+       import { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
+       import { ChatfoldSaver } from "chatfold/langgraph";
+       const graph = new StateGraph(MessagesAnnotation).addNode("idle", () => ({})).addEdge("__start__", "idle");
+       const agent = graph.compile({ checkpointer: new ChatfoldSaver({ url: "http://127.0.0.1:1", token: "t" }) });
+       console.log(agent.checkpointer instanceof BaseCheckpointSaver);`,
+    );
+    await run(project, tool("tsc"), "--strict", "--skipLibCheck", "--module", "node16", "agent.cts");
+    expect(await run(project, process.execPath, "--no-experimental-require-module", "agent.cjs")).toBe(
+      "true\n",
+    );
+  });
+
+  test("publint and arethetypeswrong find nothing", async () => {
+    expect(await run(project, tool("publint"), "run", tarball, "--strict")).toContain("All good");
+    expect(await run(project, tool("attw"), tarball, "--no-definitely-typed")).toContain("No problems found");
+  });
+
+  test("the hooks render on a server, where they open nothing", async () => {
+    const script = `
+      const { useChat } = require("chatfold/react");
+      const token = () => console.log("opened");
+      const App = () => useChat({ url: "http://127.0.0.1:1", workflow: 1, token }).connection;
+      console.log(require("react-dom/server").renderToString(require("react").createElement(App)));`;
+    expect(await run(project, process.execPath, "--input-type=commonjs", "-e", script)).toBe("connecting\n");
   });
 
   describe.skipIf(skipBrowser())("under a bundler", () => {

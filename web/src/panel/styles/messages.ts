@@ -23,7 +23,7 @@ time { flex: none; color: var(--_muted); font-size: 12px; font-variant-numeric: 
 .aside { padding-bottom: 6px; }
 .wordless.aside, .aside.draft:not(:has(.prose)) { padding-block: 0; }
 .aside .meta { position: absolute; inset: auto 16px -20px auto; z-index: 1; padding-inline-start: 8px; border-radius: 8px; background: var(--_background); }
-.aside:not(:hover, :focus-within) .meta { opacity: 0; pointer-events: none; }
+.aside:is(:not(:hover), :has(details:hover)) .meta:not(:focus-within) { opacity: 0; pointer-events: none; }
 
 .user { display: flex; flex-direction: column; align-items: end; padding-top: 16px; }
 .bubble { max-width: 85%; padding: 9px 16px; border-radius: calc(var(--_radius) * 1.5); background: var(--_bubble); }

@@ -30,7 +30,7 @@ ul > .task input { width: 1em; margin-inline: -1.4em 0.4em; }
 .prose blockquote { padding-inline-start: 14px; border-inline-start: 3px solid var(--_border); color: var(--_muted); }
 .prose hr { margin: 1.25em 0; border: 0; border-top: 1px solid var(--_border); }
 .prose table { display: block; overflow-x: auto; border-collapse: collapse; font-size: 0.93em; font-variant-numeric: tabular-nums; overflow-wrap: break-word; }
-.prose :is(th, td) { box-sizing: content-box; max-width: min(40ch, 55cqw); padding: 6px 14px; border-bottom: 1px solid var(--_border); text-align: start; }
+.prose :is(th, td) { box-sizing: content-box; max-width: min(40ch, 55cqw); padding: 6px 14px; border-bottom: 1px solid var(--_border); text-align: start; vertical-align: top; }
 .prose :is(th, td):first-child { padding-inline-start: 0; }
 .prose th { font-weight: 600; }
 :not(pre) > code { padding: 0.12em 0.35em; border-radius: 5px; background: var(--_hover); font: 0.88em var(--_mono); direction: ltr; unicode-bidi: isolate; }

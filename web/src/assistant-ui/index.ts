@@ -1,0 +1,86 @@
+"use client";
+
+import {
+  type AppendMessage,
+  type AssistantRuntime,
+  type ExportedMessageRepository,
+  MessageNotSentError,
+  type ThreadMessage,
+  useExternalStoreRuntime,
+} from "@assistant-ui/react";
+import { useMemo, useReducer } from "react";
+import type { UsedChat } from "../react/index.ts";
+import { idOf, messageOf, settledMessageOf, type Turn, turnsOf } from "./turns.ts";
+
+/** The chain on show, and beside each fork a stand-in for each other attempt, which is fetched once chosen. */
+function repositoryOf(turns: readonly Turn[], { run, drafts, leaf }: UsedChat): ExportedMessageRepository {
+  const openRun = leaf === null && run?.state !== "finished" && run?.state !== "stopped" ? run : null;
+  const last = turns.at(-1);
+  const position = last ? last.position + last.entries.length : 0;
+  const needsAnswer = last?.role !== "assistant" && (openRun || drafts.length > 0);
+  const chain = needsAnswer ? [...turns, { role: "assistant" as const, position, entries: [] }] : turns;
+
+  const messages: ExportedMessageRepository["messages"] = [];
+  let parentId: string | null = null;
+  for (const turn of chain) {
+    const isOpen = turn === chain.at(-1) && turn.role === "assistant";
+    const message = isOpen ? messageOf(turn, openRun, drafts) : settledMessageOf(turn);
+    const attempts = turn.fork?.leaves.map((_, attempt) => idOf(turn, attempt)) ?? [message.id];
+    for (const id of attempts)
+      messages.push({ parentId, message: id === message.id ? message : { ...message, id } });
+    parentId = message.id;
+  }
+  return { messages, headId: parentId };
+}
+
+function textOf({ content }: AppendMessage): string {
+  return content.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n\n");
+}
+
+/** A runtime for assistant-ui's `AssistantRuntimeProvider`, from what `useChat` returns. */
+export function useChatfoldRuntime(chat: UsedChat): AssistantRuntime {
+  const { messages, forks, run, leaf } = chat;
+  const [failedSwitches, countFailedSwitch] = useReducer((count: number) => count + 1, 0);
+  const turns = useMemo(() => turnsOf(messages, forks), [messages, forks]);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a new repository takes assistant-ui off a stand-in
+  const messageRepository = useMemo(() => repositoryOf(turns, chat), [turns, chat, failedSwitches]);
+  const firstEntry = (id: string | null) => turns.find((turn) => idOf(turn) === id)?.entries[0];
+
+  /** assistant-ui reports a switch of branches as the messages that it now shows. */
+  function showChosen(shown: readonly ThreadMessage[]): void {
+    const turn = turns[shown.length - 1];
+    const chosen = turn?.fork?.leaves.find(
+      (_, attempt) => attempt !== turn.fork?.index && idOf(turn, attempt) === shown.at(-1)?.id,
+    );
+    if (chosen) chat.showAttempt(chosen).catch(countFailedSwitch);
+  }
+
+  return useExternalStoreRuntime<ThreadMessage>({
+    messageRepository,
+    isRunning: leaf === null && run?.state === "running",
+    isLoading: chat.source === "none" && !chat.error,
+    isDisabled: chat.error !== null,
+    setMessages: showChosen,
+    async onNew(message) {
+      // This error has assistant-ui put the text back in its composer.
+      await chat.send(textOf(message)).catch((cause) => {
+        throw Object.assign(new MessageNotSentError(cause.message || undefined), { cause });
+      });
+      chat.showLatest();
+    },
+    async onEdit(message) {
+      const entry = firstEntry(message.sourceId);
+      if (entry) await chat.edit(entry, textOf(message));
+      chat.showLatest();
+    },
+    async onReload(_, { sourceId }) {
+      const entry = firstEntry(sourceId);
+      if (entry) await chat.retry(entry);
+      else if (run) await chat.resume(run.id);
+      chat.showLatest();
+    },
+    async onCancel() {
+      await chat.stop();
+    },
+  });
+}

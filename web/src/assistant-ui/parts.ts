@@ -1,0 +1,93 @@
+// Turns a chat's entries and drafts into the parts of one assistant-ui message.
+import type { ThreadMessageLike } from "@assistant-ui/react";
+import type { Draft, Message } from "../client/index.ts";
+import { outcomeOf, type Part, partsOf } from "../panel/entry.ts";
+import { fieldsOf, isFields, isSafeLink, stringOf, textOf } from "../panel/values.ts";
+
+type Content = Exclude<ThreadMessageLike["content"], string>[number];
+type ToolCall = Extract<Content, { toolName: string }>;
+
+function toolCall(toolCallId: string, name: unknown, args: unknown): ToolCall {
+  const call = { type: "tool-call", toolCallId, toolName: stringOf(name) } as const;
+  // assistant-ui parses text that is not yet whole JSON.
+  return isFields(args) ? { ...call, args: args as ToolCall["args"] } : { ...call, argsText: textOf(args) };
+}
+
+function sourcesOf(citations: unknown, id: string): Content[] {
+  return (Array.isArray(citations) ? citations : []).map(fieldsOf).flatMap(({ url, title }, number) => {
+    const source = {
+      type: "source",
+      sourceType: "url",
+      id: `${id} ${number}`,
+      url: stringOf(url),
+      title: stringOf(title),
+    } as const;
+    return isSafeLink(source.url) ? source : [];
+  });
+}
+
+/** assistant-ui would fetch an image's URL, so an attachment is only named. */
+function contentOfPart(part: Part, id: string): Content[] {
+  const text = textOf(part.text);
+  switch (part.type) {
+    case "text":
+      return [{ type: "text", text }, ...sourcesOf(part.citations, id)];
+    case "json":
+    case "refusal":
+      return [{ type: "text", text }];
+    case "reasoning":
+      return [{ type: "reasoning", text }];
+    case "server_tool":
+      return [
+        {
+          ...toolCall(id, part.name, part.args),
+          result: part.result ?? "",
+          isError: part.status === "failure",
+        },
+      ];
+    default:
+      return [{ type: "text", text: `[${stringOf(part.name) || part.type}]` }];
+  }
+}
+
+export function userContent(message: Message): Content[] {
+  return partsOf(message)
+    .flatMap((part) => contentOfPart(part, ""))
+    .filter(({ type }) => type === "text");
+}
+
+/** A call and its result are one part, which stands where the call was made. */
+export function assistantContent(entries: readonly Message[], drafts: readonly Draft[]): Content[] {
+  const content: Content[] = [];
+  const callsAt = new Map<string, number>();
+  function addCall(call: ToolCall & { toolCallId?: string }): void {
+    const id = call.toolCallId ?? "";
+    // Some providers number each reply's calls from 0, and assistant-ui needs ids that differ.
+    const toolCallId = id && !callsAt.has(id) ? id : `${id} ${content.length}`;
+    callsAt.set(id, content.push({ ...call, toolCallId }) - 1);
+  }
+
+  for (const entry of entries) {
+    const { name, args, tool_response, tool_calls } = fieldsOf(entry.tool_info);
+    if (entry.message_type === "tool") {
+      const id = stringOf(entry.correlation_id);
+      if (!id || !callsAt.has(id)) addCall(toolCall(id, name, args));
+      const at = callsAt.get(id) as number;
+      const isError = !["completed", "pending"].includes(outcomeOf(entry.status));
+      content[at] = { ...(content[at] as ToolCall), result: tool_response ?? entry.content ?? "", isError };
+      continue;
+    }
+    for (const part of partsOf(entry)) content.push(...contentOfPart(part, `part ${content.length}`));
+    for (const call of (Array.isArray(tool_calls) ? tool_calls : []).map(fieldsOf)) {
+      addCall(toolCall(stringOf(call.id), call.name, call.args));
+    }
+  }
+  for (const { parts, running } of drafts) {
+    if (running && !callsAt.has(running.id ?? "")) addCall(toolCall(running.id ?? "", running.name, {}));
+    for (const { type, text, name, id = "" } of parts) {
+      if (type === "tool_call") addCall(toolCall(id, name, text));
+      else content.push({ type, text });
+    }
+  }
+  return content;
+}

@@ -1,0 +1,73 @@
+import { fromThreadMessageLike, type MessageStatus, type ThreadMessage } from "@assistant-ui/react";
+import type { Draft, Fork, Message, Run } from "../client/index.ts";
+import { dateOf } from "../panel/values.ts";
+import { assistantContent, userContent } from "./parts.ts";
+
+/** One assistant-ui message: a user's entry, or all that the agent does until the user speaks or attempts part. */
+export interface Turn {
+  readonly role: "user" | "assistant";
+  /** Of its first entry in the history. */
+  readonly position: number;
+  readonly entries: Message[];
+  readonly fork?: Fork;
+}
+
+const COMPLETE: MessageStatus = { type: "complete", reason: "stop" };
+
+/** By place, so that a draft and the message that follows it are one message. */
+export function idOf({ role, position, fork }: Turn, attempt = fork?.index ?? 0): string {
+  return `${role} ${position} ${attempt}`;
+}
+
+export function turnsOf(messages: readonly Message[], forks: readonly Fork[]): Turn[] {
+  const forksAhead = new Map(forks.map((fork) => [fork.thread_ts, fork]));
+  const turns: Turn[] = [];
+  messages.forEach((entry, position) => {
+    const role = entry.message_type === "user" ? "user" : "assistant";
+    const fork = forksAhead.get(entry.thread_ts);
+    forksAhead.delete(entry.thread_ts);
+    const last = turns.at(-1);
+    if (role === "assistant" && last?.role === role && !fork) last.entries.push(entry);
+    else turns.push({ role, position, entries: [entry], fork });
+  });
+  return turns;
+}
+
+function statusOf({ entries }: Turn, run: Run | null): MessageStatus {
+  if (run?.state === "running") return { type: "running" };
+  if (run?.state === "waiting") return { type: "requires-action", reason: "interrupt" };
+  if (run?.state === "failed" || run?.state === "lost") {
+    return { type: "incomplete", reason: "error", error: run.error ?? run.state };
+  }
+  return entries.at(-1)?.status === "stopped" ? { type: "incomplete", reason: "cancelled" } : COMPLETE;
+}
+
+/** `run` and `drafts` are for the newest turn. */
+export function messageOf(turn: Turn, run: Run | null = null, drafts: readonly Draft[] = []): ThreadMessage {
+  const { role, entries } = turn;
+  const [first] = entries;
+  const content = role === "user" && first ? userContent(first) : assistantContent(entries, drafts);
+  const metadata = { custom: { entries } };
+  return fromThreadMessageLike(
+    { role, content, metadata, createdAt: dateOf(first?.timestamp) },
+    idOf(turn),
+    statusOf(turn, run),
+  );
+}
+
+const converted = new WeakMap<Message, { entries: readonly Message[]; message: ThreadMessage }>();
+
+/** The same object while the turn is unchanged, so that assistant-ui does not render it again. */
+export function settledMessageOf(turn: Turn): ThreadMessage {
+  const { entries } = turn;
+  const first = entries[0] as Message;
+  const known = converted.get(first);
+  const isCurrent =
+    known?.message.id === idOf(turn) &&
+    known.entries.length === entries.length &&
+    known.entries.every((entry, at) => entry === entries[at]);
+  if (isCurrent) return known.message;
+  const message = messageOf(turn);
+  converted.set(first, { entries, message });
+  return message;
+}

@@ -1,0 +1,3 @@
+"use client";
+
+export { type UseChatOptions, type UsedChat, useChat } from "./use-chat.ts";
