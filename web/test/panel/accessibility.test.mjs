@@ -1,16 +1,11 @@
-import axe from "axe-core";
 import { describe, expect, test } from "vitest";
 import { message, skipBrowser } from "../support/index.mjs";
-import { button, useStage } from "./stage.mjs";
+import { axeFindings, button, useStage } from "./stage.mjs";
 
 describe.skipIf(skipBrowser())("accessibility", () => {
   const stage = useStage();
 
-  async function findings(page) {
-    await page.evaluate(axe.source);
-    const { violations } = await page.evaluate(() => window.axe.run());
-    return violations.map(({ id, impact, nodes }) => `${impact} ${id}: ${nodes.map((node) => node.html)}`);
-  }
+  const findings = (page) => axeFindings(page.locator("html"));
 
   async function chatOfEveryKind() {
     const long = "wide".repeat(60);

@@ -1,6 +1,7 @@
 // A real server, a browser, and a host application on another origin that embeds the panel.
 import { once } from "node:events";
 import { createServer } from "node:http";
+import axe from "axe-core";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { launchBrowser, message, startChat, startServer } from "../support/index.mjs";
 
@@ -140,4 +141,11 @@ export async function recordEvents(page) {
     }
   });
   return () => page.evaluate(() => heard);
+}
+
+/** What axe finds wrong inside an element. */
+export async function axeFindings(locator) {
+  await locator.page().evaluate(axe.source);
+  const { violations } = await locator.evaluate((element) => window.axe.run(element));
+  return violations.map(({ id, impact, nodes }) => `${impact} ${id}: ${nodes.map((node) => node.html)}`);
 }

@@ -2,17 +2,27 @@ import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { chromium } from "playwright-core";
 
-const executablePath = (process.env.PATH ?? "")
-  .split(delimiter)
-  .flatMap((directory) => ["chromium", "chromium-browser"].map((name) => join(directory, name)))
-  .find(existsSync);
+/** The path of the first of these programs that is on PATH. */
+export function findProgram(...names) {
+  return (process.env.PATH ?? "")
+    .split(delimiter)
+    .flatMap((directory) => names.map((name) => join(directory, name)))
+    .find(existsSync);
+}
 
-/** For `describe.skipIf(skipBrowser())`. Without Chromium it warns and is true; under CI it throws. */
-export function skipBrowser() {
-  if (executablePath) return false;
-  if (process.env.CI === "true") throw new Error("chromium is not on PATH, and CI may not skip a suite");
-  process.stderr.write("\n*** SKIPPING A BROWSER SUITE: chromium is not on PATH ***\n\n");
+/** Without a path it warns and is true; under CI it throws. */
+export function skipWithout(name, path) {
+  if (path) return false;
+  if (process.env.CI === "true") throw new Error(`${name} is not on PATH, and CI may not skip a suite`);
+  process.stderr.write(`\n*** SKIPPING A BROWSER SUITE: ${name} is not on PATH ***\n\n`);
   return true;
+}
+
+const executablePath = findProgram("chromium", "chromium-browser");
+
+/** For `describe.skipIf(skipBrowser())`. */
+export function skipBrowser() {
+  return skipWithout("chromium", executablePath);
 }
 
 /** Starts headless Chromium, and returns Playwright's Browser. */

@@ -1,5 +1,6 @@
 // What tests and benchmarks share. Nothing here depends on vitest.
 export { binary, repository } from "./binary.mjs";
 export { launchBrowser, skipBrowser } from "./browser.mjs";
+export { startRun } from "./runs.mjs";
 export { API, startServer } from "./server.mjs";
 export { message, pack, startChat, Writer } from "./writer.mjs";
