@@ -1,6 +1,11 @@
-import { type Http, isNotFound } from "./http.ts";
+import { ChatfoldError, isNotFound } from "./error.ts";
+import type { Http } from "./http.ts";
 
 const PAGE_SIZE = 100;
+const MAX_BATCH_WRITES = 10_000;
+
+/** Fewer where they come with their values, as each can be a whole chat. */
+const VALUES_PAGE_SIZE = 10;
 
 /** A list of channels may not be empty, so this name, which holds no value, stands for none. */
 export const NO_CHANNEL = "chatfold:none";
@@ -12,23 +17,49 @@ export function isChannelName(name: string): boolean {
   return name.length <= MAX_NAME_LENGTH && /^[^\0\p{Surrogate}]+$/u.test(name) && name !== NO_CHANNEL;
 }
 
-interface Workflow {
+export interface Workflow {
   id: number;
   key: string | null;
+  owner?: string | null;
+  epoch?: number;
+}
+
+interface Token {
+  token: string;
+  expires_at: string;
+}
+
+/** The server refuses a write unless these still hold. */
+export interface Fence {
+  /** The workflow's, which each redaction raises. */
+  epoch?: number;
+  /** The id of the workflow's latest run, which must not have ended. */
+  run?: string;
+}
+
+export interface CheckpointSearch {
+  namespace?: string;
+  /** Only ids less than this one. */
+  before?: string;
+  /** Each key must have this JSON value. */
+  metadata?: object;
+  /** How many the caller expects to take. More follow if it goes on. */
+  expected?: number;
 }
 
 export interface Blob {
   channel: string;
   version: string;
-  write_type: "json";
+  write_type: "json" | "splice";
   step_action: "conversation" | "compaction";
   data: string;
 }
 
-export interface CheckpointWrite {
+export interface CheckpointWrite extends Fence {
   thread_ts: string;
   parent_ts: string | undefined;
   checkpoint_ns: string;
+  current_thread: number;
   checkpoint: object;
   metadata: unknown;
   channel_keys: string[];
@@ -47,6 +78,10 @@ export interface CheckpointRow {
   thread_ts: string;
   parent_ts?: string | null;
   checkpoint_ns?: string | null;
+  current_thread: number;
+  epoch?: number;
+  /** An ancestor is missing, without which the values are wrong. */
+  incomplete?: boolean;
   checkpoint: { channel_values?: Record<string, unknown> };
   metadata: unknown;
   checkpoint_writes: WriteRow[];
@@ -60,43 +95,65 @@ export class Api {
     this.#http = http;
   }
 
-  async findWorkflow(key: string): Promise<number | undefined> {
+  async findWorkflow(key: string): Promise<Workflow | undefined> {
     const found = await this.#http.request<Workflow[]>("GET", "", { query: { key } });
-    return found.find((workflow) => workflow.key === key)?.id;
+    return found.find((workflow) => workflow.key === key);
   }
 
-  async ensureWorkflow(key: string): Promise<number> {
-    return (await this.#http.request<Workflow>("POST", "", { body: { key } })).id;
+  workflow(id: number): Promise<Workflow | undefined> {
+    return orUndefined(this.#http.request("GET", `/${id}`));
+  }
+
+  async ensureWorkflow(body: { key: string }): Promise<number> {
+    return (await this.#http.request<Workflow>("POST", "", { body })).id;
+  }
+
+  async updateWorkflow(workflow: number, body: object): Promise<void> {
+    await this.#http.request("PATCH", `/${workflow}`, { body });
   }
 
   /** Read whole, because activity reorders the list, and a slow caller would miss more of it. */
   async workflows(): Promise<Workflow[]> {
     const byId = new Map<number, Workflow>();
-    for await (const { id, key } of this.#pages<Workflow>("", {})) byId.set(id, { id, key });
-    return [...byId.values()];
+    for (let page = 1; ; page++) {
+      const query = { page: String(page), per_page: String(PAGE_SIZE) };
+      const rows = await this.#http.request<Workflow[]>("GET", "", { query });
+      for (const { id, key } of rows) byId.set(id, { id, key });
+      if (rows.length < PAGE_SIZE) return [...byId.values()];
+    }
   }
 
   async deleteWorkflow(workflow: number): Promise<void> {
     await orUndefined(this.#http.request("DELETE", `/${workflow}`));
   }
 
-  readerToken(workflow: number, ttlSeconds?: number): Promise<{ token: string; expires_at: string }> {
+  readerToken(workflow: number, ttlSeconds?: number): Promise<Token> {
     return this.#http.request("POST", `/${workflow}/tokens`, { body: { ttl_seconds: ttlSeconds } });
+  }
+
+  ownerToken(owner: string, ttlSeconds?: number): Promise<Token> {
+    return this.#http.request("POST", "/tokens", { body: { owner, ttl_seconds: ttlSeconds } });
   }
 
   async putCheckpoint(workflow: number, body: CheckpointWrite): Promise<void> {
     await this.#http.request("POST", `/${workflow}/checkpoints`, { body });
   }
 
-  async putWrites(workflow: number, threadTs: string, writes: WriteRow[]): Promise<void> {
-    const body = { thread_ts: threadTs, checkpoint_writes: writes };
-    await this.#http.request("POST", `/${workflow}/checkpoint_writes_batch`, { body });
+  async putWrites(workflow: number, threadTs: string, writes: WriteRow[], fence: Fence): Promise<void> {
+    for (let start = 0; start < writes.length; start += MAX_BATCH_WRITES) {
+      const batch = writes.slice(start, start + MAX_BATCH_WRITES);
+      const body = { ...fence, thread_ts: threadTs, checkpoint_writes: batch };
+      await this.#http.request("POST", `/${workflow}/checkpoint_writes_batch`, { body });
+    }
   }
 
   async latestCheckpoint(workflow: number, namespace: string): Promise<CheckpointRow | undefined> {
-    const query = { checkpoint_ns: namespace, per_page: "1" };
-    const page = this.#http.request<CheckpointRow[]>("GET", `/${workflow}/checkpoints`, { query });
-    return (await orUndefined(page))?.[0];
+    return (await this.#page(workflow, { checkpoint_ns: namespace, per_page: "1" }))[0];
+  }
+
+  /** That of the latest top-level checkpoint. */
+  async latestHeader(workflow: number): Promise<CheckpointRow | undefined> {
+    return (await this.#page(workflow, { checkpoint_ns: "", per_page: "1", channels: NO_CHANNEL }))[0];
   }
 
   checkpoint(workflow: number, threadTs: string): Promise<CheckpointRow | undefined> {
@@ -108,19 +165,19 @@ export class Api {
     return this.#byThreadTs(workflow, { thread_ts: threadTs, channels: NO_CHANNEL });
   }
 
+  /** Newest first, with their values. */
+  checkpoints(workflow: number, search: CheckpointSearch): AsyncGenerator<CheckpointRow> {
+    return this.#search(
+      workflow,
+      search,
+      Math.min(search.expected ?? VALUES_PAGE_SIZE, VALUES_PAGE_SIZE),
+      {},
+    );
+  }
+
   /** The headers of one namespace or of all, newest first. */
-  async *headers(workflow: number, namespace?: string): AsyncGenerator<CheckpointRow> {
-    const query = { channels: NO_CHANNEL, ...(namespace !== undefined && { checkpoint_ns: namespace }) };
-    // A write between two pages pushes rows of the first onto the second.
-    const seen = new Set<string>();
-    try {
-      for await (const row of this.#pages<CheckpointRow>(`/${workflow}/checkpoints`, query)) {
-        if (!seen.has(row.thread_ts)) yield row;
-        seen.add(row.thread_ts);
-      }
-    } catch (error) {
-      if (!isNotFound(error)) throw error;
-    }
+  headers(workflow: number, namespace?: string, before?: string): AsyncGenerator<CheckpointRow> {
+    return this.#search(workflow, { namespace, before }, PAGE_SIZE, { channels: NO_CHANNEL });
   }
 
   /** The chat as it stands at a checkpoint. */
@@ -134,13 +191,32 @@ export class Api {
     return orUndefined(this.#http.request("GET", `/${workflow}/checkpoints/by_thread_ts`, { query }));
   }
 
-  async *#pages<Row>(path: string, filter: Record<string, string>): AsyncGenerator<Row> {
-    for (let page = 1; ; page++) {
-      const query = { ...filter, page: String(page), per_page: String(PAGE_SIZE) };
-      const rows = await this.#http.request<Row[]>("GET", path, { query });
+  async *#search(
+    workflow: number,
+    { namespace, before, metadata }: CheckpointSearch,
+    pageSize: number,
+    more: Record<string, string>,
+  ): AsyncGenerator<CheckpointRow> {
+    const query: Record<string, string> = { ...more, per_page: String(pageSize) };
+    if (namespace !== undefined) query.checkpoint_ns = namespace;
+    if (metadata) query.metadata = JSON.stringify(metadata);
+    if (before) query.before = before;
+    for (;;) {
+      const rows = await this.#page(workflow, query);
+      const lastId = rows.at(-1)?.thread_ts;
       yield* rows;
-      if (rows.length < PAGE_SIZE) return;
+      if (!lastId || rows.length < pageSize) return;
+      if (lastId === query.before) {
+        throw new ChatfoldError("chatfold: the server is older than this saver; upgrade it first");
+      }
+      query.before = lastId;
     }
+  }
+
+  async #page(workflow: number, filter: Record<string, string>): Promise<CheckpointRow[]> {
+    const query = { ...filter, count: "false" };
+    const page = this.#http.request<CheckpointRow[]>("GET", `/${workflow}/checkpoints`, { query });
+    return (await orUndefined(page)) ?? [];
   }
 }
 

@@ -17,17 +17,38 @@ export interface Baseline {
   channels: ReadonlyMap<string, ChannelBaseline>;
   /** Unknown where a DeltaChannel left no value to read it from, and in subgraphs. */
   shown: Shown | undefined;
+  /** The workflow's when this was learnt. After a redaction, the server holds something else. */
+  epoch: number | undefined;
+  /** The checkpoint's `current_thread`, which its children share. */
+  group: number;
 }
 
-/** The most recently used baselines. Workflow ids are never reused, so a deleted thread's just age out. */
+/** A channel's value as the server spells it, which is what a splice refers to. */
+export interface StoredValue {
+  /** JSON: a snapshot, then the deltas since. */
+  texts: readonly string[];
+}
+
+/**
+ * The most recently used baselines. Workflow ids are never reused, so a deleted thread's just age out.
+ *
+ * A baseline is hashes, which suffice to see that a value grew. Beside them, each channel's newest value is
+ * kept while there is room. That only saves reading it back when it has changed in another way.
+ */
 export class Baselines {
   readonly #cache: LRUCache<string, Baseline>;
+  readonly #values: LRUCache<string, StoredValue & { of: ChannelBaseline }>;
 
   constructor(maxBytes: number) {
     if (!Number.isInteger(maxBytes) || maxBytes < 1) {
       throw new TypeError("chatfold: baselineBytes must be a whole number, 1 or more");
     }
-    this.#cache = new LRUCache({ maxSize: maxBytes, sizeCalculation: estimateBytes });
+    const maxSize = Math.ceil(maxBytes / 2);
+    this.#cache = new LRUCache({ maxSize, sizeCalculation: estimateBytes });
+    this.#values = new LRUCache({
+      maxSize,
+      sizeCalculation: ({ texts }) => texts.reduce((sum, text) => sum + text.length, BASELINE_BYTES),
+    });
   }
 
   get(workflow: number, checkpointId: string): Baseline | undefined {
@@ -40,6 +61,23 @@ export class Baselines {
 
   delete(workflow: number, checkpointId: string): void {
     this.#cache.delete(`${workflow} ${checkpointId}`);
+  }
+
+  keepValues(
+    workflow: number,
+    namespace: string,
+    baseline: Baseline,
+    values: Map<string, StoredValue>,
+  ): void {
+    for (const [channel, { texts }] of values) {
+      const of = baseline.channels.get(channel);
+      if (of) this.#values.set(JSON.stringify([workflow, namespace, channel]), { texts, of });
+    }
+  }
+
+  recall(workflow: number, namespace: string, baseline: Baseline, channel: string): StoredValue | undefined {
+    const kept = this.#values.get(JSON.stringify([workflow, namespace, channel]));
+    return kept?.of === baseline.channels.get(channel) ? kept : undefined;
   }
 }
 

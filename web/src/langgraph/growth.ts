@@ -36,6 +36,21 @@ export function changeSince(spellings: Fingerprint[], after: Fingerprint, text: 
   return { action: "compaction", text };
 }
 
+/** Folds a delta of `changeSince` into the earlier value as the server does. Both are parsed, and `value` changes. */
+export function applyDelta(value: unknown, delta: unknown): unknown {
+  if (Array.isArray(delta)) return extended(value, delta);
+  const members = new Map(Object.entries(value as object));
+  for (const [key, member] of Object.entries(delta as object))
+    members.set(key, extended(members.get(key), member));
+  return Object.fromEntries(members);
+}
+
+function extended(value: unknown, addition: unknown): unknown {
+  if (!Array.isArray(value) || !Array.isArray(addition)) return addition;
+  for (const item of addition) value.push(item);
+  return value;
+}
+
 function flatFingerprint(text: Buffer): Fingerprint {
   const isList = text[0] === OPEN_LIST;
   const length = isList ? text.length - 1 : text.length;

@@ -1,6 +1,6 @@
 // What the saver keeps in a checkpoint's header, and which channels go there instead of into blobs.
 import type { Checkpoint } from "@langchain/langgraph-checkpoint";
-import { type CheckpointRow, isChannelName } from "./api.ts";
+import { type CheckpointRow, type CheckpointWrite, isChannelName, NO_CHANNEL } from "./api.ts";
 
 export const CHAT_CHANNEL = "ui_chat_log";
 
@@ -14,7 +14,9 @@ export interface Header extends Omit<Checkpoint, "channel_values"> {
     /** The channels whose values are in blobs. */
     blobs: string[];
     /** The values of the other channels. */
-    inline: Record<string, unknown>;
+    inline?: Record<string, unknown>;
+    /** It was stored before its parent, and its chat has not been put in order since. */
+    orphan?: true;
   };
 }
 
@@ -38,4 +40,25 @@ export function blobChannels(channels: string[]): string[] {
   const admitted = (name: string) =>
     isChannelName(name) && name !== CHAT_CHANNEL && !/^(branch|join):/.test(name);
   return channels.filter(admitted).slice(0, MAX_BLOB_CHANNELS);
+}
+
+/** The chat is not among a checkpoint's `channel_keys`, which keeps it out of every read of the state. */
+export function channelKeys(inBlobs: string[]): string[] {
+  return inBlobs.length > 0 ? inBlobs : [NO_CHANNEL];
+}
+
+/** A write that leaves a stored checkpoint as it is. */
+export function resendOf(row: CheckpointRow): CheckpointWrite {
+  const { channel_values: _, ...checkpoint } = row.checkpoint;
+  return {
+    epoch: row.epoch,
+    thread_ts: row.thread_ts,
+    parent_ts: row.parent_ts ?? undefined,
+    checkpoint_ns: row.checkpoint_ns ?? "",
+    current_thread: row.current_thread,
+    checkpoint,
+    metadata: row.metadata,
+    channel_keys: channelKeys(headerOf(row)?.chatfold.blobs ?? []),
+    channel_blobs: [],
+  };
 }

@@ -1,6 +1,7 @@
 import http from "node:http";
 import https from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
+import { ChatfoldError } from "./error.ts";
 
 const BASE = "api/v4/ai/duo_workflows/workflows";
 const TRANSIENT_STATUSES = new Set([429, 502, 503, 504]);
@@ -8,35 +9,38 @@ const TIMEOUT_MS = 60_000;
 const FIRST_DELAY_MS = 250;
 const MAX_DELAY_MS = 30_000;
 
-/** The server refused a request or, without a `status`, did not answer. */
-export class RequestError extends Error {
-  override readonly name = "ChatfoldError";
-  readonly status: number | undefined;
-
-  constructor(message: string, status?: number, options?: ErrorOptions) {
-    super(`chatfold: ${message}`, options);
-    this.status = status;
-  }
-}
-
-export function isNotFound(error: unknown): boolean {
-  return error instanceof RequestError && error.status === 404;
-}
+export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
 
 interface Request {
   query?: Record<string, string>;
   body?: unknown;
+  /** In place of the saver's own. */
+  retries?: number;
+  timeoutMs?: number;
 }
 
-type Attempt = { text: string } | { error: RequestError; retryAfterMs?: number };
+interface Outgoing {
+  url: string;
+  method: string;
+  headers: Record<string, string>;
+  body: string | undefined;
+  timeoutMs: number;
+}
+
+interface Incoming {
+  status: number;
+  retryAfter: string | null | undefined;
+  text: string;
+}
 
 /** Calls routes under the API's base. It may send a request twice, so every one must be idempotent. */
 export class Http {
   readonly #base: string;
   readonly #headers: Record<string, string>;
   readonly #retries: number;
+  readonly #send: (request: Outgoing) => Promise<Incoming>;
 
-  constructor(url: string, token: string, retries: number) {
+  constructor(url: string, token: string, retries: number, fetch?: Fetch) {
     const parsed = URL.canParse(url) ? new URL(url) : undefined;
     if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password) {
       throw new TypeError("chatfold: url must be an http or https address without credentials");
@@ -47,74 +51,99 @@ export class Http {
     if (!Number.isInteger(retries) || retries < 0) {
       throw new TypeError("chatfold: retries must be a whole number, 0 or more");
     }
+    if (fetch !== undefined && typeof fetch !== "function") {
+      throw new TypeError("chatfold: fetch must be a function like the global fetch");
+    }
     this.#base = `${parsed.origin}${parsed.pathname.replace(/\/*$/, "/")}${BASE}`;
     this.#headers = { authorization: `Bearer ${token.trim()}`, "content-type": "application/json" };
     this.#retries = retries;
+    this.#send = fetch ? (request) => sendByFetch(fetch, request) : sendByNode;
   }
 
-  async request<Reply>(method: string, path: string, { query, body }: Request = {}): Promise<Reply> {
-    const target = query ? `${path}?${new URLSearchParams(query)}` : path;
+  async request<Reply>(method: string, path: string, request?: Request): Promise<Reply> {
+    return (await this.exchange<Reply>(method, path, request)).reply;
+  }
+
+  /** Like `request`, for a route whose successes differ by status. */
+  async exchange<Reply>(
+    method: string,
+    path: string,
+    { query, body, retries = this.#retries, timeoutMs = TIMEOUT_MS }: Request = {},
+  ): Promise<{ status: number; reply: Reply }> {
+    const url = this.#base + (query ? `${path}?${new URLSearchParams(query)}` : path);
     const json = body === undefined ? undefined : JSON.stringify(body);
-    const label = `${method} workflows${path}`;
+    const label = `chatfold: ${method} workflows${path}`;
     for (let retry = 0; ; retry++) {
-      const attempt = await this.#attempt(label, method, target, json);
-      if ("text" in attempt) return parseReply(label, attempt.text) as Reply;
-      const { error, retryAfterMs = 0 } = attempt;
-      const transient = error.status === undefined || TRANSIENT_STATUSES.has(error.status);
-      if (!transient || retry === this.#retries) throw error;
+      let incoming: Incoming | undefined;
+      let error: ChatfoldError | undefined;
+      try {
+        incoming = await this.#send({ url, method, headers: { ...this.#headers }, body: json, timeoutMs });
+        error = refusalIn(label, incoming);
+      } catch (cause) {
+        error = new ChatfoldError(`${label}: no answer from ${new URL(url).origin}`, undefined, { cause });
+      }
+      if (incoming && !error) return { status: incoming.status, reply: parseReply(label, incoming) as Reply };
+      if (retry >= retries || !mayPass(error as ChatfoldError)) throw error;
       const backoffMs = FIRST_DELAY_MS * 2 ** retry * (0.75 + Math.random() / 2);
+      const retryAfterMs = Number(incoming?.retryAfter) * 1000 || 0;
       await sleep(Math.min(Math.max(backoffMs, retryAfterMs), MAX_DELAY_MS));
-    }
-  }
-
-  async #attempt(label: string, method: string, target: string, body?: string): Promise<Attempt> {
-    try {
-      const { response, text } = await send(this.#base + target, { method, headers: this.#headers }, body);
-      const { statusCode: status = 0, statusMessage, headers } = response;
-      if (status >= 200 && status < 300) return { text };
-      return {
-        error: new RequestError(`${label}: ${status} ${messageIn(text) ?? statusMessage}`, status),
-        retryAfterMs: Number(headers["retry-after"]) * 1000 || 0,
-      };
-    } catch (cause) {
-      const message = `${label}: no answer from ${new URL(this.#base).origin}`;
-      return { error: new RequestError(message, undefined, { cause }) };
     }
   }
 }
 
+/** A 404 without a code is a proxy's, which may know the route again in a moment. */
+function mayPass({ status, code }: ChatfoldError): boolean {
+  return status === undefined || TRANSIENT_STATUSES.has(status) || (status === 404 && code === undefined);
+}
+
 /** Not fetch, which took a third of a short turn's CPU time. Node's agents keep connections alive. */
-function send(url: string, options: http.RequestOptions, body?: string) {
-  return new Promise<{ response: http.IncomingMessage; text: string }>((resolve, reject) => {
-    const request = (url.startsWith("https:") ? https : http).request(url, {
-      ...options,
-      timeout: TIMEOUT_MS,
-    });
+function sendByNode({ url, method, headers, body, timeoutMs }: Outgoing): Promise<Incoming> {
+  return new Promise((resolve, reject) => {
+    const transport = url.startsWith("https:") ? https : http;
+    const request = transport.request(url, { method, headers, timeout: timeoutMs });
     request.on("error", reject);
-    request.on("timeout", () => request.destroy(new Error(`silent for ${TIMEOUT_MS} ms`)));
+    request.on("timeout", () => request.destroy(new Error(`silent for ${timeoutMs} ms`)));
     request.on("response", (response) => {
       const chunks: Buffer[] = [];
       response.on("error", reject);
       response.on("data", (chunk) => chunks.push(chunk));
-      response.on("end", () => resolve({ response, text: Buffer.concat(chunks).toString() }));
+      response.on("end", () => {
+        const text = Buffer.concat(chunks).toString();
+        resolve({ status: response.statusCode ?? 0, retryAfter: response.headers["retry-after"], text });
+      });
     });
     request.end(body);
   });
 }
 
-function parseReply(label: string, text: string): unknown {
+async function sendByFetch(fetch: Fetch, { url, timeoutMs, ...init }: Outgoing): Promise<Incoming> {
+  // Following a redirect would turn a write into a GET, which would pass for a success.
+  const response = await fetch(url, { ...init, redirect: "manual", signal: AbortSignal.timeout(timeoutMs) });
+  const text = await response.text();
+  return { status: response.status, retryAfter: response.headers.get("retry-after"), text };
+}
+
+function parseReply(label: string, { status, text }: Incoming): unknown {
   try {
-    return text ? JSON.parse(text) : undefined;
+    return status === 204 ? undefined : JSON.parse(text);
   } catch {
-    throw new RequestError(`${label}: the reply is not JSON; is url a chatfold server?`);
+    throw new ChatfoldError(`${label}: the reply is not JSON; is url a chatfold server?`);
   }
 }
 
-/** A proxy's error page has no message. */
-function messageIn(text: string): string | undefined {
+function refusalIn(label: string, { status, text }: Incoming): ChatfoldError | undefined {
+  if (status >= 200 && status < 300) return undefined;
+  const { message = http.STATUS_CODES[status], code } = fieldsOf(text);
+  const known =
+    typeof code === "string" && (status !== 404 || /^(workflow|checkpoint)_not_found$/.test(code));
+  return new ChatfoldError(`${label}: ${status} ${message}`, status, { code: known ? code : undefined });
+}
+
+/** A proxy's error page has none. */
+function fieldsOf(text: string): { message?: string; code?: unknown } {
   try {
-    return JSON.parse(text).message;
+    return JSON.parse(text) ?? {};
   } catch {
-    return undefined;
+    return {};
   }
 }

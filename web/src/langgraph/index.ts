@@ -1,1 +1,9 @@
-export { ChatfoldSaver, type ChatfoldSaverOptions, type ReaderAccess } from "./saver.ts";
+export { ChatfoldError } from "./error.ts";
+export type { ImportOptions, ImportProgress } from "./import.ts";
+export {
+  ChatfoldSaver,
+  type ChatfoldSaverOptions,
+  type OwnerAccess,
+  type ReaderAccess,
+  type ThreadDescription,
+} from "./saver.ts";

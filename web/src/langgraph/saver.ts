@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import {
   BaseCheckpointSaver,
@@ -12,15 +11,18 @@ import {
   type PendingWrite,
   type SerializerProtocol,
 } from "@langchain/langgraph-checkpoint";
-import { Api, type CheckpointRow, NO_CHANNEL } from "./api.ts";
+import { Api, type CheckpointRow } from "./api.ts";
 import { Baselines } from "./baselines.ts";
 import { ChatLog } from "./chat-log.ts";
-import { decode, encode, encodeWrites } from "./codec.ts";
-import { CHAT_CHANNEL, type Header, headerOf } from "./header.ts";
+import { headerOf } from "./header.ts";
 import { Http } from "./http.ts";
-import { captureChanged, loadedChannels, stateChanges, toBlob } from "./state.ts";
+import { Importer, type ImportOptions, type ImportProgress } from "./import.ts";
+import { listThread } from "./list.ts";
+import { type Pin, Pins } from "./pins.ts";
+import { loadedChannels } from "./state.ts";
 import { type Thread, Threads } from "./threads.ts";
 import { configOf, deltaHistories, type Source, toTuple } from "./tuples.ts";
+import { Writer } from "./writer.ts";
 
 export interface ChatfoldSaverOptions {
   /** The server's address, such as `http://127.0.0.1:8080`. */
@@ -33,10 +35,12 @@ export interface ChatfoldSaverOptions {
   messagesChannel?: string;
   /** How often a request is repeated while the server is busy or unreachable: 6 times by default. */
   retries?: number;
-  /** About how much memory may go to remembering what the server holds: 32 MiB by default. */
+  /** About how much memory may go to remembering what the server holds: 64 MiB by default. */
   baselineBytes?: number;
   /** LangGraph's own by default. Only values that it writes as JSON can be sent as deltas. */
   serde?: SerializerProtocol;
+  /** Makes every request, in place of `node:http`: for a proxy, or for another runtime. */
+  fetch?: (url: string, init: RequestInit) => Promise<Response>;
 }
 
 /** What `<chatfold-panel>` needs to show one thread. */
@@ -47,19 +51,39 @@ export interface ReaderAccess {
   expiresAt: Date;
 }
 
+/** What `<chatfold-list>` needs to show an owner's chats. */
+export interface OwnerAccess {
+  /** Lists and reads this owner's chats and nothing else, so it may go to that user's browser. */
+  token: string;
+  expiresAt: Date;
+}
+
+/** A field that is left out stays as it is, and null removes one. */
+export interface ThreadDescription {
+  owner?: string | null;
+  title?: string | null;
+  /** For the application: no reader sees it. */
+  metadata?: Record<string, unknown> | null;
+}
+
 /** Stores a graph's checkpoints in a chatfold server, and keeps a chat there from its messages. */
 export class ChatfoldSaver extends BaseCheckpointSaver {
+  readonly #http: Http;
   readonly #api: Api;
   readonly #threads: Threads;
   readonly #baselines: Baselines;
   readonly #chat: ChatLog;
+  readonly #writer: Writer;
+  readonly #pins = new Pins();
 
   constructor(options: ChatfoldSaverOptions) {
     super(options.serde);
-    this.#api = new Api(new Http(options.url, options.token, options.retries ?? 6));
+    this.#http = new Http(options.url, options.token, options.retries ?? 6, options.fetch);
+    this.#api = new Api(this.#http);
     this.#threads = new Threads(this.#api, options.prefix ?? "");
-    this.#baselines = new Baselines(options.baselineBytes ?? 32 * 2 ** 20);
+    this.#baselines = new Baselines(options.baselineBytes ?? 64 * 2 ** 20);
     this.#chat = new ChatLog(this.#api, options.messagesChannel ?? "messages");
+    this.#writer = new Writer(this.#api, this.#threads, this.#baselines, this.#chat);
   }
 
   /** A thread's workflow and a reader token for it. A thread that has not begun gets an empty chat. */
@@ -69,39 +93,46 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     return { workflow, token, expiresAt: new Date(expires_at) };
   }
 
-  async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
-    const found = await this.#find(config, "checkpoint");
-    if (!found) return undefined;
-    const { source, row } = found;
-    const tuple = await toTuple(source, row);
+  /** A token for all the chats of one owner, which `describe` sets. */
+  async ownerAccess(owner: string, options: { ttlSeconds?: number } = {}): Promise<OwnerAccess> {
+    const { token, expires_at } = await this.#api.ownerToken(owner, options.ttlSeconds);
+    return { token, expiresAt: new Date(expires_at) };
+  }
 
-    // A run begins by reading its parent, so even a new saver continues with deltas.
-    const { checkpoint } = tuple;
-    const known = this.#baselines.get(source.workflow, row.thread_ts);
-    this.#baselines.set(source.workflow, row.thread_ts, {
-      channels: await loadedChannels(this.serde, checkpoint, headerOf(row)?.chatfold.blobs ?? [], known),
-      shown: row.checkpoint_ns ? undefined : (known?.shown ?? this.#chat.shownAt(checkpoint)),
-    });
+  /** Sets a thread's owner, title or metadata. A thread that has not begun gets an empty chat. */
+  async describe(threadId: string, { owner, title, metadata }: ThreadDescription): Promise<void> {
+    const fields = { owner, title, metadata };
+    await this.#api.updateWorkflow(await this.#threads.ensure(threadId, fields), fields);
+  }
+
+  /** Copies another saver's threads, and checks the copies. Run again, it copies only what is missing. */
+  importFrom(source: BaseCheckpointSaver, options: ImportOptions = {}): Promise<ImportProgress> {
+    const target = { http: this.#http, api: this.#api, threads: this.#threads, writer: this.#writer };
+    return new Importer(source, { ...target, serde: this.serde }, options).run();
+  }
+
+  async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
+    const threadId = config.configurable?.thread_id;
+    if (threadId === undefined) return undefined;
+    const { pin, found } = await this.#find(config, "checkpoint");
+    this.#pins.noteRead(config, this.#threads.keyOf(threadId), pin);
+    if (!found) return undefined;
+    const tuple = await toTuple(found.source, found.row);
+    await this.#keepBaseline(found.source.workflow, found.row, tuple.checkpoint);
     return tuple;
   }
 
   async *list(config: RunnableConfig, options: CheckpointListOptions = {}): AsyncGenerator<CheckpointTuple> {
-    const { thread_id: threadId, checkpoint_ns: namespace } = config.configurable ?? {};
-    const onlyId = getCheckpointId(config);
-    const beforeId = options.before && getCheckpointId(options.before);
     let remaining = options.limit ?? Number.POSITIVE_INFINITY;
     if (remaining <= 0) return;
-
-    for (const thread of await this.#threadsToList(threadId)) {
-      // Values are read one checkpoint at a time, since a page of them can be a hundred whole chats.
-      for await (const header of this.#api.headers(thread.workflow, namespace ?? undefined)) {
-        const id = header.thread_ts;
-        if (!headerOf(header) || (onlyId && id !== onlyId) || (beforeId && id >= beforeId)) continue;
-        if (options.filter && !(await this.#matches(header, options.filter))) continue;
-        const row = await this.#api.checkpoint(thread.workflow, id);
-        if (!row) break;
-        yield await toTuple(this.#sourceOf(thread), row);
-        if (--remaining <= 0 || onlyId) return;
+    for (const thread of await this.#threadsToList(config.configurable?.thread_id)) {
+      for await (const tuple of listThread(this.#sourceOf(thread), config, {
+        ...options,
+        limit: remaining,
+      })) {
+        yield tuple;
+        remaining -= 1;
+        if (remaining <= 0) return;
       }
     }
   }
@@ -112,48 +143,8 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     metadata: CheckpointMetadata,
     newVersions: ChannelVersions,
   ): Promise<RunnableConfig> {
-    const threadId = config.configurable?.thread_id;
-    const namespace = config.configurable?.checkpoint_ns ?? "";
-    const parentId = getCheckpointId(config) || undefined;
-    const key = this.#threads.keyOf(threadId);
-    // A copy is saved under its original's parent, with no new versions whatever it holds.
-    const isNew = (channel: string) => metadata.source === "fork" || Object.hasOwn(newVersions, channel);
-    const saved = parentId ? checkpoint : withoutInherited(checkpoint, isNew);
-    const [captured, metadataText] = await Promise.all([
-      captureChanged(this.serde, saved, isNew),
-      encode(this.serde, metadata),
-    ]);
-
-    await this.#threads.write(threadId, async (workflow) => {
-      const parent = parentId ? this.#baselines.get(workflow, parentId) : undefined;
-      const chatChanged = !namespace && (!parentId || isNew(this.#chat.channel));
-      const [state, chat] = await Promise.all([
-        stateChanges(this.serde, saved, captured, parent),
-        chatChanged
-          ? this.#chat.additions(this.serde, saved, { workflow, id: parentId, shown: parent?.shown })
-          : { entries: [], shown: parent?.shown },
-      ]);
-      const blobs = [...state.channels.keys()];
-      const { channel_values: _, ...fields } = checkpoint;
-      const header: Header = { ...fields, chatfold: { key, blobs, inline: state.inline } };
-      if (chat.entries.length > 0) {
-        const version = checkpoint.channel_versions[this.#chat.channel];
-        state.blobs.push(await toBlob(CHAT_CHANNEL, version, "conversation", JSON.stringify(chat.entries)));
-      }
-      await this.#api.putCheckpoint(workflow, {
-        thread_ts: checkpoint.id,
-        parent_ts: parentId,
-        checkpoint_ns: namespace,
-        checkpoint: header,
-        metadata: JSON.parse(metadataText.toString()),
-        // The chat is not among the keys, which keeps it out of every read of the state.
-        channel_keys: blobs.length > 0 ? blobs : [NO_CHANNEL],
-        channel_blobs: state.blobs,
-      });
-      if (parentId) this.#baselines.delete(workflow, parentId);
-      this.#baselines.set(workflow, checkpoint.id, { channels: state.channels, shown: chat.shown });
-    });
-    return configOf(threadId, namespace, checkpoint.id);
+    await this.#writer.put(this.serde, config, this.#pinOf(config), { checkpoint, metadata, newVersions });
+    return configOf(config.configurable?.thread_id, config.configurable?.checkpoint_ns ?? "", checkpoint.id);
   }
 
   async putWrites(
@@ -162,13 +153,15 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     taskId: string,
     taskPath = "",
   ): Promise<void> {
-    const checkpointId = getCheckpointId(config);
-    if (!checkpointId) throw new TypeError("chatfold: pending writes need a checkpoint_id in configurable");
+    if (!getCheckpointId(config)) {
+      throw new TypeError("chatfold: pending writes need a checkpoint_id in configurable");
+    }
     if (writes.length === 0) return;
-    const rows = await encodeWrites(this.serde, writes, taskId, taskPath);
-    await this.#threads.write(config.configurable?.thread_id, (workflow) =>
-      this.#api.putWrites(workflow, checkpointId, rows),
-    );
+    await this.#writer.putWrites(this.serde, config, this.#pinOf(config), {
+      id: taskId,
+      path: taskPath,
+      writes,
+    });
   }
 
   async deleteThread(threadId: string): Promise<void> {
@@ -182,7 +175,8 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     channels: string[];
   }): Promise<Record<string, DeltaChannelHistory>> {
     const { config, channels } = options;
-    const found = channels.length > 0 ? await this.#find(config, "header") : undefined;
+    const asks = channels.length > 0 && config.configurable?.thread_id !== undefined;
+    const found = asks ? (await this.#find(config, "header")).found : undefined;
     if (!found) return Object.fromEntries(channels.map((channel) => [channel, { writes: [] }]));
     return Object.fromEntries(await deltaHistories(found.source, found.row, channels));
   }
@@ -191,16 +185,37 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
   async #find(
     config: RunnableConfig,
     part: "checkpoint" | "header",
-  ): Promise<{ source: Source; row: CheckpointRow } | undefined> {
+  ): Promise<{ pin: Pin; found?: { source: Source; row: CheckpointRow } }> {
     const threadId = config.configurable?.thread_id;
-    if (threadId === undefined) return undefined;
     const namespace = config.configurable?.checkpoint_ns ?? "";
     const id = getCheckpointId(config);
-    const found = await this.#threads.read(threadId, (workflow) =>
+    const { row, ...pin } = await this.#threads.read(threadId, (workflow) =>
       id ? this.#api[part](workflow, id) : this.#api.latestCheckpoint(workflow, namespace),
     );
-    if (!found || (found.row.checkpoint_ns ?? "") !== namespace) return undefined;
-    return { source: this.#sourceOf({ threadId, workflow: found.workflow }), row: found.row };
+    if (!row || pin.workflow === undefined || (row.checkpoint_ns ?? "") !== namespace) return { pin };
+    return { pin, found: { source: this.#sourceOf({ threadId, workflow: pin.workflow }), row } };
+  }
+
+  /** A graph begins by reading its parent, so even a new saver continues with deltas. */
+  async #keepBaseline(workflow: number, row: CheckpointRow, checkpoint: Checkpoint): Promise<void> {
+    const earlier = this.#baselines.get(workflow, row.thread_ts);
+    const known = earlier?.epoch === row.epoch ? earlier : undefined;
+    const inBlobs = headerOf(row)?.chatfold.blobs ?? [];
+    const baseline = {
+      channels: await loadedChannels(this.serde, checkpoint, inBlobs, known),
+      shown: row.checkpoint_ns ? undefined : (known?.shown ?? this.#chat.shownAt(checkpoint)),
+      epoch: row.epoch,
+      group: row.current_thread,
+    };
+    this.#baselines.set(workflow, row.thread_ts, baseline);
+    const values = inBlobs.map(
+      (name) => [name, { texts: [JSON.stringify(row.checkpoint.channel_values?.[name])] }] as const,
+    );
+    this.#baselines.keepValues(workflow, row.checkpoint_ns ?? "", baseline, new Map(values));
+  }
+
+  #pinOf(config: RunnableConfig): Pin | undefined {
+    return this.#pins.get(config, this.#threads.keyOf(config.configurable?.thread_id));
   }
 
   async #threadsToList(threadId: string | undefined): Promise<Thread[]> {
@@ -209,20 +224,7 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     return workflow === undefined ? [] : [{ threadId, workflow }];
   }
 
-  async #matches(row: CheckpointRow, filter: Record<string, unknown>): Promise<boolean> {
-    const metadata = await decode<Record<string, unknown>>(this.serde, row.metadata);
-    return Object.entries(filter).every(([key, value]) => isDeepStrictEqual(metadata[key], value));
-  }
-
   #sourceOf(thread: Thread): Source {
     return { ...thread, api: this.#api, serde: this.serde };
   }
-}
-
-/** A channel whose version is not new is inherited, and a first checkpoint has nothing to inherit from. */
-function withoutInherited(checkpoint: Checkpoint, isNew: (channel: string) => boolean): Checkpoint {
-  const own = Object.entries(checkpoint.channel_values).filter(
-    ([channel]) => isNew(channel) || !Object.hasOwn(checkpoint.channel_versions, channel),
-  );
-  return { ...checkpoint, channel_values: Object.fromEntries(own) };
 }

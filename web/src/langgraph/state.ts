@@ -1,23 +1,41 @@
-// A checkpoint's channel values, as changes against its parent's baseline.
+// A checkpoint's channel values, as changes against its parent's.
 import { promisify } from "node:util";
 import { deflate, deflateSync } from "node:zlib";
 import type { Checkpoint, SerializerProtocol } from "@langchain/langgraph-checkpoint";
 import type { Blob } from "./api.ts";
-import type { Baseline, ChannelBaseline } from "./baselines.ts";
+import type { Baseline, ChannelBaseline, StoredValue } from "./baselines.ts";
 import { encode } from "./codec.ts";
-import { changeSince, fingerprint } from "./growth.ts";
+import { applyDelta, changeSince, fingerprint } from "./growth.ts";
 import { blobChannels } from "./header.ts";
+import { splice } from "./splice.ts";
 
 /** Up to this size, compressing is quicker than a trip to the thread pool and blocks for about a millisecond. */
 const COMPRESS_IN_PLACE_BYTES = 32 * 1024;
 
+/** A smaller change is sent as it is. */
+const MIN_SPLICE_BYTES = 1024;
+
+/** A smaller change is not worth reading the parent's value back for. */
+const MIN_READ_BACK_BYTES = 32 * 1024;
+
 const deflateAsync = promisify(deflate);
 
-interface StateChanges {
+/** What is known of the parent checkpoint. */
+export interface ParentState {
+  channels: Baseline["channels"] | undefined;
+  /** A channel's value as the server holds it, if it is in memory. */
+  recall(channel: string): StoredValue | undefined;
+  /** The same from the server, parsed. Undefined if the parent has none. */
+  readBack(channel: string): Promise<unknown>;
+}
+
+export interface StateChanges {
   blobs: Blob[];
   inline: Record<string, unknown>;
   /** Has every channel that lives in blobs, changed or not. */
   channels: Baseline["channels"];
+  /** What the server will hold of the channels that were looked at, where that is known. */
+  stored: Map<string, StoredValue>;
 }
 
 export async function toBlob(
@@ -46,19 +64,21 @@ export async function captureChanged(
   );
 }
 
+/** Without a `parent`, every channel is sent whole. */
 export async function stateChanges(
   serde: SerializerProtocol,
   { channel_values: values, channel_versions: versions }: Checkpoint,
   captured: ReadonlyMap<string, Buffer>,
-  parent: Baseline | undefined,
+  parent: ParentState | undefined,
 ): Promise<StateChanges> {
   const textOf = (name: string) => captured.get(name) ?? encode(serde, values[name]);
   const names = Object.keys(values);
   const blobs: Blob[] = [];
   const channels = new Map<string, ChannelBaseline>();
+  const stored = new Map<string, StoredValue>();
   for (const name of blobChannels(names)) {
     const version = versions[name];
-    const before = parent?.channels.get(name);
+    const before = parent?.channels?.get(name);
     if (before && before.version === version && !captured.has(name)) {
       channels.set(name, before);
       continue;
@@ -67,13 +87,43 @@ export async function stateChanges(
     const after = fingerprint(text);
     channels.set(name, { version, spellings: [after] });
     const change = changeSince(before?.spellings ?? [], after, text);
-    if (change) blobs.push(await toBlob(name, version, change.action, change.text));
+    const earlier = parent?.recall(name);
+    if (!change) {
+      if (earlier) stored.set(name, earlier);
+      continue;
+    }
+    const appends = change.action === "conversation" && after.isList;
+    const parts = parent && !appends && (await spliceOf(parent, name, text, change.text.length));
+    if (parts) blobs.push({ ...(await toBlob(name, version, "compaction", parts)), write_type: "splice" });
+    else blobs.push(await toBlob(name, version, change.action, change.text));
+
+    if (parts || change.action === "compaction") stored.set(name, { texts: [text.toString()] });
+    else if (earlier) stored.set(name, { texts: [...earlier.texts, change.text.toString()] });
   }
   const inline: [string, unknown][] = [];
   for (const name of names) {
     if (!channels.has(name)) inline.push([name, JSON.parse((await textOf(name)).toString())]);
   }
-  return { blobs, inline: Object.fromEntries(inline), channels };
+  return { blobs, inline: Object.fromEntries(inline), channels, stored };
+}
+
+/** A splice's text, if it is clearly shorter than the `plainBytes` that would be sent otherwise. */
+async function spliceOf(
+  parent: ParentState,
+  channel: string,
+  text: Buffer,
+  plainBytes: number,
+): Promise<string | undefined> {
+  const isNewChannel = parent.channels !== undefined && !parent.channels.has(channel);
+  if (isNewChannel || plainBytes < MIN_SPLICE_BYTES) return undefined;
+  const recalled = parent.recall(channel);
+  if (!recalled && plainBytes < MIN_READ_BACK_BYTES) return undefined;
+  const before = recalled
+    ? recalled.texts.map((part) => JSON.parse(part)).reduce(applyDelta)
+    : await parent.readBack(channel);
+  if (before === undefined) return undefined;
+  const parts = JSON.stringify(splice(before, JSON.parse(text.toString())));
+  return Buffer.byteLength(parts) < plainBytes * 0.9 ? parts : undefined;
 }
 
 /** The baselines of channels that were just read back, keeping the spelling of a run that is writing them. */

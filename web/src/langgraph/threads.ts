@@ -1,7 +1,8 @@
 import { LRUCache } from "lru-cache";
-import type { Api, CheckpointRow } from "./api.ts";
+import type { Api, CheckpointRow, Workflow } from "./api.ts";
+import { ChatfoldError, hasCode } from "./error.ts";
 import { headerOf } from "./header.ts";
-import { isNotFound } from "./http.ts";
+import type { Pin } from "./pins.ts";
 
 const MAX_REMEMBERED = 10_000;
 
@@ -28,25 +29,27 @@ export class Threads {
     return this.#prefix + threadId;
   }
 
-  /** Asks the server, and creates nothing. */
-  async find(threadId: string): Promise<number | undefined> {
-    const key = this.keyOf(threadId);
-    const workflow = await this.#api.findWorkflow(key);
-    this.#workflows.set(key, workflow);
-    return workflow;
+  /** Undefined for a workflow that is not one of this saver's threads. */
+  threadIdOf(key: string | null): string | undefined {
+    return (key?.startsWith(this.#prefix) && key.slice(this.#prefix.length)) || undefined;
   }
 
-  /** Asks the server, which creates the workflow if there is none. */
-  async ensure(threadId: string): Promise<number> {
+  /** Asks the server, and creates nothing. */
+  async find(threadId: string): Promise<number | undefined> {
+    return (await this.#lookUp(threadId))?.id;
+  }
+
+  /** Asks the server, which creates the workflow, with these `fields`, if there is none. */
+  async ensure(threadId: string, fields: object = {}): Promise<number> {
     const key = this.keyOf(threadId);
-    const workflow = await this.#api.ensureWorkflow(key);
+    const workflow = await this.#api.ensureWorkflow({ ...fields, key });
     this.#workflows.set(key, workflow);
     return workflow;
   }
 
   async all(): Promise<Thread[]> {
     return (await this.#api.workflows()).flatMap(({ id, key }) => {
-      const threadId = key?.startsWith(this.#prefix) && key.slice(this.#prefix.length);
+      const threadId = this.threadIdOf(key);
       return threadId ? [{ threadId, workflow: id }] : [];
     });
   }
@@ -58,25 +61,37 @@ export class Threads {
   async read(
     threadId: string,
     read: (workflow: number) => Promise<CheckpointRow | undefined>,
-  ): Promise<{ workflow: number; row: CheckpointRow } | undefined> {
+  ): Promise<Pin & { row?: CheckpointRow }> {
     const key = this.keyOf(threadId);
     const remembered = this.#workflows.get(key);
     let row = remembered === undefined ? undefined : await read(remembered);
-    const trusted = row && headerOf(row)?.chatfold.key === key;
-    const workflow = trusted ? remembered : await this.find(threadId);
-    if (workflow === undefined) return undefined;
-    if (workflow !== remembered) row = await read(workflow);
-    return row && { workflow, row };
+    if (row && headerOf(row)?.chatfold.key === key) return { workflow: remembered, epoch: row.epoch, row };
+    const found = await this.#lookUp(threadId);
+    if (!found) return { workflow: undefined, epoch: 0 };
+    if (found.id !== remembered) row = await read(found.id);
+    return { workflow: found.id, epoch: row ? row.epoch : found.epoch, row };
   }
 
-  /** Writes to a thread's workflow, and to a new one if that was deleted meanwhile. */
-  async write(threadId: string, write: (workflow: number) => Promise<void>): Promise<void> {
-    const remembered = this.#workflows.get(this.keyOf(threadId));
+  /** Writes to a thread's workflow. If that was deleted, a graph's write fails, and any other makes a new one. */
+  async write(threadId: string, pin: Pin | undefined, write: (workflow: number) => Promise<void>) {
+    if (pin) pin.workflow ??= await this.ensure(threadId);
+    const known = pin?.workflow ?? this.#workflows.get(this.keyOf(threadId));
     try {
-      if (remembered !== undefined) return await write(remembered);
+      if (known !== undefined) return await write(known);
     } catch (error) {
-      if (!isNotFound(error)) throw error;
+      if (!hasCode(error, "workflow_not_found")) throw error;
+      if (pin) {
+        const options = { code: error.code, cause: error };
+        throw new ChatfoldError("chatfold: the thread was deleted while its graph ran", 404, options);
+      }
     }
     await write(await this.ensure(threadId));
+  }
+
+  async #lookUp(threadId: string): Promise<Workflow | undefined> {
+    const key = this.keyOf(threadId);
+    const found = await this.#api.findWorkflow(key);
+    this.#workflows.set(key, found?.id);
+    return found;
   }
 }

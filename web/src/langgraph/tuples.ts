@@ -11,6 +11,7 @@ import {
 } from "@langchain/langgraph-checkpoint";
 import type { Api, CheckpointRow } from "./api.ts";
 import { decode, decodeWrites } from "./codec.ts";
+import { ChatfoldError } from "./error.ts";
 import { headerOf, storedValues } from "./header.ts";
 import type { Thread } from "./threads.ts";
 
@@ -27,13 +28,16 @@ export async function toTuple(source: Source, row: CheckpointRow): Promise<Check
   const { serde, threadId } = source;
   const header = headerOf(row);
   if (!header) {
-    throw new Error(`chatfold: workflow ${source.workflow} has this thread's key, but another writer's data`);
+    throw new ChatfoldError(
+      `chatfold: workflow ${source.workflow} has this thread's key, but another writer's data`,
+    );
   }
+  if (row.incomplete)
+    throw incomplete(row.thread_ts, "an earlier checkpoint that its state builds on is missing");
   const values: [string, unknown][] = [];
   for (const [channel, stored] of storedValues(row)) {
-    if (stored === undefined) {
-      throw new Error(`chatfold: checkpoint ${row.thread_ts} has lost the value of channel "${channel}"`);
-    }
+    if (stored === undefined)
+      throw incomplete(row.thread_ts, `it has lost the value of channel "${channel}"`);
     values.push([channel, await decode(serde, stored)]);
   }
   const { chatfold: _, ...fields } = header;
@@ -48,6 +52,11 @@ export async function toTuple(source: Source, row: CheckpointRow): Promise<Check
     pendingWrites: await decodeWrites(serde, row.checkpoint_writes),
     ...(row.parent_ts && { parentConfig: configOf(threadId, namespace, row.parent_ts) }),
   };
+}
+
+function incomplete(checkpointId: string, cause: string): ChatfoldError {
+  const message = `chatfold: checkpoint ${checkpointId} is incomplete: ${cause}`;
+  return new ChatfoldError(message, undefined, { code: "incomplete" });
 }
 
 /** Before format 4, a checkpoint's sends were pending writes of its parent. */
@@ -77,7 +86,8 @@ export async function deltaHistories(
       history.writes.unshift(...(await decodeWrites(serde, ancestor.checkpoint_writes, channel)));
       if (!held.has(channel)) continue;
       whole ??= await api.checkpoint(workflow, ancestor.thread_ts);
-      if (!whole) throw new Error(`chatfold: workflow ${workflow} was deleted while it was being read`);
+      if (!whole)
+        throw new ChatfoldError(`chatfold: workflow ${workflow} was deleted while it was being read`);
       history.seed = await decode(serde, storedValues(whole).get(channel));
       unseeded.delete(channel);
     }
@@ -88,17 +98,19 @@ export async function deltaHistories(
 
 /** Nearest first. They come from the list, a hundred to a request. */
 async function* ancestorsOf({ api, workflow }: Source, child: CheckpointRow): AsyncGenerator<CheckpointRow> {
-  let wanted = child.parent_ts;
-  if (!wanted) return;
-  for await (const listed of api.headers(workflow, child.checkpoint_ns ?? "")) {
-    while (wanted >= listed.thread_ts) {
-      // A parent has a greater id than its child if the writers' clocks disagreed; the list has passed it.
-      const row: CheckpointRow | undefined =
-        wanted === listed.thread_ts ? listed : await api.header(workflow, wanted);
-      if (!row) return;
-      yield row;
-      if (!row.parent_ts) return;
-      wanted = row.parent_ts;
+  const older = api.headers(workflow, child.checkpoint_ns ?? "", child.thread_ts);
+  let listed: CheckpointRow | undefined;
+  for (let wanted = child.parent_ts; wanted; ) {
+    while (!listed || listed.thread_ts > wanted) {
+      listed = (await older.next()).value;
+      if (!listed) break;
     }
+    // A parent has a greater id than its child if the writers' clocks disagreed; the list has passed it.
+    const row: CheckpointRow | undefined =
+      listed?.thread_ts === wanted ? listed : await api.header(workflow, wanted);
+    if (!row)
+      throw incomplete(child.thread_ts, `its ancestor ${wanted}, which a DeltaChannel needs, is missing`);
+    yield row;
+    wanted = row.parent_ts;
   }
 }

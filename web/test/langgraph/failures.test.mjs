@@ -15,6 +15,7 @@ test.each([
   ["a 429", () => new Response(null, { status: 429 })],
   ["a 503", () => new Response(null, { status: 503 })],
   ["a proxy's 502 page", () => new Response("<h1>Bad gateway</h1>", { status: 502 })],
+  ["a proxy's 404", () => new Response("Not found", { status: 404 })],
   ["a lost request", () => {}],
   ["a lost reply", (forward) => forward().then(() => {})],
   ["half a reply", (_, outgoing) => new Promise((sent) => outgoing.write("[", () => sent()))],
@@ -93,6 +94,7 @@ test.each([
   [{ token: "sec\nret" }, /printable ASCII$/],
   [{ retries: -1 }, /retries must be/],
   [{ baselineBytes: 0 }, /baselineBytes must be/],
+  [{ fetch: "yes" }, /fetch must be/],
   [{ messagesChannel: "" }, /messagesChannel must be/],
 ])("the options %j are refused", (options, reason) => {
   expect(() => context.saver(options)).toThrow(reason);
@@ -141,16 +143,53 @@ test("a thread that another saver deletes, or begins again, is seen as it now is
   expect(await context.lines(thread)).toEqual(["user: d", "agent: re d"]);
 });
 
-test("a run whose thread is deleted under it still stores its whole state", async () => {
+test("a graph whose thread is deleted under it fails, and does not make the thread again", async () => {
   const [saver, thread] = [context.saver(), newThread()];
   const erase = async () => {
-    await context.saver().deleteThread(thread.configurable.thread_id);
+    await saver.deleteThread(thread.configurable.thread_id);
     return say("b");
   };
-  const graph = lineGraph(saver, { nodes: { erase } });
-  await graph.invoke(say("a"), { ...thread, durability: "sync" });
+  const run = lineGraph(saver, { nodes: { erase } }).invoke(say("a"), { ...thread, durability: "sync" });
 
-  expect(texts((await graph.getState(thread)).values)).toEqual(["a", "b"]);
+  await expect(run).rejects.toThrow("the thread was deleted");
+  expect(await context.server.request("GET", `?key=${thread.configurable.thread_id}`)).toEqual([]);
+});
+
+test.each([
+  ["plain text", () => new Response("Not found", { status: 404 })],
+  ["JSON", () => Response.json({ message: "no route", code: "not_found" }, { status: 404 })],
+])("a proxy's 404 in %s is not taken for an empty or a deleted thread", async (_, notFound) => {
+  const proxy = await startProxy(context.server);
+  const [saver, thread] = [context.saver({ url: proxy.url }), newThread()];
+  const failOnce = (method) => {
+    proxy.intercept = (request, forward) => {
+      if (request.method !== method) return forward();
+      proxy.intercept = (_, forward) => forward();
+      return notFound();
+    };
+  };
+  await lineGraph(saver).invoke(say("a"), thread);
+  failOnce("GET");
+  expect(texts(await lineGraph(saver).invoke(say("b"), thread))).toEqual(["a", "re a", "b", "re b"]);
+  failOnce("DELETE");
+  await saver.deleteThread(thread.configurable.thread_id);
+  expect(await context.saver().getTuple(thread)).toBeUndefined();
+});
+
+test("a fetch of the user's makes every request, with the same retries", async () => {
+  const thread = newThread();
+  let calls = 0;
+  const viaProxy = (url, init) => {
+    calls += 1;
+    if (calls === 1) throw new TypeError("fetch failed");
+    return fetch(url.replace("http://127.0.0.1:1", context.server.url), init);
+  };
+  const saver = context.saver({ url: "http://127.0.0.1:1", fetch: viaProxy });
+  await lineGraph(saver).invoke(say("a"), thread);
+
+  expect(await context.lines(thread)).toEqual(["user: a", "agent: re a"]);
+  await saver.deleteThread(thread.configurable.thread_id);
+  expect(await saver.getTuple(thread)).toBeUndefined();
 });
 
 test("a remembered workflow id does not lead into another thread of a replaced database", async () => {

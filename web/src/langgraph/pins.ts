@@ -1,0 +1,38 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+
+/**
+ * What one invocation of a graph found when it read its thread. Its writes go to that workflow and carry
+ * that epoch, so that they cannot undo a deletion or a redaction that came meanwhile.
+ */
+export interface Pin {
+  /** Undefined until a new thread's first write. */
+  workflow: number | undefined;
+  epoch: number | undefined;
+}
+
+/**
+ * Tells invocations apart, as a thread may be read by others through the same saver while one runs.
+ * LangGraph gives each invocation a `writer` function, and hands it to its subgraphs and to every call of
+ * the saver. A call from elsewhere has none, and so no pin.
+ */
+export class Pins {
+  readonly #byInvocation = new WeakMap<object, Map<string, Pin>>();
+
+  get(config: RunnableConfig, key: string): Pin | undefined {
+    const invocation = invocationOf(config);
+    return invocation && this.#byInvocation.get(invocation)?.get(key);
+  }
+
+  /** A subgraph's read leaves the pin as it is: its input comes from what the top-level graph read. */
+  noteRead(config: RunnableConfig, key: string, pin: Pin): void {
+    const invocation = invocationOf(config);
+    if (!invocation) return;
+    const pins = this.#byInvocation.get(invocation) ?? new Map<string, Pin>();
+    this.#byInvocation.set(invocation, pins);
+    if (!pins.has(key) || !config.configurable?.checkpoint_ns) pins.set(key, pin);
+  }
+}
+
+function invocationOf(config: RunnableConfig & { writer?: unknown }): object | undefined {
+  return typeof config.writer === "function" ? config.writer : undefined;
+}

@@ -1,0 +1,240 @@
+// Stores checkpoints and pending writes, sending only what the server lacks.
+import { createHash, randomUUID } from "node:crypto";
+import type { RunnableConfig } from "@langchain/core/runnables";
+import {
+  type ChannelVersions,
+  type Checkpoint,
+  type CheckpointMetadata,
+  getCheckpointId,
+  type PendingWrite,
+  type SerializerProtocol,
+} from "@langchain/langgraph-checkpoint";
+import { LRUCache } from "lru-cache";
+import type { Api, CheckpointRow, Fence } from "./api.ts";
+import type { Baseline, Baselines } from "./baselines.ts";
+import { type ChatChanges, chatBlobs } from "./chat-blobs.ts";
+import type { ChatLog } from "./chat-log.ts";
+import { encode, encodeWrites } from "./codec.ts";
+import { Copies } from "./copies.ts";
+import { hasCode } from "./error.ts";
+import { channelKeys, type Header, headerOf, resendOf } from "./header.ts";
+import type { Pin } from "./pins.ts";
+import { captureChanged, type ParentState, type StateChanges, stateChanges } from "./state.ts";
+import type { Threads } from "./threads.ts";
+
+/** The arguments of `put`, with the values that may have changed already serialized. */
+interface Put {
+  threadId: string;
+  namespace: string;
+  parentId: string | undefined;
+  checkpoint: Checkpoint;
+  metadata: unknown;
+  captured: ReadonlyMap<string, Buffer>;
+  pin: Pin | undefined;
+  fence: Fence;
+}
+
+/** Where a checkpoint stands among those that are stored. A graph's always follows its parent. */
+interface Arrival {
+  /** Its parent is not stored. */
+  isOrphan: boolean;
+  /** A checkpoint with a greater id is stored. */
+  isLate: boolean;
+  /** Its header, if it is stored already. */
+  stored?: CheckpointRow;
+  /** Its `current_thread`. */
+  group: number;
+}
+
+export class Writer {
+  readonly #api: Api;
+  readonly #threads: Threads;
+  readonly #baselines: Baselines;
+  readonly #chat: ChatLog;
+  readonly #copies: Copies;
+  /** By workflow, the latest checkpoint that was put by hand. Its child need not ask where it stands. */
+  readonly #latestPuts = new LRUCache<number, string>({ max: 1000 });
+
+  constructor(api: Api, threads: Threads, baselines: Baselines, chat: ChatLog) {
+    this.#api = api;
+    this.#threads = threads;
+    this.#baselines = baselines;
+    this.#chat = chat;
+    this.#copies = new Copies(baselines, chat);
+  }
+
+  async put(
+    serde: SerializerProtocol,
+    config: RunnableConfig,
+    pin: Pin | undefined,
+    given: { checkpoint: Checkpoint; metadata: CheckpointMetadata; newVersions: ChannelVersions },
+  ): Promise<void> {
+    const { thread_id: threadId, checkpoint_ns: namespace } = config.configurable ?? {};
+    const parentId = getCheckpointId(config) || undefined;
+    // LangGraph saves a `__copy__` under its original's parent, with no new versions whatever it holds.
+    const isNew = (name: string) =>
+      given.metadata.source === "fork" || Object.hasOwn(given.newVersions, name);
+    const checkpoint = parentId ? given.checkpoint : withoutInherited(given.checkpoint, isNew);
+    const [captured, metadataText] = await Promise.all([
+      captureChanged(serde, checkpoint, isNew),
+      encode(serde, given.metadata),
+    ]);
+    const metadata = JSON.parse(metadataText.toString());
+    const put = { threadId, namespace: namespace ?? "", parentId, checkpoint, metadata, captured, pin };
+    await this.#threads.write(threadId, pin, (workflow) =>
+      this.#store(serde, workflow, { ...put, fence: this.#fenceOf(config, pin, workflow) }),
+    );
+  }
+
+  async putWrites(
+    serde: SerializerProtocol,
+    config: RunnableConfig,
+    pin: Pin | undefined,
+    task: { id: string; path: string; writes: PendingWrite[] },
+  ): Promise<void> {
+    const threadId = config.configurable?.thread_id;
+    const checkpointId = getCheckpointId(config);
+    const rows = await encodeWrites(serde, task.writes, task.id, task.path);
+    await this.#threads.write(threadId, pin, async (workflow) => {
+      await this.#api.putWrites(workflow, checkpointId, rows, this.#fenceOf(config, pin, workflow));
+      if (!pin && rows.some(({ channel }) => channel === this.#chat.channel)) {
+        await this.#copies.afterLateMessages({ api: this.#api, serde, threadId, workflow }, checkpointId);
+      }
+    });
+  }
+
+  #fenceOf(config: RunnableConfig, pin: Pin | undefined, workflow: number): Fence {
+    return { epoch: pin ? pin.epoch : this.#baselines.get(workflow, getCheckpointId(config))?.epoch };
+  }
+
+  async #store(serde: SerializerProtocol, workflow: number, put: Put): Promise<void> {
+    const { threadId, namespace, parentId, checkpoint, captured, fence } = put;
+    const known = parentId ? this.#baselines.get(workflow, parentId) : undefined;
+    const baseline = known?.epoch === fence.epoch ? known : undefined;
+    const arrival = await this.#arrivalOf(workflow, put, baseline);
+    if (arrival.stored && arrival.isLate) return this.#storeAgain(serde, workflow, put, arrival.stored);
+    const hasBase = parentId && !arrival.isOrphan && !arrival.stored;
+    const parent = hasBase ? this.#parentState(workflow, put, baseline) : undefined;
+    let [state, chat] = await Promise.all([
+      stateChanges(serde, checkpoint, captured, parent),
+      this.#chatChanges(serde, workflow, put, baseline, arrival),
+    ]);
+
+    // The server keeps the first blob of each version, so values that are saved again need a new one.
+    if (arrival.stored) for (const blob of state.blobs) blob.version = randomUUID();
+
+    const send = ({ blobs, channels, inline }: StateChanges) => {
+      const { channel_values: _, ...fields } = checkpoint;
+      const chatfold: Header["chatfold"] = {
+        key: this.#threads.keyOf(threadId),
+        blobs: [...channels.keys()],
+      };
+      if (Object.keys(inline).length > 0) chatfold.inline = inline;
+      const wasOrphan = arrival.stored && headerOf(arrival.stored)?.chatfold.orphan;
+      if (wasOrphan || (arrival.isOrphan && !namespace)) chatfold.orphan = true;
+      return this.#api.putCheckpoint(workflow, {
+        ...fence,
+        thread_ts: checkpoint.id,
+        parent_ts: parentId,
+        checkpoint_ns: namespace,
+        current_thread: arrival.group,
+        checkpoint: { ...fields, chatfold },
+        metadata: put.metadata,
+        channel_keys: channelKeys(chatfold.blobs),
+        channel_blobs: [...blobs, ...chat.blobs],
+      });
+    };
+    try {
+      await send(state);
+    } catch (error) {
+      if (!hasCode(error, "no_base")) throw error;
+      state = await stateChanges(serde, checkpoint, captured, undefined);
+      await send(state);
+    }
+
+    if (parentId) this.#baselines.delete(workflow, parentId);
+    const { channels, stored } = state;
+    const next = { channels, shown: chat.shown, epoch: fence.epoch, group: arrival.group };
+    this.#baselines.set(workflow, checkpoint.id, next);
+    this.#baselines.keepValues(workflow, namespace, next, stored);
+    if (!put.pin && !namespace && !arrival.isLate) this.#latestPuts.set(workflow, checkpoint.id);
+    if (arrival.isLate && !arrival.isOrphan) {
+      await this.#copies.afterLateCheckpoint({ api: this.#api, serde, threadId, workflow }, checkpoint.id);
+    }
+  }
+
+  /** Only its metadata may change: a new blob would fold after those of its descendants. */
+  async #storeAgain(
+    serde: SerializerProtocol,
+    workflow: number,
+    put: Put,
+    stored: CheckpointRow,
+  ): Promise<void> {
+    await this.#api.putCheckpoint(workflow, {
+      ...resendOf(stored),
+      parent_ts: put.parentId,
+      metadata: put.metadata,
+    });
+    // A copy that is run again may have been cut off before its chat was put in order.
+    const source = { api: this.#api, serde, threadId: put.threadId, workflow };
+    if (!put.parentId) await this.#copies.afterLateCheckpoint(source, put.checkpoint.id);
+  }
+
+  async #arrivalOf(workflow: number, put: Put, baseline: Baseline | undefined): Promise<Arrival> {
+    const { parentId, checkpoint } = put;
+    const parent = parentId && !baseline ? await this.#api.header(workflow, parentId) : undefined;
+    const isOrphan = parentId !== undefined && !baseline && !parent;
+    // The server folds blobs in the order of their arrival, so a late parent's values would replace its
+    // child's. A group that starts with snapshots is read by itself.
+    const group = isOrphan ? groupOf(checkpoint.id) : (baseline?.group ?? parent?.current_thread ?? 0);
+    if (put.pin || put.namespace) return { isOrphan, group, isLate: false };
+    const followsOwn = parentId !== undefined && parentId === this.#latestPuts.get(workflow);
+    const latestId = followsOwn ? parentId : ((await this.#api.latestHeader(workflow))?.thread_ts ?? "");
+    const stored = latestId >= checkpoint.id ? await this.#api.header(workflow, checkpoint.id) : undefined;
+    return { isOrphan, group: stored?.current_thread ?? group, isLate: latestId > checkpoint.id, stored };
+  }
+
+  #parentState(workflow: number, { namespace, parentId }: Put, baseline: Baseline | undefined): ParentState {
+    let row: Promise<CheckpointRow | undefined> | undefined;
+    return {
+      channels: baseline?.channels,
+      recall: (channel) => baseline && this.#baselines.recall(workflow, namespace, baseline, channel),
+      readBack: async (channel) => {
+        row ??= this.#api.checkpoint(workflow, parentId as string);
+        return (await row)?.checkpoint.channel_values?.[channel];
+      },
+    };
+  }
+
+  async #chatChanges(
+    serde: SerializerProtocol,
+    workflow: number,
+    { namespace, parentId, checkpoint, captured }: Put,
+    baseline: Baseline | undefined,
+    { isOrphan, isLate, stored }: Arrival,
+  ): Promise<ChatChanges> {
+    // Of a copy that comes newest first, only the newest shows a chat until all have come.
+    if (namespace || stored || (isOrphan && isLate)) return { blobs: [], shown: undefined };
+    const { channel } = this.#chat;
+    const before = baseline?.channels.get(channel);
+    const version = checkpoint.channel_versions[channel];
+    if (before && before.version === version && !captured.has(channel)) {
+      return { blobs: [], shown: baseline?.shown };
+    }
+    const parent = { workflow, id: isOrphan ? undefined : parentId, shown: baseline?.shown };
+    return chatBlobs(this.#chat, serde, checkpoint, parent, version);
+  }
+}
+
+/** A number above 0 that is the same for each resend of a checkpoint. */
+function groupOf(checkpointId: string): number {
+  return createHash("sha256").update(checkpointId).digest().readUIntBE(0, 6) + 1;
+}
+
+/** A channel whose version is not new is inherited, and a first checkpoint has nothing to inherit from. */
+function withoutInherited(checkpoint: Checkpoint, isNew: (channel: string) => boolean): Checkpoint {
+  const own = Object.entries(checkpoint.channel_values).filter(
+    ([channel]) => isNew(channel) || !Object.hasOwn(checkpoint.channel_versions, channel),
+  );
+  return { ...checkpoint, channel_values: Object.fromEntries(own) };
+}
