@@ -74,6 +74,7 @@ var routes = []route{
 	{"GET", "", readersToo, (*API).listWorkflows},
 	{"DELETE", "", serviceOnly, (*API).eraseOwner},
 	{"POST", "/tokens", serviceOnly, (*API).createOwnerToken},
+	{"GET", "/subscribe", checkedLater, (*API).subscribeToList},
 	{"GET", "/{id}", readersToo, (*API).getWorkflow},
 	{"PATCH", "/{id}", serviceOnly, (*API).describeWorkflow},
 	{"DELETE", "/{id}", serviceOnly, (*API).deleteWorkflow},

@@ -36,6 +36,8 @@ func (a *API) listWorkflows(c *call) error {
 	return a.listWhole(c, q, filter, page)
 }
 
+func (a *API) subscribeToList(c *call) error { return a.Hub.ServeList(c.response, c.Request) }
+
 func notAnOwner(message string) error {
 	return &refusal.Error{Status: http.StatusForbidden, Code: "not_an_owner", Message: message}
 }

@@ -61,6 +61,16 @@ paths:
         "204": {description: None is left.}
         default: {$ref: "#/components/responses/Refusal"}
 
+  /api/v4/ai/duo_workflows/workflows/subscribe:
+    get:
+      operationId: subscribeToList
+      summary: Follow a list of workflows by websocket
+      description: The token comes in the first message. docs/owners.md has the protocol.
+      security: []
+      responses:
+        "101": {description: The socket is open.}
+        default: {$ref: "#/components/responses/Refusal"}
+
   /api/v4/ai/duo_workflows/workflows/tokens:
     post:
       operationId: createOwnerToken

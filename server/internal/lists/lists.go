@@ -8,7 +8,9 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/chatfold/chatfold/internal/fold"
@@ -30,13 +32,17 @@ type Options struct {
 
 // Service gives rows whose summaries are current. It knows nothing of tokens. Goroutines may share it.
 type Service struct {
-	options Options
-	making  singleflight.Group
-	behind  *IDSet // the workflows whose summaries this node's writes have left behind
+	options    Options
+	making     singleflight.Group
+	behind     *IDSet                                // the workflows whose summaries this node's writes have left behind
+	unreadable *lru.Cache[store.Workflow, time.Time] // when a summary last could not be made
 }
 
 // New returns a service. Call Run for its background work.
-func New(options Options) *Service { return &Service{options: options, behind: NewIDSet()} }
+func New(options Options) *Service {
+	unreadable, _ := lru.New[store.Workflow, time.Time](1000) // fails only for a size below 1
+	return &Service{options: options, behind: NewIDSet(), unreadable: unreadable}
+}
 
 // Rows lists workflows. A chat is opened only if its summary is behind, and then alone.
 func (s *Service) Rows(ctx context.Context, filter store.Filter, page store.Page, detail store.Detail) ([]store.Row, error) {
@@ -66,11 +72,20 @@ func (s *Service) prepareSearch(ctx context.Context, filter store.Filter) error 
 // summarizeAll keeps one damaged chat from hiding the others, or itself from whoever would delete it.
 func (s *Service) summarizeAll(ctx context.Context, rows []store.Row) error {
 	for i := range rows {
-		if err := s.Summarize(ctx, &rows[i]); err != nil {
-			if !s.IsUnreadable(rows[i].ID, err) {
+		row := &rows[i]
+		if row.Summarized {
+			continue
+		}
+		row.Summary = summary.Empty
+		// A live list reads its rows every few seconds, which must not fold a damaged chat each time.
+		if failed, found := s.unreadable.Get(row.Workflow); found && time.Since(failed) < time.Minute {
+			continue
+		}
+		if err := s.Summarize(ctx, row); err != nil {
+			if !s.IsUnreadable(row.ID, err) {
 				return err
 			}
-			rows[i].Summary = summary.Empty
+			s.unreadable.Add(row.Workflow, time.Now())
 		}
 	}
 	return nil

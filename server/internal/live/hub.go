@@ -16,6 +16,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/feed"
+	"github.com/chatfold/chatfold/server/internal/lists"
 	"github.com/chatfold/chatfold/server/internal/metrics"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/runs"
@@ -29,6 +30,7 @@ const CompressorSize = 1 << 20
 type Options struct {
 	Chats  *chats.Service
 	Runs   *runs.Watcher
+	Lists  *lists.Watcher
 	Store  *store.Store
 	Feed   *feed.Feed
 	Budget *budget.Budget

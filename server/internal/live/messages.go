@@ -22,10 +22,11 @@ type message struct {
 	FoldVersion json.RawMessage `json:"fold_version"`
 	Channels    []string        `json:"channels"`
 	Features    json.RawMessage `json:"features"`
+	listFields
 }
 
 func (m message) isKnown() bool {
-	return m.Type == "subscribe" || m.Type == "token" || m.Type == "fold"
+	return m.Type == "subscribe" || m.Type == "token" || m.Type == "fold" || m.Type == "show"
 }
 
 // serverFeatures is what the first update of a socket says that this server can do.

@@ -60,6 +60,8 @@ func (s *socket) subscribe(m message) error {
 func (s *socket) receive(m message) error {
 	if m.Type == "fold" {
 		s.locked(func() { s.chooseFold(m) })
+	}
+	if m.Type != "token" {
 		return nil
 	}
 	if err := s.renew(m.Token); err != nil {

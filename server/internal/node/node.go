@@ -94,10 +94,11 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	watcher := runs.NewWatcher(n.store, changes, memory.Part(memory.Limit()/4, errNoRoom))
 	compressors := memory.Part(memory.Limit()/8, errNoRoom)
 	rows := lists.New(lists.Options{Store: n.store, Chats: service, Budget: memory, Log: n.log})
+	windows := lists.NewWatcher(rows, changes)
 	n.hub = live.NewHub(live.Options{
 		Chats: service, Store: n.store, Feed: changes, Budget: memory, View: view, Metrics: n.Metrics, Log: n.log,
 		Authority: authority, ReaderChannels: config.ReaderChannel, AllowsOrigin: origins.allowSocket, MaxSockets: config.MaxSockets,
-		Runs: watcher, Compressors: compressors, SubscribeTimeout: config.SubscribeTimeout,
+		Runs: watcher, Lists: windows, Compressors: compressors, SubscribeTimeout: config.SubscribeTimeout,
 	})
 	n.Handler = n.routes(config.Page, origins, &api.API{
 		Store: n.store, Chats: service, Lists: rows, Writer: ingest.NewWriter(ingest.NewValidator(limits), n.store, service), Hub: n.hub,
@@ -111,6 +112,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n.tasks.Go(func() { n.hub.Run(ctx) })
 	n.tasks.Go(func() { writers.Run(ctx) })
 	n.tasks.Go(func() { watcher.Run(ctx) })
+	n.tasks.Go(func() { windows.Run(ctx) })
 	if !config.SummarizeOnDemand && config.Cache != "off" {
 		n.tasks.Go(func() { rows.Run(ctx, changes) })
 	}

@@ -1,0 +1,151 @@
+package lists
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/chatfold/chatfold/server/internal/feed"
+)
+
+// Watcher tells a node's windows which of their rows have changed. Goroutines may share it.
+type Watcher struct {
+	service *Service
+	changed *IDSet
+	moved   *IDSet // those that may have left an owner's list
+
+	mutex sync.Mutex
+	// byOwner has the windows on everyone's workflows under the empty text.
+	byOwner map[string]map[*Window]struct{}
+}
+
+// NewWatcher returns a watcher. Call Run for it to pass changes on.
+func NewWatcher(service *Service, changes *feed.Feed) *Watcher {
+	w := &Watcher{service: service, changed: NewIDSet(), moved: NewIDSet(), byOwner: map[string]map[*Window]struct{}{}}
+	changes.Watch(func(change feed.Change) {
+		if change.Kind == feed.PendingWrites || change.Kind == feed.Drafts {
+			return
+		}
+		if change.Kind == feed.Deleted || change.Kind == feed.Described {
+			w.moved.Add(change.Workflow)
+		}
+		w.changed.Add(change.Workflow)
+	})
+	return w
+}
+
+// Open returns a window on an owner's workflows, or on everyone's if owner is empty. Wake is called whenever the
+// window may have an update, and must not wait.
+func (w *Watcher) Open(owner string, withStatus bool, wanted Wanted, wake func()) (window *Window, closeWindow func()) {
+	window = &Window{service: w.service, withStatus: withStatus, wake: wake, wanted: wanted, noted: map[int64]struct{}{}}
+	if owner != "" {
+		window.owner = &owner
+	}
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if w.byOwner[owner] == nil {
+		w.byOwner[owner] = map[*Window]struct{}{}
+	}
+	w.byOwner[owner][window] = struct{}{}
+	return window, func() {
+		w.mutex.Lock()
+		defer w.mutex.Unlock()
+		delete(w.byOwner[owner], window)
+		if len(w.byOwner[owner]) == 0 {
+			delete(w.byOwner, owner)
+		}
+	}
+}
+
+func (w *Watcher) windowsOf(owner string) []*Window {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	return slices.Collect(maps.Keys(w.byOwner[owner]))
+}
+
+func (w *Watcher) windows() (all []*Window) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	for _, windows := range w.byOwner {
+		all = slices.AppendSeq(all, maps.Keys(windows))
+	}
+	return all
+}
+
+func (w *Watcher) isWatched() bool {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	return len(w.byOwner) > 0
+}
+
+// Run passes changes on until ctx ends: the first at once, and later ones in batches.
+func (w *Watcher) Run(ctx context.Context) {
+	const betweenBatches = 25 * time.Millisecond
+	var sweeper sync.WaitGroup
+	defer sweeper.Wait()
+	sweeper.Go(func() { w.sweep(ctx) })
+	for {
+		select {
+		case <-w.changed.Filled:
+		case <-ctx.Done():
+			return
+		}
+		changed, moved := w.changed.Take(), w.moved.Take()
+		if w.isWatched() {
+			w.tellHolders(moved)
+			w.tellOwners(ctx, changed)
+		}
+		Pause(ctx, betweenBatches)
+	}
+}
+
+// tellHolders reaches the windows of former owners, whom the database no longer names.
+func (w *Watcher) tellHolders(ids []int64) {
+	if len(ids) == 0 {
+		return
+	}
+	for _, window := range w.windows() {
+		for _, id := range ids {
+			if window.holds(id) {
+				window.note(id)
+			}
+		}
+	}
+}
+
+func (w *Watcher) tellOwners(ctx context.Context, ids []int64) {
+	for batch := range slices.Chunk(ids, 1000) {
+		owners, err := w.service.options.Store.Owners(ctx, batch)
+		if err != nil {
+			return // the sweep finds them
+		}
+		for id, owner := range owners {
+			windows := w.windowsOf("")
+			if owner != "" {
+				windows = append(windows, w.windowsOf(owner)...)
+			}
+			for _, window := range windows {
+				window.note(id)
+			}
+		}
+	}
+}
+
+// sweep has each window read again in turn, which finds the changes whose hints were lost. A round takes 2 s, or
+// longer once the windows hold so many rows that the database would feel it.
+func (w *Watcher) sweep(ctx context.Context) {
+	const shortestRound, perRow = 2 * time.Second, 250 * time.Microsecond
+	for ctx.Err() == nil {
+		windows := w.windows()
+		if len(windows) == 0 {
+			Pause(ctx, shortestRound)
+		}
+		for _, window := range windows {
+			rows := max(window.Size(), PageRows)
+			Pause(ctx, max(shortestRound/time.Duration(len(windows)), time.Duration(rows)*perRow))
+			window.change(func() { window.readAll = true })
+		}
+	}
+}

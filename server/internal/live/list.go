@@ -1,0 +1,179 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/gorilla/websocket"
+
+	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/auth"
+	"github.com/chatfold/chatfold/server/internal/budget"
+	"github.com/chatfold/chatfold/server/internal/ingest"
+	"github.com/chatfold/chatfold/server/internal/lists"
+)
+
+// listFields is what a list's messages have besides a chat's. They stay raw, since a chat's socket ignores them.
+type listFields struct {
+	Owner  json.RawMessage `json:"owner"`
+	Search json.RawMessage `json:"search"`
+	Count  json.RawMessage `json:"count"`
+}
+
+// listSocket follows a list of workflows.
+type listSocket struct {
+	*connection
+	grant       auth.Grant
+	window      *lists.Window
+	closeWindow func()
+	opened      chan struct{} // closed once window is set
+	memory      *budget.Share // for the rows that the window holds
+
+	// These are deliver's alone.
+	answered    bool
+	weighedRows int
+}
+
+// ServeList is Serve for a list of workflows.
+func (h *Hub) ServeList(w http.ResponseWriter, r *http.Request) error {
+	return h.serve(w, r, func(c *connection) subscriber {
+		return &listSocket{connection: c, opened: make(chan struct{}), memory: h.Budget.Share()}
+	})
+}
+
+func (s *listSocket) subscribe(m message) (err error) {
+	s.grant, err = s.hub.Authority.Check(m.Token)
+	if err != nil {
+		return closeWith(closeBadToken, "%v", err)
+	}
+	owner, err := textField("owner", m.Owner, ingest.MaxName)
+	switch {
+	case err != nil:
+		return err
+	case owner == "" && rawjson.IsString(string(m.Owner)):
+		return closeWith(closeBadMessage, "owner is empty")
+	case !s.grant.Service && !s.grant.Owns(cmp.Or(owner, s.grant.Owner)):
+		return closeWith(closeBadToken, "a list needs the service token or its owner's token")
+	}
+	wanted, err := m.wanted()
+	if err != nil {
+		return err
+	}
+	if err := s.accept(m.Token, s.grant, 0); err != nil {
+		return err
+	}
+	withStatus := s.grant.Service || slices.Contains(s.hub.ReaderChannels, fold.StatusChannel)
+	s.window, s.closeWindow = s.hub.Lists.Open(cmp.Or(owner, s.grant.Owner), withStatus, wanted, s.schedule)
+	close(s.opened)
+	s.schedule()
+	return nil
+}
+
+func (s *listSocket) receive(m message) error {
+	switch m.Type {
+	case "token":
+		grant, err := s.hub.Authority.Check(m.Token)
+		if err != nil {
+			return closeWith(closeBadToken, "%v", err)
+		} else if grant.Service != s.grant.Service || grant.Owner != s.grant.Owner {
+			return closeWith(closeBadToken, "token is for another list")
+		}
+		return s.accept(m.Token, grant, 0)
+	case "show":
+		wanted, err := m.wanted()
+		if err != nil {
+			return err
+		}
+		s.window.Want(wanted)
+	}
+	return nil
+}
+
+func (s *listSocket) leave() {
+	if s.closeWindow != nil {
+		s.closeWindow()
+	}
+	s.memory.Release()
+}
+
+func (f listFields) wanted() (wanted lists.Wanted, err error) {
+	wanted.Count = lists.PageRows
+	if len(f.Count) > 0 && json.Unmarshal(f.Count, &wanted.Count) != nil || wanted.Count < 1 || wanted.Count > lists.MostRows {
+		return wanted, closeWith(closeBadMessage, "count must be an integer from 1 to the limit of %d", lists.MostRows)
+	}
+	wanted.Search, err = textField("search", f.Search, ingest.MaxTitle)
+	return wanted, err
+}
+
+func textField(name string, value json.RawMessage, limit int) (text string, err error) {
+	if len(value) > 0 && json.Unmarshal(value, &text) != nil {
+		return "", closeWith(closeBadMessage, "%s has the wrong type", name)
+	} else if err := ingest.CheckName(name, text, limit); err != nil {
+		return "", closeWith(closeBadMessage, "%v", err)
+	}
+	return text, nil
+}
+
+var errListUnavailable = closeWith(websocket.CloseTryAgainLater, "the list cannot be read now; try again")
+
+func (s *listSocket) deliver() {
+	<-s.opened
+	update, err := s.window.Update(context.Background())
+	switch {
+	case err != nil && !s.answered:
+		s.close(errListUnavailable)
+	case err != nil || update == nil: // after an error, the watcher's sweep has the window try again
+	case s.weighWindow() != nil || s.sendUpdate(update) != nil:
+		s.close(errListUnavailable)
+	default:
+		s.answered = true
+	}
+}
+
+func (s *listSocket) weighWindow() (err error) {
+	const bytesPerRow = 80
+	grown := s.window.Size() - s.weighedRows
+	s.weighedRows += grown
+	s.locked(func() { // which keeps it from following leave's release
+		if grown < 0 {
+			s.memory.Give(-grown * bytesPerRow)
+		} else {
+			err = s.memory.Take(grown * bytesPerRow)
+		}
+	})
+	return err
+}
+
+// sendUpdate sends one message for each page of rows. All but the last say that more follow.
+func (s *listSocket) sendUpdate(update *lists.Update) error {
+	unsent := s.hub.Budget.Share()
+	defer unsent.Release()
+	if err := unsent.Wait(context.Background(), len(update.Rows)*lists.RowBytes); err != nil {
+		return err
+	}
+	for rows := update.Rows; ; {
+		count := lists.Fit(rows, lists.PageRows)
+		fields := rawjson.Object{}.With("type", `"list"`).With("rows", rawjson.List(rows[:count]))
+		rows = rows[count:]
+		if len(rows) == 0 {
+			return s.send([]byte(withListEnd(fields, update).String()), nil)
+		}
+		if err := s.send([]byte(fields.With("more", "true").String()), nil); err != nil {
+			return err
+		}
+	}
+}
+
+func withListEnd(fields rawjson.Object, update *lists.Update) rawjson.Object {
+	removed := make([]string, len(update.Removed))
+	for i, id := range update.Removed {
+		removed[i] = strconv.FormatInt(id, 10)
+	}
+	return fields.With("removed", rawjson.List(removed)).With("reset", strconv.FormatBool(update.Reset)).
+		With("has_more", strconv.FormatBool(update.HasMore)).With("search", rawjson.Quote(update.Search)).With("count", strconv.Itoa(update.Count))
+}
