@@ -43,3 +43,29 @@ func TestMountedUnderAPrefix(t *testing.T) {
 	socket.Closed(websocket.CloseServiceRestart)
 	testbed.Must(t, <-closed)
 }
+
+func TestConfigSetsTheViewSecretsLimitsAndMetrics(t *testing.T) {
+	chatfold, err := server.New(t.Context(), server.Config{
+		Database: testbed.SQLite(t), Token: "new", PreviousToken: "old", ShowFields: []string{"mood"}, HideCategories: []string{"private"},
+		ReaderChannels: []string{}, MaxBody: 2000, NoMetrics: true,
+	})
+	testbed.Must(t, err)
+	defer chatfold.Close()
+	app := httptest.NewServer(chatfold)
+	defer app.Close()
+	w := (&testbed.Client{T: t, URL: app.URL, Token: "old"}).Create()
+	w.Write("t1", "", testbed.Delta(`[{"mood":"calm","other":1,"additional_context":[{"category":"private"},{"category":"file"}]}]`))
+
+	const want = `[{"mood":"calm","additional_context":[{"category":"file"}],"thread_ts":"t1","parent_ts":null}]`
+	if got := w.Reader().Messages(); got != want {
+		t.Errorf("messages = %s, want %s", got, want)
+	}
+	w.Reader().Subscribe(new(testbed.Copy), "server", "status").Closed(4400)
+	w.Post(http.StatusRequestEntityTooLarge, strings.Repeat(" ", 2001))
+	if status := w.Page("/metrics").Status; status != http.StatusNotFound {
+		t.Errorf("/metrics answered %d", status)
+	}
+	if _, err := server.New(t.Context(), server.Config{Database: testbed.SQLite(t), Token: "t", MaxBlob: -1}); err == nil {
+		t.Error("a negative limit was accepted")
+	}
+}

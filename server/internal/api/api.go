@@ -106,6 +106,7 @@ func Patterns() (patterns []string) {
 // Register adds the routes to a mux.
 func (a *API) Register(mux *http.ServeMux) {
 	for _, route := range routes {
+		a.Metrics.RequestSeconds.WithLabelValues(route.pattern()) // so that its series is there from the start
 		mux.HandleFunc(route.pattern(), func(w http.ResponseWriter, r *http.Request) { a.serve(w, r, route) })
 	}
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -24,6 +25,14 @@ func TestAllowOriginGovernsCORSAndSockets(t *testing.T) {
 		{[]string{app}, app + ".example.org", false},
 		{[]string{app}, "null", false},
 		{[]string{"*"}, app, true},
+		{[]string{app + ":443"}, app, true},
+		{[]string{"http://app.example.com:443"}, "http://app.example.com", false},
+		{[]string{"http://[0:0::1]:080"}, "http://[::1]", true},
+		{[]string{"https://*.example.com"}, "https://a.b.example.com", true},
+		{[]string{"https://*.example.com"}, "https://example.com", false},
+		{[]string{"https://*.example.com"}, "https://notexample.com", false},
+		{[]string{"https://*.example.com"}, app + ":8443", false},
+		{[]string{"https://*.example.com"}, "http://app.example.com", false},
 	} {
 		server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, func(config *node.Config) { config.AllowOrigin = c.flag })
 		w := server.Create()
@@ -51,6 +60,19 @@ func TestAllowOriginGovernsCORSAndSockets(t *testing.T) {
 			t.Errorf("%+v: a socket from the server's own page got %d", c, got)
 		}
 		server.Stop()
+	}
+}
+
+func TestAnOriginThatCouldNeverMatchIsRefused(t *testing.T) {
+	for origin, named := range map[string]string{
+		"app.example.com": "not an origin", "https://app.example.com/chat": "not an origin", "https://me@app.example.com": "not an origin",
+		"wss://app.example.com": "of the page", "https://bücher.example": "xn--", "https://app-*.example.com": "first label",
+		"https://*": "first label", "https://app.example.com:*": "not an origin", "https://app.example.com:70000": "port",
+	} {
+		config := node.Defaults()
+		config.Database, config.Token, config.AllowOrigin = testbed.SQLite(t), testbed.Token, []string{origin}
+		_, err := node.Start(t.Context(), config)
+		wantNamed(t, fmt.Sprint(err), "--allow-origin", named)
 	}
 }
 

@@ -31,6 +31,9 @@ type Metrics struct {
 	registry *prometheus.Registry
 }
 
+// refusalCodes are the HTTP statuses and the close codes that a server refuses with.
+var refusalCodes = []string{"400", "401", "403", "404", "408", "409", "413", "500", "503", "1012", "1013", "4400", "4401", "4404"}
+
 // New registers every metric.
 func New() *Metrics {
 	registry := prometheus.NewRegistry()
@@ -64,6 +67,10 @@ func New() *Metrics {
 		DraftCommits:    counter("draft_commits_total", "Transactions that stored drafts and renewed leases."),
 		RunsLost:        counter("runs_lost_total", "Runs whose lease ran out."),
 		registry:        registry,
+	}
+	// A series that appears with its first event hides that event from rate() and from alerts.
+	for _, code := range refusalCodes {
+		m.Refusals.WithLabelValues(code)
 	}
 	for _, result := range []string{"hit", "resume", "rewind", "reset", "miss"} {
 		m.Reads.WithLabelValues("cache", result)

@@ -87,6 +87,8 @@ type Config struct {
 	Page    string       `kong:"-"` // served at /, unless empty
 	Scratch bool         `kong:"-"` // the SQLite file is thrown away, so writes need not wait for the disk
 	Log     *slog.Logger `kong:"-"`
+	// NoMetrics leaves out /metrics.
+	NoMetrics bool `kong:"-"`
 	// SubscribeTimeout is how long a new socket may take to subscribe. It is 10s if zero.
 	SubscribeTimeout time.Duration `kong:"-"`
 
@@ -97,6 +99,8 @@ func (c *Config) check() error {
 	c.Log = cmp.Or(c.Log, slog.Default())
 	c.SubscribeTimeout = cmp.Or(c.SubscribeTimeout, 10*time.Second)
 	switch {
+	case min(c.MaxBlob, c.MaxInflated, c.MaxBody, c.MaxMemory, c.MaxInflight) <= 0 || c.CacheSize < 0:
+		return errors.New("limits of size must be positive")
 	case c.RunLease < time.Second:
 		return errors.New("--run-lease must be at least 1s, as writers renew it twice a second")
 	case c.MaxDepth < 1 || c.MaxDepth >= rawjson.MaxDepth:

@@ -100,7 +100,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		Authority: authority, ReaderChannels: config.ReaderChannel, AllowsOrigin: origins.allowSocket, MaxSockets: config.MaxSockets,
 		Runs: watcher, Lists: windows, Compressors: compressors, SubscribeTimeout: config.SubscribeTimeout,
 	})
-	n.Handler = n.routes(config.Page, origins, &api.API{
+	n.Handler = n.routes(config, origins, &api.API{
 		Store: n.store, Chats: service, Lists: rows, Writer: ingest.NewWriter(ingest.NewValidator(limits), n.store, service), Hub: n.hub,
 		Authority: authority, ReaderChannels: config.ReaderChannel, Metrics: n.Metrics, Log: n.log,
 		Budget: memory, WriteBudget: writes, Limits: limits, BodyTimeout: config.BodyTimeout, Runs: writers,
