@@ -153,13 +153,32 @@ func (a *API) authorize(c *call, who access) error {
 		return refusal.New(http.StatusUnauthorized, `Authorization must be "Bearer TOKEN"`)
 	}
 	grant, err := a.Authority.Check(strings.TrimSpace(token))
-	switch c.grant = grant; {
-	case err != nil:
+	if err != nil {
 		return refusal.New(http.StatusUnauthorized, "%v", err)
-	case id != "" && !grant.Opens(c.workflow):
-		return store.ErrNotFound
-	case who == serviceOnly && !grant.Service:
+	}
+	c.grant = grant
+	if grant.Service {
+		return nil
+	}
+	if id != "" {
+		if err := a.checkReader(c); err != nil {
+			return err
+		}
+	}
+	if who == serviceOnly {
 		return refusal.New(http.StatusForbidden, "this route needs the service token")
 	}
 	return nil
+}
+
+// checkReader lets nobody tell a workflow that their token does not open from one that does not exist.
+func (a *API) checkReader(c *call) error {
+	if !c.grant.MayOpen(c.workflow) {
+		return store.ErrNotFound
+	}
+	w, err := a.Store.Workflow(c.Context(), c.workflow)
+	if err == nil && !c.grant.Opens(auth.Workflow{ID: w.ID, Owner: w.Owner, MadeAt: w.MadeAt}) {
+		return store.ErrNotFound
+	}
+	return err
 }

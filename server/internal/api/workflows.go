@@ -9,6 +9,7 @@ import (
 
 	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/auth"
 	"github.com/chatfold/chatfold/server/internal/ingest"
 	"github.com/chatfold/chatfold/server/internal/lists"
 	"github.com/chatfold/chatfold/server/internal/refusal"
@@ -153,10 +154,11 @@ func (a *API) eraseOwner(c *call) error {
 
 func (a *API) createToken(c *call) error {
 	return a.sendToken(c, func(_ ingest.Fields, expires time.Time) (string, error) {
-		if _, err := a.Store.Workflow(c.Context(), c.workflow); err != nil {
+		workflow, err := a.Store.Workflow(c.Context(), c.workflow)
+		if err != nil {
 			return "", err
 		}
-		return a.Authority.Reader(c.workflow, expires)
+		return a.Authority.Reader(auth.Workflow{ID: workflow.ID, MadeAt: workflow.MadeAt}, expires)
 	})
 }
 

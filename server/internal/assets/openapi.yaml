@@ -510,7 +510,7 @@ paths:
 components:
   securitySchemes:
     serviceToken: {type: http, scheme: bearer, description: May do everything.}
-    readerToken: {type: http, scheme: bearer, bearerFormat: JWT, description: "HS256 over {workflows, exp}."}
+    readerToken: {type: http, scheme: bearer, bearerFormat: JWT, description: "HS256 over {workflows, iat, exp}."}
 
   parameters:
     id: {name: id, in: path, required: true, schema: {type: integer, format: int64}}

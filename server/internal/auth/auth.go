@@ -26,7 +26,8 @@ func New(serviceTokens, readerKeys []string) (*Authority, error) {
 	given := func(secrets []string) []string {
 		return slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool { return secret == "" })
 	}
-	if serviceTokens, readerKeys = given(serviceTokens), given(readerKeys); len(serviceTokens) == 0 {
+	serviceTokens, readerKeys = given(serviceTokens), given(readerKeys)
+	if len(serviceTokens) == 0 {
 		return nil, errors.New("a service token is required")
 	}
 	if len(readerKeys) == 0 {
@@ -42,25 +43,10 @@ func New(serviceTokens, readerKeys []string) (*Authority, error) {
 	return a, nil
 }
 
-// Grant is what a token allows.
-type Grant struct {
-	Service   bool      // everything
-	Expires   time.Time // zero for the service token
-	Owner     string    // whose workflows it lists and reads; empty for nobody's
-	workflows []json.Number
-}
-
-// Owns reports whether the grant is that of a workflow's owner.
-func (g Grant) Owns(owner string) bool { return g.Owner != "" && g.Owner == owner }
-
-// Opens reports whether the grant reaches a workflow.
-func (g Grant) Opens(workflow int64) bool {
-	return g.Service || slices.Contains(g.workflows, json.Number(strconv.FormatInt(workflow, 10)))
-}
-
 type claims struct {
 	Workflows []json.Number `json:"workflows,omitempty"`
 	Owner     any           `json:"owner,omitempty"` // only a string counts: an application's own claim may have this name
+	MadeAt    *int64        `json:"workflow_made_at,omitempty"`
 	jwt.RegisteredClaims
 }
 
@@ -90,13 +76,18 @@ func (a *Authority) Check(token string) (Grant, error) {
 		return Grant{}, errors.New("token is not valid")
 	}
 	owner, _ := c.Owner.(string)
-	return Grant{Expires: c.ExpiresAt.Time, Owner: owner, workflows: c.Workflows}, nil
+	grant := Grant{Expires: c.ExpiresAt.Time, Owner: owner, workflows: c.Workflows, madeAt: c.MadeAt}
+	if c.IssuedAt != nil {
+		grant.issued = c.IssuedAt.Time
+	}
+	return grant, nil
 }
 
-// Reader signs a reader token for one workflow. Expires is cut to whole seconds.
-func (a *Authority) Reader(workflow int64, expires time.Time) (string, error) {
+// Reader signs a reader token for one workflow, and for no other that ever has its id. Expires is cut to whole seconds.
+func (a *Authority) Reader(workflow Workflow, expires time.Time) (string, error) {
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
-		Workflows:        []json.Number{json.Number(strconv.FormatInt(workflow, 10))},
+		Workflows:        []json.Number{json.Number(strconv.FormatInt(workflow.ID, 10))},
+		MadeAt:           &workflow.MadeAt,
 		RegisteredClaims: jwt.RegisteredClaims{ExpiresAt: jwt.NewNumericDate(expires)},
 	}).SignedString(a.signing)
 }

@@ -106,12 +106,9 @@ func testRestore(t *testing.T, database string, take func() (restore func())) {
 	expectIDs(t, read(unborn, asleep).Get("messages").Raw, "other")
 }
 
-func TestSkippingIDsAfterARestoreKeepsOldReaderTokensOut(t *testing.T) {
+func TestAfterARestoreOldReaderTokensOpenNothingNew(t *testing.T) {
 	t.Parallel()
-	// These are the statements of docs/operations.md.
-	const skipInPostgres = "SELECT setval('chatfold_workflows_id_seq', nextval('chatfold_workflows_id_seq') + 1000000)"
-	const skipInSQLite = "UPDATE sqlite_sequence SET seq = seq + 1000000 WHERE name = 'chatfold_workflows'"
-	story := func(t *testing.T, database, skip string, take func() (restore func())) {
+	story := func(t *testing.T, database string, take func() (restore func())) {
 		n := start(t, database)
 		kept := n.Create()
 		say(kept, 1, "u1")
@@ -121,22 +118,22 @@ func TestSkippingIDsAfterARestoreKeepsOldReaderTokensOut(t *testing.T) {
 		_ = held.Close()
 		n.stop()
 		restore()
-		testbed.Exec(t, database, skip)
 
 		n = start(t, database)
-		if id := n.Create().ID; id <= lost.ID {
-			t.Errorf("id %d is given out again", id)
+		if id := n.Create().ID; id != lost.ID {
+			t.Fatalf("the new workflow has the id %d, and the lost one had %d", id, lost.ID)
 		}
 		n.With(lost.Token).Expect(http.StatusNotFound, http.MethodGet, lost.Path("/messages"), "")
+		lost.Via(n.With(lost.Token)).Subscribe(new(testbed.Copy), "client").Closed(4404)
 		expectNext(t, kept.Via(n.Client).Subscribe(held.Copy, "client"), 0, "u1")
 	}
 	t.Run("postgres", func(t *testing.T) {
 		database, take := backups["dump"](t)
-		story(t, database, skipInPostgres, take)
+		story(t, database, take)
 	})
 	t.Run("sqlite", func(t *testing.T) {
 		database := testbed.SQLite(t)
-		story(t, database, skipInSQLite, func() func() {
+		story(t, database, func() func() {
 			testbed.Exec(t, database, "VACUUM INTO $1", database+".backup")
 			return func() {
 				run(t, "rm", "-f", database+"-wal", database+"-shm")

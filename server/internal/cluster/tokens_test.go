@@ -8,15 +8,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chatfold/chatfold/server/internal/auth"
+	"github.com/golang-jwt/jwt/v5"
+
 	"github.com/chatfold/chatfold/server/internal/testbed"
 )
 
 func readerToken(t testing.TB, workflow int64, expires time.Time) string {
 	t.Helper()
-	authority, err := auth.New([]string{token}, nil)
-	testbed.Must(t, err)
-	signed, err := authority.Reader(workflow, expires)
+	claims := jwt.MapClaims{"workflows": []int64{workflow}, "iat": time.Now().Unix(), "exp": expires.Unix()}
+	signed, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(token))
 	testbed.Must(t, err)
 	return signed
 }

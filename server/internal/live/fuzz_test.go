@@ -19,7 +19,7 @@ func FuzzMessage(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	reader, err := authority.Reader(1, time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC))
+	reader, err := authority.Reader(auth.Workflow{ID: 1}, time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC))
 	if err != nil {
 		f.Fatal(err)
 	}

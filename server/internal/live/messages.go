@@ -84,12 +84,12 @@ func (s *socket) chooseFold(m message) {
 	s.clientFolds = m.Fold == "client" && !s.otherVersion
 }
 
-// authorize checks that a token opens these channels of a workflow.
+// authorize checks that a token may open these channels of a workflow. Each round checks the rest.
 func (h *Hub) authorize(token string, workflow int64, channels []string) (auth.Grant, error) {
 	grant, err := h.Authority.Check(token)
 	if err != nil {
 		return grant, closeWith(closeBadToken, "%v", err)
-	} else if !grant.Opens(workflow) {
+	} else if !grant.MayOpen(workflow) {
 		return grant, errNotFound
 	}
 	for _, channel := range channels {

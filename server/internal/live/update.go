@@ -11,6 +11,7 @@ import (
 	"github.com/chatfold/chatfold/internal/history"
 	"github.com/chatfold/chatfold/internal/items"
 	"github.com/chatfold/chatfold/server/internal/chats"
+	"github.com/chatfold/chatfold/server/internal/store"
 )
 
 // delivered is what a subscriber holds. Only its writer touches it.
@@ -57,6 +58,8 @@ func (s *socket) catchUp(tick int64, clientFolds bool) error {
 func (s *socket) prepare(ctx context.Context, r *round, clientFolds bool) (u update, err error) {
 	if r.err != nil {
 		return u, r.err
+	} else if !s.mayRead(r.chat.Workflow) {
+		return u, store.ErrNotFound
 	}
 	chain := r.chat.Latest
 	u.next = delivered{
