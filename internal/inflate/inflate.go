@@ -22,22 +22,35 @@ type reader struct {
 
 var readers = sync.Pool{New: func() any { return new(reader) }}
 
-// trusting is how much of a stream is kept before its size is known. Past that it is only counted
+// keptUnmeasured is how much of a stream is kept before its size is known. Past that it is only counted
 // first, so that a stream that inflates to gigabytes is refused without costing memory.
-const trusting = 4 << 20
+const keptUnmeasured = 4 << 20
+
+// Reserve hears how long a text is, and may refuse it. For a long text it is asked before the memory is taken.
+type Reserve func(size int) error
 
 // Text inflates a zlib stream of at most limit bytes and verifies its checksum.
 func Text(data []byte, limit int) (string, error) {
+	return Reserved(data, limit, func(int) error { return nil })
+}
+
+// Reserved is Text for a caller that keeps count of its memory.
+func Reserved(data []byte, limit int, reserve Reserve) (string, error) {
 	var out bytes.Buffer
-	_, err := copyTo(&out, data, min(limit, trusting))
-	if !errors.Is(err, ErrTooLarge) {
-		return out.String(), err
+	size, err := copyTo(&out, data, min(limit, keptUnmeasured))
+	long := errors.Is(err, ErrTooLarge)
+	if long {
+		size, err = copyTo(io.Discard, data, limit)
 	}
-	size, err := copyTo(io.Discard, data, limit)
+	if err == nil {
+		err = reserve(size)
+	}
 	if err != nil {
 		return "", err
+	} else if long {
+		return Exact(data, size)
 	}
-	return Exact(data, size)
+	return out.String(), nil
 }
 
 // Exact is Text for a stream whose size is known, and allocates only that much.
@@ -50,7 +63,7 @@ func Exact(data []byte, size int) (string, error) {
 
 func copyTo(out io.Writer, data []byte, limit int) (size int, err error) {
 	// zlib would take an empty preset dictionary. Snapshots does not, and both must accept the same streams.
-	if !hasPlainHeader(data) {
+	if !HasPlainHeader(data) {
 		return 0, corrupt(zlib.ErrHeader)
 	}
 	r := readers.Get().(*reader)

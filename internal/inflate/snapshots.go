@@ -6,6 +6,8 @@ import (
 	"hash/adler32"
 	"io"
 	"sort"
+	"strings"
+	"unsafe"
 
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/zlib"
@@ -51,30 +53,42 @@ type block struct {
 // list it may leave out leading items that are, byte for byte, those of the previous snapshot. If the
 // previous snapshot was valid JSON, this one is valid exactly when the result is.
 func (s *Snapshots) Next(data []byte, limit int) (string, error) {
-	shared, err := s.inflate(data, limit)
-	if err != nil {
-		s.Forget()
-		s.data, s.text, s.blocks = s.data[:0], s.text[:0], s.blocks[:0]
-		return "", err
-	}
+	view, err := s.View(data, limit, func(int) error { return nil })
+	return strings.Clone(view.Rest), err
+}
+
+// View is a snapshot in the buffers of a Snapshots. Its strings change with the next snapshot.
+type View struct {
+	Text    string // all of it
+	Same    int    // how many of its leading bytes are those of the previous snapshot
+	Rest    string // what Next returns
+	Skipped int    // the items that it leaves out
+}
+
+// View is Next without a copy.
+func (s *Snapshots) View(data []byte, limit int, reserve Reserve) (View, error) {
 	for offset := range rawjson.Items(s.rest) {
 		s.items = append(s.items, s.restAt+offset)
 	}
+	same, err := s.inflate(data, limit, reserve)
+	if err != nil {
+		s.Forget()
+		s.data, s.text, s.blocks = s.data[:0], s.text[:0], s.blocks[:0]
+		return View{}, err
+	}
+	text := unsafe.String(unsafe.SliceData(s.text), len(s.text))
 	// The item to go on from must start inside the shared text, or `[1,]` would pass for `[]`.
-	if known := sort.SearchInts(s.items, shared); known > 0 {
+	if known := sort.SearchInts(s.items, same); known > 1 {
 		from := s.items[known-1]
 		s.items = s.items[:known-1]
-		s.rest, s.restAt = "["+string(s.text[from:]), from-1
+		s.rest, s.restAt = "["+text[from:], from-1
 	} else {
-		value := bytes.TrimLeft(s.text, " \t\r\n")
 		s.items = s.items[:0]
-		s.rest, s.restAt = string(value), len(s.text)-len(value)
+		s.rest = strings.TrimLeft(text, " \t\r\n")
+		s.restAt = len(text) - len(s.rest)
 	}
-	return rawjson.Trim(s.rest), nil
+	return View{Text: text, Same: same, Rest: rawjson.Trim(s.rest), Skipped: len(s.items)}, nil
 }
-
-// Size is the inflated size of the snapshot that Next last read.
-func (s *Snapshots) Size() int { return len(s.text) }
 
 // Weight is about how many bytes s holds on to.
 func (s *Snapshots) Weight() int {
@@ -86,8 +100,8 @@ func (s *Snapshots) Weight() int {
 func (s *Snapshots) Forget() { s.items, s.rest = s.items[:0], "" }
 
 // inflate replaces s.text, and returns how many leading bytes stayed the same.
-func (s *Snapshots) inflate(data []byte, limit int) (shared int, err error) {
-	if !hasPlainHeader(data) {
+func (s *Snapshots) inflate(data []byte, limit int, reserve Reserve) (shared int, err error) {
+	if !HasPlainHeader(data) {
 		return 0, corrupt(zlib.ErrHeader)
 	}
 	common := commonPrefix(s.data, data)
@@ -98,7 +112,7 @@ func (s *Snapshots) inflate(data []byte, limit int) (shared int, err error) {
 	}
 	known := len(s.blocks)
 	from := s.blocks[known-1]
-	if err := s.resume(data, from, limit); err != nil {
+	if err := s.resume(data, from, limit, reserve); err != nil {
 		return 0, err
 	}
 	shared = from.offset + commonPrefix(s.text[from.offset:], s.fresh.Bytes())
@@ -118,7 +132,7 @@ func (s *Snapshots) inflate(data []byte, limit int) (shared int, err error) {
 }
 
 // resume inflates from a block on into s.fresh, and notes where the blocks after it end.
-func (s *Snapshots) resume(data []byte, from block, limit int) error {
+func (s *Snapshots) resume(data []byte, from block, limit int, reserve Reserve) error {
 	if s.stream == nil {
 		s.stream = flate.NewReaderOpts(bytes.NewReader(nil)).(resumable)
 	}
@@ -132,13 +146,16 @@ func (s *Snapshots) resume(data []byte, from block, limit int) error {
 	}
 	apply(flate.WithEobCallback(s.noteBlock), s.stream)
 	s.fresh.Reset()
-	_, err := s.fresh.ReadFrom(io.LimitReader(s.stream, trusting))
-	if err == nil && s.fresh.Len() == trusting {
+	_, err := s.fresh.ReadFrom(io.LimitReader(s.stream, keptUnmeasured))
+	if err == nil && s.fresh.Len() == keptUnmeasured {
 		size, refused := copyTo(io.Discard, data, limit)
+		if refused == nil {
+			refused = reserve(size)
+		}
 		if refused != nil {
 			return refused
 		}
-		s.fresh.Grow(size - from.offset - trusting + bytes.MinRead)
+		s.fresh.Grow(size - from.offset - keptUnmeasured + bytes.MinRead)
 		_, err = s.fresh.ReadFrom(s.stream)
 	}
 	if from.offset+s.fresh.Len() > limit {
@@ -161,8 +178,8 @@ func (s *Snapshots) noteBlock(end flate.InflateCheckpoint) {
 	}
 }
 
-// hasPlainHeader checks a zlib header (RFC 1950): deflate, with no preset dictionary.
-func hasPlainHeader(data []byte) bool {
+// HasPlainHeader checks a zlib header (RFC 1950): deflate, with no preset dictionary.
+func HasPlainHeader(data []byte) bool {
 	return len(data) >= headerSize && data[0]&0x0f == 8 && data[0]>>4 <= 7 && data[1]&0x20 == 0 &&
 		binary.BigEndian.Uint16(data)%31 == 0
 }

@@ -159,8 +159,7 @@ func TestWritesFoldAheadOfTheFirstReader(t *testing.T) {
 		server := testbed.Start(t, database)
 		w := server.Create()
 		for i := 1; i <= writes; i++ {
-			blob := testbed.Delta(testbed.Entries(fmt.Sprint(i)))
-			blob.Data = append(blob.Data, make([]byte, 128<<10)...) // bytes after a zlib stream weigh, and mean nothing
+			blob := testbed.Delta("[" + workload.NewAuthor(uint64(i)).Message("agent", 128<<10) + "]")
 			w.Write(step(i), step(i-1), blob)
 		}
 		testbed.Eventually(t, "the history is saved", func() bool { return server.Metric("chatfold_histories_saved_total") > 0 })

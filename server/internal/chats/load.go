@@ -1,14 +1,17 @@
 package chats
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 
+	"github.com/chatfold/chatfold/internal/engine"
 	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/internal/history"
 	"github.com/chatfold/chatfold/internal/inflate"
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/budget"
+	"github.com/chatfold/chatfold/server/internal/shared"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
@@ -16,63 +19,53 @@ import (
 // Nothing was cached, and the metadata is forgotten: open the chat anew and try once more.
 var ErrMissingBlob = errors.New("missing blob")
 
-// demand is the distinct blobs wanted of one chat, and what to do with each, in their order. The data
-// is valid only during the call.
-type demand struct {
-	chat  *Chat
-	blobs []*fold.Blob
-	each  func(blob *fold.Blob, data []byte) error
-
-	early map[int64][]byte // blobs that came before their turn
-	byID  map[int64]*fold.Blob
+// Load calls each for some distinct blobs of the chat, in their order. It loads them in batches, and holds no
+// connection during a call. The budget counts what it loads until it returns, but not the texts that each
+// makes of that. Content stays valid for as long as it is kept.
+func (c *Chat) Load(ctx context.Context, blobs []*fold.Blob, each func(blob *fold.Blob, content *store.Blob) error) error {
+	loader := c.service.options.Store.Loader(ctx, c.ID)
+	defer loader.Close()
+	for len(blobs) > 0 {
+		length := store.BatchLength(blobs, func(blob *fold.Blob) (int, int) { return blob.StoredSize, blob.InflatedSize })
+		if err := c.loadBatch(ctx, loader, blobs[:length], each); err != nil {
+			return err
+		}
+		blobs = blobs[length:]
+	}
+	return nil
 }
 
-// load meets the demands of distinct chats with one query, one chat after another.
-func (s *Service) load(ctx context.Context, demands ...*demand) error {
+func (c *Chat) loadBatch(ctx context.Context, loader *store.Loader, blobs []*fold.Blob, each func(*fold.Blob, *store.Blob) error) error {
+	stored := 0
+	for _, blob := range blobs {
+		stored += blob.StoredSize
+	}
+	if err := budget.From(ctx).Wait(ctx, stored); err != nil {
+		return err
+	}
+	defer budget.From(ctx).Give(stored)
 	var spans []store.Span
-	byWorkflow := make(map[int64]*demand, len(demands))
-	for _, d := range demands {
-		byWorkflow[d.chat.ID] = d
-		d.early, d.byID = map[int64][]byte{}, make(map[int64]*fold.Blob, len(d.blobs))
-		for _, blob := range d.blobs {
-			d.byID[blob.ID] = blob
+	c.withTree(func(tree *fold.Tree) {
+		for _, span := range tree.Spans(blobs) {
+			spans = append(spans, store.Span{Workflow: c.ID, Channel: span.Channel, First: span.First, Last: span.Last})
 		}
-		d.chat.withTree(func(tree *fold.Tree) {
-			for _, span := range tree.Spans(d.blobs) {
-				spans = append(spans, store.Span{Workflow: d.chat.ID, Channel: span.Channel, First: span.First, Last: span.Last})
-			}
-		})
+	})
+	loaded, err := loader.Blobs(ctx, spans)
+	if err != nil {
+		return err
 	}
-	if len(spans) == 0 {
-		return nil
+	byID := make(map[int64]*store.Blob, len(loaded))
+	for i := range loaded {
+		byID[loaded[i].ID] = &loaded[i]
 	}
-	err := s.options.Store.Blobs(ctx, spans, func(row *store.BlobData) error { return byWorkflow[row.Workflow].take(row) })
-	for _, d := range demands {
-		if err == nil && len(d.blobs) > 0 {
-			s.update(d.chat.memory, func() { d.chat.memory.index = nil })
-			err = fmt.Errorf("workflow %d, blob %d: %w", d.chat.ID, d.blobs[0].ID, ErrMissingBlob)
+	for _, blob := range blobs {
+		content := byID[blob.ID]
+		if content == nil || content.SHA256 != blob.SHA256 {
+			c.service.update(c.memory, func() { c.memory.index = nil })
+			return fmt.Errorf("workflow %d, blob %d: %w", c.ID, blob.ID, ErrMissingBlob)
 		}
-	}
-	return err
-}
-
-func (d *demand) take(row *store.BlobData) error {
-	listed := d.byID[row.ID]
-	if listed == nil || len(d.blobs) == 0 || !bytes.Equal(listed.SHA256[:], row.SHA256) || listed.StoredSize != len(row.Data) {
-		return nil // not the blob that was promised, which so stays missing
-	}
-	if row.ID != d.blobs[0].ID {
-		d.early[row.ID] = bytes.Clone(row.Data)
-		return nil
-	}
-	for data := []byte(row.Data); data != nil; {
-		blob := d.blobs[0]
-		delete(d.early, blob.ID)
-		if err := d.each(blob, data); err != nil {
-			return fmt.Errorf("workflow %d: %w", d.chat.ID, err)
-		}
-		if d.blobs, data = d.blobs[1:], nil; len(d.blobs) > 0 {
-			data = d.early[d.blobs[0].ID]
+		if err := each(blob, content); err != nil {
+			return fmt.Errorf("workflow %d: %w", c.ID, err)
 		}
 	}
 	return nil
@@ -81,20 +74,50 @@ func (d *demand) take(row *store.BlobData) error {
 // Texts loads distinct blobs and returns their values by id.
 func (c *Chat) Texts(ctx context.Context, blobs []*fold.Blob) (map[int64]string, error) {
 	texts := make(map[int64]string, len(blobs))
-	return texts, c.service.load(ctx, c.demandTexts(blobs, texts))
-}
-
-func (c *Chat) demandTexts(blobs []*fold.Blob, texts map[int64]string) *demand {
-	return &demand{chat: c, blobs: blobs, each: func(blob *fold.Blob, data []byte) (err error) {
-		texts[blob.ID], err = textOf(blob, data)
+	return texts, c.Load(ctx, blobs, func(blob *fold.Blob, content *store.Blob) (err error) {
+		texts[blob.ID], err = textOf(blob, content)
 		return err
-	}}
+	})
 }
 
-func textOf(blob *fold.Blob, data []byte) (string, error) {
-	text, err := inflate.Exact(data, blob.InflatedSize)
-	if err != nil {
-		return "", fmt.Errorf("blob %d %w", blob.ID, err)
+func valueOf(blob *fold.Blob, content *store.Blob) (string, error) {
+	text, err := content.Text(blob.InflatedSize)
+	return rawjson.Trim(text), err
+}
+
+// channelReader reads the blobs of one channel in turn, for a fold in which an item that was in an earlier
+// snapshot adds nothing. It passes over such items at a snapshot's start. The zero value is ready.
+type channelReader struct {
+	shared shared.Snapshots
+	zlib   inflate.Snapshots // for rows of format 1
+}
+
+func (r *channelReader) next(blob *fold.Blob, content *store.Blob) (string, error) {
+	switch {
+	case blob.Action != fold.Snapshot:
+		return textOf(blob, content)
+	case content.Zlib != nil:
+		return r.zlib.Next(content.Zlib, blob.InflatedSize)
+	default:
+		return r.shared.Next(content.Shared), nil
 	}
-	return rawjson.Trim(text), nil
+}
+
+// forget makes the next snapshot come whole.
+func (r *channelReader) forget() {
+	r.shared.Forget()
+	r.zlib.Forget()
+}
+
+// fold has a session fold the next chat blob. Use one reader for one session.
+func (r *channelReader) fold(ctx context.Context, session *engine.Session, blob *fold.Blob, content *store.Blob) (history.Step, error) {
+	text, err := r.next(blob, content)
+	if err != nil {
+		return history.Step{}, err
+	}
+	step, err := session.FoldText(ctx, blob, text)
+	if step.Clears {
+		r.forget()
+	}
+	return step, err
 }

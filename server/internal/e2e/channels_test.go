@@ -31,8 +31,9 @@ func TestChannelsFilterReadsNoOtherChannel(t *testing.T) {
 			"/checkpoints?channels=status,unknown&page=2":  10,
 			"/checkpoints?channels=status&per_page=100000": 30,
 		} {
-			if got := cost(route); got.Blobs != blobs || got.Queries != status.Queries {
-				t.Errorf("%s cost %+v, want %d blobs in %d queries", route, got, blobs, status.Queries)
+			const forPacks = 2 // a status is all in its row, and a message may share a piece with an earlier one
+			if got := cost(route); got.Blobs != blobs || got.Queries < status.Queries || got.Queries > status.Queries+forPacks {
+				t.Errorf("%s cost %+v, want %d blobs in %d queries and those for packs", route, got, blobs, status.Queries)
 			}
 		}
 		for route, blobs := range map[string]int{

@@ -1,9 +1,9 @@
 package ingest
 
 import (
+	"context"
 	"fmt"
 
-	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/internal/inflate"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/refusal"
@@ -12,14 +12,16 @@ import (
 
 // Checkpoint is a write that has passed validation.
 type Checkpoint struct {
-	header store.Header
-	blobs  []store.NewBlob
+	header   store.Header
+	expected store.Expected
+	blobs    []store.NewBlob
+	uploads  []upload // of the first blobs, which came as channel_blobs
 	// For a writer that sends whole states: its live values, and its channel_versions.
 	values, versions rawjson.Object
 }
 
-// Checkpoint reads the body of a write to a workflow, and checks every blob.
-func (v *Validator) Checkpoint(workflow int64, f Fields) (*Checkpoint, error) {
+// Checkpoint reads the body of a write to a workflow, and checks every blob. Release the result.
+func (v *Validator) Checkpoint(ctx context.Context, workflow int64, f Fields) (*Checkpoint, error) {
 	c := &Checkpoint{header: store.Header{
 		ThreadTS:    f.name("thread_ts"),
 		ParentTS:    f.optionalName("parent_ts", MaxName),
@@ -29,9 +31,10 @@ func (v *Validator) Checkpoint(workflow int64, f Fields) (*Checkpoint, error) {
 		Metadata:    f.raw("metadata", "an object", rawjson.IsObject),
 	}}
 	f.require("metadata")
+	c.expected = f.Expected()
 	items := f.list("channel_blobs", MaxBlobs)
 	for i := 0; i < len(items) && f.Err() == nil; i++ {
-		c.blobs = append(c.blobs, v.blobFields(f.item("channel_blobs", i, items[i])))
+		v.readBlob(c, f.item("channel_blobs", i, items[i]))
 	}
 	if f.Err() != nil {
 		return nil, f.Err()
@@ -40,12 +43,8 @@ func (v *Validator) Checkpoint(workflow int64, f Fields) (*Checkpoint, error) {
 	if items != nil {
 		c.values, c.versions = nil, nil
 	}
-	inflated, limit := 0, maxInflatedBlobs*v.limits.Inflated
-	for i := 0; i < len(c.blobs) && f.Err() == nil; i++ {
-		f.fail(v.checkBlob(workflow, fmt.Sprintf("channel_blobs[%d].data", i), &c.blobs[i]))
-		if inflated += c.blobs[i].InflatedSize; inflated > limit {
-			f.fail(refusal.TooLarge("channel_blobs together inflate past the limit of %d bytes (%d times --max-inflated)", limit, maxInflatedBlobs))
-		}
+	if f.Err() == nil {
+		f.fail(v.checkBlobs(ctx, workflow, c))
 	}
 	return c, f.Err()
 }
@@ -64,21 +63,6 @@ func checkChannel(field, name string) error {
 		return refusal.Invalid("%s must be a string that is not empty", field)
 	}
 	return CheckName(field, name, MaxName)
-}
-
-func (v *Validator) blobFields(f Fields) store.NewBlob {
-	blob := store.NewBlob{Channel: f.name("channel"), Action: fold.Action(f.name("step_action")), Version: f.version("version")}
-	if !f.members.Has("version") {
-		f.invalid("version", "is missing")
-	}
-	if blob.Action != fold.Delta && blob.Action != fold.Snapshot {
-		f.invalid("step_action", "must be %q or %q", fold.Delta, fold.Snapshot)
-	}
-	if f.name("write_type") != "json" {
-		f.invalid("write_type", `must be "json"`)
-	}
-	blob.Data = f.base64("data", v.limits.Blob, "--max-blob")
-	return blob
 }
 
 // version also takes a number, as LangGraph's versions often are.

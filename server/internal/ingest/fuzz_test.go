@@ -1,13 +1,10 @@
 package ingest
 
 import (
-	"bytes"
 	"cmp"
-	"compress/zlib"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"io"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -55,7 +52,9 @@ func FuzzBody(f *testing.F) {
 				wantValues(t, write.Data)
 			}
 		}
-		if c, err := validator.Checkpoint(1, fields()); !refused(t, err) {
+		c, err := validator.Checkpoint(t.Context(), 1, fields())
+		defer c.Release()
+		if !refused(t, err) {
 			wantStorable(t, c)
 		}
 	})
@@ -81,17 +80,16 @@ func wantStorable(t *testing.T, c *Checkpoint) {
 		wantValues(t, value.Value)
 		wantNames(t, versionOf(c.versions, value.Name))
 	}
-	for _, blob := range c.blobs {
+	for i, blob := range c.blobs {
 		wantNames(t, blob.Channel, blob.Version)
-		reader, err := zlib.NewReader(bytes.NewReader(blob.Data))
-		if err != nil {
-			t.Fatal(err)
+		if c.uploads[i].isSplice {
+			wantValues(t, c.uploads[i].parts)
+			continue
 		}
-		text, err := io.ReadAll(reader)
-		if err != nil || len(text) != blob.InflatedSize || len(text) > fuzzLimits.Inflated || len(blob.Data) > fuzzLimits.Blob {
-			t.Fatalf("a blob of %d bytes, said to inflate to %d, gives %d: %v", len(blob.Data), blob.InflatedSize, len(text), err)
+		if blob.Outline.Size() != len(blob.Text) || len(blob.Text) > fuzzLimits.Inflated || len(c.uploads[i].data) > fuzzLimits.Blob {
+			t.Fatalf("an upload of %d bytes gives %d, of which %d are cut", len(c.uploads[i].data), len(blob.Text), blob.Outline.Size())
 		}
-		wantValues(t, string(text))
+		wantValues(t, blob.Text)
 	}
 }
 

@@ -1,7 +1,8 @@
 package ingest
 
 import (
-	"bytes"
+	"context"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"strings"
@@ -12,16 +13,16 @@ import (
 	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/internal/inflate"
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/lru"
 	"github.com/chatfold/chatfold/server/internal/refusal"
+	"github.com/chatfold/chatfold/server/internal/shared"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
 // Validator checks writes without a database. Goroutines may share it.
 type Validator struct {
 	limits Limits
-	// The last large snapshot of recently written channels. It was valid, so what the next one shares
-	// with it need not be inflated or checked again.
 	recent *lru.Cache[channelOf, *lastSnapshot]
 }
 
@@ -30,57 +31,75 @@ type channelOf struct {
 	channel  string
 }
 
+// lastSnapshot is the last large snapshot of a recently written channel. It was valid, so the start that the
+// next one shares with it need not be inflated, checked or cut again. The write that uses it keeps it locked
+// until it is stored, since its text is in these buffers.
 type lastSnapshot struct {
 	sync.Mutex
 	inflate.Snapshots
-	commas int // in every result since it was empty, and so no fewer than the snapshot has items
+	outline *shared.Outline
+	commas  int // no fewer than the snapshot has items
 }
 
 // NewValidator returns a validator.
 func NewValidator(limits Limits) *Validator {
-	const memory = 64 << 20
+	const memory = 48 << 20
 	return &Validator{limits: limits, recent: lru.New[channelOf, *lastSnapshot](memory)}
 }
 
-// worthRemembering is the stored size from which a snapshot is checked against the last one.
+// worthRemembering is the compressed size from which a snapshot is checked against the last one.
 const worthRemembering = 32 << 10
 
-// checkBlob makes sure that a blob inflates to valid JSON, and rewrites one that holds NaN or Infinity.
-func (v *Validator) checkBlob(workflow int64, field string, blob *store.NewBlob) error {
-	if blob.Action == fold.Snapshot && len(blob.Data) >= worthRemembering {
-		key := channelOf{workflow, strings.Clone(blob.Channel)} // or the cache would hold on to the whole body
-		if clean, err := v.checkAgainstLast(key, blob); clean || err != nil {
-			return v.inflateFault(field, err)
-		}
-	}
-	text, err := inflate.Text(blob.Data, v.limits.Inflated)
-	if err != nil {
-		return v.inflateFault(field, err)
-	}
-	cleaned, err := v.limits.clean(field, text, 0)
-	if err != nil {
-		return err
-	}
-	if blob.InflatedSize = len(text); cleaned != rawjson.Trim(text) {
-		return v.pack(field, cleaned, blob)
-	}
-	blob.Text = cleaned
-	return checkItems(field, blob.Channel, cleaned)
+// reserveText takes from the request's share for a text and its outline, with the buffers that lead to them.
+func reserveText(ctx context.Context) inflate.Reserve {
+	return func(size int) error { return budget.From(ctx).Take(3 * size) }
 }
 
-// checkItems counts the items and keys of a chat blob, at any depth, by the commas between them.
-func checkItems(field, channel, text string) error {
+// checkBlob makes sure that an upload inflates to valid JSON, and gives its blob that text.
+func (v *Validator) checkBlob(ctx context.Context, workflow int64, up *upload, blob *store.NewBlob) error {
+	blob.SHA256 = sha256.Sum256(up.data)
+	if blob.Action == fold.Snapshot && len(up.data) >= worthRemembering {
+		if clean, err := v.checkAgainstLast(ctx, workflow, up, blob); clean || err != nil {
+			return v.inflateFault(up.field, err)
+		}
+	}
+	text, err := inflate.Reserved(up.data, v.limits.Inflated, reserveText(ctx))
+	if err != nil {
+		return v.inflateFault(up.field, err)
+	}
+	cleaned, err := v.limits.clean(up.field, text, 0)
+	if err != nil {
+		return err
+	} else if cleaned != rawjson.Trim(text) { // it held NaN or Infinity
+		return v.pack(up.field, cleaned, blob)
+	}
+	blob.Text, blob.Outline = text, shared.Cut(text)
+	return checkItems(up.field, blob)
+}
+
+// chatItems counts the items of a list in the chat's channel.
+func chatItems(channel, list string) (count int) {
+	if channel == fold.ChatChannel {
+		for range rawjson.Items(list) {
+			count++
+		}
+	}
+	return count
+}
+
+// checkItems notes the items of a chat blob. Its limit is on items and keys at any depth, which the commas count.
+func checkItems(field string, blob *store.NewBlob) error {
+	channel, text := blob.Channel, rawjson.Trim(blob.Text)
+	blob.Items = chatItems(channel, text)
 	if channel != fold.ChatChannel || strings.Count(text, ",") < maxChatItems {
 		return nil
 	}
-	commas, quoted := 0, false
+	commas := 0
 	for at := 0; at < len(text); at++ {
-		switch c := text[at]; {
-		case c == '\\':
-			at++
-		case c == '"':
-			quoted = !quoted
-		case c == ',' && !quoted:
+		switch text[at] {
+		case '"':
+			at = rawjson.StringEnd(text, at) - 1
+		case ',':
 			commas++
 		}
 	}
@@ -90,29 +109,37 @@ func checkItems(field, channel, text string) error {
 	return nil
 }
 
-// checkAgainstLast reports whether a snapshot is sure to pass as it stands.
-func (v *Validator) checkAgainstLast(key channelOf, blob *store.NewBlob) (clean bool, err error) {
+// checkAgainstLast reports whether a snapshot is sure to pass as it stands. If so, it gives the blob its text.
+func (v *Validator) checkAgainstLast(ctx context.Context, workflow int64, up *upload, blob *store.NewBlob) (clean bool, err error) {
+	key := channelOf{workflow, strings.Clone(blob.Channel)} // or the cache would hold on to the whole body
 	last := v.recent.Get(key, func() (*lastSnapshot, int) { return new(lastSnapshot), 0 })
-	last.Lock()
-	defer last.Unlock()
-	rest, err := last.Next(blob.Data, v.limits.Inflated)
+	if !last.TryLock() {
+		return false, nil
+	}
+	view, err := last.View(up.data, v.limits.Inflated, reserveText(ctx))
 	if err == nil {
-		cleaned, fault := rawjson.Clean(rest, v.limits.Depth)
-		last.commas += strings.Count(rest, ",")
-		fewItems := last.commas < maxChatItems || blob.Channel != fold.ChatChannel
-		clean, blob.InflatedSize = fault == nil && cleaned == rest && fewItems, last.Size()
+		if view.Skipped == 0 {
+			last.commas = 0
+		}
+		last.commas += strings.Count(view.Rest, ",")
+		cleaned, fault := rawjson.Clean(view.Rest, v.limits.Depth)
+		clean = fault == nil && cleaned == view.Rest && (last.commas < maxChatItems || blob.Channel != fold.ChatChannel)
 	}
 	if !clean {
-		last.Snapshots, last.commas = inflate.Snapshots{}, 0
+		v.recent.Remove(key) // and it stays locked, so that nobody goes on from it
+		return false, err
 	}
-	v.recent.Weigh(key, last, 256+last.Weight())
-	return clean, err
+	last.outline = shared.CutAfter(last.outline, view.Text, view.Same)
+	blob.Text, blob.Outline, up.borrowed = view.Text, last.outline, last
+	blob.Items = view.Skipped + chatItems(blob.Channel, view.Rest)
+	v.recent.Weigh(key, last, last.Weight()+last.outline.Weight())
+	return true, nil
 }
 
 func (v *Validator) inflateFault(field string, err error) error {
 	switch {
-	case err == nil:
-		return nil
+	case err == nil || errors.As(err, new(*refusal.Error)):
+		return err
 	case errors.Is(err, inflate.ErrTooLarge):
 		return refusal.TooLarge("%s inflates past the limit of %d bytes (--max-inflated)", field, v.limits.Inflated)
 	default:
@@ -120,25 +147,29 @@ func (v *Validator) inflateFault(field string, err error) error {
 	}
 }
 
-var packers = sync.Pool{New: func() any { return zlib.NewWriter(nil) }}
-
-// pack makes a blob of text, within the limits that a writer's own would have to meet.
+// pack gives a blob valid JSON that the server made, within the limits that a writer's own would have to meet.
 func (v *Validator) pack(field, text string, blob *store.NewBlob) error {
 	if len(text) > v.limits.Inflated {
 		return v.inflateFault(field, inflate.ErrTooLarge)
 	}
-	if err := checkItems(field, blob.Channel, text); err != nil {
-		return err
-	}
-	var data bytes.Buffer
-	packer := packers.Get().(*zlib.Writer)
-	defer packers.Put(packer)
-	packer.Reset(&data)
-	_, _ = io.WriteString(packer, text) // a buffer takes everything
-	_ = packer.Close()
-	if data.Len() > v.limits.Blob {
+	if len(text) > v.limits.Blob/2 && compressedSize(text) > v.limits.Blob {
 		return refusal.TooLarge("%s compresses to more than the limit of %d bytes (--max-blob)", field, v.limits.Blob)
 	}
-	blob.Data, blob.InflatedSize, blob.Text = data.Bytes(), len(text), text
-	return nil
+	*blob = blob.WithText(text)
+	return checkItems(field, blob)
+}
+
+type byteCount int
+
+func (c *byteCount) Write(data []byte) (int, error) {
+	*c += byteCount(len(data))
+	return len(data), nil
+}
+
+func compressedSize(text string) int {
+	var size byteCount
+	compressor := zlib.NewWriter(&size)
+	_, _ = io.Copy(compressor, struct{ io.Reader }{strings.NewReader(text)}) // in parts, and counting cannot fail
+	_ = compressor.Close()
+	return int(size)
 }

@@ -17,10 +17,11 @@ func TestASnapshotCannotGrowPastTheLimitOfItemsBehindASkippedPrefix(t *testing.T
 		for i := 1; i < count; i++ {
 			text = strconv.AppendInt(append(text, ','), int64(i%5000), 10)
 		}
-		blob := store.NewBlob{Channel: fold.ChatChannel, Action: fold.Snapshot, Data: workload.Pack(string(text) + "]")}
-		err := validator.checkBlob(1, "data", &blob)
-		if refused := err != nil && strings.Contains(err.Error(), "limit"); refused != (count > maxChatItems) || len(blob.Data) < worthRemembering {
-			t.Errorf("%d items in %d bytes: %v", count, len(blob.Data), err)
+		up := upload{field: "data", data: workload.Pack(string(text) + "]")}
+		err := validator.checkBlob(t.Context(), 1, &up, &store.NewBlob{Channel: fold.ChatChannel, Action: fold.Snapshot})
+		(&Checkpoint{uploads: []upload{up}}).Release()
+		if refused := err != nil && strings.Contains(err.Error(), "limit"); refused != (count > maxChatItems) || len(up.data) < worthRemembering {
+			t.Errorf("%d items in %d bytes: %v", count, len(up.data), err)
 		}
 	}
 }

@@ -34,6 +34,10 @@ func NewWriter(validator *Validator, database *store.Store, service *chats.Servi
 // Write validates and stores one checkpoint, and returns its header.
 func (w *Writer) Write(ctx context.Context, workflow int64, body Fields) (store.Header, error) {
 	c, err := w.check(ctx, workflow, body)
+	defer c.Release()
+	if err == nil {
+		err = w.joinSplices(ctx, workflow, c)
+	}
 	if err == nil && len(c.values) > 0 {
 		if err = w.derive(ctx, workflow, c); errors.Is(err, chats.ErrMissingBlob) {
 			err = w.derive(ctx, workflow, c)
@@ -42,7 +46,7 @@ func (w *Writer) Write(ctx context.Context, workflow int64, body Fields) (store.
 	if err != nil {
 		return store.Header{}, err
 	}
-	c.header.ID, err = w.store.Write(ctx, workflow, c.header, c.blobs)
+	c.header.ID, err = w.store.Write(ctx, workflow, c.header, c.blobs, c.expected)
 	switch {
 	case errors.Is(err, store.ErrChangedParent):
 		err = refusal.New(http.StatusConflict, "parent_ts differs from the one that this thread_ts was stored with")
@@ -59,9 +63,9 @@ func (w *Writer) check(ctx context.Context, workflow int64, body Fields) (*Check
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	c, err := w.validator.Checkpoint(workflow, body)
+	c, err := w.validator.Checkpoint(ctx, workflow, body)
 	if err != nil {
-		return nil, err
+		return c, err
 	}
 	size := len(c.header.Checkpoint)
 	for _, value := range c.values {

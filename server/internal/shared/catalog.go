@@ -43,7 +43,7 @@ func (c *Catalog) Continue(packs []Pack) bool {
 		packs = packs[1:]
 	}
 	for _, pack := range packs {
-		if pack.IsMark() {
+		if pack.Pieces() == 0 {
 			return false
 		}
 		c.Add(pack)

@@ -55,6 +55,9 @@ func CutAfter(earlier *Outline, text string, same int) *Outline {
 // Size is the length of the text.
 func (o *Outline) Size() int { return len(o.text) }
 
+// HasPieces is false for a text whose recipe holds all of it. Encoding that needs no catalog.
+func (o *Outline) HasPieces() bool { return len(o.root.parts) > 0 }
+
 // Digest stands for the text.
 func (o *Outline) Digest() [sha256.Size]byte { return sha256.Sum256(o.root.hash[:]) }
 

@@ -1,6 +1,9 @@
 package shared
 
-import "encoding/binary"
+import (
+"encoding/binary"
+"math"
+)
 
 // Encoder turns outlines into recipes, and the pieces that the catalog lacks into packs. Its results hold only
 // if its packs are the next ones that the workflow stores, so use it under the workflow's lock.
@@ -22,7 +25,7 @@ func NewEncoder(catalog *Catalog) *Encoder {
 
 // Recipe encodes a text for the row that owner names. The same owner must be given to read it.
 func (e *Encoder) Recipe(outline *Outline, owner string) []byte {
-	e.Prepare(outline, int(^uint(0)>>1))
+	e.Prepare(outline, math.MaxInt)
 	sealed := seal(owner, outline.spelled, outline.root.hash)
 	return e.appendPiece(append([]byte{format, byte(outline.spelled)}, sealed[:]...), outline.text, outline.root)
 }

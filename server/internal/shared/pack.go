@@ -21,6 +21,9 @@ type Pack struct {
 	Data []byte
 }
 
+// Pieces counts the pieces that the index lists, erased ones too.
+func (p Pack) Pieces() int { return max(0, len(p.Index)-stampSize-crcSize) / len(hash{}) }
+
 const (
 	stampSize, crcSize = 8, 4
 	// A pack is closed at fullPack bytes of pieces, as a reader must decompress all of it for any one.

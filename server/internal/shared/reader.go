@@ -29,6 +29,16 @@ type Recipe struct {
 	Owner string
 }
 
+// SizeOf is about the length of a recipe's text, before anything is checked.
+func SizeOf(recipe []byte) (size int) {
+	in := input{rest: string(recipe[min(recipeHead, len(recipe)):])}
+	for size = len(in.sized()); in.rest != ""; size += len(in.sized()) {
+		_, _ = in.signed(), in.number()
+		size += int(min(in.number(), 1<<32))
+	}
+	return size
+}
+
 // Fetch calls each for those of a workflow's packs that exist. Their data need be valid only during the call.
 type Fetch func(ids []int64, each func(id int64, data []byte) error) error
 

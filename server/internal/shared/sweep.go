@@ -59,6 +59,3 @@ func (s *Sweep) Erase(pack Pack) (swept Pack, kept int, err error) {
 func (s *Sweep) Mark(last int64) Pack {
 	return Pack{ID: last + 1, Index: newIndex(s.workflow, last+1, nil), Data: []byte{}}
 }
-
-// IsMark reports whether a pack is what a sweep left.
-func (p Pack) IsMark() bool { return len(p.Index) < stampSize+len(hash{})+crcSize }

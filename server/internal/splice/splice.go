@@ -20,34 +20,53 @@ var (
 
 // Join returns the text that a splice stands for, which may not be JSON. The splice is valid JSON: a list of
 // strings, which are literal text, and of objects {path, count}, which name text of the base. The base is
-// valid JSON, or empty if there is none. Errors never quote either.
-func Join(splice, base string, limit int) (string, error) {
+// valid JSON, or empty if there is none. Reserve hears of the memory that is needed, and may refuse it.
+// Errors never quote either text.
+func Join(splice, base string, limit int, reserve func(bytes int) error) (string, error) {
 	if !rawjson.IsList(splice) {
 		return "", errors.New("must be a list of parts")
 	}
-	j := joiner{root: &value{text: base}, limit: limit}
-	number := 0
-	for _, part := range rawjson.Items(splice) {
-		if err := j.add(part); err != nil {
-			return "", fmt.Errorf("part %d %w", number, err)
-		}
-		number++
+	// The first round only measures.
+	j := joiner{root: &value{text: base}, limit: limit, reserve: reserve}
+	if err := j.addAll(splice); err != nil {
+		return "", err
 	}
-	return j.out.String(), nil
+	if err := reserve(j.size); err != nil {
+		return "", err
+	}
+	j.out = new(strings.Builder)
+	j.out.Grow(j.size)
+	j.size = 0
+	err := j.addAll(splice)
+	return j.out.String(), err
 }
 
 type joiner struct {
-	root  *value
-	out   strings.Builder
-	limit int
+	root        *value
+	out         *strings.Builder
+	size, limit int
+	reserve     func(bytes int) error
 }
 
 func (j *joiner) write(texts ...string) error {
 	for _, text := range texts {
-		if j.out.Len()+len(text) > j.limit {
+		j.size += len(text)
+		if j.size > j.limit {
 			return ErrTooLarge
+		} else if j.out != nil {
+			j.out.WriteString(text)
 		}
-		j.out.WriteString(text)
+	}
+	return nil
+}
+
+func (j *joiner) addAll(splice string) error {
+	number := 0
+	for _, part := range rawjson.Items(splice) {
+		if err := j.add(part); err != nil {
+			return fmt.Errorf("part %d %w", number, err)
+		}
+		number++
 	}
 	return nil
 }
@@ -63,8 +82,11 @@ func (j *joiner) add(part string) error {
 	var parent *value
 	at, place := j.root, 0
 	for _, step := range rawjson.Items(fields.Get("path")) {
-		var err error
-		if place, err = at.find(step); err != nil {
+		err := at.takeApart(j.reserve)
+		if err == nil {
+			place, err = at.find(step)
+		}
+		if err != nil {
 			return err
 		}
 		parent, at = at, at.child(place)
@@ -110,7 +132,22 @@ type value struct {
 	children map[int]*value // nil until it is taken apart
 }
 
-func (v *value) takeApart() {
+func (v *value) takeApart(reserve func(bytes int) error) error {
+	if v.children != nil {
+		return nil
+	}
+	// Counting commas and colons, those in strings too, costs no memory and errs on the safe side.
+	const perValue, perItem, perMember, mostMembers = 512, 8, 128, 2_000_000
+	needed := perItem * strings.Count(v.text, ",")
+	if rawjson.IsObject(v.text) {
+		needed = perMember * strings.Count(v.text, ":")
+	}
+	if needed > perMember*mostMembers {
+		return ErrNoBase // so its writer sends it whole
+	}
+	if err := reserve(perValue + needed); err != nil {
+		return err
+	}
 	v.children, v.members = map[int]*value{}, rawjson.Members(v.text)
 	for offset, item := range rawjson.Items(v.text) {
 		v.items = append(v.items, [2]uint32{uint32(offset), uint32(offset + len(item))})
@@ -119,6 +156,7 @@ func (v *value) takeApart() {
 	for i, member := range v.members {
 		v.places[member.Name] = i
 	}
+	return nil
 }
 
 func (v *value) length() int { return len(v.items) + len(v.members) }
@@ -127,9 +165,6 @@ func (v *value) item(i int) string { return v.text[v.items[i][0]:v.items[i][1]] 
 
 // find returns the place of the item or member that a step of a path names.
 func (v *value) find(step string) (int, error) {
-	if v.children == nil {
-		v.takeApart()
-	}
 	if rawjson.IsString(step) {
 		if place, exists := v.places[rawjson.Unquote(step)]; exists {
 			return place, nil

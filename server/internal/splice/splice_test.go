@@ -10,6 +10,8 @@ import (
 
 const base = `[1.50, "two", {"a": [true, null], "b\u00e9": {}, "c": 3}]`
 
+func anySize(int) error { return nil }
+
 func TestPartsAreJoined(t *testing.T) {
 	for parts, want := range map[string]string{
 		`[{"path":[]}]`: base,
@@ -18,7 +20,7 @@ func TestPartsAreJoined(t *testing.T) {
 		`["{", {"path":[2,"bé"],"count":2}, "}"]`:        `{"b\u00e9":{},"c":3}`,
 		`["[", {"path":[1],"count":0}, "]"]`:             `[]`,
 	} {
-		if got, err := splice.Join(parts, base, 100); got != want || err != nil {
+		if got, err := splice.Join(parts, base, 100, anySize); got != want || err != nil {
 			t.Errorf("%s gave %s, %v", parts, got, err)
 		}
 	}
@@ -31,14 +33,14 @@ func TestWhatTheBaseLacksIsToldFromAMalformedSplice(t *testing.T) {
 		`{}`: false, `[1]`: false, `[{"path":[-1]}]`: false, `[{"path":[0.5]}]`: false, `[{"path":[],"count":1}]`: false,
 		`[{"path":[0],"count":-1}]`: false, `[{"path":[0],"count":"1"}]`: false,
 	} {
-		if _, err := splice.Join(parts, base, 100); err == nil || errors.Is(err, splice.ErrNoBase) != lacks {
+		if _, err := splice.Join(parts, base, 100, anySize); err == nil || errors.Is(err, splice.ErrNoBase) != lacks {
 			t.Errorf("%s: %v", parts, err)
 		}
 	}
-	if _, err := splice.Join(`[{"path":[]}]`, "", 100); !errors.Is(err, splice.ErrNoBase) {
+	if _, err := splice.Join(`[{"path":[]}]`, "", 100, anySize); !errors.Is(err, splice.ErrNoBase) {
 		t.Errorf("without a base: %v", err)
 	}
-	if _, err := splice.Join(`[{"path":[]},{"path":[]}]`, base, 100); !errors.Is(err, splice.ErrTooLarge) {
+	if _, err := splice.Join(`[{"path":[]},{"path":[]}]`, base, 100, anySize); !errors.Is(err, splice.ErrTooLarge) {
 		t.Errorf("past the limit: %v", err)
 	}
 }
@@ -49,7 +51,7 @@ func FuzzJoin(f *testing.F) {
 		if !json.Valid([]byte(parts)) || !json.Valid([]byte(base)) {
 			return
 		}
-		if text, _ := splice.Join(parts, base, 64); len(text) > 64 {
+		if text, _ := splice.Join(parts, base, 64, anySize); len(text) > 64 {
 			t.Errorf("%d bytes pass the limit", len(text))
 		}
 	})

@@ -2,39 +2,97 @@ package store
 
 import (
 	"context"
+	"crypto/sha256"
 	"database/sql"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/chatfold/chatfold/internal/inflate"
+	"github.com/chatfold/chatfold/server/internal/shared"
 )
 
 // Span is all of a workflow's blobs in one channel with ids from First to Last.
 type Span struct {
 	Workflow int64  `json:"w"`
-	Channel  string `json:"c"`
+	Channel  string `json:"c,omitempty"`
 	First    int64  `json:"low"`
 	Last     int64  `json:"high"`
 }
 
-// BlobData is a loaded blob. Its bytes are valid only during the call that gets it.
-type BlobData struct {
-	Workflow, ID int64
-	SHA256, Data sql.RawBytes
+// Blob is a loaded blob, in either format.
+type Blob struct {
+	ID     int64
+	SHA256 [sha256.Size]byte // to compare with the metadata
+	Zlib   []byte            // of format 1: the stream that its writer sent
+	Shared shared.Text       // otherwise
+
+	data []byte // the row's
+}
+
+// Text returns the blob's text, byte for byte as it was written, which has so many bytes.
+func (b *Blob) Text(size int) (string, error) {
+	if b.Zlib == nil {
+		return b.Shared.String(), nil
+	}
+	text, err := inflate.Exact(b.Zlib, size)
+	if err != nil {
+		return "", fmt.Errorf("blob %d %w", b.ID, err)
+	}
+	return text, nil
+}
+
+// blobOwner names a blob's row in the seal of its recipe.
+func blobOwner(workflow, id int64) string {
+	return string(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte("blob"), uint64(workflow)), uint64(id)))
 }
 
 var blobsLookup = lookup{
-	keys: []string{"w bigint", "c text", "low bigint", "high bigint"}, columns: "workflow_id, id, sha256, data",
+	keys: []string{"w bigint", "c text", "low bigint", "high bigint"}, columns: "id, sha256, data",
 	table: "chatfold_blobs", where: "workflow_id = r.w AND channel = r.c AND id BETWEEN r.low AND r.high", order: "id",
 }
 
-// Blobs streams the blobs of some spans in one query, span by span and by rising id. The callback must
-// not use the store.
-func (s *Store) Blobs(ctx context.Context, spans []Span, each func(*BlobData) error) error {
-	var blob BlobData
-	scan := into(&blob.Workflow, &blob.ID, &blob.SHA256, &blob.Data)
-	return s.read(ctx, bulkTimeout, func(rows *sql.Rows) error {
+// Blobs loads the blobs of some spans, span by span and by rising id. BatchLength says how many to ask for. It
+// takes one query for the rows, and one for each level of their text that leads to packs which it lacks.
+func (l *Loader) Blobs(ctx context.Context, spans []Span) ([]Blob, error) {
+	return twiceIfDamaged(func() ([]Blob, error) {
+		blobs, err := l.blobRows(ctx, nil, spans)
+		if err != nil {
+			return nil, err
+		}
+		var recipes []shared.Recipe
+		for _, blob := range blobs {
+			if blob.Zlib == nil {
+				recipes = append(recipes, shared.Recipe{Data: blob.data, Owner: blobOwner(l.workflow, blob.ID)})
+			}
+		}
+		texts, err := l.texts(ctx, nil, recipes)
+		for i := 0; len(texts) > 0; i++ {
+			if blobs[i].Zlib == nil {
+				blobs[i].Shared, texts = texts[0], texts[1:]
+			}
+		}
+		return blobs, err
+	})
+}
+
+func (l *Loader) blobRows(ctx context.Context, tx *sql.Tx, spans []Span) (blobs []Blob, err error) {
+	var blob Blob
+	var sum sql.RawBytes
+	scan := into(&blob.ID, &sum, &blob.data)
+	err = l.store.readIn(ctx, tx, bulkTimeout, func(rows *sql.Rows) error {
 		if err := scan(rows); err != nil {
 			return err
 		}
-		s.metrics.BlobsLoaded.Inc()
-		s.metrics.BlobBytesLoaded.Add(float64(len(blob.Data)))
-		return each(&blob)
-	}, s.engine.forEach(blobsLookup), keys(spans))
+		blob.Zlib, blob.SHA256 = nil, [sha256.Size]byte{}
+		if inflate.HasPlainHeader(blob.data) {
+			blob.Zlib, blob.SHA256 = blob.data, sha256.Sum256(blob.data) // it has no seal, but was listed by this sum
+		} else if len(sum) == sha256.Size {
+			blob.SHA256 = [sha256.Size]byte(sum)
+		}
+		l.store.metrics.BlobsLoaded.Inc()
+		l.store.metrics.BlobBytesLoaded.Add(float64(len(blob.data)))
+		blobs = append(blobs, blob)
+		return nil
+	}, l.store.engine.forEach(blobsLookup), keys(spans))
+	return blobs, err
 }

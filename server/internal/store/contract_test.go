@@ -40,7 +40,7 @@ func (s subject) create(key string) store.Row {
 }
 
 func (s subject) write(threadTS, parentTS string, blobs ...store.NewBlob) error {
-	_, err := s.Write(s.Context(), s.id, store.Header{ThreadTS: threadTS, ParentTS: parentTS, Metadata: "{}", Checkpoint: "{}"}, blobs)
+	_, err := s.Write(s.Context(), s.id, store.Header{ThreadTS: threadTS, ParentTS: parentTS, Metadata: "{}", Checkpoint: "{}"}, blobs, store.Expected{})
 	return err
 }
 
@@ -51,7 +51,11 @@ func (s subject) changes(since store.LastWrite) store.Changes {
 }
 
 func (s subject) data(spans ...store.Span) (data []string) {
-	testbed.Must(s.T, s.Blobs(s.Context(), spans, func(blob *store.BlobData) error { data = append(data, string(blob.Data)); return nil }))
+	blobs, err := s.Loader(s.Context(), s.id).Blobs(s.Context(), spans)
+	testbed.Must(s.T, err)
+	for _, blob := range blobs {
+		data = append(data, blob.Shared.String())
+	}
 	return data
 }
 
@@ -68,7 +72,7 @@ func (s subject) is(err, want error) {
 }
 
 func blob(channel, version, data string) store.NewBlob {
-	return store.NewBlob{Channel: channel, Version: version, Action: fold.Delta, Data: []byte(data)}
+	return store.NewBlob{Channel: channel, Version: version, Action: fold.Delta}.WithText(data)
 }
 
 var contract = map[string]func(subject){
@@ -88,12 +92,12 @@ var contract = map[string]func(subject){
 	},
 	"a deleted workflow is gone, and its id is not used again": func(s subject) {
 		s.is(s.write("a", "", blob("c", "1", "x")), nil)
-		s.is(s.SaveHistory(s.Context(), s.id, []byte("x")), nil)
+		s.is(s.SaveHistoryAt(s.Context(), s.id, 0, []byte("x")), nil)
 		s.is(s.Delete(s.Context(), s.id), nil)
 		s.is(s.Delete(s.Context(), s.id), store.ErrNotFound)
 		s.is(s.write("b", "a"), store.ErrNotFound)
-		s.is(s.AddPendingWrites(s.Context(), s.id, []store.PendingWrite{{Data: "x"}}), store.ErrNotFound)
-		s.is(s.SaveHistory(s.Context(), s.id, []byte("x")), nil)
+		s.is(s.AddPendingWrites(s.Context(), s.id, []store.PendingWrite{{Data: "x"}}, store.Expected{}), store.ErrNotFound)
+		s.is(s.SaveHistoryAt(s.Context(), s.id, 0, []byte("x")), nil)
 		s.is(s.SavedHistories(s.Context(), []int64{s.id}, func(int64, []byte) { s.Error("a saved history is left") }), nil)
 		s.equal(len(s.changes(store.LastWrite{}).Blobs), 0)
 		s.equal(s.create("").ID > s.id, true)
@@ -101,7 +105,7 @@ var contract = map[string]func(subject){
 	"a resend keeps the newest header and the first of each blob": func(s subject) {
 		s.is(s.write("a", "", blob("c", "1", "first"), blob("c", "1", "second")), nil)
 		header := store.Header{ID: 1, ThreadTS: "a", Namespace: "n", Group: -2, ChannelKeys: []string{}, Metadata: "{\x00}", Checkpoint: "{ }"}
-		id, err := s.Write(s.Context(), s.id, header, []store.NewBlob{blob("c", "1", "third"), blob("c", "", "new")})
+		id, err := s.Write(s.Context(), s.id, header, []store.NewBlob{blob("c", "1", "third"), blob("c", "", "new")}, store.Expected{})
 		s.is(err, nil)
 		found, err := s.Header(s.Context(), store.Place{Workflow: s.id, ThreadTS: "a"})
 		s.is(err, nil)
@@ -126,7 +130,7 @@ var contract = map[string]func(subject){
 		heads, err := s.Heads(s.Context(), []int64{s.id, -1})
 		s.is(err, nil)
 		s.equal(heads, map[int64]store.Head{s.id: later.Head})
-		s.equal([]any{later.Continues, len(later.Blobs), later.Blobs[0].ThreadTS, later.Blobs[0].StoredSize}, []any{true, 1, "b", 2})
+		s.equal([]any{later.Continues, len(later.Blobs), later.Blobs[0].ThreadTS, later.Blobs[0].InflatedSize}, []any{true, 1, "b", 2})
 		s.is(s.write("a", ""), nil)
 		s.equal(s.changes(head).Continues, true)
 		head.Stamp++
@@ -172,22 +176,20 @@ var contract = map[string]func(subject){
 			return text.String()
 		}
 		header := store.Header{ThreadTS: name(1, 255), ParentTS: name(2, 255), Namespace: name(3, 4096), Metadata: "{}", Checkpoint: "{}"}
-		_, err := s.Write(s.Context(), s.create(name(4, 255)).ID, header, []store.NewBlob{blob(name(5, 255), name(6, 255), "x")})
+		_, err := s.Write(s.Context(), s.create(name(4, 255)).ID, header, []store.NewBlob{blob(name(5, 255), name(6, 255), "x")}, store.Expected{})
 		s.is(err, nil)
-		s.is(s.AddPendingWrites(s.Context(), s.id, []store.PendingWrite{{ThreadTS: name(1, 255), Task: name(7, 255), Data: "x"}}), nil)
+		s.is(s.AddPendingWrites(s.Context(), s.id, []store.PendingWrite{{ThreadTS: name(1, 255), Task: name(7, 255), Data: "x"}}, store.Expected{}), nil)
 	},
 	"of pending writes the first stays, unless its index is negative": func(s subject) {
 		write := func(index int64, data string) store.PendingWrite {
 			return store.PendingWrite{ThreadTS: "a", Task: "t", Index: index, Data: data}
 		}
-		s.is(s.AddPendingWrites(s.Context(), s.id, []store.PendingWrite{write(1, "a"), write(-1, "b"), write(1, "c"), write(-1, "d")}), nil)
-		s.is(s.AddPendingWrites(s.Context(), s.id, []store.PendingWrite{write(0, "e"), write(1, "f"), write(-1, "g")}), nil)
-		found, err := s.PendingWrites(s.Context(), []store.Place{{Workflow: s.id, ThreadTS: "a"}})
+		s.is(s.AddPendingWrites(s.Context(), s.id, []store.PendingWrite{write(1, "a"), write(-1, "b"), write(1, "c"), write(-1, "d")}, store.Expected{}), nil)
+		s.is(s.AddPendingWrites(s.Context(), s.id, []store.PendingWrite{write(0, "e"), write(1, "f"), write(-1, "g")}, store.Expected{}), nil)
+		page, err := s.PendingPage(s.Context(), []store.Place{{Workflow: s.id, ThreadTS: "a"}})
 		s.is(err, nil)
 		got := ""
-		for _, write := range found["a"] {
-			got += write.Data
-		}
+		s.is(page.Each(s.Context(), "a", func(write store.PendingWrite) { got += write.Data }), nil)
 		s.equal(got, "age")
 	},
 	"only idle workflows expire": func(s subject) {

@@ -1,13 +1,14 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/chatfold/chatfold/server/internal/feed"
+	"github.com/chatfold/chatfold/server/internal/shared"
 )
 
 // PendingWrite is what a task wrote between two checkpoints.
@@ -19,39 +20,69 @@ type PendingWrite struct {
 	Data               string // a JSON string, as it was written
 }
 
+// interruptChannel holds a task's question. LangGraph gives it a negative index, so that a second question
+// replaces the first. GitLab's gateway gives it 0, and means the same.
+const interruptChannel = "__interrupt__"
+
+func (w PendingWrite) replaces(earlier PendingWrite) bool {
+	return w.Index < 0 || w.Channel == interruptChannel && earlier.Channel == interruptChannel
+}
+
+// owner names the write's row in the seal of its recipe.
+func (w PendingWrite) owner(workflow int64) string {
+	return fmt.Sprintf("write\x00%d\x00%s\x00%s\x00%d", workflow, w.ThreadTS, w.Task, w.Index)
+}
+
 // AddPendingWrites stores the writes of one checkpoint, all or nothing. Of two with one task and index
-// the first stays, unless the index is negative.
-func (s *Store) AddPendingWrites(ctx context.Context, workflow int64, writes []PendingWrite) error {
+// the first stays, unless the index is negative or both are interrupts.
+func (s *Store) AddPendingWrites(ctx context.Context, workflow int64, writes []PendingWrite, expectations ...Expected) error {
+	expected := append(expectations, Expected{})[0]
 	writes = distinct(writes)
-	size := 0
-	for _, write := range writes {
-		size += len(write.Data) + 256
+	texts := make([]newText, len(writes))
+	for i, write := range writes {
+		texts[i] = newText{outline: shared.CutQuoted(write.Data), owner: write.owner(workflow)}
 	}
-	return s.commitOne(ctx, size, feed.Change{Workflow: workflow, Kind: feed.PendingWrites}, func(ctx context.Context, tx *sql.Tx) error {
-		var last int64
-		err := s.query(ctx, tx, into(&last),
+	packs, release, err := s.packWriterFor(ctx, workflow, outlinesOf(texts))
+	if err != nil {
+		return err
+	}
+	defer release()
+	if err := packs.storeAhead(ctx, expected, texts); err != nil {
+		return err
+	}
+	const perWrite = 1 << 10
+	change := feed.Change{Workflow: workflow, Kind: feed.PendingWrites}
+	return s.commitOne(ctx, shortWrite+perWrite*len(writes), change, func(ctx context.Context, tx *sql.Tx) error {
+		var last, epoch int64
+		err := s.query(ctx, tx, into(&last, &epoch),
 			"UPDATE chatfold_workflows SET updated_at = $2, last_pending = last_pending + $3 WHERE id = $1"+
-				s.engine.leased()+" RETURNING last_pending",
+				s.engine.leased()+" RETURNING last_pending, epoch",
 			workflow, time.Now().UnixMicro(), len(writes))
 		if err != nil {
 			return err
 		} else if last == 0 {
 			return ErrNotFound
 		}
-		id := last - int64(len(writes))
-		for chunk := range slices.Chunk(writes, 100) {
-			const columns = 8
-			var args []any
-			for _, w := range chunk {
-				id++
-				args = append(args, workflow, id, w.Index, w.ThreadTS, w.Task, w.Channel, w.WriteType, []byte(w.Data))
-			}
+		if err := s.checkExpected(ctx, tx, workflow, epoch, expected); err != nil {
+			return err
+		}
+		if err := packs.encode(ctx, tx, texts); err != nil {
+			return err
+		}
+		const columns = 8
+		args := make([]any, 0, columns*len(writes))
+		for i, w := range writes {
+			args = append(args, workflow, last-int64(len(writes)-1-i), w.Index, w.ThreadTS, w.Task, w.Channel, w.WriteType, texts[i].recipe)
+		}
+		// SQLite's driver searches all arguments for each one that it binds, so long statements are slow.
+		const rowsAtOnce = 16
+		for some := range slices.Chunk(args, rowsAtOnce*columns) {
 			if err := s.exec(ctx, tx, `
-				INSERT INTO chatfold_pending_writes (workflow_id, id, idx, thread_ts, task, channel, write_type, data)
-				VALUES `+placeholders(len(args), columns)+`
+				INSERT INTO chatfold_pending_writes AS stored (workflow_id, id, idx, thread_ts, task, channel, write_type, data)
+				VALUES `+placeholders(len(some), columns)+`
 				ON CONFLICT (workflow_id, thread_ts, task, idx) DO UPDATE
 				SET channel = excluded.channel, write_type = excluded.write_type, data = excluded.data
-				WHERE excluded.idx < 0`, args...); err != nil {
+				WHERE excluded.idx < 0 OR excluded.channel = '`+interruptChannel+`' AND stored.channel = excluded.channel`, some...); err != nil {
 				return err
 			}
 		}
@@ -68,34 +99,15 @@ func distinct(writes []PendingWrite) []PendingWrite {
 	var kept []PendingWrite
 	places := map[key]int{}
 	for _, write := range writes {
-		if at, repeated := places[key{write.Task, write.Index}]; !repeated {
-			places[key{write.Task, write.Index}], kept = len(kept), append(kept, write)
-		} else if write.Index < 0 {
+		at, repeated := places[key{write.Task, write.Index}]
+		if !repeated {
+			places[key{write.Task, write.Index}] = len(kept)
+			kept = append(kept, write)
+		} else if write.replaces(kept[at]) {
 			kept[at] = write
 		}
 	}
 	return kept
-}
-
-var pendingLookup = lookup{
-	keys: []string{"w bigint", "ts text"}, columns: "id, thread_ts, task, idx, channel, write_type, data",
-	table: "chatfold_pending_writes", where: "workflow_id = r.w AND thread_ts = r.ts",
-}
-
-// PendingWrites returns the pending writes of some checkpoints of one workflow, by thread_ts, each in
-// the order of first arrival.
-func (s *Store) PendingWrites(ctx context.Context, places []Place) (map[string][]PendingWrite, error) {
-	found := map[string][]PendingWrite{}
-	err := s.read(ctx, bulkTimeout, func(rows *sql.Rows) error {
-		var w PendingWrite
-		err := rows.Scan(&w.ID, &w.ThreadTS, &w.Task, &w.Index, &w.Channel, &w.WriteType, &w.Data)
-		found[w.ThreadTS] = append(found[w.ThreadTS], w)
-		return unavailable(err)
-	}, s.engine.forEach(pendingLookup), keys(places))
-	for _, writes := range found {
-		slices.SortFunc(writes, func(a, b PendingWrite) int { return cmp.Compare(a.ID, b.ID) })
-	}
-	return found, err
 }
 
 // PendingPlaces lists the checkpoints that have pending writes, whether they have arrived or not.

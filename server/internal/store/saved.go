@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 )
 
 var savedLookup = lookup{
@@ -23,11 +24,19 @@ func (s *Store) SavedHistories(ctx context.Context, ids []int64, each func(workf
 	}, s.engine.forEach(savedLookup), workflowKeys(ids))
 }
 
-// SaveHistory replaces a workflow's saved history, unless the workflow is gone.
-func (s *Store) SaveHistory(ctx context.Context, workflow int64, data []byte) error {
-	return s.transact(ctx, len(data), func(ctx context.Context, tx *sql.Tx) error {
+// SaveHistoryAt replaces a workflow's saved history, unless the workflow is gone or has been redacted since the
+// epoch in which the history was folded.
+func (s *Store) SaveHistoryAt(ctx context.Context, workflow, epoch int64, data []byte) error {
+	err := s.transact(ctx, len(data), func(ctx context.Context, tx *sql.Tx) error {
+		if err := s.lockExpected(ctx, tx, workflow, Expected{Epoch: &epoch}); err != nil {
+			return err
+		}
 		return s.exec(ctx, tx, `
-			INSERT INTO chatfold_saved_histories (workflow_id, data) SELECT id, $2 FROM chatfold_workflows WHERE id = $1
+			INSERT INTO chatfold_saved_histories (workflow_id, data) VALUES ($1, $2)
 			ON CONFLICT (workflow_id) DO UPDATE SET data = excluded.data`, workflow, data)
 	})
+	if errors.Is(err, ErrNotFound) || errors.Is(err, ErrRedacted) {
+		return nil
+	}
+	return err
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/server/internal/feed"
+	"github.com/chatfold/chatfold/server/internal/lru"
 	"github.com/chatfold/chatfold/server/internal/metrics"
 	"github.com/chatfold/chatfold/server/internal/summary"
 )
@@ -88,6 +89,7 @@ type Store struct {
 	feed           *feed.Feed
 	view           *fold.View
 	summaryRules   int64
+	packWriters    *lru.Cache[int64, *packWriter]
 }
 
 // Open connects and migrates.
@@ -102,6 +104,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	}
 	s := &Store{engine: engine, metrics: options.Metrics, feed: options.Feed, view: options.View, summaryRules: summary.Rules(options.View)}
 	s.reader, s.writer = engine.pools()
+	s.packWriters = lru.New[int64, *packWriter](catalogMemory)
 	if err := engine.migrate(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("prepare the database: %w", err), s.Close())
 	}

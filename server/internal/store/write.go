@@ -8,6 +8,7 @@ import (
 
 	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/server/internal/feed"
+	"github.com/chatfold/chatfold/server/internal/shared"
 )
 
 var (
@@ -21,46 +22,75 @@ var (
 type NewBlob struct {
 	Channel, Version string
 	Action           fold.Action
-	Data             []byte
-	InflatedSize     int
-	Text             string // the value as JSON, if it is at hand
+	// Text is JSON, maybe with white space around it. Its bytes may be used again once Write returns.
+	Text    string
+	Outline *shared.Outline // of Text
+	SHA256  [sha256.Size]byte
+	Items   int // of a chat blob, if it is a list
+}
+
+// WithText returns the blob with a text that was not uploaded as such, and so has no SHA-256 of its own.
+func (b NewBlob) WithText(text string) NewBlob {
+	b.Text, b.Outline = text, shared.Cut(text)
+	b.SHA256 = b.Outline.Digest()
+	return b
 }
 
 // Write stores a header and its blobs, all or nothing, and returns the checkpoint's id. Of a checkpoint
 // that is sent again the newest header stays, and the first of each blob.
-func (s *Store) Write(ctx context.Context, workflow int64, header Header, blobs []NewBlob) (id int64, err error) {
-	size := len(header.Checkpoint) + len(header.Metadata)
-	sums := make([][sha256.Size]byte, len(blobs))
-	change := feed.Change{Workflow: workflow, Kind: feed.Checkpoint}
+func (s *Store) Write(ctx context.Context, workflow int64, header Header, blobs []NewBlob, expected Expected) (id int64, err error) {
+	texts := make([]newText, len(blobs))
 	for i, blob := range blobs {
-		size, sums[i] = size+len(blob.Data), sha256.Sum256(blob.Data)
-		if blob.Channel == fold.ChatChannel {
-			change.ChatBlobSizes = append(change.ChatBlobSizes, len(blob.Data))
-		}
+		texts[i].outline = blob.Outline
 	}
 	update := s.planSummaryUpdate(header, blobs)
+	packs, release, err := s.packWriterFor(ctx, workflow, outlinesOf(texts))
+	if err != nil {
+		return 0, err
+	}
+	defer release()
+	if err := packs.storeAhead(ctx, expected, texts); err != nil {
+		return 0, err
+	}
+	size := len(header.Checkpoint) + len(header.Metadata) + shortWrite
 	err = s.commit(ctx, size, func(ctx context.Context, tx *sql.Tx) ([]feed.Change, error) {
 		head, lastBlobID, err := s.advance(ctx, tx, workflow, len(blobs))
 		if err != nil {
 			return nil, err
 		}
+		if err := s.checkExpected(ctx, tx, workflow, head.Epoch, expected); err != nil {
+			return nil, err
+		}
 		if id, err = s.putHeader(ctx, tx, workflow, head, header); err != nil {
 			return nil, err
 		}
-		change.SummaryBehind, err = s.updateSummary(ctx, tx, workflow, head.Revision, id, update)
-		if err != nil || len(blobs) == 0 {
-			return []feed.Change{change}, err
+		firstBlobID := lastBlobID - int64(len(blobs)) + 1
+		for i := range texts {
+			texts[i].owner = blobOwner(workflow, firstBlobID+int64(i))
+		}
+		if err := packs.encode(ctx, tx, texts); err != nil {
+			return nil, err
+		}
+		change := feed.Change{Workflow: workflow, Kind: feed.Checkpoint}
+		if change.SummaryBehind, err = s.updateSummary(ctx, tx, workflow, head.Revision, id, update); err != nil {
+			return nil, err
 		}
 		const columns = 11
 		args := make([]any, 0, columns*len(blobs))
 		for i, blob := range blobs {
-			args = append(args, workflow, lastBlobID-int64(len(blobs)-1-i), head.Revision, id, len(blob.Data), blob.InflatedSize,
-				blob.Action == fold.Snapshot, blob.Channel, blob.Version, sums[i][:], blob.Data)
+			args = append(args, workflow, firstBlobID+int64(i), head.Revision, id, texts[i].storedSize(), len(blob.Text),
+				blob.Action == fold.Snapshot, blob.Channel, blob.Version, blob.SHA256[:], texts[i].recipe)
+			if blob.Channel == fold.ChatChannel {
+				change.ChatBlobSizes = append(change.ChatBlobSizes, texts[i].storedSize())
+			}
 		}
-		return []feed.Change{change}, s.exec(ctx, tx, `
-			INSERT INTO chatfold_blobs (workflow_id, id, revision, checkpoint_id, stored_size, inflated_size, snapshot, channel, version, sha256, data)
-			VALUES `+placeholders(len(args), columns)+`
-			ON CONFLICT ((workflow_id - 0), checkpoint_id, channel, version, snapshot) DO NOTHING`, args...)
+		if len(blobs) > 0 {
+			err = s.exec(ctx, tx, `
+				INSERT INTO chatfold_blobs (workflow_id, id, revision, checkpoint_id, stored_size, inflated_size, snapshot, channel, version, sha256, data)
+				VALUES `+placeholders(len(args), columns)+`
+				ON CONFLICT ((workflow_id - 0), checkpoint_id, channel, version, snapshot) DO NOTHING`, args...)
+		}
+		return []feed.Change{change}, err
 	})
 	return id, err
 }

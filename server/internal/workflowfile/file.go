@@ -104,7 +104,9 @@ func (f *File) add(line int, text string) error {
 	if fields.Has("checkpoint_writes") && !fields.Has("checkpoint") && !fields.Has("compressed_checkpoint") {
 		return f.addPendingWrites(r, members.Get("checkpoint_writes"))
 	}
-	if _, err := f.validator.Checkpoint(0, fields); err != nil {
+	checked, err := f.validator.Checkpoint(context.Background(), 0, fields)
+	checked.Release()
+	if err != nil {
 		return err
 	}
 	pending := members.Get("checkpoint_writes")

@@ -1,0 +1,104 @@
+package ingest
+
+import (
+	"context"
+
+	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/internal/inflate"
+	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/refusal"
+	"github.com/chatfold/chatfold/server/internal/store"
+)
+
+// upload is how one of a write's channel_blobs came.
+type upload struct {
+	field    string // its data's name in a fault
+	data     []byte // a zlib stream
+	isSplice bool
+	parts    string        // of a splice, once it is inflated
+	borrowed *lastSnapshot // holds the blob's text, if any does
+}
+
+// readBlob reads one of channel_blobs into the checkpoint. The blob has no text yet.
+func (v *Validator) readBlob(c *Checkpoint, f Fields) {
+	blob := store.NewBlob{Channel: f.name("channel"), Action: fold.Action(f.name("step_action")), Version: f.version("version")}
+	if !f.members.Has("version") {
+		f.invalid("version", "is missing")
+	}
+	if blob.Action != fold.Delta && blob.Action != fold.Snapshot {
+		f.invalid("step_action", "must be %q or %q", fold.Delta, fold.Snapshot)
+	}
+	up := upload{field: f.path + "data"}
+	switch f.name("write_type") {
+	case "json":
+		up.data = f.base64("data", v.limits.Blob, "--max-blob")
+	case "splice":
+		up.data, up.isSplice = f.base64("data", v.limits.Body, "--max-body"), true
+	default:
+		f.invalid("write_type", `must be "json" or "splice"`)
+	}
+	c.blobs, c.uploads = append(c.blobs, blob), append(c.uploads, up)
+}
+
+// checkBlobs gives each uploaded blob its text. Of a splice it only inflates the parts.
+func (v *Validator) checkBlobs(ctx context.Context, workflow int64, c *Checkpoint) (err error) {
+	for i := 0; i < len(c.uploads) && err == nil; i++ {
+		if c.uploads[i].isSplice {
+			err = v.checkParts(ctx, &c.uploads[i])
+		} else {
+			err = v.checkBlob(ctx, workflow, &c.uploads[i], &c.blobs[i])
+		}
+		if err == nil {
+			err = v.checkTotal(c)
+		}
+	}
+	return err
+}
+
+// spliceEscaping is how much longer than its text a splice may be. Quoting doubles JSON at the most.
+const spliceEscaping = 2
+
+func (v *Validator) checkParts(ctx context.Context, up *upload) error {
+	const brackets = len(`[""]`)
+	parts, err := inflate.Reserved(up.data, spliceEscaping*v.limits.Inflated+brackets, reserveText(ctx))
+	if err != nil {
+		return v.inflateFault(up.field, err)
+	}
+	if up.parts, err = v.limits.clean(up.field, parts, 2); err == nil && !rawjson.IsList(up.parts) {
+		err = refusal.Invalid("%s must inflate to a list of parts", up.field)
+	}
+	return err
+}
+
+func (v *Validator) checkTotal(c *Checkpoint) error {
+	total, limit := 0, maxInflatedBlobs*v.limits.Inflated
+	for i, up := range c.uploads {
+		total += len(c.blobs[i].Text) + len(up.parts)/spliceEscaping
+	}
+	if total > limit {
+		return refusal.TooLarge("channel_blobs together inflate past the limit of %d bytes (%d times --max-inflated)", limit, maxInflatedBlobs)
+	}
+	return nil
+}
+
+// Release ends the use of the blobs' text. It may be called on nil.
+func (c *Checkpoint) Release() {
+	if c == nil {
+		return
+	}
+	for _, up := range c.uploads {
+		if up.borrowed != nil {
+			up.borrowed.Unlock()
+		}
+	}
+	c.blobs, c.uploads = nil, nil
+}
+
+// Expected reads what a write takes to be true of its workflow.
+func (f Fields) Expected() store.Expected {
+	expected := store.Expected{Run: f.optionalName("run", MaxName)}
+	if f.Has("epoch") {
+		expected.Epoch = new(f.Integer("epoch"))
+	}
+	return expected
+}
