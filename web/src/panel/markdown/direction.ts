@@ -11,11 +11,12 @@ function directionOf(block: Element): string | undefined {
   return lead > 0 || (lead === 0 && RIGHT_TO_LEFT.test(words[0])) ? "rtl" : "ltr";
 }
 
-/** Lays out each block in its own language's direction. */
+/** Lays out each block in its own language's direction. The blocks go into a left-to-right element. */
 export function setDirections(root: DocumentFragment): void {
   if (!RIGHT_TO_LEFT.test(root.textContent)) return;
   for (const block of root.querySelectorAll(BLOCKS)) {
     const direction = directionOf(block);
-    if (direction) block.setAttribute("dir", direction);
+    const inherited = block.parentElement?.closest("[dir]")?.getAttribute("dir") ?? "ltr";
+    if (direction && direction !== inherited) block.setAttribute("dir", direction);
   }
 }

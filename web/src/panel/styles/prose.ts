@@ -12,7 +12,7 @@ export const proseStyles = css`
 .prose :is(ul, ol) { padding-inline-start: 1.5em; }
 .prose li, .prose li > :is(p, ul, ol) { margin: 0.25em 0; }
 .prose li li li li li :is(ul, ol) { padding-inline-start: 0.75em; }
-[dir="ltr"] > li[dir="rtl"], [dir="rtl"] > li[dir="ltr"] { margin-inline-start: 1.5em; }
+.prose li[dir] { margin-inline-start: 1.5em; }
 ul > .task { list-style: none; }
 ul > .task input { width: 1em; margin-inline: -1.4em 0.4em; }
 .prose ::marker { color: var(--_muted); }
