@@ -25,7 +25,9 @@ function watchFor(text) {
 async function wholeHistoryScript() {
   const contents = `
     import { adoptStyles, html, render } from "lit";
-    import { kindOf, messageView } from "./message-view.ts";
+    import { kindOf } from "./entry.ts";
+    import { messageView } from "./message-view.ts";
+    import { wordsWith } from "./words.ts";
     import { messageStyles } from "./styles/messages.ts";
     import { proseStyles } from "./styles/prose.ts";
     import { themeStyles } from "./styles/theme.ts";
@@ -35,13 +37,16 @@ async function wholeHistoryScript() {
     window.fetched = performance.now();
     const root = document.querySelector("#whole").attachShadow({ mode: "open" });
     adoptStyles(root, [themeStyles, messageStyles, proseStyles]);
-    const around = { open: {}, whole: {}, outcome: "waiting" };
+    const around = { host: { toolViews() {} }, words: wordsWith(), toggle: () => ({}), openCalls: [], outcome: "waiting" };
     const row = (each) => html\`<article class=\${kindOf(each)} style="position: static">\${messageView(each, around)}</article>\`;
     render(html\`<div style="overflow: auto; width: 760px">\${messages.map(row)}</div>\`, root);
     root.lastElementChild.scrollTop = 1e9;`;
   const { outputFiles } = await build({
     stdin: { contents, resolveDir: fileURLToPath(new URL("../src/panel", import.meta.url)) },
-    external: ["./highlight.ts"],
+    external: ["highlight", "formula", "arriving", "terminal", "attachment-files"].map(
+      (name) => `./${name}.ts`,
+    ),
+    alias: { entities: fileURLToPath(new URL("../src/panel/markdown/entities.ts", import.meta.url)) },
     bundle: true,
     minify: true,
     format: "esm",

@@ -121,6 +121,44 @@ describe.skipIf(skipBrowser())("the windowed list", () => {
     expect(moves).toEqual([150]);
   });
 
+  test("in a chat too high for a browser, scrolling passes every row without a jolt", async () => {
+    const chat = await stage.chat(
+      Array.from({ length: 80_000 }, (_, number) =>
+        message("agent", `message ${number}.`, { message_id: number }),
+      ),
+    );
+    const page = await stage.show(chat, {
+      viewport: { width: 900, height: 1600 },
+      attributes: 'style="height: 1500px"',
+    });
+    await expectAtEnd(page, 79_999);
+    await page.locator(".scroller").evaluate((list) => list.scrollTo(0, list.scrollHeight / 2));
+    await place(page);
+    // Far enough each way that the window of rows that are laid out has to move.
+    const moves = await page.locator(".scroller").evaluate(async (list) => {
+      const seen = new Set();
+      for (const by of [...Array(60).fill(-450), ...Array(26).fill(1300)]) {
+        const watched = list
+          .getRootNode()
+          .elementFromPoint(450, by < 0 ? 100 : 1450)
+          .closest("article");
+        const before = watched.getBoundingClientRect().top;
+        list.scrollTop += by;
+        for (let frame = 0; frame < 2; frame++) await new Promise(requestAnimationFrame);
+        seen.add(Math.round(before - watched.getBoundingClientRect().top));
+      }
+      return [...seen];
+    });
+    expect(moves).toEqual([-450, 1300]);
+    for (const [key, number] of [
+      ["Home", 0],
+      ["End", 79_999],
+    ]) {
+      await page.locator(".scroller").press(key);
+      await expect.poll(() => inView(row(page, number))).toBe(true);
+    }
+  });
+
   test("the arrows stay under the pointer when a longer attempt is shown", async () => {
     const chat = await stage.chat(numbered(50));
     const fork = chat.head;
