@@ -45,7 +45,12 @@ async function bundle(entryPoints, outdir, options) {
 }
 
 async function buildAssets() {
-  const entries = { client: "src/client/index.ts", panel: "src/panel/index.ts", page: "src/page/index.ts" };
+  const entries = {
+    client: "src/client/index.ts",
+    panel: "src/panel/index.ts",
+    list: "src/list/index.ts",
+    page: "src/page/index.ts",
+  };
   const outdir = join(web, "../server/internal/assets/static");
   await bundle(entries, outdir, { minify: true, alias: { entities: "./src/panel/markdown/entities.ts" } });
   await build({ ...common, entryPoints: ["src/page/page.css"], outdir, minify: true });
@@ -53,7 +58,7 @@ async function buildAssets() {
 
 /** Each entry of the package is a folder under src/. Those that define an element run only in a browser. */
 const ENTRIES = ["client", "langgraph", "react", "assistant-ui"];
-const ELEMENTS = ["panel"];
+const ELEMENTS = ["panel", "list"];
 
 function entryPointsOf(folders) {
   return Object.fromEntries(folders.map((folder) => [`${folder}/index`, `src/${folder}/index.ts`]));

@@ -21,7 +21,7 @@ export type ActionFields =
 export type Action = ActionFields & { workflow: number; id: string };
 
 /** The URL to post actions to, or a function that posts one, as for adding a header. */
-export type ActionTarget = string | ((action: Action) => Promise<Response>);
+export type ActionTarget<Body = Action> = string | ((action: Body) => Promise<Response>);
 
 /** Why an action was not accepted. */
 export class ActionError extends Error {
@@ -89,7 +89,7 @@ export class ActionPoster {
         if (run?.id === action.id) resolve();
       });
       timer = setTimeout(reject, REPLY_TIMEOUT_MS);
-      deliver(this.#target(), action).then(resolve, reject);
+      deliver(this.#target(), action).then(() => resolve(), reject);
     }).finally(() => {
       unsubscribe();
       clearTimeout(timer);
@@ -97,7 +97,8 @@ export class ActionPoster {
   }
 }
 
-async function deliver(target: ActionTarget | undefined, action: Action): Promise<void> {
+/** Resolves to the reply, if that accepts the action. */
+export async function deliver<Body>(target: ActionTarget<Body> | undefined, action: Body): Promise<Response> {
   if (!target) throw new ActionError(0, "no action is set to post to");
   const response = await (typeof target === "function"
     ? target(action)
@@ -110,6 +111,7 @@ async function deliver(target: ActionTarget | undefined, action: Action): Promis
   const signInPage = response.redirected && response.headers.get("content-type")?.includes("html");
   if (signInPage) throw new ActionError(401);
   if (!response.ok) throw new ActionError(response.status, reasonIn(await response.text()));
+  return response;
 }
 
 /** A refusal's text, or its JSON's `message`. A proxy's error page is no reason to show. */
@@ -122,7 +124,7 @@ function reasonIn(body: string): string {
 }
 
 /** Not `crypto.randomUUID`, which pages over plain http lack. */
-function randomId(): string {
+export function randomId(): string {
   const bytes = crypto.getRandomValues(new Uint8Array(16));
   return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }

@@ -4,7 +4,7 @@ import type { Publisher } from "./publisher.ts";
 import { Refusal, refusalOf } from "./refusal.ts";
 import type { Replica } from "./replica.ts";
 import { subscribe } from "./subscription.ts";
-import { pause, retryDelay } from "./time.ts";
+import { backOff } from "./time.ts";
 
 /** A socket that lasted this long was a success, so the back-off starts over. */
 const STEADY_MS = 5000;
@@ -41,7 +41,7 @@ export class Connection {
     });
     while (!signal.aborted) {
       await this.#connect().catch((error) => this.#fail(error));
-      await this.#backOff();
+      await backOff(this.#failures++, signal);
     }
   }
 
@@ -107,13 +107,5 @@ export class Connection {
     this.#reachable = false;
     if (error instanceof Refusal) this.#publisher.close({ kind: error.kind, message: error.message });
     else this.#publisher.setConnection("offline");
-  }
-
-  /** Waits before the next attempt, but not once the browser says that its network is back. */
-  async #backOff(): Promise<void> {
-    const waiting = new AbortController();
-    globalThis.addEventListener?.("online", () => waiting.abort(), { signal: waiting.signal });
-    await pause(retryDelay(this.#failures++), AbortSignal.any([this.#publisher.signal, waiting.signal]));
-    waiting.abort();
   }
 }

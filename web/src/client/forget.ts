@@ -1,9 +1,10 @@
 import { serverURL } from "./api.ts";
 import { type Database, erase, openDatabase, transact } from "./database.ts";
+import { eraseFromLists } from "./stored-list.ts";
 
 /**
  * Erases stored copies, as for signing out: all of them, those of the server at `url`, or one workflow's.
- * Chats that are open, in any tab, go on from memory and store nothing more.
+ * Chats and lists that are open, in any tab, go on from memory and store nothing more.
  */
 export async function forget({
   url,
@@ -22,7 +23,8 @@ export async function forget({
     if (error instanceof DOMException && error.name !== "SecurityError") throw error;
     return;
   }
-  await transact(database, "readwrite", (transaction) => erase(transaction, prefix)).finally(() =>
-    database.close(),
-  );
+  await transact(database, "readwrite", async (transaction) => {
+    await erase(transaction, prefix);
+    if (workflow !== undefined) await eraseFromLists(transaction, serverURL(url), String(workflow));
+  }).finally(() => database.close());
 }

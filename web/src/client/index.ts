@@ -2,6 +2,8 @@ export { type Action, ActionError, type ActionTarget, type Attachment } from "./
 export { Chat } from "./chat.ts";
 export { Conversation, type ConversationState } from "./conversation.ts";
 export { forget } from "./forget.ts";
+export { ChatList, type ListAction, type ListOptions } from "./list.ts";
+export type { ListedChat, ListState } from "./list-state.ts";
 export type {
   Attempts,
   Branch,

@@ -58,7 +58,7 @@ export async function subscribe(api: Api, replica: Replica, signal: AbortSignal)
 }
 
 /** Sends the socket a fresh token before each one expires. */
-async function renew(
+export async function renew(
   socket: Socket,
   credentials: Credentials,
   first: string,

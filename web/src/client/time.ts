@@ -39,3 +39,11 @@ const SLOWEST_RETRY_MS = 15_000;
 export function retryDelay(failures: number, random = Math.random()): number {
   return (Math.min(SLOWEST_RETRY_MS, FIRST_RETRY_MS * 2 ** failures) * (1 + random)) / 2;
 }
+
+/** Waits before the next attempt to connect, but not once the browser says that its network is back. */
+export async function backOff(failures: number, signal: AbortSignal): Promise<void> {
+  const waiting = new AbortController();
+  globalThis.addEventListener?.("online", () => waiting.abort(), { signal: waiting.signal });
+  await pause(retryDelay(failures), AbortSignal.any([signal, waiting.signal]));
+  waiting.abort();
+}

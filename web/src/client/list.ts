@@ -1,0 +1,180 @@
+import { ActionError, type ActionTarget, deliver, randomId } from "./actions.ts";
+import { serverURL } from "./api.ts";
+import { Credentials } from "./credentials.ts";
+import { ListConnection } from "./list-connection.ts";
+import { applyUpdate, EMPTY_LIST, type ListState, type ListUpdate, type Wanted } from "./list-state.ts";
+import { Listeners } from "./listeners.ts";
+import type { Refusal } from "./refusal.ts";
+import { listName, StoredList } from "./stored-list.ts";
+import type { TokenSource } from "./types.ts";
+
+const PAGE_ROWS = 20;
+/** The server's limits. */
+const MOST_ROWS = 20_000;
+export const LONGEST_TITLE = 1000;
+
+export interface ListOptions {
+  /** The server's URL. The default is the page's origin. */
+  url?: string;
+  /** An owner's token, or a function that returns a fresh one. The service token lists everyone's chats. */
+  token: TokenSource;
+  /** With the service token: whose chats to list. */
+  owner?: string;
+  /** Whether to keep a copy of the first rows in IndexedDB. The default is true. */
+  persist?: boolean;
+  /** Where `create`, `rename` and `delete` are posted. */
+  action?: ActionTarget<ListAction>;
+}
+
+/** What a user asks the application to do to their list. */
+export type ListActionFields =
+  | { type: "create" }
+  | { type: "rename"; workflow: number; title: string }
+  | { type: "delete"; workflow: number };
+
+/** The body that the application passes to the saver's `handleFor`. */
+export type ListAction = ListActionFields & { id: string };
+
+/** Follows one owner's chats, from construction until `close` or a refusal by the server. */
+export class ChatList {
+  readonly #options: ListOptions;
+  readonly #server: string;
+  readonly #listeners = new Listeners<ListState>();
+  readonly #lifetime = new AbortController();
+  readonly #connection: ListConnection;
+  #state = EMPTY_LIST;
+  #wanted: Wanted = { search: "", count: PAGE_ROWS };
+  /** The rows as the server believes them to be held. During a search they may not be the ones to show yet. */
+  #held = EMPTY_LIST.chats;
+  #token = "";
+  #name = "";
+  #stored: StoredList | undefined;
+  /** A reply may be lost, so creating keeps its id until one comes, and the application makes one chat. */
+  #createId: string | undefined;
+
+  constructor(options: ListOptions) {
+    this.#options = options;
+    this.#server = serverURL(options.url);
+    const { owner, token } = options;
+    this.#connection = new ListConnection(
+      { server: this.#server, owner, credentials: new Credentials(token), signal: this.#lifetime.signal },
+      {
+        wanted: () => this.#wanted,
+        presentToken: (token) => this.#presentToken(token),
+        receive: (update, connection) => this.#receive(update, connection),
+        disconnected: (connection) => this.#change({ connection }),
+        refused: (refusal) => this.#refused(refusal),
+      },
+    );
+    void this.#connection.run();
+  }
+
+  get state(): ListState {
+    return this.#state;
+  }
+
+  /** Calls `listener` after each change, until the returned function is called. */
+  subscribe(listener: (state: ListState) => void): () => void {
+    return this.#listeners.add(listener);
+  }
+
+  /** Keeps to the chats whose titles hold `text`, in any case. The empty text ends the search. */
+  search(text: string): void {
+    const search = [...text.replace(/[\p{Cc}\p{Cs}]/gu, " ").trim()].slice(0, LONGEST_TITLE).join("");
+    if (search !== this.#wanted.search) this.#want({ search, count: PAGE_ROWS });
+  }
+
+  /** Loads the next page, unless there is none or something is loading. */
+  more(): void {
+    const { hasMore, loading, chats } = this.#state;
+    const count = Math.min(MOST_ROWS, chats.length + PAGE_ROWS);
+    if (hasMore && !loading && count > this.#wanted.count) this.#want({ ...this.#wanted, count });
+  }
+
+  /** Resolves to the new chat's id. Like the other actions, it rejects with an ActionError. */
+  async create(): Promise<number> {
+    this.#createId ??= randomId();
+    const response = await this.#post({ type: "create", id: this.#createId });
+    this.#createId = undefined;
+    const workflow = Number((await response.json().catch(() => null))?.workflow);
+    if (!(workflow > 0)) throw new ActionError(response.status, "The reply does not name the new chat");
+    return workflow;
+  }
+
+  async rename(workflow: number, title: string): Promise<void> {
+    await this.#post({ type: "rename", workflow, title, id: randomId() });
+  }
+
+  async delete(workflow: number): Promise<void> {
+    await this.#post({ type: "delete", workflow, id: randomId() });
+  }
+
+  /** Ends the socket and every request. The stored copy stays. */
+  close(): void {
+    this.#change({ connection: "closed", loading: false });
+    this.#lifetime.abort();
+    this.#listeners.clear();
+  }
+
+  #post(action: ListAction): Promise<Response> {
+    return deliver(this.#options.action, action).catch((error) => {
+      throw Object.assign(error instanceof ActionError ? error : new ActionError(0), { id: action.id });
+    });
+  }
+
+  #want(wanted: Wanted): void {
+    this.#wanted = wanted;
+    this.#change({ search: wanted.search, loading: true });
+    this.#connection.ask();
+  }
+
+  /** A token function may come to answer for another user, who must not see this one's rows. */
+  #presentToken(token: string): void {
+    const name = listName(token, this.#options.owner);
+    this.#token = token;
+    if (name === this.#name) return;
+    this.#name = name;
+    this.#held = EMPTY_LIST.chats;
+    this.#change({ chats: this.#held, hasMore: false, loading: true, source: "none" });
+    if (this.#options.persist === false) return;
+    const stored = new StoredList(this.#server, name);
+    this.#stored = stored;
+    void stored.load(token).then((chats) => {
+      const isWanted = stored === this.#stored && this.#state.source === "none" && !this.#wanted.search;
+      if (!chats || !isWanted) return;
+      this.#held = chats;
+      this.#change({ chats, source: "stored" });
+      // Or the rows past the first page would vanish when the server answers.
+      if (chats.length > this.#wanted.count) this.#want({ search: "", count: chats.length });
+    });
+  }
+
+  #receive(update: ListUpdate, connection: ListState["connection"]): void {
+    const before = this.#held;
+    this.#held = applyUpdate(before, update);
+    if (update.search !== this.#wanted.search) {
+      this.#change({ connection });
+      return;
+    }
+    const isNews = this.#held !== before || this.#state.source !== "live";
+    if (isNews && !update.search) this.#stored?.save(this.#token, this.#held);
+    const loading = update.count < this.#wanted.count;
+    this.#change({ chats: this.#held, hasMore: update.has_more, loading, source: "live", connection });
+  }
+
+  #refused({ kind, message }: Refusal): void {
+    if (kind === "unauthorized") this.#stored?.erase();
+    const error = { kind, message };
+    this.#change({ ...EMPTY_LIST, search: this.#state.search, loading: false, connection: "closed", error });
+    this.close();
+  }
+
+  #change(fields: Partial<ListState>): void {
+    const differs = Object.entries(fields).some(
+      ([name, value]) => this.#state[name as keyof ListState] !== value,
+    );
+    if (!differs || this.#lifetime.signal.aborted) return;
+    this.#state = { ...this.#state, ...fields };
+    this.#listeners.notify(this.#state);
+  }
+}

@@ -1,0 +1,350 @@
+import {
+  type CSSResultGroup,
+  html,
+  LitElement,
+  nothing,
+  type PropertyDeclarations,
+  type PropertyValues,
+} from "lit";
+import { guard } from "lit/directives/guard.js";
+import { repeat } from "lit/directives/repeat.js";
+import { Search, SquarePen } from "lucide";
+import { ActionError, type ActionTarget, deliver } from "../client/actions.ts";
+import { ChatList, type ListAction, type ListActionFields } from "../client/list.ts";
+import { EMPTY_LIST, type ListedChat, type ListState } from "../client/list-state.ts";
+import type { TokenSource } from "../client/types.ts";
+import { icon } from "../panel/icon.ts";
+import { themeStyles } from "../panel/styles/theme.ts";
+import { type RowMode, rowView } from "./row-view.ts";
+import { listStyles } from "./styles.ts";
+import { type ListWords, wordsWith } from "./words.ts";
+
+const TYPING_PAUSE_MS = 150;
+const MINUTE_MS = 60_000;
+/** The next page loads when the end is this near. */
+const NEAR_END_PX = 200;
+/** How far down the list is loaded to find the open chat. */
+const MOST_ROWS_TO_REVEAL = 2000;
+
+/** `<chatfold-list>` shows one owner's chats, live. */
+export class ChatfoldList extends LitElement {
+  static override styles: CSSResultGroup = [themeStyles, listStyles];
+  static override properties: PropertyDeclarations = {
+    url: {},
+    token: {},
+    owner: {},
+    workflow: {},
+    href: {},
+    action: {},
+    editable: { type: Boolean },
+    persist: {},
+    words: { attribute: false },
+  };
+
+  /** The server's URL. The default is the page's origin. */
+  declare url: string | undefined;
+  /** An owner's token, or a function that returns a fresh one. */
+  declare token: TokenSource | undefined;
+  /** With the service token: whose chats to list. */
+  declare owner: string | undefined;
+  /** The open chat, whose row is marked and brought into view. Choosing a row sets it. */
+  declare workflow: number | string | undefined;
+  /** Makes each row a link to this address, with `{workflow}` replaced, so that it can open in a new tab. */
+  declare href: string | undefined;
+  /** Where New chat, Rename and Delete are posted. */
+  declare action: ActionTarget<ListAction> | undefined;
+  /** Offers those three without an `action`, for an application that handles their events. */
+  declare editable: boolean | undefined;
+  /** False, or "false", keeps the list out of IndexedDB. */
+  declare persist: boolean | string | undefined;
+  /** Replaces some or all of the list's own words. */
+  declare words: Partial<ListWords> | undefined;
+
+  #list: ChatList | undefined;
+  #words = wordsWith(undefined);
+  #asking: { id: number; mode: RowMode } | undefined;
+  #focusedId: number | undefined;
+  #problem = "";
+  #posting = false;
+  /** Whether the open chat's row has yet to be brought into view. */
+  #revealing = false;
+  #typing: ReturnType<typeof setTimeout> | undefined;
+  #clock: ReturnType<typeof setInterval> | undefined;
+  #resizes: ResizeObserver | undefined;
+  /** What had the focus before a render, which loses it by moving or replacing its row. */
+  #focusBefore: { element: Element; index: number } | undefined;
+
+  get state(): ListState {
+    return this.#list?.state ?? EMPTY_LIST;
+  }
+
+  override connectedCallback(): void {
+    super.connectedCallback();
+    this.#clock = setInterval(() => this.requestUpdate(), MINUTE_MS);
+    this.#resizes = new ResizeObserver(() => this.#fillView());
+    this.#resizes.observe(this);
+    this.requestUpdate();
+  }
+
+  override disconnectedCallback(): void {
+    super.disconnectedCallback();
+    clearInterval(this.#clock);
+    this.#resizes?.disconnect();
+    this.#close();
+  }
+
+  protected override willUpdate(changed: PropertyValues): void {
+    if (changed.has("words")) this.#words = wordsWith(this.words);
+    if (changed.has("workflow")) this.#revealing = true;
+    // A framework passes a new function on each render, and the list always calls the latest.
+    const onlyNewFunction = typeof this.token === "function" && typeof changed.get("token") === "function";
+    const newToken = changed.has("token") && !onlyNewFunction;
+    if (newToken || ["url", "owner", "persist"].some((name) => changed.has(name))) this.#close();
+    if (!this.#list && this.token && this.isConnected) this.#open(this.token);
+
+    const element = this.shadowRoot?.activeElement;
+    const index = this.#items().findIndex((item) => element && item.contains(element));
+    this.#focusBefore = element && index >= 0 ? { element, index } : undefined;
+  }
+
+  #open(token: TokenSource): void {
+    this.#list = new ChatList({
+      url: this.url || undefined,
+      owner: this.owner || undefined,
+      token:
+        typeof token === "function"
+          ? () => (typeof this.token === "function" ? this.token() : token())
+          : token,
+      persist: String(this.persist) !== "false",
+      action: (action) => deliver(this.action, action),
+    });
+    this.#list.search(this.renderRoot.querySelector<HTMLInputElement>(".search input")?.value ?? "");
+    this.#list.subscribe((state) => {
+      this.requestUpdate();
+      this.#raise("list-state", state);
+    });
+  }
+
+  #close(): void {
+    const list = this.#list;
+    this.#list = undefined;
+    this.#asking = undefined;
+    this.#problem = "";
+    list?.close();
+  }
+
+  protected override render(): unknown {
+    const words = this.#words;
+    const { chats, hasMore } = this.state;
+    const hasActions = Boolean(this.action || this.editable);
+    const candidates = [this.#focusedId, Number(this.workflow)];
+    const tabStop = candidates.find((id) => chats.some((chat) => chat.id === id)) ?? chats[0]?.id;
+    const itemView = (chat: ListedChat) => this.#itemView(chat, chat.id === tabStop, hasActions);
+    return html`<nav aria-label=${words.chats}>
+      <div class="bar">
+        <div class="search">${icon(Search)}<input type="search" class="field" dir="auto" autocomplete="off"
+          aria-label=${words.search} placeholder=${words.search} @input=${this.#onSearch} @keydown=${this.#onSearchKey}></div>
+        ${
+          hasActions
+            ? html`<button type="button" class="icon-button" aria-label=${words.create} title=${words.create}
+                @click=${this.#create}>${icon(SquarePen)}</button>`
+            : nothing
+        }
+      </div>
+      <p class="problem" role="alert">${this.#problem || nothing}</p>
+      <p class="note" role="status">${this.#note() ?? nothing}</p>
+      <div class="scroller" @scroll=${this.#fillView}>
+        <ul @keydown=${this.#onRowKey} @focusin=${this.#onFocus}>${repeat(chats, ({ id }) => id, itemView)}</ul>
+        ${hasMore ? html`<button type="button" class="more" @click=${() => this.#list?.more()}>${words.more}</button>` : nothing}
+      </div>
+    </nav>`;
+  }
+
+  #itemView(chat: ListedChat, isTabStop: boolean, hasActions: boolean): unknown {
+    const { id } = chat;
+    const words = this.#words;
+    const mode = this.#asking?.id === id ? this.#asking.mode : "shown";
+    const href = this.href?.replaceAll("{workflow}", String(id));
+    const isOpen = String(this.workflow) === String(id);
+    const row = { chat, words, mode, href, isOpen, isTabStop, hasActions };
+    const draw = () =>
+      rowView({
+        ...row,
+        open: (event) => this.#onRowClick(event, id),
+        enter: (mode) => this.#ask(id, mode),
+        rename: (title) => void this.#rename(chat, title),
+        delete: () => void this.#delete(id),
+      });
+    const minute = Math.floor(Date.now() / MINUTE_MS);
+    return html`<li data-workflow=${id}>${guard([...Object.values(row), minute], draw)}</li>`;
+  }
+
+  #note(): string | undefined {
+    const { chats, connection, error, loading, search } = this.state;
+    const words = this.#words;
+    if (error) return words.refused;
+    if (connection === "offline") return words.offline;
+    if (chats.length > 0) return undefined;
+    if (loading) return words.loading;
+    return search ? words.noMatches : words.empty;
+  }
+
+  protected override updated(): void {
+    if (this.#focusBefore && !this.shadowRoot?.activeElement) {
+      const { element, index } = this.#focusBefore;
+      const items = this.#items();
+      const item = this.#itemOf(this.#focusedId) ?? items[index] ?? items.at(-1);
+      const next =
+        item?.querySelector("[data-focus], .row") ?? this.renderRoot.querySelector(".search input");
+      ((element.isConnected ? element : next) as HTMLElement).focus({ preventScroll: true });
+    }
+    this.#fillView();
+  }
+
+  /** Brings the open chat into view, and loads pages until the list reaches past the view's end. */
+  #fillView(): void {
+    const scroller = this.renderRoot?.querySelector<HTMLElement>(".scroller");
+    if (!scroller?.clientHeight) return; // Hidden, as in a closed drawer.
+    const { chats, loading, hasMore } = this.state;
+    const item = this.#revealing ? this.#itemOf(this.workflow) : undefined;
+    if (item) revealIn(scroller, item);
+    const isSought = Boolean(this.workflow) && !item && hasMore && chats.length < MOST_ROWS_TO_REVEAL;
+    if (!loading) this.#revealing &&= isSought;
+    const nearEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END_PX;
+    if (this.#revealing || nearEnd) this.#list?.more();
+  }
+
+  #items(): HTMLElement[] {
+    return [...(this.renderRoot?.querySelectorAll<HTMLElement>("li") ?? [])];
+  }
+
+  #itemOf(id: number | string | undefined): HTMLElement | undefined {
+    return this.renderRoot.querySelector<HTMLElement>(`li[data-workflow="${Number(id)}"]`) ?? undefined;
+  }
+
+  #onSearch({ target }: Event): void {
+    clearTimeout(this.#typing);
+    this.#typing = setTimeout(() => {
+      this.#list?.search((target as HTMLInputElement).value);
+      this.renderRoot.querySelector(".scroller")?.scrollTo(0, 0);
+    }, TYPING_PAUSE_MS);
+  }
+
+  #onSearchKey(event: KeyboardEvent): void {
+    if (event.key !== "ArrowDown" || event.isComposing) return;
+    event.preventDefault();
+    this.renderRoot.querySelector<HTMLElement>(".row")?.focus();
+  }
+
+  #onFocus({ target }: FocusEvent): void {
+    this.#focusedId = Number((target as HTMLElement).closest("li")?.dataset.workflow);
+    this.requestUpdate();
+  }
+
+  #onRowKey(event: KeyboardEvent): void {
+    const { key, target } = event;
+    const item = (target as HTMLElement).closest("li");
+    const id = Number(item?.dataset.workflow);
+    if (!item || event.isComposing || event.altKey || event.ctrlKey || event.metaKey) return;
+    const items = this.#items();
+    const at = items.indexOf(item);
+    const goTo = (index: number) => () =>
+      items[index]?.querySelector<HTMLElement>("[data-focus], .row")?.focus();
+    const ask = (mode: RowMode) => (this.action || this.editable ? () => this.#ask(id, mode) : undefined);
+    const commands: Record<string, (() => void) | undefined> =
+      this.#asking?.id === id
+        ? { Escape: ask("shown") }
+        : {
+            ArrowUp: goTo(at - 1),
+            ArrowDown: goTo(at + 1),
+            Home: goTo(0),
+            End: goTo(items.length - 1),
+            F2: ask("renaming"),
+            Delete: ask("deleting"),
+          };
+    if (!commands[key]) return;
+    event.preventDefault();
+    commands[key]();
+  }
+
+  #onRowClick(event: MouseEvent, id: number): void {
+    if (this.href && (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey)) return;
+    if (!this.#select(id)) event.preventDefault();
+  }
+
+  /** Returns false if the application cancelled the event. */
+  #select(workflow: number): boolean {
+    const accepted = this.#raise("select", { workflow });
+    if (accepted) this.workflow = workflow;
+    return accepted;
+  }
+
+  #ask(id: number, mode: RowMode): void {
+    this.#asking = mode === "shown" ? undefined : { id, mode };
+    this.#problem = "";
+    this.requestUpdate();
+    void this.updateComplete.then(() => {
+      const control = this.#itemOf(id)?.querySelector<HTMLElement>("[data-focus], .row");
+      control?.focus();
+      if (control instanceof HTMLInputElement) control.select();
+    });
+  }
+
+  #create(): void {
+    void this.#act({ type: "create" }, async (list) => {
+      const workflow = await list.create();
+      const field = this.renderRoot.querySelector<HTMLInputElement>(".search input");
+      if (field) field.value = "";
+      list.search("");
+      if (this.#select(workflow) && this.href)
+        location.assign(this.href.replaceAll("{workflow}", String(workflow)));
+    });
+  }
+
+  async #rename({ id, title: before }: ListedChat, title: string): Promise<void> {
+    const fields = { type: "rename", workflow: id, title } as const;
+    if (title === before || (await this.#act(fields, (list) => list.rename(id, title)))) this.#stopAsking(id);
+  }
+
+  async #delete(id: number): Promise<void> {
+    if (await this.#act({ type: "delete", workflow: id }, (list) => list.delete(id))) this.#stopAsking(id);
+  }
+
+  #stopAsking(id: number): void {
+    if (this.#asking?.id === id) this.#asking = undefined;
+    this.requestUpdate();
+  }
+
+  /** Raises an action's event and, unless that is cancelled, posts it. Returns whether nothing went wrong. */
+  async #act(
+    { type, ...detail }: ListActionFields,
+    post: (list: ChatList) => Promise<void>,
+  ): Promise<boolean> {
+    if (this.#posting || !this.#list) return false;
+    if (!this.#raise(type, detail) || !this.action) return true;
+    this.#posting = true;
+    this.#problem = "";
+    this.requestUpdate();
+    try {
+      await post(this.#list);
+    } catch (error) {
+      this.#problem = (error instanceof ActionError && error.message) || this.#words.actionFailed;
+    }
+    this.#posting = false;
+    this.requestUpdate();
+    return !this.#problem;
+  }
+
+  #raise(name: string, detail: unknown): boolean {
+    const options = { detail, bubbles: true, composed: true, cancelable: true };
+    return this.dispatchEvent(new CustomEvent(`chatfold-${name}`, options));
+  }
+}
+
+/** Unlike scrollIntoView, this leaves the host page where it is. */
+function revealIn(scroller: HTMLElement, item: HTMLElement): void {
+  const frame = scroller.getBoundingClientRect();
+  const { top, bottom, height } = item.getBoundingClientRect();
+  if (top < frame.top || bottom > frame.bottom)
+    scroller.scrollTop += top - frame.top - (frame.height - height) / 2;
+}

@@ -1,0 +1,113 @@
+import { html, nothing, type TemplateResult } from "lit";
+import { Pencil, Trash2 } from "lucide";
+import { LONGEST_TITLE } from "../client/list.ts";
+import type { ListedChat } from "../client/list-state.ts";
+import { icon } from "../panel/icon.ts";
+import { describeStatus } from "../panel/status.ts";
+import type { ListWords } from "./words.ts";
+
+export type RowMode = "shown" | "renaming" | "deleting";
+
+export interface Row {
+  readonly chat: ListedChat;
+  readonly words: ListWords;
+  readonly mode: RowMode;
+  readonly href: string | undefined;
+  readonly isOpen: boolean;
+  /** One row is reached by Tab, and the others by the arrow keys. */
+  readonly isTabStop: boolean;
+  readonly hasActions: boolean;
+  open(event: MouseEvent): void;
+  enter(mode: RowMode): void;
+  rename(title: string): void;
+  delete(): void;
+}
+
+export function titleOf(chat: ListedChat, words: ListWords): string {
+  return chat.title || chat.goal || words.untitled(chat.id);
+}
+
+export function rowView(row: Row): TemplateResult {
+  if (row.mode === "renaming") return renameView(row);
+  if (row.mode === "deleting") return deleteView(row);
+  const { chat, words } = row;
+  const title = titleOf(chat, words);
+  const tabIndex = row.isTabStop ? 0 : -1;
+  const current = row.isOpen ? "page" : nothing;
+  const content = html`<span class="title" dir="auto" title=${title}>${title}</span>
+    ${activityView(chat, words)}
+    <time datetime=${chat.updated_at}>${ageOf(chat.updated_at, words)}</time>
+    <span class="preview" dir="auto">${chat.preview ?? words.noPreview}</span>`;
+  const tool = (mode: RowMode, label: string, hint: string, shape: typeof Pencil) =>
+    html`<button type="button" class="icon-button" tabindex=${tabIndex} aria-label=${label} title=${hint}
+      @click=${() => row.enter(mode)}>${icon(shape)}</button>`;
+  return html`${
+    row.href
+      ? html`<a class="row" part="row" href=${row.href} tabindex=${tabIndex} aria-current=${current} @click=${row.open}>${content}</a>`
+      : html`<button type="button" class="row" part="row" tabindex=${tabIndex} aria-current=${current} @click=${row.open}>${content}</button>`
+  }${
+    row.hasActions
+      ? html`<span class="tools">
+          ${tool("renaming", words.renameChat(title), words.rename, Pencil)}
+          ${tool("deleting", words.deleteChat(title), words.delete, Trash2)}
+        </span>`
+      : nothing
+  }`;
+}
+
+function renameView({ chat, words, rename, enter }: Row): TemplateResult {
+  function submit(event: SubmitEvent) {
+    event.preventDefault();
+    rename(String(new FormData(event.target as HTMLFormElement).get("title")).trim());
+  }
+  // As an attribute the title only starts the field off, so a change of the row leaves what was typed.
+  return html`<form class="question" @submit=${submit}>
+    <input name="title" class="field" dir="auto" autocomplete="off" aria-label=${words.titleField} required
+      pattern=".*\\S.*" maxlength=${LONGEST_TITLE} value=${chat.title ?? ""} data-focus>
+    <span class="answers">
+      <button type="button" @click=${() => enter("shown")}>${words.cancel}</button>
+      <button class="primary">${words.rename}</button>
+    </span>
+  </form>`;
+}
+
+function deleteView(row: Row): TemplateResult {
+  const { chat, words } = row;
+  return html`<div class="question" role="group" aria-labelledby="question">
+    <span id="question">${words.confirmDelete(titleOf(chat, words))}</span>
+    <span class="answers">
+      <button type="button" data-focus @click=${() => row.enter("shown")}>${words.cancel}</button>
+      <button type="button" class="primary danger" @click=${row.delete}>${words.delete}</button>
+    </span>
+  </div>`;
+}
+
+const RUN_TONES = { running: "working", waiting: "warning", failed: "danger", lost: "danger" } as const;
+const TONE_WORDS = { working: "working", warning: "waiting", danger: "failed" } as const;
+
+/** A run says what the chat is doing. For a writer that has no runs, its status channel does. */
+function activityView({ run, status }: ListedChat, words: ListWords): unknown {
+  const tone = run ? RUN_TONES[run as keyof typeof RUN_TONES] : describeStatus(status)?.tone;
+  if (!tone || !(tone in TONE_WORDS)) return nothing;
+  const label = words[TONE_WORDS[tone as keyof typeof TONE_WORDS]];
+  return html`<span class="activity ${tone}" role="img" aria-label=${label} title=${label}></span>`;
+}
+
+const ageFormat = (unit: string) =>
+  new Intl.NumberFormat(undefined, { style: "unit", unit, unitDisplay: "narrow" });
+const DAY_MS = 86_400_000;
+const AGES = [
+  [DAY_MS, ageFormat("day")],
+  [3_600_000, ageFormat("hour")],
+  [60_000, ageFormat("minute")],
+] as const;
+const dayOfYear = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+const monthOfYear = new Intl.DateTimeFormat(undefined, { month: "short", year: "numeric" });
+
+function ageOf(time: string, words: ListWords): string {
+  const date = new Date(time);
+  const age = Date.now() - date.getTime();
+  if (age >= 7 * DAY_MS) return (age < 300 * DAY_MS ? dayOfYear : monthOfYear).format(date);
+  const [length, format] = AGES.find(([length]) => age >= length) ?? [];
+  return length && format ? format.format(Math.floor(age / length)) : words.now;
+}
