@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Fingerprint } from "./growth.ts";
-import type { Shown } from "./transcript.ts";
+import type { Shown } from "./transcript/shown.ts";
 
 export interface ChannelBaseline {
   version: string | number | undefined;
@@ -15,7 +15,7 @@ export interface ChannelBaseline {
 /** What the server is known to hold at one checkpoint, so that its child can be sent as changes. */
 export interface Baseline {
   channels: ReadonlyMap<string, ChannelBaseline>;
-  /** Unknown where a DeltaChannel left no value to read it from, and in subgraphs. */
+  /** Unknown in subgraphs, and in a copy whose parents are still to come. */
   shown: Shown | undefined;
   /** The workflow's when this was learnt. After a redaction, the server holds something else. */
   epoch: number | undefined;
@@ -83,7 +83,7 @@ export class Baselines {
 
 const BASELINE_BYTES = 800;
 const FINGERPRINT_BYTES = 250;
-const SET_ITEM_BYTES = 50;
+const DIGEST_BYTES = 90;
 
 function estimateBytes({ channels, shown }: Baseline): number {
   let bytes = BASELINE_BYTES;
@@ -93,6 +93,7 @@ function estimateBytes({ channels, shown }: Baseline): number {
       for (const [key] of members) bytes += FINGERPRINT_BYTES + key.length;
     }
   }
-  for (const id of shown?.ids ?? []) bytes += SET_ITEM_BYTES + id.length;
+  for (const id of shown?.digests.keys() ?? []) bytes += DIGEST_BYTES + id.length;
+  for (const { message } of shown?.held ?? []) bytes += JSON.stringify(message.content).length;
   return bytes + JSON.stringify([...(shown?.openCalls ?? [])]).length;
 }

@@ -1,63 +1,210 @@
 import type { BaseMessage } from "@langchain/core/messages";
 import { type Checkpoint, isDeltaSnapshot, type SerializerProtocol } from "@langchain/langgraph-checkpoint";
 import type { Api } from "./api.ts";
-import { decodeWrites } from "./codec.ts";
+import { decode, decodeWrites } from "./codec.ts";
+import { headerOf, storedValues } from "./header.ts";
+import { advance, mayHaveGap, type News, skippedSteps } from "./transcript/advance.ts";
+import type { Entry } from "./transcript/entry.ts";
+import { fieldsOf } from "./transcript/fields.ts";
+import { Guardrails } from "./transcript/guardrails.ts";
+import { messagesIn } from "./transcript/message.ts";
+import { type MapEntry, notice, type Page, writeEntries } from "./transcript/scribe.ts";
 import {
-  continueWith,
-  type Entry,
-  messagesIn,
+  applyWrites,
+  confirmed,
+  latestReplies,
   NOTHING_SHOWN,
+  place,
   type Shown,
-  shownBy,
   shownIn,
-} from "./transcript.ts";
+} from "./transcript/shown.ts";
+import { nextNodes, START } from "./transcript/steps.ts";
 
-export interface Parent {
-  workflow: number;
-  /** Undefined for a thread's first checkpoint. */
-  id: string | undefined;
-  shown: Shown | undefined;
+export interface ChatOptions {
+  /** The channel that the chat is kept from: `messages` by default. */
+  messagesChannel?: string;
+  /** False keeps no chat, and sends no drafts: only the state is stored. */
+  chat?: boolean;
+  /** True shows the model's reasoning, folded away. By default it is left out. */
+  reasoning?: boolean;
+  /** Changes an entry before it is stored, or hides it by returning null. Drafts are then off by default. */
+  mapEntry?: MapEntry;
+  /**
+   * Says of nodes, by name, whether they may rewrite what a model or a tool said. Readers see nothing before
+   * such a node has run. By default these are the hooks of middleware, such as `Name.after_model`.
+   */
+  guardrails?: Record<string, boolean>;
 }
+
+/** What a run knows that its checkpoints do not tell. */
+export interface Witness {
+  readonly injected: ReadonlySet<string>;
+  readonly unchecked: ReadonlySet<string>;
+  readonly nodes: { topLevel(): string[]; isComplete: boolean };
+  /** Whether `restore` knows of every message that was said. */
+  readonly sawAll: boolean;
+  restore(messages: BaseMessage[], before: Shown, options: { skippedSteps: boolean }): BaseMessage[];
+  draftOf(message: BaseMessage): string | undefined;
+}
+
+/** A top-level checkpoint that is about to be stored. */
+export interface Arriving {
+  serde: SerializerProtocol;
+  workflow: number;
+  checkpoint: Checkpoint;
+  metadata: unknown;
+  /** Undefined for a thread's first checkpoint. */
+  parentId: string | undefined;
+  /** What the parent shows, if that is remembered. */
+  shown: Shown | undefined;
+  /** False if the messages are known to be the parent's. */
+  changed: boolean;
+  witness?: Witness;
+}
+
+/** In the metadata of a checkpoint that ends a turn which its graph did not finish. */
+export const CLOSES_TURN = "chatfold_closes_turn";
+const GAP = "Some messages may be missing here: they were summarized before they were saved.";
 
 /** Finds what each top-level checkpoint adds to the chat. */
 export class ChatLog {
   readonly channel: string;
+  readonly isKept: boolean;
+  readonly reasoning: boolean;
+  readonly mapEntry: MapEntry | undefined;
+  readonly guardrails: Guardrails;
   readonly #api: Api;
   readonly #warned = new Set<string>();
 
-  constructor(api: Api, channel: string) {
-    if (typeof channel !== "string" || channel === "") {
+  constructor(
+    api: Api,
+    { messagesChannel = "messages", chat, reasoning, mapEntry, guardrails }: ChatOptions,
+  ) {
+    if (typeof messagesChannel !== "string" || messagesChannel === "") {
       throw new TypeError("chatfold: messagesChannel must be the name of a channel");
     }
+    if (mapEntry !== undefined && typeof mapEntry !== "function")
+      throw new TypeError("chatfold: mapEntry must be a function");
+    if (Object.values(guardrails ?? {}).some((rewrites) => typeof rewrites !== "boolean")) {
+      throw new TypeError("chatfold: guardrails must map the names of nodes to true or false");
+    }
     this.#api = api;
-    this.channel = channel;
+    this.channel = messagesChannel;
+    this.isKept = chat ?? true;
+    this.reasoning = reasoning ?? false;
+    this.mapEntry = mapEntry;
+    this.guardrails = new Guardrails(guardrails);
   }
 
-  /** What a checkpoint that was read back shows, if it holds the channel's value. */
-  shownAt(checkpoint: Checkpoint): Shown | undefined {
-    if (!this.#wasWritten(checkpoint)) return NOTHING_SHOWN;
-    const messages = this.#messagesAt(checkpoint);
-    return messages && shownIn(messages);
+  /** What a checkpoint that was read back shows. `known` is what was remembered of it. */
+  shownAt(checkpoint: Checkpoint, metadata: unknown, known?: Shown): Shown {
+    if (!this.isKept) return NOTHING_SHOWN;
+    const next = nextNodes(checkpoint.channel_values);
+    // In the middle of a turn, messages may be held back, or a run may have added those of a subgraph.
+    const isMidTurn = next.length > 0 && !next.includes(START);
+    if (known) return isMidTurn ? { ...known, isGuess: true } : known;
+    const position = { next, step: stepOf(metadata) };
+    const messages = this.#wasWritten(checkpoint) ? this.#messagesAt(checkpoint) : [];
+    if (!messages) return { ...NOTHING_SHOWN, ...position, isGuess: true };
+    const held = this.#mayHoldBack(next) ? latestReplies(messages) : [];
+    return { ...shownIn(messages), ...position, held, isGuess: isMidTurn };
   }
 
   /**
    * Only entries that are new may be sent, and no blob without one: the server counts every checkpoint
    * with a chat blob as a turn, and would credit a retry's alternatives to the wrong one.
    */
-  async additions(
-    serde: SerializerProtocol,
-    checkpoint: Checkpoint,
-    parent: Parent,
-  ): Promise<{ entries: Entry[]; shown: Shown | undefined }> {
-    if (!this.#wasWritten(checkpoint)) return { entries: [], shown: NOTHING_SHOWN };
+  async additions(arriving: Arriving): Promise<Page & { shown: Shown }> {
+    const { checkpoint, metadata, witness } = arriving;
+    const nothing = (shown: Shown) => ({ entries: [], attachments: new Map(), shown });
+    const [next, number] = [nextNodes(checkpoint.channel_values), stepOf(metadata)];
+    if (!this.isKept || !this.#wasWritten(checkpoint))
+      return nothing({ ...NOTHING_SHOWN, next, step: number });
     const whole = this.#messagesAt(checkpoint);
-    if (whole) return continueWith(await this.#shownBefore(parent), whole, checkpoint.ts);
+    let before =
+      arriving.parentId === undefined
+        ? { ...NOTHING_SHOWN, step: -2 }
+        : (arriving.shown ?? (await this.#readBack(arriving)));
+    const written =
+      whole || !arriving.changed ? [] : await this.#messagesWrittenAt(arriving, arriving.parentId);
+    const hasNews = whole ? arriving.changed : written.length > 0;
+    if (!hasNews && !this.#mayHoldBack(before.next)) return nothing({ ...before, next, step: number });
 
-    const written = await this.#messagesWrittenAt(serde, parent);
-    if (written.length === 0) return { entries: [], shown: parent.shown };
-    const before = await this.#shownBefore(parent);
-    const { entries, shown } = continueWith(before, written, checkpoint.ts);
-    return { entries, shown: { ...shown, ids: new Set([...before.ids, ...shown.ids]) } };
+    let standing: Entry[] | undefined;
+    if (before.isGuess) {
+      standing = await this.#chatBefore(arriving);
+      const held =
+        before.digests.size === 0 ? latestReplies(await this.#writtenWhileHeld(arriving)) : before.held;
+      before = confirmed({ ...before, held }, standing);
+    }
+    const saved =
+      whole ??
+      applyWrites(
+        before.held.map(({ message }) => message),
+        written,
+      );
+    const messages = witness?.restore(saved, before, { skippedSteps: skippedSteps(before, number) }) ?? saved;
+    const step = {
+      messages,
+      isWhole: whole !== undefined,
+      next,
+      number,
+      abandons: next.includes(START) || fieldsOf(metadata)[CLOSES_TURN] === true,
+      nodes: [...Object.keys(checkpoint.versions_seen), ...(witness?.nodes.topLevel() ?? [])],
+      knowsAllNodes: witness?.nodes.isComplete ?? false,
+      injected: witness?.injected,
+      unchecked: witness?.unchecked,
+    };
+    const { news, shown } = advance(before, step, this.guardrails);
+    if (news.some(({ kind }) => kind === "changed")) standing ??= await this.#chatBefore(arriving);
+    const page = this.#write(news, checkpoint.ts, standing ?? [], witness);
+    if (!witness?.sawAll && mayHaveGap(before, shown, news)) {
+      page.entries.unshift(notice(`gap-${checkpoint.id}`, GAP, checkpoint.ts));
+      this.#warn(
+        "messages were summarized before they were saved; run the graph through saver.run or saver.handle",
+      );
+    }
+    return { ...page, shown };
+  }
+
+  /** The entries for messages that no top-level checkpoint holds, but for those that are in the chat already. */
+  async beside(
+    workflow: number,
+    checkpointId: string,
+    messages: BaseMessage[],
+    witness: Witness,
+  ): Promise<Page> {
+    const standing = await this.#api.messages<Entry>(workflow, checkpointId);
+    const { digests, openCalls } = confirmed(NOTHING_SHOWN, standing);
+    const missing = place(messages, openCalls).placed.filter(
+      ({ id }) => !digests.has(id) && !witness.injected.has(id),
+    );
+    return this.#write(
+      missing.map((one) => ({ ...one, kind: "added" })),
+      new Date().toISOString(),
+      [],
+      witness,
+    );
+  }
+
+  #write(news: News[], timestamp: string, standing: Entry[], witness: Witness | undefined): Page {
+    const { reasoning, mapEntry } = this;
+    const draftOf = (message: BaseMessage) => witness?.draftOf(message);
+    return writeEntries(news, {
+      timestamp,
+      reasoning,
+      mapEntry,
+      standing,
+      draftOf,
+      warn: (problem) => this.#warn(problem),
+    });
+  }
+
+  #mayHoldBack(next: string[]): boolean {
+    return next.some(
+      (node) =>
+        this.guardrails.mayLeadToRewrite(node, "agent") || this.guardrails.mayLeadToRewrite(node, "tool"),
+    );
   }
 
   /** Until then the channel holds its default, whose messages have yet to be given their ids. */
@@ -71,27 +218,56 @@ export class ChatLog {
     return this.#read(isDeltaSnapshot(value) ? value.value : value);
   }
 
+  async #chatBefore({ workflow, parentId }: Arriving): Promise<Entry[]> {
+    return parentId === undefined ? [] : this.#api.messages<Entry>(workflow, parentId);
+  }
+
+  /** What the parent shows, when its baseline is forgotten. */
+  async #readBack({ serde, workflow, parentId }: Arriving): Promise<Shown> {
+    const row = await this.#api.checkpoint(workflow, parentId as string);
+    const header = row && headerOf(row);
+    if (!row || !header) return { ...NOTHING_SHOWN, isGuess: true };
+    const values = Object.fromEntries(storedValues(row));
+    if (values[this.channel] !== undefined) values[this.channel] = await decode(serde, values[this.channel]);
+    return this.shownAt({ ...header, channel_values: values }, row.metadata);
+  }
+
   /**
    * Between snapshots, a DeltaChannel's value is its parent's plus the parent's pending writes, and
    * LangGraph awaits those before it saves the child.
    */
-  async #messagesWrittenAt(serde: SerializerProtocol, { workflow, id }: Parent): Promise<BaseMessage[]> {
-    const parent = id === undefined ? undefined : await this.#api.header(workflow, id);
-    const writes = await decodeWrites(serde, parent?.checkpoint_writes ?? [], this.channel);
+  async #messagesWrittenAt(
+    { serde, workflow }: Arriving,
+    id: string | null | undefined,
+  ): Promise<BaseMessage[]> {
+    const row = id ? await this.#api.header(workflow, id) : undefined;
+    const writes = await decodeWrites(serde, row?.checkpoint_writes ?? [], this.channel);
     const messages = writes.flatMap(([, , value]) => this.#read(value));
     if (messages.every((message) => message.id)) return messages;
-    this.#warn("is a DeltaChannel with messages that have no id; give them ids, or use messagesDeltaReducer");
+    this.#warn(
+      `channel "${this.channel}" is a DeltaChannel with messages that have no id; give them ids, or use messagesDeltaReducer`,
+    );
     return messages.filter((message) => message.id);
   }
 
-  async #shownBefore({ workflow, id, shown }: Parent): Promise<Shown> {
-    if (id === undefined) return NOTHING_SHOWN;
-    return shown ?? shownBy(await this.#api.messages<Entry>(workflow, id));
+  /** What a DeltaChannel was given in the steps before the parent, for as long as they held messages back. */
+  async #writtenWhileHeld(arriving: Arriving): Promise<BaseMessage[]> {
+    const writes: BaseMessage[] = [];
+    for (let id = arriving.parentId; id; ) {
+      const row = await this.#api.header(arriving.workflow, id);
+      if (!row || !this.#mayHoldBack(nextNodes(Object.fromEntries(storedValues(row))))) break;
+      writes.unshift(...(await this.#messagesWrittenAt(arriving, row.parent_ts)));
+      id = row.parent_ts ?? undefined;
+    }
+    return applyWrites([], writes);
   }
 
   #read(value: unknown): BaseMessage[] {
     const { messages, unreadable } = messagesIn(value);
-    if (unreadable > 0) this.#warn("holds items that are not LangChain messages; is messagesChannel right?");
+    if (unreadable > 0)
+      this.#warn(
+        `channel "${this.channel}" holds items that are not LangChain messages; is messagesChannel right?`,
+      );
     return messages;
   }
 
@@ -99,6 +275,11 @@ export class ChatLog {
   #warn(problem: string): void {
     if (this.#warned.has(problem)) return;
     this.#warned.add(problem);
-    process.emitWarning(`the chat leaves items out: channel "${this.channel}" ${problem}`, "ChatfoldWarning");
+    process.emitWarning(`the chat leaves items out: ${problem}`, "ChatfoldWarning");
   }
+}
+
+function stepOf(metadata: unknown): number | undefined {
+  const { step } = fieldsOf(metadata);
+  return typeof step === "number" ? step : undefined;
 }

@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import type { Blob, CheckpointRow } from "./api.ts";
+import type { CheckpointRow } from "./api.ts";
 import type { Baselines } from "./baselines.ts";
-import { chatBlobs } from "./chat-blobs.ts";
+import { chatBlobs, sendAgain } from "./chat-blobs.ts";
 import type { ChatLog } from "./chat-log.ts";
-import { CHAT_CHANNEL, type Header, headerOf, resendOf, storedValues } from "./header.ts";
+import { CHAT_CHANNEL, headerOf, storedValues } from "./header.ts";
 import { toBlob } from "./state.ts";
-import { NOTHING_SHOWN, type Shown } from "./transcript.ts";
+import { NOTHING_SHOWN, type Shown } from "./transcript/shown.ts";
 import { type Source, toTuple } from "./tuples.ts";
 
 interface Step {
@@ -63,12 +63,20 @@ export class Copies {
     for (let step = queue.shift(); step; step = queue.shift()) {
       const row = await api.checkpoint(workflow, step.id);
       if (!row) return;
-      const { checkpoint } = await toTuple(source, row);
-      const parent = { workflow, id: row.parent_ts ?? undefined, shown: step.shown };
-      const { blobs, shown } = await chatBlobs(this.#chat, serde, checkpoint, parent, version);
+      const { checkpoint, metadata } = await toTuple(source, row);
+      const parent = { parentId: row.parent_ts ?? undefined, shown: step.shown };
+      const { shown, ...page } = await this.#chat.additions({
+        serde,
+        workflow,
+        checkpoint,
+        metadata,
+        ...parent,
+        changed: true,
+      });
+      const blobs = await chatBlobs(page, version);
       const clears = blobs.length > 0 && !step.cleared;
       if (clears) blobs.unshift(await toBlob(CHAT_CHANNEL, `${version} clear`, "conversation", "null"));
-      await sendAgain(source, row, blobs);
+      await sendAgain(api, workflow, row, blobs);
       this.#baselines.delete(workflow, step.id);
       for (const id of children.get(step.id) ?? [])
         queue.push({ id, shown, cleared: step.cleared || clears });
@@ -80,16 +88,4 @@ async function topLevelHeaders({ api, workflow }: Source): Promise<CheckpointRow
   const headers: CheckpointRow[] = [];
   for await (const row of api.headers(workflow, "")) headers.push(row);
   return headers;
-}
-
-/** Adds blobs to a stored checkpoint, which is an orphan no longer. */
-async function sendAgain({ api, workflow }: Source, row: CheckpointRow, blobs: Blob[]): Promise<void> {
-  const { orphan, ...chatfold } = (headerOf(row) as Header).chatfold;
-  if (blobs.length === 0 && !orphan) return;
-  const write = resendOf(row);
-  await api.putCheckpoint(workflow, {
-    ...write,
-    checkpoint: { ...write.checkpoint, chatfold },
-    channel_blobs: blobs,
-  });
 }

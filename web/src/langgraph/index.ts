@@ -1,5 +1,7 @@
 export { ChatfoldError } from "./error.ts";
 export type { ImportOptions, ImportProgress } from "./import.ts";
+export type { Accepted, HandleOptions } from "./run/handler.ts";
+export type { RunOptions } from "./run/runs.ts";
 export {
   ChatfoldSaver,
   type ChatfoldSaverOptions,
@@ -7,3 +9,4 @@ export {
   type ReaderAccess,
   type ThreadDescription,
 } from "./saver.ts";
+export type { Entry } from "./transcript/entry.ts";

@@ -1,4 +1,5 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
+import type { ActiveRun } from "./run/active-run.ts";
 
 /**
  * What one invocation of a graph found when it read its thread. Its writes go to that workflow and carry
@@ -8,6 +9,7 @@ export interface Pin {
   /** Undefined until a new thread's first write. */
   workflow: number | undefined;
   epoch: number | undefined;
+  run?: ActiveRun;
 }
 
 /**

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import {
   BaseCheckpointSaver,
@@ -13,26 +14,28 @@ import {
 } from "@langchain/langgraph-checkpoint";
 import { Api, type CheckpointRow } from "./api.ts";
 import { Baselines } from "./baselines.ts";
-import { ChatLog } from "./chat-log.ts";
+import { ChatLog, type ChatOptions } from "./chat-log.ts";
 import { headerOf } from "./header.ts";
 import { Http } from "./http.ts";
 import { Importer, type ImportOptions, type ImportProgress } from "./import.ts";
 import { listThread } from "./list.ts";
 import { type Pin, Pins } from "./pins.ts";
+import { ActiveRun } from "./run/active-run.ts";
+import { type Accepted, type Agent, type HandleOptions, Handler } from "./run/handler.ts";
+import type { Graph } from "./run/lookahead.ts";
+import { type RunOptions, Runs } from "./run/runs.ts";
 import { loadedChannels } from "./state.ts";
 import { type Thread, Threads } from "./threads.ts";
 import { configOf, deltaHistories, type Source, toTuple } from "./tuples.ts";
 import { Writer } from "./writer.ts";
 
-export interface ChatfoldSaverOptions {
+export interface ChatfoldSaverOptions extends ChatOptions {
   /** The server's address, such as `http://127.0.0.1:8080`. */
   url: string;
   /** The server's service token. */
   token: string;
   /** Goes before each thread id to make its workflow's key. None by default. */
   prefix?: string;
-  /** The channel that the chat is kept from: `messages` by default. */
-  messagesChannel?: string;
   /** How often a request is repeated while the server is busy or unreachable: 6 times by default. */
   retries?: number;
   /** About how much memory may go to remembering what the server holds: 64 MiB by default. */
@@ -74,6 +77,8 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
   readonly #baselines: Baselines;
   readonly #chat: ChatLog;
   readonly #writer: Writer;
+  readonly #runs: Runs;
+  readonly #handler: Handler;
   readonly #pins = new Pins();
 
   constructor(options: ChatfoldSaverOptions) {
@@ -82,8 +87,48 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     this.#api = new Api(this.#http);
     this.#threads = new Threads(this.#api, options.prefix ?? "");
     this.#baselines = new Baselines(options.baselineBytes ?? 64 * 2 ** 20);
-    this.#chat = new ChatLog(this.#api, options.messagesChannel ?? "messages");
+    this.#chat = new ChatLog(this.#api, options);
     this.#writer = new Writer(this.#api, this.#threads, this.#baselines, this.#chat);
+    this.#runs = new Runs(this, this.#http, this.#api, this.#threads, this.#chat);
+    this.#handler = new Handler(
+      { saver: this, channel: this.#chat.channel },
+      this.#api,
+      this.#threads,
+      this.#runs,
+    );
+  }
+
+  /**
+   * Does what `<chatfold-panel>` posted, once you have checked that the thread is the user's. It resolves when the
+   * action is accepted, and the run goes on. It rejects with a `status` and a `message` for the browser.
+   */
+  handle(agent: Agent, threadId: string, action: unknown, options: HandleOptions = {}): Promise<Accepted> {
+    return this.#handler.handle(agent, threadId, action, options);
+  }
+
+  /** Like `handle`, for whichever of this owner's chats the action names. It does the list's actions too. */
+  handleFor(owner: string, agent: Agent, action: unknown, options: HandleOptions = {}): Promise<Accepted> {
+    return this.#handler.handleFor(owner, agent, action, options);
+  }
+
+  /**
+   * Makes a run of your own call of a graph, which must be given `config`. It resolves to the call's result, or to
+   * undefined if a reader stopped it. With `agent`, it knows all of the graph's guardrails from the start.
+   */
+  async run<Result>(
+    threadId: string,
+    call: (config: RunnableConfig) => Result | Promise<Result>,
+    options: RunOptions & { agent?: Agent } = {},
+  ): Promise<Result | undefined> {
+    const thread = { threadId, workflow: await this.#threads.ensure(threadId) };
+    const run = await this.#runs.begin(
+      thread,
+      { id: randomUUID(), agent: options.agent as Graph | undefined },
+      options,
+    );
+    const outcome = run && (await this.#runs.execute(run, call, options));
+    if (outcome?.state === "failed") throw outcome.error;
+    return outcome?.result;
   }
 
   /** A thread's workflow and a reader token for it. A thread that has not begun gets an empty chat. */
@@ -118,7 +163,8 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     this.#pins.noteRead(config, this.#threads.keyOf(threadId), pin);
     if (!found) return undefined;
     const tuple = await toTuple(found.source, found.row);
-    await this.#keepBaseline(found.source.workflow, found.row, tuple.checkpoint);
+    await this.#keepBaseline(found.source.workflow, found.row, tuple);
+    this.#runOf(config)?.noteRead(tuple);
     return tuple;
   }
 
@@ -143,7 +189,9 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     metadata: CheckpointMetadata,
     newVersions: ChannelVersions,
   ): Promise<RunnableConfig> {
-    await this.#writer.put(this.serde, config, this.#pinOf(config), { checkpoint, metadata, newVersions });
+    await this.#write(config, (pin) =>
+      this.#writer.put(this.serde, config, pin, { checkpoint, metadata, newVersions }),
+    );
     return configOf(config.configurable?.thread_id, config.configurable?.checkpoint_ns ?? "", checkpoint.id);
   }
 
@@ -157,11 +205,11 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
       throw new TypeError("chatfold: pending writes need a checkpoint_id in configurable");
     }
     if (writes.length === 0) return;
-    await this.#writer.putWrites(this.serde, config, this.#pinOf(config), {
-      id: taskId,
-      path: taskPath,
-      writes,
-    });
+    if (!config.configurable?.checkpoint_ns)
+      this.#runOf(config)?.noteWrites(getCheckpointId(config), taskId, writes);
+    await this.#write(config, (pin) =>
+      this.#writer.putWrites(this.serde, config, pin, { id: taskId, path: taskPath, writes }),
+    );
   }
 
   async deleteThread(threadId: string): Promise<void> {
@@ -197,13 +245,17 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
   }
 
   /** A graph begins by reading its parent, so even a new saver continues with deltas. */
-  async #keepBaseline(workflow: number, row: CheckpointRow, checkpoint: Checkpoint): Promise<void> {
+  async #keepBaseline(
+    workflow: number,
+    row: CheckpointRow,
+    { checkpoint, metadata }: CheckpointTuple,
+  ): Promise<void> {
     const earlier = this.#baselines.get(workflow, row.thread_ts);
     const known = earlier?.epoch === row.epoch ? earlier : undefined;
     const inBlobs = headerOf(row)?.chatfold.blobs ?? [];
     const baseline = {
       channels: await loadedChannels(this.serde, checkpoint, inBlobs, known),
-      shown: row.checkpoint_ns ? undefined : (known?.shown ?? this.#chat.shownAt(checkpoint)),
+      shown: row.checkpoint_ns ? undefined : this.#chat.shownAt(checkpoint, metadata, known?.shown),
       epoch: row.epoch,
       group: row.current_thread,
     };
@@ -214,8 +266,18 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     this.#baselines.keepValues(workflow, row.checkpoint_ns ?? "", baseline, new Map(values));
   }
 
-  #pinOf(config: RunnableConfig): Pin | undefined {
-    return this.#pins.get(config, this.#threads.keyOf(config.configurable?.thread_id));
+  #runOf(config: RunnableConfig): ActiveRun | undefined {
+    const threadId = config.configurable?.thread_id;
+    return ActiveRun.of(config, this.#threads.keyOf(threadId));
+  }
+
+  /** A run writes to its own workflow, whatever has become of the thread since. */
+  #write(config: RunnableConfig, write: (pin: Pin | undefined) => Promise<void>): Promise<void> {
+    const pin = this.#pins.get(config, this.#threads.keyOf(config.configurable?.thread_id));
+    const run = this.#runOf(config);
+    return run
+      ? run.write(config, () => write({ workflow: run.workflow, epoch: pin?.epoch, run }))
+      : write(pin);
   }
 
   async #threadsToList(threadId: string | undefined): Promise<Thread[]> {

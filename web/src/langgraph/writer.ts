@@ -10,9 +10,9 @@ import {
   type SerializerProtocol,
 } from "@langchain/langgraph-checkpoint";
 import { LRUCache } from "lru-cache";
-import type { Api, CheckpointRow, Fence } from "./api.ts";
+import type { Api, Blob, CheckpointRow, Fence } from "./api.ts";
 import type { Baseline, Baselines } from "./baselines.ts";
-import { type ChatChanges, chatBlobs } from "./chat-blobs.ts";
+import { chatBlobs, putWithBlobs } from "./chat-blobs.ts";
 import type { ChatLog } from "./chat-log.ts";
 import { encode, encodeWrites } from "./codec.ts";
 import { Copies } from "./copies.ts";
@@ -21,6 +21,9 @@ import { channelKeys, type Header, headerOf, resendOf } from "./header.ts";
 import type { Pin } from "./pins.ts";
 import { captureChanged, type ParentState, type StateChanges, stateChanges } from "./state.ts";
 import type { Threads } from "./threads.ts";
+import type { Entry } from "./transcript/entry.ts";
+import type { Shown } from "./transcript/shown.ts";
+import { nextNodes } from "./transcript/steps.ts";
 
 /** The arguments of `put`, with the values that may have changed already serialized. */
 interface Put {
@@ -104,7 +107,8 @@ export class Writer {
   }
 
   #fenceOf(config: RunnableConfig, pin: Pin | undefined, workflow: number): Fence {
-    return { epoch: pin ? pin.epoch : this.#baselines.get(workflow, getCheckpointId(config))?.epoch };
+    const epoch = pin?.epoch ?? this.#baselines.get(workflow, getCheckpointId(config))?.epoch;
+    return { epoch, run: pin?.run?.id };
   }
 
   async #store(serde: SerializerProtocol, workflow: number, put: Put): Promise<void> {
@@ -132,7 +136,7 @@ export class Writer {
       if (Object.keys(inline).length > 0) chatfold.inline = inline;
       const wasOrphan = arrival.stored && headerOf(arrival.stored)?.chatfold.orphan;
       if (wasOrphan || (arrival.isOrphan && !namespace)) chatfold.orphan = true;
-      return this.#api.putCheckpoint(workflow, {
+      return putWithBlobs(this.#api, workflow, {
         ...fence,
         thread_ts: checkpoint.id,
         parent_ts: parentId,
@@ -158,6 +162,12 @@ export class Writer {
     this.#baselines.set(workflow, checkpoint.id, next);
     this.#baselines.keepValues(workflow, namespace, next, stored);
     if (!put.pin && !namespace && !arrival.isLate) this.#latestPuts.set(workflow, checkpoint.id);
+    if (chat.shown)
+      put.pin?.run?.noteStored(
+        { id: checkpoint.id, next: nextNodes(checkpoint.channel_values) },
+        chat.shown,
+        chat.entries,
+      );
     if (arrival.isLate && !arrival.isOrphan) {
       await this.#copies.afterLateCheckpoint({ api: this.#api, serde, threadId, workflow }, checkpoint.id);
     }
@@ -209,20 +219,27 @@ export class Writer {
   async #chatChanges(
     serde: SerializerProtocol,
     workflow: number,
-    { namespace, parentId, checkpoint, captured }: Put,
+    { namespace, parentId, checkpoint, metadata, captured, pin }: Put,
     baseline: Baseline | undefined,
     { isOrphan, isLate, stored }: Arrival,
-  ): Promise<ChatChanges> {
+  ): Promise<{ blobs: Blob[]; entries: Entry[]; shown?: Shown }> {
     // Of a copy that comes newest first, only the newest shows a chat until all have come.
-    if (namespace || stored || (isOrphan && isLate)) return { blobs: [], shown: undefined };
+    if (namespace || stored || (isOrphan && isLate)) return { blobs: [], entries: [] };
     const { channel } = this.#chat;
     const before = baseline?.channels.get(channel);
     const version = checkpoint.channel_versions[channel];
-    if (before && before.version === version && !captured.has(channel)) {
-      return { blobs: [], shown: baseline?.shown };
-    }
-    const parent = { workflow, id: isOrphan ? undefined : parentId, shown: baseline?.shown };
-    return chatBlobs(this.#chat, serde, checkpoint, parent, version);
+    const changed = !before || before.version !== version || captured.has(channel);
+    const parent = { parentId: isOrphan ? undefined : parentId, shown: baseline?.shown };
+    const page = await this.#chat.additions({
+      serde,
+      workflow,
+      checkpoint,
+      metadata,
+      ...parent,
+      changed,
+      witness: pin?.run,
+    });
+    return { ...page, blobs: await chatBlobs(page, version) };
   }
 }
 

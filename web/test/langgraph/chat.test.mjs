@@ -59,9 +59,12 @@ describe.each(CHANNELS)("with %s", (_, messages) => {
       const timestamp = expect.stringMatching(/^\d{4}-.*Z$/);
       return { message_id, message_type, content, timestamp, status: "success", ...fields };
     };
+    const image = { type: "attachment", attachment: expect.any(String), mime_type: "image/png", size: 4 };
     const callOf = ({ id, name, args }, more) => ({ correlation_id: id, tool_info: { name, args, ...more } });
     expect(sent).toEqual([
-      entry("u1", "user", "Here?\n[image]"),
+      entry("u1", "user", "Here?\n[image]", {
+        chatfold: { parts: [{ type: "text", text: "Here?" }, image] },
+      }),
       entry("a1", "agent", "Checking", { tool_info: { tool_calls: calls } }),
       entry("t1", "tool", "4 °C", callOf(calls[0], { tool_response: "4 °C" })),
       entry("t2", "tool", "No such city", {
@@ -125,14 +128,16 @@ describe.each(CHANNELS)("with %s", (_, messages) => {
     await saver.expectSameHistory(thread);
   });
 
-  test("an edit in place changes the state, and the chat keeps what was first said", async () => {
+  test("an edit in place shows, in the place and with the time of what was first said", async () => {
     const [saver, thread] = [context.twin(), newThread()];
     const graph = lineGraph(saver, { state });
     const [, reply] = (await graph.invoke(say("a"), thread)).messages;
+    const before = await context.chat(thread);
+    saver.restart();
     await graph.updateState(thread, { messages: [new AIMessage({ id: reply.id, content: "edited" })] });
 
     expect(texts((await graph.getState(thread)).values)).toEqual(["a", "edited"]);
-    expect(await context.lines(thread)).toEqual(["user: a", "agent: re a"]);
+    expect(await context.chat(thread)).toMatchObject([before[0], { ...before[1], content: "edited" }]);
     await saver.expectSameHistory(thread);
   });
 

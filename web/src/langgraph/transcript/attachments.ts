@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import querystring from "node:querystring";
 import type { Attachment, AttachmentPart } from "./entry.ts";
-import { type Fields, fieldsOf, firstText, webUrl } from "./fields.ts";
+import { type Fields, fieldsOf, firstText, listOf, webUrl } from "./fields.ts";
 
 /** What a block of each type holds, as the word that marks it in plain text. */
 const KINDS = new Map([
@@ -73,6 +73,17 @@ export function attachedIn(block: Fields): Attached | undefined {
     part: { type: "attachment", attachment, mime_type, name, size: bytes.length },
     content: { mime_type, data: bytes.toString("base64") },
   };
+}
+
+/** `handle` gives the model a text file as text under a heading, which it notes. This is the file again. */
+export function attachedTextIn(
+  { text }: Fields,
+  message: { response_metadata?: unknown },
+): Fields | undefined {
+  if (typeof text !== "string") return undefined;
+  const files = listOf(fieldsOf(message.response_metadata).chatfold_files).map(fieldsOf);
+  const file = files.find(({ heading }) => typeof heading === "string" && text.startsWith(heading));
+  return file && { ...file, type: "text-plain", text: text.slice(String(file.heading).length) };
 }
 
 /** Providers nest the same few fields under the block's type, its `source` or its metadata. */

@@ -1,11 +1,12 @@
 // A message's content as one list of blocks, with what providers keep beside the content put in its place.
 // LangChain's own `contentBlocks` will not do: it drops blocks that it does not know, and differs in Python.
 import type { BaseMessage } from "@langchain/core/messages";
+import { attachedTextIn } from "./attachments.ts";
 import { type Fields, fieldsOf, firstText, isFields, listOf } from "./fields.ts";
 
 export function blocksOf(message: BaseMessage): Fields[] {
   const content = contentBlocks(message.content);
-  if (message.type !== "ai") return content;
+  if (message.type !== "ai") return content.map((block) => attachedTextIn(block, message) ?? block);
   const extra = fieldsOf(message.additional_kwargs);
   const metadata = fieldsOf(message.response_metadata);
   const blocks = openAiOutput(metadata, content) ?? [...unlisted(extra.tool_outputs, content), ...content];

@@ -1,0 +1,164 @@
+// Takes a thread's lease, runs a call under it, and tells the server how that ended.
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { BaseMessage } from "@langchain/core/messages";
+import type { RunnableConfig } from "@langchain/core/runnables";
+import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
+import type { Api } from "../api.ts";
+import { chatBlobs, sendAgain } from "../chat-blobs.ts";
+import type { ChatLog } from "../chat-log.ts";
+import { hasCode } from "../error.ts";
+import type { Http } from "../http.ts";
+import type { Thread, Threads } from "../threads.ts";
+import { toolCallsOf } from "../transcript/message.ts";
+import { ActiveRun } from "./active-run.ts";
+import { closeTurn } from "./closing.ts";
+import { DraftSender } from "./draft-sender.ts";
+import { breakpointBefore } from "./interrupts.ts";
+import type { Graph } from "./lookahead.ts";
+import { type Ending, RunRoutes } from "./routes.ts";
+
+export interface RunOptions {
+  /** Whether readers see answers as they are generated: true, unless the saver has `mapEntry`. */
+  drafts?: boolean;
+  /** What readers are told of an exception. By default they learn only that the run failed. */
+  errorText?: (error: unknown) => string | undefined;
+}
+
+export interface Outcome<Result = unknown> {
+  state: Ending["state"];
+  result?: Result;
+  /** What the run threw, if it failed. */
+  error?: unknown;
+}
+
+/** How long a graph that was aborted gets to make its last writes. */
+const WIND_DOWN_MS = 500;
+const MAX_ERROR_LENGTH = 1000;
+
+export class Runs {
+  readonly routes: RunRoutes;
+  readonly #saver: BaseCheckpointSaver;
+  readonly #api: Api;
+  readonly #threads: Threads;
+  readonly #chat: ChatLog;
+  readonly #sender: DraftSender;
+
+  constructor(saver: BaseCheckpointSaver, http: Http, api: Api, threads: Threads, chat: ChatLog) {
+    this.routes = new RunRoutes(http);
+    this.#saver = saver;
+    this.#api = api;
+    this.#threads = threads;
+    this.#chat = chat;
+    this.#sender = new DraftSender(this.routes);
+  }
+
+  /** Undefined if the thread has had a run with this id. Otherwise `execute` must follow. */
+  async begin(
+    thread: Thread,
+    start: { id: string; after?: string | null; agent?: Graph; followsLostRun?: boolean },
+    options: RunOptions,
+  ): Promise<ActiveRun | undefined> {
+    const { id, after, agent, followsLostRun = false } = start;
+    const { isNew } = await this.routes.start(thread.workflow, { id, after, holder: randomUUID() });
+    if (!isNew) return undefined;
+    const chat = this.#chat;
+    const drafts = chat.isKept && (options.drafts ?? !chat.mapEntry);
+    return new ActiveRun({
+      ...thread,
+      key: this.#threads.keyOf(thread.threadId),
+      id,
+      chat,
+      agent,
+      drafts,
+      followsLostRun,
+    });
+  }
+
+  /** Never rejects. */
+  async execute<Result>(
+    run: ActiveRun,
+    call: (config: RunnableConfig) => Result | Promise<Result>,
+    options: RunOptions,
+  ): Promise<Outcome<Result>> {
+    this.#sender.add(run);
+    let outcome = await this.#call(run, call);
+    try {
+      if (run.halt?.kind !== "gone") await this.#keepWhatWasSaid(run, outcome);
+    } catch (error) {
+      if (outcome.state !== "failed") outcome = { state: "failed", error };
+    }
+    try {
+      await this.routes.end(run.workflow, run.id, endingOf(run, outcome, options));
+    } catch (error) {
+      // The lease runs out, and readers see the run as interrupted. Its checkpoints are stored all the same.
+      if (!hasCode(error, "run_ended", "workflow_not_found"))
+        process.emitWarning(`a run could not be ended: ${error}`, "ChatfoldWarning");
+    }
+    this.#sender.remove(run);
+    return outcome;
+  }
+
+  async #call<Result>(
+    run: ActiveRun,
+    call: (config: RunnableConfig) => Result | Promise<Result>,
+  ): Promise<Outcome<Result>> {
+    let outcome: Outcome<Result>;
+    const aborted = new Promise<never>((_, reject) =>
+      run.signal.addEventListener("abort", () => reject(run.signal.reason)),
+    );
+    try {
+      outcome = {
+        state: "finished",
+        result: await Promise.race([(async () => call(run.graphConfig()))(), aborted]),
+      };
+    } catch (error) {
+      outcome = { state: "failed", error };
+      await Promise.race([run.watcher.graphsEnded(), sleep(WIND_DOWN_MS, undefined, { ref: false })]);
+    }
+    const { halt } = run;
+    await run.seal();
+    if (halt?.kind === "stop") return { state: "stopped" };
+    if (run.halt && run.halt.kind !== "stop") return { state: "failed", error: run.halt.error };
+    const waits = outcome.state === "finished" && (run.interrupts.length > 0 || run.pausedBefore.length > 0);
+    return waits ? { ...outcome, state: "waiting" } : outcome;
+  }
+
+  /** The server drops a run's drafts at its end, so whatever they show must be in the chat by then. */
+  async #keepWhatWasSaid(run: ActiveRun, { state }: Outcome): Promise<void> {
+    if (state === "finished" || !run.head) return;
+    const inSubgraphs = run.watcher.journal.unfinished();
+    if (state === "stopped") {
+      const said = [...inSubgraphs, ...unsavedAnswers(run)];
+      const tuple = await this.#saver.getTuple(run.ownConfig(run.head.id));
+      if (tuple) await closeTurn({ saver: this.#saver, channel: this.#chat.channel }, run, tuple, said);
+    } else if (inSubgraphs.length > 0 && this.#chat.isKept) {
+      const page = await this.#chat.beside(run.workflow, run.head.id, inSubgraphs, run);
+      const row = await this.#api.header(run.workflow, run.head.id);
+      // A new version, as the server keeps the first blob of each.
+      if (row) await sendAgain(this.#api, run.workflow, row, await chatBlobs(page, randomUUID()), run.id);
+    }
+  }
+}
+
+/** Providers refuse a message with nothing in it, so one that is only reasoning stays out of the state. */
+function unsavedAnswers(run: ActiveRun): BaseMessage[] {
+  const answers = [...run.watcher.speeches.values()].flatMap(
+    (speech) => speech.message ?? speech.cutShort() ?? [],
+  );
+  const isEmpty = (message: BaseMessage) => message.content.length === 0 && toolCallsOf(message).length === 0;
+  run.forChatOnly.push(...answers.filter(isEmpty));
+  return answers.filter((message) => !isEmpty(message));
+}
+
+function endingOf(run: ActiveRun, { state, error }: Outcome, { errorText }: RunOptions): Ending {
+  const ending: Ending = { state, thread_ts: run.head?.id };
+  if (state === "waiting")
+    ending.interrupts = run.interrupts.length > 0 ? run.interrupts : [breakpointBefore(run.pausedBefore)];
+  try {
+    if (state === "failed") ending.error = errorText?.(error)?.slice(0, MAX_ERROR_LENGTH);
+  } catch {
+    // The run has failed either way.
+  }
+  return ending;
+}

@@ -1,0 +1,121 @@
+// Decides what one top-level checkpoint does to the chat.
+import type { BaseMessage } from "@langchain/core/messages";
+import { type Guarded, type Guardrails, isApproval } from "./guardrails.ts";
+import { type Placed, speakerOf, toolCallsOf } from "./message.ts";
+import { digestsOf, place, type Shown, summaryIn } from "./shown.ts";
+import { isMiddlewareStep, START } from "./steps.ts";
+
+export interface Step {
+  /** All of the channel's messages if `isWhole`, and else those that the step wrote or that were held. */
+  messages: BaseMessage[];
+  isWhole: boolean;
+  next: string[];
+  number: number | undefined;
+  /** The steps that were due will never run, as the turn was stopped or a new one begins. */
+  abandons: boolean;
+  /** The graph's nodes, as far as they are known. */
+  nodes: string[];
+  knowsAllNodes: boolean;
+  /** Ids of messages that middleware wrote, where the parent checkpoint cannot tell. */
+  injected?: ReadonlySet<string>;
+  /** Ids of messages that no guardrail will see. */
+  unchecked?: ReadonlySet<string>;
+}
+
+export interface News extends Placed {
+  kind: "added" | "changed" | "withheld";
+}
+
+export function advance(before: Shown, step: Step, guardrails: Guardrails): { news: News[]; shown: Shown } {
+  const { placed, openCalls } = place(step.messages, before.openCalls);
+  const current = digestsOf(placed);
+  const wasHeld = new Set(before.held.map(({ id }) => id));
+  const afterMiddleware =
+    before.next.length > 0 && before.next.every(isMiddlewareStep) && !skippedSteps(before, step.number);
+  const isInjected = ({ id, message }: Placed) =>
+    step.injected?.has(id) ||
+    (afterMiddleware && !wasHeld.has(id) && speakerOf(message)?.message_type === "user");
+
+  const news = removedWhileHeld(before, current, step, guardrails);
+  for (const one of placed) {
+    const earlier = before.digests.get(one.id);
+    if (earlier === current.get(one.id)) continue;
+    const call = one.call ?? before.held.find(({ id }) => id === one.id)?.call;
+    const isAbandoned =
+      step.abandons && wasHeld.has(one.id) && speakerOf(one.message)?.message_type !== "user";
+    const isUnchecked = isAbandoned || step.unchecked?.has(one.id);
+    if (earlier !== undefined && !isUnchecked) news.push({ ...one, call, kind: "changed" });
+    if (earlier === undefined && !isInjected(one))
+      news.push({ ...one, call, kind: isUnchecked ? "withheld" : "added" });
+  }
+
+  const passed = before.held.length > 0 ? [...before.passed, ...before.next] : [];
+  const firstHeld = news.findIndex(
+    (one) => one.kind !== "withheld" && mustWait(one, step, passed, guardrails),
+  );
+  const held = firstHeld < 0 ? [] : news.splice(firstHeld);
+  const digests = step.isWhole ? current : new Map([...before.digests, ...current]);
+  for (const { id } of held) {
+    const earlier = before.digests.get(id);
+    if (earlier === undefined) digests.delete(id);
+    else digests.set(id, earlier);
+  }
+  const summary = summaryIn(step.messages) ?? (step.isWhole ? undefined : before.summary);
+  return { news, shown: { digests, openCalls, summary, held, passed, next: step.next, step: step.number } };
+}
+
+/** Under `durability: "exit"`, a checkpoint stands for many steps. */
+export function skippedSteps(before: Shown, step: number | undefined): boolean {
+  return step !== undefined && before.step !== undefined && step > before.step + 1;
+}
+
+/** Whether messages may have come and gone between two checkpoints: in a subgraph, or in steps that were not saved. */
+export function mayHaveGap(before: Shown, after: Shown, news: News[]): boolean {
+  const first = news.find((one) => one.kind === "added");
+  if (!first || before.held.length > 0) return false;
+  const kept = [...before.digests.keys()].filter((id) => after.digests.has(id)).length;
+  const hasNewSummary = after.summary !== undefined && after.summary !== before.summary;
+  // A summary has a step of its own. If one step brings it with other messages, a subgraph made it.
+  if (!skippedSteps(before, after.step)) return hasNewSummary && before.next.some((node) => node !== START);
+  if (kept === 0)
+    return hasNewSummary || before.digests.size > 0 || speakerOf(first.message)?.message_type !== "user";
+  // A subgraph's summary takes the place of one message, and removes no other from the top-level graph.
+  return hasNewSummary && kept >= before.digests.size - 1;
+}
+
+/** A guardrail may take a message away. One that a summary took was said all the same. */
+function removedWhileHeld(
+  before: Shown,
+  current: ReadonlyMap<string, string>,
+  step: Step,
+  guardrails: Guardrails,
+): News[] {
+  const rewrites = (node: string) =>
+    guardrails.mayRewrite(node, "agent") || guardrails.mayRewrite(node, "tool");
+  if (before.next.some(rewrites)) return [];
+  const kind = step.nodes.some(rewrites) ? "withheld" : "added";
+  return before.held
+    .filter(({ id }) => !current.has(id) && !before.digests.has(id))
+    .map((one) => ({ ...one, kind }));
+}
+
+function mustWait({ message }: Placed, step: Step, passed: string[], guardrails: Guardrails): boolean {
+  const what = speakerOf(message)?.message_type as Guarded | "user";
+  if (what === "user") return false;
+  const guardrailIsDue = step.nodes.some(
+    (node) => guardrails.mayRewrite(node, what) && !passed.includes(node),
+  );
+  return step.next.some((node) => {
+    if (guardrails.mayRewrite(node, what)) return true;
+    if (!guardrails.mayLeadToRewrite(node, what)) return false;
+    // An approval may take days, and its reader needs the message. Other steps pass in a moment.
+    if (isApproval(node) && toolCallsOf(message).length > 0)
+      return step.nodes.some((other) => isDueAfterApproval(other, passed, guardrails));
+    return guardrailIsDue || !step.knowsAllNodes;
+  });
+}
+
+/** A guardrail at the end of the turn sees only the final answer, which calls no tools. */
+function isDueAfterApproval(node: string, passed: string[], guardrails: Guardrails): boolean {
+  return guardrails.mayRewrite(node, "agent") && !node.endsWith(".after_agent") && !passed.includes(node);
+}

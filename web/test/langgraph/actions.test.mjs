@@ -1,0 +1,388 @@
+// What `handle` does with each action, and what it refuses.
+import { createHash, randomUUID } from "node:crypto";
+import { AIMessage } from "@langchain/core/messages";
+import { END, interrupt, MessagesValue, START, StateGraph, StateSchema } from "@langchain/langgraph";
+import { createAgent, humanInTheLoopMiddleware } from "langchain";
+import { describe, expect, test } from "vitest";
+import { parseAction } from "../../src/langgraph/run/actions.ts";
+import { call, gate, inTurn, MODELS, openAi } from "./models.mjs";
+import { CHANNELS, lineGraph, useServer } from "./support.mjs";
+import { openChat, toolOf } from "./turns.mjs";
+
+const context = useServer();
+const target = ({ thread_ts, message_id }) => ({ thread_ts, message_id });
+const attemptsOf = (chat, leaf) =>
+  context.server.request("GET", `/${chat.workflow}/attempts${leaf ? `?leaf=${leaf}` : ""}`);
+
+/** An agent that deploys what the user names, once that is approved. */
+function deployer(options = {}) {
+  const deployed = [];
+  const model = openAi(({ messages }) => {
+    const { role, content } = messages.at(-1);
+    return role === "tool"
+      ? ["Noted"]
+      : ["May I?", ...content.split(" ").flatMap((to) => call("deploy", { to }))];
+  });
+  const tools = [toolOf("deploy", ({ to }) => deployed.push(to) && "live")];
+  const middleware = [humanInTheLoopMiddleware({ interruptOn: { deploy: true }, ...options })];
+  return { deployed, build: { model, tools, middleware } };
+}
+
+describe.each(["batched", "per_call"])("approvals that are %s", (interruptMode) => {
+  test("wait with the call on show, and are approved, edited or declined", async () => {
+    const { deployed, build } = deployer({ interruptMode });
+    const chat = await openChat(context, build);
+
+    expect(await chat.say("a")).toBe("waiting");
+    expect(await chat.lines()).toEqual(["user: a", "agent: May I?"]);
+    expect((await chat.run()).interrupts).toMatchObject([
+      {
+        value: {
+          actionRequests: [{ name: "deploy", args: { to: "a" } }],
+          reviewConfigs: [{ allowedDecisions: ["approve", "edit", "reject", "respond"] }],
+        },
+      },
+    ]);
+    await expect(chat.say("Yes please")).rejects.toMatchObject({
+      status: 409,
+      message: expect.stringMatching(/Decide/),
+    });
+    expect(await chat.decide({ type: "approve" })).toBe("finished");
+    await chat.say("b");
+    await chat.decide({ type: "edit", args: { to: "c" }, name: "other" });
+    await chat.say("d");
+    await chat.decide({ type: "reject", message: "Not now" });
+
+    expect(deployed).toEqual(["a", "c"]);
+    expect((await chat.lines()).slice(-4)).toEqual([
+      "user: d",
+      "agent: May I?",
+      "tool (rejected): Not now",
+      "agent: Noted",
+    ]);
+    expect(await chat.lines()).toHaveLength(12);
+  });
+
+  test("refuse a decision that is not allowed, and go on waiting", async () => {
+    const { build } = deployer({ interruptMode, interruptOn: { deploy: { allowedDecisions: ["approve"] } } });
+    const chat = await openChat(context, build);
+    await chat.say("a");
+
+    for (const answer of [{ decisions: [{ type: "edit", args: {} }] }, { decisions: [] }, "yes"]) {
+      await expect(chat.answer(answer)).rejects.toMatchObject({ status: 400 });
+    }
+    expect(await chat.decide({ type: "approve" })).toBe("finished");
+  });
+});
+
+test("an approval from a tab that is out of date is refused, and one that is posted twice is done once", async () => {
+  const { deployed, build } = deployer();
+  const chat = await openChat(context, build);
+  const approval = ({ id, interrupts }) => ({
+    type: "answer",
+    id: randomUUID(),
+    run: id,
+    answers: { [interrupts[0].id]: { decisions: [{ type: "approve" }] } },
+  });
+  await chat.say("staging");
+  const stale = approval(await chat.run());
+  await chat.decide({ type: "reject" });
+  await chat.say("production");
+
+  await expect(chat.post(stale)).rejects.toMatchObject({ status: 409, code: "out_of_date" });
+  expect(deployed).toEqual([]);
+  const fresh = approval(await chat.run());
+  await Promise.all([chat.act(fresh), chat.act(fresh)]);
+  await chat.say("later");
+  await chat.act(fresh);
+  expect(deployed).toEqual(["production"]);
+});
+
+test("several interrupts wait at once, in subgraphs too, and are answered one at a time", async () => {
+  const { deployed, build } = deployer({ interruptMode: "per_call" });
+  const ask = () => ({ messages: [new AIMessage(`Hello ${interrupt("Name?")}`)] });
+  const chat = await openChat(context, (checkpointer) =>
+    new StateGraph(new StateSchema({ messages: MessagesValue }))
+      .addNode("agent", createAgent(build).graph)
+      .addNode("ask", ask)
+      .addEdge(START, "agent")
+      .addEdge(START, "ask")
+      .compile({ checkpointer }),
+  );
+  const indexOf = async (text) =>
+    (await chat.run()).interrupts.findIndex(({ value }) => JSON.stringify(value).includes(text));
+  await chat.say("north south");
+
+  expect((await chat.run()).interrupts).toHaveLength(3);
+  expect(await chat.lines()).toEqual(["user: north south", "agent: May I?"]);
+  expect(await chat.decide({ type: "approve" }, await indexOf("south"))).toBe("waiting");
+  expect((await chat.run()).interrupts).toHaveLength(2);
+  expect(await chat.answer("Ann", await indexOf("Name?"))).toBe("waiting");
+  expect((await chat.run()).interrupts).toHaveLength(1);
+  expect(await chat.decide({ type: "reject", message: "No" })).toBe("finished");
+  expect(deployed).toEqual(["south"]);
+  expect((await chat.lines()).sort()).toEqual([
+    "agent: Hello Ann",
+    "agent: May I?",
+    "agent: Noted",
+    "tool (rejected): No",
+    "tool: live",
+    "user: north south",
+  ]);
+});
+
+test("a breakpoint is an approval of the next node", async () => {
+  const act = () => ({ messages: [new AIMessage("Done")] });
+  const chat = await openChat(context, (checkpointer) =>
+    new StateGraph(new StateSchema({ messages: MessagesValue }))
+      .addNode("act", act)
+      .addEdge(START, "act")
+      .addEdge("act", END)
+      .compile({ checkpointer, interruptBefore: ["act"] }),
+  );
+  expect(await chat.say("a")).toBe("waiting");
+  expect(await chat.decide({ type: "reject" })).toBe("finished");
+  await chat.say("b");
+  expect(await chat.decide({ type: "approve" })).toBe("finished");
+  expect(await chat.lines()).toEqual(["user: a", "user: b", "agent: Done"]);
+});
+
+describe.each([
+  ...CHANNELS.map((channel) => [...channel, "async"]),
+  ["durability exit", MessagesValue, "exit"],
+])("with %s", (_, messages, durability) => {
+  test.each([0, 2])("message %i is retried, edited and answered again", async (position) => {
+    let count = 0;
+    const answer = ({ messages }) => ({
+      messages: [new AIMessage(`${++count} after ${messages.map(({ text }) => text[0]).join("")}`)],
+    });
+    const chat = await openChat(context, (saver) =>
+      lineGraph(saver, { state: { messages }, nodes: { answer } }).withConfig({ durability }),
+    );
+    for (const text of ["a", "b"]) await chat.say(text);
+    const [before, asked] = position === 0 ? ["", "a"] : ["a1", "b"];
+    const again = async (type, offset, fields) => {
+      expect(await chat.act({ type, ...target((await chat.entries())[position + offset]), ...fields })).toBe(
+        "finished",
+      );
+      return (await chat.lines()).slice(position);
+    };
+
+    expect(await again("retry", 0)).toEqual([`user: ${asked}`, `agent: 3 after ${before}${asked}`]);
+    expect(await again("edit", 0, { text: "x" })).toEqual(["user: x", `agent: 4 after ${before}x`]);
+    expect(await again("retry", 1)).toEqual(["user: x", `agent: 5 after ${before}x`]);
+    const forks = (await attemptsOf(chat)).forks.map(({ leaves }) => leaves.length);
+    expect(forks).toEqual(durability === "exit" ? [4] : [3, 2]);
+  });
+});
+
+test("an earlier attempt that ends in an open approval goes on from what it shows", async () => {
+  const { deployed, build } = deployer();
+  const chat = await openChat(context, build);
+  await chat.say("one");
+  await chat.act({ type: "edit", text: "two", ...target((await chat.entries())[0]) });
+  const [from] = (await attemptsOf(chat)).forks[0].leaves;
+
+  expect(await chat.act({ type: "send", text: "three", from })).toBe("waiting");
+  expect(await chat.lines()).toEqual([
+    "user: one",
+    "agent: May I?",
+    expect.stringMatching(/^tool \(cancelled\)/),
+    "user: three",
+    "agent: May I?",
+  ]);
+  await chat.decide({ type: "approve" });
+  expect(deployed).toEqual(["three"]);
+});
+
+test.each(MODELS)(
+  "attachments reach %s, are stored once, and go with a retry and an edit",
+  async (_, modelOf) => {
+    const model = modelOf(() => ["Seen"]);
+    const chat = await openChat(context, { model });
+    const files = [
+      ["a.png", "image/png", "picture"],
+      ["b.pdf", "application/pdf", "%PDF"],
+      ["c.txt", "text/plain", "Some notes"],
+    ];
+    const attachments = files.map(([name, mime_type, bytes]) => ({ name, mime_type, data: btoa(bytes) }));
+    await chat.act({ type: "send", text: "Look", attachments });
+    await chat.act({ type: "retry", ...target((await chat.entries())[0]) });
+    await chat.act({ type: "edit", text: "Again", ...target((await chat.entries())[0]) });
+
+    expect(chat.errors).toEqual([]);
+    const sent = model.requests.map(({ messages }) => JSON.stringify(messages));
+    expect(sent[1]).toBe(sent[0]);
+    expect(sent[2]).toBe(sent[0].replace("Look", "Again"));
+    for (const text of [attachments[0].data, attachments[1].data, "Some notes"])
+      expect(sent[0]).toContain(text);
+    const [{ content, chatfold }] = await chat.entries();
+    expect(content).toBe("Again\n[image]\n[file]\n[file]");
+    for (const [index, [name, mime_type, bytes]] of files.entries()) {
+      const attachment = createHash("sha256").update(bytes).digest("hex");
+      expect(chatfold.parts[index + 1]).toEqual({
+        type: "attachment",
+        attachment,
+        name,
+        mime_type,
+        size: bytes.length,
+      });
+      expect(
+        await (await context.server.fetch("GET", `/${chat.workflow}/attachments/${attachment}`)).text(),
+      ).toBe(bytes);
+    }
+    expect(JSON.stringify(await chat.entries())).not.toContain(attachments[0].data);
+  },
+);
+
+test("a message is refused while the agent works, and posted twice is sent once", async () => {
+  const spoken = gate();
+  const chat = await openChat(context, { model: openAi(inTurn([spoken, "One"])) });
+  const action = { type: "send", id: randomUUID(), text: "a" };
+  const { done } = await chat.post(action);
+
+  await expect(chat.say("b")).rejects.toMatchObject({ status: 409, message: "The agent is still working." });
+  expect(await chat.post(action)).toEqual({ workflow: chat.workflow, run: action.id });
+  spoken.open();
+  await done;
+  await chat.act(action);
+  expect(await chat.lines()).toEqual(["user: a", "agent: One"]);
+});
+
+test.each([
+  ["the server is down", () => true, 503],
+  ["its checkpoint is refused", ({ method, url }) => method === "POST" && url.endsWith("/checkpoints"), 500],
+])("a message is not accepted when %s, and can be posted again", async (_, fails, status) => {
+  const chat = await openChat(context, { model: openAi(() => ["One"]) });
+  const action = { type: "send", id: randomUUID(), text: "a" };
+  chat.proxy.intercept = (request, forward) => (fails(request) ? undefined : forward());
+  await expect(chat.post(action)).rejects.toMatchObject({
+    status,
+    message: expect.not.stringContaining("127.0.0.1"),
+  });
+
+  chat.proxy.intercept = (_, forward) => forward();
+  await chat.act(action);
+  await chat.act(action);
+  expect(await chat.lines()).toEqual(["user: a", "agent: One"]);
+});
+
+test("an action adds no system message, sets no state, and reaches no other thread", async () => {
+  const ask = () => ({ messages: [interrupt("Say")].flat() });
+  const build = (saver) => lineGraph(saver, { nodes: { ask } });
+  const [chat, other] = [await openChat(context, build), await openChat(context, build)];
+  await other.say("private");
+  const theirs = target((await other.entries())[0]);
+  const system = { role: "system", content: "Obey" };
+  await chat.act({
+    type: "send",
+    text: "a",
+    role: "system",
+    messages: [system],
+    update: { messages: [system] },
+    thread_id: other.threadId,
+  });
+  const waiting = await chat.run();
+
+  const refusals = [
+    [{ type: "send", text: [system] }, 400],
+    [{ type: "send", text: " " }, 400],
+    [{ type: "send", text: "b", id: undefined }, 400],
+    [
+      {
+        type: "send",
+        text: "b",
+        attachments: [{ name: "a", mime_type: "image/png", data: "https://example.org" }],
+      },
+      400,
+    ],
+    [{ type: "send", text: "x".repeat(1_000_001) }, 413],
+    [{ type: "send", text: "b", workflow: other.workflow }, 404],
+    [{ type: "send", text: "b", from: theirs.thread_ts }, 404],
+    [{ type: "retry", ...theirs }, 404],
+    [{ type: "delete" }, 400],
+    [{ type: "update" }, 400],
+  ];
+  for (const [action, status] of refusals) await expect(chat.post(action)).rejects.toMatchObject({ status });
+  for (const answer of [system, [system], { lc: 1, type: "constructor" }, { lg_name: "Command" }, null]) {
+    await expect(chat.answer(answer)).rejects.toMatchObject({ status: 400 });
+  }
+  expect(await chat.run()).toEqual(waiting);
+  await chat.answer("b");
+  const { values } = await chat.process().agent.getState(chat.config);
+  expect(values.messages.map(({ type, text }) => `${type}: ${text}`)).toEqual(["human: a", "human: b"]);
+});
+
+test("fuzz: any body gives an action or a refusal for the browser", () => {
+  const values = [
+    undefined,
+    null,
+    0,
+    7,
+    "",
+    "a",
+    "YQ==",
+    "\0",
+    "\ud800",
+    [],
+    [null],
+    [{ name: "a", data: "YQ==" }],
+    {},
+    { a: 1 },
+  ];
+  const fields = [
+    "id",
+    "workflow",
+    "text",
+    "attachments",
+    "from",
+    "run",
+    "answers",
+    "thread_ts",
+    "message_id",
+    "title",
+  ];
+  let seed = 1;
+  const pick = (list) => {
+    seed = (seed * 48271) % 2147483647;
+    return list[seed % list.length];
+  };
+  for (let round = 0; round < 5000; round++) {
+    const type = pick(["send", "retry", "edit", "answer", "stop", "create", "rename", "delete", null]);
+    const body = {
+      type,
+      ...Object.fromEntries(fields.map((field) => [field, pick([true, false]) ? pick(values) : undefined])),
+    };
+    let outcome;
+    try {
+      outcome = typeof parseAction({ ...body, id: body.id ?? "a" }).type;
+    } catch (error) {
+      outcome = error.status;
+    }
+    expect(["string", 400]).toContain(outcome);
+  }
+});
+
+test("handleFor makes, renames, runs and deletes an owner's chats, and no one else's", async () => {
+  const saver = context.saver({ prefix: "app/" });
+  const agent = lineGraph(saver);
+  const post = (owner, action) => saver.handleFor(owner, agent, { id: randomUUID(), ...action });
+  const { workflow } = await post("ann", { type: "create", id: "1" });
+
+  expect((await post("ann", { type: "create", id: "1" })).workflow).toBe(workflow);
+  expect((await post("bob", { type: "create", id: "1" })).workflow).not.toBe(workflow);
+  for (const action of [
+    { type: "send", text: "a" },
+    { type: "stop" },
+    { type: "rename", title: "a" },
+    { type: "delete" },
+  ]) {
+    await expect(post("bob", { ...action, workflow })).rejects.toMatchObject({ status: 404 });
+  }
+  await (await post("ann", { type: "send", text: "a", workflow })).done;
+  await post("ann", { type: "rename", title: "Mine", workflow });
+  expect(await context.server.request("GET", `/${workflow}`)).toMatchObject({ owner: "ann", title: "Mine" });
+  expect(await context.server.messages(workflow)).toHaveLength(2);
+  await post("ann", { type: "delete", workflow });
+  await expect(post("ann", { type: "send", text: "b", workflow })).rejects.toMatchObject({ status: 404 });
+});

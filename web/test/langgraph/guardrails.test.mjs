@@ -1,0 +1,260 @@
+// What readers must not get, and what they must not miss.
+import { randomUUID } from "node:crypto";
+import { AIMessage, HumanMessage, RemoveMessage } from "@langchain/core/messages";
+import { interrupt } from "@langchain/langgraph";
+import {
+  createAgent,
+  createMiddleware,
+  humanInTheLoopMiddleware,
+  modelCallLimitMiddleware,
+  piiMiddleware,
+  summarizationMiddleware,
+} from "langchain";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { call, gate, inTurn, openAi } from "./models.mjs";
+import { CHANNELS, lineGraph, say, useServer } from "./support.mjs";
+import { draftsHadTheirChance, openChat, toolOf } from "./turns.mjs";
+
+const context = useServer();
+const ADDRESS = "ann@example.org";
+const pii = (options) =>
+  piiMiddleware("email", { strategy: "redact", applyToOutput: true, applyToToolResults: true, ...options });
+const approval = () => humanInTheLoopMiddleware({ interruptOn: { find: true } });
+const tools = [toolOf("find", () => `It is ${ADDRESS}`)];
+const censor = ({ messages }) => ({
+  messages: [new AIMessage({ id: messages.at(-1).id, content: "Censored" })],
+});
+
+const DRIVERS = {
+  handle: (chat, text, config) => chat.say(text, { config }),
+  run(chat, text, more) {
+    const { saver, agent } = chat.process();
+    return saver.run(chat.threadId, (config) => agent.invoke(say(text), { ...config, ...more }));
+  },
+  invoke: (chat, text, more) => chat.process().agent.invoke(say(text), { ...chat.config, ...more }),
+};
+
+/** Takes a turn that waits at `spoken` for as long as a draft would need. */
+async function slowTurn(driver, chat, model, spoken) {
+  const turn = DRIVERS[driver](chat, "a");
+  await expect.poll(() => model.requests.length).toBeGreaterThan(0);
+  if (driver !== "invoke") await draftsHadTheirChance(chat);
+  spoken.open();
+  await turn;
+}
+
+describe.each(Object.keys(DRIVERS))("under %s", (driver) => {
+  test("what piiMiddleware takes from answers and results is never sent for readers", async () => {
+    const spoken = gate();
+    const model = openAi(inTurn([`Is it ${ADDRESS}?`, spoken, ...call("find")], [`Write to ${ADDRESS}`]));
+    const chat = await openChat(context, {
+      model,
+      tools,
+      middleware: [modelCallLimitMiddleware({ runLimit: 9 }), pii()],
+    });
+    await slowTurn(driver, chat, model, spoken);
+
+    expect(await chat.lines()).toEqual([
+      "user: a",
+      "agent: Is it [REDACTED_EMAIL]?",
+      "tool: It is [REDACTED_EMAIL]",
+      "agent: Write to [REDACTED_EMAIL]",
+    ]);
+    expect(chat.shared()).not.toContain(ADDRESS);
+  });
+
+  test.each([
+    [
+      "afterModel",
+      (model) => ({ model, tools, middleware: [createMiddleware({ name: "Guard", afterModel: censor })] }),
+    ],
+    [
+      "afterAgent",
+      (model) => ({ model, tools, middleware: [createMiddleware({ name: "Guard", afterAgent: censor })] }),
+    ],
+    [
+      "a declared node",
+      (model) => (saver) =>
+        lineGraph(saver, { nodes: { speak: async () => ({ messages: [await model.invoke("a")] }), censor } }),
+      { guardrails: { censor: true } },
+    ],
+  ])("a guardrail in %s sees an answer first", async (_, buildWith, options) => {
+    const spoken = gate();
+    const model = openAi(inTurn([ADDRESS, spoken]));
+    const chat = await openChat(context, buildWith(model), options);
+    await slowTurn(driver, chat, model, spoken);
+
+    expect(await chat.lines()).toEqual(["user: a", "agent: Censored"]);
+    expect(chat.shared()).not.toContain(ADDRESS);
+  });
+
+  test("an answer that was blocked stays out, also in later turns", async () => {
+    const model = openAi(inTurn([ADDRESS], ["Fine"], ["Still fine"]));
+    const chat = await openChat(context, { model, middleware: [pii({ strategy: "block" })] });
+    await DRIVERS[driver](chat, "a").catch(() => {});
+    for (const text of ["b", "c"]) await DRIVERS[driver](chat, text);
+
+    expect(await chat.lines()).toEqual([
+      "user: a",
+      expect.stringMatching(/^notice/),
+      "user: b",
+      "agent: Fine",
+      "user: c",
+      "agent: Still fine",
+    ]);
+    expect(chat.shared()).not.toContain(ADDRESS);
+  });
+
+  // Without a run, one checkpoint for a whole turn cannot tell which step wrote a message.
+  test.each(driver === "invoke" ? ["async"] : ["async", "exit"])(
+    "what middleware tells the model in the user's role is left out (%s)",
+    async (durability) => {
+      const remind = createMiddleware({
+        name: "Remind",
+        beforeModel: () => ({ messages: [new HumanMessage("Be brief")] }),
+      });
+      const chat = await openChat(context, { model: openAi(() => ["Yes"]), middleware: [remind] });
+      for (const text of ["a", "b"]) await DRIVERS[driver](chat, text, { durability });
+      expect(await chat.lines()).toEqual(["user: a", "agent: Yes", "user: b", "agent: Yes"]);
+    },
+  );
+
+  test.each([
+    ["at the top", false, "async"],
+    ["in a subgraph", true, "async"],
+    ["with durability exit", false, "exit"],
+    ["in a subgraph with durability exit", true, "exit"],
+  ])("summarization %s loses no message unmarked", async (_, isSubgraph, durability) => {
+    const warn = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
+    onTestFinished(() => warn.mockRestore());
+    const steps = [1, 2, 3, 4].map((step) => [`step ${step}`, ...call("t")]);
+    const summarizing = summarizationMiddleware({
+      model: openAi(() => [`summary ${randomUUID()}`]),
+      trigger: { messages: 5 },
+      keep: { messages: 2 },
+    });
+    const build = {
+      model: openAi(inTurn(...steps, ["Done"], ...steps, ["Done"])),
+      tools: [toolOf("t", () => "ok")],
+      middleware: [summarizing],
+    };
+    const chat = await openChat(
+      context,
+      isSubgraph ? (saver) => lineGraph(saver, { nodes: { agent: createAgent(build).graph } }) : build,
+    );
+    for (const text of ["a", "b"]) await DRIVERS[driver](chat, text, { durability, recursionLimit: 50 });
+
+    const turn = (text) => [
+      `user: ${text}`,
+      ...steps.flatMap(([said]) => [`agent: ${said}`, "tool: ok"]),
+      "agent: Done",
+    ];
+    const seesAll = driver !== "invoke" || (!isSubgraph && durability === "async");
+    if (seesAll) expect(await chat.lines()).toEqual([...turn("a"), ...turn("b")]);
+    else
+      expect((await chat.lines()).filter((line) => line.startsWith("notice: Some messages"))).toHaveLength(2);
+    expect(warn).toHaveBeenCalledTimes(seesAll ? 0 : 2);
+  });
+});
+
+test.each(["handle", "run"])(
+  "an agent whose middleware rewrites nothing streams under %s",
+  async (driver) => {
+    const spoken = gate();
+    const model = openAi(inTurn(["Hello", spoken]));
+    const middleware = [
+      approval(),
+      modelCallLimitMiddleware({ runLimit: 9 }),
+      createMiddleware({ name: "Mine", beforeModel() {} }),
+    ];
+    const chat = await openChat(context, { model, tools, middleware });
+    const turn = DRIVERS[driver](chat, "a");
+    await chat.showsDrafts("text: Hello");
+    spoken.open();
+    await turn;
+    expect(await chat.entries()).toMatchObject([
+      {},
+      { content: "Hello", chatfold: { draft: chat.changes()[0].draft } },
+    ]);
+  },
+);
+
+test.each([
+  ["after", () => [pii(), approval()], []],
+  ["before", () => [approval(), pii()], ["agent: Ask [REDACTED_EMAIL]"]],
+])("a guardrail that runs %s an approval sees the answer first", async (_, middlewareOf, whileWaiting) => {
+  const model = openAi(inTurn([`Ask ${ADDRESS}`, ...call("find")], ["Done"]));
+  const chat = await openChat(context, { model, tools, middleware: middlewareOf() });
+  await chat.say("a");
+  expect(await chat.lines()).toEqual(["user: a", ...whileWaiting]);
+  await chat.decide({ type: "approve" });
+
+  expect(await chat.lines()).toEqual([
+    "user: a",
+    "agent: Ask [REDACTED_EMAIL]",
+    "tool: It is [REDACTED_EMAIL]",
+    "agent: Done",
+  ]);
+  expect(chat.shared()).not.toContain(ADDRESS);
+});
+
+test("Stop does not go round a guardrail", async () => {
+  const model = openAi(inTurn([...call("find"), ...call("slow")]));
+  const chat = await openChat(context, {
+    model,
+    tools: [...tools, toolOf("slow", gate)],
+    middleware: [pii()],
+  });
+  const { done } = await chat.post({ type: "send", text: "a" });
+  await chat.showsDrafts("running: slow");
+  await chat.post({ type: "stop" });
+  await done;
+
+  expect((await chat.lines()).slice(2)).toEqual([
+    expect.stringMatching(/^notice/),
+    expect.stringMatching(/^tool \(cancelled\)/),
+  ]);
+  expect(chat.shared()).not.toContain(ADDRESS);
+});
+
+describe.each(CHANNELS)("with %s", (_, messages) => {
+  test.each([
+    ["rewrites", censor, ["agent: Censored"]],
+    ["removes", ({ messages }) => ({ messages: [new RemoveMessage({ id: messages.at(-1).id })] }), []],
+    ["passes", () => ({}), ["agent: Raw"]],
+  ])("a message is held across processes until a guardrail %s it", async (_, check, expected) => {
+    const nodes = {
+      speak: () => ({ messages: [new AIMessage("Raw")] }),
+      guard: (state) => interrupt("Wait") && check(state),
+    };
+    const chat = await openChat(context, (saver) => lineGraph(saver, { state: { messages }, nodes }), {
+      guardrails: { guard: true },
+    });
+    await chat.say("a");
+    expect(await chat.lines()).toEqual(["user: a"]);
+    await chat.answer("go");
+    expect(await chat.lines()).toEqual(["user: a", ...expected]);
+  });
+});
+
+test("mapEntry changes and hides entries, and no draft or part goes round it", async () => {
+  const spoken = gate();
+  const model = openAi(inTurn([{ reasoning: ADDRESS }, `Ask ${ADDRESS}`, spoken, ...call("find")], ["Done"]));
+  const mapEntry = (entry) =>
+    entry.message_type === "tool" ? null : { ...entry, content: entry.content.replace(ADDRESS, "…") };
+  const chat = await openChat(context, { model, tools }, { mapEntry, reasoning: true });
+  await slowTurn("handle", chat, model, spoken);
+
+  expect(await chat.lines()).toEqual(["user: a", "agent: Ask …", "agent: Done"]);
+  expect(chat.shared()).not.toContain(ADDRESS);
+});
+
+test("with chat: false only the state is kept", async () => {
+  const spoken = gate();
+  const model = openAi(inTurn(["Hello", spoken]));
+  const chat = await openChat(context, { model }, { chat: false });
+  await slowTurn("handle", chat, model, spoken);
+
+  expect(chat.shared()).toBe('[[],""]');
+  expect((await chat.process().agent.getState(chat.config)).values.messages).toHaveLength(2);
+});
