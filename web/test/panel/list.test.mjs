@@ -137,7 +137,7 @@ describe.skipIf(skipBrowser())("the windowed list", () => {
     // Far enough each way that the window of rows that are laid out has to move.
     const moves = await page.locator(".scroller").evaluate(async (list) => {
       const seen = new Set();
-      for (const by of [...Array(60).fill(-450), ...Array(26).fill(1300)]) {
+      for (const by of [...Array(30).fill(-1000), ...Array(26).fill(1300)]) {
         const watched = list
           .getRootNode()
           .elementFromPoint(450, by < 0 ? 100 : 1450)
@@ -149,7 +149,7 @@ describe.skipIf(skipBrowser())("the windowed list", () => {
       }
       return [...seen];
     });
-    expect(moves).toEqual([-450, 1300]);
+    expect(moves).toEqual([-1000, 1300]);
     for (const [key, number] of [
       ["Home", 0],
       ["End", 79_999],

@@ -25,12 +25,25 @@ export class Layout {
   #rowsAfter = 0;
   /** The height that a row outside the window counts for. */
   #spareHeight = ESTIMATED_HEIGHT;
+  /** The first row in the viewport that had been measured before the rows were last placed, or -1. */
+  #firstSeenSlot = -1;
 
   constructor(rows: Rows, scroller: HTMLElement, changed: () => void) {
     this.#rows = rows;
     this.#scroller = scroller;
     this.#changed = changed;
     this.#virtualizer = new Virtualizer(this.#options());
+    // What the reader has seen stays put when a row above it turns out to have another height.
+    this.#virtualizer.shouldAdjustScrollPositionOnItemSizeChange = (
+      item,
+      _,
+      { scrollOffset, itemSizeCache },
+    ) => {
+      const top = scrollOffset ?? 0;
+      return itemSizeCache.has(item.key)
+        ? item.end <= top
+        : item.start < top || item.index < this.#firstSeenSlot;
+    };
   }
 
   get height(): number {
@@ -66,6 +79,11 @@ export class Layout {
   /** Moves each row's element to its place, and then measures them. */
   place(elements: ReadonlyMap<number, HTMLElement>): void {
     const virtualizer = this.#virtualizer;
+    const { startIndex = 0, endIndex = -1 } = virtualizer.range ?? {};
+    const seen = this.#keys
+      .slice(startIndex, endIndex + 1)
+      .findIndex((key) => virtualizer.itemSizeCache.has(key));
+    this.#firstSeenSlot = seen < 0 ? -1 : startIndex + seen;
     for (const [index, element] of elements) {
       const slot = index - this.#start;
       const item = virtualizer.measurementsCache[slot];
@@ -76,11 +94,12 @@ export class Layout {
     virtualizer._willUpdate();
     virtualizer.measureElement(null);
     for (const element of elements.values()) virtualizer.measureElement(element);
-  }
-
-  /** Takes in a row's height now, rather than before the next frame. */
-  measure(element: HTMLElement): void {
-    this.#virtualizer.resizeItem(Number(element.dataset.slot), element.offsetHeight);
+    // During a scroll the virtualizer waits for its observer, and a frame would show rows at guessed places.
+    if (this.#scroller.clientHeight === 0) return;
+    const heights = [...elements].map(
+      ([index, element]) => [index - this.#start, element.offsetHeight] as const,
+    );
+    for (const [slot, height] of heights) virtualizer.resizeItem(slot, height);
   }
 
   /** The row must be in the window. */

@@ -1,5 +1,5 @@
 import type { Rows } from "../rows.ts";
-import { Feed, indexOfElement } from "./feed.ts";
+import { Feed } from "./feed.ts";
 import { handleKey } from "./keyboard.ts";
 import { Layout } from "./layout.ts";
 
@@ -59,6 +59,7 @@ export class WindowedList {
 
   follow(): void {
     this.#layout.cancelScroll();
+    this.#destination = undefined;
     this.#setFollowing(true);
     this.#lastLayout = "";
     this.#paint();
@@ -66,12 +67,10 @@ export class WindowedList {
 
   /** Draws a change of one row's height that the reader asked for, and keeps `anchor`, in that row, where it is. */
   showAround(anchor: Element): void {
-    const row = this.element(indexOfElement(anchor));
     const { top } = anchor.getBoundingClientRect();
     this.#setFollowing(false);
     this.#needsDrawing = true;
     this.#paint();
-    if (row) this.#layout.measure(row);
     if (anchor.isConnected) this.scroller.scrollTop += anchor.getBoundingClientRect().top - top;
     this.#noticeScroll();
   }
