@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"runtime/debug"
 	"time"
@@ -34,12 +33,15 @@ func (c *serveCommand) Run(p *process) error {
 	}
 	defer listener.Close()
 	greeting := "chatfold is listening on " + address + "\n"
+	var link *signInLink
 	if c.Token == "" {
 		path := c.TokenFile.path(c.Database)
 		if c.Token, err = readOrMakeToken(path); err != nil {
 			return err
 		}
-		greeting += fmt.Sprintf("Open %s/#token=%s\nThat service token is kept in %s\n", address, url.QueryEscape(c.Token), path)
+		link = newSignInLink(c.Token)
+		greeting += fmt.Sprintf("Open %s/#token=%s\nThat link works once, within %.0f minutes. The service token is kept in %s\n",
+			address, link.code, signInLinkLife.Minutes(), path)
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(c.HeapLimit())
@@ -50,7 +52,11 @@ func (c *serveCommand) Run(p *process) error {
 	}
 	_, _ = fmt.Fprint(p.stdout, greeting)
 	c.Log.Info("serving", "address", address)
-	err = serve(p, listener, server, c.Log, func() {
+	var handler http.Handler = server
+	if link != nil {
+		handler = link.before(server)
+	}
+	err = serve(p, listener, handler, c.Log, func() {
 		c.Log.Info("draining")
 		delay := time.After(c.DrainDelay)
 		server.Drain()

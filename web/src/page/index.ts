@@ -1,13 +1,23 @@
+import "../list/index.ts";
 import "../panel/index.ts";
 import { render } from "lit";
 import { forget } from "../client/index.ts";
-import { serverUrl } from "./api.ts";
-import { dropToken, keepToken, takeToken } from "./session.ts";
+import { redeem, serverUrl } from "./api.ts";
+import {
+  dropToken,
+  joinTabs,
+  keepToken,
+  keptToken,
+  signOutEverywhere,
+  takeLinkedToken,
+  tokenOfAnotherTab,
+} from "./session.ts";
 import { signInView } from "./sign-in.ts";
 import { Workspace } from "./workspace.ts";
 
-/** Signing out signs out every tab, since one that stayed would store its chat again. */
-const signOuts = new BroadcastChannel("chatfold-sign-out");
+/** How the link that `chatfold serve` prints tells its code from a token. */
+const CODE_PREFIX = "once.";
+const REFUSED = "The server refused this token. It is wrong, or has expired.";
 
 let workspace: Workspace | undefined;
 let problem = "";
@@ -18,20 +28,25 @@ function paint(): void {
 }
 
 function signIn(token: string): void {
+  // No request can carry anything but ASCII, and its failure would pass for the network's.
+  if (!/^[ -~]+$/.test(token)) {
+    showForm("This token is wrong: it has a character that no token has.");
+    return;
+  }
   keepToken(token);
   workspace?.close();
   workspace = new Workspace(token, {
     changed: paint,
-    refused: () => leave("The server refused this token. It may have expired."),
+    refused: () => void leave(REFUSED),
     signOut: () => {
-      signOuts.postMessage(null);
-      void signOut();
+      signOutEverywhere();
+      void leave("");
     },
   });
   paint();
 }
 
-function leave(reason: string): void {
+function showForm(reason: string): void {
   dropToken();
   workspace?.close();
   workspace = undefined;
@@ -39,21 +54,33 @@ function leave(reason: string): void {
   paint();
 }
 
-async function signOut(): Promise<void> {
-  leave("");
+/** The form has no way to sign out, so no stored chat may stay behind it. */
+async function leave(reason: string): Promise<void> {
+  showForm(reason);
   await forget({ url: serverUrl });
 }
 
-function start(): void {
-  const token = takeToken();
+async function start(): Promise<void> {
+  const linked = takeLinkedToken();
+  let token = linked;
+  let reason = "";
+  if (linked?.startsWith(CODE_PREFIX)) {
+    reason = "This link has been used, or has expired. The server said where it keeps its token.";
+    token = await redeem(linked).catch(() => undefined);
+  }
+  token ??= keptToken() ?? (await tokenOfAnotherTab());
   if (token) signIn(token);
-  else paint();
+  else showForm(reason);
 }
 
-signOuts.addEventListener("message", signOut);
+joinTabs(() => void leave(""));
 addEventListener("hashchange", start);
 addEventListener("popstate", () => {
   workspace?.followAddress();
   paint();
 });
-start();
+// The browser may bring the page back just as it was left, with no script run again.
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted && workspace && !keptToken()) void leave("");
+});
+void start();

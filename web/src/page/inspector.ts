@@ -3,6 +3,9 @@ import { Activity, ChevronDown } from "lucide";
 import type { ChatState } from "../client/index.ts";
 import { icon } from "../panel/icon.ts";
 
+/** In a phone's drawer it would take a third of the room. */
+const startsOpen = matchMedia("(width >= 800px)").matches;
+
 function size(bytes: number): string {
   if (bytes < 1000) return `${bytes} B`;
   return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(2)} MB`;
@@ -11,7 +14,7 @@ function size(bytes: number): string {
 export function inspectorView({ fold, connection, cursor, stats, messages }: ChatState): TemplateResult {
   const fact = (name: string, value: string | number, hint: string = String(value)) =>
     html`<dt>${name}</dt><dd title=${hint}>${value}</dd>`;
-  return html`<details class="inspector" open>
+  return html`<details class="inspector" ?open=${startsOpen}>
     <summary class="row-button">${icon(Activity)}Sync inspector${icon(ChevronDown)}</summary>
     <dl>
       ${fact("Connection", connection)}

@@ -12,10 +12,9 @@ export function signInView(problem: string, signIn: (token: string) => void): Te
   return html`<main class="sign-in"><form @submit=${submit}>
     ${logo}
     <h1>Sign in to chatfold</h1>
-    <p class="hint">Paste the server's service token to see every chat, or a reader token to see its own.</p>
+    <p class="hint">Paste the server's service token to see every chat, or an owner's or reader's token to see theirs.</p>
     <label for="token">Token</label>
-    <input id="token" name="token" type="password" autocomplete="off" required autofocus
-      pattern="\\s*[!-~][ -~]*" title="A token is made of ASCII characters">
+    <input id="token" name="token" type="password" autocomplete="off" required autofocus>
     <p class="problem" role="alert">${problem}</p>
     <button>Sign in</button>
   </form></main>`;

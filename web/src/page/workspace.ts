@@ -1,14 +1,13 @@
 import { html, nothing, type TemplateResult } from "lit";
+import { keyed } from "lit/directives/keyed.js";
 import { LogOut, Menu, MessagesSquare } from "lucide";
-import type { ChatState } from "../client/index.ts";
+import { claimsOf } from "../client/credentials.ts";
+import type { ChatState, ListState } from "../client/index.ts";
 import { icon } from "../panel/icon.ts";
-import type { SendDetail } from "../panel/index.ts";
-import { serverUrl, tellDemoAgent } from "./api.ts";
-import { ChatList, titleOf } from "./chat-list.ts";
+import { oneLine } from "../panel/values.ts";
+import { getWorkflow, type Named, postToDemoAgent, serverUrl } from "./api.ts";
 import { inspectorView } from "./inspector.ts";
 import { logo } from "./sign-in.ts";
-
-const REFRESH_MS = 15_000;
 
 const isDemo = document.querySelector<HTMLMetaElement>('meta[name="chatfold-demo"]')?.content === "on";
 
@@ -23,19 +22,25 @@ export interface WorkspaceListener {
 export class Workspace {
   readonly #token: string;
   readonly #listener: WorkspaceListener;
-  readonly #list: ChatList;
-  readonly #timer: number;
+  /** A reader token cannot list, but it names its chats. Undefined for any other token. */
+  readonly #readerChats: readonly string[] | undefined;
+  /** Set if the token may talk to the demo's agent. */
+  readonly #action: ((action: unknown) => Promise<Response>) | undefined;
+  /** By id. It outlasts a search that hides the open chat's row. */
+  readonly #names = new Map<string, Named>();
+  #list: ListState | undefined;
   #openId: string | undefined;
   #live: ChatState | undefined;
-  #problem = "";
+  /** Rises to have a new panel try again. */
+  #attempt = 0;
+  #closed = false;
 
   constructor(token: string, listener: WorkspaceListener) {
     this.#token = token;
     this.#listener = listener;
-    this.#list = new ChatList(token, () => this.#listed());
-    this.#timer = window.setInterval(() => {
-      if (!document.hidden) void this.#list.refresh(this.#openId);
-    }, REFRESH_MS);
+    const { workflows, owner } = claimsOf(token);
+    if (Array.isArray(workflows) && workflows.length > 0 && !owner) this.#readerChats = workflows.map(String);
+    if (isDemo && !workflows && !owner) this.#action = (action) => postToDemoAgent(token, action);
     this.followAddress();
   }
 
@@ -44,93 +49,121 @@ export class Workspace {
     const id = new URLSearchParams(location.search).get("workflow") || undefined;
     if (id !== this.#openId) this.#live = undefined;
     this.#openId = id;
-    this.#problem = "";
-    void this.#list.refresh(id);
+    this.#openFirstUnlessOpen();
+    if (this.#readerChats && this.#openId) void this.#fetchName(this.#openId);
   }
 
   close(): void {
-    clearInterval(this.#timer);
-    this.#list.close();
+    this.#closed = true;
   }
 
   get title(): string | undefined {
-    const open = this.#list.workflows.find(({ id }) => String(id) === this.#openId);
-    return open ? titleOf(open) : this.#openId && `Chat ${this.#openId}`;
+    return this.#openId && this.#titleOf(this.#openId);
   }
 
-  view(): TemplateResult {
-    return html`
-      <aside id="sidebar" popover aria-label="Chats and sync">
+  #titleOf(id: string): string {
+    const { title, goal, key } = this.#names.get(id) ?? {};
+    return oneLine(title || goal || key || `Chat ${id}`);
+  }
+
+  view(): unknown {
+    return keyed(
+      this,
+      html`<aside id="sidebar" popover aria-label="Chats and sync">
         <div class="brand">${logo}chatfold${isDemo ? html`<span class="tag">demo</span>` : nothing}</div>
-        ${this.#list.view(this.#openId, this.#live, (id) => this.#open(id))}
-        ${this.#live ? inspectorView(this.#live) : nothing}
+        ${this.#readerChats ? this.#readerView(this.#readerChats) : this.#listView()}
+        ${this.#live && !this.#live.error ? inspectorView(this.#live) : nothing}
         <button type="button" class="row-button" @click=${this.#listener.signOut}>${icon(LogOut)}Sign out</button>
       </aside>
-      <main>${this.#openId ? this.#panelView() : this.#welcomeView()}</main>`;
+      <main>${this.#openId ? keyed(this.#attempt, this.#panelView()) : this.#welcomeView()}</main>`,
+    );
+  }
+
+  #listView(): TemplateResult {
+    const select = (event: CustomEvent<{ workflow: number }>) => {
+      event.preventDefault();
+      this.#open(String(event.detail.workflow));
+    };
+    return html`<chatfold-list url=${serverUrl} href="?workflow={workflow}" .token=${this.#token}
+      .workflow=${this.#openId} .action=${this.#action} .words=${this.#listWords} @chatfold-select=${select}
+      @chatfold-list-state=${(event: CustomEvent<ListState>) => this.#onList(event.detail)}></chatfold-list>`;
+  }
+
+  readonly #listWords = { untitled: (id: number) => this.#titleOf(String(id)) };
+
+  #readerView(ids: readonly string[]): TemplateResult {
+    const linkView = (id: string) =>
+      html`<a class="row-button" href="?workflow=${encodeURIComponent(id)}" aria-current=${id === this.#openId ? "page" : nothing}>
+        <span class="title">${this.#titleOf(id)}</span></a>`;
+    return html`<nav aria-label="Chats">${ids.map(linkView)}</nav>`;
   }
 
   #panelView(): TemplateResult {
-    const say = (event: CustomEvent<SendDetail>) => void this.#say(event.detail);
     return html`<chatfold-panel url=${serverUrl} workflow=${this.#openId} .token=${this.#token}
-      ?composer=${isDemo && this.#list.state !== "reader"} @chatfold-send=${say} @chatfold-retry=${say}
-      @chatfold-state=${(event: CustomEvent<ChatState>) => this.#onState(event.detail)}>
+      ?composer=${Boolean(this.#action)} .action=${this.#action}
+      @chatfold-state=${(event: CustomEvent<ChatState>) => this.#onChat(event.detail)}>
       <div slot="header" class="heading">${menuButton}<h1>${this.title}</h1></div>
-      ${
-        isDemo
-          ? html`<div slot="footer" class="footnote">
-              <p class="problem" role="alert">${this.#problem}</p>
-              <p>This agent is scripted. The storage and the sync are real.</p>
-            </div>`
-          : nothing
-      }
+      ${isDemo ? html`<p slot="footer" class="footnote">This agent is scripted. The storage and the sync are real.</p>` : nothing}
     </chatfold-panel>`;
   }
 
   #welcomeView(): TemplateResult {
-    const [title, hint] = {
-      loading: ["Loading", ""],
-      unauthorized: ["Loading", ""],
-      listed: ["No chats yet", "They appear here once an agent saves a checkpoint."],
-      reader: ["This token opens only its own chats", "Add ?workflow=ID to the address."],
-      failed: ["Can't reach the server", "This page keeps trying."],
-    }[this.#list.state];
+    let [title, hint] = ["Loading", ""];
+    if (this.#list?.connection === "offline")
+      [title, hint] = ["Can't reach the server", "This page keeps trying."];
+    else if (this.#list?.source === "live")
+      [title, hint] = ["No chats yet", "They appear here once an agent saves a checkpoint."];
     return html`${menuButton}
       <div class="welcome">${icon(MessagesSquare)}<h1>${title}</h1><p class="hint">${hint}</p></div>`;
   }
 
   #open(id: string): void {
     document.getElementById("sidebar")?.hidePopover();
-    if (id === this.#openId) return;
-    history.pushState(null, "", `?workflow=${id}`);
+    if (id !== this.#openId) history.pushState(null, "", `?workflow=${id}`);
+    else if (this.#live?.error) this.#tryAgain();
     this.followAddress();
     this.#listener.changed();
   }
 
-  #listed(): void {
-    if (this.#list.state === "unauthorized") {
-      this.#listener.refused();
-      return;
-    }
-    const newest = this.#list.workflows[0];
-    if (!this.#openId && newest) {
-      this.#openId = String(newest.id);
-      history.replaceState(null, "", `?workflow=${newest.id}`);
-    }
+  #tryAgain(): void {
+    this.#live = undefined;
+    this.#attempt++;
+  }
+
+  #openFirstUnlessOpen(): void {
+    const first =
+      this.#readerChats?.[0] ?? (this.#list?.source === "live" ? this.#list.chats[0]?.id : undefined);
+    if (this.#openId || first === undefined) return;
+    this.#openId = String(first);
+    history.replaceState(null, "", `?${new URLSearchParams({ workflow: this.#openId })}`);
+  }
+
+  async #fetchName(id: string): Promise<void> {
+    const named = await getWorkflow(this.#token, id);
+    if (named) this.#names.set(id, named);
     this.#listener.changed();
   }
 
-  #onState(state: ChatState): void {
-    this.#live = state;
-    if (state.error?.kind === "unauthorized") this.#listener.refused();
-    else this.#listener.changed();
-  }
-
-  async #say(said: SendDetail): Promise<void> {
-    this.#problem = await tellDemoAgent(this.#token, said).then(
-      () => "",
-      (error: Error) => `Not sent: ${error.message}`,
+  #onList(list: ListState): void {
+    const isOpenNew = list.chats.some(
+      ({ id }) => String(id) === this.#openId && !this.#names.has(this.#openId),
     );
-    this.#listener.changed();
+    if (isOpenNew && this.#live?.error) this.#tryAgain();
+    this.#list = list;
+    for (const chat of list.chats) this.#names.set(String(chat.id), chat);
+    this.#openFirstUnlessOpen();
+    this.#report(list);
+  }
+
+  #onChat(state: ChatState): void {
+    this.#live = state;
+    this.#report(state);
+  }
+
+  #report({ error }: ChatState | ListState): void {
+    if (this.#closed) return;
+    if (error?.kind === "unauthorized") this.#listener.refused();
+    else this.#listener.changed();
   }
 }
 

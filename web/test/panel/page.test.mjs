@@ -1,6 +1,12 @@
-import { describe, expect, test } from "vitest";
-import { message, skipBrowser, startChat } from "../support/index.mjs";
-import { button, texts, useStage } from "./stage.mjs";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { binary, message, skipBrowser, startChat } from "../support/index.mjs";
+import { button, inView, newPage, texts, useStage } from "./stage.mjs";
 
 describe.skipIf(skipBrowser())("the page", () => {
   const stage = useStage();
@@ -50,7 +56,7 @@ describe.skipIf(skipBrowser())("the page", () => {
     for (let count = 0; count < 20; count++) await stage.server.createWorkflow();
     const recent = await named("A recent chat", "Hello");
     const page = await stage.visit(link(recent));
-    await button(page, "Show older chats").click();
+    await button(page, "Show older chats").scrollIntoViewIfNeeded();
     await page.getByRole("link", { name: /An <old> chat.*Its last words/ }).click();
     await expect.poll(() => texts(page)).toEqual(["Its last words"]);
     await old.append([message("agent", "Fresh")]);
@@ -67,6 +73,7 @@ describe.skipIf(skipBrowser())("the page", () => {
     await page.locator("article").waitFor();
     expect(await page.getByRole("navigation").isVisible()).toBe(false);
     await button(page, "Show chats").click();
+    expect(await page.locator(".inspector").getAttribute("open")).toBe(null);
     await page.getByRole("link", { name: "From the drawer" }).click();
     await expect.poll(() => texts(page)).toEqual(["From the drawer"]);
     expect(await page.getByRole("navigation").isVisible()).toBe(false);
@@ -116,5 +123,103 @@ describe.skipIf(skipBrowser())("the page", () => {
       await tab.getByLabel("Token").waitFor();
       expect(await tab.evaluate(() => sessionStorage.length + localStorage.length)).toBe(0);
     }
+  });
+
+  const signInForm = (page) => page.getByRole("heading", { name: "Sign in to chatfold" });
+
+  async function paste(page, token) {
+    await page.getByLabel("Token").fill(token);
+    await page.keyboard.press("Enter");
+  }
+
+  test("a tab that was away during a sign-out comes back to the form", async () => {
+    const chat = await named("Away", "Hello");
+    const away = await stage.visit(link(chat));
+    const other = await away.context().newPage();
+    await other.goto(stage.server.url + link(chat));
+    await away.locator("article").waitFor();
+    await away.goto(stage.hostUrl);
+    await button(other, "Sign out").click();
+    await signInForm(other).waitFor();
+    await away.goBack();
+    await signInForm(away).waitFor();
+  });
+
+  test("the printed link works once, and does not hold the service token", async () => {
+    const folder = mkdtempSync(join(tmpdir(), "chatfold-link-"));
+    const env = { ...process.env, CHATFOLD_TOKEN: "" };
+    const serve = spawn(binary(), ["serve", "--listen", "127.0.0.1:0"], { cwd: folder, env });
+    onTestFinished(async () => {
+      if (serve.kill()) await once(serve, "exit");
+      rmSync(folder, { recursive: true });
+    });
+    let printed;
+    for await (const line of createInterface(serve.stdout)) {
+      printed = line.match(/^Open (\S+)/)?.[1];
+      if (printed) break;
+    }
+    expect(printed).not.toContain(readFileSync(join(folder, "chatfold.db.token"), "utf8").trim());
+    const page = await newPage(stage.browser);
+    await page.goto(printed);
+    await page.getByRole("heading", { name: "No chats yet" }).waitFor();
+    await button(page, "Sign out").click();
+    await page.goto(printed);
+    await page.getByText("This link has been used").waitFor();
+  });
+
+  test("a link whose token has expired erases the stored chats", async () => {
+    const chat = await named("Expired", "A secret");
+    const page = await stage.visit(link(chat));
+    await expect.poll(() => stored(page)).toBeGreaterThan(2);
+    await page.goto(stage.server.url + link(chat, stage.server.signToken([chat.id], -60)));
+    await signInForm(page).waitFor();
+    await expect.poll(() => stored(page)).toBe(0);
+  });
+
+  test("a pasted reader's or owner's token opens its chat", async () => {
+    const chat = await startChat(stage.server, { owner: "pasted" });
+    await chat.append([message("user", "My own")]);
+    await named("Another's", "Hello");
+    const { token } = await stage.server.request("POST", "/tokens", { owner: "pasted" });
+    for (const pasted of [await stage.server.readerToken(chat.id), token]) {
+      const page = await stage.visit("/");
+      await paste(page, pasted);
+      await expect.poll(() => texts(page)).toEqual(["My own"]);
+      await expect.poll(() => page.locator("nav .title").allInnerTexts()).toEqual(["My own"]);
+    }
+  });
+
+  test("a chat whose address was opened before it existed opens once it does", async () => {
+    const id = (await stage.server.createWorkflow()) + 1;
+    const page = await stage.visit(link({ id }));
+    await page.getByText("doesn't exist").waitFor();
+    await named("Late", "Here now");
+    await page.getByRole("link", { name: /Late/ }).click();
+    await expect.poll(() => texts(page)).toEqual(["Here now"]);
+  });
+
+  test("an old chat's row is in view after a reload and after Back, and opens in a new tab", async () => {
+    const old = await named("Ancient", "Long ago");
+    for (let count = 0; count < 45; count++) await stage.server.createWorkflow();
+    await named("Modern", "Today");
+    const page = await stage.visit(link(old));
+    const row = page.getByRole("link", { name: /Ancient/ });
+    await page.reload();
+    await expect.poll(() => inView(row)).toBe(true);
+    await page.getByRole("link", { name: /Modern/ }).click();
+    await expect.poll(() => inView(row)).toBe(false);
+    await page.goBack();
+    await expect.poll(() => inView(row)).toBe(true);
+
+    const [tab] = await Promise.all([
+      page.context().waitForEvent("page"),
+      page.getByRole("link", { name: /Modern/ }).click({ modifiers: ["ControlOrMeta"] }),
+    ]);
+    await expect.poll(() => texts(tab)).toEqual(["Today"]);
+  });
+
+  test.each(["…", "\u200b", "."])("a token that ends in a stray %j is called wrong", async (stray) => {
+    const page = await stage.visit(`/#token=${stage.server.token}${stray}`);
+    await page.getByRole("alert").getByText("wrong").waitFor();
   });
 });
