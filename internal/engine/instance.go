@@ -32,10 +32,8 @@ func instantiate(engine wazero.Runtime, compiled wazero.CompiledModule) (*instan
 	return &instance{module: module, functions: map[string]api.Function{}}, nil
 }
 
-// reusable is false after a trap, and once the instance has swollen, as its memory never shrinks.
-func (i *instance) reusable() bool {
-	const swollen = 96 << 20
-	return !i.trapped && int(i.module.Memory().Size())+i.snapshots.Weight()+cap(i.input) < swollen
+func (i *instance) weight() int {
+	return int(i.module.Memory().Size()) + i.snapshots.Weight() + cap(i.input)
 }
 
 func (i *instance) close() { _ = i.module.Close(context.Background()) }
@@ -53,7 +51,8 @@ func (i *instance) send(name string, input []byte) (string, error) {
 	if err != nil || size == 0 {
 		return "", err
 	}
-	if at, err = i.call("output"); err != nil {
+	at, err = i.call("output")
+	if err != nil {
 		return "", err
 	}
 	output, ok := i.module.Memory().Read(uint32(at), uint32(max(size, -size)))

@@ -6,8 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tetratelabs/wazero"
@@ -23,6 +27,10 @@ type Options struct {
 	MemoryLimit int64
 	// Instances is how many folds run at once: by default, twice the number of processors.
 	Instances int
+	// LargestCall is the most bytes of a blob that cross into the module; by default, any number. Past
+	// it the module's source runs natively. A call into wazero cannot be interrupted, so a long one stalls
+	// the garbage collector and with it the whole process.
+	LargestCall int
 }
 
 // Runtime is the compiled module and a pool of its instances. Goroutines may share it.
@@ -30,7 +38,9 @@ type Runtime struct {
 	engine   wazero.Runtime
 	compiled wazero.CompiledModule
 	permits  chan struct{}
-	mayHold  int // bytes of blobs after which a session empties its instance, at the latest
+
+	mayHold     int // bytes of blobs after which a session empties its instance, at the latest
+	largestCall int
 
 	mutex sync.Mutex
 	idle  []*instance // the last one used is the likeliest to know a chat's previous snapshot
@@ -38,6 +48,21 @@ type Runtime struct {
 
 // New compiles the module, which host.Module returns.
 func New(ctx context.Context, module []byte, options Options) (*Runtime, error) {
+	r, err := start(ctx, module, options)
+	if err == nil || options.CacheDir == "" || ctx.Err() != nil {
+		return r, err
+	}
+	// wazero fails on a damaged file in its cache, and never replaces it.
+	entries, _ := os.ReadDir(options.CacheDir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), "wazero-") {
+			_ = os.RemoveAll(filepath.Join(options.CacheDir, entry.Name()))
+		}
+	}
+	return start(ctx, module, options)
+}
+
+func start(ctx context.Context, module []byte, options Options) (*Runtime, error) {
 	const pageSize, maxPages = 64 << 10, 1 << 16
 	pages := min(max(cmp.Or(options.MemoryLimit, 2<<30)/pageSize, 1), maxPages)
 	// WithCloseOnContextDone would slow every loop several times over. A call is bounded by its input
@@ -54,7 +79,7 @@ func New(ctx context.Context, module []byte, options Options) (*Runtime, error) 
 	r := &Runtime{
 		engine:  wazero.NewRuntimeWithConfig(ctx, config),
 		permits: make(chan struct{}, count),
-		mayHold: int(pages * pageSize / 64),
+		mayHold: int(pages * pageSize / 64), largestCall: cmp.Or(options.LargestCall, math.MaxInt),
 	}
 	if err := r.compile(ctx, module); err != nil {
 		return nil, errors.Join(fmt.Errorf("compile the module: %w", err), r.Close())
@@ -64,10 +89,11 @@ func New(ctx context.Context, module []byte, options Options) (*Runtime, error) 
 
 // compile also starts one instance, so that the first reader does not wait for it.
 func (r *Runtime) compile(ctx context.Context, module []byte) (err error) {
-	if _, err = wasi_snapshot_preview1.Instantiate(ctx, r.engine); err != nil {
+	if _, err := wasi_snapshot_preview1.Instantiate(ctx, r.engine); err != nil {
 		return err
 	}
-	if r.compiled, err = r.engine.CompileModule(ctx, module); err != nil {
+	r.compiled, err = r.engine.CompileModule(ctx, module)
+	if err != nil {
 		return err
 	}
 	first, err := r.acquire(ctx)
@@ -106,13 +132,25 @@ func (r *Runtime) takeIdle() (idle *instance) {
 	return idle
 }
 
+// release keeps an instance for the next session, unless it has trapped or the idle ones would weigh
+// too much. An instance's memory never shrinks.
 func (r *Runtime) release(used *instance) {
-	if used.reusable() {
-		r.mutex.Lock()
-		r.idle = append(r.idle, used)
-		r.mutex.Unlock()
-	} else {
+	const mostIdleBytes = 96 << 20
+	defer func() { <-r.permits }()
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if used.trapped || used.weight() > mostIdleBytes {
 		used.close()
+		return
 	}
-	<-r.permits
+	r.idle = append(r.idle, used)
+	weight := 0
+	for _, idle := range r.idle {
+		weight += idle.weight()
+	}
+	for weight > mostIdleBytes {
+		weight -= r.idle[0].weight()
+		r.idle[0].close()
+		r.idle = slices.Delete(r.idle, 0, 1)
+	}
 }

@@ -13,22 +13,32 @@ import (
 	"github.com/chatfold/chatfold/internal/rawjson"
 )
 
+// ErrNeedsTexts means that a snapshot has an entry without an id, which may match any other by its
+// fields, and that the session was resumed from entries that lack their Text.
+var ErrNeedsTexts = errors.New("an entry without an id needs the text of all others")
+
 // Session folds blobs onto one history. It has one user at a time, and holds an instance from its
 // first blob until Close.
+//
+// The history lives here, in standing, and the module's copy of it is only scratch. Code runs several
+// times slower in wazero than natively, and an instance's memory never shrinks. So the module is told no
+// more than the blob at hand needs: nothing for a delta, the keys that a snapshot names, and all entries
+// only for a snapshot that has one without an id. While knowsAll is true the module holds every standing
+// entry, and need not be told anything.
 type Session struct {
 	runtime  *Runtime
 	instance *instance
 	err      error // a failed session stays failed
 
-	standing standing
-	// Code runs several times slower in wazero than natively, so the module is told no more of the standing
-	// entries than the blob at hand needs: nothing for a delta, and mostly a few keys for a snapshot.
+	standing      standing
+	matchedFields bool
+
 	knowsAll bool
-	fed      int // bytes of blobs that the module took since it was last emptied
-	pushed   int // bytes that it was last told
+	fed      int // bytes that blobs have added to the module since it was last emptied
+	told     int // bytes of standing entries that it was last told
 }
 
-// Resume starts a session after these steps, which it does not change.
+// Resume starts a session after these steps, which it does not change. Their entries may lack their Text.
 func (r *Runtime) Resume(steps []history.Step) *Session {
 	return &Session{runtime: r, standing: standing{before: steps}}
 }
@@ -36,7 +46,7 @@ func (r *Runtime) Resume(steps []history.Step) *Session {
 // Fold inflates a chat blob, verifies its checksum, and has the module fold it. The blob must be valid
 // JSON of at most its InflatedSize. Fold does not keep data.
 func (s *Session) Fold(ctx context.Context, blob *history.Blob, data []byte) (history.Step, error) {
-	return s.foldOnce(ctx, blob, func() (string, error) {
+	return s.foldUnlessFailed(ctx, blob, func() (string, error) {
 		if blob.Action == history.Snapshot {
 			return s.instance.snapshots.Next(data, blob.InflatedSize)
 		}
@@ -48,19 +58,11 @@ func (s *Session) Fold(ctx context.Context, blob *history.Blob, data []byte) (hi
 // FoldText is Fold for a blob's trimmed text. A snapshot may lack items that were, byte for byte, in an
 // earlier snapshot of the history since the last step that clears.
 func (s *Session) FoldText(ctx context.Context, blob *history.Blob, text string) (history.Step, error) {
-	return s.foldOnce(ctx, blob, func() (string, error) { return text, nil })
+	return s.foldUnlessFailed(ctx, blob, func() (string, error) { return text, nil })
 }
 
-func (s *Session) foldOnce(ctx context.Context, blob *history.Blob, text func() (string, error)) (history.Step, error) {
-	if s.err != nil {
-		return history.Step{}, s.err
-	}
-	step, err := s.fold(ctx, blob, text)
-	if err != nil {
-		s.err = fmt.Errorf("fold blob %d: %w", blob.ID, err)
-	}
-	return step, s.err
-}
+// MatchedFields reports whether a snapshot has needed the text of all standing entries.
+func (s *Session) MatchedFields() bool { return s.matchedFields }
 
 // Close returns the session's instance to the pool.
 func (s *Session) Close() {
@@ -70,12 +72,61 @@ func (s *Session) Close() {
 	s.instance, s.err = nil, errors.New("session is closed")
 }
 
-func (s *Session) fold(ctx context.Context, blob *history.Blob, text func() (string, error)) (history.Step, error) {
-	if err := s.start(ctx); err != nil {
-		return history.Step{}, err
+func (s *Session) foldUnlessFailed(ctx context.Context, blob *history.Blob, read func() (string, error)) (history.Step, error) {
+	if s.err != nil {
+		return history.Step{}, s.err
 	}
-	value, err := s.value(blob, text)
+	step, err := s.fold(ctx, blob, read)
 	if err != nil {
+		s.err = fmt.Errorf("fold blob %d: %w", blob.ID, err)
+	}
+	return step, s.err
+}
+
+func (s *Session) fold(ctx context.Context, blob *history.Blob, read func() (string, error)) (step history.Step, err error) {
+	if err := s.start(ctx); err != nil {
+		return step, err
+	}
+	value, err := read()
+	if err != nil {
+		return step, err
+	}
+	var keys map[string]bool // of a snapshot's entries
+	if blob.Action == history.Snapshot {
+		// Whatever the rule for matching, an item matches the entry whose very text it is.
+		unseen := s.standing.without(value, blob.InflatedSize)
+		value, keys = rawjson.List(unseen), keysOf(unseen)
+	}
+	needsTexts := keys[""]
+	if needsTexts && !s.standing.hasAllTexts() {
+		return step, ErrNeedsTexts
+	}
+	s.matchedFields = s.matchedFields || needsTexts
+	if limit := s.runtime.largestCall; len(value) > limit || needsTexts && s.standing.size()/4 > limit {
+		step, s.knowsAll = s.standing.foldNatively(blob, value), false
+	} else {
+		step, err = s.foldInModule(blob, value, keys)
+	}
+	if err != nil {
+		return step, err
+	}
+	s.standing.add(step)
+	if step.Clears {
+		s.instance.snapshots.Forget()
+	}
+	return step, nil
+}
+
+func keysOf(items []string) map[string]bool {
+	keys := make(map[string]bool, len(items))
+	for _, item := range items {
+		keys[history.NewEntry(item).Key] = true
+	}
+	return keys
+}
+
+func (s *Session) foldInModule(blob *history.Blob, value string, keys map[string]bool) (history.Step, error) {
+	if err := s.tell(keys); err != nil {
 		return history.Step{}, err
 	}
 	s.instance.input = append(abi.AppendBlob(s.instance.input[:0], blob), value...)
@@ -87,25 +138,26 @@ func (s *Session) fold(ctx context.Context, blob *history.Blob, text func() (str
 	if err != nil || len(steps) != 1 {
 		return history.Step{}, s.instance.trap("fold", errors.New("malformed step"))
 	}
-	if s.standing.add(steps[0]); steps[0].Clears {
-		s.knowsAll = true
-		s.instance.snapshots.Forget()
-	}
+	step := steps[0]
+	s.knowsAll = s.knowsAll || step.Clears
+
 	// The module keeps every entry that it adds. Emptied now and then, it stays small enough to be used
 	// again, and can fold a history that is larger than its memory. Telling it anew must not cost more
 	// than the blobs in between did.
-	const little = 4 << 20
-	if s.fed += len(value); s.fed > min(max(little, s.pushed), s.runtime.mayHold) {
+	const little, perEntry = 4 << 20, 64
+	s.fed += len(value) + perEntry*len(step.Entries)
+	if s.fed > min(max(little, s.told), s.runtime.mayHold) {
 		err = s.empty()
 	}
-	return steps[0], err
+	return step, err
 }
 
 func (s *Session) start(ctx context.Context) (err error) {
 	if err := ctx.Err(); err != nil || s.instance != nil {
 		return err
 	}
-	if s.instance, err = s.runtime.acquire(ctx); err != nil {
+	s.instance, err = s.runtime.acquire(ctx)
+	if err != nil {
 		return err
 	}
 	s.instance.snapshots.Forget()
@@ -120,39 +172,22 @@ func (s *Session) empty() error {
 	return err
 }
 
-// value returns the text for the module. From a snapshot it leaves out items that are, byte for byte,
-// in a standing step or in the snapshot of one: whatever the rule for matching, those match themselves.
-func (s *Session) value(blob *history.Blob, read func() (string, error)) (string, error) {
-	text, err := read()
-	if err != nil || blob.Action != history.Snapshot {
-		return text, err
-	}
-	unseen := s.standing.without(rawjson.ItemsOf(text), blob.InflatedSize)
-	return rawjson.List(unseen), s.prepareFor(unseen)
-}
-
-// prepareFor tells the module what it needs to match a snapshot's items.
-func (s *Session) prepareFor(items []string) error {
-	if s.knowsAll || len(items) == 0 {
+// tell gives the module what it needs to match a snapshot's entries, which have these keys.
+func (s *Session) tell(keys map[string]bool) error {
+	if s.knowsAll || len(keys) == 0 {
 		return nil
-	}
-	named := map[string]bool{}
-	for _, item := range items {
-		if rawjson.IsObject(item) {
-			named[history.NewEntry(item).Key] = true
-		}
 	}
 	if err := s.empty(); err != nil {
 		return err
 	}
 	var told history.Step
-	if s.knowsAll = named[""]; s.knowsAll { // an entry without an id may match any other
-		told.Entries = slices.Collect(s.standing.entries())
+	if keys[""] {
+		told.Entries, s.knowsAll = slices.Collect(s.standing.entries()), true
 	} else {
-		told.Entries = s.standing.keysAmong(named)
+		told.Entries = s.standing.keysAmong(keys)
 	}
 	s.instance.input = packed.AppendStep(s.instance.input[:0], told)
-	s.pushed = len(s.instance.input)
+	s.told = len(s.instance.input)
 	_, err := s.instance.send("push", s.instance.input)
 	return err
 }

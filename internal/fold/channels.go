@@ -25,29 +25,40 @@ func (t *Tree) State(threadTS string, live, asked []string) []Channel {
 		return nil
 	}
 	path, wanted := t.routeTo(n), t.wanted(live, asked)
+	oldest := int32(0) // the depth of the first checkpoint that counts
+	if n.whole != nil {
+		oldest = n.whole.depth
+	}
 	var state []Channel
 	groupSuffices := true
 	for _, name := range wanted {
-		blobs := t.sinceSnapshot(name, path, n.groupDepth)
+		blobs := t.sinceSnapshot(name, path, max(oldest, n.groupDepth))
 		state = append(state, Channel{name, blobs})
 		if len(blobs) == 0 || blobs[0].Action != Snapshot {
 			// Without channel_keys, a channel that the chain never wrote is not live.
-			groupSuffices = groupSuffices && live == nil && len(t.sinceSnapshot(name, path, 0)) == 0
+			groupSuffices = groupSuffices && live == nil && len(t.sinceSnapshot(name, path, oldest)) == 0
 		}
 	}
 	if !groupSuffices {
 		for i, name := range wanted {
-			state[i].Blobs = t.sinceSnapshot(name, path, 0)
+			state[i].Blobs = t.sinceSnapshot(name, path, oldest)
 		}
 	}
 	return slices.DeleteFunc(state, func(c Channel) bool { return len(c.Blobs) == 0 })
 }
 
-// IsIncomplete reports whether a checkpoint's chain stops at a parent that has not arrived.
-func (t *Tree) IsIncomplete(threadTS string) bool {
+// StateIsIncomplete reports whether a checkpoint's state needs an ancestor that has not arrived.
+func (t *Tree) StateIsIncomplete(threadTS string, live []string) bool {
 	t.refresh()
 	n := t.nodes[threadTS]
-	return n != nil && n.root.ParentTS != ""
+	if n == nil || n.root.ParentTS == "" || n.whole != nil {
+		return false
+	}
+	path := t.routeTo(n)
+	return live == nil || slices.ContainsFunc(live, func(name string) bool {
+		blobs := t.sinceSnapshot(name, path, 0)
+		return len(blobs) == 0 || blobs[0].Action != Snapshot
+	})
 }
 
 // Trace returns every blob on the latest chain, for the channels that are asked for; nil means all.

@@ -18,6 +18,10 @@ const (
 	AttachmentChannel = "chatfold:attachment"
 )
 
+// WholeVersion starts the version of a snapshot whose checkpoint holds its entire state. That state, and
+// those of its descendants, take nothing from its ancestors, even if they arrive later.
+const WholeVersion = "whole:"
+
 // Checkpoint is a checkpoint's place in the tree.
 type Checkpoint struct {
 	ThreadTS string

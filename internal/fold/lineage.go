@@ -8,6 +8,7 @@ type lineage struct {
 	root       *node
 	depth      int32 // ancestors that can be reached
 	groupDepth int32 // the depth at which the node's run of one current_thread starts
+	whole      *node // the nearest one that holds its entire state, or nil
 	chatParent string
 
 	steps    int     // of the node's history
@@ -69,6 +70,9 @@ func (t *Tree) derive(n, parent *node) {
 		if parent.wroteChat || parent.ParentTS == "" {
 			n.chatParent = parent.ThreadTS
 		}
+	}
+	if n.isWhole {
+		n.whole = n
 	}
 	n.derivedAt, n.dirty = t.clock, false
 	n.sumBlobs(&n.blobs, anyID)

@@ -3,6 +3,7 @@ package fold
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
 // Tree is a workflow's metadata: its checkpoints, and which blobs each wrote. It decides what a fold
@@ -35,7 +36,7 @@ type node struct {
 	slots []*slot
 
 	parent, firstChild, nextSibling *node
-	wroteChat, dirty                bool
+	wroteChat, isWhole, dirty       bool
 	lineage
 }
 
@@ -155,6 +156,10 @@ func (t *Tree) addBlob(blob *Blob) *channel {
 	if blob.ID < s.first.ID {
 		s.first = blob
 	}
+	if blob.Action == Snapshot && strings.HasPrefix(blob.Version, WholeVersion) {
+		t.markDirty(n)
+		n.isWhole = true
+	}
 	if c.name == ChatChannel {
 		t.markDirty(n)
 		n.wroteChat = true
@@ -196,6 +201,9 @@ func (t *Tree) Wrote(threadTS, channel string) bool {
 	n := t.nodes[threadTS]
 	return n != nil && slices.ContainsFunc(n.slots, func(s *slot) bool { return s.first.Channel == channel })
 }
+
+// Lacks reports whether a checkpoint has not arrived, though another names it as its parent.
+func (t *Tree) Lacks(threadTS string) bool { return len(t.orphans[threadTS]) > 0 }
 
 // IsTopLevel reports whether a checkpoint is known, and not a subgraph's.
 func (t *Tree) IsTopLevel(threadTS string) bool {

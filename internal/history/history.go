@@ -15,8 +15,10 @@ type Entry struct {
 
 // NewEntry finds the key of an object.
 func NewEntry(text string) Entry {
-	return Entry{Text: text, Key: keyOf(rawjson.Members(text))}
+	return Entry{Text: text, Key: keyOf(rawjson.MembersWhere(text, isKeyField))}
 }
+
+func isKeyField(name string) bool { return name == "message_id" || name == "message_type" }
 
 func keyOf(entry rawjson.Object) string {
 	id := entry.Get("message_id")
@@ -96,6 +98,13 @@ func (h *History) Push(step Step) {
 
 // Fold appends the step of a blob with this value, and returns it.
 func (h *History) Fold(blob *Blob, value string) Step {
+	step := h.StepOf(blob, value)
+	h.Push(step)
+	return step
+}
+
+// StepOf returns the step that Fold would append.
+func (h *History) StepOf(blob *Blob, value string) Step {
 	step := Step{BlobID: blob.ID, ThreadTS: blob.ThreadTS, ParentTS: blob.ParentTS}
 	step.Clears = blob.Action == Delta && !rawjson.IsList(value)
 	for _, item := range rawjson.Items(value) {
@@ -109,7 +118,6 @@ func (h *History) Fold(blob *Blob, value string) Step {
 			step.Entries = append(step.Entries, entry)
 		}
 	}
-	h.Push(step)
 	return step
 }
 

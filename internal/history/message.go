@@ -44,7 +44,7 @@ func ReadMessage(text string, ofStep *Stamp) (Entry, Message) {
 func isUser(entry rawjson.Object) bool { return rawjson.Unquote(entry.Get("message_type")) == "user" }
 
 func isEdit(entry rawjson.Object) bool {
-	return rawjson.Members(entry.Get(ownField)).Get("edit") == "true"
+	return rawjson.MembersWhere(entry.Get(ownField), func(name string) bool { return name == "edit" }).Get("edit") == "true"
 }
 
 // Parts returns the message as the chat shows it, in two parts, given its checkpoint's count of alternatives.

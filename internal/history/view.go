@@ -69,20 +69,21 @@ func (v *View) Value(value string) string {
 }
 
 func (v *View) filter(entry string) rawjson.Object {
-	members := rawjson.Members(entry)
 	if v == nil {
-		return members
+		return rawjson.Members(entry)
 	}
-	members = slices.DeleteFunc(members, func(m rawjson.Member) bool {
-		_, shown := slices.BinarySearch(v.fields, m.Name)
-		return !shown && m.Name != ownField
-	})
+	members := rawjson.MembersWhere(entry, v.shows)
 	for i := range members {
 		if members[i].Name == contextField {
 			members[i].Value = rawjson.Prune(members[i].Value, v.hides)
 		}
 	}
 	return members
+}
+
+func (v *View) shows(field string) bool {
+	_, listed := slices.BinarySearch(v.fields, field)
+	return listed || field == ownField
 }
 
 // hides reports whether a member marks its object as being of a hidden category.

@@ -61,18 +61,28 @@ type Member struct {
 type Object []Member
 
 // Members splits an object. Of a repeated key the last counts. Another value has no members.
-func Members(value string) Object {
+func Members(value string) Object { return MembersWhere(value, func(string) bool { return true }) }
+
+// MembersWhere is Members for the wanted names alone. Its memory is that of its result.
+func MembersWhere(value string, wanted func(name string) bool) Object {
 	if !IsObject(value) {
 		return nil
 	}
 	members := make(Object, 0, 12)
-	key := ""
+	key, dropRepeatsAt := "", 1024
 	eachValue(value, func(_ int, text string) bool {
 		if key == "" {
 			key = text
-		} else {
-			members, key = append(members, Member{Name: Unquote(key), Key: key, Value: text}), ""
+			return true
 		}
+		if name := Unquote(key); wanted(name) {
+			members = append(members, Member{Name: name, Key: key, Value: text})
+		}
+		if len(members) == dropRepeatsAt {
+			members = members.lastOfEach()
+			dropRepeatsAt = max(dropRepeatsAt, 4*len(members))
+		}
+		key = ""
 		return true
 	})
 	return members.lastOfEach()
