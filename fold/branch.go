@@ -22,10 +22,7 @@ func (t *Tree) Branches(threadTS string) ([]*Branch, error) {
 }
 
 // Has reports whether a step of the leaf's history belongs to the branch.
-func (b *Branch) Has(step Step) bool {
-	_, belongs := b.branch.Alternatives(step.ThreadTS)
-	return belongs
-}
+func (b *Branch) Has(step Step) bool { return b.branch.Has(step.ThreadTS) }
 
 // Statuses returns the blobs that ForkThreadTS needs.
 func (b *Branch) Statuses() []*Blob { return b.statuses }

@@ -72,7 +72,7 @@ func (t *Tree) Latest() *Chain {
 	if latest == t.latest.chain {
 		return t.latest
 	}
-	keep := t.tree.Keep(rules.Cursor(t.latest.Cursor), latest)
+	keep, _ := t.tree.Keep(rules.Cursor(t.latest.Cursor), latest)
 	if keep < len(blobs) {
 		blobs = slices.Clone(blobs[:keep]) // earlier chains share the array, so only its end may be written
 	}
@@ -99,7 +99,8 @@ func (t *Tree) Keep(cursor Cursor, chain *Chain) int {
 	if known == nil { // the caller made the chain
 		known = &rules.Chain{Cursor: rules.Cursor(chain.Cursor), Blobs: convert(chain.Blobs, (*Blob).internal)}
 	}
-	return t.tree.Keep(rules.Cursor(cursor), known)
+	keep, _ := t.tree.Keep(rules.Cursor(cursor), known)
+	return keep
 }
 
 // Channel is the blobs to fold for one channel, in order.

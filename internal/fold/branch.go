@@ -20,8 +20,9 @@ type Branch struct {
 	Keep   int
 	Blobs  []*Blob
 
-	descent      []stop
-	alternatives map[string]int // has every checkpoint of the descent
+	Alternatives map[string]int // the count of every checkpoint of the descent
+
+	descent []stop
 }
 
 // stop is one checkpoint of a branch's descent.
@@ -30,17 +31,6 @@ type stop struct {
 	wroteChat bool
 	status    *Blob // nil if it wrote none
 }
-
-// Scope says which checkpoints a caller may know of.
-type Scope int
-
-// A subgraph's checkpoints are nested. What it says to itself is not for readers.
-const (
-	TopLevel Scope = iota
-	NestedToo
-)
-
-func (s Scope) has(n *node) bool { return s == NestedToo || !n.Nested }
 
 // Branches returns one branch for each other checkpoint with the same chat parent, by thread_ts.
 func (t *Tree) Branches(threadTS string, scope Scope) ([]*Branch, error) {
@@ -69,7 +59,7 @@ func inOrder(attempts []*node, scope Scope) []*node {
 }
 
 func (t *Tree) descend(n *node, scope Scope) *Branch {
-	branch := &Branch{Beside: t.latest.chain, alternatives: map[string]int{}}
+	branch := &Branch{Beside: t.latest.chain, Alternatives: map[string]int{}}
 	leaf := n
 	for ; n != nil; n = n.greatestChild(scope) {
 		at := stop{threadTS: n.ThreadTS, wroteChat: n.wroteChat}
@@ -79,7 +69,7 @@ func (t *Tree) descend(n *node, scope Scope) *Branch {
 			}
 		}
 		branch.descent, leaf = append(branch.descent, at), n
-		branch.alternatives[n.ThreadTS] = max(0, len(t.rivals.of(n))-1)
+		branch.Alternatives[n.ThreadTS] = max(0, len(t.rivals.of(n))-1)
 	}
 	branch.Leaf = leaf.ThreadTS
 	branch.Keep, branch.Blobs = t.stepsBeside(leaf, branch.Beside, anyID)
@@ -95,10 +85,10 @@ func (n *node) greatestChild(scope Scope) (greatest *node) {
 	return greatest
 }
 
-// Alternatives returns a checkpoint's count of alternatives, and whether it belongs to the branch.
-func (b *Branch) Alternatives(threadTS string) (count int, belongs bool) {
-	count, belongs = b.alternatives[threadTS]
-	return count, belongs
+// Has reports whether a checkpoint of the leaf's chain belongs to the branch.
+func (b *Branch) Has(threadTS string) bool {
+	_, belongs := b.Alternatives[threadTS]
+	return belongs
 }
 
 // Statuses returns the blobs that ForkThreadTS needs.

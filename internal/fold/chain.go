@@ -1,8 +1,11 @@
 package fold
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"iter"
 	"slices"
+	"sync"
 )
 
 // Chain is what the history of one checkpoint is folded from. It never changes, and goroutines may
@@ -15,6 +18,15 @@ type Chain struct {
 
 	root, tip *node
 	madeAt    int64 // the tree's clock
+
+	digested sync.Once
+	digest   digest
+}
+
+// AlternativesDigest tells one value of Alternatives from another.
+func (c *Chain) AlternativesDigest() [sha256.Size]byte {
+	c.digested.Do(func() { c.digest = sha256.Sum256(fmt.Appendf(nil, "%#v", c.Alternatives)) }) // maps print sorted
+	return c.digest
 }
 
 // Latest returns the chain of the greatest thread_ts in the top-level lineage.
@@ -70,7 +82,7 @@ func stepsAfter(n, junction *node, chain *Chain, maxID int64) (shared int, rest 
 			rest, lowestID = append(rest, step), min(lowestID, step.ID)
 		}
 	}
-	slices.SortFunc(rest, compareIDs)
+	slices.SortFunc(rest, CompareIDs)
 	return shared, rest
 }
 

@@ -2,6 +2,7 @@ package fold
 
 import (
 	"iter"
+	"strings"
 
 	"github.com/chatfold/chatfold/internal/rawjson"
 )
@@ -87,9 +88,14 @@ func (s *State) emit(yield func(string) bool) bool {
 
 // String returns the value's JSON text.
 func (s *State) String() string {
-	var text []byte
+	size := 0
 	for piece := range s.Pieces() {
-		text = append(text, piece...)
+		size += len(piece)
 	}
-	return string(text)
+	var text strings.Builder
+	text.Grow(size)
+	for piece := range s.Pieces() {
+		text.WriteString(piece)
+	}
+	return text.String()
 }

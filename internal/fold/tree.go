@@ -78,7 +78,7 @@ func (t *Tree) Add(checkpoints []Checkpoint, blobs []Blob) {
 	for i := range blobs {
 		byID[i] = &blobs[i]
 	}
-	slices.SortFunc(byID, compareIDs)
+	slices.SortFunc(byID, CompareIDs)
 	var unsorted []*channel
 	for _, blob := range byID {
 		if c := t.addBlob(blob); c != nil && !c.unsorted && len(c.ids) > 1 && blob.ID < c.ids[len(c.ids)-2] {
@@ -87,12 +87,13 @@ func (t *Tree) Add(checkpoints []Checkpoint, blobs []Blob) {
 	}
 	for _, c := range unsorted {
 		slices.Sort(c.ids)
-		slices.SortFunc(c.slots, func(a, b *slot) int { return compareIDs(a.first, b.first) })
+		slices.SortFunc(c.slots, func(a, b *slot) int { return CompareIDs(a.first, b.first) })
 		c.unsorted = false
 	}
 }
 
-func compareIDs(a, b *Blob) int { return cmp.Compare(a.ID, b.ID) }
+// CompareIDs puts blobs in the order of their writing.
+func CompareIDs(a, b *Blob) int { return cmp.Compare(a.ID, b.ID) }
 
 func (t *Tree) addCheckpoint(checkpoint Checkpoint) {
 	n := t.nodes[checkpoint.ThreadTS]
@@ -205,10 +206,21 @@ func (t *Tree) Wrote(threadTS, channel string) bool {
 // Lacks reports whether a checkpoint has not arrived, though another names it as its parent.
 func (t *Tree) Lacks(threadTS string) bool { return len(t.orphans[threadTS]) > 0 }
 
-// IsTopLevel reports whether a checkpoint is known, and not a subgraph's.
-func (t *Tree) IsTopLevel(threadTS string) bool {
+// Scope says which checkpoints a caller may know of.
+type Scope int
+
+// A subgraph's checkpoints are nested. What it says to itself is not for readers.
+const (
+	TopLevel Scope = iota
+	NestedToo
+)
+
+func (s Scope) has(n *node) bool { return s == NestedToo || !n.Nested }
+
+// Has reports whether a checkpoint is known and in a scope.
+func (t *Tree) Has(threadTS string, scope Scope) bool {
 	n := t.nodes[threadTS]
-	return n != nil && !n.Nested
+	return n != nil && scope.has(n)
 }
 
 // Attachment returns the blob of an attachment of the top-level lineage, or nil.

@@ -84,6 +84,8 @@ var routes = []route{
 	{"POST", "/{id}/checkpoint_writes_batch", serviceOnly, (*API).addPendingWrites},
 	{"GET", "/{id}/messages", readersToo, (*API).getMessages},
 	{"GET", "/{id}/branches", readersToo, (*API).getBranches},
+	{"GET", "/{id}/attempts", readersToo, (*API).getAttempts},
+	{"GET", "/{id}/attachments/{attachment}", readersToo, (*API).getAttachment},
 	{"GET", "/{id}/trace", serviceOnly, (*API).getTrace},
 	{"GET", "/{id}/export", serviceOnly, (*API).export},
 	{"POST", "/{id}/tokens", serviceOnly, (*API).createToken},
@@ -127,7 +129,7 @@ func (a *API) serve(w http.ResponseWriter, r *http.Request, route route) {
 	}()
 	err := a.authorize(c, route.who)
 	if err == nil {
-		if err = route.handle(a, c); errors.Is(err, chats.ErrMissingBlob) && r.Method != http.MethodPost && !c.begun() {
+		if err = route.handle(a, c); errors.Is(err, chats.ErrMissingBlob) && r.Method != http.MethodPost && c.retract() {
 			err = route.handle(a, c)
 		}
 	}

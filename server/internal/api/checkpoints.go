@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"encoding/base64"
 	"net/http"
 
@@ -36,9 +37,10 @@ func (a *API) addPendingWrites(c *call) error {
 	if err != nil {
 		return err
 	}
+	expected := body.Expected()
 	writes, err := body.PendingWrites()
 	if err == nil {
-		err = a.Store.AddPendingWrites(c.Context(), c.workflow, writes)
+		err = a.Store.AddPendingWrites(c.Context(), c.workflow, writes, expected)
 	}
 	if err != nil {
 		return err
@@ -75,7 +77,7 @@ func (a *API) listCheckpoints(c *call) error {
 	}
 	c.begin(http.StatusOK)
 	c.put("[")
-	err = rows.write(c.reply, compressed)
+	err = rows.write(c.Context(), c.reply, compressed)
 	c.put("]")
 	return err
 }
@@ -97,57 +99,57 @@ func (a *API) getCheckpoint(c *call) error {
 		return errNoCheckpoint
 	}
 	c.begin(http.StatusOK)
-	return rows.write(c.reply, compressed)
+	return rows.write(c.Context(), c.reply, compressed)
 }
 
-// checkpointRows is all that a page needs from the database.
+// checkpointRows is a page of checkpoints, whose pending writes and states are loaded as it is written.
 type checkpointRows struct {
-	epoch   int64
+	chat    *chats.Chat
 	headers []store.Header
-	pending map[string][]store.PendingWrite
+	pending *store.PendingPage
 	states  *chats.States
 }
 
 // loadRows opens the chat after its headers were read, so that the metadata has them all.
-func (a *API) loadRows(c *call, headers []store.Header, channels []string) (rows checkpointRows, err error) {
+func (a *API) loadRows(c *call, headers []store.Header, channels []string) (checkpointRows, error) {
 	chat, err := a.Chats.Open(c.Context(), c.workflow)
-	if err != nil || len(headers) == 0 {
-		return rows, err
+	if err != nil {
+		return checkpointRows{}, err
 	}
 	places := make([]store.Place, len(headers))
 	for i, header := range headers {
 		places[i] = store.Place{Workflow: c.workflow, ThreadTS: header.ThreadTS}
 	}
-	rows.epoch, rows.headers = chat.Head.Epoch, headers
-	if rows.pending, err = a.Store.PendingWrites(c.Context(), places); err == nil {
-		rows.states, err = chat.States(c.Context(), headers, channels)
-	}
-	return rows, err
+	pending, err := a.Store.PendingPage(c.Context(), places)
+	return checkpointRows{chat, headers, pending, chat.States(c.Context(), headers, channels)}, err
 }
 
-func (rows checkpointRows) write(out *reply, compressed bool) error {
+func (rows checkpointRows) write(ctx context.Context, out *reply, compressed bool) error {
+	defer rows.pending.Close()
 	series := deflate.NewSeries(len(rows.headers))
 	defer series.Close()
 	for i := 0; i < len(rows.headers) && !out.failed; i++ {
 		header := rows.headers[i]
-		state, err := rows.states.Next()
+		state, err := rows.states.Next(ctx)
 		if err != nil {
 			return err
 		}
+		fields := headerFields(make(rawjson.Object, 0, 8).With("id", number(header.ID)), header).With("epoch", number(rows.chat.Head.Epoch))
+		if rows.chat.StateIsIncomplete(header) {
+			fields = fields.With("incomplete", "true")
+		}
 		out.comma(i)
-		out.open(headerFields(make(rawjson.Object, 0, 8).With("id", number(header.ID)).With("epoch", number(rows.epoch)), header))
-		out.put(`"checkpoint_writes":[`)
-		for j, write := range rows.pending[header.ThreadTS] {
-			out.comma(j)
-			out.put(pendingFields(rawjson.Object{}.With("id", number(write.ID)).With("thread_ts", rawjson.Quote(write.ThreadTS)), write).String())
+		out.open(fields)
+		if err := rows.putPendingWrites(ctx, out, header.ThreadTS); err != nil {
+			return err
 		}
 		if !compressed {
-			out.put(`],"checkpoint":`)
+			out.put(`,"checkpoint":`)
 			writeCheckpoint(header, state, func(piece string) { out.put(piece) })
 			out.put("}")
 			continue
 		}
-		out.put(`],"compressed_checkpoint":"`)
+		out.put(`,"compressed_checkpoint":"`)
 		encoder := base64.NewEncoder(base64.StdEncoding, out.body)
 		series.Begin(encoder)
 		writeCheckpoint(header, state, func(piece string) {
@@ -161,6 +163,18 @@ func (rows checkpointRows) write(out *reply, compressed bool) error {
 		out.put(`"}`)
 	}
 	return nil
+}
+
+func (rows checkpointRows) putPendingWrites(ctx context.Context, out *reply, threadTS string) error {
+	out.put(`"checkpoint_writes":[`)
+	written := 0
+	err := rows.pending.Each(ctx, threadTS, func(write store.PendingWrite) {
+		out.comma(written)
+		out.put(pendingFields(rawjson.Object{}.With("id", number(write.ID)).With("thread_ts", rawjson.Quote(threadTS)), write).String())
+		written++
+	})
+	out.put("]")
+	return err
 }
 
 // writeCheckpoint writes a header's checkpoint with its channel_values put back.

@@ -31,7 +31,7 @@ func (a *API) fail(c *call, err error) {
 			refused.Status, refused.Message = http.StatusInternalServerError, "stored data could not be folded; the server's log has the cause"
 		}
 	}
-	if c.begun() {
+	if !c.retract() {
 		panic(http.ErrAbortHandler) // cutting the connection keeps half a reply from passing for a whole one
 	}
 	a.Metrics.Refusals.WithLabelValues(strconv.Itoa(refused.Status)).Inc()

@@ -4,18 +4,28 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/internal/history"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 )
 
 var errNoCheckpoint = refusal.NotFound("checkpoint_not_found", "thread_ts names no checkpoint of this workflow")
+
+// scope is which checkpoints the caller may know of.
+func (c *call) scope() fold.Scope {
+	if c.grant.Service {
+		return fold.NestedToo
+	}
+	return fold.TopLevel
+}
 
 func (a *API) getMessages(c *call) error {
 	q := c.query()
@@ -29,43 +39,54 @@ func (a *API) getMessages(c *call) error {
 	}
 	chain := chat.Latest
 	if threadTS != "" {
-		if chain = chat.Chain(threadTS); chain == nil {
-			return errNoCheckpoint
-		}
+		chain = chat.Chain(threadTS, c.scope())
 	}
-	// The tag comes from metadata alone, so a 304 folds nothing. Maps print sorted.
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %#v %t %d", chain.Cursor.Digest, chain.Alternatives, chain.Incomplete, last))
+	if chain == nil {
+		return errNoCheckpoint
+	}
+	// The tag comes from metadata alone, so a 304 folds nothing.
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %x %t %d", chain.Cursor.Digest, chain.AlternativesDigest(), chain.Incomplete, last))
 	tag := fmt.Sprintf(`"%x"`, sum[:16])
-	if known := c.Header.Get("If-None-Match"); known == "*" || strings.Contains(known, tag) {
-		c.response.Header().Set("ETag", tag)
-		c.begin(http.StatusNotModified)
+	if c.beginUnlessKnown(tag) {
 		return nil
 	}
-	history, err := chat.History(c.Context(), chain)
+	folded, err := chat.History(c.Context(), chain)
 	if err != nil {
 		return err
 	}
-	c.response.Header().Set("ETag", tag)
-	c.begin(http.StatusOK)
 	c.put("{")
-	c.putMessages(history, chain, last)
-	c.put(`,"total":`, strconv.Itoa(history.Total()), `,"incomplete":`, strconv.FormatBool(chain.Incomplete), "}")
-	return nil
+	err = c.putMessages(folded.Newest(c.Context(), last), chain.Alternatives)
+	c.put(`,"total":`, strconv.Itoa(folded.Total()), `,"incomplete":`, strconv.FormatBool(chain.Incomplete), "}")
+	return err
 }
 
-// putMessages writes the key "messages" with the newest so many.
-func (r *reply) putMessages(history *chats.History, chain *fold.Chain, last int) {
+// beginUnlessKnown begins a reply with an ETag. If the caller has that already, the reply is a 304, and complete.
+func (c *call) beginUnlessKnown(tag string) (known bool) {
+	held := c.Header.Get("If-None-Match")
+	known = held == "*" || strings.Contains(held, tag)
+	if known {
+		c.begin(http.StatusNotModified)
+	} else {
+		c.begin(http.StatusOK)
+	}
+	c.response.Header().Set("ETag", tag)
+	return known
+}
+
+// putMessages writes the key "messages".
+func (r *reply) putMessages(messages iter.Seq2[history.Message, error], alternatives map[string]int) error {
 	r.put(`"messages":[`)
 	written := 0
-	var text []byte
-	for step, message := range history.Newest(last) {
-		r.comma(written)
-		text, written = message.Append(text[:0], chain.Alternatives[step.ThreadTS]), written+1
-		if _, err := r.body.Write(text); err != nil {
-			return
+	for message, err := range messages {
+		if err != nil || r.failed {
+			return err
 		}
+		r.comma(written)
+		r.put(message.Parts(alternatives[message.Stamp.ThreadTS]))
+		written++
 	}
 	r.put("]")
+	return nil
 }
 
 func (a *API) getBranches(c *call) error {
@@ -78,22 +99,22 @@ func (a *API) getBranches(c *call) error {
 	if err != nil {
 		return err
 	}
-	branches, err := chat.Branches(c.Context(), threadTS)
-	if errors.Is(err, fold.ErrOffChain) {
-		return refusal.Invalid("thread_ts %v", err)
-	} else if err != nil {
-		return err
-	}
 	c.begin(http.StatusOK)
 	c.put("[")
-	for i, branch := range branches {
-		c.comma(i)
-		c.put(`{"fork_thread_ts":`, rawjson.Quote(branch.ForkThreadTS), `,"messages":`)
-		c.putList(branch.Messages)
+	written := 0
+	err = chat.Branches(c.Context(), threadTS, c.scope(), func(branch chats.Branch) error {
+		c.comma(written)
+		c.put(`{"fork_thread_ts":`, rawjson.Quote(branch.ForkThreadTS), ",")
+		err := c.putMessages(branch.Messages(c.Context()), branch.Alternatives())
 		c.put("}")
-	}
+		written++
+		return err
+	})
 	c.put("]")
-	return nil
+	if errors.Is(err, fold.ErrOffChain) {
+		return refusal.Invalid("thread_ts %v", err)
+	}
+	return err
 }
 
 func (r *reply) putList(items []string) {
@@ -115,17 +136,16 @@ func (a *API) getTrace(c *call) error {
 	if err != nil {
 		return err
 	}
-	traces, err := chat.Trace(c.Context(), channels)
-	if err != nil {
-		return err
-	}
 	c.begin(http.StatusOK)
 	c.put("{")
-	for i, channel := range traces {
-		c.comma(i)
-		c.put(rawjson.Quote(channel.Name), ":")
-		c.putList(channel.Trace.Changes())
-	}
+	written := 0
+	err = chat.Trace(c.Context(), channels, func(channel string, changes []string) error {
+		c.comma(written)
+		c.put(rawjson.Quote(channel), ":")
+		c.putList(changes)
+		written++
+		return nil
+	})
 	c.put("}")
-	return nil
+	return err
 }

@@ -35,7 +35,19 @@ func (r *reply) begin(status int) {
 	setReplyHeaders(r.response.Header())
 }
 
-func (r *reply) begun() bool { return r.body != nil }
+// retract takes back a reply that was begun, unless some of it has been sent.
+func (r *reply) retract() (done bool) {
+	if r.sent > 0 || r.failed {
+		return false
+	}
+	if r.body != nil {
+		r.body.Reset(nil)
+		buffers.Put(r.body)
+		r.body = nil
+		r.response.Header().Del("ETag")
+	}
+	return true
+}
 
 func (r *reply) put(parts ...string) {
 	for _, part := range parts {
@@ -53,7 +65,8 @@ func (r *reply) comma(before int) {
 // open writes an object without its closing brace, ready for one more key.
 func (r *reply) open(object rawjson.Object) {
 	text := object.String()
-	if r.put(text[:len(text)-1]); len(object) > 0 {
+	r.put(text[:len(text)-1])
+	if len(object) > 0 {
 		r.put(",")
 	}
 }
@@ -69,7 +82,8 @@ func (r *reply) finish() {
 	if r.body == nil {
 		return
 	}
-	if _ = r.body.Flush(); r.sent == 0 {
+	_ = r.body.Flush()
+	if r.sent == 0 {
 		r.response.WriteHeader(r.status)
 	}
 	r.body.Reset(nil)

@@ -265,6 +265,55 @@ paths:
                     messages: {$ref: "#/components/schemas/Messages"}
         default: {$ref: "#/components/responses/Refusal"}
 
+  /api/v4/ai/duo_workflows/workflows/{id}/attempts:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: getAttempts
+      summary: Read the places on a chain that have had several attempts
+      security: [{serviceToken: []}, {readerToken: []}]
+      parameters:
+        - {name: leaf, in: query, schema: {type: string}, description: "A top-level checkpoint. By default, the latest."}
+      responses:
+        "200":
+          description: The forks on the leaf's chain, oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [leaf, status, forks]
+                properties:
+                  leaf: {type: string, nullable: true, description: Null while the workflow has no checkpoint.}
+                  status: {nullable: true, description: "That channel at the leaf, if the token may read it."}
+                  forks:
+                    type: array
+                    items:
+                      type: object
+                      required: [thread_ts, index, leaves]
+                      properties:
+                        thread_ts: {type: string, description: The checkpoint that starts this chain's attempt.}
+                        index: {type: integer, description: That attempt's place in leaves.}
+                        leaves:
+                          type: array
+                          items: {type: string}
+                          description: The newest top-level checkpoint of each attempt, the oldest attempt first.
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}/attachments/{attachment}:
+    parameters:
+      - {$ref: "#/components/parameters/id"}
+      - {name: attachment, in: path, required: true, schema: {type: string}, description: The id that an entry's part names.}
+    get:
+      operationId: getAttachment
+      summary: Read a file that a message has
+      security: [{serviceToken: []}, {readerToken: []}]
+      responses:
+        "200":
+          description: A raster image under its own type, and any other file as a download.
+          content:
+            image/*: {schema: {type: string, format: binary}}
+            application/octet-stream: {schema: {type: string, format: binary}}
+        default: {$ref: "#/components/responses/Refusal"}
+
   /api/v4/ai/duo_workflows/workflows/{id}/trace:
     parameters: [{$ref: "#/components/parameters/id"}]
     get:

@@ -58,6 +58,7 @@ func (b *Budget) Used() int {
 type Share struct {
 	budget *Budget
 	taken  int
+	joined []*Common
 }
 
 // Share starts an empty share, which must be released.
@@ -72,7 +73,11 @@ func (s *Share) Take(bytes int) error {
 
 // Wait is Take, but waits a little for others to finish.
 func (s *Share) Wait(ctx context.Context, bytes int) error {
-	freed, err := s.take(bytes)
+	return await(ctx, func() (<-chan struct{}, error) { return s.take(bytes) })
+}
+
+func await(ctx context.Context, take func() (freed <-chan struct{}, err error)) error {
+	freed, err := take()
 	if err == nil {
 		return nil
 	}
@@ -81,7 +86,7 @@ func (s *Share) Wait(ctx context.Context, bytes int) error {
 	for err != nil {
 		select {
 		case <-freed:
-			freed, err = s.take(bytes)
+			freed, err = take()
 		case <-timeout.C:
 			return err
 		case <-ctx.Done():
@@ -137,6 +142,7 @@ func (s *Share) Give(bytes int) {
 func (s *Share) Release() {
 	if s != nil {
 		s.Give(s.budget.limit)
+		s.leaveAll()
 	}
 }
 

@@ -2,43 +2,77 @@ package chats
 
 import (
 	"context"
+	"iter"
 
 	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/internal/history"
 )
 
-// Branch is an alternative to a checkpoint, with the messages that only it has.
+// Branch is an attempt as the route `branches` gives it.
 type Branch struct {
 	ForkThreadTS string
-	Messages     []string
+
+	branch  *fold.Branch
+	history *History
 }
 
-// Branches returns the alternatives to a checkpoint on the latest chain, or fold.ErrOffChain.
-func (c *Chat) Branches(ctx context.Context, threadTS string) (branches []Branch, err error) {
+// Branches calls each for the alternatives to a checkpoint on the latest chain, or returns fold.ErrOffChain. A
+// branch is valid only during its call, and takes time for what it does not share with that chain.
+func (c *Chat) Branches(ctx context.Context, threadTS string, scope fold.Scope, each func(Branch) error) (err error) {
 	var found []*fold.Branch
-	c.withTree(func(tree *fold.Tree) { found, err = tree.Branches(threadTS, fold.NestedToo) })
+	c.withTree(func(tree *fold.Tree) { found, err = tree.Branches(threadTS, scope) })
 	if len(found) == 0 {
-		return nil, err
+		return err
 	}
-	// Each branch then resumes from the steps that it shares with the latest chain.
-	if _, err := c.History(ctx, c.Latest); err != nil {
-		return nil, err
+	latest, err := c.History(ctx, found[0].Beside)
+	if err != nil {
+		return err
 	}
+	shared := latest.list.flat()
 	for _, branch := range found {
-		history, err := c.History(ctx, c.Chain(branch.Leaf))
-		if err != nil {
-			return nil, err
+		if err := c.withBranch(ctx, shared, branch, each); err != nil {
+			return err
 		}
-		statuses, err := c.Texts(ctx, branch.Statuses())
-		if err != nil {
-			return nil, err
-		}
-		shown := Branch{ForkThreadTS: branch.ForkThreadTS(statuses)}
-		for step, message := range history.Newest(history.Total()) {
-			if count, belongs := branch.Alternatives(step.ThreadTS); belongs {
-				shown.Messages = append(shown.Messages, string(message.Append(nil, count)))
+	}
+	return nil
+}
+
+func (c *Chat) withBranch(ctx context.Context, shared *stepList, branch *fold.Branch, use func(Branch) error) error {
+	ctx, memory := c.service.reserve(ctx)
+	defer memory.share.Release()
+	if err := memory.keep(ctx, inflatedSizeOf(branch.Statuses())); err != nil {
+		return err
+	}
+	statuses, err := c.Texts(ctx, branch.Statuses())
+	if err != nil {
+		return err
+	}
+	forkThreadTS := branch.ForkThreadTS(statuses)
+	blobs := blobList{branch.Beside.Blobs[:branch.Keep], branch.Blobs}
+	folded, err := c.fold(ctx, shared.after(branch.Keep), false, blobs)
+	if err != nil {
+		return err
+	}
+	if err := memory.keep(ctx, folded.added); err != nil {
+		return err
+	}
+	return use(Branch{forkThreadTS, branch, &History{chat: c, list: folded.list, blobs: blobs}})
+}
+
+// Messages yields the messages that only this branch has.
+func (b Branch) Messages(ctx context.Context) iter.Seq2[history.Message, error] {
+	own := b.history.Total()
+	if list := b.history.list; list.last().Standing < b.branch.Keep {
+		own -= list.sums(b.branch.Keep).Total
+	}
+	return func(yield func(history.Message, error) bool) {
+		for message, err := range b.history.Newest(ctx, own) {
+			if (err != nil || b.branch.Has(message.Stamp.ThreadTS)) && !yield(message, err) {
+				return
 			}
 		}
-		branches = append(branches, shown)
 	}
-	return branches, nil
 }
+
+// Alternatives returns the counts of the branch's checkpoints, by thread_ts.
+func (b Branch) Alternatives() map[string]int { return b.branch.Alternatives }

@@ -2,143 +2,154 @@ package chats
 
 import (
 	"context"
+	"slices"
+	"sort"
 	"time"
 
 	"github.com/chatfold/chatfold/internal/engine"
 	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/server/internal/store"
 )
 
-// job is the way from a cached history to a chain's.
-type job struct {
-	chat  *Chat
-	chain *fold.Chain
-	base  *History
-	keep  int
+// folded is the outcome of a fold.
+type folded struct {
+	list       *stepList
+	added      int // the weight that it does not share with the list that the fold began with
+	keepsTexts bool
 }
 
-// History returns the history of one of the chat's chains.
-func (c *Chat) History(ctx context.Context, chain *fold.Chain) (*History, error) {
-	histories, err := c.service.histories(ctx, []*job{{chat: c, chain: chain}})
-	if err != nil {
-		return nil, err
+// listBuilder is one fold under way. Nobody else can see its list yet.
+type listBuilder struct {
+	folded
+	chat   *Chat
+	memory *reservation
+	fixed  int // reserved throughout, for the instance
+
+	layout  *history.Layout
+	session *engine.Session
+	reader  channelReader
+}
+
+const (
+	// A fold is long if its blobs inflate to more than this, counting a little for each.
+	longFold, costPerBlob = 2 << 20, 1 << 10
+	// instanceMemory is what an instance can grow to in a long fold.
+	instanceMemory = 32 << 20
+)
+
+func (c *Chat) foldOnto(ctx context.Context, list *stepList, keepsTexts bool, blobs blobList) (folded, error) {
+	done := min(list.len(), len(blobs.first))
+	lacking := slices.Concat(blobs.first[done:], blobs.rest[list.len()-done:])
+	ctx, memory := c.service.reserve(ctx)
+	defer memory.share.Release()
+	b := &listBuilder{folded: folded{list: list, keepsTexts: keepsTexts}, chat: c, memory: memory}
+	if len(lacking) == 0 {
+		return b.folded, nil
 	}
-	return histories[0], nil
-}
-
-// Histories returns the latest history of each of some distinct chats, in at most two queries.
-func (s *Service) Histories(ctx context.Context, chats []*Chat) ([]*History, error) {
-	jobs := make([]*job, len(chats))
-	for i, chat := range chats {
-		jobs[i] = &job{chat: chat, chain: chat.Latest}
-	}
-	return s.histories(ctx, jobs)
-}
-
-func (s *Service) histories(ctx context.Context, jobs []*job) ([]*History, error) {
-	var busy []*memory
-	var open []*job
-	for _, j := range jobs {
-		if j.startFromMemory(); j.keep < len(j.chain.Blobs) {
-			busy, open = append(busy, j.chat.memory), append(open, j)
-		} else {
-			s.count(j)
+	if inflatedSizeOf(lacking)+costPerBlob*len(lacking) > longFold {
+		if err := c.service.longFolds.acquire(ctx); err != nil {
+			return folded{}, err
 		}
+		defer c.service.longFolds.release()
+		b.fixed = min(instanceMemory, memory.limit/8)
 	}
-	if len(open) > 0 {
-		release, err := takeTurns(ctx, busy, func(m *memory) turn { return m.folding })
-		if err != nil {
-			return nil, err
-		}
-		defer release()
-		// Others wait for this fold, so it goes on when its own reader leaves.
-		if err := s.fold(context.WithoutCancel(ctx), open); err != nil {
-			return nil, err
-		}
-	}
-	histories := make([]*History, len(jobs))
-	for i, j := range jobs {
-		histories[i] = j.base.cut(j.keep)
-	}
-	return histories, nil
-}
-
-func (j *job) startFromMemory() {
-	_, held, _ := j.chat.memory.held()
-	j.base, j.keep = &History{}, 0
-	if held != nil {
-		j.base, j.keep = held, j.chat.Keep(held.cursor, j.chain)
-	}
-}
-
-func (s *Service) count(j *job) {
-	s.options.Metrics.Reads.WithLabelValues("cache", Outcome(len(j.base.steps), j.keep, j.chain)).Inc()
-}
-
-// fold completes jobs whose turns are held. It changes no entry unless every blob came.
-func (s *Service) fold(ctx context.Context, jobs []*job) error {
-	s.folding <- struct{}{}
-	defer func() { <-s.folding }()
 	started := time.Now()
-	for _, j := range jobs {
-		j.startFromMemory() // whoever had the turn before may have done the work
+	b.resume()
+	defer func() { b.session.Close() }()
+	err := c.Load(ctx, lacking, func(blob *fold.Blob, content *store.Blob) error { return b.add(ctx, blob, content) })
+	if err == nil {
+		c.service.options.Metrics.FoldSeconds.Observe(time.Since(started).Seconds())
 	}
-	if err := s.startFromSaved(ctx, jobs); err != nil {
-		return err
-	}
-	var session *engine.Session // of one job at a time, so that a long list holds one instance
-	closeSession := func() {
-		if session != nil {
-			session.Close()
-		}
-	}
-	defer closeSession()
-	results := make([]*History, len(jobs))
-	var demands []*demand
-	for i, j := range jobs {
-		s.count(j)
-		next := j.base.cut(j.keep)
-		if j.replacesEntry() && j.keep == len(j.base.steps) {
-			// Only the entry's successor grows into its spare room, so appending copies nothing.
-			next.steps, next.shown = j.base.steps, j.base.shown
-		}
-		next.cursor, next.serial, results[i] = j.chain.Cursor, j.chat.serial, next
-		if j.keep == len(j.chain.Blobs) {
-			continue
-		}
-		demands = append(demands, &demand{chat: j.chat, blobs: j.chain.Blobs[j.keep:], each: func(blob *fold.Blob, data []byte) error {
-			if len(next.steps) == j.keep {
-				closeSession()
-				session = s.options.Runtime.Resume(next.steps)
-			}
-			step, err := session.Fold(ctx, blob, data)
-			if err == nil {
-				next.push(s.options.View, step)
-				next.unsaved += refoldCost(blob.StoredSize)
-			}
-			return err
-		}})
-	}
-	if err := s.load(ctx, demands...); err != nil {
-		return err
-	}
-	if len(demands) > 0 {
-		s.options.Metrics.FoldSeconds.Observe(time.Since(started).Seconds())
-	}
-	for i, j := range jobs {
-		if j.replacesEntry() {
-			s.remember(j.chat.memory, results[i])
-		}
-		j.base, j.keep = results[i], len(results[i].steps)
-	}
-	return nil
+	return b.folded, err
 }
 
-// replacesEntry is false for an older checkpoint, and for a reader that a later one has overtaken.
-func (j *job) replacesEntry() bool { return j.chain == j.chat.Latest && j.chat.serial >= j.base.serial }
-
-func (s *Service) remember(m *memory, history *History) {
-	if !s.options.CacheOff && history.unsaved > max(history.savedWeight, smallestSave) && s.chores.save(m.id, history) {
-		history.unsaved, history.savedWeight = 0, history.weight()
+func inflatedSizeOf(blobs []*fold.Blob) (size int) {
+	for _, blob := range blobs {
+		size += blob.InflatedSize
 	}
-	s.update(m, func() { m.history, m.unfolded = history, 0 })
+	return size
+}
+
+// resume starts a session at the end of the list, which either has no base or no steps of its own.
+func (b *listBuilder) resume() {
+	steps := b.list.steps
+	if b.list.base != nil {
+		steps = b.list.base.steps[:b.list.from]
+	}
+	b.session, b.layout = b.chat.service.options.Runtime.Resume(steps), b.list.layout(b.chat.service.options.View)
+}
+
+func (b *listBuilder) add(ctx context.Context, blob *fold.Blob, content *store.Blob) error {
+	text, err := b.textOf(ctx, blob, content)
+	if err != nil {
+		return err
+	}
+	step, err := b.session.FoldText(ctx, blob, text)
+	if err != nil {
+		return err
+	}
+	if step.Clears {
+		b.reader.forget()
+	}
+	before := b.list.last().weight
+	step.ThreadTS, step.ParentTS = blob.ThreadTS, blob.ParentTS // the tree's copies
+	b.list.push(step, b.layout.Next(step), bytesOf(step))
+	b.added += b.list.last().weight - before
+	b.keepsTexts = b.keepsTexts || b.session.MatchedFields()
+	if count := b.stepsToTrim(); count > 0 {
+		b.session.Close()
+		b.list = b.list.trimmed(count)
+		b.added = b.list.last().weight
+		b.resume()
+	}
+	if b.list.last().weight > b.memory.limit/2 {
+		return errTooLarge
+	}
+	return b.memory.keep(ctx, b.fixed+b.added)
+}
+
+// textOf reads a blob, and makes room for folding it.
+func (b *listBuilder) textOf(ctx context.Context, blob *fold.Blob, content *store.Blob) (string, error) {
+	copies := 1
+	if content.Zlib != nil {
+		copies = 3 // the buffers of resumed inflating
+	}
+	if err := b.memory.workIn(ctx, b.fixed+copies*blob.InflatedSize); err != nil {
+		return "", err
+	}
+	text, err := b.reader.next(blob, content)
+	if err != nil {
+		return "", err
+	}
+	// The text is copied into entries and into messages. Matching a snapshot takes up to three times more.
+	room := copies*blob.InflatedSize + 2*len(text) + costOfSplitting(text)
+	if blob.Action == fold.Snapshot {
+		room += 3 * len(text)
+	}
+	if b.keepsTexts {
+		room += b.list.last().bytes // the index of all fields
+	}
+	return text, b.memory.workIn(ctx, b.fixed+room)
+}
+
+// stepsToTrim returns how many steps should be bare, or 0 if the list may stay as it is. A history keeps
+// its texts until it would take most of the cache. Past that it keeps those of its newest steps alone.
+func (b *listBuilder) stepsToTrim() int {
+	options, sums := b.chat.service.options, b.list.last()
+	size := min(options.CacheBytes, b.memory.limit/2)
+	allowed, tail := size/4*3-b.chat.indexWeight, size/32
+	// Trimming copies the list, so it must win about as much as it leaves.
+	worthIt := func(dropped int) bool { return dropped > max(tail, (sums.weight-sums.droppable)/2) }
+	if b.keepsTexts || sums.weight <= allowed || !worthIt(sums.droppable) {
+		return 0
+	}
+	count := sort.Search(b.list.len(), func(i int) bool { return sums.droppable-b.list.sums(i).droppable <= tail })
+	if count > 0 && sums.droppable == b.list.sums(count).droppable && sums.weight-b.list.sums(count-1).droppable <= allowed {
+		count-- // the newest message is the one most asked for
+	}
+	if !worthIt(b.list.sums(count).droppable) {
+		return 0
+	}
+	return count
 }

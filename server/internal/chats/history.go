@@ -1,84 +1,193 @@
 package chats
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"iter"
 	"slices"
+	"sort"
 
 	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/internal/items"
+	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/store"
 )
 
-// History is the fold of one chain. It never changes, and goroutines may share it.
+// History is the fold of one chain. It never changes, and goroutines may share it. A long one holds
+// only the text of its newest messages, and loads that of the others as they are read.
 type History struct {
-	cursor fold.Cursor
-	steps  []history.Step
-	shown  []shownStep // one per step
-
-	// For the entry in memory: the serial of the chat that it was folded for, the cost of the blobs
-	// folded since it was last saved, and its weight then.
-	serial               int64
-	unsaved, savedWeight int
+	chat  *Chat
+	list  *stepList
+	blobs blobList
 }
 
-// shownStep is a step seen through the view. The sums make totals cheap for a history of any length.
-type shownStep struct {
-	messages []history.Message
-	standing int // index of the last step so far that clears
-	total    int // messages that show, so far
-	weight   int // bytes held, so far
-}
+// blobList is the blobs of a history's steps, in two parts so that an attempt need not copy what it shares.
+type blobList struct{ first, rest []*fold.Blob }
 
-// Step returns a step, and its entries seen through the view.
-func (h *History) Step(i int) (history.Step, []history.Message) {
-	return h.steps[i], h.shown[i].messages
+func (b blobList) at(i int) *fold.Blob {
+	if i < len(b.first) {
+		return b.first[i]
+	}
+	return b.rest[i-len(b.first)]
 }
 
 // Total counts the messages that show.
-func (h *History) Total() int { return h.last().total }
+func (h *History) Total() int { return h.list.last().Total }
 
-// Newest yields the last n messages that show, oldest first, each with its step.
-func (h *History) Newest(n int) iter.Seq2[*history.Step, history.Message] {
-	return func(yield func(*history.Step, history.Message) bool) {
-		skip, from := max(0, h.Total()-n), h.last().standing
-		passed, _ := slices.BinarySearchFunc(h.shown[from:], skip+1, func(s shownStep, total int) int { return s.total - total })
-		for i := from + passed; i < len(h.steps); i++ {
-			messages := h.shown[i].messages
-			for _, message := range messages[max(0, len(messages)-(h.shown[i].total-skip)):] {
-				if !yield(&h.steps[i], message) {
-					return
+// Size counts the entries of all steps, shown or not, and the bytes in which they were written.
+func (h *History) Size() (entries, bytes int) { return h.list.last().entries, h.list.last().bytes }
+
+// EditsFrom reports whether a step from this one on edits a message that shows.
+func (h *History) EditsFrom(step int) bool {
+	return h.list.last().lastEdit > max(step, h.list.last().Standing)
+}
+
+// errStopped ends a walk whose caller wants no more.
+var errStopped = errors.New("stopped")
+
+// Newest yields the last n messages that show, oldest first. An error ends it.
+func (h *History) Newest(ctx context.Context, n int) iter.Seq2[history.Message, error] {
+	return func(yield func(history.Message, error) bool) {
+		skip, standing := max(0, h.Total()-n), h.list.last().Standing
+		first := standing + sort.Search(h.list.len()-standing, func(i int) bool { return h.list.sums(standing+i+1).Total > skip })
+		edited := h.editsAfter(first, skip)
+		err := h.walk(ctx, first, func(_ int, _ *history.Step, shown *history.Shown) error {
+			for i, message := range shown.Messages {
+				index := shown.Total - len(shown.Messages) + i
+				if edit, found := edited[index]; found {
+					message = edit
+				}
+				if index >= skip && !yield(message, nil) {
+					return errStopped
 				}
 			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errStopped) {
+			yield(history.Message{}, err)
 		}
 	}
 }
 
-func (h *History) last() shownStep {
-	if h == nil || len(h.shown) == 0 {
-		return shownStep{}
+// editsAfter returns, by index, the last edit that the steps after one make of each message from an index on.
+func (h *History) editsAfter(step, index int) map[int]history.Message {
+	edited := map[int]history.Message{}
+	for at := h.list.last().lastEdit - 1; at > step; at = h.list.sums(at).lastEdit - 1 {
+		_, shown := h.list.at(at)
+		for _, edit := range slices.Backward(shown.Edits) {
+			if _, later := edited[edit.Index]; !later && edit.Index >= index {
+				edited[edit.Index] = edit.Message
+			}
+		}
 	}
-	return h.shown[len(h.shown)-1]
+	return edited
 }
 
-func (h *History) weight() int { return h.last().weight }
-
-// cut returns the first steps, as the start of a history that nobody else can see yet.
-func (h *History) cut(keep int) *History {
-	return &History{steps: h.steps[:keep:keep], shown: h.shown[:keep:keep], unsaved: h.unsaved, savedWeight: h.savedWeight}
+// Items calls each with the socket's item of every step from one on. An item is valid only during its call.
+func (h *History) Items(ctx context.Context, from int, each func(index int, item items.Step) error) error {
+	return h.walk(ctx, from, func(index int, step *history.Step, shown *history.Shown) error {
+		return each(index, items.Of(step, shown))
+	})
 }
 
-// push appends to a history that nobody else can see yet.
-func (h *History) push(view *fold.View, step history.Step) {
-	const perStep, perEntry = 256, 96
-	next := h.last()
-	if step.Clears {
-		next.standing, next.total = len(h.steps), 0
+// ItemsEndingWhole is Items for a client that does not apply edits: the last item clears, and brings all
+// messages as they show now. After an error, that item may have been cut short.
+func (h *History) ItemsEndingWhole(ctx context.Context, from int, each func(index int, item items.Step) error) error {
+	return h.Items(ctx, from, func(index int, item items.Step) error {
+		if index < h.list.len()-1 {
+			return each(index, item)
+		}
+		var failed error
+		item.Clears, item.Edits = true, nil
+		item.Entries = func(yield func(history.Message) bool) {
+			for message, err := range h.Newest(ctx, h.Total()) {
+				failed = err
+				if err != nil || !yield(message) {
+					return
+				}
+			}
+		}
+		err := each(index, item)
+		return errors.Join(err, failed)
+	})
+}
+
+// walk calls visit for every step from one on, with the messages of bare ones put back.
+func (h *History) walk(ctx context.Context, from int, visit func(int, *history.Step, *history.Shown) error) error {
+	var bare []*fold.Blob
+	for i := from; i < h.list.len(); i++ {
+		if step, _ := h.list.at(i); isBare(step) {
+			bare = append(bare, h.blobs.at(i))
+		}
 	}
-	next.messages = view.Messages(step)
-	next.total += len(next.messages)
-	next.weight += perStep
-	for i, entry := range step.Entries {
-		// An eighth on top stands for the allocator's rounding.
-		next.weight += perEntry + (len(entry.Text)+len(entry.Key)+len(next.messages[i].Text))*9/8
+	next := from
+	visitUntilBare := func() error {
+		for ; next < h.list.len(); next++ {
+			step, shown := h.list.at(next)
+			if isBare(step) {
+				break
+			}
+			if err := visit(next, step, &shown.Shown); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
-	h.steps, h.shown = append(h.steps, step), append(h.shown, next)
+	if err := visitUntilBare(); err != nil || bare == nil {
+		return err
+	}
+
+	// The reservation only grows, so that a reader that is under way is seldom cut off for lack of memory.
+	ctx, memory := h.chat.service.reserve(ctx)
+	defer memory.share.Release()
+	var reader channelReader
+	standing := 0
+	return h.chat.Load(ctx, bare, func(blob *fold.Blob, content *store.Blob) error {
+		const perMessage = 256
+		step, shown := h.list.at(next)
+		if err := memory.workIn(ctx, 2*blob.InflatedSize+h.list.bytesAt(next)+perMessage*len(step.Entries)); err != nil {
+			return err
+		}
+		if shown.Standing != standing {
+			standing = shown.Standing
+			reader.forget()
+		}
+		text, err := reader.next(blob, content)
+		if err != nil {
+			return err
+		}
+		whole, err := withTexts(*step, blob.Action, text)
+		if err != nil {
+			return err
+		}
+		laidOut := shown.Shown
+		laidOut.Messages = h.chat.service.options.View.Messages(whole)
+		if err := visit(next, &whole, &laidOut); err != nil {
+			return err
+		}
+		next++
+		return visitUntilBare()
+	})
+}
+
+// withTexts finds a bare step's entries in its blob's value. A delta added all of its objects, and a
+// snapshot all those with the keys that the step has.
+func withTexts(step history.Step, action fold.Action, value string) (history.Step, error) {
+	entries := make([]history.Entry, 0, len(step.Entries))
+	for _, item := range rawjson.Items(value) {
+		if len(entries) == len(step.Entries) {
+			break
+		}
+		key := step.Entries[len(entries)].Key
+		if rawjson.IsObject(item) && (action == fold.Delta || history.NewEntry(item).Key == key) {
+			entries = append(entries, history.Entry{Text: item, Key: key})
+		}
+	}
+	if len(entries) < len(step.Entries) {
+		return step, fmt.Errorf("blob %d lacks entries of its step", step.BlobID)
+	}
+	step.Entries = entries
+	return step, nil
 }

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/chatfold/chatfold/internal/engine"
 	"github.com/chatfold/chatfold/internal/fold"
-	"github.com/chatfold/chatfold/internal/history"
 	"github.com/chatfold/chatfold/internal/inflate"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/budget"
@@ -61,7 +59,7 @@ func (c *Chat) loadBatch(ctx context.Context, loader *store.Loader, blobs []*fol
 	for _, blob := range blobs {
 		content := byID[blob.ID]
 		if content == nil || content.SHA256 != blob.SHA256 {
-			c.service.update(c.memory, func() { c.memory.index = nil })
+			c.forgetIndex()
 			return fmt.Errorf("workflow %d, blob %d: %w", c.ID, blob.ID, ErrMissingBlob)
 		}
 		if err := each(blob, content); err != nil {
@@ -80,7 +78,7 @@ func (c *Chat) Texts(ctx context.Context, blobs []*fold.Blob) (map[int64]string,
 	})
 }
 
-func valueOf(blob *fold.Blob, content *store.Blob) (string, error) {
+func textOf(blob *fold.Blob, content *store.Blob) (string, error) {
 	text, err := content.Text(blob.InflatedSize)
 	return rawjson.Trim(text), err
 }
@@ -107,17 +105,4 @@ func (r *channelReader) next(blob *fold.Blob, content *store.Blob) (string, erro
 func (r *channelReader) forget() {
 	r.shared.Forget()
 	r.zlib.Forget()
-}
-
-// fold has a session fold the next chat blob. Use one reader for one session.
-func (r *channelReader) fold(ctx context.Context, session *engine.Session, blob *fold.Blob, content *store.Blob) (history.Step, error) {
-	text, err := r.next(blob, content)
-	if err != nil {
-		return history.Step{}, err
-	}
-	step, err := session.FoldText(ctx, blob, text)
-	if step.Clears {
-		r.forget()
-	}
-	return step, err
 }

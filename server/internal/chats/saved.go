@@ -1,23 +1,16 @@
 package chats
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"sync"
-	"unsafe"
-
-	"github.com/klauspost/compress/zstd"
+	"strings"
 
 	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/internal/history"
-	"github.com/chatfold/chatfold/internal/packed"
+	"github.com/chatfold/chatfold/server/internal/budget"
+	"github.com/chatfold/chatfold/server/internal/saved"
+	"github.com/chatfold/chatfold/server/internal/store"
 )
-
-// A saved history is one zstd frame, checksum included, of this line, its cursor as a line of JSON,
-// and its steps as the module encodes them. With any other first line it is a miss.
-const savedFormat = "chatfold history 1\n"
 
 // smallestSave is the cost below which folding again is about as cheap as reading a saved history.
 const smallestSave = 64 << 10
@@ -25,86 +18,125 @@ const smallestSave = 64 << 10
 // refoldCost is what reading and folding a blob again costs, in bytes of a saved history.
 func refoldCost(storedSize int) int { return storedSize + 8<<10 }
 
-var (
-	encoder = sync.OnceValue(func() *zstd.Encoder {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
-		return encoder
-	})
-	decoder = sync.OnceValue(func() *zstd.Decoder {
-		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(1<<30))
-		return decoder
-	})
-)
-
-func encodeHistory(h *History) []byte {
-	cursor, _ := json.Marshal(h.cursor)
-	text := append(append(append(make([]byte, 0, h.weight()/2), savedFormat...), cursor...), '\n')
-	for _, step := range h.steps {
-		text = packed.AppendStep(text, step)
+func refoldCostOf(blobs []*fold.Blob) (cost int) {
+	for _, blob := range blobs {
+		cost += refoldCost(blob.StoredSize)
 	}
-	return encoder().EncodeAll(text, nil)
+	return cost
 }
 
-func decodeHistory(data []byte) (cursor fold.Cursor, steps []history.Step, err error) {
-	text, err := decoder().DecodeAll(data, nil)
+// pendingSave is a history that waits to be saved.
+type pendingSave struct {
+	workflow int64
+	history  *cachedHistory
+	share    *budget.Share // keeps it counted meanwhile
+}
+
+// remember caches a history. It also has it saved, once folding it again would cost more than it weighed last time.
+func (s *Service) remember(entry *cacheEntry, next *cachedHistory) {
+	if !s.options.CacheOff && next.unsavedCost > max(next.savedWeight, smallestSave) {
+		due := pendingSave{entry.id, new(*next), s.options.Budget.Share()}
+		if due.share.TryJoin(next.memory, next.weight()) && offer(s.background.saves, due) {
+			next.unsavedCost, next.savedWeight = 0, next.weight()
+		} else {
+			due.share.Release()
+		}
+	}
+	s.cache.update(entry, func(held *contents) { held.history, held.unfoldedCost = next, 0 })
+}
+
+// save writes a history to the database, if the budget has the room right now. It is false if the database failed.
+func (s *Service) save(due pendingSave) bool {
+	defer due.share.Release()
+	cached, share := due.history, s.options.Budget.Share()
+	defer share.Release()
+	if share.Take(cached.weight()) != nil {
+		return true
+	}
+	h := saved.History{Cursor: cached.cursor, Steps: cached.list.steps, Sizes: make([]int, cached.list.len())}
+	for i := range h.Sizes {
+		h.Sizes[i] = cached.list.bytesAt(i)
+	}
+	err := s.options.Store.SaveHistoryAt(context.Background(), due.workflow, cached.epoch, h.Encode(cached.weight()/2))
 	if err != nil {
-		return cursor, nil, err
+		s.options.Log.Warn("could not save a history", "workflow", due.workflow, "error", err)
+		return false
 	}
-	text, known := bytes.CutPrefix(text, []byte(savedFormat))
-	if !known {
-		return cursor, nil, errors.New("unknown format")
-	}
-	line, text, _ := bytes.Cut(text, []byte("\n"))
-	if err := json.Unmarshal(line, &cursor); err != nil {
-		return cursor, nil, err
-	}
-	// Nothing writes to the text again, and the steps are nearly all of it.
-	steps, err = packed.ReadSteps(unsafe.String(unsafe.SliceData(text), len(text)))
-	return cursor, steps, err
-}
-
-// startFromSaved moves jobs onto their saved history where that gets them further than memory does.
-func (s *Service) startFromSaved(ctx context.Context, jobs []*job) error {
-	var ids []int64
-	byID := map[int64]*job{}
-	for _, j := range jobs {
-		cost := 0
-		for _, blob := range j.chain.Blobs[j.keep:] {
-			cost += refoldCost(blob.StoredSize)
-		}
-		// With a history in memory, only another node that folded far ahead makes the query worth it.
-		if nothingHeld := len(j.base.steps) == 0; !s.options.CacheOff && (nothingHeld || cost > 2*foldAheadCost+j.base.weight()) {
-			ids, byID[j.chat.ID] = append(ids, j.chat.ID), j
-		}
-	}
-	if len(ids) == 0 {
-		return nil
-	}
-	return s.options.Store.SavedHistories(ctx, ids, func(id int64, data []byte) {
-		cursor, steps, err := decodeHistory(data)
-		if err != nil {
-			s.options.Log.Warn("ignoring a damaged saved history", "workflow", id)
-			return
-		}
-		j := byID[id]
-		keep := j.chat.Keep(cursor, j.chain)
-		if keep <= j.keep || !stepsAreOf(steps, j.chain.Blobs[:keep]) {
-			return
-		}
-		saved := &History{cursor: cursor, serial: j.base.serial, steps: steps[:0], shown: make([]shownStep, 0, cap(steps))}
-		for _, step := range steps {
-			saved.push(s.options.View, step)
-		}
-		saved.savedWeight = saved.weight()
-		j.base, j.keep = saved, keep
-	})
-}
-
-func stepsAreOf(steps []history.Step, blobs []*fold.Blob) bool {
-	for i, blob := range blobs {
-		if i >= len(steps) || steps[i].BlobID != blob.ID {
-			return false
-		}
-	}
+	s.options.Metrics.HistoriesSaved.Inc()
 	return true
+}
+
+// bestStart returns the saved history if that gets a fold further than the cached one does. A saved
+// history only spares work, so whatever is wrong with it makes it a miss.
+func (c *Chat) bestStart(ctx context.Context, cached start, chain *fold.Chain) start {
+	// With a history in memory, only another node that folded far ahead makes the query worth it.
+	farAhead := refoldCostOf(chain.Blobs[cached.keep:]) > 2*foldAheadCost+cached.weight()
+	if c.service.options.CacheOff || cached.list.len() > 0 && !farAhead {
+		return cached
+	}
+	ctx, memory := c.service.reserve(ctx)
+	defer memory.share.Release()
+	h, err := c.loadSaved(ctx, memory)
+	if err != nil {
+		return cached
+	}
+	keep, _ := c.Keep(h.Cursor, chain)
+	if keep <= cached.keep || keep > len(h.Steps) {
+		return cached
+	}
+	const perEntry = 256
+	entries := 0
+	for i, blob := range chain.Blobs[:keep] {
+		if h.Steps[i].BlobID != blob.ID {
+			return cached
+		}
+		h.Steps[i].ThreadTS, h.Steps[i].ParentTS = blob.ThreadTS, blob.ParentTS // the tree's copies
+		entries += 1 + len(h.Steps[i].Entries)
+	}
+	if memory.keep(ctx, memory.kept+perEntry*entries) != nil {
+		return cached
+	}
+	from := c.emptyStart()
+	from.list, from.keep = c.service.layOut(h.Steps[:keep], h.Sizes), keep
+	from.savedWeight = from.weight()
+	return from
+}
+
+func (c *Chat) loadSaved(ctx context.Context, memory *reservation) (h saved.History, err error) {
+	var data []byte
+	err = c.service.options.Store.SavedHistories(ctx, []int64{c.ID}, func(_ int64, row []byte) { data = append([]byte{}, row...) })
+	if err != nil || data == nil {
+		return h, errors.Join(err, store.ErrNotFound)
+	}
+	// The text is held twice: as entries, and as messages.
+	if err := memory.keep(ctx, len(data)+2*saved.InflatedSize(data)); err != nil {
+		return h, err
+	}
+	h, err = saved.Decode(data)
+	if err != nil {
+		c.service.options.Log.Warn("ignoring a damaged saved history", "workflow", c.ID)
+	}
+	return h, err
+}
+
+func (s *Service) layOut(steps []history.Step, sizes []int) *stepList {
+	list := &stepList{steps: steps[:0], shown: make([]shownStep, 0, cap(steps))}
+	layout := list.layout(s.options.View)
+	for i, step := range steps {
+		if isBare(&step) {
+			step.Entries = withOwnKeys(step.Entries)
+			list.push(step, layout.Skip(step, nil), sizes[i])
+		} else {
+			list.push(step, layout.Next(step), sizes[i])
+		}
+	}
+	return list
+}
+
+// withOwnKeys lets go of the saved history's text, which bare entries would otherwise keep for good.
+func withOwnKeys(entries []history.Entry) []history.Entry {
+	for i := range entries {
+		entries[i] = history.Entry{Key: strings.Clone(entries[i].Key)}
+	}
+	return entries
 }

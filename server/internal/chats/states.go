@@ -1,13 +1,12 @@
 package chats
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
@@ -17,65 +16,104 @@ type ChannelValue struct {
 	Value fold.State
 }
 
-// States folds the states of a page of checkpoints, one after another. Each blob is loaded once,
-// inflated when it is first needed, and let go after the last checkpoint that needs it.
+// States folds the states of some checkpoints, one after another. It loads for a few at a time, and keeps
+// the blobs that those share with the next few. All of that counts against the share of its context.
 type States struct {
-	plans [][]fold.Channel
-	blobs map[*fold.Blob]*pageBlob
+	chat    *Chat
+	headers []store.Header // those that are not planned yet
+	asked   []string
+
+	plans  [][]fold.Channel // of the checkpoints whose blobs are loaded
+	values map[*fold.Blob]loadedValue
+	memory *reservation
 }
 
-type pageBlob struct {
-	data  []byte
-	value *fold.Value
-	uses  int
+type loadedValue struct {
+	*fold.Value
+	weight int
 }
 
-// States loads, in one query, what the headers' states need of the asked channels; nil asks for all.
-func (c *Chat) States(ctx context.Context, headers []store.Header, asked []string) (*States, error) {
-	states := &States{blobs: map[*fold.Blob]*pageBlob{}}
-	for _, header := range headers {
-		c.withTree(func(tree *fold.Tree) {
-			states.plans = append(states.plans, tree.State(header.ThreadTS, header.ChannelKeys, asked))
-		})
-	}
-	for _, channel := range slices.Concat(states.plans...) {
-		for _, blob := range channel.Blobs {
-			if states.blobs[blob] == nil {
-				states.blobs[blob] = &pageBlob{}
-			}
-			states.blobs[blob].uses++
+// States returns the headers' states, of the asked channels; nil asks for all.
+func (c *Chat) States(ctx context.Context, headers []store.Header, asked []string) *States {
+	return &States{chat: c, headers: headers, asked: asked, memory: c.service.reserveOn(budget.From(ctx))}
+}
+
+// Next returns the state of the next header, by channel name. The one before is no longer counted.
+func (s *States) Next(ctx context.Context) ([]ChannelValue, error) {
+	if len(s.plans) == 0 {
+		if err := s.load(ctx, s.planSome()); err != nil {
+			return nil, err
 		}
 	}
-	wanted := slices.SortedFunc(maps.Keys(states.blobs), func(a, b *fold.Blob) int {
-		return cmp.Or(cmp.Compare(a.Channel, b.Channel), cmp.Compare(a.ID, b.ID))
-	})
-	return states, c.service.load(ctx, &demand{chat: c, blobs: wanted, each: func(blob *fold.Blob, data []byte) error {
-		states.blobs[blob].data = bytes.Clone(data)
-		return nil
-	}})
-}
-
-// Next returns the state of the next header, by channel name.
-func (s *States) Next() ([]ChannelValue, error) {
 	plan := s.plans[0]
 	s.plans = s.plans[1:]
 	state := make([]ChannelValue, len(plan))
 	for i, channel := range plan {
 		state[i].Name = channel.Name
 		for _, blob := range channel.Blobs {
-			loaded := s.blobs[blob]
-			if loaded.value == nil {
-				text, err := textOf(blob, loaded.data)
-				if err != nil {
-					return nil, err
-				}
-				loaded.data, loaded.value = nil, fold.NewValue(text)
-			}
-			state[i].Value.Fold(blob.Action, loaded.value)
-			if loaded.uses--; loaded.uses == 0 {
-				delete(s.blobs, blob)
-			}
+			state[i].Value.Fold(blob.Action, s.values[blob].Value)
 		}
 	}
 	return state, nil
+}
+
+// planSome plans the next checkpoint, and those after it until they need enough for one load. It returns their blobs.
+func (s *States) planSome() map[*fold.Blob]bool {
+	const enough, perUse = 8 << 20, 8
+	needed, size := map[*fold.Blob]bool{}, 0
+	for ; len(s.headers) > 0 && size < enough; s.headers = s.headers[1:] {
+		var plan []fold.Channel
+		header := s.headers[0]
+		s.chat.withTree(func(tree *fold.Tree) { plan = tree.State(header.ThreadTS, header.ChannelKeys, s.asked) })
+		s.plans = append(s.plans, plan)
+		for _, channel := range plan {
+			for _, blob := range channel.Blobs {
+				if _, loaded := s.values[blob]; !loaded && !needed[blob] {
+					size += blob.InflatedSize
+				}
+				needed[blob], size = true, size+perUse
+			}
+		}
+	}
+	return needed
+}
+
+// load makes these the loaded blobs.
+func (s *States) load(ctx context.Context, needed map[*fold.Blob]bool) error {
+	const perBlob = 192
+	values, weight := make(map[*fold.Blob]loadedValue, len(needed)), perBlob*len(needed)
+	var lacking []*fold.Blob
+	for blob := range needed {
+		if value, loaded := s.values[blob]; loaded {
+			values[blob], weight = value, weight+value.weight
+		} else {
+			lacking, weight = append(lacking, blob), weight+blob.InflatedSize
+		}
+	}
+	s.values = values
+	if err := s.memory.keep(ctx, weight); err != nil {
+		return err
+	}
+	slices.SortFunc(lacking, fold.CompareIDs)
+	return s.chat.Load(ctx, lacking, func(blob *fold.Blob, content *store.Blob) error {
+		text, err := textOf(blob, content)
+		if err != nil {
+			return err
+		}
+		members := costOfMembers(text)
+		if err := s.memory.keep(ctx, s.memory.kept+members); err != nil {
+			return err
+		}
+		s.values[blob] = loadedValue{fold.NewValue(text), blob.InflatedSize + members}
+		return nil
+	})
+}
+
+// costOfMembers is the memory that folding an object takes besides its text.
+func costOfMembers(value string) int {
+	const perMember = 320
+	if !rawjson.IsObject(value) {
+		return 0
+	}
+	return perMember * rawjson.CountMembers(value)
 }

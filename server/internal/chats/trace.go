@@ -4,38 +4,53 @@ import (
 	"context"
 
 	"github.com/chatfold/chatfold/internal/fold"
-	"github.com/chatfold/chatfold/internal/inflate"
+	"github.com/chatfold/chatfold/server/internal/store"
 )
 
-// ChannelTrace is every change of one channel.
-type ChannelTrace struct {
-	Name  string
-	Trace fold.Trace
-}
-
-// Trace folds the asked channels of the latest chain; nil asks for all.
-func (c *Chat) Trace(ctx context.Context, asked []string) ([]*ChannelTrace, error) {
+// Trace calls each with every change of the asked channels of the latest chain, one channel after
+// another; nil asks for all. The changes are valid only during the call.
+func (c *Chat) Trace(ctx context.Context, asked []string, each func(channel string, changes []string) error) error {
+	var channels []fold.Channel
+	c.withTree(func(tree *fold.Tree) { channels = tree.Trace(asked) })
 	var blobs []*fold.Blob
-	c.withTree(func(tree *fold.Tree) {
-		for _, channel := range tree.Trace(asked) {
-			blobs = append(blobs, channel.Blobs...)
+	for _, channel := range channels {
+		blobs = append(blobs, channel.Blobs...)
+	}
+	ctx, memory := c.service.reserve(ctx)
+	defer memory.share.Release()
+	var trace fold.Trace
+	var reader channelReader
+	weight := 0
+	return c.Load(ctx, blobs, func(blob *fold.Blob, content *store.Blob) error {
+		if err := memory.workIn(ctx, 3*blob.InflatedSize); err != nil {
+			return err
 		}
-	})
-	var traces []*ChannelTrace
-	var snapshots inflate.Snapshots // what one repeats of the one before is held, and adds nothing
-	err := c.service.load(ctx, &demand{chat: c, blobs: blobs, each: func(blob *fold.Blob, data []byte) (err error) {
-		if len(traces) == 0 || traces[len(traces)-1].Name != blob.Channel {
-			traces = append(traces, &ChannelTrace{Name: blob.Channel})
-			snapshots.Forget()
+		text, err := reader.next(blob, content)
+		if err != nil {
+			return err
 		}
-		var text string
+		room := 3*blob.InflatedSize + costOfSplitting(text)
 		if blob.Action == fold.Snapshot {
-			text, err = snapshots.Next(data, blob.InflatedSize)
-		} else {
-			text, err = textOf(blob, data)
+			room += weight // the index of the changes so far
 		}
-		traces[len(traces)-1].Trace.Fold(blob.Action, text)
+		if err := memory.workIn(ctx, room); err != nil {
+			return err
+		}
+		const perChange = 128
+		before := len(trace.Changes())
+		trace.Fold(blob.Action, text)
+		for _, change := range trace.Changes()[before:] {
+			weight += perChange + len(change)
+		}
+		if err := memory.keep(ctx, weight); err != nil {
+			return err
+		}
+		if own := channels[0].Blobs; blob != own[len(own)-1] {
+			return nil
+		}
+		err = each(blob.Channel, trace.Changes())
+		channels, trace, weight = channels[1:], fold.Trace{}, 0
+		reader.forget()
 		return err
-	}})
-	return traces, err
+	})
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
-// values is what sockets and lists last needed of the latest state. It never changes once in memory.
+// values is what sockets and lists last needed of the latest state. It never changes once it is cached.
 type values struct {
 	head     store.Head // at which live was read
-	live     []string
+	live     []string   // the latest checkpoint's channel_keys
 	channels map[string]channelText
 }
 
@@ -35,59 +35,59 @@ func (v *values) weight() (weight int) {
 	return weight
 }
 
-// Values returns some channels of each chat's latest state, in at most two queries. It loads no blob
-// of a channel that is as it was last time.
-func (s *Service) Values(ctx context.Context, chats []*Chat, asked []string) ([]rawjson.Object, error) {
-	known, err := s.liveChannels(ctx, chats)
+// Values returns some channels of the latest state. It loads no blob of a channel that is as it was last time.
+func (c *Chat) Values(ctx context.Context, asked []string) (object rawjson.Object, err error) {
+	entry := c.entry()
+	known, err := c.withLiveChannels(ctx, entry.read().values)
 	if err != nil {
 		return nil, err
 	}
-	plans, texts := make([][]fold.Channel, len(chats)), make([]map[int64]string, len(chats))
-	var demands []*demand
-	for i, chat := range chats {
-		chat.withTree(func(tree *fold.Tree) { plans[i] = tree.State(chat.Latest.Cursor.ThreadTS, known[i].live, asked) })
-		var wanted []*fold.Blob
-		for _, channel := range plans[i] {
-			wanted = append(wanted, known[i].channels[channel.Name].lacks(channel.Blobs)...)
+	var plan []fold.Channel
+	c.withTree(func(tree *fold.Tree) { plan = tree.State(c.Latest.Cursor.ThreadTS, known.live, asked) })
+	var lacking []*fold.Blob
+	size := 0
+	for _, channel := range plan {
+		held := known.channels[channel.Name]
+		if lacks := held.lacks(channel.Blobs); len(lacks) > 0 {
+			lacking, size = append(lacking, lacks...), size+len(held.text)+inflatedSizeOf(lacks)
 		}
-		texts[i] = map[int64]string{}
-		demands = append(demands, chat.demandTexts(wanted, texts[i]))
 	}
-	if err := s.load(ctx, demands...); err != nil {
+	ctx, memory := c.service.reserve(ctx)
+	defer memory.share.Release()
+	if err := memory.keep(ctx, 2*size); err != nil { // the blobs, and the value that they make
 		return nil, err
 	}
-	objects := make([]rawjson.Object, len(chats))
-	for i, chat := range chats {
-		for _, channel := range plans[i] {
-			current := known[i].channels[channel.Name].advance(channel.Blobs, texts[i])
-			known[i].channels[channel.Name], objects[i] = current, objects[i].With(channel.Name, current.text)
-		}
-		s.update(chat.memory, func() { chat.memory.values = known[i] })
+	texts, err := c.Texts(ctx, lacking)
+	if err != nil {
+		return nil, err
 	}
-	return objects, nil
+	members := 0
+	for _, text := range texts {
+		members += costOfMembers(text)
+	}
+	if err := memory.keep(ctx, 2*size+members); err != nil {
+		return nil, err
+	}
+	for _, channel := range plan {
+		current := known.channels[channel.Name].advance(channel.Blobs, texts)
+		known.channels[channel.Name], object = current, object.With(channel.Name, current.text)
+	}
+	c.service.cache.update(entry, func(held *contents) { held.values = known })
+	return object, nil
 }
 
-// liveChannels returns a copy of each chat's values, with the latest checkpoint's channel_keys.
-func (s *Service) liveChannels(ctx context.Context, chats []*Chat) ([]*values, error) {
-	known := make([]*values, len(chats))
-	var places []store.Place
-	for i, chat := range chats {
-		known[i] = &values{channels: map[string]channelText{}}
-		if _, _, held := chat.memory.held(); held != nil {
-			known[i] = &values{head: held.head, live: held.live, channels: maps.Clone(held.channels)}
-		}
-		if known[i].head != chat.Head {
-			places = append(places, store.Place{Workflow: chat.ID, ThreadTS: chat.Latest.Cursor.ThreadTS})
-		}
+// withLiveChannels returns a copy of some cached values, which may be nil, with the latest channel_keys.
+func (c *Chat) withLiveChannels(ctx context.Context, cached *values) (*values, error) {
+	known := &values{channels: map[string]channelText{}}
+	if cached != nil {
+		known = &values{head: cached.head, live: cached.live, channels: maps.Clone(cached.channels)}
 	}
-	if len(places) == 0 {
+	if known.head == c.Head {
 		return known, nil
 	}
-	live, err := s.options.Store.ChannelKeys(ctx, places)
-	for i, chat := range chats {
-		if names, read := live[chat.ID]; read {
-			known[i].head, known[i].live = chat.Head, names
-		}
+	live, err := c.service.options.Store.ChannelKeys(ctx, []store.Place{{Workflow: c.ID, ThreadTS: c.Latest.Cursor.ThreadTS}})
+	if names, read := live[c.ID]; read {
+		known.head, known.live = c.Head, names
 	}
 	return known, err
 }
@@ -113,4 +113,22 @@ func (c channelText) advance(blobs []*fold.Blob, texts map[int64]string) channel
 		state.Fold(blob.Action, fold.NewValue(texts[blob.ID]))
 	}
 	return channelText{blobs: blobs, text: state.String()}
+}
+
+// Status returns the value of the status channel at a checkpoint, or null.
+func (c *Chat) Status(ctx context.Context, threadTS string) (string, error) {
+	asked := []string{fold.StatusChannel}
+	if threadTS == c.Latest.Cursor.ThreadTS {
+		values, err := c.Values(ctx, asked)
+		return values.Get(fold.StatusChannel), err
+	}
+	live, err := c.service.options.Store.ChannelKeys(ctx, []store.Place{{Workflow: c.ID, ThreadTS: threadTS}})
+	if err != nil {
+		return "", err
+	}
+	state, err := c.States(ctx, []store.Header{{ThreadTS: threadTS, ChannelKeys: live[c.ID]}}, asked).Next(ctx)
+	if len(state) == 0 {
+		return rawjson.Null, err
+	}
+	return state[0].Value.String(), nil
 }

@@ -114,7 +114,7 @@ func pinned(t testing.TB, route, body string) string {
 			o = o.Without("compressed_checkpoint").With("compressed_checkpoint", unpacked(t, text))
 		}
 		writes := mapList(o.Get("checkpoint_writes"), func(write rawjson.Object) rawjson.Object { return write.Without("id") })
-		return withoutNulls(o.Without("id", "checkpoint_writes").With("checkpoint_writes", writes))
+		return withoutNulls(o.Without("id", "epoch", "incomplete", "checkpoint_writes").With("checkpoint_writes", writes))
 	}
 	switch path, _, _ := strings.Cut(route, "?"); path {
 	case "messages":

@@ -115,7 +115,7 @@ func TestRealRequestsAndRepliesMatchOpenAPI(t *testing.T) {
 	client.With(client.OwnerToken("ann")).Expect(http.StatusOK, http.MethodGet, "?search=t", "")
 	client.Expect(http.StatusNoContent, http.MethodDelete, "?owner=ann", "")
 	w := client.Create()
-	w.Write("t1", "", testbed.Delta(testbed.Entries("u1")))
+	w.Write("t1", "", testbed.Delta(testbed.Entries("u1")), attachment(attachmentID, "text/plain", "notes"))
 	w.Expect(http.StatusNotModified, http.MethodGet, w.Path("/messages?last=1"), "", "If-None-Match", "*")
 	w.Expect(http.StatusBadRequest, http.MethodGet, w.Path("/subscribe"), "")
 	for _, call := range slices.Concat(baseCalls, routeCalls) {

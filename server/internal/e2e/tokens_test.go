@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"encoding/base64"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -9,9 +11,11 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
+	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/server/internal/api"
 	"github.com/chatfold/chatfold/server/internal/node"
 	"github.com/chatfold/chatfold/server/internal/testbed"
+	"github.com/chatfold/chatfold/server/internal/workload"
 )
 
 // routeCall is a valid call, given a workflow with the checkpoint t1.
@@ -23,7 +27,15 @@ type routeCall struct {
 
 func (r routeCall) send(w testbed.Workflow, status int) testbed.Reply {
 	w.T.Helper()
-	return w.Expect(status, r.method, strings.Replace(r.path, "/{id}", w.Path(""), 1), r.body)
+	return w.Expect(status, r.method, strings.NewReplacer("/{id}", w.Path(""), "{attachment}", attachmentID).Replace(r.path), r.body)
+}
+
+const attachmentID = "f1"
+
+// attachment is the blob of a file, which routeCalls expect their workflow to have.
+func attachment(id, mimeType, data string) workload.Blob {
+	value := fmt.Sprintf(`{"mime_type":%q,"data":%q}`, mimeType, base64.StdEncoding.EncodeToString([]byte(data)))
+	return workload.NewBlob(fold.AttachmentChannel, id, fold.Snapshot, value)
 }
 
 var baseCalls = []routeCall{
@@ -43,6 +55,8 @@ var routeCalls = []routeCall{
 	{"GET", "/{id}/checkpoints/by_thread_ts?thread_ts=t1", "", 200, false},
 	{"GET", "/{id}/messages", "", 200, true},
 	{"GET", "/{id}/branches?thread_ts=t1", "", 200, true},
+	{"GET", "/{id}/attempts", "", 200, true},
+	{"GET", "/{id}/attachments/{attachment}", "", 200, true},
 	{"GET", "/{id}/trace", "", 200, false},
 	{"GET", "/{id}/export", "", 200, false},
 	{"POST", "/{id}/tokens", "{}", 201, false},
@@ -77,7 +91,7 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 	}
 	server := testbed.Start(t, testbed.SQLite(t))
 	w, other := server.Create(), server.Create()
-	w.Write("t1", "", testbed.Delta(testbed.Entries("u1")))
+	w.Write("t1", "", testbed.Delta(testbed.Entries("u1")), attachment(attachmentID, "text/plain", "notes"))
 	w.Messages() // a cached history must not get past authorization
 	key, good := []byte(testbed.Token), readerClaims(time.Hour, w.ID)
 	reader, stranger := w.Reader(), w.Via(other.Reader().Client)

@@ -50,7 +50,7 @@ func TestEverySeriesIsThereFromTheStart(t *testing.T) {
 	server := testbed.Start(t, testbed.SQLite(t))
 	atStart := server.Page("/metrics").Body
 	w := server.Create()
-	w.Write("t1", "", testbed.Delta(testbed.Entries("u1")))
+	w.Write("t1", "", testbed.Delta(testbed.Entries("u1")), attachment(attachmentID, "text/plain", "notes"))
 	w.Post(http.StatusBadRequest, "{}")
 	w.Post(http.StatusConflict, checkpointBody("t1", "t0"))
 	socketAfter(w, "hello").Closed(4400)

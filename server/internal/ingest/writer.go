@@ -115,11 +115,7 @@ func valuesOf(ctx context.Context, chat *chats.Chat, header []store.Header, chan
 	if len(header) == 0 {
 		return map[string]string{}, nil
 	}
-	states, err := chat.States(ctx, header, channels)
-	if err != nil {
-		return nil, err
-	}
-	state, err := states.Next()
+	state, err := chat.States(ctx, header, channels).Next(ctx)
 	values := map[string]string{}
 	for _, channel := range state {
 		values[channel.Name] = channel.Value.String()

@@ -161,11 +161,17 @@ func (s *Service) fromChat(ctx context.Context, id int64) (made store.MadeSummar
 	}
 	made.Summary, made.Latest = summary.Empty, chat.Latest.Cursor.ThreadTS
 	made.Unforked = made.Latest == "" || chat.Wrote(made.Latest, fold.ChatChannel)
-	for step, message := range history.Newest(1) {
-		made.LastMessage = string(message.Append(nil, chat.Latest.Alternatives[step.ThreadTS]))
+	for message, err := range history.Newest(ctx, 1) {
+		if err != nil {
+			return made, head, err
+		}
+		made.LastMessage = string(message.Append(nil, chat.Latest.Alternatives[message.Stamp.ThreadTS]))
 		made.Preview = summary.Words(message.Text)
 	}
-	for _, message := range history.Newest(history.Total()) {
+	for message, err := range history.Newest(ctx, history.Total()) {
+		if err != nil {
+			return made, head, err
+		}
 		if message.IsUser {
 			made.FirstWords = summary.Words(message.Text)
 		}
@@ -178,11 +184,11 @@ func (s *Service) fromChat(ctx context.Context, id int64) (made store.MadeSummar
 }
 
 func (s *Service) statusOf(ctx context.Context, chat *chats.Chat) (string, error) {
-	values, err := s.options.Chats.Values(ctx, []*chats.Chat{chat}, []string{fold.StatusChannel})
+	values, err := chat.Values(ctx, []string{fold.StatusChannel})
 	if err != nil {
 		return "", err
-	} else if values[0].Has(fold.StatusChannel) {
-		return values[0].Get(fold.StatusChannel), nil
+	} else if values.Has(fold.StatusChannel) {
+		return values.Get(fold.StatusChannel), nil
 	}
 	keys, err := s.options.Store.ChannelKeys(ctx, []store.Place{{Workflow: chat.ID, ThreadTS: chat.Latest.Cursor.ThreadTS}})
 	if live := keys[chat.ID]; live != nil && !slices.Contains(live, fold.StatusChannel) {

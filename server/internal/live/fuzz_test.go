@@ -58,7 +58,8 @@ func FuzzMessage(f *testing.F) {
 				t.Fatalf("channel %q was allowed", channel)
 			}
 		}
-		if cursor := m.cursor(); cursor.BlobCount < 0 || tree.Keep(cursor, latest) > 0 && cursor.Digest != latest.Cursor.Digest {
+		cursor := m.cursor()
+		if keep, _ := tree.Keep(cursor, latest); cursor.BlobCount < 0 || keep > 0 && cursor.Digest != latest.Cursor.Digest {
 			t.Fatalf("cursor %+v was believed", cursor)
 		}
 	})

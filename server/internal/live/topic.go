@@ -33,8 +33,14 @@ type round struct {
 	frames       frames
 
 	mutex  sync.Mutex
-	items  map[int64][]byte  // blobs as items, by id; nil for one that must come as a step
-	values map[string]string // channel_values, by the channels asked for
+	items  map[int64]blobItem // by blob id
+	values map[string]string  // channel_values, by the channels asked for
+}
+
+// blobItem is a blob as an item of an update.
+type blobItem struct {
+	text    []byte // nil if it must come as a step
+	hasEdit bool
 }
 
 // roundAfter returns a round that began no earlier than a tick.
@@ -44,7 +50,7 @@ func (t *topic) roundAfter(ctx context.Context, service *chats.Service, tick int
 	if r := t.round.Load(); r != nil && r.began >= tick {
 		return r
 	}
-	r := &round{began: t.clock.Load(), alternatives: "{}", items: map[int64][]byte{}, values: map[string]string{}}
+	r := &round{began: t.clock.Load(), alternatives: "{}", items: map[int64]blobItem{}, values: map[string]string{}}
 	if r.chat, r.err = service.Open(ctx, t.workflow); r.err == nil && len(r.chat.Latest.Alternatives) > 0 {
 		text, _ := json.Marshal(r.chat.Latest.Alternatives)
 		r.alternatives = string(text)
@@ -60,7 +66,7 @@ const (
 )
 
 // blobItems returns an item for each of the blobs that a client may fold itself, and nil for the others.
-func (r *round) blobItems(ctx context.Context, view *fold.View, blobs []*fold.Blob) ([][]byte, error) {
+func (r *round) blobItems(ctx context.Context, view *fold.View, blobs []*fold.Blob, takesEdits bool) ([][]byte, error) {
 	sent := make([][]byte, len(blobs))
 	if len(blobs) > maxBacklogBlobs {
 		return sent, nil
@@ -86,18 +92,22 @@ func (r *round) blobItems(ctx context.Context, view *fold.View, blobs []*fold.Bl
 		return nil, err
 	}
 	for _, blob := range wanted {
+		value, item := texts[blob.ID], blobItem{}
 		// The view may hide the very field that tells two entries without ids apart.
-		if r.items[blob.ID] = nil; blob.Action == fold.Delta || !history.HasEntryWithoutID(texts[blob.ID]) {
-			r.items[blob.ID] = items.AppendBlob(nil, blob, view.Value(texts[blob.ID]))
+		if blob.Action == fold.Delta || !history.HasEntryWithoutID(value) {
+			item = blobItem{items.AppendBlob(nil, blob, view.Value(value)), history.HasEdit(value)}
 		}
+		r.items[blob.ID] = item
 	}
 	for i, blob := range blobs {
-		sent[i] = r.items[blob.ID]
+		if item := r.items[blob.ID]; takesEdits || !item.hasEdit {
+			sent[i] = item.text
+		}
 	}
 	return sent, nil
 }
 
-func (r *round) channelValues(ctx context.Context, service *chats.Service, channels []string) (string, error) {
+func (r *round) channelValues(ctx context.Context, channels []string) (string, error) {
 	if len(channels) == 0 {
 		return "{}", nil
 	}
@@ -105,11 +115,11 @@ func (r *round) channelValues(ctx context.Context, service *chats.Service, chann
 	defer r.mutex.Unlock()
 	key := strings.Join(channels, "\x00")
 	if _, loaded := r.values[key]; !loaded {
-		objects, err := service.Values(ctx, []*chats.Chat{r.chat}, channels)
+		object, err := r.chat.Values(ctx, channels)
 		if err != nil {
 			return "", err
 		}
-		r.values[key] = objects[0].String()
+		r.values[key] = object.String()
 	}
 	return r.values[key], nil
 }

@@ -43,13 +43,16 @@ type Node struct {
 
 // runtime is compiled once and lives as long as the process, however many nodes it has.
 var runtime = sync.OnceValues(func() (*engine.Runtime, error) {
+	options := engine.Options{LargestCall: 512 << 10}
 	if dir, err := os.UserCacheDir(); err == nil {
-		if cached, err := engine.New(context.Background(), host.Module(), engine.Options{CacheDir: filepath.Join(dir, "chatfold")}); err == nil {
+		withCache := options
+		withCache.CacheDir = filepath.Join(dir, "chatfold")
+		if cached, err := engine.New(context.Background(), host.Module(), withCache); err == nil {
 			return cached, nil
 		}
 	}
 	// A container often has no home that it may write to.
-	return engine.New(context.Background(), host.Module(), engine.Options{})
+	return engine.New(context.Background(), host.Module(), options)
 })
 
 // errNoRoom is for the parts of the budget whose users do without when they are refused.
@@ -88,7 +91,6 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	service := chats.New(chats.Options{
 		Store: n.store, Feed: changes, Budget: memory, Runtime: module, View: view, Metrics: n.Metrics, Log: n.log,
 		CacheOff: config.Cache == "off", CacheBytes: config.cacheMemory(),
-		Folds: config.DatabaseConnections / 2, // the other half stays free for cached reads and writes
 	})
 	writers := runs.NewService(runs.Options{Store: n.store, Metrics: n.Metrics, Log: n.log, Lease: config.RunLease})
 	watcher := runs.NewWatcher(n.store, changes, memory.Part(memory.Limit()/4, errNoRoom))

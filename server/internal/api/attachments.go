@@ -1,0 +1,40 @@
+package api
+
+import (
+	"mime"
+	"net/http"
+	"slices"
+	"strconv"
+)
+
+// rasterImages are the types that a browser may show. None of them can run a script.
+var rasterImages = []string{"image/png", "image/jpeg", "image/gif", "image/webp", "image/avif", "image/bmp"}
+
+func (a *API) getAttachment(c *call) error {
+	chat, err := a.Chats.Open(c.Context(), c.workflow)
+	if err != nil {
+		return err
+	}
+	file, err := chat.Attachment(c.Context(), c.PathValue("attachment"))
+	if err != nil {
+		return err
+	}
+	c.begin(http.StatusOK)
+	header := c.response.Header()
+	if kind, _, _ := mime.ParseMediaType(file.MIMEType); slices.Contains(rasterImages, kind) {
+		header.Set("Content-Type", kind)
+	} else {
+		// Not its own type: a page that made a blob: URL of HTML or SVG would run it in the page's origin.
+		header.Set("Content-Type", "application/octet-stream")
+		header.Set("Content-Disposition", "attachment")
+	}
+	header.Set("Content-Length", strconv.Itoa(len(file.Data)))
+	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
+	// An id is the hash of its file. Vary keeps a browser from showing it to the next token.
+	header.Set("Cache-Control", "private, max-age=86400, immutable")
+	header.Add("Vary", "Authorization")
+	for part := range slices.Chunk(file.Data, 256<<10) { // each has its own time to be sent
+		_, _ = c.body.Write(part)
+	}
+	return nil
+}

@@ -1,0 +1,42 @@
+package chats
+
+import (
+	"context"
+	"encoding/base64"
+
+	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/budget"
+	"github.com/chatfold/chatfold/server/internal/refusal"
+)
+
+var errNoAttachment = refusal.NotFound("attachment_not_found", "this workflow has no such attachment")
+
+// Attachment is a file that an entry names.
+type Attachment struct {
+	MIMEType string // as its writer gave it
+	Data     []byte
+}
+
+// Attachment loads a file of the top-level lineage.
+func (c *Chat) Attachment(ctx context.Context, id string) (Attachment, error) {
+	var blob *fold.Blob
+	c.withTree(func(tree *fold.Tree) { blob = tree.Attachment(id) })
+	if blob == nil {
+		return Attachment{}, errNoAttachment
+	}
+	if err := budget.From(ctx).Wait(ctx, 3*blob.InflatedSize); err != nil {
+		return Attachment{}, err
+	}
+	defer budget.From(ctx).Give(2 * blob.InflatedSize) // only the file stays
+	texts, err := c.Texts(ctx, []*fold.Blob{blob})
+	if err != nil {
+		return Attachment{}, err
+	}
+	fields := rawjson.MembersWhere(texts[blob.ID], func(name string) bool { return name == "mime_type" || name == "data" })
+	data, err := base64.StdEncoding.DecodeString(rawjson.Unquote(fields.Get("data")))
+	if err != nil || !rawjson.IsString(fields.Get("data")) {
+		return Attachment{}, refusal.NotFound("attachment_not_found", "the attachment's data is not base64")
+	}
+	return Attachment{rawjson.Unquote(fields.Get("mime_type")), data}, nil
+}

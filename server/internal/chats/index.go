@@ -1,0 +1,87 @@
+package chats
+
+import (
+	"context"
+	"sync"
+
+	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/server/internal/budget"
+	"github.com/chatfold/chatfold/server/internal/store"
+)
+
+// index is a workflow's tree, and how far into the database's writes it reaches.
+type index struct {
+	memory *budget.Common
+
+	mutex sync.Mutex
+	tree  *fold.Tree
+
+	// These are under the entry's lock for syncing.
+	head      store.Head
+	lastWrite store.LastWrite
+	weight    int
+}
+
+func (s *Service) newIndex(epoch int64) *index {
+	return &index{memory: s.options.Budget.Common(), tree: fold.NewTree(s.options.View, epoch), head: store.Head{Epoch: epoch}}
+}
+
+// costPerWrite is a guess at what a write's metadata takes while it is read, before anything tells its size.
+const costPerWrite = 2 << 10
+
+// sync extends an entry's index up to the database's head, or builds it anew if it does not lead there.
+func (s *Service) sync(ctx context.Context, entry *cacheEntry, head store.Head) (*index, error) {
+	x := entry.read().index
+	if x != nil && x.head == head {
+		return x, nil
+	} else if x == nil {
+		x = s.newIndex(head.Epoch)
+	}
+	ctx, memory := s.reserve(ctx)
+	defer memory.share.Release()
+	for {
+		if err := memory.workIn(ctx, costPerWrite*int(head.Revision-x.head.Revision)); err != nil {
+			return nil, err
+		}
+		changes, err := s.changes(ctx, entry.id, x.lastWrite)
+		if err != nil {
+			return nil, err
+		}
+		if changes.Head.Epoch != x.head.Epoch || !changes.Continues {
+			x = s.newIndex(changes.Head.Epoch)
+			continue
+		}
+		x.extend(changes)
+		s.cache.update(entry, func(c *contents) {
+			if c.history != nil && c.history.epoch != x.head.Epoch {
+				c.history, c.values = nil, nil // they hold text that has been redacted
+			}
+			c.index, c.indexWeight = x, x.weight
+		})
+		return x, nil
+	}
+}
+
+func (s *Service) changes(ctx context.Context, id int64, since store.LastWrite) (store.Changes, error) {
+	all, err := s.options.Store.Changes(ctx, map[int64]store.LastWrite{id: since})
+	if err == nil && !all[id].Exists {
+		err = store.ErrNotFound
+	}
+	return all[id], err
+}
+
+func (x *index) extend(changes store.Changes) {
+	const perCheckpoint, perBlob = 360, 220 // the tree's own structures
+	for i, checkpoint := range changes.Checkpoints {
+		if isNew := changes.CheckpointRevisions[i] > x.lastWrite.Revision; isNew {
+			x.weight += perCheckpoint + len(checkpoint.ThreadTS)
+		}
+	}
+	for _, blob := range changes.Blobs {
+		x.weight += perBlob + len(blob.Channel) + len(blob.Version)
+	}
+	x.head, x.lastWrite = changes.Head, changes.LastWrite
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	x.tree.Add(changes.Checkpoints, changes.Blobs)
+}

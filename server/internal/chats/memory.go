@@ -1,0 +1,75 @@
+package chats
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/chatfold/chatfold/server/internal/budget"
+	"github.com/chatfold/chatfold/server/internal/refusal"
+)
+
+// errTooLarge is for what no amount of waiting would make room for.
+var errTooLarge = refusal.New(http.StatusUnprocessableEntity,
+	"this is too large to read within the server's memory (--max-memory); the workflow can still be exported and deleted")
+
+// reservation is the part of a share that one piece of work needs at the moment.
+type reservation struct {
+	share *budget.Share
+	limit int
+	kept  int // for what the work has made and keeps
+	size  int // that, and room to work in
+}
+
+func (s *Service) reserveOn(share *budget.Share) *reservation {
+	return &reservation{share: share, limit: s.options.Budget.Limit()}
+}
+
+// reserve starts a reservation on a share of its own, which the returned context carries too. Release that share.
+func (s *Service) reserve(ctx context.Context) (context.Context, *reservation) {
+	share := s.options.Budget.Share()
+	return budget.With(ctx, share), s.reserveOn(share)
+}
+
+// keep says how much the work holds on to from now on, and gives back its room to work in.
+func (r *reservation) keep(ctx context.Context, bytes int) error {
+	if bytes > r.limit {
+		return errTooLarge
+	}
+	r.kept = bytes
+	return r.resize(ctx, bytes)
+}
+
+// workIn makes room for so many bytes besides those that are kept. They are an estimate from above, so
+// work that seems to need more than there is still runs, alone.
+func (r *reservation) workIn(ctx context.Context, bytes int) error {
+	if r.kept+bytes <= r.size {
+		return nil
+	}
+	return r.resize(ctx, r.kept+bytes)
+}
+
+func (r *reservation) resize(ctx context.Context, bytes int) error {
+	const slack = 64 << 10 // spares most blobs a visit to the budget
+	bytes = min(bytes, r.limit)
+	switch {
+	case bytes > r.size:
+		bytes = min(bytes+min(bytes, slack), r.limit)
+		if err := r.share.Wait(ctx, bytes-r.size); err != nil {
+			return err
+		}
+	case bytes < r.size-2*slack:
+		r.share.Give(r.size - bytes)
+	default:
+		return nil
+	}
+	r.size = bytes
+	return nil
+}
+
+// costOfSplitting bounds the memory that it takes to list a JSON text's items and members, which for
+// tiny ones is many times that of the text.
+func costOfSplitting(text string) int {
+	const perValue = 256
+	return perValue * (1 + strings.Count(text, ","))
+}
