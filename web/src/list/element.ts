@@ -286,6 +286,7 @@ export class ChatfoldList extends LitElement {
     void this.updateComplete.then(() => {
       const control = this.#itemOf(id)?.querySelector<HTMLElement>("[data-focus], .row");
       control?.focus();
+      control?.closest("li")?.scrollIntoView({ block: "nearest" });
       if (control instanceof HTMLInputElement) control.select();
     });
   }

@@ -50,8 +50,10 @@ li:is(:hover, :focus-within):has(.tools) .preview { margin-inline-end: 54px; }
 .problem { color: var(--_danger); }
 
 @media (hover: none) {
-  .tools { position: static; opacity: 1; }
-  li:is(:hover, :focus-within):has(.tools) .preview { margin-inline-end: 0; }
+  .row { padding-block: 10px; }
+  .tools { bottom: 0; opacity: 1; }
+  .tools .icon-button { width: 36px; height: 34px; }
+  ul li:has(.tools) .row .preview { margin-inline-end: 68px; }
 }
 /* A phone zooms in on a field with smaller text. */
 @media (pointer: coarse) { .field { font-size: 16px; } .answers button { min-height: 36px; } }
