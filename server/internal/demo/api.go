@@ -20,6 +20,7 @@ type api struct{ *remote.Client }
 type checkpoint struct {
 	ThreadTS      string            `json:"thread_ts"`
 	ParentTS      string            `json:"parent_ts,omitempty"`
+	Run           string            `json:"run,omitempty"`
 	CurrentThread int               `json:"current_thread"`
 	Checkpoint    map[string]string `json:"checkpoint"`
 	Metadata      map[string]string `json:"metadata"`
@@ -59,7 +60,11 @@ func (a api) createWorkflow(ctx context.Context, goal string) (int64, error) {
 	var created struct {
 		ID int64 `json:"id"`
 	}
-	err := a.call(ctx, http.MethodPost, "", map[string]string{"goal": goal}, &created)
+	body := map[string]string{} // without a title, the first message names the chat
+	if goal != "" {
+		body["goal"], body["title"] = goal, goal
+	}
+	err := a.call(ctx, http.MethodPost, "", body, &created)
 	return created.ID, err
 }
 
@@ -70,7 +75,8 @@ func (a api) write(ctx context.Context, workflow int64, written checkpoint) erro
 // resume reads the agent's state at a checkpoint.
 func (a api) resume(ctx context.Context, workflow int64, threadTS string) (position, error) {
 	var read struct {
-		CurrentThread int `json:"current_thread"`
+		ParentTS      string `json:"parent_ts"`
+		CurrentThread int    `json:"current_thread"`
 		Checkpoint    struct {
 			ChannelValues struct {
 				Log []entry `json:"ui_chat_log"`
@@ -79,7 +85,7 @@ func (a api) resume(ctx context.Context, workflow int64, threadTS string) (posit
 	}
 	path := fmt.Sprintf("/%d/checkpoints/by_thread_ts?thread_ts=%s", workflow, url.QueryEscape(threadTS))
 	err := a.call(ctx, http.MethodGet, path, nil, &read)
-	return position{threadTS: threadTS, group: read.CurrentThread, log: read.Checkpoint.ChannelValues.Log}, err
+	return position{threadTS: threadTS, parentTS: read.ParentTS, group: read.CurrentThread, log: read.Checkpoint.ChannelValues.Log}, err
 }
 
 func (a api) call(ctx context.Context, method, path string, body, result any) error {

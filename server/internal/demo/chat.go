@@ -11,9 +11,9 @@ const keptByCompaction = 4
 
 // position is the agent's state at a checkpoint. Going back to an earlier one forks the chat.
 type position struct {
-	threadTS string
-	group    int     // current_thread, which each snapshot raises
-	log      []entry // never changed in place, since positions share it
+	threadTS, parentTS string
+	group              int     // current_thread, which each snapshot raises
+	log                []entry // never changed in place, since positions share it
 }
 
 // chat writes one workflow. One goroutine uses it at a time.
@@ -24,8 +24,8 @@ type chat struct {
 	checkpoints int
 }
 
-// write saves a step as a child of the head, and makes that the head.
-func (c *chat) write(ctx context.Context, next step, at time.Time) error {
+// write saves a step as a child of the head, and makes that the head. Run is empty while a chat is seeded.
+func (c *chat) write(ctx context.Context, next step, run string, at time.Time) error {
 	added := slices.Clone(next.entries)
 	for i := range added {
 		added[i].Timestamp = at.UTC().Format(time.RFC3339)
@@ -37,6 +37,7 @@ func (c *chat) write(ctx context.Context, next step, at time.Time) error {
 	c.checkpoints++
 	head := position{
 		threadTS: fmt.Sprintf("demo-%08d", c.checkpoints),
+		parentTS: c.head.threadTS,
 		group:    c.head.group,
 		log:      slices.Concat(kept, added),
 	}
@@ -49,7 +50,11 @@ func (c *chat) write(ctx context.Context, next step, at time.Time) error {
 	if len(added) > 0 {
 		blobs = append(blobs, log)
 	}
+	for _, file := range next.uploads {
+		blobs = append(blobs, blob{"chatfold:attachment", file.id(), "json", "compaction", packed{upload{MimeType: file.MimeType, Data: file.Data}}})
+	}
 	err := c.api.write(ctx, c.workflow, checkpoint{
+		Run:           run,
 		ThreadTS:      head.threadTS,
 		ParentTS:      c.head.threadTS,
 		CurrentThread: head.group,

@@ -2,6 +2,7 @@ package demo
 
 import (
 	"crypto/rand"
+	"slices"
 	"strings"
 )
 
@@ -22,6 +23,31 @@ type entry struct {
 	Timestamp string       `json:"timestamp"`
 	Tool      *toolInfo    `json:"tool_info,omitempty"`
 	Context   []attachment `json:"additional_context,omitempty"`
+	Chatfold  extras       `json:"chatfold,omitzero"`
+}
+
+type extras struct {
+	Draft string `json:"draft,omitempty"` // the key of the draft that the entry replaces
+	Parts []part `json:"parts,omitempty"`
+}
+
+// part is a text or an attachment.
+type part struct {
+	Type       string `json:"type"`
+	Text       string `json:"text,omitempty"`
+	Attachment string `json:"attachment,omitempty"`
+	MimeType   string `json:"mime_type,omitempty"`
+	Name       string `json:"name,omitempty"`
+	Size       int    `json:"size,omitempty"`
+}
+
+// stopped is what stays of an entry that Stop cut short.
+func (e entry) stopped() entry {
+	e.Status = "stopped"
+	if e.Tool != nil {
+		e.Status, e.Content, e.Tool = "cancelled", "Stopped "+e.Tool.Name, &toolInfo{Name: e.Tool.Name, Args: e.Tool.Args}
+	}
+	return e
 }
 
 type toolInfo struct {
@@ -49,6 +75,8 @@ type step struct {
 	entries []entry
 	status  string
 	write   logWrite
+	uploads []upload
+	awaits  string // a command that needs a visitor's approval
 }
 
 func newEntry(kind, content string) entry {
@@ -64,6 +92,17 @@ func ask(text string, files ...string) step {
 		asked.Context = append(asked.Context, attachment{Category: "file", ID: file})
 	}
 	return step{entries: []entry{asked}, status: statusWorking}
+}
+
+// visit is a visitor's message, with the attachments among some parts.
+func visit(text string, parts []part) step {
+	asked := ask("")
+	asked.entries[0].Content = text // as typed, accents and all
+	files := slices.DeleteFunc(slices.Clone(parts), func(p part) bool { return p.Type != "attachment" })
+	if len(files) > 0 {
+		asked.entries[0].Chatfold.Parts = append([]part{{Type: "text", Text: text}}, files...)
+	}
+	return asked
 }
 
 func think(text string) step {
@@ -105,6 +144,12 @@ func failing(used step) step {
 	return used
 }
 
+// awaitApproval ends a turn with an interrupt.
+func awaitApproval(reason, command string) step {
+	return step{entries: []entry{newEntry("agent", reason)}, status: statusApproval, awaits: command}
+}
+
+// askToRun is an approval as a writer without runs logs it.
 func askToRun(reason, command string) step {
 	request := newEntry("request", reason)
 	request.Status = "pending"

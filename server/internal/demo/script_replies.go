@@ -1,40 +1,36 @@
 package demo
 
-import (
-	"regexp"
-	"slices"
-)
+import "regexp"
 
 var (
-	saysYes        = regexp.MustCompile(`(?i)^\W*(y|yes|ok|okay|sure|approved?|go ahead)\b`)
 	saysCompaction = regexp.MustCompile(`(?i)\bcompact`)
 	saysRun        = regexp.MustCompile(`(?i)\b(run|deploy)\b`)
 )
 
-// reply is the answer to a visitor, given the log before the visit and the number of earlier replies.
-func reply(visited visit, log []entry, earlier int) []step {
-	if len(log) > 0 && log[len(log)-1].Type == "request" {
-		if !saysYes.MatchString(visited.text) {
-			return []step{answer("Understood, I won't run it.")}
-		}
-		return []step{
-			runApproved(log[len(log)-1], "done in 4.2s, exit status 0"),
-			answer("That went through. The request and its result share a ´message_id´, so the panel shows them as one card."),
-		}
-	}
-	var steps []step
+// reply is the answer to a visitor's text, given the number of earlier replies.
+func reply(text string, earlier int) []step {
 	switch {
-	case saysCompaction.MatchString(visited.text):
-		steps = compactionReply()
-	case saysRun.MatchString(visited.text):
-		steps = []step{askToRun("I need your approval for this. Answer **yes** or **no**.", "make test")}
+	case saysCompaction.MatchString(text):
+		return compactionReply()
+	case saysRun.MatchString(text):
+		return []step{awaitApproval("I need your approval for this.", "make test")}
 	default:
-		steps = tour[earlier%len(tour)]()
+		return tour[earlier%len(tour)]()
 	}
-	if visited.fork != "" {
-		steps = slices.Insert(steps, 0, think(`You just **forked** this chat. Your browser cut its copy back to the fork and received only what follows: the sync inspector counts one more rewind. The arrows under your message lead to the other attempt.`))
-	}
-	return steps
+}
+
+func approvedReply(command string) []step {
+	return []step{run(command, "done in 4.2s, exit status 0"), answer("That went through. The request would have waited for you through any reload.")}
+}
+
+func declinedReply(command string) []step {
+	declined := run(command, "")
+	declined.entries[0].Status, declined.entries[0].Content = "rejected", "Did not run "+command
+	return []step{declined, answer("Understood, I won't run it.")}
+}
+
+func forkRemark() step {
+	return think(`You just **forked** this chat. Your browser cut its copy back to the fork and received only what follows: the sync inspector counts one more rewind. The arrows lead to the other attempt.`)
 }
 
 func compactionReply() []step {
@@ -50,6 +46,7 @@ var tour = []func() []step{
 
 Things to try:
 
+- Press **Stop** while I write, or reload in mid-answer.
 - Press **Retry** under your message to fork the chat.
 - Say **compact**, and I'll drop my context while you keep the history.
 - Say **run the tests** to get an approval request.

@@ -39,7 +39,7 @@ CREATE INDEX CONCURRENTLY orders_by_customer
 | Today | 2,140,311 | 3,912 ms |
 | With the index | 50 | 2 ms |`),
 			ask("Good. Apply it to staging."),
-			askToRun("This changes the staging database. Answer **yes** or **no**.", "make migrate ENV=staging"),
+			awaitApproval("This changes the staging database, so I need your approval.", "make migrate ENV=staging"),
 		}},
 		{"Fix the flaky checkout test", []step{
 			ask("´checkout.test.ts´ fails about one run in ten. Can you find out why?", "web/checkout.test.ts"),

@@ -18,10 +18,10 @@ func newChat(ctx context.Context, server api, goal string) (*chat, error) {
 		return nil, err
 	}
 	created := &chat{api: server, workflow: workflow}
-	return created, created.write(ctx, step{status: statusWaiting}, time.Now())
+	return created, created.write(ctx, step{status: statusWaiting}, "", time.Now())
 }
 
-func seedShortChat(ctx context.Context, server api, script shortChat) (*chat, error) {
+func seedShortChat(ctx context.Context, server api, script shortChat) (*speaker, error) {
 	seeded, err := newChat(ctx, server, script.goal)
 	if err != nil {
 		return nil, err
@@ -29,11 +29,19 @@ func seedShortChat(ctx context.Context, server api, script shortChat) (*chat, er
 	at := time.Now().Add(-time.Hour)
 	for _, next := range script.steps {
 		at = at.Add(20 * time.Second)
-		if err := seeded.write(ctx, next, at); err != nil {
+		if err := seeded.write(ctx, next, "", at); err != nil {
 			return nil, err
 		}
 	}
-	return seeded, nil
+	s, last := newSpeaker(seeded), script.steps[len(script.steps)-1]
+	if last.awaits == "" {
+		return s, nil
+	}
+	held, err := server.startRun(ctx, seeded.workflow, "seeded")
+	if err != nil {
+		return nil, err
+	}
+	return s, s.conclude(ctx, held, last)
 }
 
 func seedLongChat(ctx context.Context, server api) (*chat, error) {
@@ -61,12 +69,12 @@ func seedLongChat(ctx context.Context, server api) (*chat, error) {
 
 // seedTurn writes the question, then all the rest as one checkpoint: fewer writes start the demo sooner.
 func seedTurn(ctx context.Context, seeded *chat, steps []step, at time.Time) error {
-	if err := seeded.write(ctx, steps[0], at); err != nil {
+	if err := seeded.write(ctx, steps[0], "", at); err != nil {
 		return err
 	}
 	var rest step
 	for _, next := range steps[1:] {
-		rest = step{append(rest.entries, next.entries...), next.status, max(rest.write, next.write)}
+		rest = step{entries: append(rest.entries, next.entries...), status: next.status, write: max(rest.write, next.write)}
 	}
-	return seeded.write(ctx, rest, at.Add(time.Minute))
+	return seeded.write(ctx, rest, "", at.Add(time.Minute))
 }

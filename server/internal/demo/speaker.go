@@ -2,95 +2,182 @@ package demo
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"log/slog"
+	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/chatfold/chatfold/server/internal/refusal"
 )
 
 const (
-	scriptPace = 2 * time.Second        // between steps that nobody asked for
-	replyPace  = 700 * time.Millisecond // between the steps of a reply
-	politeness = 2 * time.Minute        // of silence after a reply, before the script goes on
+	scriptPause = 2 * time.Second // between turns that nobody asked for
+	politeness  = 2 * time.Minute // of silence after a visitor's action, before the script goes on
 )
 
-// visit is a visitor's message.
-type visit struct {
-	text   string
-	fork   string     // the checkpoint to go on from; the head when empty
-	stored chan error // buffered
-}
-
-// speaker owns a chat once it is seeded, and writes one step at a time.
+// speaker owns a chat once it is seeded, and plays one turn at a time.
+//
+// While a turn plays, its goroutine alone uses chat and waiting. Otherwise the mutex guards them.
 type speaker struct {
-	chat   *chat
-	visits chan visit
-	script func() []step // the next turn, in a chat that goes on by itself; else nil
-
-	queue   []step
-	pace    time.Duration
-	replies int
+	mutex      sync.Mutex
+	chat       *chat
+	latest     *turn
+	waiting    *approval // what the latest run waits for, if anything
+	accepted   map[string]bool
+	replies    int
+	quietUntil time.Time
 }
 
-func newSpeaker(seeded *chat, script func() []step) *speaker {
-	return &speaker{chat: seeded, visits: make(chan visit), script: script}
+// turn is one run of the agent.
+type turn struct {
+	lease    *lease
+	scripted bool        // nobody asked for it, so it gives way to a visitor
+	ending   atomic.Bool // readers may already see it as ended
+	done     chan struct{}
 }
 
-func (s *speaker) run(ctx context.Context) {
-	timer := time.NewTimer(scriptPace)
-	defer timer.Stop()
+type approval struct{ run, command string }
+
+func newSpeaker(seeded *chat) *speaker { return &speaker{chat: seeded, accepted: map[string]bool{}} }
+
+// goOn plays a script's turns until ctx ends, except while a visitor has the floor.
+func (s *speaker) goOn(ctx context.Context, script func() []step) {
 	for {
 		select {
+		case <-time.After(scriptPause):
 		case <-ctx.Done():
 			return
-		case visited := <-s.visits:
-			err := s.hear(ctx, visited)
-			visited.stored <- err
-			if err == nil {
-				timer.Reset(replyPace)
-			}
-		case <-timer.C:
-			if len(s.queue) == 0 && s.script != nil {
-				s.queue, s.pace = s.script(), scriptPace
-			}
-			if len(s.queue) > 0 {
-				timer.Reset(s.speak(ctx))
-			}
+		}
+		if started := s.startScripted(ctx, script); started != nil {
+			<-started.done
 		}
 	}
 }
 
-// hear stores a visitor's message, and drops whatever was still to be said in favour of a reply.
-func (s *speaker) hear(ctx context.Context, visited visit) error {
-	before := s.chat.head
-	if visited.fork != "" {
-		forked, err := s.chat.api.resume(ctx, s.chat.workflow, visited.fork)
-		if err != nil {
+func (s *speaker) startScripted(ctx context.Context, script func() []step) *turn {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if time.Now().Before(s.quietUntil) || s.isBusy() || s.waiting != nil {
+		return nil
+	}
+	if err := s.start(ctx, rand.Text(), plan{from: s.chat.head, steps: script()}); err != nil {
+		return nil // the chat was deleted, or the demo is ending
+	}
+	s.latest.scripted = true
+	return s.latest
+}
+
+func (s *speaker) isBusy() bool {
+	if s.latest == nil {
+		return false
+	} else if !s.latest.ending.Load() {
+		return true
+	}
+	<-s.latest.done
+	return false
+}
+
+// act does what a visitor posted. It returns once their message is stored, and the reply follows until ctx ends.
+func (s *speaker) act(ctx context.Context, a action) error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.quietUntil = time.Now().Add(politeness)
+	if a.Type == "stop" {
+		return s.chat.api.stopRun(ctx, s.chat.workflow, a.Run)
+	} else if s.accepted[a.ID] {
+		return nil
+	}
+	if s.isBusy() {
+		if !s.latest.scripted {
+			return refusal.Conflict("run_active", "The agent is still working.")
+		} else if err := s.chat.api.stopRun(ctx, s.chat.workflow, ""); err != nil {
 			return err
 		}
-		s.chat.head = forked
+		<-s.latest.done
 	}
-	steps := reply(visited, s.chat.head.log, s.replies)
-	asked := ask("")
-	asked.entries[0].Content = visited.text // as typed, accents and all
-	if err := s.chat.write(ctx, asked, time.Now()); err != nil {
-		s.chat.head = before
+	next, err := s.planFor(ctx, a)
+	if err == nil {
+		err = s.start(ctx, a.ID, next)
+	}
+	if err == nil {
+		s.accepted[a.ID] = true
+		s.replies++
+	}
+	return err
+}
+
+// start takes the lease, stores the user's message if the plan begins with one, and plays the rest.
+func (s *speaker) start(ctx context.Context, id string, p plan) error {
+	held, err := s.chat.api.startRun(ctx, s.chat.workflow, id)
+	if err != nil {
 		return err
 	}
-	s.queue, s.pace = steps, replyPace
-	s.replies++
+	s.chat.head, s.waiting = p.from, nil
+	if first := p.steps[0]; first.entries[0].Type == "user" {
+		if err := s.chat.write(ctx, first, held.id, time.Now()); err != nil {
+			return errors.Join(err, held.end(ctx, "failed", ""))
+		}
+		p.steps = p.steps[1:]
+	}
+	s.latest = &turn{lease: held, done: make(chan struct{})}
+	go s.play(ctx, s.latest, p.steps)
 	return nil
 }
 
-// speak writes the next step, and returns how long to stay quiet after it.
-func (s *speaker) speak(ctx context.Context) time.Duration {
-	if err := s.chat.write(ctx, s.queue[0], time.Now()); err != nil {
-		if ctx.Err() == nil {
-			slog.Warn("the demo agent will try again", "error", err)
-		}
-		return scriptPace
+func (s *speaker) play(ctx context.Context, t *turn, steps []step) {
+	defer close(t.done)
+	var err error
+	for i := 0; i < len(steps) && err == nil; i++ {
+		err = s.perform(ctx, t.lease, steps[i])
 	}
-	s.queue = s.queue[1:]
-	if len(s.queue) == 0 && s.pace == replyPace {
-		return politeness
+	t.ending.Store(true)
+	switch {
+	case errors.Is(err, errStopped):
+		err = t.lease.end(ctx, "stopped", s.chat.head.threadTS)
+	case err != nil:
+		err = errors.Join(err, t.lease.end(ctx, "failed", ""))
+	default:
+		err = s.conclude(ctx, t.lease, steps[len(steps)-1])
 	}
-	return s.pace
+	if err != nil && ctx.Err() == nil {
+		slog.Warn("a turn of the demo agent failed", "error", err)
+	}
+}
+
+// conclude ends a run whose last step is stored.
+func (s *speaker) conclude(ctx context.Context, held *lease, last step) error {
+	if last.awaits == "" {
+		return held.end(ctx, "finished", s.chat.head.threadTS)
+	}
+	s.waiting = &approval{run: held.id, command: last.awaits}
+	return held.end(ctx, "waiting", s.chat.head.threadTS, approvalOf(last.awaits))
+}
+
+// perform shows a step as a draft and then stores it. If it is stopped, it stores as much as was shown.
+func (s *speaker) perform(ctx context.Context, held *lease, next step) error {
+	said, draft := next.entries[0], rand.Text()
+	said.Chatfold.Draft = draft
+	var interruption error
+	switch {
+	case said.Type == "agent":
+		said.Content, interruption = held.write(ctx, draft, said.Content)
+	case said.Type == "tool" && said.Status != "rejected":
+		interruption = held.use(ctx, draft, said.Tool.Name)
+	}
+	if errors.Is(interruption, errStopped) {
+		said, next = said.stopped(), step{status: statusWaiting}
+	} else if interruption != nil {
+		return interruption
+	}
+	next.entries = []entry{said}
+	if err := s.chat.write(ctx, next, held.id, time.Now()); err != nil {
+		return err
+	}
+	// A Stop that comes only now is noticed in the next step.
+	if err := held.send(ctx, change{"draft": draft, "drop": true}); err != nil && !errors.Is(err, errStopped) {
+		return err
+	}
+	return interruption
 }
