@@ -71,28 +71,29 @@ func (h *hints) take() []hint {
 // send passes on the first hint at once, and later ones in batches.
 func (h *hints) send(ctx context.Context, wire Wire) {
 	const pause = 20 * time.Millisecond
-	const hintsPerPayload = 350 // of up to 21 bytes each
 	for {
 		select {
 		case <-h.due:
 		case <-ctx.Done():
 			return
 		}
-		for batch := range slices.Chunk(h.take(), hintsPerPayload) {
-			if wire.Send != nil {
-				_ = wire.Send(ctx, h.payload(batch)) // polling covers a lost hint
-			}
+		for rest := h.take(); len(rest) > 0 && wire.Send != nil; {
+			var payload string
+			payload, rest = h.payload(rest)
+			_ = wire.Send(ctx, payload) // polling covers a lost hint
 		}
 		time.Sleep(pause)
 	}
 }
 
-func (h *hints) payload(batch []hint) string {
+// payload spells as many hints as fit, since each payload costs every node a transaction.
+func (h *hints) payload(all []hint) (payload string, rest []hint) {
+	const full = 7950 // one more hint, of up to 22 bytes, keeps it under 8,000
 	text := []byte(h.node)
-	for _, news := range batch {
-		text = strconv.AppendInt(append(text, ' ', byte(news.kind)), news.workflow, 10)
+	for rest = all; len(rest) > 0 && len(text) < full; rest = rest[1:] {
+		text = strconv.AppendInt(append(text, ' ', byte(rest[0].kind)), rest[0].workflow, 10)
 	}
-	return string(text)
+	return string(text), rest
 }
 
 // read returns the hints in another node's payload.
