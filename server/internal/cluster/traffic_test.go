@@ -26,6 +26,7 @@ type traffic struct {
 	nodes       *fleet
 	stories     []*story
 	subscribers []*subscriber
+	answers     *answers
 
 	stored, refused, cutOff atomic.Int64 // writes that got 201; 503s; requests without a reply
 	finishing               atomic.Bool
@@ -67,6 +68,7 @@ func startTraffic(t testing.TB, nodes *fleet, seed uint64) *traffic {
 		reading := seeded()
 		r.others.Go(func() { r.repeat(ctx, reading, func() { r.readOne(ctx, s, reading) }) })
 	}
+	r.answers = r.startAnswers(ctx, seeded(), seeded())
 	return r
 }
 
@@ -116,28 +118,38 @@ func (r *traffic) readOne(ctx context.Context, s *story, random *rand.Rand) {
 	}
 }
 
-func (r *traffic) follow(ctx context.Context, sub *subscriber, random *rand.Rand) {
-	for held := new(testbed.Copy); ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+// reconnect opens one socket after another to a workflow, and uses each until it fails.
+func (r *traffic) reconnect(ctx context.Context, id int64, random *rand.Rand, use func(testbed.Workflow, *testbed.Socket) error) {
+	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
 		n := r.nodes.pick(random)
 		if n == nil {
 			continue
 		}
-		w := testbed.Workflow{Client: n.Client, ID: sub.story.id}
+		w := testbed.Workflow{Client: n.Client, ID: id}
 		socket, err := w.TryDial()
 		if err != nil {
 			continue
 		}
 		release := context.AfterFunc(ctx, func() { _ = socket.Close() })
-		socket.Copy, err = held, socket.WriteMessage(websocket.TextMessage, w.Subscription(held, sub.fold, "status"))
-		for err == nil {
-			err = r.takeUpdate(sub, socket)
-		}
+		err = use(w, socket)
 		if websocket.IsUnexpectedCloseError(err, websocket.CloseAbnormalClosure, websocket.CloseServiceRestart, websocket.CloseTryAgainLater) {
-			r.t.Errorf("workflow %d: %v", w.ID, err)
+			r.t.Errorf("workflow %d: %v", id, err)
 		}
 		release()
 		_ = socket.Close()
 	}
+}
+
+func (r *traffic) follow(ctx context.Context, sub *subscriber, random *rand.Rand) {
+	held := new(testbed.Copy)
+	r.reconnect(ctx, sub.story.id, random, func(w testbed.Workflow, socket *testbed.Socket) error {
+		socket.Copy = held
+		err := socket.WriteMessage(websocket.TextMessage, w.Subscription(held, sub.fold, "status"))
+		for err == nil {
+			err = r.takeUpdate(sub, socket)
+		}
+		return err
+	})
 }
 
 func (r *traffic) takeUpdate(sub *subscriber, socket *testbed.Socket) error {
@@ -180,9 +192,10 @@ func (r *traffic) verify() {
 	r.writers.Wait()
 	fresh := start(r.t, r.nodes.database, append(slices.Clone(r.nodes.flags), "--cache=off")...)
 	defer fresh.kill()
+	r.answers.verify(fresh)
 	folded := map[*story]string{}
 	for _, s := range r.stories {
-		for table, want := range map[string]int{"checkpoints": len(s.stored), "blobs": blobsPerCheckpoint * len(s.stored)} {
+		for table, want := range map[string]int{"chatfold_checkpoints": len(s.stored), "chatfold_blobs": blobsPerCheckpoint * len(s.stored)} {
 			if got := count(r.t, r.nodes.database, "SELECT count(*) FROM "+table+" WHERE workflow_id = $1", s.id); got != want {
 				r.t.Errorf("workflow %d has %d %s, want %d", s.id, got, table, want)
 			}
@@ -202,5 +215,6 @@ func (r *traffic) verify() {
 			return holds != nil && *holds == folded[sub.story]
 		})
 	}
-	r.t.Logf("%d writes stored, %d requests refused, %d without a reply", r.stored.Load(), r.refused.Load(), r.cutOff.Load())
+	r.t.Logf("%d writes stored, %d answers streamed, %d requests refused, %d without a reply",
+		r.stored.Load(), r.answers.saved.Load(), r.refused.Load(), r.cutOff.Load())
 }
