@@ -1,8 +1,10 @@
-import { message, pack } from "../test/support/index.mjs";
+import { setTimeout } from "node:timers/promises";
+import { message, pack, startRun } from "../test/support/index.mjs";
 
 const ANSWER = `Here is **the change**, with a [link](https://example.com).\n\n${"Some prose. ".repeat(120)}
 
 \`\`\`ts\n${'const total = lines.reduce((sum, line) => sum + line.price, 0); // "cents"\n'.repeat(20)}\`\`\``;
+const LONG_ANSWER = `${ANSWER}\n\n`.repeat(7).slice(0, 20_000);
 
 /** Runs `action` under a trace, and sums up the tasks of the page's main thread. */
 async function tasksDuring(browser, page, action) {
@@ -46,28 +48,42 @@ export async function measureSmoothness(browser, server, workflow) {
   });
 
   let parent = messages[0].thread_ts;
+  let added = 0;
+  async function add(entry) {
+    const threadTs = `${messages[0].thread_ts}-${String(++added).padStart(2, "0")}`;
+    const data = pack(JSON.stringify([entry]));
+    await server.request("POST", `/${workflow}/checkpoints`, {
+      thread_ts: threadTs,
+      parent_ts: parent,
+      checkpoint: { id: threadTs },
+      metadata: {},
+      channel_blobs: [
+        {
+          channel: "ui_chat_log",
+          version: threadTs,
+          write_type: "json",
+          step_action: "conversation",
+          data,
+        },
+      ],
+    });
+    parent = threadTs;
+    await showsTotal(total + added);
+  }
+
   async function addMessages() {
-    for (let added = 1; added <= 30; added++) {
-      const threadTs = `${messages[0].thread_ts}-${String(added).padStart(2, "0")}`;
-      const data = pack(JSON.stringify([message("agent", ANSWER)]));
-      await server.request("POST", `/${workflow}/checkpoints`, {
-        thread_ts: threadTs,
-        parent_ts: parent,
-        checkpoint: { id: threadTs },
-        metadata: {},
-        channel_blobs: [
-          {
-            channel: "ui_chat_log",
-            version: threadTs,
-            write_type: "json",
-            step_action: "conversation",
-            data,
-          },
-        ],
-      });
-      parent = threadTs;
-      await showsTotal(total + added);
+    for (let count = 0; count < 30; count++) await add(message("agent", ANSWER));
+  }
+
+  /** At a writer's pace of one request in 50 ms, and then the message that takes the draft's place. */
+  async function stream() {
+    const run = await startRun({ server, id: workflow });
+    for (let start = 0; start < LONG_ANSWER.length; start += 100) {
+      await Promise.all([run.say(run.id, LONG_ANSWER.slice(start, start + 100)), setTimeout(50)]);
     }
+    await add(message("agent", LONG_ANSWER, { chatfold: { draft: run.id } }));
+    await run.end();
+    await setTimeout(500);
   }
 
   async function wheel() {
@@ -94,6 +110,7 @@ export async function measureSmoothness(browser, server, workflow) {
 
   const phases = {
     "30 new messages": await tasksDuring(browser, page, addMessages),
+    "a 20,000-character answer streams": await tasksDuring(browser, page, stream),
     "300 turns of the wheel": await tasksDuring(browser, page, wheel),
     "100 jumps to the top": await tasksDuring(browser, page, drag),
   };

@@ -1,25 +1,75 @@
-import { html, type TemplateResult } from "lit";
-import { ArrowUp } from "lucide";
+import { html, nothing, type TemplateResult } from "lit";
+import { live } from "lit/directives/live.js";
+import { ArrowUp, Paperclip, Square, X } from "lucide";
+import type { Controls } from "./controls.ts";
+import { isComposing } from "./editor.ts";
 import { icon } from "./icon.ts";
+import type { Outbox } from "./outbox.ts";
 
-/** `send` says whether the text was taken. If not, the draft stays. */
-export function composerView(placeholder: string, send: (text: string) => boolean): TemplateResult {
+/** `accept` lists the kinds of files that may be attached, as for a file input. Undefined allows none. */
+export function composerView(outbox: Outbox, controls: Controls, accept: string | undefined): TemplateResult {
+  const { words, chat, conversation } = controls;
+  const { run } = chat.state;
+  const canStop = controls.canPost && run?.state === "running";
+  const fieldOf = (event: Event) =>
+    (event.currentTarget as HTMLElement).closest("form")?.querySelector("textarea");
+
   function submit(event: SubmitEvent) {
     event.preventDefault();
-    const form = event.currentTarget as HTMLFormElement;
-    const field = form.elements.namedItem("text") as HTMLTextAreaElement;
-    if (field.value.trim() && send(field.value)) form.reset();
-    field.focus();
+    fieldOf(event)?.focus();
+    void outbox.submit(controls);
   }
-  return html`<form class="composer" part="composer" @submit=${submit}>
-    <textarea name="text" rows="1" dir="auto" aria-label="Message" placeholder=${placeholder}
-      enterkeyhint="send" @keydown=${sendOnEnter}></textarea>
-    <button aria-label="Send" title="Send">${icon(ArrowUp)}</button>
+  function take(event: Event, data: DataTransfer | null) {
+    // Office programs put a picture of the copied text beside the text.
+    const isText = data?.types.includes("text/plain") && data.types.includes("text/html");
+    if (accept === undefined || !data?.files.length || isText) return;
+    event.preventDefault();
+    outbox.attach(data.files, accept, words);
+  }
+  function pick(event: Event) {
+    const input = event.currentTarget as HTMLInputElement;
+    outbox.attach(input.files ?? [], accept ?? "", words);
+    input.value = ""; // Or picking the same file again would raise no event.
+    fieldOf(event)?.focus();
+  }
+  const chip = (file: File) => html`<li><span dir="auto">${file.name}</span>
+    <button type="button" class="icon-button" aria-label=${words.removeFile(file.name)} @click=${(
+      event: Event,
+    ) => {
+      fieldOf(event)?.focus();
+      outbox.detach(file);
+    }}>${icon(X)}</button></li>`;
+
+  return html`<form class="composer" part="composer" aria-busy=${outbox.posting} @submit=${submit}
+    @paste=${(event: ClipboardEvent) => take(event, event.clipboardData)}
+    @drop=${(event: DragEvent) => take(event, event.dataTransfer)}>
+    ${outbox.files.length > 0 ? html`<ul class="files">${outbox.files.map(chip)}</ul>` : nothing}
+    <textarea name="text" rows="1" dir="auto" aria-label=${words.messageField} enterkeyhint="send"
+      placeholder=${conversation.state.leaf ? words.attemptPlaceholder : words.placeholder}
+      .value=${live(outbox.text)} @keydown=${submitOnEnter}
+      @input=${(event: Event) => outbox.type((event.target as HTMLTextAreaElement).value)}></textarea>
+    ${
+      accept === undefined
+        ? nothing
+        : html`<button type="button" class="round attach" aria-label=${words.attach} title=${words.attach}
+            @click=${openPicker}>${icon(Paperclip)}</button><input type="file" hidden multiple accept=${accept} @change=${pick}>`
+    }
+    <button class="round send" aria-label=${words.send} title=${words.send}>${icon(ArrowUp)}</button>
+    ${
+      canStop
+        ? html`<button type="button" class="round stop" aria-label=${words.stop} title=${words.stop}
+            @click=${(event: UIEvent) => event.detail < 2 && controls.stop()}>${icon(Square)}</button>`
+        : nothing
+    }
   </form>`;
 }
 
-function sendOnEnter(event: KeyboardEvent): void {
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+function openPicker(event: Event): void {
+  ((event.currentTarget as HTMLElement).nextElementSibling as HTMLInputElement).click();
+}
+
+export function submitOnEnter(event: KeyboardEvent): void {
+  if (event.key !== "Enter" || event.shiftKey || isComposing(event)) return;
   event.preventDefault();
   (event.target as HTMLTextAreaElement).form?.requestSubmit();
 }

@@ -7,21 +7,25 @@ import {
   type PropertyValues,
 } from "lit";
 import { keyed } from "lit/directives/keyed.js";
-import { ArrowDown, GitBranch, Search, TriangleAlert } from "lucide";
-import { Chat, type ChatState, type Message, type TokenSource } from "../client/index.ts";
-import { Branches } from "./branches.ts";
+import { Search } from "lucide";
+import {
+  type ActionTarget,
+  Chat,
+  type ChatError,
+  type ChatState,
+  type TokenSource,
+} from "../client/index.ts";
+import { retryDelay } from "../client/time.ts";
 import { iconButton } from "./buttons.ts";
-import { composerView } from "./composer.ts";
+import { ChatView } from "./chat-view.ts";
 import type { ToolViews } from "./host.ts";
-import { icon } from "./icon.ts";
-import { describeStatus } from "./status.ts";
-import { emptyView, errorView, statusView } from "./status-view.ts";
+import { Outbox } from "./outbox.ts";
+import { errorView, statusView } from "./status-view.ts";
+import { controlStyles } from "./styles/controls.ts";
 import { frameStyles } from "./styles/frame.ts";
 import { messageStyles } from "./styles/messages.ts";
 import { proseStyles } from "./styles/prose.ts";
 import { themeStyles } from "./styles/theme.ts";
-import { Transcript } from "./transcript.ts";
-import { proseOf } from "./values.ts";
 import { type Words, wordsWith } from "./words.ts";
 
 /** The detail of `chatfold-send` and `chatfold-retry`. */
@@ -34,12 +38,20 @@ export interface SendDetail {
 
 /** `<chatfold-panel>` shows one chat, live. */
 export class ChatfoldPanel extends LitElement {
-  static override styles: CSSResultGroup = [themeStyles, frameStyles, messageStyles, proseStyles];
+  static override styles: CSSResultGroup = [
+    themeStyles,
+    frameStyles,
+    controlStyles,
+    messageStyles,
+    proseStyles,
+  ];
   static override properties: PropertyDeclarations = {
     url: {},
     workflow: {},
     token: {},
-    composer: { type: Boolean },
+    composer: { converter: (value) => value !== null && value !== "false" },
+    action: {},
+    attachments: {},
     persist: { converter: (value) => value !== "false" },
     words: { attribute: false },
     toolViews: { attribute: false },
@@ -50,8 +62,12 @@ export class ChatfoldPanel extends LitElement {
   declare workflow: number | string | undefined;
   /** A token, or a function that returns a fresh one. */
   declare token: TokenSource | undefined;
-  /** Whether to show the composer and Retry. */
+  /** Whether to show the composer and the other controls. */
   declare composer: boolean;
+  /** Where to post what the user does. Without it, the panel only raises events for sending and retrying. */
+  declare action: ActionTarget | undefined;
+  /** Lets the user attach files: of any kind, or of those listed as in a file input's `accept`. */
+  declare attachments: boolean | string | undefined;
   /** False keeps the history out of IndexedDB. */
   declare persist: boolean;
   /** Replaces some or all of the panel's own words. */
@@ -60,11 +76,13 @@ export class ChatfoldPanel extends LitElement {
   declare toolViews: ToolViews | undefined;
 
   #words = wordsWith({});
-  #branches: Branches | undefined;
-  #chat: Chat | undefined;
-  #transcript: Transcript | undefined;
-  /** Why the attributes were refused. */
-  #refusal = "";
+  #view: ChatView | undefined;
+  /** By `#chatKey`, so that what was typed in one chat waits there while another is on show. */
+  readonly #outboxes = new Map<string, Outbox>();
+  /** Why the attributes or the chat were refused. It stays on show while a token function is tried again. */
+  #error: ChatError | null = null;
+  #refusals = 0;
+  #reopening: ReturnType<typeof setTimeout> | undefined;
 
   constructor() {
     super();
@@ -72,9 +90,9 @@ export class ChatfoldPanel extends LitElement {
     this.persist = true;
     this.addEventListener("keydown", (event) => {
       // The browser's own search cannot see the rows that are not rendered.
-      if (event.key !== "f" || !(event.ctrlKey || event.metaKey) || !this.#transcript) return;
+      if (event.key !== "f" || !(event.ctrlKey || event.metaKey) || !this.#view) return;
       event.preventDefault();
-      this.#transcript.openSearch();
+      this.#view.transcript.openSearch();
     });
   }
 
@@ -89,94 +107,84 @@ export class ChatfoldPanel extends LitElement {
   }
 
   protected override willUpdate(changed: PropertyValues<this>): void {
+    // React and Vue set persist="false" as a property, where the string would count as true.
+    for (const flag of ["persist", "composer"] as const) {
+      const value: unknown = this[flag];
+      if (typeof value === "string") this[flag] = value !== "false";
+    }
+    if (changed.has("words")) this.#words = wordsWith(this.words);
     // Frameworks pass a new function on every render, which is no reason to reconnect.
     const sameSource = typeof changed.get("token") === "function" && typeof this.token === "function";
-    const newToken = changed.has("token") && (!sameSource || this.#chat?.state.error);
-    if (newToken || changed.has("url") || changed.has("workflow") || changed.has("persist")) this.#close();
-    if (!this.#chat && this.isConnected) this.#open();
-    if (changed.has("words")) this.#words = wordsWith(this.words);
-    this.#sync();
-  }
-
-  #sync(): void {
-    if (!this.#chat || !this.#branches) return;
-    const { messages, drafts, source } = this.#chat.state;
-    this.#transcript?.sync({
-      messages: this.#branches.apply(messages),
-      drafts: this.#branches.forkThreadTs ? [] : drafts,
-      source,
-    });
+    const newToken = changed.has("token") && (!sameSource || this.#view?.chat.state.error);
+    const newPersist = changed.has("persist") && changed.get("persist") !== this.persist;
+    if (newToken || newPersist || changed.has("url") || changed.has("workflow")) {
+      this.#close();
+      this.#error = null;
+    }
+    if (!this.#view && this.isConnected) this.#open();
+    this.#view?.sync();
   }
 
   protected override updated(): void {
-    this.#transcript?.paint();
-    if (this.#chat) this.dataset.fold = this.#chat.state.fold;
+    this.#view?.transcript.paint();
+    if (this.#view) this.dataset.fold = this.#view.chat.state.fold;
     else delete this.dataset.fold;
+  }
+
+  get #chatKey(): string {
+    return `${this.url} ${this.workflow}`;
   }
 
   #open(): void {
     const { url, workflow, token, persist } = this;
-    this.#refusal = "";
     if (!workflow || !token) return;
     const currentToken = () => (typeof this.token === "function" ? this.token() : (this.token ?? ""));
+    let chat: Chat;
     try {
-      this.#chat = new Chat({
+      chat = new Chat({
         url: url || undefined,
         workflow,
         persist,
         token: typeof token === "function" ? currentToken : token,
       });
     } catch (error) {
-      this.#refusal = (error as Error).message;
+      this.#error = { kind: "rejected", message: (error as Error).message };
       return;
     }
-    const chat = this.#chat;
-    chat.subscribe((state) => {
-      if (chat !== this.#chat) return;
-      this.requestUpdate();
-      this.#emit("chatfold-state", state);
-    });
-    const branches = new Branches(chat, (position) => {
-      this.requestUpdate();
-      this.#sync();
-      if (position !== undefined) void this.#transcript?.showAttempt(position);
-    });
-    this.#branches = branches;
-    this.#transcript = new Transcript({
-      requestUpdate: () => this.requestUpdate(),
+    const outbox = this.#outboxes.get(this.#chatKey) ?? new Outbox(() => this.requestUpdate());
+    this.#outboxes.set(this.#chatKey, outbox);
+    this.#view = new ChatView(chat, outbox, this, {
       words: () => this.#words,
-      toolViews: () => this.toolViews,
-      attachment: (id) => chat.attachment(id),
-      attemptsAt: (message, position) => branches.attemptsAt(message, position),
-      retryOf: (message, previous) => this.#retryOf(message, previous),
-      editOf: () => undefined,
+      emit: (type, text, forkThreadTs) => this.#emit(type, { workflow: chat.workflow, text, forkThreadTs }),
+    });
+    chat.subscribe((state) => {
+      if (chat === this.#view?.chat) this.#follow(state);
     });
   }
 
-  /** A retry forks at the checkpoint's parent, so it suits only a message that is its checkpoint's first. */
-  #retryOf(message: Message, previous: Message | undefined): (() => void) | undefined {
-    if (!this.composer || message.message_type !== "user") return undefined;
-    const text = proseOf(message.content);
-    const fork = message.parent_ts;
-    if (!text || !fork || previous?.thread_ts === message.thread_ts) return undefined;
-    return () => this.#say("chatfold-retry", text, fork);
-  }
-
-  #showLatest(): void {
-    this.#branches?.leave();
-    this.#sync();
-    this.#transcript?.paint();
-    this.#transcript?.list.follow();
+  #follow(state: ChatState): void {
+    if (state.source === "live" || state.source === "preview") {
+      this.#error = null;
+      this.#refusals = 0;
+    }
+    this.#error = state.error ?? this.#error;
+    // A token function may give good tokens again, as after its route's outage or a sign-in in another tab.
+    if (state.error?.kind === "unauthorized" && typeof this.token === "function") {
+      const reopen = () => {
+        this.#close();
+        this.requestUpdate();
+      };
+      this.#reopening = setTimeout(reopen, retryDelay(++this.#refusals));
+    }
     this.requestUpdate();
+    this.#emit("chatfold-state", state);
   }
 
   #close(): void {
-    const chat = this.#chat;
-    this.#branches?.leave();
-    this.#transcript?.close();
-    this.#transcript = undefined;
-    this.#chat = undefined;
-    chat?.close();
+    const view = this.#view;
+    this.#view = undefined;
+    clearTimeout(this.#reopening);
+    view?.close();
   }
 
   #emit(type: string, detail: SendDetail | ChatState): boolean {
@@ -185,70 +193,21 @@ export class ChatfoldPanel extends LitElement {
     );
   }
 
-  #say(type: string, text: string, forkThreadTs: string | null): boolean {
-    const taken = this.#emit(type, { workflow: Number(this.workflow), text, forkThreadTs });
-    if (taken) this.#showLatest();
-    return taken;
-  }
-
   protected override render(): unknown {
-    const transcript = this.#transcript;
-    const state = this.#chat?.state;
+    const view = this.#view;
+    const error = this.#error;
     return html`
       <div class="bar" part="header">
         <slot name="header"></slot>
-        ${state ? statusView(state) : nothing}
-        ${transcript?.length ? iconButton(this.#words.search, Search, () => transcript.openSearch()) : nothing}
+        ${view ? statusView(view.status) : nothing}
+        ${view?.transcript.length ? iconButton(this.#words.search, Search, () => view.transcript.openSearch()) : nothing}
       </div>
       ${
-        // Keyed by server and workflow, so that a draft never moves to another chat.
-        transcript && state && this.#branches
-          ? keyed(`${this.url} ${this.workflow}`, this.#chatView(transcript, this.#branches, state))
-          : html`<div class="body">${this.#refusal ? errorView({ kind: "rejected", message: this.#refusal }) : nothing}</div>`
+        // Keyed, so that the composer's undo history never moves to another chat.
+        view
+          ? keyed(this.#chatKey, view.view(error))
+          : html`<div class="body">${error ? errorView(error, this.#words) : nothing}</div>`
       }
       <slot name="footer"></slot>`;
-  }
-
-  #chatView(transcript: Transcript, branches: Branches, state: ChatState): unknown {
-    const { list, length } = transcript;
-    const fork = branches.forkThreadTs;
-    const status = describeStatus(state.channelValues.status);
-    const isWorking = status?.tone === "working" && !fork && list.following && state.connection !== "offline";
-    const warning = (text: string) => html`<div class="notice warning">${icon(TriangleAlert)}${text}</div>`;
-    const moveOn = (move: () => void) => () => {
-      move();
-      list.scroller.focus({ preventScroll: true });
-    };
-    return html`
-      ${transcript.search?.view()}
-      <div aria-live="polite">
-        ${state.incomplete ? warning("This history is incomplete: earlier messages have not arrived.") : nothing}
-        ${branches.failed ? warning("The other attempt could not be loaded. Try again.") : nothing}
-        ${
-          fork
-            ? html`<div class="notice">${icon(GitBranch)}You are viewing another attempt.
-                <button type="button" class="text-button" @click=${moveOn(() => this.#showLatest())}>Back to latest</button></div>`
-            : nothing
-        }
-      </div>
-      <div class="body ${length > 0 ? "" : "empty"}">
-        ${list.scroller}
-        ${length === 0 ? emptyView(state) : nothing}
-        ${isWorking && length > 0 ? html`<div class="activity" aria-hidden="true"><i></i><i></i><i></i></div>` : nothing}
-        ${
-          list.following
-            ? nothing
-            : html`<button type="button" class="jump" aria-label=${transcript.hasUnseen ? nothing : "Jump to the newest message"}
-                @click=${moveOn(() => list.follow())}>${icon(ArrowDown)}${transcript.hasUnseen ? "New messages" : nothing}</button>`
-        }
-      </div>
-      ${
-        this.composer && !state.error
-          ? composerView(fork ? "Continue from this attempt" : "Message the agent", (text) =>
-              this.#say("chatfold-send", text, branches.forkThreadTs),
-            )
-          : nothing
-      }
-      <div class="announcer" aria-live="polite">${transcript.announcement}</div>`;
   }
 }

@@ -2,19 +2,12 @@ import { html, nothing, type TemplateResult } from "lit";
 import { CircleAlert, type IconNode, MessageSquare, WifiOff } from "lucide";
 import type { ChatError, ChatState } from "../client/index.ts";
 import { icon } from "./icon.ts";
-import { describeStatus } from "./status.ts";
+import type { Status } from "./status.ts";
+import type { Words } from "./words.ts";
 
-const ERROR_TITLES: Record<ChatError["kind"], string> = {
-  unauthorized: "You don't have access to this chat",
-  not_found: "This chat doesn't exist, or was deleted",
-  rejected: "This chat can't be opened",
-};
+const ERROR_TITLES = { unauthorized: "noAccess", not_found: "notFound", rejected: "cannotOpen" } as const;
 
-export function statusView(state: ChatState): TemplateResult {
-  const status =
-    state.connection === "offline"
-      ? { label: "Offline, reconnecting", tone: "warning" }
-      : describeStatus(state.channelValues.status);
+export function statusView(status: Status | undefined): TemplateResult {
   return html`<span class="status" role="status">${
     status ? html`<span class="dot ${status.tone}"></span><span>${status.label}</span>` : nothing
   }</span>`;
@@ -24,17 +17,16 @@ function placeholder(shape: IconNode, title: string, detail = ""): TemplateResul
   return html`<div class="placeholder">${icon(shape)}<strong>${title}</strong><span>${detail}</span></div>`;
 }
 
-export function errorView({ kind, message }: ChatError): TemplateResult {
-  return html`<div class="cover" role="alert">${placeholder(CircleAlert, ERROR_TITLES[kind], message)}</div>`;
+export function errorView({ kind, message }: ChatError, words: Words): TemplateResult {
+  return html`<div class="cover" role="alert">${placeholder(CircleAlert, words[ERROR_TITLES[kind]], message)}</div>`;
 }
 
 /** What stands in for the list while it has no message. */
-export function emptyView(state: ChatState): TemplateResult {
-  if (state.error) return errorView(state.error);
+export function emptyView(state: ChatState, words: Words): TemplateResult {
   if (state.source !== "none")
-    return html`<div class="cover">${placeholder(MessageSquare, "No messages yet")}</div>`;
+    return html`<div class="cover">${placeholder(MessageSquare, words.empty)}</div>`;
   if (state.connection === "offline") {
-    return html`<div class="cover">${placeholder(WifiOff, "Can't reach the server", "The chat will open when it is back.")}</div>`;
+    return html`<div class="cover">${placeholder(WifiOff, words.unreachable, words.unreachableDetail)}</div>`;
   }
-  return html`<div class="cover"><div class="spinner" role="progressbar" aria-label="Loading the chat"></div></div>`;
+  return html`<div class="cover"><div class="spinner" role="progressbar" aria-label=${words.loading}></div></div>`;
 }

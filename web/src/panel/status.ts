@@ -1,27 +1,63 @@
-import { oneLine, stringOf } from "./values.ts";
+import type { ChatState, ConversationState, Interrupt, Run } from "../client/index.ts";
+import { fieldsOf, oneLine, stringOf } from "./values.ts";
+import { type Words, wordsWith } from "./words.ts";
 
 export interface Status {
   readonly label: string;
   readonly tone: "working" | "warning" | "danger" | "success" | "quiet";
 }
 
-const STATUSES: readonly [RegExp, Status][] = [
-  [/^(execution|running)$/i, { label: "Working", tone: "working" }],
-  [/^planning$/i, { label: "Planning", tone: "working" }],
-  [/approval_required$/i, { label: "Needs approval", tone: "warning" }],
-  [/^(input_required|idle)$/i, { label: "Ready", tone: "success" }],
-  [/^(completed|finished)$/i, { label: "Completed", tone: "quiet" }],
-  [/^(error|failed|approval_error)$/i, { label: "Failed", tone: "danger" }],
-];
+const CHANNEL_VALUES = [
+  [/^(execution|running)$/i, "working", "working"],
+  [/^planning$/i, "planning", "working"],
+  [/approval_required$/i, "needsApproval", "warning"],
+  [/^(input_required|idle)$/i, "ready", "success"],
+  [/^(completed|finished)$/i, "completed", "quiet"],
+  [/^(error|failed|approval_error)$/i, "failed", "danger"],
+] as const;
 
 /** A value of the status channel in a reader's words. An unknown one is shown as it is. */
-export function describeStatus(value: unknown): Status | undefined {
+export function describeStatus(value: unknown, words = wordsWith({})): Status | undefined {
   const status = oneLine(stringOf(value), 40);
   if (!status) return undefined;
-  return (
-    STATUSES.find(([pattern]) => pattern.test(status))?.[1] ?? {
-      label: status.replaceAll("_", " "),
-      tone: "quiet",
+  const [, word, tone = "quiet"] = CHANNEL_VALUES.find(([pattern]) => pattern.test(status)) ?? [];
+  return { label: word ? words[word] : status.replaceAll("_", " "), tone };
+}
+
+/** The status of what is on show. A run knows better than the channel, which a failure leaves at "working". */
+export function statusOf(state: ChatState, shown: ConversationState, words: Words): Status | undefined {
+  if (state.connection === "offline") return { label: words.offline, tone: "warning" };
+  const { run, cursor } = state;
+  const channel = describeStatus(shown.status, words);
+  if (!run || shown.leaf) return channel;
+  switch (run.state) {
+    case "running":
+      if (run.stopping) return { label: words.stopping, tone: "working" };
+      return channel?.tone === "working" ? channel : { label: words.working, tone: "working" };
+    case "waiting":
+      return { label: needsApproval(run) ? words.needsApproval : words.needsAnswer, tone: "warning" };
+    case "failed":
+      return { label: words.failed, tone: "danger" };
+    case "lost":
+      return { label: words.interrupted, tone: "danger" };
+    case "stopped":
+      return { label: words.stopped, tone: "quiet" };
+    default: {
+      const writtenSince = run.thread_ts && cursor && cursor.thread_ts > run.thread_ts;
+      if (channel && (channel.tone !== "working" || writtenSince)) return channel;
+      return { label: words.ready, tone: "success" };
     }
-  );
+  }
+}
+
+export function needsApproval(run: Run): boolean {
+  return run.interrupts.some((interrupt) => actionRequestsOf(interrupt).length > 0);
+}
+
+/** The tool calls that an interrupt of LangChain's human-in-the-loop middleware asks about, in any of its forms. */
+export function actionRequestsOf({ value }: Interrupt): unknown[] {
+  const fields = fieldsOf(value);
+  if (fields.type === "tool_approval") return [value];
+  const requests = fields.actionRequests ?? fields.action_requests;
+  return Array.isArray(requests) ? requests : [];
 }

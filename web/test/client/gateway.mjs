@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { createServer, request as forward } from "node:http";
+import { createServer as createSecureServer } from "node:https";
 import { connect } from "node:net";
 
 /**
@@ -22,14 +23,17 @@ export class Gateway {
   #upstream;
   #tunnels = new Set();
   #held = [];
-  #server = createServer((request, response) => this.#serve(request, response));
+  #server;
 
-  static async start(upstream) {
+  /** With `tls`, a key and a certificate, it speaks https and wss. */
+  static async start(upstream, tls) {
     const gateway = new Gateway();
+    const serve = (request, response) => gateway.#serve(request, response);
+    gateway.#server = tls ? createSecureServer(tls, serve) : createServer(serve);
     gateway.#upstream = upstream && new URL(upstream);
     gateway.#server.on("upgrade", (request, socket) => gateway.#upgrade(request, socket));
     await once(gateway.#server.listen(0, "127.0.0.1"), "listening");
-    gateway.url = `http://127.0.0.1:${gateway.#server.address().port}`;
+    gateway.url = `${tls ? "https" : "http"}://127.0.0.1:${gateway.#server.address().port}`;
     gateway.serve("/blank", "text/html", "<!doctype html><title>client</title>");
     return gateway;
   }

@@ -100,13 +100,47 @@ describe.skipIf(skipBrowser())("tokens and refusals", () => {
     await expect.poll(() => tab.stored("steps")).toEqual([]);
   });
 
-  test("a proxy's 404 page is an outage, and erases nothing", async () => {
+  test.each([
+    [404, "text/html", "<h1>No route</h1>"],
+    [401, "text/plain", "Unauthorized"],
+    [404, "application/json", '{"message":"no Route matched with those values"}'],
+    [401, "application/json", '{"message":"Unauthorized"}'],
+    [403, "application/json", '{"message":"Forbidden"}'],
+  ])("a proxy's %s in %s is an outage, and erases nothing", async (status, type, body) => {
     const chat = await world.chat("one");
     const tab = await world.visit(chat, serverFolds);
     world.gateway.sockets = "refuse";
-    world.gateway.serve(`${API}/${chat.id}`, "text/html", "<h1>No route</h1>", { status: 404 });
+    world.gateway.serve(`${API}/${chat.id}`, type, body, { status });
     await tab.reload();
     await tab.until({ connection: "offline", contents: ["one"], error: null });
+    expect(await tab.stored("steps")).toHaveLength(1);
+  });
+
+  test("a token route's error pages are an outage, and the chat opens when it is back", async () => {
+    const chat = await world.chat("one");
+    await world.context.clock.install();
+    const replies = ["<html>502</html>", "Bad Gateway", "", '{"message":"down"}', undefined];
+    const { tab } = await openRenewing(chat, (call) =>
+      call < replies.length ? replies[call] : `${world.server.signToken([chat.id])}\n`,
+    );
+    await expect
+      .poll(() => world.context.clock.fastForward(2000).then(() => tab.state()))
+      .toMatchObject({ connection: "live", contents: ["one"] });
+  });
+
+  test("a page that stalled before it subscribed tries again, also where the server's code is final", async () => {
+    const chat = await world.chat("one");
+    await world.context.clock.install();
+    const sockets = [];
+    await world.context.routeWebSocket(/subscribe/, (socket) => {
+      if (sockets.length > 0) socket.connectToServer();
+      else socket.onMessage(() => sockets.push(socket));
+    });
+    const tab = await world.open(chat, serverFolds);
+    await expect.poll(() => sockets).toHaveLength(1);
+    await world.context.clock.fastForward(10_000);
+    await sockets[0].close({ code: 4400, reason: "no subscribe message within 10s" });
+    await tab.until({ connection: "live", contents: ["one"], error: null });
   });
 
   test("a channel that readers may not follow is rejected, with the server's reason", async () => {

@@ -39,7 +39,7 @@ describe.skipIf(skipBrowser())("attempts, the composer and Retry", () => {
     expect(await button(page, "Back to latest").count()).toBe(0);
   });
 
-  test("a new message leaves the branch in view, and a fork above it ends the detour", async () => {
+  test("a new message leaves the branch in view, and a fork above it ends the visit", async () => {
     const { chat, fork } = await retriedChat();
     const page = await stage.show(chat);
     await button(page, "Previous attempt").click();
@@ -58,7 +58,7 @@ describe.skipIf(skipBrowser())("attempts, the composer and Retry", () => {
 
   test("a branch that fails to load says so, and can be asked for again", async () => {
     const page = await stage.show((await retriedChat()).chat);
-    await page.route("**/branches?*", (route) => route.abort());
+    await page.route("**/attempts?*", (route) => route.abort());
     await button(page, "Previous attempt").click();
     await page.getByText("could not be loaded").waitFor();
     await expectAttempt(page, 3);

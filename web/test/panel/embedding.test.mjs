@@ -32,7 +32,7 @@ describe.skipIf(skipBrowser())("embedding", () => {
     const scripts = [];
     const prepare = (fresh) =>
       fresh.route(/\.js$/, (route) => {
-        if (/\/(highlight|folder)-/.test(route.request().url())) return;
+        if (/\/(highlight|fold-worker)-/.test(route.request().url())) return;
         scripts.push(route.request().url());
         return route.continue();
       });

@@ -22,7 +22,7 @@ export const frameStyles = css`
 
 .body { position: relative; flex: 1 1 540px; min-height: 0; }
 .scroller { position: absolute; inset: 0; overflow: hidden auto; overflow-anchor: none; overscroll-behavior: contain; scrollbar-gutter: stable both-edges; }
-.body:has(+ .composer)::after {
+.body:has(~ .composer)::after {
   content: ""; position: absolute; inset: auto 12px 0; height: 12px; pointer-events: none;
   background: linear-gradient(transparent, var(--_background));
 }
@@ -49,24 +49,10 @@ export const frameStyles = css`
 .jump:not([aria-label]) { padding-inline-end: 14px; color: var(--_accent); }
 .jump:hover { background: var(--_surface); }
 
-.composer {
-  display: flex; flex: none; align-items: end; gap: 8px; width: min(100% - 24px, var(--_width) - 16px); margin: 0 auto 12px;
-  padding: 8px; border: 1px solid var(--_border); border-radius: calc(var(--_radius) * 2);
-  background: color-mix(in srgb, var(--_surface) 40%, var(--_background)); box-shadow: var(--_shadow);
-}
-.composer:has(textarea:focus) { border-color: color-mix(in srgb, var(--_accent) 60%, var(--_border)); }
-.composer textarea { flex: 1; min-width: 0; max-height: min(220px, 30vh); padding: 5px 10px; outline: 0; resize: none; field-sizing: content; }
-.composer button {
-  display: grid; flex: none; place-items: center; width: 34px; height: 34px; border-radius: 50%; outline-offset: 2px;
-  background: var(--_accent); color: var(--_background); transition: background 0.15s;
-}
-.composer button .icon { width: 18px; height: 18px; stroke-width: 2.2; }
-.composer :placeholder-shown + button { background: var(--_hover); color: var(--_muted); cursor: default; }
-
 .announcer { position: absolute; width: 1px; height: 1px; overflow: hidden; clip-path: inset(50%); }
 
 /* Safari on a phone zooms in on a field with smaller text. */
-@media (pointer: coarse) { .composer textarea, .search input { font-size: 16px; } }
+@media (pointer: coarse) { .search input { font-size: 16px; } }
 @keyframes pulse { 50% { opacity: 0.3; } }
 @keyframes spin { to { rotate: 1turn; } }
 @keyframes appear { from { opacity: 0; } }

@@ -1,0 +1,172 @@
+import { html, nothing, type TemplateResult } from "lit";
+import { ArrowDown, GitBranch, TriangleAlert } from "lucide";
+import { type Chat, type ChatError, Conversation } from "../client/index.ts";
+import { composerView } from "./composer.ts";
+import { Controls, type SendEvent } from "./controls.ts";
+import { Dock } from "./dock.ts";
+import type { Attempts } from "./host.ts";
+import { icon } from "./icon.ts";
+import type { Outbox } from "./outbox.ts";
+import type { ChatfoldPanel } from "./panel.ts";
+import { type Status, statusOf } from "./status.ts";
+import { emptyView, errorView } from "./status-view.ts";
+import { Transcript } from "./transcript.ts";
+import type { Words } from "./words.ts";
+
+/** What a chat's view needs of the element besides its public properties. */
+export interface ChatViewHost {
+  words(): Words;
+  emit(type: SendEvent, text: string, forkThreadTs: string | null): boolean;
+}
+
+/** All that the panel shows below its header, for one connection to one chat. */
+export class ChatView {
+  readonly chat: Chat;
+  readonly transcript: Transcript;
+  readonly #panel: ChatfoldPanel;
+  readonly #outbox: Outbox;
+  readonly #conversation: Conversation;
+  readonly #controls: Controls;
+  readonly #dock: Dock;
+  #attemptFailed = false;
+
+  constructor(chat: Chat, outbox: Outbox, panel: ChatfoldPanel, { words, emit }: ChatViewHost) {
+    const requestUpdate = () => panel.requestUpdate();
+    this.chat = chat;
+    this.#panel = panel;
+    this.#outbox = outbox;
+    this.#conversation = new Conversation(chat);
+    this.#conversation.subscribe(requestUpdate);
+    this.#controls = new Controls(chat, this.#conversation, {
+      words,
+      emit,
+      requestUpdate,
+      isEnabled: () => panel.composer,
+      moveFocus: () => this.#moveFocus(),
+      followChat: () => this.#followChat(),
+      edited: (id, text, before) => outbox.keepUntilSaved(id, text, before),
+    });
+    this.#dock = new Dock(this.#controls, requestUpdate);
+    this.transcript = new Transcript({
+      words,
+      requestUpdate,
+      toolViews: () => panel.toolViews,
+      attachment: (id) => chat.attachment(id),
+      attemptsAt: (_, position) => this.#attemptsAt(position),
+      retryOf: (message, previous) => this.#controls.retryOf(message, previous),
+      editOf: (message, previous) => this.#controls.editOf(message, previous),
+    });
+  }
+
+  get status(): Status | undefined {
+    return statusOf(this.chat.state, this.#conversation.state, this.#controls.words);
+  }
+
+  /** Takes in the chat's state and the panel's properties. Call it before each `view`. */
+  sync(): void {
+    this.#conversation.action = this.#panel.action;
+    this.#outbox.follow(this.#controls);
+    this.#syncTranscript();
+  }
+
+  close(): void {
+    this.transcript.close();
+    this.chat.close();
+  }
+
+  /** With an `error`, that is shown in place of the messages. */
+  view(error: ChatError | null): TemplateResult {
+    const { words } = this.#controls;
+    const { state } = this.chat;
+    const { leaf, drafts } = this.#conversation.state;
+    const { list, length, hasUnseen } = this.transcript;
+    const isBusy = this.status?.tone === "working" || this.#controls.isStarting;
+    const showsActivity = isBusy && !leaf && drafts.length === 0 && list.following && length > 0;
+    const warning = (text: string) => html`<div class="notice warning">${icon(TriangleAlert)}${text}</div>`;
+    const moveOn = (move: () => void) => () => {
+      move();
+      this.#followChat();
+      list.scroller.focus({ preventScroll: true });
+    };
+    return html`
+      ${this.transcript.search?.view()}
+      <div aria-live="polite">
+        ${state.incomplete ? warning(words.incomplete) : nothing}
+        ${this.#attemptFailed ? warning(words.attemptFailed) : nothing}
+        ${
+          leaf
+            ? html`<div class="notice">${icon(GitBranch)}${words.otherAttempt}
+                <button type="button" class="text-button" @click=${moveOn(() => this.#conversation.showLatest())}>${words.backToLatest}</button></div>`
+            : nothing
+        }
+      </div>
+      <div class="body ${length > 0 ? "" : "empty"}">
+        ${list.scroller}
+        ${error ? errorView(error, words) : length === 0 ? emptyView(state, words) : nothing}
+        ${showsActivity ? html`<div class="activity" aria-hidden="true"><i></i><i></i><i></i></div>` : nothing}
+        ${
+          list.following
+            ? nothing
+            : html`<button type="button" class="jump" aria-label=${hasUnseen ? nothing : words.jumpToNewest}
+                @click=${moveOn(() => {})}>${icon(ArrowDown)}${hasUnseen ? words.newMessages : nothing}</button>`
+        }
+      </div>
+      ${error ? nothing : this.#dock.view(this.#outbox)}
+      ${this.#panel.composer && !error ? composerView(this.#outbox, this.#controls, this.#acceptedFiles()) : nothing}
+      <div class="announcer" aria-live="polite">${this.transcript.announcement}</div>`;
+  }
+
+  /** Files travel only in an action, since the events carry none. */
+  #acceptedFiles(): string | undefined {
+    const { attachments } = this.#panel;
+    if (!this.#controls.canPost || attachments == null || String(attachments) === "false") return undefined;
+    return String(attachments) === "true" ? "" : String(attachments);
+  }
+
+  #syncTranscript(): void {
+    const { messages, drafts } = this.#conversation.state;
+    this.transcript.sync({ messages, drafts, source: this.chat.state.source });
+  }
+
+  #attemptsAt(position: number): Attempts | undefined {
+    const fork = this.#conversation.forkAt(position);
+    if (!fork) return undefined;
+    const show = (attempt: number) => void this.#showAttempt(fork.leaves[attempt] as string, position);
+    return { shown: fork.index, count: fork.leaves.length, show };
+  }
+
+  async #showAttempt(leaf: string, position: number): Promise<void> {
+    // The transcript must learn of the switch before it is painted, to keep the pressed arrow in its place.
+    const before = this.#conversation.state.leaf;
+    const unsubscribe = this.#conversation.subscribe((state) => {
+      if (state.leaf === before) return;
+      unsubscribe();
+      this.#syncTranscript();
+      void this.transcript.showAttempt(position);
+    });
+    try {
+      await this.#conversation.showAttempt(leaf);
+      this.#attemptFailed = false;
+    } catch {
+      this.#attemptFailed = true;
+    }
+    unsubscribe();
+    this.#panel.requestUpdate();
+  }
+
+  #followChat(): void {
+    if (this.chat.state.connection === "closed") return;
+    this.#attemptFailed = false;
+    this.#syncTranscript();
+    this.transcript.paint();
+    this.transcript.list.follow();
+    this.#panel.requestUpdate();
+  }
+
+  /** On a touch screen, focusing the composer would cover the chat with the keyboard. */
+  #moveFocus(): void {
+    const field = this.#panel.renderRoot.querySelector<HTMLElement>(".composer textarea");
+    const target = field && !matchMedia("(pointer: coarse)").matches ? field : this.transcript.list.scroller;
+    target.focus({ preventScroll: true });
+  }
+}

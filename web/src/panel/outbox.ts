@@ -1,0 +1,151 @@
+import { ActionError, type ChatState, type Message } from "../client/index.ts";
+import { type Controls, reasonOf } from "./controls.ts";
+import { objectionTo, toAttachment } from "./files.ts";
+import { needsApproval } from "./status.ts";
+import type { Words } from "./words.ts";
+
+/** A message that was posted, and has not yet appeared in the chat. */
+interface Posted {
+  /** The action's id, which is also its run's. */
+  readonly id: string;
+  readonly text: string;
+  readonly files: readonly File[];
+  /** The checkpoint of the newest user message before it. */
+  readonly after: string | undefined;
+  /** "unconfirmed" got no acceptance, and "returned" lost its run. In both cases the text is in the composer. */
+  stage: "unconfirmed" | "accepted" | "returned";
+}
+
+/**
+ * What the user is writing in one chat. The text leaves only when the application has accepted it, and comes
+ * back if its run ends without saving it. An outbox outlives its chat's connection.
+ */
+export class Outbox {
+  text = "";
+  files: readonly File[] = [];
+  /** Why the text is still here. It lasts until the next try. */
+  notice = "";
+  posting = false;
+  /** Set while the message waits for the agent to finish, with the attempt that it is to continue. */
+  #queued: { readonly leaf: string | null } | undefined;
+  #posted: Posted | undefined;
+  readonly #changed: () => void;
+
+  constructor(changed: () => void) {
+    this.#changed = changed;
+  }
+
+  get isQueued(): boolean {
+    return this.#queued !== undefined;
+  }
+
+  /** Typing takes a message out of the queue, or it would be sent in mid-word. */
+  type(text: string): void {
+    this.text = text;
+    if (this.#queued || (this.notice && !text)) this.#stay("");
+  }
+
+  attach(files: Iterable<File>, accept: string, words: Words): void {
+    const objections = new Set<string>();
+    for (const file of files) {
+      const objection = objectionTo(file, this.files, accept, words);
+      if (objection) objections.add(objection);
+      else this.files = [...this.files, file];
+    }
+    this.#stay([...objections].join(" "));
+  }
+
+  detach(file: File): void {
+    this.files = this.files.filter((other) => other !== file);
+    this.#stay("");
+  }
+
+  async submit(controls: Controls): Promise<void> {
+    const { text, files } = this;
+    const { words, conversation, chat } = controls;
+    const { run } = chat.state;
+    const { leaf } = conversation.state;
+    if (this.posting || (!text.trim() && files.length === 0)) return;
+    if (controls.isWorking) {
+      this.#stay(words.queued);
+      this.#queued = { leaf };
+      return;
+    }
+    if (controls.canPost && run?.state === "waiting" && !leaf) {
+      return this.#stay(needsApproval(run) ? words.decideFirst : words.answerFirst);
+    }
+    this.#stay("");
+    if (!controls.announce("chatfold-send", text, leaf)) return;
+    if (!controls.canPost) return this.#remove({ text, files });
+
+    const after = lastUserMessage(chat.state)?.thread_ts;
+    this.posting = true;
+    try {
+      const attachments = await Promise.all(files.map(toAttachment));
+      const id = await controls.start(() => conversation.send(text, attachments));
+      this.#posted = { id, text, files, after, stage: "accepted" };
+      this.#remove({ text, files });
+    } catch (error) {
+      const wasPosted = error instanceof ActionError;
+      if (wasPosted) this.#posted = { id: error.id, text, files, after, stage: "unconfirmed" };
+      this.#stay(words.notSent(wasPosted ? reasonOf(error, words) : words.fileUnreadable));
+    } finally {
+      this.posting = false;
+    }
+  }
+
+  /** Keeps the text of an accepted edit, so that it too comes back if its run does not save it. */
+  keepUntilSaved(id: string, text: string, before: ChatState): void {
+    this.#posted = { id, text, files: [], after: lastUserMessage(before)?.thread_ts, stage: "accepted" };
+  }
+
+  /** Call it whenever the chat or its controls have changed. */
+  follow(controls: Controls): void {
+    const { state } = controls.chat;
+    if (state.source !== "live") return;
+    if (this.#posted) this.#followPosted(this.#posted, state, controls.words);
+    if (!this.#queued || controls.isWorking) return;
+
+    const { words, conversation } = controls;
+    const broke = state.run?.state === "failed" || state.run?.state === "lost";
+    if (broke || this.#queued.leaf !== conversation.state.leaf) this.#stay(words.notSent(""));
+    else void this.submit(controls);
+  }
+
+  #followPosted(posted: Posted, state: ChatState, words: Words): void {
+    const run = state.run?.id === posted.id ? state.run : undefined;
+    if (posted.stage === "unconfirmed") {
+      if (!run) return;
+      posted.stage = "accepted"; // Only the reply was lost.
+      this.#remove(posted);
+    }
+    const newest = lastUserMessage(state);
+    if (newest?.thread_ts !== posted.after) {
+      // Retry can bring the message of a failed run into the chat after all.
+      if (posted.stage === "returned" && newest?.content === posted.text) this.#remove(posted);
+      this.#posted = undefined;
+    } else if (posted.stage === "accepted" && run && ["failed", "lost", "stopped"].includes(run.state)) {
+      posted.stage = "returned";
+      this.text = this.text ? `${posted.text}\n${this.text}` : posted.text;
+      this.files = [...posted.files, ...this.files];
+      this.#stay(words.notSent(""));
+    }
+  }
+
+  /** Takes a sent message out, and leaves what was typed after it. */
+  #remove({ text, files }: Pick<Posted, "text" | "files">): void {
+    if (this.text.startsWith(text)) this.text = this.text.slice(text.length).trimStart();
+    this.files = this.files.filter((file) => !files.includes(file));
+    this.#stay("");
+  }
+
+  #stay(notice: string): void {
+    this.#queued = undefined;
+    this.notice = notice;
+    this.#changed();
+  }
+}
+
+function lastUserMessage({ messages }: ChatState): Message | undefined {
+  return messages.findLast((message) => message.message_type === "user");
+}
