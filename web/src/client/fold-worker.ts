@@ -1,5 +1,6 @@
+import { type Steps, sharedSteps } from "./history.ts";
 import { parseExact } from "./json.ts";
-import { batches, type FoldedItem, type Step, sharedSteps, toStep } from "./steps.ts";
+import { batches, type FoldedItem, type Step, toStep } from "./steps.ts";
 import { finishesWithin } from "./time.ts";
 import type { Answer, Call } from "./worker.ts";
 
@@ -17,11 +18,7 @@ export class FoldWorker {
   readonly #held: Step[] = [];
 
   /** Starts a worker that holds `history`, and lives until `signal` aborts. */
-  static async start(
-    module: WebAssembly.Module,
-    history: readonly Step[],
-    signal: AbortSignal,
-  ): Promise<FoldWorker> {
+  static async start(module: WebAssembly.Module, history: Steps, signal: AbortSignal): Promise<FoldWorker> {
     signal.throwIfAborted();
     const url = URL.createObjectURL(new Blob([WORKER_SOURCE], { type: "text/javascript" }));
     try {
@@ -39,7 +36,7 @@ export class FoldWorker {
     signal.addEventListener("abort", () => this.#worker.terminate());
   }
 
-  async fold(history: readonly Step[], update: string): Promise<Step[]> {
+  async fold(history: Steps, update: string): Promise<Step[]> {
     await this.#hold(history);
     const items = parseExact<FoldedItem[]>(await this.#call({ method: "apply", input: update }));
     const steps = items.map((item) => toStep(item));
@@ -48,7 +45,7 @@ export class FoldWorker {
   }
 
   /** Brings the module to `history`: it may have missed a rewind, and steps that the server folded. */
-  async #hold(history: readonly Step[]): Promise<void> {
+  async #hold(history: Steps): Promise<void> {
     const keep = sharedSteps(this.#held, history);
     if (keep < this.#held.length) await this.#call({ method: "cut", keep });
     this.#held.length = keep;

@@ -1,4 +1,5 @@
 import type { FoldWorker } from "./fold-worker.ts";
+import type { Steps } from "./history.ts";
 import type { Publisher } from "./publisher.ts";
 import type { Step } from "./steps.ts";
 
@@ -22,13 +23,13 @@ export class Folding {
   }
 
   /** Loads the module in the background, and gives it the history. Later calls do nothing. */
-  start(history: () => readonly Step[]): void {
+  start(history: () => Steps): void {
     if (this.#moduleURL) this.#load(this.#moduleURL, history).catch(() => {});
     this.#moduleURL = undefined;
   }
 
   /** Folds the items of `update`, a socket message, after `history`. */
-  async fold(history: readonly Step[], update: string): Promise<Step[]> {
+  async fold(history: Steps, update: string): Promise<Step[]> {
     try {
       if (!this.#worker) throw new Error("the server sent a blob, but the module is not running");
       return await this.#worker.fold(history, update);
@@ -38,7 +39,7 @@ export class Folding {
     }
   }
 
-  async #load(url: string, history: () => readonly Step[]): Promise<void> {
+  async #load(url: string, history: () => Steps): Promise<void> {
     const { signal } = this.#publisher;
     const [module, { FoldWorker }] = await Promise.all([
       WebAssembly.compileStreaming(fetch(url, { signal })),

@@ -1,6 +1,8 @@
 // Lays folded steps out as messages, so that a page can paint without the module.
+
+import { type Steps, sharedSteps } from "./history.ts";
 import { keepIdentity } from "./identity.ts";
-import { type FoldedItem, type Step, sharedSteps } from "./steps.ts";
+import type { FoldedItem, Step } from "./steps.ts";
 import type { Sync } from "./sync.ts";
 import type { Message } from "./types.ts";
 
@@ -18,7 +20,7 @@ interface Overwritten {
 export class Layout {
   /** The messages that the last `update` added or rewrote. */
   arrived: readonly Message[] = [];
-  #steps: readonly Step[] = [];
+  #steps: Steps = [];
   #alternatives: Sync["alternatives"] = {};
   /** The messages after all of `#steps`. Changed in place, and never handed out. */
   #standing: Message[] = [];

@@ -110,7 +110,7 @@ export class Publisher {
 
   #showSync(sync: Sync, changes: Partial<ChatState>): void {
     const { cursor, incomplete, channelValues } = sync;
-    this.#stats = { ...this.#stats, historyBytes: sync.totals.bytes };
+    this.#stats = { ...this.#stats, historyBytes: sync.steps.bytes };
     const messages = this.#layout.update(sync, this.state.messages);
     this.#drafts.giveWayTo(this.#layout.arrived);
     this.#change({ messages, cursor, incomplete, channelValues, ...this.#present(), ...changes });

@@ -1,6 +1,7 @@
 import type { ChatKey } from "./database.ts";
 import { NO_RUN, type RunNews } from "./drafts.ts";
 import type { Folding } from "./folding.ts";
+import { sharedSteps } from "./history.ts";
 import { equalJSON, parseExact } from "./json.ts";
 import type { Publisher } from "./publisher.ts";
 import { StoredChat } from "./stored-chat.ts";
@@ -81,12 +82,13 @@ export class Replica {
   /** Polling cannot update the stored copy. So a copy with text that the poll lacks, as after a redaction, goes. */
   eraseCopyUnlessIn(polled: readonly Message[]): void {
     void this.#loaded.then(() => {
-      const { steps, totals, channelValues } = this.#sync;
+      const { steps, channelValues } = this.#sync;
       const uncounted = (message: Message | undefined) => ({ ...message, alternative_count: 0 });
       const confirmed =
-        totals.edits === 0 &&
+        steps.edits === 0 &&
         Object.keys(channelValues).every((name) => name === "status") &&
         steps
+          .slice()
           .flatMap((step) => step.item.entries)
           .every((entry, index) => equalJSON(uncounted(entry), uncounted(polled[index])));
       if (!confirmed) void this.#stored?.save(NOTHING);
@@ -104,8 +106,8 @@ export class Replica {
 
   async #commit(sync: Sync): Promise<void> {
     const before = this.#sync.steps;
-    if (before[0] && before[0] !== sync.steps[0]) this.#publisher.count("resets");
-    else if (before.at(-1) !== sync.steps[before.length - 1]) this.#publisher.count("rewinds");
+    const kept = sharedSteps(before, sync.steps);
+    if (kept < before.length) this.#publisher.count(kept === 0 ? "resets" : "rewinds");
     this.#sync = sync;
     this.cursor = sync.cursor;
     this.#unshown = undefined;

@@ -12,10 +12,7 @@ export interface FoldedItem {
   readonly edits?: readonly { readonly index: number; readonly entry: Message }[];
 }
 
-/**
- * Steps never change, and a history only loses or gains steps at its end. So two histories that hold the same
- * object at one index also share every step before it.
- */
+/** Steps never change, so two histories share a step exactly when they hold the same object. */
 export interface Step {
   readonly item: FoldedItem;
   /** The size of the item as JSON. */
@@ -24,36 +21,6 @@ export interface Step {
 
 export function toStep(item: FoldedItem, text = JSON.stringify(item)): Step {
   return { item, bytes: byteLength(text) };
-}
-
-/** Sums over a history's steps. They are kept up to date, so that no update has to visit every step. */
-export interface Totals {
-  readonly bytes: number;
-  readonly edits: number;
-}
-
-export const NO_TOTALS: Totals = { bytes: 0, edits: 0 };
-
-/** `totals` with `steps` added or, with a `sign` of -1, taken away. */
-export function tally(totals: Totals, steps: readonly Step[], sign: 1 | -1 = 1): Totals {
-  let { bytes, edits } = totals;
-  for (const step of steps) {
-    bytes += sign * step.bytes;
-    edits += sign * (step.item.edits?.length ?? 0);
-  }
-  return { bytes, edits };
-}
-
-/** The length of the prefix that two histories share. */
-export function sharedSteps(a: readonly Step[], b: readonly Step[]): number {
-  let low = 0;
-  let high = Math.min(a.length, b.length);
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (a[middle] === b[middle]) low = middle + 1;
-    else high = middle;
-  }
-  return low;
 }
 
 const BATCH_BYTES = 256 * 1024;

@@ -8,10 +8,11 @@ import {
   type Transaction,
   transact,
 } from "./database.ts";
+import { History, sharedSteps } from "./history.ts";
 import { parseExact } from "./json.ts";
 import { standalone } from "./layout.ts";
 import { maySee, type Reader, readerOf } from "./reader.ts";
-import { batches, NO_TOTALS, type Step, sharedSteps, tally, toStep } from "./steps.ts";
+import { batches, type Step, toStep } from "./steps.ts";
 import { NOTHING, type Sync } from "./sync.ts";
 import { planSave, type Trail } from "./trail.ts";
 import type { Cursor } from "./types.ts";
@@ -107,7 +108,6 @@ export class StoredChat {
 
     const newestFirst: Step[][] = [];
     const stepsSoFar = () => newestFirst.toReversed().flat();
-    let totals = NO_TOTALS;
     let painted = false;
     for (let end = record.stepCount; end > 0; ) {
       const start = Math.max(0, end - (newestFirst.length === 0 ? FIRST_READ_STEPS : READ_STEPS));
@@ -116,14 +116,13 @@ export class StoredChat {
       if (texts.length !== end - start) throw new Error("the stored copy lacks steps");
       const steps = texts.map((text) => toStep(parseExact(text), text));
       newestFirst.push(steps);
-      totals = tally(totals, steps);
       end = start;
       if (!painted && end > 0 && steps.some((step) => step.item.entries.length > 0)) {
         painted = true;
-        onNewest({ ...details, totals, steps: [standalone(stepsSoFar())] });
+        onNewest({ ...details, steps: History.of([standalone(stepsSoFar())]) });
       }
     }
-    return { ...details, totals, steps: stepsSoFar() };
+    return { ...details, steps: History.of(stepsSoFar()) };
   }
 
   /** Marks the copy as used, and makes an empty one if there is none. Only this ever creates a copy. */
@@ -178,13 +177,13 @@ export class StoredChat {
     }
   }
 
-  #record({ steps, totals, cursor, ...details }: Sync, trail: Trail): ChatRecord {
+  #record({ steps, cursor, ...details }: Sync, trail: Trail): ChatRecord {
     return {
       key: this.#key,
-      ...(totals.edits > 0 ? { cursor: null, trail: [], withEdits: { cursor, trail } } : { cursor, trail }),
+      ...(steps.edits > 0 ? { cursor: null, trail: [], withEdits: { cursor, trail } } : { cursor, trail }),
       details: JSON.stringify(details),
       stepCount: steps.length,
-      bytes: totals.bytes,
+      bytes: steps.bytes,
       reader: this.#reader,
       usedAt: Date.now(),
     };

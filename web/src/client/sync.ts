@@ -1,11 +1,11 @@
 // The sync state, and how the server's updates change it. Nothing here waits, stores or folds.
-import { type FoldedItem, NO_TOTALS, type Step, type Totals, tally, toStep } from "./steps.ts";
+import { History } from "./history.ts";
+import { type FoldedItem, type Step, toStep } from "./steps.ts";
 import type { Cursor } from "./types.ts";
 
 export interface Sync {
   /** Exactly the steps that `cursor` covers. */
-  readonly steps: readonly Step[];
-  readonly totals: Totals;
+  readonly steps: History;
   readonly cursor: Cursor | null;
   /** The counts above 0, by `thread_ts`. */
   readonly alternatives: Readonly<Record<string, number>>;
@@ -14,8 +14,7 @@ export interface Sync {
 }
 
 export const NOTHING: Sync = {
-  steps: [],
-  totals: NO_TOTALS,
+  steps: History.of([]),
   cursor: null,
   alternatives: {},
   channelValues: {},
@@ -42,16 +41,13 @@ export type PartialUpdate = Omit<Sync, "cursor">;
 /** Starts an update. The result is undefined if it continues from steps that `sync` does not have. */
 export function begin(sync: Sync, keep: number): PartialUpdate | undefined {
   if (!Number.isInteger(keep) || keep < 0 || keep > sync.steps.length) return undefined;
-  const cut = sync.steps.slice(keep);
-  if (cut.length === 0) return sync;
-  return { ...sync, steps: sync.steps.slice(0, keep), totals: tally(sync.totals, cut, -1) };
+  return { ...sync, steps: sync.steps.cut(keep) };
 }
 
 /** Adds a part, whose items came to `steps`. */
 export function extend(update: PartialUpdate, part: Part, steps: readonly Step[]): PartialUpdate {
   return {
-    steps: steps.length > 0 ? update.steps.concat(steps) : update.steps,
-    totals: tally(update.totals, steps),
+    steps: update.steps.concat(steps),
     alternatives: part.alternatives ?? update.alternatives,
     channelValues: part.channel_values ?? update.channelValues,
     incomplete: part.incomplete ?? update.incomplete,

@@ -1,6 +1,6 @@
 // Tabs share one stored copy, and each writes every update to it. The trail lets a tab continue a copy that
 // another has already moved on, where the cursor alone would make it write the whole history again.
-import { sharedSteps } from "./steps.ts";
+import { sharedSteps } from "./history.ts";
 import type { Sync } from "./sync.ts";
 
 /** The copy's latest cursors, newest first, each with how many of its steps the copy still starts with. */

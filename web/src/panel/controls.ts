@@ -97,13 +97,13 @@ export class Controls {
   retryOf(message: Message, previous: Message | undefined): ((event?: UIEvent) => void) | undefined {
     if (!this.#canResend(message, previous) && !this.#canRegenerate(message)) return undefined;
     return (event) => {
+      this.#host.moveFocus();
       // A quick agent has answered by the second click of a double click.
       if ((event?.detail ?? 0) > 1 || this.isStarting || this.#retried === message) return;
       const { messages } = this.conversation.state;
       const question = messages.slice(0, messages.indexOf(message) + 1).findLast(isUser) ?? message;
       if (!this.announce("chatfold-retry", proseOf(question.content) ?? "", question.parent_ts ?? null))
         return;
-      this.#host.moveFocus();
       if (this.canPost) void this.#tryStart(() => this.conversation.retry(message));
       else this.#ignoreRepeats(message);
     };
@@ -137,9 +137,8 @@ export class Controls {
   }
 
   resume(run: string): void {
-    if (this.isStarting) return;
     this.#host.moveFocus();
-    void this.#tryStart(() => this.conversation.resume(run));
+    if (!this.isStarting) void this.#tryStart(() => this.conversation.resume(run));
   }
 
   stop(): void {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { renewalDelay } from "../../src/client/credentials.ts";
+import { History } from "../../src/client/history.ts";
 import { Layout } from "../../src/client/layout.ts";
-import { NO_TOTALS, tally } from "../../src/client/steps.ts";
 import { begin, extend, finish, foldedSteps, NOTHING } from "../../src/client/sync.ts";
 import { retryDelay } from "../../src/client/time.ts";
 import { planSave } from "../../src/client/trail.ts";
@@ -92,7 +92,11 @@ function applyParts(sync, parts) {
   return parts.reduce((draft, part) => extend(draft, part, foldedSteps(part)), begin(sync, parts[0].keep));
 }
 
-const ids = (steps) => steps.map((step) => step.item.blob_id).join();
+const ids = (steps) =>
+  steps
+    .slice()
+    .map((step) => step.item.blob_id)
+    .join();
 
 describe("sync", () => {
   test("tabs that lag, lose updates halfway, reload and share one copy all end with the server's history", () => {
@@ -119,11 +123,12 @@ describe("sync", () => {
           const before = tab.messages;
           tab.messages = tab.layout.update(tab.sync, before);
           expect(tab.messages, where).toEqual(server.messages());
-          expect(tab.sync.totals, where).toEqual(tally(NO_TOTALS, tab.sync.steps));
+          const { bytes, edits } = History.of(tab.sync.steps.slice());
+          expect(tab.sync.steps, where).toMatchObject({ bytes, edits });
           expectIdentityKept(before, tab.messages, where);
         } else if (action < 10) {
           const { keep, trail } = planSave(copy.trail, tab.saved, tab.sync);
-          const steps = [...copy.sync.steps.slice(0, keep), ...structuredClone(tab.sync.steps.slice(keep))];
+          const steps = copy.sync.steps.cut(keep).concat(structuredClone(tab.sync.steps.slice(keep)));
           copy = { sync: { ...tab.sync, steps }, trail };
           tab.saved = tab.sync;
           expect(ids(steps), where).toBe(tab.sync.cursor?.digest ?? "");
@@ -131,7 +136,10 @@ describe("sync", () => {
           applyParts(tab.sync, server.update(tab.sync.cursor).slice(0, 1));
           expect(ids(tab.sync.steps), where).toBe(tab.sync.cursor?.digest ?? "");
         } else {
-          tab.sync = tab.saved = structuredClone(copy.sync);
+          tab.sync = tab.saved = {
+            ...copy.sync,
+            steps: History.of(structuredClone(copy.sync.steps.slice())),
+          };
           tab.messages = [];
         }
       }
