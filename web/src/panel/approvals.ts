@@ -96,7 +96,7 @@ export class Approvals {
       else if (card.text.trim()) decide({ type: "respond", message: card.text });
     };
     const labels = { answer: words.answerField, reason: words.reasonField, arguments: words.argumentsField };
-    return html`<form @submit=${submit} @click=${keepFocus} aria-busy=${isStarting}>
+    return html`<form @submit=${submit} @click=${moveOn} aria-busy=${isStarting}>
       ${
         field && !(request && decision)
           ? html`<textarea class=${field} rows="1" dir=${field === "arguments" ? "ltr" : "auto"} aria-label=${labels[field]}
@@ -179,13 +179,19 @@ function detailsView(details: unknown): unknown {
   return html`<dl>${fields.map(([name, value]) => html`<dt>${name}</dt><dd><pre>${textOf(value ?? "null")}</pre></dd>`)}</dl>`;
 }
 
-/** A pressed button often gives way to others. The focus then goes to the card's field, or its first button. */
-function keepFocus(event: Event): void {
+/**
+ * A pressed button often gives way to others. The focus then goes to the card's field, or its first button, and
+ * once the card is decided, the next one comes into view.
+ */
+function moveOn(event: Event): void {
   const form = event.currentTarget as HTMLFormElement;
   const root = form.getRootNode() as ShadowRoot;
   if (!(event.target instanceof HTMLButtonElement)) return;
   requestAnimationFrame(() => {
     const movedAway = root.activeElement && !form.contains(root.activeElement);
-    if (!movedAway) form.querySelector<HTMLElement>("textarea, button")?.focus();
+    if (movedAway) return;
+    form.querySelector<HTMLElement>("textarea, button")?.focus();
+    const isDecided = form.querySelector(".badge");
+    if (isDecided) root.querySelector(".ask:not(:has(.badge))")?.scrollIntoView({ block: "nearest" });
   });
 }

@@ -6,6 +6,8 @@ import { isComposing } from "./editor.ts";
 import { icon } from "./icon.ts";
 import type { Outbox } from "./outbox.ts";
 
+const MAX_ROWS = 8;
+
 /** `accept` lists the kinds of files that may be attached, as for a file input. Undefined allows none. */
 export function composerView(outbox: Outbox, controls: Controls, accept: string | undefined): TemplateResult {
   const { words, chat, conversation } = controls;
@@ -18,6 +20,11 @@ export function composerView(outbox: Outbox, controls: Controls, accept: string 
     event.preventDefault();
     fieldOf(event)?.focus();
     void outbox.submit(controls);
+  }
+  function type(event: Event) {
+    const field = event.target as HTMLTextAreaElement;
+    field.rows = rowsFor(field.value);
+    outbox.type(field.value);
   }
   function take(event: Event, data: DataTransfer | null) {
     // Office programs put a picture of the copied text beside the text.
@@ -44,10 +51,10 @@ export function composerView(outbox: Outbox, controls: Controls, accept: string 
     @paste=${(event: ClipboardEvent) => take(event, event.clipboardData)}
     @drop=${(event: DragEvent) => take(event, event.dataTransfer)}>
     ${outbox.files.length > 0 ? html`<ul class="files">${outbox.files.map(chip)}</ul>` : nothing}
-    <textarea name="text" rows="1" dir="auto" aria-label=${words.messageField} enterkeyhint="send"
+    <textarea name="text" .rows=${live(rowsFor(outbox.text))} dir="auto" aria-label=${words.messageField} enterkeyhint="send"
       placeholder=${conversation.state.leaf ? words.attemptPlaceholder : words.placeholder}
       .value=${live(outbox.text)} @keydown=${submitOnEnter}
-      @input=${(event: Event) => outbox.type((event.target as HTMLTextAreaElement).value)}></textarea>
+      @input=${type}></textarea>
     ${
       accept === undefined
         ? nothing
@@ -62,6 +69,11 @@ export function composerView(outbox: Outbox, controls: Controls, accept: string 
         : nothing
     }
   </form>`;
+}
+
+/** For browsers without `field-sizing`, where the field would not grow. */
+function rowsFor(text: string): number {
+  return text.split("\n", MAX_ROWS).length;
 }
 
 function openPicker(event: Event): void {

@@ -101,12 +101,14 @@ export class Outbox {
 
   /** Call it whenever the chat or its controls have changed. */
   follow(controls: Controls): void {
-    const { state } = controls.chat;
+    const { chat, words, conversation } = controls;
+    const { state } = chat;
     if (state.source !== "live") return;
-    if (this.#posted) this.#followPosted(this.#posted, state, controls.words);
+    if (this.#posted) this.#followPosted(this.#posted, state, words);
+    const askedToDecide = this.notice === words.decideFirst || this.notice === words.answerFirst;
+    if (askedToDecide && state.run?.state !== "waiting") this.#stay(words.notSent(""));
     if (!this.#queued || controls.isWorking) return;
 
-    const { words, conversation } = controls;
     const broke = state.run?.state === "failed" || state.run?.state === "lost";
     if (broke || this.#queued.leaf !== conversation.state.leaf) this.#stay(words.notSent(""));
     else void this.submit(controls);

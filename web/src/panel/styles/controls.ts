@@ -3,7 +3,7 @@ import { css } from "lit";
 /** The composer, and the cards and notices above it. */
 export const controlStyles = css`
 .dock, .composer { flex: none; width: min(100% - 24px, var(--_width) - 16px); margin-inline: auto; }
-.cards { max-height: 55%; margin-bottom: 8px; overflow: hidden auto; overscroll-behavior: contain; border-radius: var(--_radius); }
+.cards { max-height: 55%; margin-bottom: 8px; overflow: hidden auto; overscroll-behavior: contain; }
 
 .note {
   display: flex; align-items: center; gap: 8px; margin-bottom: 8px; padding: 6px 12px; border-radius: var(--_radius);
@@ -27,6 +27,7 @@ export const controlStyles = css`
 .ask strong { font-weight: 600; }
 .ask code, .ask pre, .ask dt, .ask .arguments { font: 12.5px / 1.6 var(--_mono); }
 .ask code, .ask pre, .ask p, .ask dt { margin: 0; padding: 0; white-space: pre-wrap; overflow-wrap: anywhere; }
+.ask code { padding: 0 6px; }
 .ask > dl, .ask > pre { margin: 0; padding: 8px 12px; border-radius: 8px; background: var(--_surface); }
 .ask dl { display: grid; grid-template-columns: fit-content(35%) minmax(0, 1fr); gap: 2px 12px; }
 .ask dt { color: var(--_muted); }
