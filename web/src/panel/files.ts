@@ -2,8 +2,9 @@
 import type { Attachment } from "../client/index.ts";
 import type { Words } from "./words.ts";
 
+/** What the savers take with one message. */
 const MAX_FILES = 10;
-const MAX_FILE_MIB = 5;
+const MAX_TOTAL_MIB = 5;
 
 /** Why `file` cannot join `others`, if it cannot. `accept` is written as for a file input. */
 export function objectionTo(
@@ -13,7 +14,8 @@ export function objectionTo(
   words: Words,
 ): string | undefined {
   if (!accepts(accept, file)) return words.fileNotAllowed(file.name);
-  if (file.size > MAX_FILE_MIB * 1024 * 1024) return words.fileTooLarge(file.name, MAX_FILE_MIB);
+  const bytes = others.reduce((sum, { size }) => sum + size, file.size);
+  if (bytes > MAX_TOTAL_MIB * 1024 * 1024) return words.fileTooLarge(file.name, MAX_TOTAL_MIB);
   if (others.length >= MAX_FILES) return words.tooManyFiles(MAX_FILES);
   return undefined;
 }

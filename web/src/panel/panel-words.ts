@@ -33,7 +33,8 @@ export const PANEL_WORDS = {
   attach: "Attach files",
   removeFile: (name: string) => `Remove ${name}`,
   fileNotAllowed: (name: string) => `${name} is not a kind of file that can be attached here.`,
-  fileTooLarge: (name: string, megabytes: number) => `${name} is larger than ${megabytes} MB.`,
+  fileTooLarge: (name: string, megabytes: number) =>
+    `${name} is too large. A message can have ${megabytes} MB of files.`,
   tooManyFiles: (count: number) => `A message can have ${count} files at most.`,
   fileUnreadable: "A file could not be read. Remove it, and attach it again.",
 

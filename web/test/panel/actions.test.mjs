@@ -160,9 +160,9 @@ describe.skipIf(skipBrowser())("a panel with an action", () => {
       file("a.TXT", "text/plain"),
       file("b.png", "image/png"),
       file("run.exe", "application/x-msdownload"),
-      file("huge.png", "image/png", 5 * 1024 * 1024 + 1),
+      file("huge.png", "image/png", 5 * 1024 * 1024 - 5),
     ]);
-    await notices(page).toMatch(/run.exe is not a kind .* huge.png is larger than 5 MB/);
+    await notices(page).toMatch(/run.exe is not a kind .* huge.png is too large/);
     await button(page, "Remove b.png").click();
     await composerOf(page).evaluate((field) => {
       const clipboardData = new DataTransfer();

@@ -44,10 +44,17 @@ describe.skipIf(skipBrowser())("attempts, the composer and Retry", () => {
     const page = await stage.show(chat);
     await button(page, "Previous attempt").click();
     await expectAttempt(page, 2);
+    await page.evaluate(() =>
+      addEventListener("chatfold-state", ({ detail }) => {
+        window.latestStatus = detail.channelValues.status;
+      }),
+    );
     await chat.append([message("agent", "Later")], { channels: { status: "Execution" } });
-    await page.getByText("Working").waitFor();
+    await page.waitForFunction(() => window.latestStatus === "Execution");
     await expectAttempt(page, 2);
+    expect(await page.getByText("Working").count()).toBe(0);
     await button(page, "Back to latest").click();
+    await page.getByText("Working").waitFor();
     await page.locator("article", { hasText: "Later" }).waitFor();
 
     await button(page, "Previous attempt").click();
