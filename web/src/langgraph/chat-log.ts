@@ -43,7 +43,11 @@ export interface Witness {
   readonly nodes: { topLevel(): string[]; isComplete: boolean };
   /** Whether `restore` knows of every message that was said. */
   readonly sawAll: boolean;
-  restore(messages: BaseMessage[], before: Shown, options: { skippedSteps: boolean }): BaseMessage[];
+  restore(
+    messages: BaseMessage[],
+    before: Shown,
+    options: { skippedSteps: boolean; closesTurn: boolean },
+  ): BaseMessage[];
   draftOf(message: BaseMessage): string | undefined;
 }
 
@@ -137,20 +141,26 @@ export class ChatLog {
         before.digests.size === 0 ? latestReplies(await this.#writtenWhileHeld(arriving)) : before.held;
       before = confirmed({ ...before, held }, standing);
     }
+    const closesTurn = fieldsOf(metadata)[CLOSES_TURN] === true;
     const saved =
       whole ??
       applyWrites(
         before.held.map(({ message }) => message),
         written,
       );
-    const messages = witness?.restore(saved, before, { skippedSteps: skippedSteps(before, number) }) ?? saved;
+    const messages =
+      witness?.restore(saved, before, { skippedSteps: skippedSteps(before, number), closesTurn }) ?? saved;
     const step = {
       messages,
       isWhole: whole !== undefined,
       next,
       number,
-      abandons: next.includes(START) || fieldsOf(metadata)[CLOSES_TURN] === true,
-      nodes: [...Object.keys(checkpoint.versions_seen), ...(witness?.nodes.topLevel() ?? [])],
+      isUpdate: fieldsOf(metadata).source === "update",
+      abandons: next.includes(START) || closesTurn,
+      nodes: [
+        ...Object.keys(checkpoint.versions_seen),
+        ...(witness?.nodes.topLevel() ?? this.guardrails.declared()),
+      ],
       knowsAllNodes: witness?.nodes.isComplete ?? false,
       injected: witness?.injected,
       unchecked: witness?.unchecked,

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import {
   BaseCheckpointSaver,
@@ -115,20 +114,12 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
    * Makes a run of your own call of a graph, which must be given `config`. It resolves to the call's result, or to
    * undefined if a reader stopped it. With `agent`, it knows all of the graph's guardrails from the start.
    */
-  async run<Result>(
+  run<Result>(
     threadId: string,
     call: (config: RunnableConfig) => Result | Promise<Result>,
     options: RunOptions & { agent?: Agent } = {},
   ): Promise<Result | undefined> {
-    const thread = { threadId, workflow: await this.#threads.ensure(threadId) };
-    const run = await this.#runs.begin(
-      thread,
-      { id: randomUUID(), agent: options.agent as Graph | undefined },
-      options,
-    );
-    const outcome = run && (await this.#runs.execute(run, call, options));
-    if (outcome?.state === "failed") throw outcome.error;
-    return outcome?.result;
+    return this.#runs.around(threadId, call, { ...options, agent: options.agent as Graph | undefined });
   }
 
   /** A thread's workflow and a reader token for it. A thread that has not begun gets an empty chat. */

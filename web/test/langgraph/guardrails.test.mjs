@@ -25,6 +25,8 @@ const censor = ({ messages }) => ({
   messages: [new AIMessage({ id: messages.at(-1).id, content: "Censored" })],
 });
 
+const speaking = (model) => async () => ({ messages: [await model.invoke("a")] });
+
 const DRIVERS = {
   handle: (chat, text, config) => chat.say(text, { config }),
   run(chat, text, more) {
@@ -73,10 +75,14 @@ describe.each(Object.keys(DRIVERS))("under %s", (driver) => {
       (model) => ({ model, tools, middleware: [createMiddleware({ name: "Guard", afterAgent: censor })] }),
     ],
     [
-      "a declared node",
+      "a node that is named as one",
+      (model) => (saver) => lineGraph(saver, { nodes: { speak: speaking(model), censor } }),
+    ],
+    [
+      "a declared node, some steps later",
       (model) => (saver) =>
-        lineGraph(saver, { nodes: { speak: async () => ({ messages: [await model.invoke("a")] }), censor } }),
-      { guardrails: { censor: true } },
+        lineGraph(saver, { nodes: { speak: speaking(model), log: () => ({}), review: censor } }),
+      { guardrails: { review: true } },
     ],
   ])("a guardrail in %s sees an answer first", async (_, buildWith, options) => {
     const spoken = gate();

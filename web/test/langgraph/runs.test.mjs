@@ -1,5 +1,5 @@
 // A turn while it runs: drafts, Stop and failures.
-import { AIMessage } from "@langchain/core/messages";
+import { AIMessage, ToolMessage } from "@langchain/core/messages";
 import { createAgent, summarizationMiddleware } from "langchain";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
@@ -364,4 +364,48 @@ test("a redaction during a run is not undone by it, and Retry goes on without th
   expect(JSON.stringify(await context.server.request("GET", `/${chat.workflow}/checkpoints`))).not.toContain(
     "hunter2",
   );
+});
+
+test("after a failure, saver.run closes open calls before a new message, and not before a resume", async () => {
+  let failures = 2;
+  const act = ({ messages }) => {
+    if (failures-- > 0) throw new Error("down");
+    return { messages: [new ToolMessage({ tool_call_id: messages.at(-1).tool_calls[0].id, content: "ok" })] };
+  };
+  const chat = await openChat(context, (saver) =>
+    lineGraph(saver, { nodes: { speak: speaker(openAi(() => call("t"))), act } }),
+  );
+  const run = (input) => {
+    const { saver, agent } = chat.process();
+    return saver.run(chat.threadId, (config) => agent.invoke(input, config));
+  };
+  for (const text of ["a", "b"]) await expect(run(say(text))).rejects.toThrow("down");
+  await run(null);
+
+  const calling = "agent: Calling `t`";
+  expect(await chat.lines()).toEqual([
+    "user: a",
+    calling,
+    expect.stringMatching(/^tool \(cancelled\)/),
+    "user: b",
+    calling,
+    "tool: ok",
+  ]);
+});
+
+test("a subgraph that fails keeps what it said, and the next message closes its calls", async () => {
+  const fail = () => Promise.reject(new Error("down"));
+  const sub = lineGraph(undefined, {
+    nodes: { speak: speaker(openAi(() => ["Trying", ...call("t")])), fail },
+  });
+  const chat = await openChat(context, (saver) => lineGraph(saver, { nodes: { sub } }));
+  for (const text of ["a", "b"]) expect(await chat.say(text)).toBe("failed");
+
+  expect(await chat.lines()).toEqual([
+    "user: a",
+    "agent: Trying",
+    expect.stringMatching(/^tool \(cancelled\)/),
+    "user: b",
+    "agent: Trying",
+  ]);
 });

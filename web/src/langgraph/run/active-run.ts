@@ -5,13 +5,16 @@ import type { ChatLog, Witness } from "../chat-log.ts";
 import { ChatfoldError, hasCode } from "../error.ts";
 import type { Entry } from "../transcript/entry.ts";
 import { fieldsOf } from "../transcript/fields.ts";
+import { toolCallsOf } from "../transcript/message.ts";
 import { bodyOf } from "../transcript/parts.ts";
 import type { Shown } from "../transcript/shown.ts";
 import { nextNodes, START } from "../transcript/steps.ts";
+import { cancellation } from "./closing.ts";
 import type { Lease } from "./draft-sender.ts";
 import { Drafts } from "./drafts.ts";
 import { forReaders } from "./interrupts.ts";
 import { type Graph, KnownNodes } from "./lookahead.ts";
+import { Recorder } from "./recorder.ts";
 import type { DraftReply, Interrupt } from "./routes.ts";
 import { Watcher } from "./watcher.ts";
 
@@ -43,9 +46,10 @@ export class ActiveRun implements Lease, Witness {
   readonly workflow: number;
   readonly drafts = new Drafts();
   readonly nodes: KnownNodes;
+  readonly recorder: Recorder;
   readonly watcher: Watcher;
   readonly unchecked = new Set<string>();
-  /** Messages for the chat alone, which its next checkpoint adds at the end. */
+  /** Messages for the chat alone, which the checkpoint that closes its turn adds. */
   readonly forChatOnly: BaseMessage[] = [];
   halt: Halt | undefined;
   /** The top-level checkpoint that it last wrote or, before that, read. */
@@ -67,15 +71,9 @@ export class ActiveRun implements Lease, Witness {
     this.nodes = new KnownNodes(chat.guardrails, agent);
     this.#followsLostRun = followsLostRun;
     const { channel, reasoning, guardrails } = chat;
-    const options = {
-      threadId: this.threadId,
-      channel,
-      reasoning,
-      guardrails,
-      drafts,
-      nodes: this.nodes,
-      signal: this.signal,
-    };
+    this.recorder = new Recorder(channel, guardrails, this.nodes);
+    const { nodes, recorder, signal } = this;
+    const options = { threadId: this.threadId, reasoning, drafts, nodes, recorder, signal };
     this.watcher = new Watcher(this.drafts, options);
   }
 
@@ -90,11 +88,11 @@ export class ActiveRun implements Lease, Witness {
   }
 
   get injected(): ReadonlySet<string> {
-    return this.watcher.injected;
+    return this.recorder.injected;
   }
 
   get sawAll(): boolean {
-    return this.watcher.journal.top.said.size > 0 && !this.watcher.missedSome && !this.#followsLostRun;
+    return this.recorder.sawAll && !this.#followsLostRun;
   }
 
   get interrupts(): Interrupt[] {
@@ -129,6 +127,7 @@ export class ActiveRun implements Lease, Witness {
   }
 
   hear({ stop, ended }: DraftReply): void {
+    if (this.#isSealed) return;
     if (ended) this.#cutOff({ kind: "gone", error: runEnded() });
     else if (stop) this.#cutOff({ kind: "stop" });
   }
@@ -163,8 +162,8 @@ export class ActiveRun implements Lease, Witness {
   noteRead({ config, checkpoint }: CheckpointTuple): void {
     const namespace: string = config.configurable?.checkpoint_ns ?? "";
     this.nodes.add(namespace, Object.keys(checkpoint.versions_seen));
-    if (namespace) this.watcher.resumed.add(namespace);
-    else this.head ??= { id: checkpoint.id, next: nextNodes(checkpoint.channel_values) };
+    this.recorder.noteLoaded(namespace, checkpoint.channel_values);
+    if (!namespace) this.head ??= { id: checkpoint.id, next: nextNodes(checkpoint.channel_values) };
   }
 
   /** For the pending writes of a top-level task, which has its subgraphs' interrupts too. */
@@ -179,15 +178,25 @@ export class ActiveRun implements Lease, Witness {
 
   noteStored(head: { id: string; next: string[] }, shown: Shown, entries: Entry[]): void {
     this.head = head;
-    this.watcher.journal.settle(entries.map((entry) => entry.message_id));
+    this.recorder.journal.settle(entries.map((entry) => entry.message_id));
     const replaced = new Set(entries.flatMap((entry) => entry.chatfold?.draft ?? []));
     this.watcher.stepStored(shown.step ?? -1, replaced, { holdsBack: shown.held.length > 0 });
     if (!head.next.includes(START)) this.onInputStored();
   }
 
-  restore(messages: BaseMessage[], before: Shown, options: { skippedSteps: boolean }): BaseMessage[] {
-    this.watcher.journal.settle(before.digests.keys());
-    return [...this.watcher.journal.restore(messages, options), ...this.forChatOnly];
+  restore(
+    messages: BaseMessage[],
+    before: Shown,
+    options: { skippedSteps: boolean; closesTurn: boolean },
+  ): BaseMessage[] {
+    const { journal } = this.recorder;
+    journal.settle(before.digests.keys());
+    const all = journal.restore(messages, options);
+    if (!options.closesTurn) return all;
+    // The chat may show calls of a subgraph that never ended, which the top-level state knows nothing of.
+    const inState = new Set(all.flatMap(toolCallsOf).map(({ id }) => id));
+    const onlyInChat = [...before.openCalls.values()].filter(({ id }) => !inState.has(id));
+    return [...all, ...onlyInChat.flatMap(cancellation), ...this.forChatOnly];
   }
 
   /** A node may wrap the model's answer in a message of its own, which is then known by its text. */

@@ -131,7 +131,7 @@ function withCancellations(openBefore: ToolCall[], messages: BaseMessage[]): Bas
   return [...all, ...open.flatMap(cancellation)];
 }
 
-function cancellation({ id, name }: ToolCall): ToolMessage[] {
+export function cancellation({ id, name }: ToolCall): ToolMessage[] {
   if (!id) return [];
   const response_metadata = { chatfold_status: "cancelled" };
   return [

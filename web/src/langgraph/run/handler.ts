@@ -98,6 +98,9 @@ export class Handler {
     if (action.type === "send" && !options.input && !action.attachments.every(isWidelyRead)) {
       throw new ChatfoldError("Only images, PDFs and text files can be attached.", 415);
     }
+    const { graph = agent as Graph } = agent as Graph;
+    if (graph.nodes && !graph.checkpointer)
+      throw new TypeError("chatfold: the agent needs this saver as its checkpointer");
     const begun = await this.#begin(agent, thread, action, options);
     if (!begun) return accepted(workflow, action.id);
     return this.#carryOut(agent, begun.run, begun.plan, action, options);

@@ -29,11 +29,12 @@ export class Journal {
   /** The ids that the chat has shown or left out. */
   readonly #settled = new Set<string>();
 
-  /** Undefined for a subgraph that has a conversation of its own. */
-  openSubgraph(messages: BaseMessage[], options: { isResumed: boolean }): GraphJournal | undefined {
-    const known = [this.top, ...this.#subgraphs];
-    const isShared = messages.some(({ id = "" }) => known.some(({ said }) => said.has(id)));
-    if (!isShared && !options.isResumed) return undefined;
+  knowsAny(messages: BaseMessage[]): boolean {
+    const graphs = [this.top, ...this.#subgraphs];
+    return messages.some(({ id = "" }) => graphs.some(({ said }) => said.has(id)));
+  }
+
+  openSubgraph(): GraphJournal {
     const journal = new GraphJournal();
     this.#subgraphs.push(journal);
     return journal;

@@ -3,12 +3,13 @@ import type { Serialized } from "@langchain/core/load/serializable";
 import { AIMessage } from "@langchain/core/messages";
 import type { Runnable } from "@langchain/core/runnables";
 import type { Guarded, Guardrails } from "../transcript/guardrails.ts";
-import { TRIGGER_PREFIX } from "../transcript/steps.ts";
+import { MODEL_NODE, TRIGGER_PREFIX } from "../transcript/steps.ts";
 
 /** What is used of a compiled graph, or of an agent that wraps one. */
 export interface Graph {
   graph?: Graph;
   nodes?: Record<string, { subgraphs?: Graph[] }>;
+  checkpointer?: unknown;
   config?: { durability?: string };
 }
 
@@ -62,21 +63,29 @@ function pathOf(namespace: string): string {
   return tasks.map((task) => `${task.slice(0, task.indexOf(":"))}|`).join("");
 }
 
+type Writer = Runnable & { writes?: { channel?: string }[] };
+
 /**
- * The nodes to which `createAgent` takes a final answer. Callbacks are not told a graph's edges, but they
- * get the model's node, whose writers are the edges. Those of `createAgent` have no side effects.
+ * The nodes that are known to follow this one. Callbacks are not told a graph's edges, but they get the node,
+ * whose writers are the edges. A conditional edge is code, which is run only if it is that of `createAgent`.
  */
-export async function nodesAfterAnswer(modelNode: Serialized): Promise<string[]> {
-  const { middle = [], last } =
-    (modelNode as { kwargs?: { middle?: Runnable[]; last?: Runnable } }).kwargs ?? {};
+export async function nodesAfter(name: string, node: Serialized): Promise<string[]> {
+  const { middle = [], last } = (node as { kwargs?: { middle?: Writer[]; last?: Writer } }).kwargs ?? {};
+  const writers = last ? [...middle, last] : [];
+  const channels = writers.flatMap(({ writes = [] }) => writes.flatMap(({ channel }) => channel ?? []));
+  if (name === MODEL_NODE) channels.push(...(await channelsAfterAnswer(writers)));
+  return channels
+    .filter((channel) => channel.startsWith(TRIGGER_PREFIX))
+    .map((channel) => channel.slice(TRIGGER_PREFIX.length));
+}
+
+async function channelsAfterAnswer(writers: Writer[]): Promise<string[]> {
   const state = { messages: [new AIMessage("")] };
   const channels: string[] = [];
   const configurable = {
     __pregel_read: () => state,
     __pregel_send: (writes: [string, unknown][]) => channels.push(...writes.map(([channel]) => channel)),
   };
-  for (const writer of [...middle, last]) await writer?.invoke(state, { configurable });
-  return channels.flatMap((channel) =>
-    channel.startsWith(TRIGGER_PREFIX) ? channel.slice(TRIGGER_PREFIX.length) : [],
-  );
+  for (const writer of writers) await writer.invoke(state, { configurable });
+  return channels;
 }

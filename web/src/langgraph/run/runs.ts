@@ -10,7 +10,8 @@ import type { ChatLog } from "../chat-log.ts";
 import { hasCode } from "../error.ts";
 import type { Http } from "../http.ts";
 import type { Thread, Threads } from "../threads.ts";
-import { toolCallsOf } from "../transcript/message.ts";
+import type { Fields } from "../transcript/fields.ts";
+import { messagesIn, toolCallsOf } from "../transcript/message.ts";
 import { ActiveRun } from "./active-run.ts";
 import { closeTurn } from "./closing.ts";
 import { DraftSender } from "./draft-sender.ts";
@@ -75,6 +76,36 @@ export class Runs {
     });
   }
 
+  /** A run around the application's own call of its graph. */
+  async around<Result>(
+    threadId: string,
+    call: (config: RunnableConfig) => Result | Promise<Result>,
+    options: RunOptions & { agent?: Graph },
+  ): Promise<Result | undefined> {
+    const workflow = await this.#threads.ensure(threadId);
+    const lastState = (await this.routes.latest(workflow))?.state;
+    const start = { id: randomUUID(), agent: options.agent, followsLostRun: lastState === "lost" };
+    const run = (await this.begin({ threadId, workflow }, start, options)) as ActiveRun;
+    if (lastState !== "finished" && lastState !== "stopped") {
+      run.watcher.beforeGraph = (input, metadata) => this.#closeBeforeNewTurn(run, input, metadata);
+    }
+    const outcome = await this.execute(run, call, options);
+    if (outcome.state === "failed") throw outcome.error;
+    return outcome.result;
+  }
+
+  /** Only the graph's input tells whether the call goes on with the last turn or begins another. */
+  async #closeBeforeNewTurn(run: ActiveRun, input: Fields, metadata: Fields): Promise<void> {
+    const [first] = messagesIn(input[this.#chat.channel]).messages;
+    if (first?.type !== "human" || metadata.checkpoint_id !== undefined) return;
+    await this.#close(run, undefined, []);
+  }
+
+  async #close(run: ActiveRun, checkpointId: string | undefined, said: BaseMessage[]): Promise<void> {
+    const tuple = await this.#saver.getTuple(run.ownConfig(checkpointId));
+    if (tuple) await closeTurn({ saver: this.#saver, channel: this.#chat.channel }, run, tuple, said);
+  }
+
   /** Never rejects. */
   async execute<Result>(
     run: ActiveRun,
@@ -88,15 +119,20 @@ export class Runs {
     } catch (error) {
       if (outcome.state !== "failed") outcome = { state: "failed", error };
     }
-    try {
-      await this.routes.end(run.workflow, run.id, endingOf(run, outcome, options));
-    } catch (error) {
-      // The lease runs out, and readers see the run as interrupted. Its checkpoints are stored all the same.
-      if (!hasCode(error, "run_ended", "workflow_not_found"))
-        process.emitWarning(`a run could not be ended: ${error}`, "ChatfoldWarning");
-    }
+    await this.#end(run, endingOf(run, outcome, options));
     this.#sender.remove(run);
     return outcome;
+  }
+
+  async #end(run: ActiveRun, ending: Ending): Promise<void> {
+    try {
+      await this.routes.end(run.workflow, run.id, ending);
+    } catch (error) {
+      if (hasCode(error, "run_ended", "workflow_not_found")) return;
+      process.emitWarning(`a run could not be ended as ${ending.state}: ${error}`, "ChatfoldWarning");
+      // Its interrupts may be too large, or no JSON. Failing that too, its lease runs out.
+      if (ending.state === "waiting") await this.#end(run, { state: "failed", thread_ts: ending.thread_ts });
+    }
   }
 
   async #call<Result>(
@@ -127,11 +163,11 @@ export class Runs {
   /** The server drops a run's drafts at its end, so whatever they show must be in the chat by then. */
   async #keepWhatWasSaid(run: ActiveRun, { state }: Outcome): Promise<void> {
     if (state === "finished" || !run.head) return;
-    const inSubgraphs = run.watcher.journal.unfinished();
+    const inSubgraphs = run.recorder.journal.unfinished();
     if (state === "stopped") {
-      const said = [...inSubgraphs, ...unsavedAnswers(run)];
-      const tuple = await this.#saver.getTuple(run.ownConfig(run.head.id));
-      if (tuple) await closeTurn({ saver: this.#saver, channel: this.#chat.channel }, run, tuple, said);
+      // A retry that is stopped before its first write has only read a checkpoint of an earlier attempt.
+      if ((await this.#api.latestHeader(run.workflow))?.thread_ts !== run.head.id) return;
+      await this.#close(run, run.head.id, [...inSubgraphs, ...unsavedAnswers(run)]);
     } else if (inSubgraphs.length > 0 && this.#chat.isKept) {
       const page = await this.#chat.beside(run.workflow, run.head.id, inSubgraphs, run);
       const row = await this.#api.header(run.workflow, run.head.id);

@@ -77,15 +77,17 @@ export class Speech {
   cutShort(): AIMessage | undefined {
     this.#flush();
     if (this.#parts.length === 0) return undefined;
-    const calls = [...this.#calls.values()].map((part) => {
-      const args: unknown = parsePartialJson(textOf(part));
-      return {
-        type: "tool_call" as const,
-        id: part.head.id ?? randomUUID(),
-        name: part.head.name ?? "",
-        args: isFields(args) ? args : {},
-      };
-    });
+    const calls = this.#parts
+      .filter(({ head }) => head.type === "tool_call")
+      .map((part) => {
+        const args: unknown = parsePartialJson(textOf(part));
+        return {
+          type: "tool_call" as const,
+          id: part.head.id ?? randomUUID(),
+          name: part.head.name ?? "",
+          args: isFields(args) ? args : {},
+        };
+      });
     // Providers refuse reasoning that lacks its signature, so it stays out of the content.
     const reasoning = this.#joined("reasoning");
     const response_metadata = {
@@ -136,7 +138,8 @@ export class Speech {
   #addArguments(place: unknown, call: { name?: unknown; id?: unknown }, args: string): void {
     const name = firstText(call.name);
     let part = this.#calls.get(place);
-    if (!part && name) {
+    // Some providers give every call the same index.
+    if (name && (!part || (call.id && call.id !== part.head.id))) {
       part = this.#drafts.addPart(this.key, { type: "tool_call", name, id: firstText(call.id) });
       this.#parts.push(part);
       this.#calls.set(place, part);

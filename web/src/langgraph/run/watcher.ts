@@ -1,4 +1,4 @@
-// Follows a run through LangChain's callbacks: what the agent says, what runs, and what its graphs hold.
+// Follows a run through LangChain's callbacks: what the agent says, and what runs.
 import { randomUUID } from "node:crypto";
 import { BaseCallbackHandler, type HandleLLMNewTokenCallbackFields } from "@langchain/core/callbacks/base";
 import type { ChatModelStreamEvent } from "@langchain/core/language_models/event";
@@ -6,20 +6,18 @@ import type { Serialized } from "@langchain/core/load/serializable";
 import type { AIMessageChunk, BaseMessage } from "@langchain/core/messages";
 import type { ChatGeneration, ChatGenerationChunk, LLMResult } from "@langchain/core/outputs";
 import { type Fields, fieldsOf } from "../transcript/fields.ts";
-import { type Guardrails, isHook } from "../transcript/guardrails.ts";
-import { messagesIn, speakerOf } from "../transcript/message.ts";
-import { isMiddlewareStep } from "../transcript/steps.ts";
+import { isHook } from "../transcript/guardrails.ts";
+import { MODEL_NODE, START } from "../transcript/steps.ts";
 import type { Drafts } from "./drafts.ts";
-import { type GraphJournal, isSpoken, Journal } from "./journal.ts";
-import { type KnownNodes, nodesAfterAnswer } from "./lookahead.ts";
+import { type KnownNodes, nodesAfter } from "./lookahead.ts";
+import type { GraphRun, Recorder } from "./recorder.ts";
 import { Speech } from "./speech.ts";
 
 export interface WatchOptions {
   threadId: string;
-  channel: string;
   reasoning: boolean;
   drafts: boolean;
-  guardrails: Guardrails;
+  recorder: Recorder;
   nodes: KnownNodes;
   signal: AbortSignal;
 }
@@ -35,12 +33,6 @@ interface Scope {
   step: number;
 }
 
-interface GraphRun {
-  journal: GraphJournal | undefined;
-  isVoice: boolean;
-  lastNode?: string;
-}
-
 const OUTSIDE: Scope = { isVoice: false, namespace: "", step: 0 };
 const SILENCING_TAGS = ["nostream", "langsmith:nostream"];
 
@@ -49,16 +41,12 @@ export class Watcher extends BaseCallbackHandler {
   /** Callbacks that are not awaited share one queue with every tracer, and come late. These never wait. */
   override awaitHandlers = true;
   readonly lc_prefer_streaming: boolean;
-  readonly journal = new Journal();
-  /** The ids of messages that middleware wrote in the user's role. */
-  readonly injected = new Set<string>();
   /** The answers that no stored entry has replaced yet, by the id of the model's run. */
   readonly speeches = new Map<string, Speech>();
-  /** The namespaces of subgraphs that went on from a checkpoint of their own. */
-  readonly resumed = new Set<string>();
-  /** Whether a subgraph ran whose messages are not in the journal. */
-  missedSome = false;
+  /** Whether a graph has begun, as against a call that only reads or updates the state. */
   sawGraph = false;
+  /** Called, and awaited, before the graph reads its checkpoint. */
+  beforeGraph = async (_input: Fields, _metadata: Fields) => {};
   readonly #drafts: Drafts;
   readonly #options: WatchOptions;
   readonly #scopes = new Map<string, Scope>();
@@ -110,34 +98,36 @@ export class Watcher extends BaseCallbackHandler {
     _type?: string,
     name?: string,
   ): Promise<void> {
+    if (parentId === undefined || !this.#scopes.has(parentId))
+      return this.#startOutermost(runId, inputs, metadata);
     const outer = this.#scopeOf(parentId);
-    if (parentId === undefined || !this.#scopes.has(parentId)) {
-      this.#startOutermost(runId, metadata);
-      return;
-    }
+    const { nodes, recorder, threadId } = this.#options;
     const isNode = name === metadata.langgraph_node && tags?.some((tag) => tag.startsWith("graph:step:"));
-    if (!isNode || name === undefined || name === "__start__" || !outer.isVoice) {
-      this.#scopes.set(runId, outer);
-      return;
-    }
+    const isVoice = outer.isVoice && (!isNode || String(metadata.thread_id) === threadId);
+    this.#scopes.set(runId, { ...outer, isVoice });
+    if (!isNode || name === undefined || !isVoice) return;
+    this.sawGraph = true;
+    if (name === START) return;
+
     const namespace = String(metadata.langgraph_checkpoint_ns).split("|").slice(0, -1).join("|");
-    const { nodes } = this.#options;
+    const scope = {
+      isVoice: false,
+      node: name,
+      namespace,
+      step: namespace ? outer.step : Number(metadata.langgraph_step),
+    };
+    this.#scopes.set(runId, scope);
     nodes.add(namespace, [name]);
     const graph = this.#graphs.get(parentId) ?? this.#startGraph(parentId, namespace, inputs);
-    this.#record(graph, namespace, inputs, name);
-    const step = namespace ? outer.step : Number(metadata.langgraph_step);
-    const scope = { isVoice: false, node: name, namespace, step };
-    this.#scopes.set(runId, scope);
-    if (name === "model_request" && this.#options.drafts) nodes.add(namespace, await nodesAfterAnswer(chain));
-    scope.isVoice = graph.isVoice && !isHook(name) && !/summar/i.test(name);
+    recorder.startNode(graph, name, inputs);
+    // If this throws, what follows the node is unknown, and its models stay silent.
+    nodes.add(namespace, await nodesAfter(name, chain));
+    scope.isVoice = !graph.isPrivate && !isHook(name) && !/summar/i.test(name);
   }
 
   override handleChainEnd(outputs: Fields, runId: string): void {
     const graph = this.#graphs.get(runId);
-    if (graph?.journal && graph.journal !== this.journal.top) {
-      this.#record(graph, "", outputs, undefined);
-      graph.journal.hasEnded = true;
-    }
+    if (graph) this.#options.recorder.endGraph(graph, outputs);
     this.#end(runId);
   }
 
@@ -191,8 +181,7 @@ export class Watcher extends BaseCallbackHandler {
     const { isVoice, node, namespace, step } = this.#scopeOf(parentId);
     const isSilenced = tags.some((tag) => SILENCING_TAGS.includes(tag)) || metadata.lc_source !== undefined;
     // `withStructuredOutput` gives its caller a value, and no message. An agent's answer in a format is one.
-    const isValue =
-      fieldsOf(extra?.options).ls_structured_output_format !== undefined && node !== "model_request";
+    const isValue = fieldsOf(extra?.options).ls_structured_output_format !== undefined && node !== MODEL_NODE;
     if (!this.#options.drafts || !isVoice || node === undefined || isSilenced || isValue) return;
     if (this.#options.nodes.guards(namespace, "agent")) return;
     this.speeches.set(runId, new Speech(this.#drafts, step, this.#options));
@@ -238,63 +227,24 @@ export class Watcher extends BaseCallbackHandler {
     return (runId !== undefined && this.#scopes.get(runId)) || OUTSIDE;
   }
 
-  #startOutermost(runId: string, metadata: Fields): void {
-    const isOurs =
-      metadata.langgraph_node === undefined && String(metadata.thread_id) === this.#options.threadId;
+  async #startOutermost(runId: string, input: Fields, metadata: Fields): Promise<void> {
+    const isOurs = metadata.langgraph_node === undefined;
     this.#scopes.set(runId, { ...OUTSIDE, isVoice: isOurs });
     if (!isOurs) return;
-    this.sawGraph = true;
     let end = () => {};
     const ended = new Promise<void>((resolve) => {
       end = resolve;
     });
     this.#outermost.set(runId, { ended, end });
+    if (String(metadata.thread_id) === this.#options.threadId) await this.beforeGraph(input, metadata);
   }
 
   #startGraph(runId: string, namespace: string, state: Fields): GraphRun {
-    let graph: GraphRun = { journal: this.journal.top, isVoice: true };
-    if (namespace) {
-      const messages = this.#messagesIn(state);
-      const outer = this.#scopeOf(runId);
-      // What a subgraph says counts only once the guardrails of the graph around it have seen it.
-      const isGuarded = this.#options.nodes.guardsAny(outer.namespace);
-      const journal = isGuarded
-        ? undefined
-        : this.journal.openSubgraph(messages ?? [], { isResumed: this.resumed.has(namespace) });
-      this.missedSome ||= isGuarded;
-      graph = { journal, isVoice: journal !== undefined || messages === undefined || isGuarded };
-      this.#showRunning(runId, { type: "subgraph", name: outer.node ?? "" });
-    }
+    const outer = this.#scopeOf(runId);
+    const graph = this.#options.recorder.startGraph(namespace, outer.namespace, state);
     this.#graphs.set(runId, graph);
+    if (namespace) this.#showRunning(runId, { type: "subgraph", name: outer.node ?? "" });
     return graph;
-  }
-
-  /** Notes the messages that a graph holds as `node` begins, unless a guardrail has yet to see them. */
-  #record(graph: GraphRun, namespace: string, state: Fields, node: string | undefined): void {
-    const { journal, lastNode } = graph;
-    graph.lastNode = node;
-    const messages = journal && this.#messagesIn(state);
-    if (!journal || !messages) return;
-    const { nodes, guardrails } = this.#options;
-    const awaits = (what: "agent" | "tool") =>
-      node !== undefined && guardrails.mayLeadToRewrite(node, what) && nodes.guards(namespace, what);
-    const isUnchecked = awaits("agent") || awaits("tool");
-    const isFromUser = (message: BaseMessage) => speakerOf(message)?.message_type === "user";
-    const isNew = ({ id = "" }: BaseMessage) => !journal.said.has(id);
-    if (lastNode !== undefined && isMiddlewareStep(lastNode)) {
-      for (const message of messages.filter(isNew).filter(isFromUser))
-        this.injected.add(message.id as string);
-    }
-    const isFirst = journal.said.size === 0;
-    const lastUser = messages.findLastIndex(isFromUser);
-    const isChecked = (message: BaseMessage, index: number) =>
-      !isNew(message) || isFromUser(message) || (isFirst && index < lastUser);
-    journal.record(isUnchecked ? messages.filter(isChecked) : messages);
-  }
-
-  #messagesIn(state: Fields): BaseMessage[] | undefined {
-    const value = state?.[this.#options.channel];
-    return Array.isArray(value) ? messagesIn(value).messages.filter(isSpoken) : undefined;
   }
 
   #showRunning(runId: string, running: Parameters<Drafts["showRunning"]>[1]): void {

@@ -1,6 +1,6 @@
 // Decides what one top-level checkpoint does to the chat.
 import type { BaseMessage } from "@langchain/core/messages";
-import { type Guarded, type Guardrails, isApproval } from "./guardrails.ts";
+import { type Guarded, type Guardrails, isApproval, isHook } from "./guardrails.ts";
 import { type Placed, speakerOf, toolCallsOf } from "./message.ts";
 import { digestsOf, place, type Shown, summaryIn } from "./shown.ts";
 import { isMiddlewareStep, START } from "./steps.ts";
@@ -11,6 +11,8 @@ export interface Step {
   isWhole: boolean;
   next: string[];
   number: number | undefined;
+  /** The application wrote it, and no node did. */
+  isUpdate: boolean;
   /** The steps that were due will never run, as the turn was stopped or a new one begins. */
   abandons: boolean;
   /** The graph's nodes, as far as they are known. */
@@ -30,8 +32,10 @@ export function advance(before: Shown, step: Step, guardrails: Guardrails): { ne
   const { placed, openCalls } = place(step.messages, before.openCalls);
   const current = digestsOf(placed);
   const wasHeld = new Set(before.held.map(({ id }) => id));
-  const afterMiddleware =
-    before.next.length > 0 && before.next.every(isMiddlewareStep) && !skippedSteps(before, step.number);
+  const ranMiddleware = before.next.length > 0 && before.next.every(isMiddlewareStep);
+  const afterMiddleware = ranMiddleware && !step.isUpdate && !skippedSteps(before, step.number);
+  const leavesUnchecked =
+    step.abandons && [...before.next, ...step.nodes].some((node) => guardrails.mayRewriteAny(node));
   const isInjected = ({ id, message }: Placed) =>
     step.injected?.has(id) ||
     (afterMiddleware && !wasHeld.has(id) && speakerOf(message)?.message_type === "user");
@@ -42,14 +46,14 @@ export function advance(before: Shown, step: Step, guardrails: Guardrails): { ne
     if (earlier === current.get(one.id)) continue;
     const call = one.call ?? before.held.find(({ id }) => id === one.id)?.call;
     const isAbandoned =
-      step.abandons && wasHeld.has(one.id) && speakerOf(one.message)?.message_type !== "user";
+      leavesUnchecked && wasHeld.has(one.id) && speakerOf(one.message)?.message_type !== "user";
     const isUnchecked = isAbandoned || step.unchecked?.has(one.id);
     if (earlier !== undefined && !isUnchecked) news.push({ ...one, call, kind: "changed" });
     if (earlier === undefined && !isInjected(one))
       news.push({ ...one, call, kind: isUnchecked ? "withheld" : "added" });
   }
 
-  const passed = before.held.length > 0 ? [...before.passed, ...before.next] : [];
+  const passed = [...(before.held.length > 0 ? before.passed : []), ...before.next];
   const firstHeld = news.findIndex(
     (one) => one.kind !== "withheld" && mustWait(one, step, passed, guardrails),
   );
@@ -90,8 +94,7 @@ function removedWhileHeld(
   step: Step,
   guardrails: Guardrails,
 ): News[] {
-  const rewrites = (node: string) =>
-    guardrails.mayRewrite(node, "agent") || guardrails.mayRewrite(node, "tool");
+  const rewrites = (node: string) => guardrails.mayRewriteAny(node);
   if (before.next.some(rewrites)) return [];
   const kind = step.nodes.some(rewrites) ? "withheld" : "added";
   return before.held
@@ -111,7 +114,7 @@ function mustWait({ message }: Placed, step: Step, passed: string[], guardrails:
     // An approval may take days, and its reader needs the message. Other steps pass in a moment.
     if (isApproval(node) && toolCallsOf(message).length > 0)
       return step.nodes.some((other) => isDueAfterApproval(other, passed, guardrails));
-    return guardrailIsDue || !step.knowsAllNodes;
+    return guardrailIsDue || (isHook(node) && !step.knowsAllNodes);
   });
 }
 

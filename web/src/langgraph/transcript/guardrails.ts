@@ -4,6 +4,8 @@
 const HOOK = /^(.+)\.(before_agent|before_model|after_model|after_agent)$/;
 /** LangChain's middleware that takes nothing out of what a model or a tool said. */
 const HARMLESS = /^(HumanInTheLoop|Summarization|ModelCallLimit|ToolCallLimit|TodoList)Middleware\b/i;
+/** An application's own node whose name says what it is for. */
+const NAMED_AS_GUARDRAIL = /^(?!.*input).*(guard|moderat(e|ion)|redact|censor|saniti[sz]|pii)/i;
 
 /** What a step may rewrite: the model's answers, or the results of tools. */
 export type Guarded = "agent" | "tool";
@@ -29,11 +31,20 @@ export class Guardrails {
     const declared = this.#declared.get(node);
     if (declared !== undefined) return declared;
     const [, middleware = "", hook] = HOOK.exec(node) ?? [];
+    if (!hook) return NAMED_AS_GUARDRAIL.test(node);
     return !HARMLESS.test(middleware) && precedes(what, hook);
   }
 
-  /** Whether this step is, or may be followed by, one that rewrites. A middleware's hooks run in a row. */
+  mayRewriteAny(node: string): boolean {
+    return this.mayRewrite(node, "agent") || this.mayRewrite(node, "tool");
+  }
+
+  /**
+   * Whether this step is, or may be followed by, one that rewrites. Middleware's hooks run in a row, and a
+   * declared guardrail may come after any step but the one that applies the input.
+   */
   mayLeadToRewrite(node: string, what: Guarded): boolean {
+    if (node !== "__start__" && this.declared().length > 0) return true;
     return this.mayRewrite(node, what) || precedes(what, HOOK.exec(node)?.[2]);
   }
 

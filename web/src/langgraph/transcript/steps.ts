@@ -1,12 +1,14 @@
 // What a checkpoint tells of the step that follows it.
 import { TASKS } from "@langchain/langgraph-checkpoint";
 import { fieldsOf, firstText, listOf } from "./fields.ts";
-import { isHook } from "./guardrails.ts";
+import { isApproval, isHook } from "./guardrails.ts";
 
 /** LangGraph triggers a node through the channel with this and the node's name. */
 export const TRIGGER_PREFIX = "branch:to:";
 /** The channel that holds a graph's input, and the node that applies it. */
 export const START = "__start__";
+/** The node in which `createAgent` calls the model. */
+export const MODEL_NODE = "model_request";
 
 export function nextNodes(values: Record<string, unknown>): string[] {
   const triggered = Object.keys(values).flatMap((channel) => {
@@ -20,5 +22,5 @@ export function nextNodes(values: Record<string, unknown>): string[] {
 
 /** No user speaks in these steps of `createAgent`, so a message in the user's role is meant for the model. */
 export function isMiddlewareStep(node: string): boolean {
-  return isHook(node) || node === "model_request";
+  return (isHook(node) && !isApproval(node)) || node === MODEL_NODE;
 }
