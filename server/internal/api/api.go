@@ -88,6 +88,7 @@ var routes = []route{
 	{"GET", "/{id}/attachments/{attachment}", readersToo, (*API).getAttachment},
 	{"GET", "/{id}/trace", serviceOnly, (*API).getTrace},
 	{"GET", "/{id}/export", serviceOnly, (*API).export},
+	{"POST", "/{id}/redactions", serviceOnly, (*API).redact},
 	{"POST", "/{id}/tokens", serviceOnly, (*API).createToken},
 	{"GET", "/{id}/run", readersToo, (*API).getRun},
 	{"POST", "/{id}/runs", serviceOnly, (*API).startRun},

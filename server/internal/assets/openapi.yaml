@@ -199,7 +199,7 @@ paths:
     post:
       operationId: addPendingWrites
       summary: Store pending writes, all or nothing
-      description: They may come before their checkpoint. Of two with one task and idx the first stays, unless idx is negative.
+      description: They may come before their checkpoint. Of two with one task and idx the first stays, unless idx is negative or both are of the channel __interrupt__.
       requestBody:
         required: true
         content:
@@ -209,7 +209,9 @@ paths:
               required: [thread_ts, checkpoint_writes]
               properties:
                 thread_ts: {$ref: "#/components/schemas/Name"}
-                checkpoint_writes: {type: array, minItems: 1, items: {$ref: "#/components/schemas/PendingWrite"}}
+                epoch: {$ref: "#/components/schemas/ExpectedEpoch"}
+                run: {$ref: "#/components/schemas/ExpectedRun"}
+                checkpoint_writes: {type: array, minItems: 1, maxItems: 10000, items: {$ref: "#/components/schemas/PendingWrite"}}
       responses:
         "200":
           description: Stored durably.
@@ -335,6 +337,34 @@ paths:
         "200":
           description: JSON Lines. Each is a body for writeCheckpoint or, if it has checkpoint_writes, for addPendingWrites.
           content: {application/jsonl: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}/redactions:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: redact
+      summary: Replace a text with [redacted] in every string value of the workflow, all or nothing
+      description: If it replaces anything, it raises the workflow's epoch and ends an open run as failed.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [text]
+              properties:
+                text: {type: string, minLength: 8, description: At most 64 KiB. It is never logged or kept.}
+      responses:
+        "200":
+          description: Done durably.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [replaced]
+                properties:
+                  replaced: {type: integer, description: Counts the text once in each snapshot that repeats it.}
+                  left_in_keys: {type: boolean, description: "Present if the text also stands in the key of an object, where it stays."}
         default: {$ref: "#/components/responses/Refusal"}
 
   /api/v4/ai/duo_workflows/workflows/{id}/tokens:
@@ -713,6 +743,8 @@ components:
         metadata: {type: object, additionalProperties: true}
         checkpoint: {type: object, nullable: true, additionalProperties: true, description: Not empty.}
         compressed_checkpoint: {$ref: "#/components/schemas/Packed"}
+        epoch: {$ref: "#/components/schemas/ExpectedEpoch"}
+        run: {$ref: "#/components/schemas/ExpectedRun"}
         channel_keys:
           type: array
           nullable: true
@@ -725,13 +757,20 @@ components:
           maxItems: 100
           items: {$ref: "#/components/schemas/Blob"}
           description: If absent, the server derives them from checkpoint.channel_values and the parent's state.
+    ExpectedEpoch: {type: integer, format: int64, nullable: true, description: "409 redacted, unless it is the workflow's epoch."}
+    ExpectedRun: {type: string, nullable: true, maxLength: 255, description: "409 run_ended, unless it is the latest run and nobody has ended it."}
     Blob:
       type: object
       required: [channel, version, write_type, step_action, data]
       properties:
         channel: {$ref: "#/components/schemas/Name"}
         version: {oneOf: [{type: string, nullable: true, maxLength: 255}, {type: number}]}
-        write_type: {type: string, enum: [json]}
+        write_type:
+          type: string
+          enum: [json, splice]
+          description: >-
+            The data of a splice inflates to a list of parts, which joined are the value. A string is literal JSON text.
+            {path, count?} is text of this channel's value at the parent checkpoint, and 409 no_base if there is none.
         step_action: {type: string, enum: [conversation, compaction], description: "A delta, or a snapshot."}
         data: {$ref: "#/components/schemas/Packed"}
     PendingWrite:

@@ -23,6 +23,8 @@ type commands struct {
 	Import   importCommand   `cmd:"" help:"Store a workflow file, and print the workflow's id."`
 	Export   exportCommand   `cmd:"" help:"Print a workflow as a workflow file."`
 	Messages messagesCommand `cmd:"" help:"Print the chat of a workflow file or a stored workflow."`
+	Redact   redactCommand   `cmd:"" help:"Take a text, such as a pasted key, out of a workflow for good."`
+	Compact  compactCommand  `cmd:"" help:"Convert chats of an earlier release so that they hold each text once. Nodes may serve meanwhile."`
 	Token    tokenCommand    `cmd:"" help:"Print a reader token for a workflow."`
 	Version  versionCommand  `cmd:"" help:"Print the version."`
 }

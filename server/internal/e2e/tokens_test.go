@@ -59,6 +59,7 @@ var routeCalls = []routeCall{
 	{"GET", "/{id}/attachments/{attachment}", "", 200, true},
 	{"GET", "/{id}/trace", "", 200, false},
 	{"GET", "/{id}/export", "", 200, false},
+	{"POST", "/{id}/redactions", `{"text":"sk-12345678"}`, 200, false},
 	{"POST", "/{id}/tokens", "{}", 201, false},
 	{"POST", "/{id}/runs", `{"id":"r","holder":"h"}`, 201, false},
 	{"POST", "/{id}/runs/stop", "{}", 200, false},

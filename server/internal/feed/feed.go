@@ -13,7 +13,8 @@ const (
 	Created       Kind = 'n'
 	Checkpoint    Kind = 'c'
 	PendingWrites Kind = 'p'
-	Described     Kind = 't' // its owner, title or the like
+	Described     Kind = 'm' // its owner, title or the like
+	Redacted      Kind = 'x'
 	Deleted       Kind = 'd'
 	Run           Kind = 'r' // its latest run began, or changed
 	Drafts        Kind = 't' // that run's drafts changed, which happens many times a second

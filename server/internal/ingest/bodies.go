@@ -2,8 +2,23 @@ package ingest
 
 import (
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/redact"
+	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
+
+// MaxPendingWrites is the limit of one batch. It is stored in one transaction, which SQLite's other writes wait for.
+const MaxPendingWrites = 10_000
+
+// Redaction reads the body of a redaction.
+func (f Fields) Redaction() (*redact.Redactor, error) {
+	f.require("text")
+	redactor, err := redact.New(f.text("text"))
+	if err != nil {
+		f.invalid("text", "%v", err)
+	}
+	return redactor, f.Err()
+}
 
 // PendingWrites reads the body of checkpoint_writes_batch.
 func (f Fields) PendingWrites() ([]store.PendingWrite, error) {
@@ -11,6 +26,9 @@ func (f Fields) PendingWrites() ([]store.PendingWrite, error) {
 	threadTS := f.name("thread_ts")
 	var writes []store.PendingWrite
 	for _, value := range rawjson.Items(f.raw(list, "a list", rawjson.IsList)) {
+		if len(writes) == MaxPendingWrites {
+			return nil, refusal.TooLarge("%s has more than the limit of %d items; send them in several batches", list, MaxPendingWrites)
+		}
 		item := f.item(list, len(writes), value)
 		item.require("idx", "data")
 		writes = append(writes, store.PendingWrite{

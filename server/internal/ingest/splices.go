@@ -49,6 +49,9 @@ func (w *Writer) joinSplice(ctx context.Context, workflow int64, c *Checkpoint, 
 	if err != nil {
 		return err
 	}
+	if len(parent) > 0 && chat.StateIsIncomplete(store.Header{ThreadTS: parent[0].ThreadTS, ChannelKeys: []string{blob.Channel}}) {
+		clear(base) // it is not the value that the writer means
+	}
 	text, err := splice.Join(up.parts, base[blob.Channel], v.limits.Inflated, budget.From(ctx).Take)
 	if err != nil {
 		return v.spliceFault(up.field, err)

@@ -118,6 +118,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if !config.SummarizeOnDemand && config.Cache != "off" {
 		n.tasks.Go(func() { rows.Run(ctx, changes) })
 	}
+	n.tasks.Go(func() { n.finishDeletes(ctx) })
 	if config.Retention > 0 {
 		n.tasks.Go(func() { n.expire(ctx, config.Retention) })
 	}

@@ -29,3 +29,10 @@ func (n *Node) expire(ctx context.Context, retention time.Duration) {
 		}
 	}
 }
+
+// finishDeletes removes what is left of workflows whose deletion an earlier process did not live to finish.
+func (n *Node) finishDeletes(ctx context.Context) {
+	if err := n.store.FinishDeletes(ctx); err != nil && ctx.Err() == nil {
+		n.log.Warn("could not remove the rows of deleted workflows", "error", err)
+	}
+}

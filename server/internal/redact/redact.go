@@ -53,6 +53,9 @@ func New(text string) (*Redactor, error) {
 	return &Redactor{text: text, clean: map[string]struct{}{}}, nil
 }
 
+// Text is the text to replace.
+func (r *Redactor) Text() string { return r.text }
+
 // InKeys reports whether the text was seen in the key of an object. Keys are structure, and are left alone.
 func (r *Redactor) InKeys() bool { return r.inKeys }
 

@@ -35,8 +35,7 @@ func (w PendingWrite) owner(workflow int64) string {
 
 // AddPendingWrites stores the writes of one checkpoint, all or nothing. Of two with one task and index
 // the first stays, unless the index is negative or both are interrupts.
-func (s *Store) AddPendingWrites(ctx context.Context, workflow int64, writes []PendingWrite, expectations ...Expected) error {
-	expected := append(expectations, Expected{})[0]
+func (s *Store) AddPendingWrites(ctx context.Context, workflow int64, writes []PendingWrite, expected Expected) error {
 	writes = distinct(writes)
 	texts := make([]newText, len(writes))
 	for i, write := range writes {

@@ -12,13 +12,20 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/pressly/goose/v3"
 	_ "modernc.org/sqlite" // the driver
 )
 
-type sqlite struct{ reader, writer *sql.DB }
+type sqlite struct {
+	reader, writer *sql.DB
+	scrubDue       atomic.Bool // a reader kept the log from being emptied, and a timer will try again
+}
+
+// sqliteBusyTimeout is how many milliseconds a connection waits for another process.
+const sqliteBusyTimeout = "10000"
 
 // otherAddress matches the address of a database server. A file of that name could show its password.
 var otherAddress = regexp.MustCompile(`(?i)://|^postgres(ql)?:|(^|[;\s])(host|server|password|pwd)\s*=`)
@@ -39,10 +46,10 @@ func openSQLite(options Options) (engine, error) {
 		synchronous = "OFF"
 	}
 	// Pages of 16 KiB take a quarter of the system calls to store a snapshot.
-	// Without fullfsync, a sync on macOS stops at the drive's cache.
+	// Without fullfsync, a sync on macOS stops at the drive's cache. Without secure_delete, deleted rows stay in the file.
 	name := "file:" + (&url.URL{Path: filepath.ToSlash(options.Database)}).EscapedPath() +
-		"?_txlock=immediate&_busy_timeout=10000&_pragma=page_size(16384)&_journal_mode=WAL&_synchronous=" + synchronous +
-		"&_pragma=fullfsync(1)&_foreign_keys=1&_pragma=temp_store(MEMORY)&_pragma=journal_size_limit(67108864)"
+		"?_txlock=immediate&_busy_timeout=" + sqliteBusyTimeout + "&_pragma=page_size(16384)&_journal_mode=WAL&_synchronous=" + synchronous +
+		"&_pragma=fullfsync(1)&_pragma=secure_delete(1)&_foreign_keys=1&_pragma=temp_store(MEMORY)&_pragma=journal_size_limit(67108864)"
 	writer, err := sql.Open("sqlite", name)
 	if err != nil {
 		return nil, err

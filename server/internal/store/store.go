@@ -40,6 +40,7 @@ const (
 // engine is what differs between the two databases.
 type engine interface {
 	draftsEngine
+	erasingEngine
 	// pools returns the connections for reading and for writing, which may be the same.
 	pools() (reader, writer *pool)
 	// migrate brings the schema up to date. Processes that start together migrate once.

@@ -108,5 +108,5 @@ func (s *Store) deleteWhere(ctx context.Context, condition string, args ...any) 
 	if err != nil {
 		return nil, err
 	}
-	return ids, nil
+	return ids, s.FinishDeletes(context.WithoutCancel(ctx))
 }

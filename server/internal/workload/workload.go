@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/internal/rawjson"
 )
 
 // Blob is one of a write's channel_blobs.
@@ -129,6 +130,32 @@ func LongChat(scale int) iter.Seq[Write] {
 				action, entries, status = fold.Snapshot, log, `"Execution"`
 			}
 			if !yield(chain.next(action, map[string]string{fold.ChatChannel: list(entries), fold.StatusChannel: status})) {
+				return
+			}
+		}
+	}
+}
+
+// WindowChat is 400 messages, of which the agent keeps the last 100. Every write has a snapshot of the chat and
+// one of the state, and once the window slides, none starts as the one before did.
+func WindowChat(scale int) iter.Seq[Write] {
+	return func(yield func(Write) bool) {
+		const window = 100
+		var chain line
+		var log, history []string
+		author := NewAuthor(1)
+		for step := range 400 * scale {
+			kind, size := "user", 200
+			if step%2 == 1 {
+				kind, size = "agent", 3800
+			}
+			message := author.Message(kind, size)
+			log = append(log[max(0, len(log)-window+1):], message)
+			history = append(history[max(0, len(history)-window+1):],
+				fmt.Sprintf(`{"type": %q, "content": %s}`, kind, rawjson.Members(message).Get("content")))
+			if !yield(chain.next(fold.Snapshot, map[string]string{
+				fold.ChatChannel: list(log), "conversation_history": `{"agent": ` + list(history) + "}",
+			})) {
 				return
 			}
 		}

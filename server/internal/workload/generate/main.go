@@ -1,4 +1,4 @@
-// Command generate prints a synthetic workflow file: generate long-chat|wide-state|dense [-scale N].
+// Command generate prints a synthetic workflow file: generate long-chat|window-chat|wide-state|dense [-scale N].
 package main
 
 import (
@@ -13,10 +13,10 @@ import (
 
 func main() {
 	shapes := map[string]func(int) iter.Seq[workload.Write]{
-		"long-chat": workload.LongChat, "wide-state": workload.WideState, "dense": workload.Dense,
+		"long-chat": workload.LongChat, "window-chat": workload.WindowChat, "wide-state": workload.WideState, "dense": workload.Dense,
 	}
 	if len(os.Args) < 2 || shapes[os.Args[1]] == nil {
-		log.Fatal("usage: generate long-chat|wide-state|dense [-scale N]")
+		log.Fatal("usage: generate long-chat|window-chat|wide-state|dense [-scale N]")
 	}
 	scale := flag.Int("scale", 1, "multiplies the number of checkpoints")
 	_ = flag.CommandLine.Parse(os.Args[2:]) // exits on an error

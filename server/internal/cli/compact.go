@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/chatfold/chatfold/server/internal/feed"
+	"github.com/chatfold/chatfold/server/internal/metrics"
+	"github.com/chatfold/chatfold/server/internal/shared"
+	"github.com/chatfold/chatfold/server/internal/store"
+)
+
+type compactCommand struct {
+	Database string `default:"chatfold.db" help:"A SQLite file, or a postgres:// URL."`
+	Shrink   bool   `default:"true" negatable:"" help:"Then give the free room back. On SQLite, writes wait while the file is rebuilt."`
+}
+
+func (c *compactCommand) Run(p *process) error {
+	if !store.IsPostgres(c.Database) {
+		if _, err := os.Stat(c.Database); err != nil {
+			return fmt.Errorf("%w; name the database with --database", err)
+		}
+	}
+	database, err := store.Open(p, store.Options{Database: c.Database, Connections: 2, Metrics: metrics.New(), Feed: feed.New()})
+	if err != nil {
+		return err
+	}
+	defer database.Close()
+	job := compaction{process: p, database: database, reported: time.Now()}
+	if err := job.convertAll(); err != nil {
+		return err
+	}
+	if c.Shrink {
+		_, _ = fmt.Fprintln(p.stderr, "giving the free room back")
+		if err := database.Shrink(p); err != nil {
+			return err
+		}
+	}
+	if _, err := fmt.Fprintln(p.stdout, job.status()); err != nil || job.damaged == 0 {
+		return err
+	}
+	return fmt.Errorf("%d damaged workflows were not converted to their end", job.damaged)
+}
+
+type compaction struct {
+	*process
+	database             *store.Store
+	total, seen, damaged int
+	converted            store.Compaction
+	reported             time.Time
+}
+
+func (c *compaction) convertAll() (err error) {
+	if err := c.database.FinishDeletes(c); err != nil {
+		return err
+	}
+	if c.total, err = c.database.CountWorkflows(c); err != nil {
+		return err
+	}
+	_, _ = fmt.Fprintln(c.stderr, c.status())
+	for last := int64(0); ; {
+		ids, err := c.database.WorkflowsAfter(c, last, 1000)
+		if err != nil || len(ids) == 0 {
+			return err
+		}
+		for _, last = range ids {
+			if err := c.convert(last); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (c *compaction) convert(id int64) error {
+	err := c.database.Compact(c, id, func(more store.Compaction) {
+		c.converted.Rows += more.Rows
+		c.converted.Bytes += more.Bytes
+		c.report()
+	})
+	if errors.Is(err, shared.ErrDamaged) {
+		c.damaged++
+		_, _ = fmt.Fprintln(c.stderr, printable(err.Error()))
+	} else if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	c.seen++
+	c.report()
+	return nil
+}
+
+// report prints whole lines, since a long run is likely to be logged.
+func (c *compaction) report() {
+	if time.Since(c.reported) >= time.Second {
+		c.reported = time.Now()
+		_, _ = fmt.Fprintln(c.stderr, c.status())
+	}
+}
+
+func (c *compaction) status() string {
+	return fmt.Sprintf("%d of %d workflows: converted %d rows that took %s",
+		c.seen, max(c.total, c.seen), c.converted.Rows, humanize.Bytes(uint64(c.converted.Bytes)))
+}
