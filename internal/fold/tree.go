@@ -206,6 +206,13 @@ func (t *Tree) Wrote(threadTS, channel string) bool {
 // Lacks reports whether a checkpoint has not arrived, though another names it as its parent.
 func (t *Tree) Lacks(threadTS string) bool { return len(t.orphans[threadTS]) > 0 }
 
+// IsWhole reports whether a checkpoint has a blob with the WholeVersion.
+func (t *Tree) IsWhole(threadTS string) bool {
+	t.refresh()
+	n := t.nodes[threadTS]
+	return n != nil && n.whole == n
+}
+
 // Scope says which checkpoints a caller may know of.
 type Scope int
 

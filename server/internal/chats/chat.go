@@ -115,6 +115,12 @@ func (c *Chat) Lacks(threadTS string) (lacks bool) {
 	return lacks
 }
 
+// IsWhole reports whether a checkpoint's state stands alone, whatever its ancestors hold.
+func (c *Chat) IsWhole(threadTS string) (whole bool) {
+	c.withTree(func(tree *fold.Tree) { whole = tree.IsWhole(threadTS) })
+	return whole
+}
+
 // StateIsIncomplete reports whether a checkpoint's state needs an ancestor that has not arrived.
 func (c *Chat) StateIsIncomplete(header store.Header) (incomplete bool) {
 	c.withTree(func(tree *fold.Tree) { incomplete = tree.StateIsIncomplete(header.ThreadTS, header.ChannelKeys) })

@@ -140,3 +140,63 @@ func TestAWholeStateSentAgainKeepsItsFirstValues(t *testing.T) {
 	}
 	wantJSON(t, "the states", w.Get("/checkpoints").Get("#.checkpoint.channel_values").Raw, `[{"l":[1,2]},{"l":[1],"new":0},{"l":[1]}]`)
 }
+
+// withBlobs is a write with whole values for every channel, and these blobs.
+func withBlobs(threadTS, parentTS, values string, blobs ...workload.Blob) string {
+	sent := gjson.Get(workload.NewWrite(threadTS, parentTS, blobs...).String(), "channel_blobs").Raw
+	return checkpointBody(threadTS, parentTS, wholeState(values), `"channel_blobs":`+sent)
+}
+
+func TestWholeValuesAreTheStateAfterALostWrite(t *testing.T) {
+	server := testbed.Start(t, testbed.SQLite(t))
+	w := server.Create()
+	state := func(plan string, ids ...string) string {
+		return fmt.Sprintf(`{"plan":%q,"ui_chat_log":%s}`, plan, testbed.Entries(ids...))
+	}
+	states := map[string]string{
+		"t1": state("one", "u1"), "t2": state("two", "u1", "a1"), "t3": state("two", "u1", "a1", "u2"), "t4": state("four", "u1", "a1", "u2", "a2"),
+	}
+	third := withBlobs("t3", "t2", states["t3"], testbed.Delta(testbed.Entries("u2")))
+	w.Post(http.StatusCreated, withBlobs("t1", "", states["t1"], testbed.Snapshot(testbed.Entries("u1"))))
+	w.Post(http.StatusCreated, third)
+	w.Post(http.StatusCreated, third)
+	w.Post(http.StatusCreated, withBlobs("t4", "t3", states["t4"], testbed.Delta(testbed.Entries("a2"))))
+	check := func(w testbed.Workflow) {
+		t.Helper()
+		for _, row := range w.Get("/checkpoints").Get("@this").Array() {
+			wantJSON(t, row.Get("thread_ts").Str, row.Get("checkpoint.channel_values").Raw, states[row.Get("thread_ts").Str])
+			if row.Get("incomplete").Exists() {
+				t.Errorf("%s is incomplete", row.Get("thread_ts"))
+			}
+		}
+		wantMessageIDs(w, "", `["u1","a1","u2","a2"]`)
+	}
+	check(w)
+
+	w.Post(http.StatusCreated, withBlobs("t2", "t1", states["t2"], testbed.Delta(testbed.Entries("a1"))))
+	check(w)
+	copied := server.Create()
+	for line := range strings.Lines(w.Get("/export").Body) {
+		if gjson.Get(line, "thread_ts").Exists() {
+			copied.Post(http.StatusCreated, line)
+		}
+	}
+	check(copied)
+}
+
+func TestWholeStatesMayArriveInAnyOrder(t *testing.T) {
+	server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch)
+	for seed := range uint64(20) {
+		w, ids := server.Create(), []string{"u1", "a1", "u2", "a2", "u3", "a3"}
+		state := func(step int) string {
+			return fmt.Sprintf(`{"step":%d,"ui_chat_log":%s}`, step/2, testbed.Entries(ids[:step]...))
+		}
+		for _, i := range rand.New(rand.NewPCG(seed, 5)).Perm(len(ids)) {
+			w.Post(http.StatusCreated, checkpointBody(workload.ThreadTS(i+1), workload.ThreadTS(i), wholeState(state(i+1))))
+		}
+		for step := 1; step <= len(ids); step++ {
+			wantJSON(t, fmt.Sprintf("seed %d, step %d", seed, step), stateAt(w, workload.ThreadTS(step)), state(step))
+		}
+		wantMessageIDs(w, "", `["u1","a1","u2","a2","u3","a3"]`)
+	}
+}

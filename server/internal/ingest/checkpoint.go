@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/chatfold/chatfold/internal/inflate"
 	"github.com/chatfold/chatfold/internal/rawjson"
@@ -40,9 +41,6 @@ func (v *Validator) Checkpoint(ctx context.Context, workflow int64, f Fields) (*
 		return nil, f.Err()
 	}
 	c.splitValues(Fields{members: f.split("checkpoint", v.checkpointText(f)), path: "checkpoint.", fault: f.fault})
-	if items != nil {
-		c.values, c.versions = nil, nil
-	}
 	if f.Err() == nil {
 		f.fail(v.checkBlobs(ctx, workflow, c))
 	}
@@ -111,5 +109,6 @@ func (c *Checkpoint) splitValues(checkpoint Fields) {
 			c.header.ChannelKeys = append(c.header.ChannelKeys, value.Name)
 		}
 	}
+	c.values = slices.DeleteFunc(c.values, func(value rawjson.Member) bool { return !slices.Contains(c.header.ChannelKeys, value.Name) })
 	c.header.Checkpoint = checkpoint.members.Without("channel_values").String()
 }

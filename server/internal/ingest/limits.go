@@ -18,4 +18,6 @@ const (
 type Limits struct {
 	Blob, Inflated, Body int
 	Depth                int
+	// These bound a whole workflow, so that any that is accepted can be opened.
+	ChatEntries, ChatBytes, ChatRows int
 }

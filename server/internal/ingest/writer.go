@@ -7,12 +7,10 @@ import (
 	"errors"
 	"net/http"
 	"runtime"
-	"slices"
 
-	"github.com/chatfold/chatfold/internal/fold"
-	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
+	"github.com/chatfold/chatfold/server/internal/lru"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
@@ -24,11 +22,16 @@ type Writer struct {
 	chats     *chats.Service
 	// A small body may inflate to much more than the budget saw, so only a few are checked at once.
 	checking chan struct{}
+	sizes    *lru.Cache[int64, *knownSize]
 }
 
 // NewWriter returns a writer.
 func NewWriter(validator *Validator, database *store.Store, service *chats.Service) *Writer {
-	return &Writer{validator: validator, store: database, chats: service, checking: make(chan struct{}, 2*runtime.GOMAXPROCS(0))}
+	const sizesMemory = 8 << 20
+	return &Writer{
+		validator: validator, store: database, chats: service,
+		checking: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), sizes: lru.New[int64, *knownSize](sizesMemory),
+	}
 }
 
 // Write validates and stores one checkpoint, and returns its header.
@@ -38,22 +41,36 @@ func (w *Writer) Write(ctx context.Context, workflow int64, body Fields) (store.
 	if err == nil {
 		err = w.joinSplices(ctx, workflow, c)
 	}
-	if err == nil && len(c.values) > 0 {
-		if err = w.derive(ctx, workflow, c); errors.Is(err, chats.ErrMissingBlob) {
-			err = w.derive(ctx, workflow, c)
+	if err == nil {
+		err = w.complete(ctx, workflow, c)
+		if errors.Is(err, chats.ErrMissingBlob) {
+			err = w.complete(ctx, workflow, c)
 		}
 	}
 	if err != nil {
 		return store.Header{}, err
 	}
+	c.expected.MostRows = w.validator.limits.ChatRows
 	c.header.ID, err = w.store.Write(ctx, workflow, c.header, c.blobs, c.expected)
 	switch {
 	case errors.Is(err, store.ErrChangedParent):
 		err = refusal.New(http.StatusConflict, "parent_ts differs from the one that this thread_ts was stored with")
+	case errors.Is(err, store.ErrTooManyRows):
+		err = refusal.TooLarge("the workflow has reached the limit of %d checkpoints and blobs (--max-chat-rows)", w.validator.limits.ChatRows)
 	case errors.Is(err, store.ErrCycle):
 		err = refusal.Invalid("parent_ts would make a cycle: the checkpoint would be its own ancestor")
 	}
 	return c.header, err
+}
+
+// complete does the part of a write that depends on what is stored.
+func (w *Writer) complete(ctx context.Context, workflow int64, c *Checkpoint) error {
+	if len(c.values) > 0 {
+		if err := w.addInlineValues(ctx, workflow, c); err != nil {
+			return err
+		}
+	}
+	return w.checkRoom(ctx, workflow, c)
 }
 
 func (w *Writer) check(ctx context.Context, workflow int64, body Fields) (*Checkpoint, error) {
@@ -69,65 +86,7 @@ func (w *Writer) check(ctx context.Context, workflow int64, body Fields) (*Check
 	}
 	size := len(c.header.Checkpoint)
 	for _, value := range c.values {
-		size += 2 * len(value.Value) // and the parent's, to compare with
+		size += 3 * len(value.Value) // with its outline, and the parent's to compare with
 	}
 	return c, budget.From(ctx).Take(size)
-}
-
-// derive turns a whole state into blobs against the parent's state.
-func (w *Writer) derive(ctx context.Context, workflow int64, c *Checkpoint) error {
-	parent, err := w.store.Header(ctx, store.Place{Workflow: workflow, ThreadTS: c.header.ParentTS})
-	if err != nil {
-		return err
-	}
-	stored, err := w.store.Header(ctx, store.Place{Workflow: workflow, ThreadTS: c.header.ThreadTS})
-	if err != nil {
-		return err
-	}
-	chat, err := w.chats.Open(ctx, workflow)
-	if err != nil {
-		return err
-	}
-	before, err := valuesOf(ctx, chat, parent, c.header.ChannelKeys)
-	if err != nil {
-		return err
-	}
-	for _, after := range c.values {
-		// Of a value that is sent again the first stays, even if it needed no blob: children build on it.
-		sentBefore := len(stored) > 0 && slices.Contains(stored[0].ChannelKeys, after.Name) || chat.Wrote(c.header.ThreadTS, after.Name)
-		if sentBefore || !slices.Contains(c.header.ChannelKeys, after.Name) {
-			continue
-		}
-		action, value := fold.Derive(after.Name, before[after.Name], after.Value)
-		if value == "" {
-			continue
-		}
-		blob := store.NewBlob{Channel: after.Name, Action: action, Version: versionOf(c.versions, after.Name)}
-		if err := w.validator.pack("checkpoint.channel_values."+after.Name, value, &blob); err != nil {
-			return err
-		}
-		c.blobs = append(c.blobs, blob)
-	}
-	return nil
-}
-
-func valuesOf(ctx context.Context, chat *chats.Chat, header []store.Header, channels []string) (map[string]string, error) {
-	if len(header) == 0 {
-		return map[string]string{}, nil
-	}
-	state, err := chat.States(ctx, header, channels).Next(ctx)
-	values := map[string]string{}
-	for _, channel := range state {
-		values[channel.Name] = channel.Value.String()
-	}
-	return values, err
-}
-
-// versionOf gives a derived blob the version that its writer would have, or else an empty one.
-func versionOf(versions rawjson.Object, channel string) string {
-	f := Fields{members: versions, fault: new(error)}
-	if version := f.version(channel); f.Err() == nil {
-		return version
-	}
-	return ""
 }

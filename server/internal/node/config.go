@@ -43,17 +43,24 @@ func (a Access) readerKeys() []string {
 	return []string{a.ReaderKey, a.PreviousReaderKey}
 }
 
-// Limits bound one write.
+// Limits bound one write, and the chat that it adds to.
 type Limits struct {
 	MaxBlob     Size `default:"8MiB" help:"Largest blob, as stored."`
 	MaxInflated Size `default:"64MiB" help:"Largest blob or compressed checkpoint, inflated."`
 	MaxBody     Size `default:"128MiB" help:"Largest request body."`
 	MaxDepth    int  `default:"512" help:"Deepest nesting of JSON."`
+
+	MaxChatEntries int  `default:"1000000" help:"Most entries in one chat's history."`
+	MaxChatSize    Size `default:"512MiB" help:"Most bytes in one chat's history."`
+	MaxChatRows    int  `default:"1000000" help:"Most checkpoints and blobs written to one workflow."`
 }
 
 // Ingest returns the limits as validation takes them.
 func (l Limits) Ingest() ingest.Limits {
-	return ingest.Limits{Blob: int(l.MaxBlob), Inflated: int(l.MaxInflated), Body: int(l.MaxBody), Depth: l.MaxDepth}
+	return ingest.Limits{
+		Blob: int(l.MaxBlob), Inflated: int(l.MaxInflated), Body: int(l.MaxBody), Depth: l.MaxDepth,
+		ChatEntries: l.MaxChatEntries, ChatBytes: int(l.MaxChatSize), ChatRows: l.MaxChatRows,
+	}
 }
 
 // View is what readers see.
@@ -105,6 +112,8 @@ func (c *Config) check() error {
 		return errors.New("--run-lease must be at least 1s, as writers renew it twice a second")
 	case c.MaxDepth < 1 || c.MaxDepth >= rawjson.MaxDepth:
 		return fmt.Errorf("--max-depth must be from 1 to %d", rawjson.MaxDepth-1)
+	case c.MaxChatEntries < 1 || c.MaxChatRows < 1:
+		return errors.New("--max-chat-entries and --max-chat-rows must be positive")
 	case c.MaxInflated > maxInflated:
 		return fmt.Errorf("--max-inflated must be at most %s, for the module to fold such a blob", humanize.IBytes(maxInflated))
 	case c.Retention < 0 || c.BodyTimeout <= 0 || c.MaxSockets < 0 || c.DatabaseConnections < 1:

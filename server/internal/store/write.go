@@ -14,6 +14,8 @@ import (
 var (
 	// ErrChangedParent means that the checkpoint is already stored with another parent.
 	ErrChangedParent = errors.New("changed parent")
+	// ErrTooManyRows means that the write would take the workflow past Expected.MostRows.
+	ErrTooManyRows = errors.New("too many rows")
 	// ErrCycle means that the checkpoint would be its own ancestor.
 	ErrCycle = errors.New("cycle")
 )
@@ -57,6 +59,9 @@ func (s *Store) Write(ctx context.Context, workflow int64, header Header, blobs 
 		head, lastBlobID, err := s.advance(ctx, tx, workflow, len(blobs))
 		if err != nil {
 			return nil, err
+		}
+		if expected.MostRows > 0 && head.Revision+lastBlobID > int64(expected.MostRows) {
+			return nil, ErrTooManyRows
 		}
 		if err := s.checkExpected(ctx, tx, workflow, head.Epoch, expected); err != nil {
 			return nil, err

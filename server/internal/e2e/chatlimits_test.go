@@ -1,0 +1,72 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/server/internal/node"
+	"github.com/chatfold/chatfold/server/internal/testbed"
+	"github.com/chatfold/chatfold/server/internal/workload"
+)
+
+func writeOf(step int, blobs ...workload.Blob) string {
+	return workload.NewWrite(workload.ThreadTS(step), workload.ThreadTS(step-1), blobs...).String()
+}
+
+func TestTheWriteThatWouldPassAChatsLimitIsRefused(t *testing.T) {
+	for flag, limit := range map[string]func(*node.Config){
+		"--max-chat-entries": func(c *node.Config) { c.MaxChatEntries = 10 },
+		"--max-chat-size":    func(c *node.Config) { c.MaxChatSize = node.Size(10*len(testbed.Entries("a00")) + 5) },
+		"--max-chat-rows":    func(c *node.Config) { c.MaxChatRows = 20 },
+	} {
+		database := testbed.SQLite(t)
+		nodes := []*testbed.Server{testbed.Start(t, database, limit, testbed.Scratch), testbed.Start(t, database, limit, testbed.Scratch)}
+		w := nodes[0].Create()
+		next := func(step int) string {
+			return writeOf(step, testbed.Delta(testbed.Entries(fmt.Sprintf("a%02d", step))))
+		}
+		for step := 1; step <= 10; step++ {
+			w.Via(nodes[step/3%2].Client).Post(http.StatusCreated, next(step))
+		}
+		for _, n := range nodes {
+			wantRefusal(t, w.Via(n.Client).Post(http.StatusRequestEntityTooLarge, next(11)), "limit", flag)
+		}
+		if total := w.Get("/messages").Get("total").Int(); total != 10 {
+			t.Errorf("%s: the chat has %d messages", flag, total)
+		}
+	}
+}
+
+func TestWhatSnapshotsRepeatDoesNotCountAgainstAChat(t *testing.T) {
+	w := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, func(c *node.Config) { c.MaxChatEntries = 10 }).Create()
+	for step := 1; step <= 30; step++ {
+		w.Post(http.StatusCreated, writeOf(step, testbed.Snapshot(testbed.Entries("u1", "a1", "u2"))))
+	}
+	wantMessageIDs(w, "", `["u1","a1","u2"]`)
+}
+
+func TestASmallWriteOfMillionsOfEntriesIsRefused(t *testing.T) {
+	w := testbed.Start(t, testbed.SQLite(t)).Create()
+	empty := "[{}" + strings.Repeat(",{}", 999_998) + "]"
+	first := workload.NewBlob(fold.ChatChannel, "1", fold.Delta, empty)
+	second := first
+	second.Version = "2"
+	wantRefusal(t, w.Post(http.StatusRequestEntityTooLarge, writeOf(1, first, second)), "limit of 1000000 entries")
+}
+
+func TestAnObjectOfTooManyKeysIsRefused(t *testing.T) {
+	w := testbed.Start(t, testbed.SQLite(t)).Create()
+	keys := strings.Repeat(`"a":1,`, 50_000)
+	for field, body := range map[string]string{
+		"body":                        `{` + keys + `"thread_ts":"t1"}`,
+		"checkpoint":                  `{"thread_ts":"t1","metadata":{},"checkpoint":{` + keys + `"v":1}}`,
+		"checkpoint.channel_values":   checkpointBody("t1", "", wholeState(`{`+keys+`"v":1}`)),
+		"checkpoint.channel_versions": checkpointBody("t1", "", `"checkpoint":{"channel_values":{},"channel_versions":{`+keys+`"v":1}}`),
+		"channel_blobs[0]":            checkpointBody("t1", "", wholeState("{}"), `"channel_blobs":[{`+keys+`"v":1}]`),
+	} {
+		wantRefusal(t, w.Post(http.StatusBadRequest, body), field+" has more than the limit of 50000 keys")
+	}
+}

@@ -1,0 +1,108 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+
+	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/server/internal/chats"
+	"github.com/chatfold/chatfold/server/internal/refusal"
+	"github.com/chatfold/chatfold/server/internal/store"
+)
+
+// chatSize is what the limits on a chat count.
+type chatSize struct{ entries, bytes int }
+
+func (s chatSize) plus(more chatSize) chatSize {
+	return chatSize{s.entries + more.entries, s.bytes + more.bytes}
+}
+
+// knownSize is no less than the size of the chat at the checkpoint that this node last wrote. It spares a
+// writer that goes on from there a look at the history. It counts each snapshot whole, so it is measured
+// anew whenever it reaches a limit.
+type knownSize struct {
+	sync.Mutex
+	threadTS string
+	size     chatSize
+}
+
+func (l Limits) checkChat(size chatSize) error {
+	switch {
+	case size.entries > l.ChatEntries:
+		return refusal.TooLarge("with this write's %s the chat would pass the limit of %d entries (--max-chat-entries)", fold.ChatChannel, l.ChatEntries)
+	case size.bytes > l.ChatBytes:
+		return refusal.TooLarge("with this write's %s the chat would pass the limit of %d bytes (--max-chat-size)", fold.ChatChannel, l.ChatBytes)
+	}
+	return nil
+}
+
+// checkRoom refuses a write whose chat blobs, if all of them were new, would take the chat past a limit.
+func (w *Writer) checkRoom(ctx context.Context, workflow int64, c *Checkpoint) error {
+	var added chatSize
+	for _, blob := range c.blobs {
+		if blob.Channel == fold.ChatChannel {
+			added = added.plus(chatSize{blob.Items, len(blob.Text)})
+		}
+	}
+	limits := w.validator.limits
+	if err := limits.checkChat(added); err != nil {
+		return err
+	}
+	const weight = 512
+	known := w.sizes.Get(workflow, func() (*knownSize, int) { return new(knownSize), weight })
+	known.Lock()
+	defer known.Unlock()
+	size := known.size.plus(added)
+	continues := known.threadTS != "" && known.threadTS == c.header.ParentTS
+	if !continues && added == (chatSize{}) {
+		return nil
+	}
+	if !continues || limits.checkChat(size) != nil && added != (chatSize{}) {
+		var err error
+		if size, err = w.measure(ctx, workflow, c.header, added); err != nil {
+			return err
+		}
+	}
+	known.threadTS, known.size = strings.Clone(c.header.ThreadTS), size
+	return nil
+}
+
+// measure returns the size of the chat that a write adds to, with what it adds, or refuses it.
+func (w *Writer) measure(ctx context.Context, workflow int64, header store.Header, added chatSize) (chatSize, error) {
+	chat, err := w.chats.Open(ctx, workflow)
+	if err != nil {
+		return chatSize{}, err
+	}
+	chain := chat.Chain(header.ParentTS, fold.NestedToo)
+	if chat.Has(header.ThreadTS, fold.NestedToo) || chat.Lacks(header.ThreadTS) {
+		chain = chat.Latest // it adds to the checkpoints below it too
+	}
+	if chain == nil {
+		return added, nil
+	}
+	// Metadata settles it for a short chat, since an entry takes at least three bytes.
+	size, limits := added, w.validator.limits
+	for _, blob := range chain.Blobs {
+		size = size.plus(chatSize{blob.InflatedSize / len("{},"), blob.InflatedSize})
+	}
+	if limits.checkChat(size) == nil {
+		return size, nil
+	}
+	history, err := chat.History(ctx, chain)
+	if isDamage(ctx, err) {
+		return size, nil // an agent must be able to save its state all the same
+	} else if err != nil {
+		return size, err
+	}
+	size.entries, size.bytes = history.Size()
+	size = size.plus(added)
+	return size, limits.checkChat(size)
+}
+
+// isDamage reports whether a fold failed for what is stored, and not for a passing reason.
+func isDamage(ctx context.Context, err error) bool {
+	passing := errors.Is(err, store.ErrUnavailable) || errors.Is(err, chats.ErrMissingBlob) || errors.As(err, new(*refusal.Error))
+	return err != nil && !passing && ctx.Err() == nil
+}
