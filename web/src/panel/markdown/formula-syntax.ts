@@ -4,7 +4,12 @@ import type { MarkdownIt, StateBlock, StateInline } from "markdown-it";
 /** Longer text is not taken for a formula, which bounds the search for its end. */
 const MAX_LENGTH = 4000;
 
-const CLOSERS: Readonly<Record<string, string>> = { $$: "$$", "\\[": "\\]", "\\(": "\\)" };
+/** By opener. Each pattern gives up at the next opener, so that many open formulas take linear time. */
+const PAIRS: Readonly<Record<string, RegExp>> = {
+  $$: /^\$\$((?:[^\\`$]|\\[\s\S]|\$(?!\$))+)\$\$/,
+  "\\[": /^\\\[((?:[^\\`]|\\[^[\]])+)\\\]/,
+  "\\(": /^\\\(((?:[^\\`]|\\[^()])+)\\\)/,
+};
 
 /** The TeX of a formula between single dollars that starts at `text[0]`. */
 function betweenDollars(text: string, previous: string): string | undefined {
@@ -20,9 +25,8 @@ function betweenDollars(text: string, previous: string): string | undefined {
 }
 
 function betweenPair(text: string, opener: string): string | undefined {
-  const end = text.indexOf(CLOSERS[opener] ?? "", 2);
-  const tex = text.slice(2, end);
-  if (end < 0 || !tex.trim() || tex.includes("`")) return undefined;
+  const tex = PAIRS[opener]?.exec(text)?.[1];
+  if (!tex?.trim()) return undefined;
   // "\[1\]" and "\[see below\]" are brackets that their writer escaped.
   return opener === "\\[" && /^(\d+|[a-z]{3}[a-z ]*)$/i.test(tex) ? undefined : tex;
 }
@@ -30,7 +34,7 @@ function betweenPair(text: string, opener: string): string | undefined {
 function inlineFormula(state: StateInline, silent: boolean): boolean {
   const { src, pos, posMax } = state;
   const pair = src.slice(pos, pos + 2);
-  const opener = Object.hasOwn(CLOSERS, pair) ? pair : "$";
+  const opener = Object.hasOwn(PAIRS, pair) ? pair : "$";
   if (!pair.startsWith(opener)) return false;
   const text = src.slice(pos, Math.min(posMax, pos + MAX_LENGTH));
   const tex = opener === "$" ? betweenDollars(text, src[pos - 1] ?? "") : betweenPair(text, opener);
@@ -47,11 +51,16 @@ function blockFormula(state: StateBlock, first: number, end: number, silent: boo
   let text = lineAt(first);
   const opener = text.slice(0, 2);
   if (opener !== "$$" && opener !== "\\[") return false;
-  const closer = CLOSERS[opener] ?? "";
+  const delimiter = opener === "$$" ? /\$\$/ : /^\\\[|\\\]/;
+  let isOpen = !delimiter.test(text.slice(2));
   let next = first + 1;
-  while (!text.includes(closer, 2) && next < end && text.length < MAX_LENGTH) text += `\n${lineAt(next++)}`;
+  while (isOpen && next < end && text.length < MAX_LENGTH) {
+    const line = lineAt(next++);
+    isOpen = !delimiter.test(line);
+    text += `\n${line}`;
+  }
 
-  const isArriving = state.env.streaming && next === state.lineMax && !text.includes(closer, 2);
+  const isArriving = isOpen && state.env.streaming && next === state.lineMax;
   const tex = isArriving ? text.slice(2) : betweenPair(text, opener);
   if (tex === undefined || (!isArriving && text.length > tex.length + 4)) return false;
   if (silent) return true;
