@@ -1,3 +1,4 @@
 "use client";
 
 export { type UseChatOptions, type UsedChat, useChat } from "./use-chat.ts";
+export { type UseChatListOptions, type UsedChatList, useChatList } from "./use-chat-list.ts";

@@ -1,8 +1,11 @@
 import { useInsertionEffect, useRef } from "react";
-import type { TokenSource } from "../client/index.ts";
+import type { ChatState, TokenSource } from "../client/index.ts";
+import { retryDelay } from "../client/time.ts";
 
 /** What a hook keeps open, such as a chat. */
 export interface Source<State> {
+  /** Whether its token is a function, which may give good tokens again after a refused one. */
+  readonly renewsToken: boolean;
   read(): State;
   subscribe(listener: () => void): void;
   close(): void;
@@ -12,9 +15,10 @@ export interface Source<State> {
  * A store for `useSyncExternalStore` that is open only while React subscribes to it. Making one does nothing,
  * so a render on the server, or one that StrictMode throws away, leaves no socket behind.
  */
-export class Live<State, Opened extends Source<State>> {
+export class Live<State extends Pick<ChatState, "error" | "source">, Opened extends Source<State>> {
   #opened: Opened | undefined;
   #state: State;
+  #reopening: ReturnType<typeof setTimeout> | undefined;
   readonly #initial: State;
   readonly #open: () => Opened | undefined;
 
@@ -30,20 +34,35 @@ export class Live<State, Opened extends Source<State>> {
   }
 
   readonly subscribe = (changed: () => void): (() => void) => {
-    const opened = this.#open();
-    this.#opened = opened;
-    const update = () => {
-      if (!opened || opened !== this.#opened) return;
-      this.#state = opened.read();
-      changed();
-    };
-    opened?.subscribe(update);
-    update();
+    this.#start(changed, 0);
     return () => {
+      const opened = this.#opened;
       this.#opened = undefined;
+      clearTimeout(this.#reopening);
       opened?.close();
     };
   };
+
+  #start(changed: () => void, refusalsSoFar: number): void {
+    const opened = this.#open();
+    this.#opened = opened;
+    if (!opened) return;
+    let refusals = refusalsSoFar;
+    const update = () => {
+      if (opened !== this.#opened) return;
+      const state = opened.read();
+      if (state.source === "live") refusals = 0;
+      // A refusal stays on show until the server has answered the next try.
+      if (refusals > 0 && !state.error) return;
+      this.#state = state;
+      changed();
+      if (state.error?.kind !== "unauthorized" || !opened.renewsToken) return;
+      clearTimeout(this.#reopening);
+      this.#reopening = setTimeout(() => this.#start(changed, refusals + 1), retryDelay(refusals + 1));
+    };
+    opened.subscribe(update);
+    update();
+  }
 
   readonly snapshot = (): State => this.#state;
 

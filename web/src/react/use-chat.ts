@@ -51,6 +51,7 @@ function open(options: ChatOptions) {
   return {
     chat,
     conversation,
+    renewsToken: typeof options.token === "function",
     read: (): State => ({ ...chat.state, ...conversation.state }),
     subscribe(listener: () => void) {
       chat.subscribe(listener);

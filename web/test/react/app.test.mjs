@@ -1,0 +1,151 @@
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+import { createAgent } from "langchain";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { ChatfoldSaver } from "../../src/langgraph/index.ts";
+import { call, gate, inTurn, openAi } from "../langgraph/models.mjs";
+import { toolOf } from "../langgraph/turns.mjs";
+import { button, newPage } from "../panel/stage.mjs";
+import { launchBrowser, skipBrowser, startServer } from "../support/index.mjs";
+
+describe.skipIf(skipBrowser())("the hooks and assistant-ui, under StrictMode", () => {
+  let server;
+  let browser;
+  let script;
+  let handle;
+  const origin = () => `http://127.0.0.1:${host.address().port}`;
+  const host = createServer(async (request, response) => {
+    if (request.url === "/action") {
+      const reply = await handle(await json(request)).catch(({ status, message }) => {
+        response.statusCode = status;
+        return { message };
+      });
+      return response.end(JSON.stringify(reply));
+    }
+    const isScript = request.url === "/app.js";
+    response.setHeader("content-type", `text/${isScript ? "javascript" : "html"}; charset=utf-8`);
+    response.end(
+      isScript ? script : '<!doctype html><div id="app"></div><script type="module" src="/app.js"></script>',
+    );
+  });
+
+  async function bundle(file, options) {
+    const entryPoints = [fileURLToPath(new URL(file, import.meta.url))];
+    return (await build({ entryPoints, bundle: true, write: false, ...options })).outputFiles[0].text;
+  }
+
+  beforeAll(async () => {
+    await once(host.listen(0, "127.0.0.1"), "listening");
+    const define = { WORKER_SOURCE: JSON.stringify(await bundle("../../src/client/worker.ts")) };
+    [server, browser, script] = await Promise.all([
+      startServer({ args: ["--allow-origin", origin()] }),
+      launchBrowser(),
+      bundle("app.jsx", { format: "esm", jsx: "automatic", define }),
+    ]);
+  });
+  afterAll(() => Promise.all([browser?.close(), server?.close(), host.close()]));
+
+  /** A new user's page, with a new chat open. The model gives these replies. */
+  async function open(replies, tools = []) {
+    const owner = randomUUID();
+    const saver = new ChatfoldSaver({ url: server.url, token: server.token });
+    const agent = createAgent({ model: openAi(inTurn(...replies)), tools, checkpointer: saver });
+    handle = (action) => saver.handleFor(owner, agent, action);
+    const page = await newPage(browser);
+    const sockets = [];
+    page.on("websocket", (socket) => sockets.push(socket));
+    const { token } = await saver.ownerAccess(owner);
+    await page.goto(`${origin()}/?${new URLSearchParams({ url: server.url, token })}`);
+    await button(page, "New chat").click();
+    await page.locator("[data-connection=live]").waitFor();
+    return {
+      page,
+      openSockets: () => sockets.filter((socket) => !socket.isClosed()).length,
+      shows: (...said) => expect.poll(() => page.locator(".said").allTextContents()).toEqual(said),
+      ends: (state) => page.locator(`[data-run=${state}]`).waitFor(),
+      async type(label, text) {
+        await page.getByLabel(label).fill(text);
+        await page.keyboard.press("Enter");
+      },
+    };
+  }
+
+  test("an answer streams, calls a tool and is stopped", async () => {
+    const weather = gate();
+    const { page, type, shows, ends } = await open(
+      [call("weather", { city: "Oslo" }), ["It is ", "cold", gate()]],
+      [toolOf("weather", () => weather)],
+    );
+    await type("Message", "Weather?");
+    await shows("Weather?", "weather(Oslo) = …; ");
+    weather.open("-3");
+    await shows("Weather?", "weather(Oslo) = -3; It is cold");
+    await button(page, "Stop").click();
+    await ends("stopped");
+    await shows("Weather?", "weather(Oslo) = -3; It is cold");
+    expect(await button(page, "Stop").isDisabled()).toBe(true);
+  });
+
+  test("regenerating and editing make attempts, and an earlier one can be continued", async () => {
+    const { page, type, shows, ends } = await open([["One"], ["Two"], ["Three"], ["Four"]]);
+    const attempts = (...numbers) =>
+      expect.poll(() => page.locator("output").allTextContents()).toEqual(numbers);
+    await type("Message", "Count");
+    await shows("Count", "One");
+    await ends("finished");
+    await button(page, "Regenerate").click();
+    await shows("Count", "Two");
+    await attempts("2/2");
+    await ends("finished");
+
+    await button(page, "Previous").click();
+    await shows("Count", "One");
+    await attempts("1/2");
+    await type("Message", "More");
+    await shows("Count", "One", "More", "Three");
+    await ends("finished");
+
+    await button(page, "Edit").first().click();
+    await type("New text", "Again");
+    await shows("Again", "Four");
+    await attempts("2/2");
+    await ends("finished");
+    await button(page, "Previous").click();
+    await shows("Count", "One", "More", "Three");
+    await attempts("1/2", "1/2");
+  });
+
+  test("text that is refused goes back into the composer", async () => {
+    const { page, type } = await open([]);
+    await page.route("**/action", (route) => route.fulfill({ status: 503 }));
+    await Promise.all([page.waitForResponse("**/action"), type("Message", "Keep me")]);
+    await expect.poll(() => page.getByLabel("Message").inputValue()).toBe("Keep me");
+  });
+
+  test("the list is live, each hook holds one socket, and none outlives its component", async () => {
+    const { page, type, shows, openSockets } = await open([["Hello"]]);
+    const titles = (...all) =>
+      expect.poll(() => page.locator("nav :first-child").allTextContents()).toEqual(all);
+    await type("Message", "First");
+    await shows("First", "Hello");
+    await button(page, "New chat").click();
+    await titles("Untitled", "First");
+    await shows();
+    await button(page, "Rename").first().click();
+    await page.getByLabel("Search").fill("renamed");
+    await titles("Renamed");
+    await button(page, "Delete").click();
+    await titles();
+    await page.getByLabel("Search").fill("");
+    await button(page, "First").click();
+    await shows("First", "Hello");
+
+    await expect.poll(openSockets).toBe(2);
+    await page.evaluate(() => root.unmount());
+    await expect.poll(openSockets).toBe(0);
+  });
+});
