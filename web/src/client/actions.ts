@@ -1,4 +1,5 @@
 import type { Chat } from "./chat.ts";
+import type { Run } from "./types.ts";
 
 /** A file as an action carries it. */
 export interface Attachment {
@@ -39,7 +40,13 @@ export class ActionError extends Error {
 }
 
 const REPLY_TIMEOUT_MS = 60_000;
+const REPLY_AFTER_RUN_MS = 2000;
 const LONGEST_REASON = 500;
+
+/** A run has its action's id, with a suffix if an earlier run of that action lost the message. */
+export function isRunOf(run: Run | null, action: string): boolean {
+  return run?.id.split("~")[0] === action;
+}
 
 /**
  * Posts one chat's actions. An action whose reply was lost may have been done, so the same action keeps its id
@@ -80,16 +87,26 @@ export class ActionPoster {
     return entry.posting;
   }
 
-  /** A run has its action's id. Seeing it start is as good as the reply, which a route may hold until the end. */
+  /**
+   * The reply decides, since a run can start and yet fail to save the message. Only where the reply is lost, or
+   * the route holds it until the run's end, is seeing the run as good.
+   */
   #deliver(action: Action): Promise<void> {
     let unsubscribe: () => void;
     let timer: ReturnType<typeof setTimeout>;
+    let hasRun = false;
     return new Promise<void>((resolve, reject) => {
-      unsubscribe = this.#chat.subscribe(({ run }) => {
-        if (run?.id === action.id) resolve();
-      });
       timer = setTimeout(reject, REPLY_TIMEOUT_MS);
-      deliver(this.#target(), action).then(() => resolve(), reject);
+      unsubscribe = this.#chat.subscribe(({ run }) => {
+        if (hasRun || !isRunOf(run, action.id)) return;
+        hasRun = true;
+        clearTimeout(timer);
+        timer = setTimeout(resolve, REPLY_AFTER_RUN_MS);
+      });
+      deliver(this.#target(), action).then(
+        () => resolve(),
+        (error) => (hasRun && !(error instanceof ActionError) ? resolve() : reject(error)),
+      );
     }).finally(() => {
       unsubscribe();
       clearTimeout(timer);

@@ -1,5 +1,7 @@
-import type { ActionError, Chat, ChatState, Conversation, Message } from "../client/index.ts";
+import { isRunOf } from "../client/actions.ts";
+import type { ActionError, Chat, ChatState, Conversation, Message, Run } from "../client/index.ts";
 import { pause } from "../client/time.ts";
+import { wasLeftBehind } from "./status.ts";
 import { proseOf } from "./values.ts";
 import type { Words } from "./words.ts";
 
@@ -34,6 +36,8 @@ export class Controls {
   #posting = false;
   /** The id of an accepted action whose run has not shown yet. */
   #expectedRun: string | undefined;
+  /** The run for which an answer was refused as out of date. */
+  #outdatedRun: string | undefined;
   /** The message whose retry the page has just been told of. */
   #retried: Message | undefined;
   /** The messages before the user's first, which answer nothing. */
@@ -57,12 +61,22 @@ export class Controls {
   /** Whether an action of this panel is on its way to becoming a run. */
   get isStarting(): boolean {
     return (
-      this.#posting || (this.#expectedRun !== undefined && this.#expectedRun !== this.chat.state.run?.id)
+      this.#posting || (this.#expectedRun !== undefined && !isRunOf(this.chat.state.run, this.#expectedRun))
     );
   }
 
   get isWorking(): boolean {
     return this.isStarting || this.chat.state.run?.state === "running";
+  }
+
+  /**
+   * The run whose interrupts must be answered before a message is sent. Not one that the chat has left behind, as
+   * when the application went on outside any run: nothing could then be answered or sent.
+   */
+  get blockingRun(): Run | undefined {
+    const { run, cursor } = this.chat.state;
+    if (!this.canPost || run?.state !== "waiting" || this.conversation.state.leaf) return undefined;
+    return run.id === this.#outdatedRun || wasLeftBehind(run, cursor) ? undefined : run;
   }
 
   /** Raises the event that comes before a post, and tells whether to go on. */
@@ -130,8 +144,12 @@ export class Controls {
       await this.start(() => this.conversation.answer(run, { [interrupt]: value }));
       return true;
     } catch (error) {
-      if ((error as ActionError).status === 409) this.#say(this.words.outOfDate);
-      else this.#report(error);
+      if ((error as ActionError).status === 409) {
+        this.#outdatedRun = run;
+        this.#say(this.words.outOfDate);
+      } else {
+        this.#report(error);
+      }
       return false;
     }
   }

@@ -1,3 +1,4 @@
+import { isRunOf } from "../client/actions.ts";
 import { ActionError, type ChatState, type Message } from "../client/index.ts";
 import { type Controls, reasonOf } from "./controls.ts";
 import { objectionTo, toAttachment } from "./files.ts";
@@ -62,8 +63,7 @@ export class Outbox {
 
   async submit(controls: Controls): Promise<void> {
     const { text, files } = this;
-    const { words, conversation, chat } = controls;
-    const { run } = chat.state;
+    const { words, conversation, chat, blockingRun } = controls;
     const { leaf } = conversation.state;
     if (this.posting || (!text.trim() && files.length === 0)) return;
     if (controls.isWorking) {
@@ -71,13 +71,12 @@ export class Outbox {
       this.#queued = { leaf };
       return;
     }
-    if (controls.canPost && run?.state === "waiting" && !leaf) {
-      return this.#stay(needsApproval(run) ? words.decideFirst : words.answerFirst);
-    }
+    if (blockingRun) return this.#stay(needsApproval(blockingRun) ? words.decideFirst : words.answerFirst);
     this.#stay("");
     if (!controls.announce("chatfold-send", text, leaf)) return;
     if (!controls.canPost) return this.#remove({ text, files });
 
+    this.#posted = undefined;
     const after = lastUserMessage(chat.state)?.thread_ts;
     this.posting = true;
     try {
@@ -106,7 +105,7 @@ export class Outbox {
     if (state.source !== "live") return;
     if (this.#posted) this.#followPosted(this.#posted, state, words);
     const askedToDecide = this.notice === words.decideFirst || this.notice === words.answerFirst;
-    if (askedToDecide && state.run?.state !== "waiting") this.#stay(words.notSent(""));
+    if (askedToDecide && !controls.blockingRun) this.#stay(words.notSent(""));
     if (!this.#queued || controls.isWorking) return;
 
     const broke = state.run?.state === "failed" || state.run?.state === "lost";
@@ -115,16 +114,14 @@ export class Outbox {
   }
 
   #followPosted(posted: Posted, state: ChatState, words: Words): void {
-    const run = state.run?.id === posted.id ? state.run : undefined;
-    if (posted.stage === "unconfirmed") {
-      if (!run) return;
-      posted.stage = "accepted"; // Only the reply was lost.
-      this.#remove(posted);
-    }
+    const run = isRunOf(state.run, posted.id) ? state.run : null;
+    if (posted.stage === "unconfirmed" && !run) return;
     const newest = lastUserMessage(state);
     if (newest?.thread_ts !== posted.after) {
-      // Retry can bring the message of a failed run into the chat after all.
-      if (posted.stage === "returned" && newest?.content === posted.text) this.#remove(posted);
+      // It was only the reply that got lost, or Retry has brought a failed run's message into the chat after all.
+      const isTwice =
+        posted.stage === "unconfirmed" || (posted.stage === "returned" && newest?.content === posted.text);
+      if (isTwice) this.#remove(posted);
       this.#posted = undefined;
     } else if (posted.stage === "accepted" && run && ["failed", "lost", "stopped"].includes(run.state)) {
       posted.stage = "returned";

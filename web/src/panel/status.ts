@@ -1,4 +1,4 @@
-import type { ChatState, ConversationState, Interrupt, Run } from "../client/index.ts";
+import type { ChatState, ConversationState, Cursor, Interrupt, Run } from "../client/index.ts";
 import { fieldsOf, oneLine, stringOf } from "./values.ts";
 import { type Words, wordsWith } from "./words.ts";
 
@@ -42,12 +42,15 @@ export function statusOf(state: ChatState, shown: ConversationState, words: Word
       return { label: words.interrupted, tone: "danger" };
     case "stopped":
       return { label: words.stopped, tone: "quiet" };
-    default: {
-      const writtenSince = run.thread_ts && cursor && cursor.thread_ts > run.thread_ts;
-      if (channel && (channel.tone !== "working" || writtenSince)) return channel;
+    default:
+      if (channel && (channel.tone !== "working" || wasLeftBehind(run, cursor))) return channel;
       return { label: words.ready, tone: "success" };
-    }
   }
+}
+
+/** Whether a checkpoint has been written since the run ended. */
+export function wasLeftBehind(run: Run, cursor: Cursor | null): boolean {
+  return Boolean(run.thread_ts && cursor && cursor.thread_ts > run.thread_ts);
 }
 
 export function needsApproval(run: Run): boolean {

@@ -63,8 +63,8 @@ describe.skipIf(skipBrowser())("a panel with an action", () => {
     await typed(page).toBe("");
   });
 
-  test("text stays through an outage and a refusal, and leaves once its run shows", async () => {
-    const { app, page } = await open();
+  test("text stays through an outage and a refusal, and leaves once its run has saved it", async () => {
+    const { chat, app, page } = await open();
     app.reply = () => Promise.reject();
     await send(page, "Keep me");
     await notices(page).toContain("Your message was not sent. The server can't be reached.");
@@ -74,8 +74,27 @@ describe.skipIf(skipBrowser())("a panel with an action", () => {
     await typed(page).toBe("Keep me");
 
     await app.accept(app.actions[0]); // The first post arrived after all.
+    await button(page, "Stop").waitFor();
+    await typed(page).toBe("Keep me");
+    await chat.append([message("user", "Keep me")]);
     await typed(page).toBe("");
     await notices(page).toBe("");
+  });
+
+  test("a refusal counts also when the run had started, and a reply that never comes is not waited for", async () => {
+    const { app, page } = await open();
+    app.reply = async (action) => {
+      await app.accept(action);
+      await app.run.end("failed");
+      return { status: 413, body: "The message is too large to be saved." };
+    };
+    await send(page, "Heavy");
+    await notices(page).toContain("too large to be saved");
+    await typed(page).toBe("Heavy");
+
+    app.reply = (action) => app.accept(action).then(() => new Promise(() => {}));
+    await send(page, "Light");
+    await typed(page).toBe("");
   });
 
   test("a run that fails shows so after a reload too, returns an unsaved message, and can be retried", async () => {

@@ -31,6 +31,11 @@ describe.skipIf(skipBrowser())("a run that waits", () => {
     expect(app.actions).toMatchObject([
       { type: "answer", run: run.id, answers: { i: { decisions: [{ type: "approve" }] } } },
     ]);
+
+    // Nothing can be decided any more, so the message must be free to go.
+    app.reply = (action) => app.accept(action);
+    await composerOf(page).press("Enter");
+    await app.received({ type: "send", text: "Yes please" });
   });
 
   test("the calls of one interrupt are decided one by one, and answered together", async () => {
