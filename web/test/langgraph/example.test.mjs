@@ -1,18 +1,23 @@
-// The example as a newcomer runs it: on the built package, with the panel, in Chromium.
+// The example as a newcomer runs it: on the built package, with the panel, in Chromium. There are two of it, each
+// on a node of its own; without PostgreSQL they share one.
 import { execFile, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { cp, mkdtemp, rm, symlink } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
-import { describe, expect, onTestFinished, test } from "vitest";
+import pg from "pg";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { newPage } from "../panel/stage.mjs";
 import { launchBrowser, repository, skipBrowser, startServer } from "../support/index.mjs";
 import "./no-tracing.mjs";
+
+const cluster = process.env.CHATFOLD_TEST_POSTGRES;
 
 /** A copy, because other tests rebuild dist/ meanwhile. */
 async function buildCopy() {
   const web = await mkdtemp(join(tmpdir(), "chatfold-example-"));
-  onTestFinished(() => rm(web, { recursive: true }));
   for (const name of ["src", "example", "build.mjs", "package.json", "tsconfig.json"]) {
     await cp(join(repository, "web", name), join(web, name), { recursive: true });
   }
@@ -21,70 +26,149 @@ async function buildCopy() {
   return web;
 }
 
-/** Returns the example's address. */
-async function startExample() {
-  const args = [];
-  const [web, server] = await Promise.all([buildCopy(), startServer({ args })]);
-  onTestFinished(() => server.close());
-  const example = spawn(process.execPath, ["example/server.mjs"], {
+async function startNodes(args) {
+  if (!cluster) return Array(2).fill(await startServer({ args }));
+  const name = `example_${process.pid}`;
+  const admin = new pg.Client(cluster);
+  await admin.connect();
+  await admin.query(`CREATE DATABASE ${name}`).finally(() => admin.end());
+  const options = { args, token: randomUUID(), database: cluster.replace("/postgres?", `/${name}?`) };
+  return [await startServer(options), await startServer(options)];
+}
+
+async function startExample(web, node) {
+  const child = spawn(process.execPath, ["example/server.mjs"], {
     cwd: web,
-    env: { ...process.env, CHATFOLD_URL: server.url, CHATFOLD_TOKEN: server.token, PORT: "0" },
+    env: { ...process.env, CHATFOLD_URL: node.url, CHATFOLD_TOKEN: node.token, PORT: "0" },
     stdio: ["ignore", "pipe", "inherit"],
   });
-  onTestFinished(() => void example.kill());
-  for await (const line of createInterface(example.stdout)) {
-    // Each of the two needs the other's port.
-    const [origin] = line.match(/http:\S+/);
-    args.push("--allow-origin", origin);
-    await server.restart();
-    return origin;
-  }
+  for await (const line of createInterface(child.stdout)) return { child, origin: line.match(/http:\S+/)[0] };
   throw new Error("the example exited");
 }
 
 describe.skipIf(skipBrowser())("the example", () => {
-  test("asks for approval, runs its tool, survives a reload, and retries", { timeout: 180_000 }, async () => {
-    const origin = await startExample();
-    const browser = await launchBrowser();
-    onTestFinished(() => browser.close());
-    const page = await browser.newPage();
-    const errors = [];
-    page.on("pageerror", (error) => errors.push(error));
+  let web, browser;
+  let [nodes, examples] = [[], []];
+
+  beforeAll(async () => {
+    const args = ["--run-lease", "3s"];
+    [web, nodes, browser] = await Promise.all([buildCopy(), startNodes(args), launchBrowser()]);
+    examples = await Promise.all(nodes.map((node) => startExample(web, node)));
+    // Each side needs the other's port.
+    args.push(...examples.flatMap(({ origin }) => ["--allow-origin", origin]));
+    for (const node of new Set(nodes)) await node.restart();
+  });
+
+  afterAll(async () => {
+    for (const { child } of examples) child.kill();
+    await Promise.all([browser?.close(), ...nodes.map((node) => node.close())]);
+    if (web) await rm(web, { recursive: true });
+  });
+
+  /** One new chat, in a tab on each example. */
+  function openTabs() {
+    const path = randomUUID();
+    return Promise.all(examples.map(({ origin }) => openTab(`${origin}/${path}`)));
+  }
+
+  async function openTab(url) {
+    const page = await newPage(browser);
+    await page.goto(url);
+    const composer = page.getByRole("textbox", { name: "Message" });
     const button = (name) => page.getByRole("button", { name, exact: true });
-    const shows = (...texts) =>
-      expect
-        .poll(() => page.locator("article").allInnerTexts())
-        .toEqual(texts.map((text) => expect.stringContaining(text)));
-    const turn = async (start) => {
-      const [response] = await Promise.all([page.waitForResponse("**/send"), start()]);
-      expect(response.status(), await response.text()).toBe(200);
+    const articles = () => page.locator("article").allInnerTexts();
+    return {
+      page,
+      composer,
+      button,
+      shows: (...texts) => expect.poll(articles).toEqual(texts.map((text) => expect.stringContaining(text))),
+      hasStatus: (status) => expect.poll(() => page.locator(".status").innerText()).toBe(status),
+      async say(text) {
+        await composer.fill(text);
+        await button("Send").click();
+      },
+      /** How far the answer has counted. It fails if a number is missing or doubled. */
+      async count() {
+        const numbers = (await articles())[1]?.match(/^1( \d+)*/m)?.[0].split(" ") ?? [];
+        expect(numbers.map(Number)).toEqual(numbers.map((_, index) => index + 1));
+        return numbers.length;
+      },
     };
-    const say = async (text) => {
-      await page.getByRole("textbox", { name: "Message" }).fill(text);
-      await turn(() => button("Send").click());
-    };
+  }
 
-    await page.goto(origin);
-    await say("Please deploy the website");
+  async function countsOn(tab) {
+    const before = await tab.count();
+    await expect.poll(tab.count).toBeGreaterThan(before + 3);
+  }
+
+  test("an answer streams through a reload, a node's death and a closed tab, and stops from another", async () => {
+    const [first, second] = await openTabs();
+    await first.say("Count");
+    await countsOn(second);
+    await second.page.reload();
+    await countsOn(second);
+    await nodes[0].stop("SIGKILL");
+    await nodes[0].start();
+    await countsOn(second);
+    await first.page.close();
+    await countsOn(second);
+
+    const seen = await second.count();
+    await second.button("Stop").click();
+    await second.hasStatus("Stopped");
+    await second.page.reload();
+    await second.shows("Count", "Stopped");
+    expect(await second.count()).toBeGreaterThanOrEqual(seen);
+    await second.say("Hello");
+    await second.shows("Count", "Stopped", "Hello", "I am a scripted model.");
+  });
+
+  test("an approval survives a reload, is decided in either tab, and its attempts can be continued", async () => {
+    const [first, second] = await openTabs();
     const asked = ["Please deploy the website", "I will deploy website if you agree."];
-    await shows(...asked);
-    await page.getByText("Needs approval").first().waitFor();
-
-    await page.reload();
-    await page.getByText('deploy {"service":"website"}').waitFor();
-    await turn(() => button("Approve").click());
+    await first.say(asked[0]);
+    await second.hasStatus("Needs approval");
+    await second.page.reload();
+    await second.hasStatus("Needs approval");
+    await second.say("Yes please");
+    await second.page.getByText("Approve or decline the request first").waitFor();
+    await second.button("Approve").click();
     const approved = [...asked, "website is live.", "The tool reports: website is live."];
-    await shows(...approved);
+    await first.shows(...approved);
+    await first.hasStatus("Ready");
 
-    await turn(() => button("Retry").first().click());
-    await shows(...asked);
-    await turn(() => button("Decline").click());
-    await shows(...asked, "Failed", "The tool reports: The user declined: no");
+    await first.button("Retry").first().click();
+    await first.button("Decline").click();
+    await first.shows(...asked, "Declined", "The tool reports: User rejected");
+    await first.hasStatus("Ready");
+    await first.button("Previous attempt").click();
+    await first.shows(...approved);
+    await first.say("Thanks");
+    await second.shows(...approved, "Thanks", "I am a scripted model.");
+    await second.hasStatus("Ready");
 
-    await button("Previous attempt").click();
-    await shows(...approved);
-    await say("Thanks");
-    await shows(...approved, "Thanks", "I am a scripted model.");
-    expect(errors).toEqual([]);
+    await second.button("Regenerate").last().click();
+    await first.page.locator("article").last().getByRole("group", { name: "Attempt 2 of 2" }).waitFor();
+    expect(await second.composer.inputValue()).toBe("Yes please");
+  });
+
+  test("a killed process shows as interrupted, and the other goes on with its run", async () => {
+    const [first, second] = await openTabs();
+    await first.say("Count");
+    await countsOn(second);
+    examples[0].child.kill("SIGKILL");
+    await second.hasStatus("Interrupted");
+
+    await first.say("Anyone?");
+    await first.page
+      .locator(".note")
+      .filter({ hasNotText: /interrupted/i })
+      .waitFor();
+    expect(await first.composer.inputValue()).toBe("Anyone?");
+    await second.page.locator(".note").getByRole("button", { name: "Retry" }).click();
+    await second.hasStatus("Working");
+    await countsOn(second);
+    await second.button("Stop").click();
+    await second.shows("Count", "Stopped");
   });
 });
