@@ -31,6 +31,7 @@ export function useChatList(options: UseChatListOptions): UsedChatList {
       });
       return {
         list,
+        renewsToken: typeof latest.current.token === "function",
         read: () => list.state,
         subscribe: list.subscribe.bind(list),
         close: () => list.close(),

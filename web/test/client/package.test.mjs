@@ -106,11 +106,11 @@ describe("the npm package in an empty project", () => {
 
   test("the hooks render on a server, where they open nothing", async () => {
     const script = `
-      const { useChat } = require("chatfold/react");
+      const { useChat, useChatList } = require("chatfold/react");
       const token = () => console.log("opened");
-      const App = () => useChat({ url: "http://127.0.0.1:1", workflow: 1, token }).connection;
+      const App = () => useChat({ url: "http://127.0.0.1:1", workflow: 1, token }).connection + useChatList({ token }).chats.length;
       console.log(require("react-dom/server").renderToString(require("react").createElement(App)));`;
-    expect(await run(project, process.execPath, "--input-type=commonjs", "-e", script)).toBe("connecting\n");
+    expect(await run(project, process.execPath, "--input-type=commonjs", "-e", script)).toBe("connecting0\n");
   });
 
   describe.skipIf(skipBrowser())("under a bundler", () => {

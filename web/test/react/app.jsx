@@ -50,10 +50,10 @@ function Composer({ label }) {
 const COMPONENTS = { Message, EditComposer: () => <Composer label="New text" /> };
 
 function Thread({ url, workflow, token }) {
-  const chat = useChat({ url, workflow, token: () => token, action: "/action" });
+  const chat = useChat({ url, workflow, token: () => window.badToken ?? token, action: "/action" });
   return (
     <AssistantRuntimeProvider runtime={useChatfoldRuntime(chat)}>
-      <main data-connection={chat.connection} data-run={chat.run?.state}>
+      <main data-connection={chat.connection} data-error={chat.error?.kind} data-run={chat.run?.state}>
         <ThreadPrimitive.Messages components={COMPONENTS} />
         <Composer label="Message" />
         <ComposerPrimitive.Cancel>Stop</ComposerPrimitive.Cancel>

@@ -126,6 +126,15 @@ describe.skipIf(skipBrowser())("the hooks and assistant-ui, under StrictMode", (
     await expect.poll(() => page.getByLabel("Message").inputValue()).toBe("Keep me");
   });
 
+  test("a chat whose tokens are refused comes back with the next good one", async () => {
+    const { page } = await open([]);
+    await page.evaluate(() => void Object.assign(window, { badToken: "bad" }));
+    await button(page, "New chat").click();
+    await page.locator("[data-error=unauthorized]").waitFor();
+    await page.evaluate(() => delete window.badToken);
+    await page.locator("[data-connection=live]:not([data-error])").waitFor();
+  });
+
   test("the list is live, each hook holds one socket, and none outlives its component", async () => {
     const { page, type, shows, openSockets } = await open([["Hello"]]);
     const titles = (...all) =>
