@@ -15,8 +15,8 @@ type frames struct {
 
 // of returns nil for a text that is not shared.
 func (f *frames) of(text []byte) *websocket.PreparedMessage {
-	const maxFrames, maxSize = 4, 64 << 10
-	if len(text) < worthCompressing || len(text) > maxSize {
+	const maxFrames = 4
+	if len(text) < worthCompressing {
 		return nil
 	}
 	f.mutex.Lock()

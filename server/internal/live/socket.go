@@ -1,6 +1,7 @@
 package live
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -23,6 +24,8 @@ type socket struct {
 	grant    atomic.Pointer[auth.Grant]
 
 	// Set before the first wake.
+	life     context.Context // ends when the client has left, and with it a fold that only this socket waits for
+	end      context.CancelFunc
 	topic    *topic
 	channels []string
 	features features
@@ -46,6 +49,7 @@ func (s *socket) subscribe(m message) error {
 		return err
 	}
 	s.locked(func() { s.chooseFold(m) })
+	s.life, s.end = context.WithCancel(context.Background())
 	// Watching first and reading second leaves no gap for a write to fall into.
 	s.hub.join(s)
 	if s.features.runs {
@@ -97,6 +101,7 @@ func (s *socket) leave() {
 		s.run.Close()
 	}
 	if s.topic != nil {
+		s.end()
 		s.hub.part(s)
 	}
 }
@@ -160,17 +165,18 @@ const uncounted = 8 << 10
 
 func (s *socket) handleFailure(err error) {
 	var refused *refusal.Error
-	passing := errors.Is(err, store.ErrUnavailable) || errors.As(err, &refused) && refused.Status == http.StatusServiceUnavailable
+	isRefusal := errors.As(err, &refused)
+	passing := errors.Is(err, store.ErrUnavailable) || isRefusal && refused.Status == http.StatusServiceUnavailable
 	switch {
 	case s.isClosed():
 	case errors.Is(err, store.ErrNotFound):
 		s.close(errNotFound)
-	case passing && s.has.anything:
+	case passing && s.has.anything && !errors.Is(err, errCutShort):
 		s.head.Store(nil) // the next poll that gets through tries again
+	case isRefusal:
+		s.close(closeWith(websocket.CloseTryAgainLater, "%s", refused.Message))
 	default:
-		if refused == nil {
-			s.hub.Log.Error("could not update a subscriber", "workflow", s.workflow, "error", err)
-		}
+		s.hub.Log.Error("could not update a subscriber", "workflow", s.workflow, "error", err)
 		s.close(closeWith(websocket.CloseTryAgainLater, "the chat cannot be read now; try again"))
 	}
 }

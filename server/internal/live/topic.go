@@ -2,124 +2,98 @@ package live
 
 import (
 	"context"
-	"encoding/json"
-	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
-	"github.com/chatfold/chatfold/internal/fold"
-	"github.com/chatfold/chatfold/internal/history"
-	"github.com/chatfold/chatfold/internal/items"
-	"github.com/chatfold/chatfold/server/internal/chats"
+	"github.com/chatfold/chatfold/server/internal/budget"
 )
 
 // topic is the subscribers of one workflow, who share each load.
+//
+// Its clock ticks whenever someone needs news, and a round serves all who needed them before it began.
+// A round lasts while a socket uses it, and the latest a moment longer, for those that were woken with it.
 type topic struct {
+	hub      *Hub
 	workflow int64
 	sockets  map[*socket]struct{} // under the hub's mutex
-
-	// The clock ticks whenever someone needs news. A round serves all who needed them before it began.
-	clock   atomic.Int64
-	opening sync.Mutex
-	round   atomic.Pointer[round]
-}
-
-// round is one look at the workflow, and what subscribers have loaded of it so far.
-type round struct {
-	began        int64
-	err          error
-	chat         *chats.Chat
-	alternatives string
-	frames       frames
+	clock    atomic.Int64
+	opening  sync.Mutex // held while the database is asked
 
 	mutex  sync.Mutex
-	items  map[int64]blobItem // by blob id
-	values map[string]string  // channel_values, by the channels asked for
+	latest *round // nil once it has expired
+	expiry *time.Timer
 }
 
-// blobItem is a blob as an item of an update.
-type blobItem struct {
-	text    []byte // nil if it must come as a step
-	hasEdit bool
-}
+const roundLinger = 250 * time.Millisecond
 
-// roundAfter returns a round that began no earlier than a tick.
-func (t *topic) roundAfter(ctx context.Context, service *chats.Service, tick int64) *round {
+// roundAfter returns a round that began no earlier than a tick. Pass it to finish.
+func (t *topic) roundAfter(tick int64) *round {
 	t.opening.Lock()
 	defer t.opening.Unlock()
-	if r := t.round.Load(); r != nil && r.began >= tick {
+	if r := t.useLatest(tick); r != nil {
 		return r
 	}
-	r := &round{began: t.clock.Load(), alternatives: "{}", items: map[int64]blobItem{}, values: map[string]string{}}
-	if r.chat, r.err = service.Open(ctx, t.workflow); r.err == nil && len(r.chat.Latest.Alternatives) > 0 {
-		text, _ := json.Marshal(r.chat.Latest.Alternatives)
-		r.alternatives = string(text)
+	began, share := t.clock.Load(), t.hub.Budget.Share()
+	// No one socket's end may cancel a load that others share. The store bounds its time.
+	ctx := budget.With(context.Background(), share)
+	chat, err := t.hub.Chats.Open(ctx, t.workflow)
+
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	old := t.latest
+	if err == nil && old != nil && old.err == nil && old.chat.Workflow == chat.Workflow {
+		share.Release() // nothing has changed, so what the old round has loaded still holds
+	} else {
+		t.latest = newRound(share, chat, err)
+		if old != nil && old.users == 0 {
+			old.share.Release()
+		}
 	}
-	t.round.Store(r)
-	return r
+	t.latest.began = began
+	t.latest.users++
+	return t.latest
 }
 
-const (
-	largestSnapshotItem = 64 << 10
-	// A longer backlog comes as steps from the cache, which loads no blob.
-	maxBacklogBlobs, maxBacklogBytes = 64, 512 << 10
-)
-
-// blobItems returns an item for each of the blobs that a client may fold itself, and nil for the others.
-func (r *round) blobItems(ctx context.Context, view *fold.View, blobs []*fold.Blob, takesEdits bool) ([][]byte, error) {
-	sent := make([][]byte, len(blobs))
-	if len(blobs) > maxBacklogBlobs {
-		return sent, nil
+func (t *topic) useLatest(tick int64) *round {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if t.latest == nil || t.latest.began < tick {
+		return nil
 	}
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	var wanted []*fold.Blob
-	size := 0
-	for _, blob := range blobs {
-		if blob.Action == fold.Snapshot && blob.InflatedSize > largestSnapshotItem {
-			continue
-		}
-		if _, loaded := r.items[blob.ID]; !loaded {
-			wanted = append(wanted, blob)
-		}
-		size += blob.InflatedSize
-	}
-	if size > maxBacklogBytes && len(blobs) > 1 {
-		return sent, nil
-	}
-	texts, err := r.chat.Texts(ctx, wanted)
-	if err != nil {
-		return nil, err
-	}
-	for _, blob := range wanted {
-		value, item := texts[blob.ID], blobItem{}
-		// The view may hide the very field that tells two entries without ids apart.
-		if blob.Action == fold.Delta || !history.HasEntryWithoutID(value) {
-			item = blobItem{items.AppendBlob(nil, blob, view.Value(value)), history.HasEdit(value)}
-		}
-		r.items[blob.ID] = item
-	}
-	for i, blob := range blobs {
-		if item := r.items[blob.ID]; takesEdits || !item.hasEdit {
-			sent[i] = item.text
-		}
-	}
-	return sent, nil
+	t.latest.users++
+	return t.latest
 }
 
-func (r *round) channelValues(ctx context.Context, channels []string) (string, error) {
-	if len(channels) == 0 {
-		return "{}", nil
+func (t *topic) finish(r *round) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	r.users--
+	switch {
+	case r.users > 0:
+	case r != t.latest:
+		r.share.Release()
+	case t.expiry == nil:
+		t.expiry = time.AfterFunc(roundLinger, t.expire)
+	default:
+		t.expiry.Reset(roundLinger)
 	}
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	key := strings.Join(channels, "\x00")
-	if _, loaded := r.values[key]; !loaded {
-		object, err := r.chat.Values(ctx, channels)
-		if err != nil {
-			return "", err
-		}
-		r.values[key] = object.String()
+}
+
+// distrust keeps a round that is in use from serving again, because the database no longer matches it.
+func (t *topic) distrust(r *round) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if t.latest == r {
+		t.latest = nil
 	}
-	return r.values[key], nil
+}
+
+func (t *topic) expire() {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if t.latest != nil && t.latest.users == 0 {
+		t.latest.share.Release()
+		t.latest = nil
+	}
 }

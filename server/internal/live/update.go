@@ -18,134 +18,151 @@ import (
 type delivered struct {
 	anything             bool
 	cursor               fold.Cursor
-	steps                int // for the metrics; at first the cursor's count stands in
-	alternatives, values string
+	steps                int    // for the metrics; at first the cursor's count stands in
+	alternatives, values uint64 // fingerprints
 	incomplete           bool
 }
 
 // update is what takes a subscriber from one delivered state to the next.
 type update struct {
-	next    delivered
-	keep    int
-	items   [][]byte       // nil where the step comes from the history
-	history *chats.History // nil if none does
+	next                 delivered
+	keep                 int
+	blobs                []string       // the items of a short backlog; "" where the step comes from the history
+	history              *chats.History // nil if no step does
+	alternatives, values field
 	// endsWhole is for a client that does not apply edits: the last item replaces all messages.
 	endsWhole bool
 }
 
+// errCutShort marks a failure in the middle of an update, after which the client must start anew.
+var errCutShort = errors.New("an update was cut short")
+
 // catchUp sends whatever lies past the subscriber's cursor. After an error the cursor has not moved.
 func (s *socket) catchUp(tick int64, clientFolds bool) error {
+	err := s.catchUpInRound(tick, clientFolds)
+	if errors.Is(err, chats.ErrMissingBlob) && !errors.Is(err, errCutShort) {
+		err = s.catchUpInRound(s.topic.clock.Add(1), clientFolds)
+	}
+	return err
+}
+
+func (s *socket) catchUpInRound(tick int64, clientFolds bool) error {
+	r := s.topic.roundAfter(tick)
+	defer s.topic.finish(r)
+	if r.err != nil {
+		return r.err
+	} else if !s.mayRead(r.chat.Workflow) {
+		return store.ErrNotFound
+	}
 	share := s.hub.Budget.Share()
 	defer share.Release()
-	ctx := budget.With(context.Background(), share) // loads are shared, and the store bounds their time
-	r := s.topic.roundAfter(ctx, s.hub.Chats, tick)
+	ctx := budget.With(s.life, share)
 	u, err := s.prepare(ctx, r, clientFolds)
+	if err == nil && u.next != s.has {
+		s.hub.Metrics.Reads.WithLabelValues("socket", chats.Outcome(s.has.steps, u.keep, r.chat.Latest)).Inc()
+		out := &stream{connection: s.connection, frames: &r.frames, share: share}
+		defer out.release()
+		err = u.write(ctx, s.has, out)
+		if err != nil && out.begun {
+			err = errors.Join(errCutShort, err)
+		}
+	}
 	if errors.Is(err, chats.ErrMissingBlob) {
-		r = s.topic.roundAfter(ctx, s.hub.Chats, s.topic.clock.Add(1))
-		u, err = s.prepare(ctx, r, clientFolds)
+		s.topic.distrust(r)
 	}
 	if err != nil {
 		return err
 	}
-	head, outcome := r.chat.Head, chats.Outcome(s.has.steps, u.keep, r.chat.Latest)
-	if u.next != s.has {
-		s.hub.Metrics.Reads.WithLabelValues("socket", outcome).Inc()
-		if err := u.write(ctx, s.has, func(text []byte) error { return s.send(text, r.frames.of(text)) }); err != nil {
-			return err
-		}
-	}
 	s.has = u.next
-	s.head.Store(&head)
+	s.head.Store(new(r.chat.Head))
 	return nil
 }
 
 func (s *socket) prepare(ctx context.Context, r *round, clientFolds bool) (u update, err error) {
-	if r.err != nil {
-		return u, r.err
-	} else if !s.mayRead(r.chat.Workflow) {
-		return u, store.ErrNotFound
-	}
 	chain := r.chat.Latest
-	u.next = delivered{
-		anything: true, cursor: chain.Cursor, steps: len(chain.Blobs), alternatives: r.alternatives, incomplete: chain.Incomplete,
-	}
-	if u.next.values, err = r.channelValues(ctx, s.channels); err != nil {
+	u.alternatives = r.alternatives
+	u.values, err = r.channelValues(s.channels)
+	if err != nil {
 		return u, err
 	}
-	keep, had := r.chat.Keep(s.has.cursor, chain)
-	u.keep, u.items = keep, make([][]byte, len(chain.Blobs)-keep)
-	if clientFolds {
-		u.items, err = r.blobItems(ctx, s.hub.View, chain.Blobs[keep:], s.features.edits)
+	u.next = delivered{
+		anything: true, cursor: chain.Cursor, steps: len(chain.Blobs), incomplete: chain.Incomplete,
+		alternatives: u.alternatives.fingerprint, values: u.values.fingerprint,
 	}
+	keep, had := r.chat.Keep(s.has.cursor, chain)
+	u.keep = keep
+	if clientFolds {
+		u.blobs, err = r.blobItems(s.hub.View, chain.Blobs[keep:], s.features.edits)
+	}
+	needsSteps := len(u.blobs) < len(chain.Blobs)-keep || slices.Contains(u.blobs, "")
 	// A client that does not apply edits shows them only thanks to a whole step, which a rewind may cut off.
 	mayLoseEdits := !s.features.edits && keep < had
-	if err == nil && (mayLoseEdits || slices.ContainsFunc(u.items, func(item []byte) bool { return item == nil })) {
+	if err == nil && (needsSteps || mayLoseEdits) {
 		u.history, err = r.chat.History(ctx, chain)
 	}
 	if u.history != nil && !s.features.edits && (u.history.EditsFrom(keep) || mayLoseEdits && u.history.EditsFrom(0)) {
-		u.keep, u.endsWhole = min(keep, len(chain.Blobs)-1), true
-		u.items = make([][]byte, len(chain.Blobs)-u.keep)
+		u.keep, u.endsWhole, u.blobs = min(keep, len(chain.Blobs)-1), true, nil
 	}
 	return u, err
-}
-
-// eachItem passes on the update's items in turn, each as a function that writes it.
-func (u *update) eachItem(ctx context.Context, each func(write func(put func(string))) error) error {
-	blob := func(text []byte) error { return each(func(put func(string)) { put(string(text)) }) }
-	if u.history == nil {
-		for _, text := range u.items {
-			if err := blob(text); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	steps := u.history.Items
-	if u.endsWhole {
-		steps = u.history.ItemsEndingWhole
-	}
-	return steps(ctx, u.keep, func(index int, step items.Step) error {
-		if text := u.items[index-u.keep]; text != nil {
-			return blob(text)
-		}
-		return each(step.Write)
-	})
 }
 
 // partSize is where a long update is split, between two items.
 const partSize = 512 << 10
 
-func (u *update) write(ctx context.Context, had delivered, send func([]byte) error) error {
-	part := append(strconv.AppendInt([]byte(`{"type":"update","keep":`), int64(u.keep), 10), `,"items":[`...)
-	separator := ""
-	err := u.eachItem(ctx, func(write func(put func(string))) error {
-		if len(part) >= partSize {
-			if err := send(append(part, `],"more":true}`...)); err != nil {
-				return err
-			}
-			part, separator = append(part[:0], `{"type":"update","items":[`...), ""
-		}
-		part, separator = append(part, separator...), ","
-		write(func(piece string) { part = append(part, piece...) })
-		return nil
-	})
-	if err != nil {
+func (u *update) write(ctx context.Context, had delivered, out *stream) error {
+	out.put(`{"type":"update","keep":` + strconv.Itoa(u.keep) + `,"items":[`)
+	if err := u.writeItems(ctx, out); err != nil {
 		return err
 	}
-	part = append(part, ']')
+	out.put("]")
 	if !had.anything {
-		part = append(part, `,"features":`+serverFeatures...)
+		out.put(`,"features":` + serverFeatures)
 	}
-	if u.next.alternatives != had.alternatives {
-		part = append(append(part, `,"alternatives":`...), u.next.alternatives...)
-	}
-	if u.next.values != had.values {
-		part = append(append(part, `,"channel_values":`...), u.next.values...)
-	}
-	part = strconv.AppendBool(append(part, `,"incomplete":`...), u.next.incomplete)
+	u.alternatives.writeIfNew(out, `,"alternatives":`, had.alternatives)
+	u.values.writeIfNew(out, `,"channel_values":`, had.values)
 	cursor := []byte("null")
 	if u.next.cursor != (fold.Cursor{}) {
 		cursor, _ = json.Marshal(u.next.cursor)
 	}
-	return send(append(append(append(part, `,"cursor":`...), cursor...), '}'))
+	out.put(`,"incomplete":` + strconv.FormatBool(u.next.incomplete) + `,"cursor":` + string(cursor) + "}")
+	return out.end()
+}
+
+func (u *update) writeItems(ctx context.Context, out *stream) error {
+	writeItem := func(index int, step items.Step) error {
+		at := index - u.keep
+		if out.size >= partSize {
+			out.put(`],"more":true}`)
+			_ = out.end() // its error stays
+			out.put(`{"type":"update","items":[`)
+		} else if at > 0 {
+			out.put(",")
+		}
+		if at < len(u.blobs) && u.blobs[at] != "" {
+			out.put(u.blobs[at])
+		} else {
+			step.Write(out.put)
+		}
+		return out.err
+	}
+	switch {
+	case u.endsWhole:
+		return u.history.ItemsEndingWhole(ctx, u.keep, writeItem)
+	case u.history != nil:
+		return u.history.Items(ctx, u.keep, writeItem)
+	}
+	for at := range u.blobs {
+		_ = writeItem(u.keep+at, items.Step{})
+	}
+	return out.err
+}
+
+func (f field) writeIfNew(out *stream, name string, had uint64) {
+	if f.fingerprint == had {
+		return
+	}
+	out.put(name)
+	for _, piece := range f.pieces {
+		out.put(piece)
+	}
 }

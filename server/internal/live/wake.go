@@ -16,7 +16,7 @@ func (h *Hub) join(s *socket) {
 	defer h.mutex.Unlock()
 	t := h.topics[s.workflow]
 	if t == nil {
-		t = &topic{workflow: s.workflow, sockets: map[*socket]struct{}{}}
+		t = &topic{hub: h, workflow: s.workflow, sockets: map[*socket]struct{}{}}
 		h.topics[s.workflow] = t
 	}
 	t.sockets[s] = struct{}{}
@@ -80,9 +80,6 @@ func (h *Hub) Run(ctx context.Context) {
 func (h *Hub) poll(ctx context.Context) {
 	h.mutex.Lock()
 	workflows := slices.Collect(maps.Keys(h.topics))
-	for _, t := range h.topics {
-		t.round.Store(nil) // it would keep a history in memory that the cache has let go
-	}
 	h.mutex.Unlock()
 	for batch := range slices.Chunk(workflows, 1000) {
 		heads, err := h.Store.Heads(ctx, batch)

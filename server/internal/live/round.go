@@ -1,0 +1,151 @@
+package live
+
+import (
+	"context"
+	"encoding/json"
+	"hash/maphash"
+	"strings"
+	"sync"
+
+	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/internal/items"
+	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/budget"
+	"github.com/chatfold/chatfold/server/internal/chats"
+)
+
+// round is one look at a workflow, and what subscribers have loaded of it so far. Its share counts all
+// of that once, however many they are.
+type round struct {
+	share        *budget.Share
+	err          error
+	chat         *chats.Chat
+	alternatives field
+	frames       frames
+
+	// Under the topic's mutex.
+	began int64
+	users int
+
+	mutex  sync.Mutex
+	items  map[int64]blobItem // by blob id
+	values map[string]field   // channel_values, by the channels asked for
+}
+
+// field is the value of a field that is sent only when it changes. A socket remembers just its
+// fingerprint, or an idle one would hold a whole copy.
+type field struct {
+	pieces      []string
+	fingerprint uint64
+}
+
+var fingerprintSeed = maphash.MakeSeed()
+
+func newField(pieces ...string) field {
+	var hash maphash.Hash
+	hash.SetSeed(fingerprintSeed)
+	for _, piece := range pieces {
+		_, _ = hash.WriteString(piece)
+	}
+	return field{pieces, hash.Sum64()}
+}
+
+var emptyObject = newField("{}")
+
+// blobItem is a blob as an item of an update.
+type blobItem struct {
+	text    string // empty if it must come as a step
+	hasEdit bool
+}
+
+func newRound(share *budget.Share, chat *chats.Chat, err error) *round {
+	r := &round{share: share, chat: chat, err: err, alternatives: emptyObject, items: map[int64]blobItem{}, values: map[string]field{}}
+	if err == nil && len(chat.Latest.Alternatives) > 0 {
+		text, _ := json.Marshal(chat.Latest.Alternatives)
+		r.alternatives = newField(string(text))
+	}
+	return r
+}
+
+// context is for loads that the round's sockets share.
+func (r *round) context() context.Context { return budget.With(context.Background(), r.share) }
+
+const (
+	largestSnapshotItem = 64 << 10
+	// A longer backlog comes as steps from the cache, which loads no blob.
+	maxBacklogBlobs, maxBacklogBytes = 64, 512 << 10
+)
+
+// blobItems returns an item for each of the blobs that a client may fold itself, and "" for the others.
+// For a long backlog it returns none.
+func (r *round) blobItems(view *fold.View, blobs []*fold.Blob, takesEdits bool) ([]string, error) {
+	if len(blobs) > maxBacklogBlobs {
+		return nil, nil
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	var wanted []*fold.Blob
+	size, wantedSize := 0, 0
+	for _, blob := range blobs {
+		if blob.Action == fold.Snapshot && blob.InflatedSize > largestSnapshotItem {
+			continue
+		}
+		if _, loaded := r.items[blob.ID]; !loaded {
+			wanted, wantedSize = append(wanted, blob), wantedSize+blob.InflatedSize
+		}
+		size += blob.InflatedSize
+	}
+	if size > maxBacklogBytes {
+		return nil, nil
+	}
+	if err := r.share.Wait(r.context(), wantedSize); err != nil {
+		return nil, err
+	}
+	texts, err := r.chat.Texts(r.context(), wanted)
+	if err != nil {
+		return nil, err
+	}
+	for _, blob := range wanted {
+		value, item := texts[blob.ID], blobItem{}
+		// The view may hide the very field that tells two entries without ids apart.
+		if blob.Action == fold.Delta || !history.HasEntryWithoutID(value) {
+			item = blobItem{string(items.AppendBlob(nil, blob, view.Value(value))), history.HasEdit(value)}
+		}
+		r.items[blob.ID] = item
+	}
+	sent := make([]string, len(blobs))
+	for i, blob := range blobs {
+		if item := r.items[blob.ID]; takesEdits || !item.hasEdit {
+			sent[i] = item.text
+		}
+	}
+	return sent, nil
+}
+
+// channelValues copies no value: its pieces are the cache's own text.
+func (r *round) channelValues(channels []string) (field, error) {
+	if len(channels) == 0 {
+		return emptyObject, nil
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	key := strings.Join(channels, "\x00")
+	if values, loaded := r.values[key]; loaded {
+		return values, nil
+	}
+	object, err := r.chat.Values(r.context(), channels)
+	if err != nil {
+		return field{}, err
+	}
+	pieces, size, separator := []string{"{"}, 0, ""
+	for _, channel := range object {
+		pieces = append(pieces, separator+rawjson.Quote(channel.Name)+":", channel.Value)
+		size, separator = size+len(channel.Value), ","
+	}
+	if err := r.share.Wait(r.context(), size); err != nil {
+		return field{}, err
+	}
+	r.values[key] = newField(append(pieces, "}")...)
+	return r.values[key], nil
+}
