@@ -21,7 +21,7 @@ import (
 
 var (
 	inputs = flag.String("inputs", "../../../.cache/workloads",
-		"folder of long-chat.jsonl, long-chat-10.jsonl, wide-state.jsonl and dense.jsonl; missing ones are generated")
+		"folder of long-chat.jsonl, long-chat-10.jsonl, window-chat.jsonl, wide-state.jsonl and dense.jsonl; missing ones are generated")
 	scaled = flag.Bool("scaled", true, "also measure long-chat at scale 10")
 )
 

@@ -101,12 +101,7 @@ func overHTTP(b *testing.B, database string, writes []workload.Write) []result {
 	defer server.Stop()
 	chat := &changingChat{Workflow: server.Create(), writes: writes, step: len(writes), author: workload.NewAuthor(2)}
 
-	writing := result{name: "writing it, in server CPU", goal: 2}
-	const cpu = "process_cpu_seconds_total"
-	before := server.Metric(cpu)
-	chat.WriteAll(slices.Values(writes))
-	time.Sleep(time.Second) // folding ahead belongs to the writing
-	writing.took = time.Duration((server.Metric(cpu) - before) * float64(time.Second))
+	writing := result{name: "writing it, in server CPU", goal: 2, took: cpuOfWriting(chat.Workflow, writes)}
 	writing.allocated = server.Metric("go_memstats_sys_bytes") // what it held at most
 
 	// Each row is the median of some reads, each after a change.

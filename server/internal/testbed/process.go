@@ -13,6 +13,7 @@ import (
 // Process is the chatfold command, serving on a loopback port.
 type Process struct {
 	*Client
+	Flags            []string // for the next start
 	binary, database string
 	command          *exec.Cmd
 }
@@ -35,6 +36,7 @@ func (p *Process) Restart() {
 	p.Stop()
 	address := cmp.Or(strings.TrimPrefix(p.URL, "http://"), "127.0.0.1:0")
 	p.command = exec.Command(p.binary, "serve", "--listen", address, "--database", p.database, "--log-level", "warn")
+	p.command.Args = append(p.command.Args, p.Flags...)
 	p.command.Env, p.command.Stderr = append(os.Environ(), "CHATFOLD_TOKEN="+Token), os.Stderr
 	output, err := p.command.StdoutPipe()
 	Must(p.T, err)
@@ -45,9 +47,14 @@ func (p *Process) Restart() {
 }
 
 // Stop ends the process as Ctrl+C does.
-func (p *Process) Stop() {
+func (p *Process) Stop() { p.end(os.Interrupt) }
+
+// Kill ends the process at once, so that it saves nothing.
+func (p *Process) Kill() { p.end(os.Kill) }
+
+func (p *Process) end(signal os.Signal) {
 	if p.command != nil {
-		_ = p.command.Process.Signal(os.Interrupt)
+		_ = p.command.Process.Signal(signal)
 		_ = p.command.Wait()
 		p.command = nil
 	}
