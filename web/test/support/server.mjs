@@ -31,6 +31,10 @@ class Server {
     this.#args = args;
   }
 
+  get pid() {
+    return this.#process.pid;
+  }
+
   /** Starts the process. After `stop` it comes back on the same port. */
   async start() {
     const listen = this.url ? new URL(this.url).host : "127.0.0.1:0";

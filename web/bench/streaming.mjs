@@ -1,0 +1,146 @@
+// Drafts beside resumable-stream on Redis and @durable-streams/server. It needs Linux and redis-server.
+// From the repository's root:
+//   scripts/with-postgres npm --prefix web run bench:streaming [-- --answers 500 --rate 50 --seconds 8 --only chatfold]
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { cpus } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { parseArgs } from "node:util";
+import { startChatfold, startDurable, startResumable } from "./streaming/subjects.mjs";
+import { dueAt, now, TOKEN_LENGTH, tokenAt } from "./streaming/tokens.mjs";
+
+const { values: flags } = parseArgs({
+  options: {
+    answers: { type: "string", default: "500" },
+    rate: { type: "string", default: "50" },
+    seconds: { type: "string", default: "8" },
+    only: { type: "string", default: "" },
+  },
+});
+const [answers, rate, seconds] = [flags.answers, flags.rate, flags.seconds].map(Number);
+if (![answers, rate, seconds].every((count) => Number.isInteger(count) && count > 0)) {
+  throw new Error("--answers, --rate and --seconds must be whole numbers above 0");
+}
+if (!process.env.CHATFOLD_TEST_POSTGRES) throw new Error("run this under scripts/with-postgres");
+
+const fewAnswers = Math.ceil(answers / 10);
+const RELOAD_TOKENS = 5000;
+/** A token that has not come this long after the last was due counts as missed. */
+const PATIENCE_MS = 12_000;
+
+/** Microseconds in user and kernel mode, with those of children that have ended. */
+function cpuOf(pids) {
+  const MICROSECONDS_PER_TICK = 10_000;
+  const ticks = pids.flatMap((pid) =>
+    readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ").slice(11, 15),
+  );
+  return MICROSECONDS_PER_TICK * ticks.reduce((sum, count) => sum + Number(count), 0);
+}
+
+async function until(holds, deadline) {
+  while (!holds() && now() < deadline) await sleep(20);
+}
+
+/** Streams so many answers, each to one subscriber. They stay unfinished. */
+async function stream(subject, plan) {
+  const ids = [];
+  while (ids.length < plan.answers) ids.push(await subject.newAnswer());
+  subject.writer.send({ ids });
+  await once(subject.writer, "message");
+
+  const delays = [];
+  const subscribers = [];
+  for (const [answer, id] of ids.entries()) {
+    let index = 0;
+    const onText = (text) => {
+      const time = now();
+      // After a wrong or missing token, none of that answer's counts.
+      for (let at = 0; at < text.length && text.startsWith(tokenAt(index), at); at += TOKEN_LENGTH) {
+        delays.push(time - dueAt(plan, answer, index++));
+      }
+    };
+    subscribers.push(subject.subscribe(id, onText));
+    if (subscribers.length % 50 === 0) await Promise.all(subscribers);
+  }
+  await Promise.all(subscribers);
+  await subject.settle?.();
+
+  const total = plan.answers * plan.tokens;
+  const before = { ...(await subject.counters()), cpu: cpuOf(subject.pids()) };
+  plan.startsAt = now();
+  subject.writer.send({ plan });
+  await until(() => delays.length === total, dueAt(plan, 0, plan.tokens) + PATIENCE_MS);
+  const after = { cpu: cpuOf(subject.pids()), ...(await subject.counters()) };
+  const elapsed = (now() - plan.startsAt) / 1000;
+  for (const subscriber of await Promise.all(subscribers)) subscriber.close();
+  const sorted = Float64Array.from(delays).sort();
+  return {
+    ids,
+    missed: total - delays.length,
+    delay: (quantile) => sorted[Math.floor((sorted.length - 1) * quantile)],
+    cpu: (after.cpu - before.cpu) / total,
+    transactions: (after.transactions - before.transactions) / elapsed,
+    fsyncs: after.fsyncs - before.fsyncs,
+  };
+}
+
+/** The bytes that a reload in mid-answer receives, before compression, for each of the text so far. */
+async function reloadRatio(subject) {
+  const { ids } = await stream(subject, { answers: 1, rate: RELOAD_TOKENS, tokens: RELOAD_TOKENS });
+  let length = 0;
+  const subscriber = await subject.subscribe(ids[0], (text) => {
+    length += text.length;
+  });
+  await until(() => length === RELOAD_TOKENS * TOKEN_LENGTH, now() + PATIENCE_MS);
+  subscriber.close();
+  return subscriber.bytes / length;
+}
+
+async function measure(start) {
+  const subject = await start();
+  try {
+    const reload = await reloadRatio(subject);
+    const few = await stream(subject, { rate, answers: fewAnswers, tokens: rate * Math.ceil(seconds / 2) });
+    return { reload, few, ...(await stream(subject, { rate, answers, tokens: rate * seconds })) };
+  } finally {
+    await subject.close();
+  }
+}
+
+const subjects = {
+  chatfold: startChatfold,
+  "resumable-stream": startResumable,
+  "durable-streams": startDurable,
+};
+const results = {};
+for (const [name, start] of Object.entries(subjects)) {
+  if (name.includes(flags.only)) results[name] = await measure(start);
+}
+
+const rows = [
+  ["tokens missed, or over 12 s late", ({ missed }) => missed, 0, "0"],
+  ["median delay, ms", ({ delay }) => delay(0.5), 0, "100"],
+  ["99th percentile of delay, ms", ({ delay }) => delay(0.99), 0],
+  ["CPU per token, µs", ({ cpu }) => cpu, 1, "the better peer's"],
+  [`transactions a second, ${fewAnswers} answers`, ({ few }) => few.transactions, 0],
+  [`transactions a second, ${answers} answers`, ({ transactions }) => transactions, 0, "no growth"],
+  [`fsyncs for ${answers * rate * seconds} tokens`, ({ fsyncs }) => fsyncs, 0, "none per token"],
+  ["a reload's bytes per byte of text", ({ reload }) => reload, 2, "1.2"],
+];
+const line = (label, cells, goal = "") =>
+  console.log(`${label.padEnd(38)}${cells.map((cell) => cell.padStart(18)).join("")}   ${goal}`);
+console.log(
+  `${answers} answers of ${rate} tokens a second for ${seconds} s, on ${cpus().length} × ${cpus()[0].model}`,
+);
+line("", Object.keys(results), "goal");
+for (const [label, read, digits, goal] of rows) {
+  const figures = Object.values(results).map(read);
+  line(
+    label,
+    figures.map((figure) => (Number.isFinite(figure) ? figure.toFixed(digits) : "-")),
+    goal,
+  );
+}
+console.log(
+  "Redis's transactions are its commands. Both peers keep their text in memory alone, and sync nothing.",
+);

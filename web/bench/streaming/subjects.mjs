@@ -1,0 +1,158 @@
+// The systems under test. Starting one gives:
+//   writer: the process of writer.mjs        pids(): every process whose CPU counts
+//   newAnswer(): an id                       subscribe(id, onText): resolves to { bytes, close() }
+//   counters(): { transactions, fsyncs }, where the system has such things
+//   settle(), if its counters need time to leave the setting up behind
+import { fork, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { get } from "node:http";
+import { createServer } from "node:net";
+import { dirname, join } from "node:path";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import { build } from "esbuild";
+import pg from "pg";
+import { createClient } from "redis";
+import WebSocket from "ws";
+import { API, repository, startServer } from "../../test/support/index.mjs";
+
+async function startChild(file, argument, env) {
+  const child = fork(new URL(file, import.meta.url), [argument], { env: { ...process.env, ...env } });
+  const [greeting] = await once(child, "message");
+  return Object.assign(child, { greeting });
+}
+
+const startWriter = (settings, env) => startChild("writer.mjs", JSON.stringify(settings), env);
+
+/** The saver's own draft writer, which the package does not export. */
+async function bundleDraftWriter() {
+  const outfile = join(repository, "web/.cache/draft-writer.mjs");
+  const modules = ["http.ts", "run/routes.ts", "run/drafts.ts", "run/draft-sender.ts"];
+  const contents = modules.map((name) => `export * from "./${name}";`).join("\n");
+  const stdin = { contents, resolveDir: join(repository, "web/src/langgraph") };
+  await build({ stdin, outfile, bundle: true, format: "esm", platform: "node", packages: "external" });
+  return outfile;
+}
+
+function postgresPids() {
+  const pidFile = join(dirname(process.env.CHATFOLD_TEST_PG_CTL), "data/postmaster.pid");
+  const [pid] = readFileSync(pidFile, "utf8").split("\n");
+  return [pid, ...readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").trim().split(" ")];
+}
+
+export async function startChatfold() {
+  const database = process.env.CHATFOLD_TEST_POSTGRES;
+  const near = await startServer({ database });
+  const far = await startServer({ database, token: near.token });
+  const bundle = await bundleDraftWriter();
+  const writer = await startWriter({ kind: "chatfold", url: near.url, token: near.token, bundle });
+  const sql = new pg.Client(database);
+  await sql.connect();
+  return {
+    writer,
+    pids: () => [writer.pid, near.pid, far.pid, ...postgresPids()],
+    newAnswer: () => near.createWorkflow(),
+    subscribe: (id, onText) => subscribeBySocket(far, id, onText),
+    /** An idle connection reports its counts ten seconds late, or as it ends. Nodes open new ones. */
+    async settle() {
+      await sleep(1500);
+      await sql.query(`SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+        WHERE state = 'idle' AND state_change < now() - interval '1 second' AND query NOT ILIKE 'listen %'`);
+    },
+    async counters() {
+      const { rows } = await sql.query(`SELECT (SELECT wal_sync FROM pg_stat_wal)::int AS fsyncs,
+        (SELECT sum(xact_commit + xact_rollback) FROM pg_stat_database)::int AS transactions`);
+      return rows[0];
+    },
+    async close() {
+      writer.kill();
+      await Promise.all([near.close(), far.close(), sql.end()]);
+    },
+  };
+}
+
+function subscribeBySocket(server, id, onText) {
+  const socket = new WebSocket(`${server.url.replace("http", "ws")}${API}/${id}/subscribe`);
+  const subscriber = { bytes: 0, close: () => socket.terminate() };
+  const subscribe = { type: "subscribe", token: server.signToken([id]), features: ["runs"] };
+  return new Promise((resolve, reject) => {
+    socket.on("error", reject).on("open", () => socket.send(JSON.stringify(subscribe)));
+    socket.on("message", (data) => {
+      subscriber.bytes += data.length;
+      const { type, changes = [] } = JSON.parse(data);
+      for (const { text } of changes) onText(text);
+      if (type === "run") resolve(subscriber);
+    });
+  });
+}
+
+async function subscribeByEvents(url, onText) {
+  const request = get(url, { agent: false });
+  const [response] = await once(request, "response");
+  const subscriber = { bytes: 0, close: () => request.destroy() };
+  let rest = "";
+  response.setEncoding("utf8").on("error", () => {}); // closing it is one
+  response.on("data", (chunk) => {
+    subscriber.bytes += chunk.length;
+    const events = (rest + chunk).split("\n\n");
+    rest = events.pop();
+    for (const event of events) {
+      if (!event.startsWith("event: control")) onText(event.slice(event.indexOf("data:") + "data:".length));
+    }
+  });
+  return subscriber;
+}
+
+async function startRedis() {
+  const probe = createServer();
+  await once(probe.listen(0, "127.0.0.1"), "listening");
+  const { port } = probe.address();
+  await once(probe.close(), "close");
+  const flags = ["--port", port, "--bind", "127.0.0.1", "--save", "", "--appendonly", "no"];
+  const redis = spawn("redis-server", flags, { stdio: ["ignore", "pipe", "inherit"] });
+  process.once("exit", () => redis.kill());
+  for await (const line of createInterface(redis.stdout)) {
+    if (line.includes("Ready to accept")) return Object.assign(redis, { url: `redis://127.0.0.1:${port}` });
+  }
+  throw new Error("redis-server did not start");
+}
+
+export async function startResumable() {
+  const redis = await startRedis();
+  const far = await startChild("peer-server.mjs", "resumable", { REDIS_URL: redis.url });
+  const writer = await startWriter({ kind: "resumable" }, { REDIS_URL: redis.url });
+  const client = await createClient({ url: redis.url }).connect();
+  return {
+    writer,
+    pids: () => [writer.pid, far.pid, redis.pid],
+    newAnswer: randomUUID,
+    subscribe: (id, onText) => subscribeByEvents(`${far.greeting}/${id}`, onText),
+    async counters() {
+      const [, commands] = (await client.info("stats")).match(/total_commands_processed:(\d+)/);
+      return { transactions: Number(commands) };
+    },
+    async close() {
+      await client.close();
+      await Promise.all([writer, far].map((child) => child.kill() && once(child, "exit")));
+      redis.kill();
+    },
+  };
+}
+
+export async function startDurable() {
+  const server = await startChild("peer-server.mjs", "durable");
+  const writer = await startWriter({ kind: "durable", url: server.greeting });
+  return {
+    writer,
+    pids: () => [writer.pid, server.pid],
+    newAnswer: randomUUID,
+    subscribe: (id, onText) => subscribeByEvents(`${server.greeting}/${id}?offset=-1&live=sse`, onText),
+    counters: () => ({}),
+    close() {
+      writer.kill();
+      server.kill();
+    },
+  };
+}

@@ -1,0 +1,67 @@
+// The application's process: it plays the models, and hands each token to one subject's writer.
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { dueAt, now, tokenAt } from "./tokens.mjs";
+
+/** Each returns a function that opens an answer, which returns a function that takes a token. */
+const writers = {
+  async chatfold({ url, token, bundle }) {
+    const { DraftSender, Drafts, Http, RunRoutes } = await import(bundle);
+    const routes = new RunRoutes(new Http(url, token, 3));
+    const sender = new DraftSender(routes);
+    return async (workflow) => {
+      const lease = { workflow, id: randomUUID(), drafts: new Drafts(), hear() {} };
+      await routes.start(workflow, { id: lease.id, holder: randomUUID() });
+      sender.add(lease);
+      const part = lease.drafts.addPart(randomUUID(), { type: "text" });
+      return (text) => lease.drafts.append(part, text);
+    };
+  },
+
+  async resumable() {
+    const { createResumableStreamContext } = await import("resumable-stream");
+    const context = createResumableStreamContext({ waitUntil: null });
+    return async (id) => {
+      let controller;
+      const source = new ReadableStream({ start: (given) => (controller = given) });
+      const stream = await context.createNewResumableStream(id, () => source);
+      await stream.cancel(); // the tab that asked is gone, so only the subscriber costs anything
+      return (text) => controller.enqueue(text);
+    };
+  },
+
+  async durable({ url }) {
+    const { DurableStream, IdempotentProducer } = await import("@durable-streams/client");
+    return async (id) => {
+      const stream = await DurableStream.create({ url: `${url}/${id}`, contentType: "text/plain" });
+      // It batches for as long as chatfold's writer does. Its default of 5 ms costs more.
+      const producer = new IdempotentProducer(stream, id, { lingerMs: 50, onError: console.error });
+      return (text) => producer.append(text);
+    };
+  },
+};
+
+async function generate(answers, plan) {
+  const total = plan.answers * plan.tokens;
+  for (let sent = 0; sent < total; ) {
+    await sleep(2);
+    const time = now();
+    for (; sent < total; sent++) {
+      const [answer, index] = [sent % plan.answers, Math.floor(sent / plan.answers)];
+      if (dueAt(plan, answer, index) > time) break;
+      answers[answer](tokenAt(index));
+    }
+  }
+}
+
+const settings = JSON.parse(process.argv[2]);
+const open = await writers[settings.kind](settings);
+let answers = [];
+process.on("message", async ({ ids, plan }) => {
+  if (plan) return generate(answers, plan);
+  answers = [];
+  for (const id of ids) answers.push(await open(id));
+  process.send("opened");
+});
+process.on("disconnect", () => process.exit());
+process.send("ready");
