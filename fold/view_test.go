@@ -19,6 +19,9 @@ var secrets = []string{
 	`[{"additional_context":[{"category":"file","category":"duo_chat_command","content":"SECRET"}]}]`,
 	`[{"additional_context":[{"category":"orbit_context","content":"SECRET","category":"file","content":"shown"}]}]`,
 	`[{"additional_context":{"category":"dashboard_context","content":"SECRET"}}]`,
+	`[{"additional_context":[[{"category":"orbit_context","content":"SECRET"}],[[{"category":"orbit_context","content":"SECRET"}]]]}]`,
+	`[{"additional_context":{"items":[{"parts":[{"category":"orbit_context","content":"SECRET"}]}]}}]`,
+	`[{"additional_context":[[{"items":[{"category":"orbit_context","content":"SECRET"}],"items":[]}]]}]`,
 	`["SECRET",["SECRET"],[{"content":"SECRET"}]]`,
 	`{"content":"SECRET"}`,
 	`"SECRET"`,
@@ -44,7 +47,7 @@ func FuzzView(f *testing.F) {
 		f.Add(value)
 	}
 	shown := strings.Fields(`content message_type message_sub_type status tool_info timestamp correlation_id role message_id
-		additional_context component_name subsession_id thread_ts parent_ts alternative_count`)
+		additional_context component_name subsession_id thread_ts parent_ts alternative_count chatfold`)
 	hidden := []any{"orbit_context", "permissions_form_context", "duo_chat_command", "dashboard_context"}
 	f.Fuzz(func(t *testing.T, input string) {
 		view.Value(input) // must not panic, valid or not

@@ -57,3 +57,18 @@ func FuzzGuest(f *testing.F) {
 		}
 	})
 }
+
+func TestTheModuleTellsWhereAnEditGoes(t *testing.T) {
+	const edit = `{"items":[{"blob_id":3,"thread_ts":"c","parent_ts":"b","step_action":"conversation","value":[` +
+		`{"message_id":"u","message_type":"user","content":"new","chatfold":{"edit":true}}]}]}`
+	const want = `[{"blob_id":3,"thread_ts":"c","parent_ts":"b","entries":[],"edits":[{"index":0,"entry":` +
+		`{"message_id":"u","message_type":"user","content":"new","chatfold":{"edit":true},"thread_ts":"a","parent_ts":null}}],"clears":false}]`
+	var guest abi.Guest
+	_, _ = guest.Restore(update)
+	if got, err := guest.Apply(edit); err != nil || string(got) != want {
+		t.Errorf("got %s, %v\nwant %s", got, err, want)
+	}
+	if _, err := new(abi.Guest).Restore(`{"items":` + want + "}"); err == nil {
+		t.Error("an edit of no message was restored")
+	}
+}

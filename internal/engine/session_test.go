@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -110,15 +111,24 @@ func TestSkippingChangesNoStep(t *testing.T) {
 	packers := []packer{
 		{0, 0, false}, {1, 0, false}, {6, 0, false}, {9, 5000, false}, {zlib.HuffmanOnly, 0, false}, {0, 3000, true}, {1, 7000, true}, {6, 0, true},
 	}
+	mixed, err := New(t.Context(), module(), Options{LargestCall: 10_000}) // folds the larger blobs natively
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer mixed.Close()
 	for seed := range uint64(64) {
 		writer, how := &agent{Rand: rand.New(rand.NewPCG(seed, 0)), alwaysIDs: seed >= 40}, packers[int(seed)%len(packers)]
 		var plain history.History
-		session := sharedRuntime(t).Resume(nil)
+		runtime := sharedRuntime(t)
+		if seed%3 == 0 {
+			runtime = mixed
+		}
+		session := runtime.Resume(nil)
 		for id := range int64(40) {
 			if writer.IntN(6) == 0 { // a new session, often after a rewind
 				_ = plain.Cut(max(0, len(plain.Steps())-writer.IntN(4)))
 				session.Close()
-				session = sharedRuntime(t).Resume(slices.Clone(plain.Steps()))
+				session = runtime.Resume(slices.Clone(plain.Steps()))
 			} else if writer.IntN(20) == 0 {
 				how = packers[writer.IntN(len(packers))]
 			}
@@ -223,5 +233,45 @@ func TestTheModuleImportsNothingNew(t *testing.T) {
 		fd_write poll_oneoff proc_exit random_get sched_yield`)
 	if got = slices.Compact(got); !slices.Equal(got, want) {
 		t.Errorf("imports = %v, want %v", got, want)
+	}
+}
+
+func TestAnEntryWithoutAnIDIsNotMatchedAgainstMissingTexts(t *testing.T) {
+	session := sharedRuntime(t).Resume([]history.Step{{Entries: []history.Entry{{Key: history.NewEntry(`{"message_id":1}`).Key}}}})
+	defer session.Close()
+	snapshot := &history.Blob{Action: history.Snapshot}
+	if step, err := session.FoldText(t.Context(), snapshot, `[{"message_id":1},{"message_id":2}]`); err != nil || len(step.Entries) != 1 {
+		t.Errorf("by keys alone it added %v, %v", step.Entries, err)
+	}
+	if _, err := session.FoldText(t.Context(), snapshot, `[{"content":"a"}]`); !errors.Is(err, ErrNeedsTexts) {
+		t.Errorf("err = %v", err)
+	}
+}
+
+func TestATruncatedCompilationCacheIsRepaired(t *testing.T) {
+	dir := t.TempDir()
+	compile := func() (file string, size int64) {
+		runtime, err := New(t.Context(), module(), Options{CacheDir: dir})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer runtime.Close()
+		files, _ := filepath.Glob(filepath.Join(dir, "*", "*"))
+		for _, name := range files {
+			if info, err := os.Stat(name); err == nil && info.Size() > size {
+				file, size = name, info.Size()
+			}
+		}
+		return file, size
+	}
+	file, size := compile()
+	if file == "" {
+		t.Skip("wazero has no compiler for this processor")
+	}
+	if err := os.Truncate(file, size/2); err != nil {
+		t.Fatal(err)
+	}
+	if _, repaired := compile(); repaired != size {
+		t.Errorf("the cache has %d bytes, want %d", repaired, size)
 	}
 }

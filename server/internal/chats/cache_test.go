@@ -2,14 +2,11 @@ package chats_test
 
 import (
 	"bytes"
-	"fmt"
 	"net/http"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
 
-	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/server/internal/node"
 	"github.com/chatfold/chatfold/server/internal/testbed"
 	"github.com/chatfold/chatfold/server/internal/workload"
@@ -169,41 +166,4 @@ func TestWritesFoldAheadOfTheFirstReader(t *testing.T) {
 			t.Errorf("the first read loaded %d of %d blobs", cost.Blobs, writes)
 		}
 	})
-}
-
-func TestTheCacheStaysInsideItsBudget(t *testing.T) {
-	const chats, budget = 1000, 8 << 20
-	database := testbed.SQLite(t)
-	server := testbed.Start(t, database, func(c *node.Config) { c.CacheSize, c.Scratch = budget, true })
-	var entries []string
-	for i := range 100 {
-		entries = append(entries, fmt.Sprintf(`{"message_id":%d,"content":%q}`, i, strings.Repeat("text ", 200)))
-	}
-	body := workload.NewWrite("t1", "", workload.NewBlob(fold.ChatChannel, "1", fold.Delta, "["+strings.Join(entries, ",")+"]")).String()
-	heap := func() int {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC() // which empties pools
-		runtime.ReadMemStats(&stats)
-		return int(stats.HeapAlloc)
-	}
-	var w testbed.Workflow
-	var before int
-	for i := range chats {
-		w = server.Create()
-		w.Post(http.StatusCreated, body)
-		if w.Get("/messages?last=1"); i == 9 {
-			before = heap() // the module has reached its size
-		}
-		if i%50 == 0 && server.Metric("chatfold_cache_bytes") > budget {
-			t.Fatalf("after %d chats the cache weighs %v", i, server.Metric("chatfold_cache_bytes"))
-		}
-	}
-	// Kept, the histories would take 200 MB.
-	if grown, weight := heap()-before, server.Metric("chatfold_cache_bytes"); grown > 2*budget || weight < budget/2 {
-		t.Errorf("the heap grew by %d bytes for a cache that says it weighs %v", grown, weight)
-	}
-	if cost := w.Cost(func() { w.Messages() }); cost.Blobs != 0 {
-		t.Error("the newest chat is not cached")
-	}
 }

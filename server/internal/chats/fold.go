@@ -145,7 +145,8 @@ func (b *listBuilder) stepsToTrim() int {
 		return 0
 	}
 	count := sort.Search(b.list.len(), func(i int) bool { return sums.droppable-b.list.sums(i).droppable <= tail })
-	if count > 0 && sums.droppable == b.list.sums(count).droppable && sums.weight-b.list.sums(count-1).droppable <= allowed {
+	tailHasNoMessage := count > 0 && sums.droppable == b.list.sums(count).droppable
+	if tailHasNoMessage && sums.droppable-b.list.sums(count-1).droppable <= max(size/2, 1<<20) {
 		count-- // the newest message is the one most asked for
 	}
 	if !worthIt(b.list.sums(count).droppable) {

@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/node"
 	"github.com/chatfold/chatfold/server/internal/testbed"
 )
 
@@ -69,4 +70,16 @@ func TestExportKeepsWholeStatesAndEarlyPendingWrites(t *testing.T) {
 	imported := wantSameAfterExport(t, w, server)
 	imported.Write("t4", "t3")
 	wantJSON(t, "pending writes", imported.Get("/checkpoints").Get("0.checkpoint_writes.#.{task,idx,channel,write_type,data}").Raw, rawjson.List(early))
+}
+
+func TestAWriteThatGrewOnTheServerExportsAsLinesThatFit(t *testing.T) {
+	const limit = 8 << 10
+	server := testbed.Start(t, testbed.SQLite(t), func(c *node.Config) { c.MaxBody = limit })
+	w := server.Create()
+	compressed := func(checkpoint string) string { return `"checkpoint":{},"compressed_checkpoint":` + packed(checkpoint) }
+	// Each channel becomes a blob, which compresses apart from the others.
+	w.Post(http.StatusCreated, checkpointBody("t1", "", compressed(`{"channel_values":{`+numbered(10, `"c%d":"`+noise(3000)+`"`)+"}}")))
+	w.Post(http.StatusCreated, checkpointBody("t2", "t1", compressed(`{"padding":"`+strings.Repeat("a", 10*limit)+`"}`),
+		`"metadata":{"note":"`+noise(4000)+`"}`, blobsField(testbed.Delta(testbed.Entries(noise(1000))))))
+	wantSameAfterExport(t, w, server)
 }
