@@ -12,7 +12,7 @@ import {
   startRun,
   startServer,
 } from "../support/index.mjs";
-import { send } from "./application.mjs";
+import { send, statusOf } from "./application.mjs";
 import { newPage, texts } from "./stage.mjs";
 
 const docs = readFileSync(join(repository, "docs/embedding.md"), "utf8");
@@ -35,7 +35,7 @@ describe.skipIf(skipBrowser())("the docs' page, over https and wss", () => {
     const tls = selfSigned();
     site = await Gateway.start(undefined, tls);
     [server, browser] = await Promise.all([
-      startServer({ args: ["--allow-origin", site.url] }),
+      startServer({ args: ["--allow-origin", site.url, "--run-lease", "1s"] }),
       launchBrowser(),
     ]);
     proxy = await Gateway.start(server.url, tls);
@@ -64,7 +64,7 @@ describe.skipIf(skipBrowser())("the docs' page, over https and wss", () => {
     return chat;
   }
 
-  test("it gets its token, folds, posts an action and shows a draft", async () => {
+  test("it gets its token, folds, posts an action, and shows the draft of a run that falls silent", async () => {
     const chat = await greeting();
     const page = await deploy(chat);
     const sockets = [];
@@ -77,6 +77,8 @@ describe.skipIf(skipBrowser())("the docs' page, over https and wss", () => {
     await expect.poll(() => site.requests).toContainEqual({ path: "/agent", status: 200 });
     await (await startRun(chat)).say("d", "So far");
     await expect.poll(() => texts(page)).toEqual(["Hello", "So far"]);
+    await page.getByText("The agent was interrupted.").waitFor();
+    expect([await statusOf(page), await texts(page)]).toEqual(["Interrupted", ["Hello", "So far"]]);
     expect(sockets).toEqual(["wss:"]);
   });
 
