@@ -48,7 +48,7 @@ func NewValidator(limits Limits) *Validator {
 }
 
 // worthRemembering is the compressed size from which a snapshot is checked against the last one.
-const worthRemembering = 32 << 10
+const worthRemembering = 8 << 10
 
 // reserveText takes from the request's share for a text and its outline, with the buffers that lead to them.
 func reserveText(ctx context.Context) inflate.Reserve {
@@ -117,23 +117,34 @@ func (v *Validator) checkAgainstLast(ctx context.Context, workflow int64, up *up
 		return false, nil
 	}
 	view, err := last.View(up.data, v.limits.Inflated, reserveText(ctx))
+	var rest string
 	if err == nil {
-		if view.Skipped == 0 {
-			last.commas = 0
-		}
-		last.commas += strings.Count(view.Rest, ",")
-		cleaned, fault := rawjson.Clean(view.Rest, v.limits.Depth)
-		clean = fault == nil && cleaned == view.Rest && (last.commas < maxChatItems || blob.Channel != fold.ChatChannel)
+		rest = last.advance(view)
+		cleaned, fault := rawjson.Clean(rest, v.limits.Depth)
+		clean = fault == nil && cleaned == rest && (last.commas < maxChatItems || blob.Channel != fold.ChatChannel)
 	}
 	if !clean {
 		v.recent.Remove(key) // and it stays locked, so that nobody goes on from it
 		return false, err
 	}
-	last.outline = shared.CutAfter(last.outline, view.Text, view.Same)
 	blob.Text, blob.Outline, up.borrowed = view.Text, last.outline, last
-	blob.Items = view.Skipped + chatItems(blob.Channel, view.Rest)
+	blob.Items = view.Skipped + chatItems(blob.Channel, rest)
 	v.recent.Weigh(key, last, last.Weight()+last.outline.Weight())
 	return true, nil
+}
+
+// advance cuts the next snapshot, and returns as little of it as shows whether it is valid.
+func (l *lastSnapshot) advance(view inflate.View) (rest string) {
+	earlier := l.outline
+	l.outline, rest = shared.CutAfter(earlier, view.Text, view.Same), view.Rest
+	if view.Skipped == 0 {
+		l.commas = 0
+		if earlier != nil {
+			rest = rawjson.Trim(l.outline.Abridged(earlier))
+		}
+	}
+	l.commas += strings.Count(rest, ",")
+	return rest
 }
 
 func (v *Validator) inflateFault(field string, err error) error {

@@ -24,6 +24,7 @@ func (s *Service) Run(ctx context.Context, changes *feed.Feed) {
 		select {
 		case <-s.behind.Filled:
 			s.catchUp(ctx, s.behind.Take())
+			Pause(ctx, time.Second) // a writer of snapshots leaves its summary behind with every write
 		case <-ctx.Done():
 			return
 		}

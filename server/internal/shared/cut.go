@@ -35,6 +35,7 @@ type Outline struct {
 	spelled  spelling
 	root     *span
 	passages []*span
+	open     []*span // the long strings after the last passage
 }
 
 // Cut cuts a text. Any text reads back exactly, but only JSON is cut where it will be shared.
@@ -49,7 +50,7 @@ func CutAfter(earlier *Outline, text string, same int) *Outline {
 		c.passages = slices.Clone(earlier.passages[:kept])
 	}
 	open := c.cutPassages()
-	return &Outline{text: text, passages: c.passages, root: c.span(0, len(text), append(c.group(c.passages), open...))}
+	return &Outline{text: text, passages: c.passages, open: open, root: c.span(0, len(text), append(c.group(c.passages), open...))}
 }
 
 // Size is the length of the text.

@@ -1,8 +1,8 @@
 package shared
 
 import (
-"encoding/binary"
-"math"
+	"encoding/binary"
+	"math"
 )
 
 // Encoder turns outlines into recipes, and the pieces that the catalog lacks into packs. Its results hold only

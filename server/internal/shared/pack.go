@@ -35,7 +35,7 @@ const (
 var (
 	compressor = sync.OnceValue(func() *zstd.Encoder {
 		// The seal checks the text, so the frame needs no checksum. Entropy coding alone takes a quarter off base64.
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderCRC(false), zstd.WithWindowSize(2*fullPack),
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithWindowSize(2*fullPack),
 			zstd.WithSingleSegment(true), zstd.WithAllLitEntropyCompression(true)) // fails only for bad options
 		return encoder
 	})

@@ -246,6 +246,8 @@ func FuzzAnyTextReadsBack(f *testing.F) {
 	long := strings.Repeat("word ", 30)
 	f.Add(`[{"a":"`+long+`"},`, `1,2]`, `"x"]`, uint8(40))
 	f.Add(`"{\"a\":\"\\n\u00e9\ud83d <\/`, long+`\"}"`, `\`, uint8(1))
+	f.Add(`["`+long, `"]`, `x`, uint8(1))
+	f.Add(`["`+long+`"`, `]`, `,"`+long+"\n\"]", uint8(1))
 	f.Add(`"[\"\u003c\u2028`, `\"]"`, ``, uint8(1))
 	f.Fuzz(func(t *testing.T, start, end, otherEnd string, repeats uint8) {
 		start = strings.Repeat(start, int(repeats))
@@ -254,6 +256,10 @@ func FuzzAnyTextReadsBack(f *testing.F) {
 		resumed := shared.CutAfter(shared.Cut(start+end), start+otherEnd, len(start))
 		if got := h.text(h.put(resumed)).String(); got != start+otherEnd || resumed.Digest() != shared.Cut(got).Digest() {
 			t.Errorf("cutting after %d bytes differs from cutting anew", len(start))
+		}
+		abridged := resumed.Abridged(shared.Cut(start + end))
+		if json.Valid([]byte(start+end)) && json.Valid([]byte(abridged)) != json.Valid([]byte(start+otherEnd)) {
+			t.Errorf("%q is abridged to %q", start+otherEnd, abridged)
 		}
 	})
 }
