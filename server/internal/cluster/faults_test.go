@@ -53,6 +53,7 @@ func TestFaultsOfNodesAndPostgresLoseNothing(t *testing.T) {
 			func() { nodes.replace(0, (*node).kill) },
 			func() { nodes.replace(1, (*node).kill) },
 			func() { nodes.replace(0, (*node).stop) },
+			traffic.compaction(seed),
 			func() { cluster.ctl("restart", "--mode=fast") },
 			func() {
 				cluster.crash()
@@ -79,7 +80,8 @@ func TestFaultsOfASQLiteNodeLoseNothing(t *testing.T) {
 	eachSeed(t, func(t *testing.T, seed uint64, rounds int) {
 		database := testbed.SQLite(t)
 		nodes := startFleet(t, 1, database)
-		startTraffic(t, nodes, seed).endure(seed, 3*rounds, func() { nodes.replace(0, (*node).kill) })
+		traffic, kill := startTraffic(t, nodes, seed), func() { nodes.replace(0, (*node).kill) }
+		traffic.endure(seed, rounds, kill, kill, kill, traffic.compaction(seed))
 		expectIntact(t, database)
 	})
 }

@@ -27,6 +27,7 @@ type traffic struct {
 	stories     []*story
 	subscribers []*subscriber
 	answers     *answers
+	secrets     *secrets
 
 	stored, refused, cutOff atomic.Int64 // writes that got 201; 503s; requests without a reply
 	finishing               atomic.Bool
@@ -69,6 +70,7 @@ func startTraffic(t testing.TB, nodes *fleet, seed uint64) *traffic {
 		r.others.Go(func() { r.repeat(ctx, reading, func() { r.readOne(ctx, s, reading) }) })
 	}
 	r.answers = r.startAnswers(ctx, seeded(), seeded())
+	r.secrets = r.startSecrets(ctx, seeded(), seeded())
 	return r
 }
 
@@ -193,6 +195,7 @@ func (r *traffic) verify() {
 	fresh := start(r.t, r.nodes.database, append(slices.Clone(r.nodes.flags), "--cache=off")...)
 	defer fresh.kill()
 	r.answers.verify(fresh)
+	r.secrets.verify(fresh)
 	folded := map[*story]string{}
 	for _, s := range r.stories {
 		for table, want := range map[string]int{"chatfold_checkpoints": len(s.stored), "chatfold_blobs": blobsPerCheckpoint * len(s.stored)} {
@@ -215,6 +218,6 @@ func (r *traffic) verify() {
 			return holds != nil && *holds == folded[sub.story]
 		})
 	}
-	r.t.Logf("%d writes stored, %d answers streamed, %d requests refused, %d without a reply",
-		r.stored.Load(), r.answers.saved.Load(), r.refused.Load(), r.cutOff.Load())
+	r.t.Logf("%d writes stored, %d answers streamed, %d secrets redacted, %d requests refused, %d without a reply",
+		r.stored.Load(), r.answers.saved.Load(), r.secrets.told.Load(), r.refused.Load(), r.cutOff.Load())
 }

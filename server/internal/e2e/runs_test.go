@@ -149,3 +149,58 @@ func TestBadRunRequestsNameTheirCause(t *testing.T) {
 	wantRefusal(t, w.Expect(http.StatusRequestEntityTooLarge, http.MethodPost, "/drafts", padded(`{"runs":[]}`, 4<<20+1)), "limit of 4194304")
 	wantJSON(t, "after all that", w.Get("/run").Get("{run.state,drafts}").Raw, `{"state":"running","drafts":[]}`)
 }
+
+func TestOnlyTheOpenRunMayWrite(t *testing.T) {
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		w := testbed.Start(t, database).Create()
+		write := func(status int, threadTS, run string) {
+			t.Helper()
+			named := fmt.Sprintf(`"run":%q`, run)
+			pending := `{"thread_ts":"t1","checkpoint_writes":[` + pendingWrite(threadTS, 0, `"x"`) + "]," + named + "}"
+			if status == http.StatusCreated {
+				w.Post(status, checkpointBody(threadTS, "", named))
+				w.Expect(http.StatusOK, http.MethodPost, w.Path("/checkpoint_writes_batch"), pending)
+				return
+			}
+			wantCode(t, w.Post(status, checkpointBody(threadTS, "", named)), "run_ended")
+			wantCode(t, w.Expect(status, http.MethodPost, w.Path("/checkpoint_writes_batch"), pending), "run_ended")
+		}
+		write(409, "t0", "a")
+		run := w.StartRun("a")
+		write(201, "t1", "a")
+		testbed.Exec(t, database, "UPDATE chatfold_runs SET state = 'lost'")
+		write(201, "t2", "a")
+		run.End("finished")
+		write(409, "t3", "a")
+		w.StartRun("b")
+		write(409, "t4", "a")
+		wantJSON(t, "checkpoints", w.Get("/checkpoints").Get("#.thread_ts").Raw, `["t2","t1"]`)
+	})
+}
+
+func TestARedactionEndsTheRunAndReachesItsText(t *testing.T) {
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		w := testbed.Start(t, database).Create()
+		run, viewer := w.StartRun("a"), w.Reader().View()
+		run.Send(testbed.Text("d", "the key is hun"))
+		run.Send(testbed.Text("d", "ter2022"))
+		viewer.Shows("d", "the key is hunter2022")
+		if w.Redact("absent text") != 0 || run.Send().Get("ended").Bool() {
+			t.Fatal("a redaction that found nothing ended the run")
+		}
+		if w.Redact("hunter2022") != 1 || !run.Send(testbed.Text("d", "hunter2022")).Get("ended").Bool() {
+			t.Fatal("a run outlived the redaction of its draft")
+		}
+		viewer.Sees("failed")
+		if len(viewer.Drafts) > 0 || queryNumber(t, database, "SELECT count(*) FROM chatfold_drafts") > 0 {
+			t.Errorf("drafts are left: %q", viewer.Drafts)
+		}
+		wantCode(t, w.Post(409, checkpointBody("t1", "", `"run":"a"`)), "run_ended")
+
+		w.StartRun("b").End("waiting", `"error":"bad hunter2022"`, `"interrupts":[{"id":"i","value":{"args":["hunter2022"]}}]`)
+		viewer.Sees("waiting")
+		w.Redact("hunter2022")
+		viewer.Until("the run is redacted", func() bool { return !strings.Contains(viewer.Run.Raw, "hunter2022") })
+		wantJSON(t, "the run", viewer.Run.Get("[state,error,interrupts]").Raw, `["waiting","bad [redacted]",[{"id":"i","value":{"args":["[redacted]"]}}]]`)
+	})
+}
