@@ -7,7 +7,7 @@ import { ChatGenerationChunk } from "@langchain/core/outputs";
 
 function replyTo({ type, text }) {
   if (type === "tool") return { words: `The tool reports: ${text}` };
-  if (/count/i.test(text)) return { words: Array.from({ length: 1000 }, (_, index) => index + 1).join(" ") };
+  if (/count/i.test(text)) return { words: Array.from({ length: 9999 }, (_, index) => index + 1).join(" ") };
   const service = text.match(/deploy (?:the )?([\w-]+)/i)?.[1];
   if (!service) return { words: "I am a scripted model. Ask me to **deploy the website**, or to **count**." };
   const call = { id: randomUUID(), name: "deploy", args: JSON.stringify({ service }), index: 0 };

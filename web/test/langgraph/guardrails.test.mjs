@@ -264,3 +264,37 @@ test("with chat: false only the state is kept", async () => {
   expect(chat.shared()).toBe('[[],""]');
   expect((await chat.process().agent.getState(chat.config)).values.messages).toHaveLength(2);
 });
+
+test("a guardrail's edit of the user's message shows, and a regenerated answer after it has arrows", async () => {
+  const chat = await openChat(context, { model: openAi(inTurn(["One"], ["Two"])), middleware: [pii()] });
+  await chat.say(`I am ${ADDRESS}`);
+  const [, { thread_ts, message_id }] = await chat.entries();
+  await chat.act({ type: "retry", thread_ts, message_id });
+
+  expect(await chat.lines()).toEqual(["user: I am [REDACTED_EMAIL]", "agent: Two"]);
+  const { forks } = await context.server.request("GET", `/${chat.workflow}/attempts`);
+  expect(forks).toMatchObject([{ thread_ts: (await chat.entries())[1].thread_ts, index: 1 }]);
+});
+
+test("a subgraph that summarizes and waits for an approval loses no message", async () => {
+  const steps = ["t", "t", "find", "t"].map((name, index) => [`step ${index}`, ...call(name)]);
+  const summarizing = summarizationMiddleware({
+    model: openAi(() => [randomUUID()]),
+    trigger: { messages: 5 },
+    keep: { messages: 2 },
+  });
+  const agent = createAgent({
+    model: openAi(inTurn(...steps, ["Done"])),
+    tools: ["t", "find"].map((name) => toolOf(name, () => "ok")),
+    middleware: [summarizing, approval()],
+  });
+  const chat = await openChat(context, (saver) =>
+    lineGraph(saver, { nodes: { work: (state) => agent.invoke(state, { recursionLimit: 50 }) } }),
+  );
+  const all = ["user: a", ...steps.flatMap(([said]) => [`agent: ${said}`, "tool: ok"]), "agent: Done"];
+
+  await chat.say("a");
+  expect(await chat.lines()).toEqual(all.slice(0, 6));
+  await chat.decide({ type: "approve" });
+  expect(await chat.lines()).toEqual(all);
+});

@@ -351,18 +351,18 @@ test("deleting a thread ends its run, and neither the run nor the page makes it 
 
 test("a redaction during a run is not undone by it, and Retry goes on without the text", async () => {
   const spoken = gate();
-  const model = openAi(inTurn(["Your key hunter2", spoken], ["Fine"]));
+  const model = openAi(inTurn(["Your key hunter2hunter2", spoken], ["Fine"]));
   const chat = await openChat(context, { model });
-  const { done } = await chat.post({ type: "send", text: "It is hunter2" });
-  await chat.showsDrafts("text: Your key hunter2");
-  await context.server.request("POST", `/${chat.workflow}/redactions`, { text: "hunter2" });
+  const { done } = await chat.post({ type: "send", text: "It is hunter2hunter2" });
+  await chat.showsDrafts("text: Your key hunter2hunter2");
+  await context.server.request("POST", `/${chat.workflow}/redactions`, { text: "hunter2hunter2" });
   spoken.open();
   await done;
 
   expect(await chat.act({ type: "retry", run: (await chat.run()).id })).toBe("finished");
   expect(await chat.lines()).toEqual(["user: It is [redacted]", "agent: Fine"]);
   expect(JSON.stringify(await context.server.request("GET", `/${chat.workflow}/checkpoints`))).not.toContain(
-    "hunter2",
+    "hunter2hunter2",
   );
 });
 

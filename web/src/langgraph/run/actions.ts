@@ -26,12 +26,13 @@ export type TurnAction = { id: string } & (
 );
 
 export type ListAction =
-  { type: "create"; id: string } | { type: "rename"; title: string } | { type: "delete" };
+  { type: "create"; id: string } | { type: "rename"; title: string | null } | { type: "delete" };
 
 export type Action = { workflow?: number } & (TurnAction | ListAction | { type: "stop"; run?: string });
 
 const MAX_TEXT_LENGTH = 1_000_000;
 const MAX_NAME_LENGTH = 255;
+const MAX_TITLE_LENGTH = 1000;
 const MAX_ID_LENGTH = 100;
 const MAX_UPLOADS = 10;
 /** A step's messages go into one blob, which the server limits to 8 MiB. */
@@ -82,7 +83,14 @@ function fieldsOfType(body: Fields): Action {
     case "create":
       return { type, id: idIn(body) };
     case "rename":
-      return { type, title: nameIn(body, "title") };
+      if (
+        typeof body.title !== "string" ||
+        [...body.title.slice(0, 2 * MAX_TITLE_LENGTH + 1)].length > MAX_TITLE_LENGTH
+      ) {
+        throw invalid(`A title must be text of at most ${MAX_TITLE_LENGTH} characters.`);
+      }
+      // Without a title, a chat is named after its first message again.
+      return { type, title: body.title.trim() || null };
     case "delete":
       return { type };
     default:

@@ -10,6 +10,7 @@ import { attachedTextIn } from "../transcript/attachments.ts";
 import { contentBlocks } from "../transcript/blocks.ts";
 import type { Entry } from "../transcript/entry.ts";
 import { fieldsOf } from "../transcript/fields.ts";
+import { isPreparation } from "../transcript/guardrails.ts";
 import { messagesIn, speakerOf } from "../transcript/message.ts";
 import { textIn } from "../transcript/parts.ts";
 import { place } from "../transcript/shown.ts";
@@ -127,15 +128,13 @@ async function planResume(
 
 /** Retries or edits a user's message, or regenerates the answer to one. */
 async function planAgain(action: Of<"retry" | "edit">, situation: Situation): Promise<Plan> {
-  const { api, workflow } = situation;
   const { asked, isAnswer, following } = await userEntryAt(action, situation);
   if (isAnswer && action.type === "edit")
     throw new ChatfoldError("Only your own messages can be edited.", 400);
   // Where an answer was saved together with its question, there is no checkpoint between them to go on from.
-  if (isAnswer && following?.thread_ts !== asked.thread_ts) {
-    const row = await api.header(workflow, asked.thread_ts);
-    const hasStepToCome = row && nextNodes(Object.fromEntries(storedValues(row))).length > 0;
-    if (hasStepToCome) return async () => ({ input: null, checkpointId: asked.thread_ts });
+  if (isAnswer && following && following.thread_ts !== asked.thread_ts) {
+    const checkpointId = await beforeAnswer(asked, following, situation);
+    if (checkpointId) return async () => ({ input: null, checkpointId });
   }
   return async (run) => {
     const original = await messageOf(asked, situation, run);
@@ -150,6 +149,26 @@ async function planAgain(action: Of<"retry" | "edit">, situation: Situation): Pr
     });
     return { message, checkpointId: asked.parent_ts ?? (await emptyStart(situation, run)) };
   };
+}
+
+/**
+ * The checkpoint from which a question was answered, if a step follows it. That is after middleware has prepared
+ * the model's call, so that its edit of the question is no part of an attempt.
+ */
+async function beforeAnswer(
+  asked: StoredEntry,
+  answer: StoredEntry,
+  { api, workflow }: Situation,
+): Promise<string | undefined> {
+  const between: { id: string; next: string[] }[] = [];
+  for (let id = answer.parent_ts; id && between[0]?.id !== asked.thread_ts; ) {
+    const row = await api.header(workflow, id);
+    if (!row) return undefined;
+    between.unshift({ id, next: nextNodes(Object.fromEntries(storedValues(row))) });
+    id = row.parent_ts;
+  }
+  const found = between.find(({ next }) => !next.some(isPreparation)) ?? between.at(-1);
+  return found?.next.length ? found.id : undefined;
 }
 
 /** The user's entry that is the target, or else the last one before it. */

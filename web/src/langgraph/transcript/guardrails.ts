@@ -14,6 +14,11 @@ export function isHook(node: string): boolean {
   return HOOK.test(node);
 }
 
+/** A hook that runs before the model. */
+export function isPreparation(node: string): boolean {
+  return HOOK.exec(node)?.[2]?.startsWith("before") ?? false;
+}
+
 /** The step at which the human-in-the-loop middleware waits for a person. */
 export function isApproval(node: string): boolean {
   return /^HumanInTheLoopMiddleware\b.*\.after_model$/.test(node);
