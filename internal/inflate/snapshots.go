@@ -67,9 +67,6 @@ type View struct {
 
 // View is Next without a copy.
 func (s *Snapshots) View(data []byte, limit int, reserve Reserve) (View, error) {
-	for offset := range rawjson.Items(s.rest) {
-		s.items = append(s.items, s.restAt+offset)
-	}
 	same, err := s.inflate(data, limit, reserve)
 	if err != nil {
 		s.Forget()
@@ -77,6 +74,12 @@ func (s *Snapshots) View(data []byte, limit int, reserve Reserve) (View, error) 
 		return View{}, err
 	}
 	text := unsafe.String(unsafe.SliceData(s.text), len(s.text))
+	if len(s.items) == 0 && s.rest != "" {
+		s.rest = text[min(s.restAt, same):same] // it stood in the buffer, of which only this much is left
+	}
+	for offset := range rawjson.Items(s.rest) {
+		s.items = append(s.items, s.restAt+offset)
+	}
 	// The item to go on from must start inside the shared text, or `[1,]` would pass for `[]`.
 	if known := sort.SearchInts(s.items, same); known > 1 {
 		from := s.items[known-1]

@@ -21,21 +21,16 @@ func (o *Outline) longStrings() iter.Seq[*span] {
 // Abridged returns the text with those long strings emptied that an earlier text has too. If that one was valid
 // JSON, the result is valid exactly when the text is, and is much quicker to check.
 func (o *Outline) Abridged(earlier *Outline) string {
-	known := map[hash]bool{}
+	known := make(map[hash]bool, 2*len(earlier.passages))
 	for content := range earlier.longStrings() {
 		known[content.hash] = true
 	}
-	var text strings.Builder
+	var kept []string
 	copied := 0
 	for content := range o.longStrings() {
 		if known[content.hash] {
-			text.WriteString(o.text[copied:content.start])
-			copied = content.end
+			kept, copied = append(kept, o.text[copied:content.start]), content.end
 		}
 	}
-	if copied == 0 {
-		return o.text
-	}
-	text.WriteString(o.text[copied:])
-	return text.String()
+	return strings.Join(append(kept, o.text[copied:]), "")
 }

@@ -45,10 +45,9 @@ func openSQLite(options Options) (engine, error) {
 	if options.Scratch {
 		synchronous = "OFF"
 	}
-	// Pages of 16 KiB take a quarter of the system calls to store a snapshot.
 	// Without fullfsync, a sync on macOS stops at the drive's cache. Without secure_delete, deleted rows stay in the file.
 	name := "file:" + (&url.URL{Path: filepath.ToSlash(options.Database)}).EscapedPath() +
-		"?_txlock=immediate&_busy_timeout=" + sqliteBusyTimeout + "&_pragma=page_size(16384)&_journal_mode=WAL&_synchronous=" + synchronous +
+		"?_txlock=immediate&_busy_timeout=" + sqliteBusyTimeout + "&_journal_mode=WAL&_synchronous=" + synchronous +
 		"&_pragma=fullfsync(1)&_pragma=secure_delete(1)&_foreign_keys=1&_pragma=temp_store(MEMORY)&_pragma=journal_size_limit(67108864)"
 	writer, err := sql.Open("sqlite", name)
 	if err != nil {
