@@ -25,15 +25,18 @@ web/node_modules: web/package-lock.json
 
 tools: web/node_modules
 	scripts/install-test-tools
+	scripts/with-python true
 
 test: tools
 	scripts/with-postgres sh -c 'go test ./... && cd web && npm test'
+	cd python && ../scripts/with-python python -m pytest -q
 	scripts/install-test-tools --report
 
 lint: $(LINTER)/golangci-lint web/node_modules
 	$(LINTER)/golangci-lint run
 	GOOS=wasip1 GOARCH=wasm $(LINTER)/golangci-lint run ./wasm/...
 	cd web && npm run lint
+	cd python && ../scripts/with-python sh -c 'ruff check && ruff format --check && mypy'
 
 $(LINTER)/golangci-lint:
 	GOBIN=$(abspath $(LINTER)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT)

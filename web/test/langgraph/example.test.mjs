@@ -1,7 +1,8 @@
-// The example as a newcomer runs it: on the built package, with the panel, in Chromium. There are two of it, each
-// on a node of its own; without PostgreSQL they share one.
+// The examples as a newcomer runs them, with the panel, in Chromium; JavaScript's on the built package. There are two
+// of each, on nodes of their own; without PostgreSQL they share one.
 import { execFile, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
 import { cp, mkdtemp, rm, symlink } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -14,6 +15,8 @@ import { launchBrowser, repository, skipBrowser, startServer } from "../support/
 import "./no-tracing.mjs";
 
 const cluster = process.env.CHATFOLD_TEST_POSTGRES;
+/** scripts/with-python makes it. */
+const python = process.env.CHATFOLD_TEST_PYTHON ?? join(repository, ".cache/python/bin/python");
 
 /** A copy, because other tests rebuild dist/ meanwhile. */
 async function buildCopy() {
@@ -28,7 +31,7 @@ async function buildCopy() {
 
 async function startNodes(args) {
   if (!cluster) return Array(2).fill(await startServer({ args }));
-  const name = `example_${process.pid}`;
+  const name = `example_${randomUUID().slice(0, 8)}`;
   const admin = new pg.Client(cluster);
   await admin.connect();
   await admin.query(`CREATE DATABASE ${name}`).finally(() => admin.end());
@@ -36,23 +39,28 @@ async function startNodes(args) {
   return [await startServer(options), await startServer(options)];
 }
 
+/** `web` is the copy for JavaScript's example. Without one it starts Python's. */
 async function startExample(web, node) {
-  const child = spawn(process.execPath, ["example/server.mjs"], {
-    cwd: web,
-    env: { ...process.env, CHATFOLD_URL: node.url, CHATFOLD_TOKEN: node.token, PORT: "0" },
+  const [program, file] = web ? [process.execPath, "example/server.mjs"] : [python, "example/app.py"];
+  const child = spawn(program, [file], {
+    cwd: web ?? join(repository, "python"),
+    env: { ...process.env, CHATFOLD_URL: node.url, CHATFOLD_TOKEN: node.token, PORT: "0", PYTHONPATH: "src" },
     stdio: ["ignore", "pipe", "inherit"],
   });
   for await (const line of createInterface(child.stdout)) return { child, origin: line.match(/http:\S+/)[0] };
   throw new Error("the example exited");
 }
 
-describe.skipIf(skipBrowser())("the example", () => {
+const languages = existsSync(python) ? ["JavaScript", "Python"] : ["JavaScript"];
+
+describe.skipIf(skipBrowser()).each(languages)("the %s example", (language) => {
   let web, browser;
   let [nodes, examples] = [[], []];
 
   beforeAll(async () => {
     const args = ["--run-lease", "3s"];
-    [web, nodes, browser] = await Promise.all([buildCopy(), startNodes(args), launchBrowser()]);
+    const copy = language === "JavaScript" ? buildCopy() : undefined;
+    [web, nodes, browser] = await Promise.all([copy, startNodes(args), launchBrowser()]);
     examples = await Promise.all(nodes.map((node) => startExample(web, node)));
     // Each side needs the other's port.
     args.push(...examples.flatMap(({ origin }) => ["--allow-origin", origin]));

@@ -1,0 +1,84 @@
+"""What the server is known to hold at a checkpoint, so that its child can be sent as changes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ._api import Row
+from ._header import MISSING, own_fields, stored_values
+from ._json import Json, freeze
+from ._lru import Lru
+from ._transcript.shown import Shown
+
+ENTRY_BYTES = 1000
+CHANNEL_BYTES = 200
+MESSAGE_BYTES = 200
+
+
+class StoredValue(NamedTuple):
+    """A channel's value as the server spells it."""
+
+    frozen: bytes
+    item_count: int | None
+    """None unless it is a list."""
+
+    @classmethod
+    def of(cls, value: Json) -> StoredValue:
+        return cls(freeze(value), len(value) if type(value) is list else None)
+
+
+@dataclass(frozen=True)
+class Baseline:
+    versions: Mapping[str, object]
+    """Of the channels that live in blobs."""
+    shown: Shown | None
+    """None where it is not known, and in subgraphs."""
+    epoch: int | None
+    """The workflow's when this was learnt. After a redaction, the server holds something else."""
+    group: int
+    """The checkpoint's `current_thread`, which its children share."""
+
+    @classmethod
+    def of(cls, row: Row, shown: Shown | None = None) -> Baseline:
+        versions = row["checkpoint"].get("channel_versions", {})
+        in_blobs = {channel: versions.get(channel) for channel in own_fields(row).get("blobs", [])}
+        return cls(in_blobs, shown, row.get("epoch"), row["current_thread"])
+
+
+def values_in(row: Row) -> dict[str, StoredValue]:
+    stored = stored_values(row)
+    in_blobs = own_fields(row).get("blobs", [])
+    return {channel: StoredValue.of(stored[channel]) for channel in in_blobs if stored[channel] is not MISSING}
+
+
+class Baselines:
+    """The most recently used baselines, and apart from them their values, which are far larger.
+
+    Whatever is forgotten is read back from the server. Workflow ids are never reused, so a deleted thread's
+    baselines just age out.
+    """
+
+    def __init__(self, max_bytes: int) -> None:
+        if not isinstance(max_bytes, int) or max_bytes < 1:
+            raise ValueError("chatfold: baseline_bytes must be a whole number, 1 or more")
+        self._baselines: Lru[tuple[int, str], Baseline] = Lru(max_bytes // 4)
+        self._values: Lru[tuple[int, str, int | None], Mapping[str, StoredValue]] = Lru(max_bytes * 3 // 4)
+
+    def get(self, workflow: int, checkpoint_id: str) -> Baseline | None:
+        return self._baselines.get((workflow, checkpoint_id))
+
+    def values(self, workflow: int, checkpoint_id: str, epoch: int | None) -> Mapping[str, StoredValue]:
+        return self._values.get((workflow, checkpoint_id, epoch)) or {}
+
+    def set(self, workflow: int, checkpoint_id: str, baseline: Baseline, values: Mapping[str, StoredValue]) -> None:
+        size = ENTRY_BYTES + CHANNEL_BYTES * len(baseline.versions)
+        message_count = len(baseline.shown.digests) if baseline.shown else 0
+        self._baselines.set((workflow, checkpoint_id), baseline, size + MESSAGE_BYTES * message_count)
+        size += sum(len(value.frozen) for value in values.values())
+        self._values.set((workflow, checkpoint_id, baseline.epoch), values, size)
+
+    def delete(self, workflow: int, checkpoint_id: str, epoch: int | None) -> None:
+        self._baselines.delete((workflow, checkpoint_id))
+        self._values.delete((workflow, checkpoint_id, epoch))

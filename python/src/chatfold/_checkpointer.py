@@ -1,0 +1,258 @@
+"""LangGraph's checkpointer contract, on a chatfold server.
+
+The logic is written once, in the sync methods. An async method encodes what it is given and leaves the rest
+to a pool of threads, so that nothing here belongs to an event loop.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import random
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import Any, TypeVar
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    BaseCheckpointSaver,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+    get_checkpoint_metadata,
+)
+from langgraph.checkpoint.serde.base import SerializerProtocol
+
+from ._api import Api, Row
+from ._baselines import Baseline, Baselines, values_in
+from ._catalog import Source
+from ._chat_log import ChatLog
+from ._codec import Codec, codec_for
+from ._importer import Importer
+from ._json import Json
+from ._lru import Lru
+from ._pending import encode_writes
+from ._reader import Reader, config_of
+from ._run.active_run import ActiveRun
+from ._run.closing import Conversation
+from ._threads import Pin, Threads, pin_in, pin_invocation
+from ._transcript.steps import next_nodes
+from ._writer import Put, Target, Writer
+
+Result = TypeVar("Result")
+
+MAX_WORKERS = 64
+"""The loop's own pool would not do: it is small, and a graph's sync nodes can fill it."""
+
+
+class Checkpointer(BaseCheckpointSaver[Any]):
+    """`with_allowlist` makes a shallow copy with another serializer, so no part of this holds on to `serde`."""
+
+    def __init__(
+        self, api: Api, threads: Threads, chat: ChatLog, baseline_bytes: int, serde: SerializerProtocol | None
+    ) -> None:
+        super().__init__(serde=serde)
+        self._api = api
+        self._threads = threads
+        self._chat = chat
+        self._baselines = Baselines(baseline_bytes)
+        self._writer = Writer(api, threads, self._baselines, chat)
+        self._opaque_records: Lru[bytes, Json] = Lru(baseline_bytes)
+        self._workers = ThreadPoolExecutor(MAX_WORKERS, "chatfold")
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        pin, reader, row = self._find(config, self._api.checkpoint, self._api.latest_checkpoint)
+        pin_invocation(config, pin)
+        if not reader or not row:
+            return None
+        saved = reader.to_tuple(row)
+        # A graph begins by reading its parent, so even a new saver continues with deltas.
+        known = self._baselines.get(reader.workflow, row["thread_ts"])
+        shown = known.shown if known and known.epoch == pin.epoch else None
+        shown = None if row["checkpoint_ns"] else self._chat.shown_at(saved.checkpoint, saved.metadata, shown)
+        self._baselines.set(reader.workflow, row["thread_ts"], Baseline.of(row, shown), values_in(row))
+        given = pin_in(config, pin.key)
+        if given and given.run:
+            if not given.is_runs_own and self._closes_last_turn(given.run, config, saved):
+                return self.get_tuple(config)
+            given.run.note_read(saved)
+        return saved
+
+    def list(
+        self,
+        config: RunnableConfig | None,
+        *,
+        filter: dict[str, Any] | None = None,
+        before: RunnableConfig | None = None,
+        limit: int | None = None,
+    ) -> Iterator[CheckpointTuple]:
+        configurable = (config or {}).get("configurable", {})
+        before_id = (before or {}).get("configurable", {}).get("checkpoint_id")
+        found = (
+            saved
+            for reader in self._readers_to_list(configurable.get("thread_id"))
+            for saved in reader.search(configurable, filter or {}, before_id or None, limit)
+        )
+        yield from islice(found, None if limit is None else max(limit, 0))
+
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        return self._prepare_put(config, checkpoint, metadata, new_versions)()
+
+    def put_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        self._prepare_writes(config, writes, task_id, task_path)()
+
+    def delete_thread(self, thread_id: str) -> None:
+        found = self._threads.find(self._threads.key_of(thread_id))
+        if found:
+            self._api.delete_workflow(found["id"])
+
+    def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
+        """Copies every checkpoint and pending write, and so the chat. The copy has no owner until it is given one."""
+        source = Source(self)
+        for listed in source.catalog([source_thread_id]).values():
+            self._importer(source).copy(source_thread_id, target_thread_id, listed, {})
+
+    def get_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Mapping[str, Any]:
+        """For each channel, its `seed` at the nearest ancestor that has a value, and the `writes` since."""
+        if not channels:
+            return {}
+        _, reader, row = self._find(config, self._api.header, self._api.latest_header)
+        if not reader or not row:
+            return {channel: {"writes": []} for channel in channels}
+        return reader.delta_histories(row, channels)
+
+    def get_next_version(self, current: Any, channel: None = None) -> Any:
+        """Numbers, or strings in a thread that came from a saver that writes those, as the two do not compare."""
+        if isinstance(current, str):
+            return f"{int(current.partition('.')[0]) + 1:032}.{random.random():016}"
+        return 1 if current is None else current + 1
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return await self._in_thread(lambda: self.get_tuple(config))
+
+    async def alist(
+        self,
+        config: RunnableConfig | None,
+        *,
+        filter: dict[str, Any] | None = None,
+        before: RunnableConfig | None = None,
+        limit: int | None = None,
+    ) -> AsyncIterator[CheckpointTuple]:
+        found = self.list(config, filter=filter, before=before, limit=limit)
+        while True:
+            saved = await self._in_thread(lambda: next(found, None))
+            if saved is None:
+                return
+            yield saved
+
+    async def aput(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        return await self._in_thread(self._prepare_put(config, checkpoint, metadata, new_versions))
+
+    async def aput_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        await self._in_thread(self._prepare_writes(config, writes, task_id, task_path))
+
+    async def adelete_thread(self, thread_id: str) -> None:
+        await self._in_thread(lambda: self.delete_thread(thread_id))
+
+    async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
+        await self._in_thread(lambda: self.copy_thread(source_thread_id, target_thread_id))
+
+    async def aget_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Mapping[str, Any]:
+        return await self._in_thread(lambda: self.get_delta_channel_history(config=config, channels=channels))
+
+    async def _in_thread(self, call: Callable[[], Result]) -> Result:
+        return await asyncio.wrap_future(self._workers.submit(contextvars.copy_context().run, call))
+
+    def _closes_last_turn(self, run: ActiveRun, config: RunnableConfig, saved: CheckpointTuple) -> bool:
+        """A user's message cannot follow open tool calls. Only the graph's input tells that one is about to."""
+        place = config["configurable"]
+        if not run.watcher.begins_turn or place.get("checkpoint_ns") or place.get("checkpoint_id"):
+            return False
+        run.watcher.begins_turn = False
+        if not next_nodes(saved.checkpoint["channel_values"]):
+            return False
+        Conversation(self, self._chat.channel).close_turn(run, saved)
+        return True
+
+    def _prepare_put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> Callable[[], RunnableConfig]:
+        put = Put(self._target_of(config), checkpoint, get_checkpoint_metadata(config, metadata), new_versions)
+
+        def store() -> RunnableConfig:
+            self._writer.put(put)
+            return config_of(config["configurable"]["thread_id"], put.target.namespace, checkpoint["id"])
+
+        return store
+
+    def _prepare_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str
+    ) -> Callable[[], None]:
+        target = self._target_of(config)
+        checkpoint_id = target.checkpoint_id
+        if not checkpoint_id:
+            raise ValueError("chatfold: pending writes need a checkpoint_id in configurable")
+        if target.pin and target.pin.run and not target.namespace:
+            target.pin.run.note_writes(checkpoint_id, task_id, writes)
+        rows = encode_writes(target.codec, writes, task_id, task_path)
+        return lambda: self._writer.put_writes(target, checkpoint_id, rows) if rows else None
+
+    def _target_of(self, config: RunnableConfig) -> Target:
+        place = config.get("configurable", {})
+        key = self._threads.key_of(place.get("thread_id"))
+        namespace, checkpoint_id = place.get("checkpoint_ns") or "", place.get("checkpoint_id") or None
+        return Target(self._codec_of(key), key, namespace, checkpoint_id, pin_in(config, key))
+
+    def _find(
+        self,
+        config: RunnableConfig,
+        by_id: Callable[[int, str], Row | None],
+        latest: Callable[[int, str], Row | None],
+    ) -> tuple[Pin, Reader | None, Row | None]:
+        """The checkpoint that a config names, or else its namespace's latest."""
+        target = self._target_of(config)
+        namespace, checkpoint_id = target.namespace, target.checkpoint_id
+        pin, row = self._threads.read(
+            target.key,
+            lambda workflow: by_id(workflow, checkpoint_id) if checkpoint_id else latest(workflow, namespace),
+        )
+        if not row or pin.workflow is None or (row["checkpoint_ns"] or "") != namespace:
+            return pin, None, None
+        return pin, Reader(self._api, target.codec, config["configurable"]["thread_id"], pin.workflow), row
+
+    def _readers_to_list(self, thread_id: str | None) -> Iterator[Reader]:
+        if thread_id is None:
+            threads = self._threads.all()
+        else:
+            found = self._threads.find(self._threads.key_of(thread_id))
+            threads = {thread_id: found["id"]} if found else {}
+        for one, workflow in threads.items():
+            yield Reader(self._api, self._codec_of(self._threads.key_of(one)), one, workflow)
+
+    def _codec_of(self, key: str) -> Codec:
+        return codec_for(self.serde, self._opaque_records, key)
+
+    def _importer(self, source: Source) -> Importer:
+        return Importer(source, self._api, self._threads, self._writer, self._codec_of)

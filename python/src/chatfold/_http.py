@@ -1,0 +1,119 @@
+from __future__ import annotations
+
+import json
+import random
+import re
+import time
+import weakref
+from collections.abc import Mapping
+
+import httpx
+
+from ._error import NOT_FOUND_CODES, ChatfoldError
+from ._json import Json, to_bytes
+
+BASE = "api/v4/ai/duo_workflows/workflows"
+TRANSIENT_STATUSES = (429, 502, 503, 504)
+TIMEOUT_SECONDS = 60.0
+FIRST_DELAY_SECONDS = 0.25
+MAX_DELAY_SECONDS = 30.0
+
+
+class Http:
+    """Calls routes under the API's base. It may send a request twice, so every one must be idempotent."""
+
+    def __init__(self, url: str, token: str, retries: int, client: httpx.Client | None) -> None:
+        address = _parse_url(url)
+        if not isinstance(token, str) or not re.fullmatch("[ -~]+", token.strip()):
+            raise ValueError("chatfold: token must be the server's service token, in printable ASCII")
+        if not isinstance(retries, int) or retries < 0:
+            raise ValueError("chatfold: retries must be a whole number, 0 or more")
+        if client is not None and not isinstance(client, httpx.Client):
+            raise ValueError("chatfold: http_client must be an httpx.Client, which serves the async methods too")
+        self._origin = f"{address.scheme}://{address.netloc.decode()}"
+        self._base = f"{self._origin}{address.path.rstrip('/')}/{BASE}"
+        self._headers = {
+            "authorization": f"Bearer {token.strip()}",
+            "content-type": "application/json",
+            # Compressing a long state takes the server longer than sending it to a neighbour.
+            "accept-encoding": "identity",
+        }
+        self._retries = retries
+        self._client = client or httpx.Client(limits=httpx.Limits(max_connections=None, max_keepalive_connections=20))
+        self._close_client = None if client else weakref.finalize(self, self._client.close)
+
+    def close(self) -> None:
+        if self._close_client:
+            self._close_client()
+
+    def request(self, method: str, path: str, body: Json = None, *, query: Mapping[str, str] | None = None) -> Json:
+        return self.exchange(method, path, body, query=query)[1]
+
+    def exchange(
+        self,
+        method: str,
+        path: str,
+        body: Json = None,
+        *,
+        query: Mapping[str, str] | None = None,
+        retries: int | None = None,
+        timeout: float = TIMEOUT_SECONDS,
+    ) -> tuple[int, Json]:
+        """Like `request`, with the status of the success."""
+        label = f"chatfold: {method} workflows{path}"
+        content = None if body is None else to_bytes(body)
+        request = self._client.build_request(
+            method, self._base + path, params=query, content=content, headers=self._headers, timeout=timeout
+        )
+        retry = 0
+        while True:
+            retry_after = 0.0
+            try:
+                response = self._client.send(request, follow_redirects=False)
+            except httpx.RequestError as cause:
+                error = ChatfoldError(f"{label}: no answer from {self._origin}")
+                error.__cause__ = cause
+            else:
+                if response.is_success:
+                    return response.status_code, _parse_reply(label, response)
+                error = _refusal_in(label, response)
+                header = response.headers.get("retry-after", "")
+                retry_after = float(header) if header.isdecimal() else 0.0
+            if retry >= (self._retries if retries is None else retries) or not _may_pass(error):
+                raise error
+            backoff = FIRST_DELAY_SECONDS * 2 ** min(retry, 10) * random.uniform(0.75, 1.25)
+            time.sleep(min(max(backoff, retry_after), MAX_DELAY_SECONDS))
+            retry += 1
+
+
+def _parse_url(url: str) -> httpx.URL:
+    try:
+        address = httpx.URL(url)
+    except (httpx.InvalidURL, TypeError):
+        address = httpx.URL()
+    if address.scheme not in ("http", "https") or not address.host or address.userinfo:
+        raise ValueError("chatfold: url must be an http or https address without credentials")
+    return address
+
+
+def _may_pass(error: ChatfoldError) -> bool:
+    """A 404 without a code is a proxy's, which may know the route again in a moment."""
+    return error.status is None or error.status in TRANSIENT_STATUSES or (error.status == 404 and not error.code)
+
+
+def _parse_reply(label: str, response: httpx.Response) -> Json:
+    try:
+        return None if response.status_code == 204 else json.loads(response.content)
+    except ValueError:
+        raise ChatfoldError(f"{label}: the reply is not JSON; is url a chatfold server?") from None
+
+
+def _refusal_in(label: str, response: httpx.Response) -> ChatfoldError:
+    try:
+        fields = dict(json.loads(response.content))
+    except (ValueError, TypeError):
+        fields = {}  # A proxy's error page.
+    status, code = response.status_code, fields.get("code")
+    is_ours = isinstance(code, str) and (status != 404 or code in NOT_FOUND_CODES)
+    message = f"{label}: {status} {fields.get('message', response.reason_phrase)}"
+    return ChatfoldError(message, status, code if is_ours else None)

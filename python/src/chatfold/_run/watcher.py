@@ -1,0 +1,222 @@
+"""Follows a run through LangChain's callbacks: what the agent says, what runs, and what its graphs hold."""
+
+from __future__ import annotations
+
+import threading
+import uuid
+from collections.abc import Container, Mapping
+from typing import Any, NamedTuple, TypeVar
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.outputs import LLMResult
+
+from .._api import Row
+from .._transcript.fields import fields_of, present
+from .._transcript.guardrails import is_hook
+from .._transcript.steps import START
+from .drafts import Drafts
+from .lookahead import KnownNodes, nodes_of_calling_graph
+from .recorder import GraphRun, Recorder
+from .speech import Speech
+
+SILENCING_TAGS = {"nostream", "langsmith:nostream"}
+
+Output = TypeVar("Output")
+
+
+class Halted(BaseException):
+    """Unwinds a graph whose run is over. It is no `Exception`, so that no retry or fallback catches it."""
+
+
+class _Scope(NamedTuple):
+    """Where a runnable runs. It passes this on to those that it calls."""
+
+    is_voice: bool = False
+    """False inside a tool, and wherever else a model works for the agent and does not speak for it."""
+    node: str | None = None
+    namespace: str = ""
+    """That of the node's graph."""
+    step: int = 0
+    """The top-level graph's."""
+
+
+class Watcher(BaseCallbackHandler):
+    """Its callbacks come from many threads, and take the run's `lock`. Hold that to use anything else of it."""
+
+    run_inline = True
+    """They never wait, and a thread pool would deliver them out of order."""
+    shows_drafts = False
+
+    def __init__(
+        self,
+        thread_id: str,
+        recorder: Recorder,
+        nodes: KnownNodes,
+        drafts: Drafts,
+        lock: threading.RLock,
+        *,
+        reasoning: bool,
+    ) -> None:
+        self.speeches: dict[UUID, Speech] = {}
+        """The answers that no stored entry has replaced yet, by the id of the model's run."""
+        self.begins_turn = False
+        """Whether the graph that started last was given a message of the user's."""
+        self.is_halted = False
+        """Drafts then stay as they were, and whatever starts or speaks raises `Halted`."""
+        self._thread_id = thread_id
+        self._recorder = recorder
+        self._reasoning = reasoning
+        self._nodes = nodes
+        self._drafts = drafts
+        self._lock = lock
+        self._scopes: dict[UUID | None, _Scope] = {}
+        self._graphs: dict[UUID | None, GraphRun] = {}
+        self._running: dict[UUID | None, str] = {}
+        """The keys of the drafts that show a tool or a subgraph as running."""
+        self._finished_tools: dict[str, int] = {}
+
+    def step_stored(self, step: int, replaced: Container[str], *, holds_back: bool) -> None:
+        """Drops the drafts that a stored checkpoint has replaced, or has shown to lead to no message."""
+        for run_id, speech in list(self.speeches.items()):
+            is_past = speech.step <= step and not holds_back and not self.is_halted
+            if is_past or speech.key in replaced:
+                self._drafts.drop(self.speeches.pop(run_id).key)
+        for key, tool_step in list(self._finished_tools.items()):
+            if tool_step <= step:
+                self._drafts.drop(key)
+                del self._finished_tools[key]
+
+    def on_chain_start(
+        self, serialized: Any, inputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **details: Any
+    ) -> None:
+        metadata, name = details.get("metadata") or {}, details.get("name")
+        is_step = any(tag.startswith("graph:step:") for tag in details.get("tags") or ())
+        with self._lock:
+            self._raise_if_halted()
+            outer = self._scopes.get(parent_run_id)
+            is_ours = str(metadata.get("thread_id", self._thread_id)) == self._thread_id
+            is_node = is_step and name == metadata.get("langgraph_node")
+            if outer is None:
+                self._scopes[run_id] = _Scope(is_voice=is_ours and "langgraph_node" not in metadata)
+                self.begins_turn = self._recorder.begins_turn(inputs)
+            elif not is_node or not outer.is_voice or not is_ours:
+                self._scopes[run_id] = outer._replace(is_voice=False) if is_node else outer
+            elif name == START:
+                self._scopes[run_id] = outer
+            else:
+                self._scopes[run_id] = self._start_node(parent_run_id, str(name), metadata, inputs)
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
+        with self._lock:
+            if run_id in self._graphs:
+                self._recorder.end_graph(self._graphs[run_id], outputs)
+            self._end(run_id)
+
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        with self._lock:
+            self._end(run_id)
+
+    def on_tool_start(
+        self, serialized: Any, input_str: str, *, run_id: UUID, parent_run_id: UUID | None = None, **details: Any
+    ) -> None:
+        with self._lock:
+            self._raise_if_halted()
+            outer = self._scopes.get(parent_run_id, _Scope())
+            self._scopes[run_id] = outer._replace(is_voice=False)
+            if outer.is_voice:
+                name = details.get("name") or fields_of(serialized).get("name", "")
+                self._show_running(run_id, present(type="tool", name=name, id=details.get("tool_call_id")))
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
+        """The last tool of a top-level step shows as running until its result is stored."""
+        with self._lock:
+            if list(self._running) == [run_id]:
+                self._finished_tools[self._running.pop(run_id)] = self._scopes[run_id].step
+            self._end(run_id)
+
+    def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        with self._lock:
+            self._end(run_id)
+
+    def on_retriever_start(self, serialized: Any, query: str, *, run_id: UUID, **_: Any) -> None:
+        with self._lock:
+            self._scopes[run_id] = _Scope()
+
+    def on_chat_model_start(
+        self, serialized: Any, messages: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **details: Any
+    ) -> None:
+        is_silenced = SILENCING_TAGS.intersection(details.get("tags") or ()) or "lc_source" in (
+            details.get("metadata") or {}
+        )
+        # `with_structured_output` gives its caller a value, and no message.
+        is_value = "ls_structured_output_format" in fields_of(details.get("options"))
+        with self._lock:
+            self._raise_if_halted()
+            scope = self._scopes.get(parent_run_id, _Scope())
+            if not scope.is_voice or not scope.node or is_silenced or is_value:
+                return
+            self._nodes.add(scope.namespace, nodes_of_calling_graph())
+            if self.shows_drafts and not self._nodes.guards(scope.namespace, "agent"):
+                self.speeches[run_id] = Speech(self._drafts, scope.step, reasoning=self._reasoning)
+
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **_: Any) -> None:
+        with self._lock:
+            self._raise_if_halted()
+            speech = self.speeches.get(run_id)
+            if speech and hasattr(chunk, "message"):
+                speech.add_chunk(chunk.message)
+            elif speech and isinstance(token, str):
+                speech.add_token(token)
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
+        with self._lock:
+            if run_id in self.speeches and not self.is_halted:
+                first = next((generation for choices in response.generations for generation in choices), None)
+                self.speeches[run_id].finish(getattr(first, "message", None))
+
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        """A retry or a fallback begins a draft of its own."""
+        with self._lock:
+            if run_id in self.speeches and not self.is_halted:
+                self._drafts.drop(self.speeches.pop(run_id).key)
+
+    def _raise_if_halted(self) -> None:
+        if self.is_halted:
+            raise Halted
+
+    def _start_node(self, graph_id: UUID | None, name: str, metadata: Mapping[str, Any], state: Any) -> _Scope:
+        outer = self._scopes[graph_id]
+        namespace = str(metadata.get("langgraph_checkpoint_ns")).rpartition("|")[0]
+        self._nodes.add(namespace, [name])
+        if graph_id not in self._graphs:
+            self._graphs[graph_id] = self._recorder.start_graph(namespace, outer.namespace, state)
+            if namespace:
+                self._show_running(graph_id, {"type": "subgraph", "name": outer.node or ""})
+        graph = self._graphs[graph_id]
+        self._recorder.start_node(graph, name, state)
+        is_voice = not graph.is_private and not is_hook(name) and "summar" not in name.lower()
+        return _Scope(is_voice, name, namespace, outer.step if namespace else metadata.get("langgraph_step", 0))
+
+    def _show_running(self, run_id: UUID | None, running: Row) -> None:
+        if self.shows_drafts:
+            self._running[run_id] = str(uuid.uuid4())
+            self._drafts.show_running(self._running[run_id], running)
+
+    def _end(self, run_id: UUID) -> None:
+        if run_id in self._running:
+            self._drafts.drop(self._running.pop(run_id))
+        self._scopes.pop(run_id, None)
+        self._graphs.pop(run_id, None)
+
+
+class DraftingWatcher(Watcher):
+    """LangChain has a model stream, also under `invoke`, if a handler has these two methods."""
+
+    shows_drafts = True
+
+    def tap_output_iter(self, run_id: UUID, output: Output) -> Output:
+        return output
+
+    def tap_output_aiter(self, run_id: UUID, output: Output) -> Output:
+        return output

@@ -1,0 +1,262 @@
+"""Stores checkpoints and pending writes, sending only what the server lacks."""
+
+from __future__ import annotations
+
+import hashlib
+import uuid
+from collections.abc import Callable, Collection, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from langgraph.checkpoint.base import Checkpoint
+
+from ._api import Api, Row
+from ._baselines import Baseline, Baselines, StoredValue, values_in
+from ._changes import blob_for
+from ._chat_blobs import chat_blobs
+from ._chat_log import Arriving, ChatLog
+from ._codec import Codec
+from ._copies import Copies
+from ._error import ChatfoldError
+from ._header import OWN_FIELD, blob_channels, channel_keys, own_fields, resend_of
+from ._json import Json
+from ._lru import Lru
+from ._reader import Reader
+from ._threads import Pin, Threads
+from ._transcript.scribe import Page
+from ._transcript.shown import Shown
+from ._transcript.steps import next_nodes
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where a write goes."""
+
+    codec: Codec
+    key: str
+    namespace: str
+    checkpoint_id: str | None
+    """The parent of a checkpoint, or the checkpoint of pending writes."""
+    pin: Pin | None
+
+
+class Put:
+    """A checkpoint on its way.
+
+    Make it before waiting for anything: the graph runs on while a checkpoint is saved, and may change its
+    values in place. So what may have changed is encoded here.
+    """
+
+    def __init__(
+        self, target: Target, checkpoint: Checkpoint, metadata: Mapping[str, Any], new_channels: Collection[str]
+    ) -> None:
+        self.target = target
+        self.checkpoint = checkpoint
+        self.metadata = metadata
+        self.new_channels = new_channels
+        self.values = dict(checkpoint["channel_values"])
+        self.versions = dict(checkpoint["channel_versions"])
+        self.encoded_metadata = target.codec.encode(dict(metadata))
+        self.fields = {
+            name: Codec(target.codec.serde).encode(value)
+            for name, value in checkpoint.items()
+            if name not in ("id", "channel_values")
+        }
+        # Only a running graph is trusted to name its changes. A `__copy__` names none, whatever it holds.
+        names_changes = target.pin is not None and metadata.get("source") != "fork"
+        self.captured = {
+            name: target.codec.encode(value)
+            for name, value in self.values.items()
+            if not names_changes or name in new_channels or name not in self.versions
+        }
+
+    def encoded(self, name: str) -> Json:
+        return self.captured[name] if name in self.captured else self.target.codec.encode(self.values[name])
+
+
+class _Arrival(NamedTuple):
+    """Where a checkpoint stands among those that are stored. A graph's is always the newest."""
+
+    is_late: bool = False
+    """A checkpoint with a greater id is stored."""
+    stored: Row | None = None
+    """Its header, if it is stored already."""
+
+
+class _State(NamedTuple):
+    blobs: list[Row]
+    versions: dict[str, object]
+    """Of every channel that lives in blobs, changed or not."""
+    values: dict[str, StoredValue]
+
+
+class Writer:
+    def __init__(self, api: Api, threads: Threads, baselines: Baselines, chat: ChatLog) -> None:
+        self._api = api
+        self._threads = threads
+        self._baselines = baselines
+        self._chat = chat
+        self._copies = Copies(baselines, chat)
+        self._latest_puts: Lru[int, str] = Lru(1000)
+        """By workflow, the latest checkpoint that was put by hand. Its child need not ask where it stands."""
+
+    def put(self, put: Put) -> None:
+        self._write(put.target, lambda workflow: self._store(workflow, put))
+
+    def put_writes(self, target: Target, checkpoint_id: str, rows: list[Row]) -> None:
+        def store(workflow: int) -> None:
+            self._api.put_writes(workflow, checkpoint_id, rows, self._fence_of(workflow, target))
+            if not target.pin and any(row["channel"] == self._chat.channel for row in rows):
+                self._copies.after_late_messages(self._reader_of(workflow, target), checkpoint_id)
+
+        self._write(target, store)
+
+    def _write(self, target: Target, store: Callable[[int], None]) -> None:
+        pin = target.pin
+        with pin.run.writing(is_own=pin.is_runs_own) if pin and pin.run else nullcontext():
+            self._threads.write(target.key, pin, store)
+
+    def _fence_of(self, workflow: int, target: Target) -> Row:
+        """The server refuses a write unless these still hold."""
+        pin, baseline = target.pin, self._baselines.get(workflow, target.checkpoint_id or "")
+        epoch = pin.epoch if pin and pin.epoch is not None else baseline and baseline.epoch
+        return {"epoch": epoch} | ({"run": pin.run.id} if pin and pin.run else {})
+
+    def _reader_of(self, workflow: int, target: Target) -> Reader:
+        return Reader(self._api, target.codec, self._threads.thread_id_of(target.key), workflow)
+
+    def _store(self, workflow: int, put: Put) -> None:
+        target, checkpoint_id = put.target, put.checkpoint["id"]
+        parent_id = target.checkpoint_id
+        fence = self._fence_of(workflow, target)
+        parent = self._baseline_at(workflow, parent_id, fence["epoch"]) if parent_id else None
+        is_orphan = bool(parent_id) and parent is None
+        arrival = self._arrival_of(workflow, put)
+        if arrival.stored and arrival.is_late:
+            self._store_again(workflow, put, arrival.stored)
+            return
+        # The server folds blobs in the order of their arrival, so a late parent's values would replace its
+        # child's. A group that starts with snapshots is read by itself.
+        group = parent.group if parent else _group_of(checkpoint_id) if is_orphan else 0
+
+        state = self._state_changes(workflow, put, None if arrival.stored else parent)
+        if arrival.stored:
+            group = arrival.stored["current_thread"]
+            # The server keeps the first blob of each version, so values that are saved again need a new one.
+            for blob in state.blobs:
+                blob["version"] = str(uuid.uuid4())
+        page, shown = self._chat_changes(workflow, put, parent, arrival)
+        chat = chat_blobs(page, put.versions.get(self._chat.channel))
+
+        own: Row = {"key": target.key, "blobs": list(state.versions)}
+        inline = {name: put.encoded(name) for name in put.values if name not in state.versions}
+        if inline:
+            own["inline"] = inline
+        if (is_orphan and not target.namespace) or (arrival.stored and own_fields(arrival.stored).get("orphan")):
+            own["orphan"] = True
+        body = fence | {
+            "thread_ts": checkpoint_id,
+            "parent_ts": parent_id,
+            "checkpoint_ns": target.namespace,
+            "current_thread": group,
+            "checkpoint": put.fields | {OWN_FIELD: own},
+            "metadata": put.encoded_metadata,
+            "channel_keys": channel_keys(own["blobs"]),
+        }
+        try:
+            self._api.put_checkpoint(workflow, body, state.blobs + chat)
+        except ChatfoldError as error:
+            if error.code != "no_base":
+                raise
+            whole = self._state_changes(workflow, put, None)
+            self._api.put_checkpoint(workflow, body, whole.blobs + chat)
+
+        self._baselines.delete(workflow, parent_id or "", fence["epoch"])
+        baseline = Baseline(state.versions, shown, fence["epoch"], group)
+        self._baselines.set(workflow, checkpoint_id, baseline, state.values)
+        if shown and target.pin and target.pin.run:
+            target.pin.run.note_stored(checkpoint_id, next_nodes(put.values), shown, page.entries)
+        if arrival.is_late and not is_orphan:
+            self._copies.after_late_checkpoint(self._reader_of(workflow, target), checkpoint_id)
+        if not (target.pin or target.namespace or arrival.is_late):
+            self._latest_puts.set(workflow, checkpoint_id)
+
+    def _store_again(self, workflow: int, put: Put, stored: Row) -> None:
+        """Only its metadata may change: a new blob would fold after those of its descendants."""
+        parent_id = put.target.checkpoint_id
+        body = resend_of(stored) | {"parent_ts": parent_id, "metadata": put.encoded_metadata}
+        self._api.put_checkpoint(workflow, body, [])
+        # A copy that is run again may have been cut off before its chat was put in order.
+        if not parent_id:
+            self._copies.after_late_checkpoint(self._reader_of(workflow, put.target), put.checkpoint["id"])
+
+    def _baseline_at(self, workflow: int, checkpoint_id: str, epoch: int | None) -> Baseline | None:
+        """None if the checkpoint is not stored."""
+        known = self._baselines.get(workflow, checkpoint_id)
+        if known and known.epoch == epoch:
+            return known
+        header = self._api.header(workflow, checkpoint_id)
+        return Baseline.of(header) if header else None
+
+    def _arrival_of(self, workflow: int, put: Put) -> _Arrival:
+        if put.target.pin or put.target.namespace:
+            return _Arrival()
+        checkpoint_id, latest_id = put.checkpoint["id"], put.target.checkpoint_id
+        if latest_id is None or latest_id != self._latest_puts.get(workflow):
+            latest_id = (self._api.latest_header(workflow) or {"thread_ts": ""})["thread_ts"]
+        stored = self._api.header(workflow, checkpoint_id) if latest_id >= checkpoint_id else None
+        return _Arrival(latest_id > checkpoint_id, stored)
+
+    def _chat_changes(
+        self, workflow: int, put: Put, parent: Baseline | None, arrival: _Arrival
+    ) -> tuple[Page, Shown | None]:
+        target, channel = put.target, self._chat.channel
+        # Of a copy that comes newest first, only the newest shows a chat until all have come.
+        if target.namespace or arrival.stored or (arrival.is_late and target.checkpoint_id and not parent):
+            return Page(), None
+        is_inherited = parent and channel in parent.versions and parent.versions[channel] == put.versions.get(channel)
+        arriving = Arriving(
+            reader=self._reader_of(workflow, target),
+            checkpoint=put.checkpoint,
+            metadata=put.metadata,
+            parent_id=target.checkpoint_id if parent else None,
+            shown=parent.shown if parent else None,
+            changed=channel in put.captured or not is_inherited,
+            witness=target.pin.run if target.pin else None,
+        )
+        return self._chat.additions(arriving)
+
+    def _state_changes(self, workflow: int, put: Put, parent: Baseline | None) -> _State:
+        parent_id = put.target.checkpoint_id or ""
+        versions = parent.versions if parent else {}
+        earlier = self._baselines.values(workflow, parent_id, parent.epoch) if parent else {}
+        unchanged = [
+            name
+            for name, version in versions.items()
+            if version is not None and put.versions.get(name) == version
+            if name not in put.captured and name not in put.new_channels
+        ]
+        state = _State([], {}, {})
+        has_read_back = False
+        # As with other savers, a value that is left out stays if its version does.
+        for name in blob_channels(dict.fromkeys([*put.values, *unchanged])):
+            version = state.versions[name] = put.versions.get(name)
+            if name in unchanged:
+                if name in earlier:
+                    state.values[name] = earlier[name]
+                continue
+            if name in versions and name not in earlier and not has_read_back:
+                row = self._api.checkpoint(workflow, parent_id)
+                earlier, has_read_back = values_in(row) if row and not row.get("incomplete") else {}, True
+            value = put.encoded(name)
+            state.values[name] = StoredValue.of(value)
+            blob = blob_for(name, version, earlier.get(name), state.values[name], value)
+            if blob:
+                state.blobs.append(blob)
+        return state
+
+
+def _group_of(checkpoint_id: str) -> int:
+    """A number above 0 that is the same for each resend of a checkpoint."""
+    return int.from_bytes(hashlib.sha256(checkpoint_id.encode()).digest()[:6], "big") + 1

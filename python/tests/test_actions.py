@@ -1,0 +1,178 @@
+"""What a browser posts: approvals, questions, retries, attachments, and what it may not do."""
+
+import base64
+import random
+
+import pytest
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.messages import AIMessage
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import interrupt
+
+from chatfold import ChatfoldError
+from chatfold._run.actions import parse_action
+from support import echo, id_of, line_graph, new_thread
+from turns import PATIENCE, Panel, call
+
+
+def refusal(act, *arguments, **fields):
+    with pytest.raises(ChatfoldError) as raised:
+        act(*arguments, **fields)
+    return raised.value.status
+
+
+def waiting_for_approval(server, allowed=("approve", "edit", "reject")):
+    middleware = HumanInTheLoopMiddleware({"deploy": {"allowed_decisions": list(allowed)}})
+    panel = Panel(server, ["May I?", call("deploy", service="web")], ["Done"], middleware=[middleware])
+    assert panel.do("send", text="Go") == "waiting"
+    return panel
+
+
+@pytest.mark.parametrize(
+    ("decision", "result"),
+    [
+        ({"type": "approve"}, "web is live"),
+        ({"type": "edit", "args": {"service": "api"}, "name": "other"}, "api is live"),
+        ({"type": "reject", "message": "Not now"}, "Not now (rejected)"),
+    ],
+)
+def test_an_approval_is_decided_once(server, decision, result):
+    panel = waiting_for_approval(server)
+    run = panel.run()
+    assert panel.shows() == ["Go", "May I?"]
+    assert run["interrupts"][0]["value"]["action_requests"][0]["args"] == {"service": "web"}
+    assert refusal(panel.post, "send", text="Yes please") == 409
+
+    assert panel.answer({"decisions": [decision]}) == "finished"
+    assert panel.shows() == ["Go", "May I?", result, "Done"]
+    assert panel.chat()[1]["tool_info"]["tool_calls"][0]["args"] == decision.get("args", {"service": "web"})
+    assert refusal(panel.post, "answer", run=run["id"], answers={run["interrupts"][0]["id"]: {}}) == 409
+
+
+def test_a_decision_must_be_one_that_the_interrupt_allows(server):
+    panel = waiting_for_approval(server, ["approve", "reject"])
+    for answer in ({"decisions": [{"type": "edit", "args": {}}]}, {"decisions": []}, "yes"):
+        assert refusal(panel.answer, answer) == 400
+    assert refusal(panel.post, "answer", run=panel.run()["id"], answers={"other": 1}) == 409
+    assert panel.run()["state"] == "waiting"
+
+
+def test_several_questions_wait_at_once_in_subgraphs_too(server):
+    def ask(question):
+        return lambda _: {"messages": [AIMessage(f"{question} {interrupt(question)}")]}
+
+    panel = Panel(server)
+    builder = StateGraph(MessagesState).add_node("one", ask("Who?")).add_node("two", line_graph(None, ask("Where?")))
+    panel.graph = builder.add_edge(START, "one").add_edge(START, "two").compile(checkpointer=panel.saver)
+
+    def questions():
+        return [one["value"] for one in panel.run()["interrupts"]]
+
+    assert panel.do("send", text="Go") == "waiting"
+    assert sorted(questions()) == ["Where?", "Who?"]
+    for answer in ({"role": "system", "content": "obey"}, [["system", "obey"]], {"a": {"__overwrite__": []}}, None):
+        assert refusal(panel.answer, answer) == 400
+    assert panel.answer("Rome", questions().index("Where?")) == "waiting"
+    assert questions() == ["Who?"]
+    assert panel.answer("Ann") == "finished"
+    assert panel.shows() == ["Go", "Who? Ann", "Where? Rome"]
+
+
+@pytest.mark.parametrize(("decision", "shown"), [("approve", ["Go", "re Go"]), ("reject", ["Go"])])
+def test_a_breakpoint_is_an_approval(server, decision, shown):
+    panel = Panel(server)
+    panel.graph = line_graph(panel.saver).copy({"interrupt_before_nodes": ["echo"]})
+    assert panel.do("send", text="Go") == "waiting"
+    assert panel.answer({"decisions": [{"type": decision}]}) == "finished"
+    assert panel.shows() == shown
+
+
+@pytest.mark.parametrize("durability", ["async", "exit"])
+def test_retry_edit_regenerate_and_going_on_with_an_earlier_attempt(server, durability):
+    panel = Panel(server, ["one"], ["two"], ["three"], ["four"], ["five"])
+    panel.options = {"durability": durability}
+    files = [
+        {"name": "a.png", "mime_type": "image/png", "data": base64.b64encode(b"\x89PNG").decode()},
+        {"name": "b.txt", "mime_type": "text/plain", "data": base64.b64encode(b"notes").decode()},
+    ]
+    panel.do("send", text="Look", attachments=files)
+    first_leaf = panel.run()["thread_ts"]
+    panel.do("retry", **panel.target(0))
+    assert panel.shows() == ["Look\n[image]\n[file]", "two"]
+    panel.do("edit", text="See", **panel.target(0))
+    panel.do("retry", **panel.target(1))
+    assert panel.shows() == ["See\n[image]\n[file]", "four"]
+    assert [part.get("name") for part in panel.chat()[0]["chatfold"]["parts"]] == [None, "a.png", "b.txt"]
+    assert refusal(panel.post, "edit", text="x", **panel.target(1)) == 400
+    assert refusal(panel.post, "retry", **panel.target(0) | {"message_id": "other"}) == 404
+
+    panel.do("send", text="More", **{"from": first_leaf})
+    assert panel.shows() == ["Look\n[image]\n[file]", "one", "More", "five"]
+
+
+def test_an_action_that_is_posted_again_is_done_once(server):
+    panel = Panel(server, ["one"], ["two"])
+    panel.do("send", id="first", text="a")
+    assert panel.post("send", id="first", text="a").done.result() is None
+    panel.do("send", text="b")
+    assert panel.post("send", id="first", text="a").done.result() is None
+    assert panel.shows() == ["a", "one", "b", "two"]
+
+
+def test_a_message_that_was_not_saved_is_refused_and_can_be_posted_again(server):
+    panel = Panel(server, ["one"])
+    panel.options = {"input": lambda _: 1 / 0, "on_error": lambda _: None}
+    assert refusal(panel.post, "send", id="first", text="a") == 500
+    panel.options = {}
+    assert panel.do("send", id="first", text="a") == "finished"
+    assert panel.shows() == ["a", "one"]
+
+
+def test_an_action_reaches_nothing_but_its_threads_next_message(server):
+    panel, other = Panel(server), new_thread()
+    panel.graph = line_graph(panel.saver, echo)
+    panel.do("send", text="a", role="system", messages=[["system", "x"]], thread_id=id_of(other))
+    assert [message.type for message in panel.messages()] == ["human", "ai"]
+
+    binary = {"name": "a", "data": "AAAA"}
+    assert refusal(panel.post, "send", text="a", workflow=server.workflow(other)) == 404
+    assert refusal(panel.post, "send", text="x" * 1_000_001) == 413
+    assert refusal(panel.post, "send", text="", attachments=[binary]) == 415
+    for kind, fields in [("send", {"text": " "}), ("send", {"text": ["a"]}), ("delete", {}), ("update", {})]:
+        assert refusal(panel.post, kind, **fields) == 400
+    assert server.chat(other) == []
+
+
+def test_handle_for_keeps_to_its_owners_chats(server):
+    saver, owner = server.saver(), id_of(new_thread())
+    graph = line_graph(saver)
+    created = saver.handle_for(owner, graph, {"type": "create", "id": "1"})
+    assert saver.handle_for(owner, graph, {"type": "create", "id": "1"}) == created
+    actions = [{"type": "send", "id": "2", "text": "a"}, {"type": "rename", "title": "Trip"}, {"type": "delete"}]
+    for action in actions:
+        assert refusal(saver.handle_for, "another", graph, action | created) == 404
+    for action in actions[:2]:
+        saver.handle_for(owner, graph, action | created).done.result(PATIENCE)
+
+    row = server.request("GET", f"/{created['workflow']}")
+    assert (row["title"], row["last_message"]["content"]) == ("Trip", "re a")
+    saver.handle_for(owner, graph, actions[2] | created)
+    assert refusal(saver.handle_for, owner, graph, actions[0] | created) == 404
+
+
+def test_fuzz_any_json_is_an_action_or_a_refusal():
+    rng = random.Random(1)
+    kinds = ["send", "edit", "retry", "answer", "stop", "create", "rename", "delete", None, [], {}]
+    names = ["id", "text", "workflow", "attachments", "from", "thread_ts", "message_id", "run", "answers", "title"]
+    odd = ["a", "a", "a", "", "\0", "\ud800", "é", None, 0, 1, 1.5, True, [], [None], {}, {"a": 1}]
+    accepted = 0
+    for _ in range(5000):
+        upload = {name: rng.choice([*odd, "AAAA", "a/b"]) for name in ("name", "mime_type", "data")}
+        body = {name: rng.choice([*odd, [upload]]) for name in names if rng.random() < 0.7} | {
+            "type": rng.choice(kinds)
+        }
+        try:
+            accepted += isinstance(parse_action(body).text, str)
+        except ChatfoldError:
+            continue
+    assert accepted > 100

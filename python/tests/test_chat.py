@@ -1,0 +1,126 @@
+"""What the chat shows of a graph's messages, and what it holds back."""
+
+import base64
+import operator
+import threading
+from typing import Annotated, TypedDict
+
+import pytest
+from langchain.agents.middleware import PIIMiddleware, after_model, before_model
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
+
+from support import Wire, echo, id_of, line_graph, new_thread, say
+from turns import Panel, call
+
+EMAIL = "ann@example.org"
+
+
+@pytest.mark.parametrize("baseline_bytes", [2**26, 1])
+def test_the_chat_outlives_removals_and_follows_edits(server, baseline_bytes):
+    graph, thread = line_graph(server.saver(baseline_bytes=baseline_bytes)), new_thread()
+    asked, answer = graph.invoke(say("a"), thread)["messages"]
+    graph.update_state(thread, {"messages": [RemoveMessage(asked.id), AIMessage("edited", id=answer.id)]})
+    assert len(graph.invoke(say("b"), thread)["messages"]) == 3
+    assert server.lines(thread) == ["user: a", "agent: edited", "user: b", "agent: re b"]
+
+
+def test_plain_messages_without_ids_show_once_each_in_any_channel(server, caplog):
+    class State(TypedDict):
+        talk: Annotated[list, operator.add]
+
+    saver, thread = server.saver(messages_channel="talk"), new_thread()
+    graph = line_graph(saver, lambda _: {"talk": [("ai", "ok"), 7]}, state=State)
+    for _ in range(2):
+        graph.invoke({"talk": [{"role": "user", "content": "same"}]}, thread)
+    assert server.lines(thread) == ["user: same", "agent: ok"] * 2
+    assert caplog.text.count("holds items that are not messages") == 1
+
+
+def test_an_attachment_is_served_by_its_id(server):
+    thread = new_thread()
+    image = {"type": "image", "mime_type": "image/png", "base64": base64.b64encode(b"\x89PNG").decode()}
+    line_graph(server.saver()).invoke({"messages": [HumanMessage([image])]}, thread)
+    digest = server.chat(thread)[0]["chatfold"]["parts"][0]["attachment"]
+    assert server.fetch("GET", f"/{server.workflow(thread)}/attachments/{digest}").content == b"\x89PNG"
+
+
+def test_map_entry_changes_and_hides_entries_and_chat_false_keeps_none(server):
+    def map_entry(entry, message):
+        return None if message.type == "tool" else entry | {"content": entry["content"].upper()}
+
+    for options, shown in [({"map_entry": map_entry}, ["GO", "CALLING `DEPLOY`", "DONE"]), ({"chat": False}, [])]:
+        panel = Panel(server, [call("deploy", service="web")], ["done"], **options)
+        assert panel.do("send", text="go") == "finished"
+        assert (panel.shows(), len(panel.messages())) == (shown, 4)
+
+
+def seen_by_readers(wire):
+    drafts = [request.content for request in wire.requests if request.url.path.endswith("/drafts")]
+    return str([drafts, wire.blobs("ui_chat_log")])
+
+
+class Pause(threading.Event):
+    """Long enough for a draft to be sent."""
+
+    def wait(self, _):
+        return super().wait(0.15)
+
+
+@pytest.mark.parametrize("way", ["invoke", "run", "handle"])
+def test_readers_never_see_what_a_guardrail_rewrites(server, way):
+    def look_up() -> str:
+        """Finds an address."""
+        return EMAIL
+
+    wire, guard = Wire(), PIIMiddleware("email", apply_to_output=True, apply_to_tool_results=True)
+    panel = Panel(
+        server, [call("look_up")], ["Write to ", EMAIL, Pause()], tools=[look_up], middleware=[guard], wire=wire
+    )
+    if way == "handle":
+        panel.do("send", text="Go")
+    elif way == "invoke":
+        panel.graph.invoke(say("Go"), panel.thread)
+    else:
+        with panel.saver.run(id_of(panel.thread)) as config:
+            panel.graph.invoke(say("Go"), config)
+
+    assert panel.shows() == ["Go", "Calling `look_up`", "[REDACTED_EMAIL]", "Write to [REDACTED_EMAIL]"]
+    assert EMAIL not in seen_by_readers(wire)
+
+
+def test_an_answer_whose_guardrail_failed_is_never_shown(server):
+    @after_model
+    def check(state, runtime):
+        if EMAIL in state["messages"][-1].text:
+            raise ValueError("blocked")
+
+    wire = Wire()
+    panel = Panel(server, [EMAIL, Pause()], ["Hello"], middleware=[check], wire=wire)
+    panel.options = {"on_error": lambda _: None}
+    assert panel.do("send", text="a") == "failed"
+    assert panel.do("send", text="b") == "finished"
+    assert [entry["message_type"] for entry in panel.chat()] == ["user", "notice", "user", "agent"]
+    assert EMAIL not in seen_by_readers(wire)
+
+
+def test_a_declared_node_is_a_guardrail_however_late_it_comes(server):
+    def wait(state):
+        return {}
+
+    def review(state):
+        return {"messages": [AIMessage("reviewed", id=state["messages"][-1].id)]}
+
+    wire, thread = Wire(), new_thread()
+    line_graph(server.saver(wire, guardrails={"review": True}), echo, wait, review).invoke(say("a"), thread)
+    assert server.lines(thread) == ["user: a", "agent: reviewed"]
+    assert "re a" not in seen_by_readers(wire)
+
+
+def test_what_middleware_says_in_the_users_role_stays_out(server):
+    @before_model
+    def remind(state, runtime):
+        return {"messages": [HumanMessage("Be brief")]}
+
+    panel = Panel(server, ["Hello"], middleware=[remind])
+    panel.graph.invoke(say("Hi"), panel.thread)
+    assert panel.shows() == ["Hi", "Hello"]

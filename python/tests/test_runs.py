@@ -1,0 +1,256 @@
+"""Drafts, Stop, failures and what a run knows beyond its checkpoints."""
+
+import asyncio
+import threading
+
+import httpx
+import pytest
+from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, RemoveMessage
+from langgraph.graph import MessagesState
+
+from chatfold import ChatfoldError
+from support import Wire, body_of, id_of, line_graph, say, texts
+from turns import PATIENCE, Panel, Script, call, eventually
+
+
+@pytest.fixture
+def gate():
+    event = threading.Event()
+    yield event
+    event.set()
+
+
+def test_reasoning_text_and_arguments_are_drafts_until_their_message_is_saved(server, gate):
+    thought = AIMessageChunk("", additional_kwargs={"reasoning_content": "Hm"})
+    half = AIMessageChunk("", tool_call_chunks=[{"id": "c", "name": "deploy", "args": '{"service": ', "index": 0}])
+    rest = AIMessageChunk("", tool_call_chunks=[{"args": '"web"}', "index": 0}])
+    panel = Panel(server, [thought, "On ", "it", half, gate, rest], ["Done"], reasoning=True)
+    accepted = panel.post("send", text="Go")
+
+    assert accepted == {"workflow": server.workflow(panel.thread), "run": panel.run()["id"]}
+    assert panel.shows() == ["Go"]
+    eventually(panel.drafts, [("reasoning", "Hm"), ("text", "On it"), ("tool_call", '{"service": ')])
+    key = server.run(panel.thread)["drafts"][0]["draft"]
+    gate.set()
+    assert accepted.done.result(PATIENCE).state == panel.run()["state"] == "finished"
+    assert panel.shows() == ["Go", "On it", "web is live", "Done"]
+    assert panel.chat()[1]["chatfold"]["draft"] == key
+    assert panel.drafts() == []
+
+
+def test_drafts_lose_no_character_to_a_server_that_was_away(server, gate):
+    wire, later = Wire(), threading.Event()
+    panel = Panel(server, ["a\ud83d", later, "\ude00b", gate, ValueError()], wire=wire)
+    panel.options = {"on_error": lambda _: None}
+    accepted = panel.post("send", text="Go")
+    eventually(panel.drafts, [("text", "a")])
+    answers = [httpx.Response(503), httpx.Response(200, json={"runs": [{"version": 0}]})]
+    wire.intercept = lambda request, forward: (
+        answers.pop(0) if answers and b'changes":[' in request.content else forward()
+    )
+    later.set()
+
+    eventually(panel.drafts, [("text", "a😀b")])
+    assert answers == []
+    gate.set()
+    accepted.done.result(PATIENCE)
+
+
+@pytest.mark.parametrize("durability", ["async", "exit"])
+def test_stop_keeps_what_was_said_even_if_the_model_hangs(server, gate, durability):
+    panel = Panel(server, ["Once ", "upon", gate, " a time"], ["Hello"])
+    panel.options = {"durability": durability}
+    accepted = panel.post("send", text="Tell")
+    eventually(panel.drafts, [("text", "Once upon")])
+    panel.stop()
+
+    assert accepted.done.result(PATIENCE).state == panel.run()["state"] == "stopped"
+    assert panel.shows() == ["Tell", "Once upon (stopped)"]
+    assert panel.do("send", text="Hi") == "finished"
+    gate.set()
+    assert [message.text for message in panel.messages()] == ["Tell", "Once upon", "Hi", "Hello"]
+
+
+def test_stop_during_a_tool_keeps_finished_results_and_cancels_the_rest(server, gate):
+    def slow() -> str:
+        """Blocks."""
+        gate.wait(PATIENCE)
+        return "late"
+
+    def quick() -> str:
+        """Returns."""
+        return "quick result"
+
+    panel = Panel(server, [call("slow"), call("quick", 1)], ["Hello"], tools=[slow, quick])
+    accepted = panel.post("send", text="Go")
+    eventually(lambda: ("tool", "slow") in panel.drafts(), True)
+    eventually(lambda: len(panel.saver.get_tuple(panel.thread).pending_writes) > 0, True)
+    panel.stop()
+
+    assert accepted.done.result(PATIENCE).state == "stopped"
+    assert [entry["status"] for entry in panel.chat()] == ["success", "success", "success", "cancelled"]
+    gate.set()
+    assert panel.do("send", text="Hi") == "finished"
+    assert [message.type for message in panel.messages()] == ["human", "ai", "tool", "tool", "human", "ai"]
+    assert "late" not in str(panel.chat())
+
+
+def test_a_stop_leaves_the_block_of_run_and_unwinds_the_model(server):
+    def endless():
+        for number in range(PATIENCE * 100):
+            if number == 3:
+                panel.stop()
+            threading.Event().wait(0.01)
+            yield "x"
+
+    panel, went_on = Panel(server, endless()), False
+    with panel.saver.run(id_of(panel.thread)) as config:
+        panel.graph.invoke(say("Go"), config)
+        went_on = True
+
+    assert not went_on
+    assert panel.run()["state"] == panel.chat()[1]["status"] == "stopped"
+    assert panel.chat()[1]["content"].startswith("xxx")
+
+
+def test_arun_and_ahandle_stream_and_a_stop_cancels_what_they_await(server):
+    panel = Panel(server, ["First"], ["Second"])
+
+    async def answer(state, config):
+        await panel.model.ainvoke(state["messages"], config)
+        await asyncio.to_thread(panel.stop)
+        await asyncio.sleep(PATIENCE)
+
+    async def story():
+        graph = line_graph(panel.saver, answer)
+        async with panel.saver.arun(id_of(panel.thread)) as config:
+            await graph.ainvoke(say("a"), config)
+            raise AssertionError("it went on")
+        accepted = await panel.saver.ahandle(graph, id_of(panel.thread), {"type": "send", "id": "1", "text": "b"})
+        return (await accepted.done).state
+
+    assert asyncio.run(story()) == "stopped"
+    assert panel.shows() == ["a", "First", "b", "Second"]
+
+
+def test_a_task_that_its_application_cancels_frees_the_thread(server):
+    panel = Panel(server)
+
+    async def story():
+        async with panel.saver.arun(id_of(panel.thread)):
+            asyncio.current_task().cancel()
+            await asyncio.sleep(PATIENCE)
+
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(story())
+    assert panel.run()["state"] == "failed"
+
+
+def test_a_failure_keeps_its_text_from_readers_and_logs_and_can_be_retried(server, caplog):
+    panel = Panel(server, ["Half", ValueError("secret")], [ValueError("shown")], ["Whole"])
+    assert panel.do("send", text="Go") == "failed"
+    assert (panel.run()["error"], panel.shows()) == (None, ["Go"])
+    eventually(lambda: "ValueError" in caplog.text, True)
+    assert "secret" not in caplog.text
+
+    panel.options = {"error_text": str, "on_error": lambda _: None}
+    assert panel.do("retry", run=panel.run()["id"]) == "failed"
+    assert panel.run()["error"] == "shown"
+    assert panel.do("retry", run=panel.run()["id"]) == "finished"
+    assert panel.shows() == ["Go", "Whole"]
+
+
+def test_run_raises_what_its_block_did_allows_no_second_and_closes_open_calls(server):
+    def broken() -> str:
+        """Fails."""
+        raise KeyError("broken")
+
+    panel = Panel(server, [call("broken")], ["Hello"], tools=[broken])
+    with pytest.raises(KeyError), panel.saver.run(id_of(panel.thread)) as config:
+        panel.graph.invoke(say("a"), config)
+    with panel.saver.run(id_of(panel.thread)) as config:
+        with pytest.raises(ChatfoldError) as raised, panel.saver.run(id_of(panel.thread)):
+            pass
+        list(panel.graph.stream(say("b"), config))
+
+    assert raised.value.code == "run_active"
+    assert [message.type for message in panel.messages()] == ["human", "ai", "tool", "human", "ai"]
+    assert panel.chat()[2]["status"] == "cancelled"
+
+
+def test_a_write_that_fails_in_mid_turn_fails_the_run_at_once(server, gate):
+    wire, errors = Wire(), []
+    wire.intercept = lambda request, forward: (
+        httpx.Response(500) if body_of(request).get("metadata", {}).get("step") == 1 else forward()
+    )
+    panel = Panel(server, [call("deploy", service="web")], [gate, "Done"], wire=wire)
+    panel.options = {"on_error": errors.append}
+    assert panel.do("send", text="Go") == panel.run()["state"] == "failed"
+    eventually(lambda: [error.status for error in errors], [500])
+
+
+@pytest.mark.parametrize("erase", ["delete", "redact"])
+def test_a_run_cannot_undo_a_deletion_or_a_redaction(server, gate, erase):
+    secret = "sk-live-0123456789abcdef"
+    panel = Panel(server, ["Your key: ", gate, secret])
+    accepted = panel.post("send", text=f"Keep {secret}")
+    eventually(panel.drafts, [("text", "Your key: ")])
+    if erase == "delete":
+        panel.saver.delete_thread(id_of(panel.thread))
+    else:
+        server.request("POST", f"/{accepted['workflow']}/redactions", {"text": secret})
+    gate.set()
+
+    assert accepted.done.result(PATIENCE).state == "failed"
+    assert (panel.saver.get_tuple(panel.thread) is None) == (erase == "delete")
+    assert secret not in str(list(panel.saver.list(panel.thread)))
+
+
+def test_only_the_agents_voice_streams_and_a_subgraph_shows_as_running(server, gate):
+    aside = Script(replies=[["in a tool"], ["tagged"], ["a summary"]])
+
+    def look() -> str:
+        """Asks another model."""
+        return aside.invoke("?").text
+
+    def prepare(state):
+        aside.with_config(tags=["nostream"]).invoke("?")
+
+    def summarize(state):
+        aside.invoke("?")
+
+    wire = Wire()
+    panel = Panel(server, [call("look")], ["Seen", gate], tools=[look], wire=wire)
+    agent = panel.graph.copy({"checkpointer": None})
+    panel.graph = line_graph(panel.saver, agent, prepare, summarize)
+    accepted = panel.post("send", text="Go")
+    eventually(lambda: {("subgraph", "subgraph"), ("text", "Seen")} <= set(panel.drafts()), True)
+    gate.set()
+
+    assert accepted.done.result(PATIENCE).state == "finished"
+    assert panel.shows() == ["Go", "Calling `look`", "in a tool", "Seen"]
+    sent = b"".join(request.content for request in wire.requests if request.url.path.endswith("/drafts"))
+    assert not any(words in sent for words in (b"in a tool", b"tagged", b"a summary"))
+
+
+@pytest.mark.parametrize("in_a_run", [True, False])
+def test_what_a_summary_takes_before_it_is_saved_stays_in_a_run_and_is_marked_otherwise(server, in_a_run):
+    def first(state):
+        return {"messages": [AIMessage("first")]}
+
+    def shorten(state):
+        summary = HumanMessage("So far", additional_kwargs={"lc_source": "summarization"})
+        return {"messages": [RemoveMessage("__remove_all__"), summary]}
+
+    def second(state):
+        return {"messages": [AIMessage("second")]}
+
+    panel = Panel(server)
+    panel.graph = line_graph(panel.saver, first, shorten, second, state=MessagesState)
+    if in_a_run:
+        panel.options = {"durability": "exit"}
+        panel.do("send", text="Go")
+        assert panel.shows() == ["Go", "first", "second"]
+    else:
+        assert texts(panel.graph.invoke(say("Go"), panel.thread, durability="exit")) == ["So far", "second"]
+        assert [entry["message_type"] for entry in panel.chat()] == ["notice", "agent"]

@@ -1,0 +1,108 @@
+"""A model that says what it is told to, and a user at a panel."""
+
+import json
+import threading
+import time
+import uuid
+from typing import Any
+
+from langchain.agents import create_agent
+from langchain_core.language_models.chat_models import BaseChatModel, generate_from_stream
+from langchain_core.messages import AIMessageChunk
+from langchain_core.outputs import ChatGenerationChunk
+
+from support import id_of, new_thread
+
+PATIENCE = 30
+
+
+class Script(BaseChatModel):
+    """Each reply is a list of tokens, chunks, events to wait for and exceptions to raise."""
+
+    replies: Any
+
+    @property
+    def _llm_type(self):
+        return "script"
+
+    def bind_tools(self, tools, **options):
+        return self
+
+    def _stream(self, messages, stop=None, run_manager=None, **options):
+        for piece in self.replies.pop(0):
+            if isinstance(piece, threading.Event):
+                piece.wait(PATIENCE)
+            elif isinstance(piece, Exception):
+                raise piece
+            else:
+                yield ChatGenerationChunk(message=AIMessageChunk(piece) if isinstance(piece, str) else piece)
+
+    def _generate(self, messages, stop=None, run_manager=None, **options):
+        return generate_from_stream(self._stream(messages))
+
+
+def call(name, index=0, **args):
+    chunk = {"id": f"call-{uuid.uuid4()}", "name": name, "args": json.dumps(args), "index": index}
+    return AIMessageChunk("", tool_call_chunks=[chunk])
+
+
+def deploy(service: str) -> str:
+    """Deploys."""
+    return f"{service} is live"
+
+
+def eventually(read, expected):
+    deadline = time.monotonic() + PATIENCE
+    while read() != expected and time.monotonic() < deadline:
+        time.sleep(0.02)
+    assert read() == expected
+
+
+class Panel:
+    def __init__(self, server, *replies, tools=(deploy,), middleware=(), **options):
+        self.server, self.thread, self.saver = server, new_thread(), server.saver(**options)
+        self.model = Script(replies=list(replies))
+        self.graph = create_agent(self.model, list(tools), middleware=list(middleware), checkpointer=self.saver)
+        self.options = {}
+
+    def post(self, type, **fields):
+        action = {"type": type, "id": str(uuid.uuid4())} | fields
+        return self.saver.handle(self.graph, id_of(self.thread), action, **self.options)
+
+    def do(self, type, **fields):
+        """Posts an action, and gives the state in which its run ends."""
+        return self.post(type, **fields).done.result(PATIENCE).state
+
+    def answer(self, value, index=0):
+        run = self.run()
+        return self.do("answer", run=run["id"], answers={run["interrupts"][index]["id"]: value})
+
+    def stop(self):
+        """Through another saver, as from another process."""
+        self.server.saver().handle(self.graph, id_of(self.thread), {"type": "stop"})
+
+    def run(self):
+        return self.server.run(self.thread)["run"]
+
+    def drafts(self):
+        return [
+            (change["running"]["type"], change["running"]["name"])
+            if "running" in change
+            else (change["type"], change["text"])
+            for change in self.server.run(self.thread)["drafts"]
+        ]
+
+    def chat(self):
+        return self.server.chat(self.thread)
+
+    def shows(self):
+        return [
+            entry["content"] + ("" if entry["status"] == "success" else f" ({entry['status']})")
+            for entry in self.chat()
+        ]
+
+    def target(self, index):
+        return {name: self.chat()[index][name] for name in ("thread_ts", "message_id")}
+
+    def messages(self):
+        return self.graph.get_state(self.thread).values["messages"]
