@@ -60,7 +60,7 @@ func New() *Metrics {
 		RequestSeconds:  seconds("request_seconds", "Time to answer an API request.", "route"),
 		Queries:         counter("queries_total", "Database statements, hints aside."),
 		BlobsLoaded:     counter("blobs_loaded_total", "Blobs whose data was read from the database."),
-		BlobBytesLoaded: counter("blob_bytes_loaded_total", "Stored bytes of those blobs."),
+		BlobBytesLoaded: counter("blob_bytes_loaded_total", "Bytes of rows and packs read for blobs and pending writes."),
 		CacheBytes:      gauge("cache_bytes", "Weight of the histories and metadata held in memory."),
 		HistoriesSaved:  counter("histories_saved_total", "Histories saved to the database."),
 		Expired:         counter("expired_workflows_total", "Workflows that retention deleted."),
