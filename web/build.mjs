@@ -44,6 +44,26 @@ async function bundle(entryPoints, outdir, options) {
   writeFileSync(join(outdir, "licenses.txt"), licenses([worker, modules]));
 }
 
+/**
+ * esbuild cuts a chunk for each set of files that different lazy modules use, and many small chunks compress
+ * badly. With this each lazy module of the panel uses all of the panel, which then stays in one piece.
+ */
+const wholePanel = {
+  name: "whole-panel",
+  setup({ onResolve, onLoad }) {
+    const panel = join(web, "src/panel");
+    const lazy = new Set();
+    onResolve({ filter: /^\./ }, ({ kind, path, resolveDir }) => {
+      if (kind === "dynamic-import" && resolveDir.startsWith(panel)) lazy.add(join(resolveDir, path));
+    });
+    onLoad({ filter: /\.ts$/ }, ({ path }) => {
+      if (!lazy.has(path)) return undefined;
+      const contents = `import ${JSON.stringify(join(panel, "index.ts"))};${readFileSync(path, "utf8")}`;
+      return { contents, loader: "ts" };
+    });
+  },
+};
+
 async function buildAssets() {
   const entries = {
     client: "src/client/index.ts",
@@ -52,7 +72,11 @@ async function buildAssets() {
     page: "src/page/index.ts",
   };
   const outdir = join(web, "../server/internal/assets/static");
-  await bundle(entries, outdir, { minify: true, alias: { entities: "./src/panel/markdown/entities.ts" } });
+  await bundle(entries, outdir, {
+    minify: true,
+    plugins: [wholePanel],
+    alias: { entities: "./src/panel/markdown/entities.ts" },
+  });
   await build({ ...common, entryPoints: ["src/page/page.css"], outdir, minify: true });
 }
 

@@ -1,7 +1,6 @@
-import "../list/index.ts";
 import "../panel/index.ts";
 import { render } from "lit";
-import { forget } from "../client/index.ts";
+import { forget } from "../client/forget.ts";
 import { redeem, serverUrl } from "./api.ts";
 import {
   dropToken,
@@ -73,6 +72,8 @@ async function start(): Promise<void> {
   else showForm(reason);
 }
 
+// The open chat is painted without waiting for the list.
+void import("../list/index.ts");
 joinTabs(() => void leave(""));
 addEventListener("hashchange", start);
 addEventListener("popstate", () => {

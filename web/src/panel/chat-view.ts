@@ -1,6 +1,7 @@
 import { html, nothing, type TemplateResult } from "lit";
 import { ArrowDown, GitBranch, TriangleAlert } from "lucide";
-import { type Chat, type ChatError, Conversation } from "../client/index.ts";
+import { Conversation } from "../client/conversation.ts";
+import type { Chat, ChatError } from "../client/index.ts";
 import { composerView } from "./composer.ts";
 import { Controls, type SendEvent } from "./controls.ts";
 import { Dock } from "./dock.ts";

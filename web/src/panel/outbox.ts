@@ -1,5 +1,5 @@
-import { isRunOf } from "../client/actions.ts";
-import { ActionError, type ChatState, type Message } from "../client/index.ts";
+import { ActionError, isRunOf } from "../client/actions.ts";
+import type { ChatState, Message } from "../client/index.ts";
 import { type Controls, reasonOf } from "./controls.ts";
 import { objectionTo, toAttachment } from "./files.ts";
 import { needsApproval } from "./status.ts";

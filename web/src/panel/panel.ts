@@ -8,13 +8,9 @@ import {
 } from "lit";
 import { keyed } from "lit/directives/keyed.js";
 import { Search } from "lucide";
-import {
-  type ActionTarget,
-  Chat,
-  type ChatError,
-  type ChatState,
-  type TokenSource,
-} from "../client/index.ts";
+// Not by the client's index, which would bring the list of chats into the first paint.
+import { Chat } from "../client/chat.ts";
+import type { ActionTarget, ChatError, ChatState, TokenSource } from "../client/index.ts";
 import { retryDelay } from "../client/time.ts";
 import { iconButton } from "./buttons.ts";
 import { ChatView } from "./chat-view.ts";

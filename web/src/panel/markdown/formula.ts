@@ -16,8 +16,15 @@ function render(element: HTMLElement): void {
   const displayMode = element.classList.contains("displayed");
   const output = document.createElement("span");
   try {
+    // Temml draws \pmb with a style attribute, which a Content-Security-Policy refuses.
+    const macros = { "\\pmb": "\\boldsymbol" };
     // `trust` is off by default, which refuses links, images and styles. The sizes are in em and pt.
-    temml.render(element.dataset.tex ?? "", output, { displayMode, throwOnError: true, maxSize: [20, 200] });
+    temml.render(element.dataset.tex ?? "", output, {
+      displayMode,
+      macros,
+      throwOnError: true,
+      maxSize: [20, 200],
+    });
   } catch {
     return;
   }
