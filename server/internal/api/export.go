@@ -18,9 +18,13 @@ func (a *API) export(c *call) error {
 	if err != nil {
 		return err
 	}
+	row, err := a.Store.Row(ctx, c.workflow)
+	if err != nil {
+		return err
+	}
 	c.begin(http.StatusOK)
 	c.response.Header().Set("Content-Type", "application/jsonl")
-	packer, lines := newBlobPacker(a.Limits.Blob), &writeLines{out: c.reply, limits: a.Limits}
+	packer, lines := newBlobPacker(a.Limits.Blob), &writeLines{out: c.reply, limits: a.Limits, description: exportedDescription(row)}
 	defer packer.close()
 	forHeader, forBlob := a.Budget.Share(), a.Budget.Share()
 	defer forHeader.Release()
@@ -54,6 +58,7 @@ func (a *API) export(c *call) error {
 		return err
 	}
 	lines.end()
+	lines.describe()
 	if err := a.exportPendingWrites(ctx, c); err != nil {
 		return err
 	}

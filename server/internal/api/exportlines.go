@@ -17,8 +17,9 @@ import (
 // to an accepted write, which may have come compressed, as splices or as whole values. Each further line
 // sends the checkpoint again, which adds its blobs and replaces its header.
 type writeLines struct {
-	out    *reply
-	limits ingest.Limits
+	out         *reply
+	limits      ingest.Limits
+	description string // the workflow's, until a line has taken it
 
 	full, brief string // the start of a line: with the whole header, and with as little as a write may have
 	fullIsLast  bool   // the last line so far began with full
@@ -40,8 +41,24 @@ func (l *writeLines) begin(header store.Header) {
 	if len(l.full)+len(lineEnd) > l.limits.Body {
 		l.full = lineStart(header, "compressed_checkpoint", compressed(checkpoint))
 	}
+	l.describe()
 	header.Metadata, header.ChannelKeys = "{}", nil
 	l.brief = lineStart(header, "checkpoint", emptyCheckpoint)
+}
+
+// describe puts the description into the first write's line, where a server that is sent that line ignores it.
+// Without such a line, or room in it, the description gets a line of its own.
+func (l *writeLines) describe() {
+	if l.description == "" {
+		return
+	}
+	start := `{"workflow":` + withoutLineBreaks.Replace(l.description)
+	l.description = ""
+	if l.full != "" && len(start)+len(l.full)+len(lineEnd) <= l.limits.Body {
+		l.full = start + "," + strings.TrimPrefix(l.full, "{")
+	} else {
+		l.out.put(start, "}\n")
+	}
 }
 
 // In valid JSON a line break is only ever white space.

@@ -8,8 +8,8 @@ import (
 
 type importCommand struct {
 	File string `arg:"" optional:"" default:"-" help:"Writes or listed checkpoints, as JSON Lines or an array; - or none for standard input."`
-	Key  string `env:"-" help:"The workflow's key. By default it is made from the file's content, so that importing a file again goes on with the same workflow."`
-	Goal string `env:"-" help:"The workflow's goal."`
+	Key  string `env:"-" help:"The workflow's key. By default it is the file's, or else made from its content, so that importing a file again goes on with the same workflow."`
+	Goal string `env:"-" help:"The workflow's goal, in place of the file's."`
 	target
 	node.Limits
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -27,6 +28,45 @@ var sampleLines = []string{
 
 var sample = strings.Join(sampleLines, "\n") + "\n"
 
+// printsWritesOf compares two exports without their workflows' keys and times.
+func (o outcome) printsWritesOf(other outcome) {
+	o.t.Helper()
+	o.stdout = testbed.WithoutDescription(o.stdout)
+	o.prints(testbed.WithoutDescription(other.output()))
+}
+
+func TestAnExportCarriesItsWorkflowsDescription(t *testing.T) {
+	inEmptyFolder(t)
+	from, to := testbed.Start(t, testbed.SQLite(t)), testbed.Start(t, testbed.SQLite(t))
+	t.Setenv("CHATFOLD_TOKEN", testbed.Token)
+	titled := from.CreateWith("{\"key\":\"k\",\"goal\":\"g\",\"owner\":\"ann\",\"title\":\"T\",\"metadata\":{\n\"n\":9007199254740993}}")
+	titled.Write("t1", "", testbed.Delta(testbed.Entries("u1")))
+	titled.Describe(`{"created_at":"2020-01-01T00:00:00Z","updated_at":"2021-01-01T00:00:00Z"}`)
+	empty := from.CreateWith(`{"key":"empty","owner":"bob"}`)
+	var file string
+	for _, w := range []testbed.Workflow{empty, titled} {
+		file = w.Get("/export").Body
+		for range 2 {
+			id := strings.TrimSpace(chatfold(t, file, "import", "--url", to.URL).output())
+			const fields = "[key,goal,owner,title,metadata.n,created_at,updated_at,last_message]"
+			if got, want := to.Expect(http.StatusOK, http.MethodGet, "/"+id, "").Get(fields).Raw, w.Get("").Get(fields).Raw; got != want {
+				t.Errorf("imported as %s, want %s", got, want)
+			}
+		}
+	}
+
+	imported := testbed.Workflow{Client: to.Client, ID: 2}
+	imported.Write("t2", "t1")
+	chatfold(t, file, "import", "--url", to.URL).prints("2\n")
+	if got := imported.Get("").Get("updated_at").Str; strings.HasPrefix(got, "2021") {
+		t.Errorf("a chat that has gone on was dated back to %s", got)
+	}
+	imported.Describe(`{"key":null}`)
+	to.CreateWith(`{"key":"k"}`)
+	chatfold(t, file, "import", "--url", to.URL).fails("workflow 3 has the file's key, but is another chat")
+	chatfold(t, `{"workflow":{"owner":7}}`, "import", "--url", to.URL).fails("line 1: workflow.owner must be a string")
+}
+
 func TestImportExportAndMessagesAgree(t *testing.T) {
 	inEmptyFolder(t)
 	messages := chatfold(t, "", "messages", saved(t, sample), "--json").output()
@@ -45,9 +85,9 @@ func TestImportExportAndMessagesAgree(t *testing.T) {
 		t.Setenv("CHATFOLD_TOKEN", testbed.Token)
 		chatfold(t, exported, "import", "--key", "copy").prints("2\n")
 		chatfold(t, "", "messages", "2", "--json").prints(messages)
-		chatfold(t, "", "export", "2").prints(exported)
+		chatfold(t, "", "export", "2").prints(regexp.MustCompile(`import:\w+`).ReplaceAllString(exported, "copy"))
 
-		if got := server.Expect(http.StatusOK, http.MethodGet, "", "").Get("[0.key,1.goal]").Raw; got != `["copy","A goal"]` {
+		if got := server.Expect(http.StatusOK, http.MethodGet, "/2", "").Get("[key,goal]").Raw; got != `["copy","A goal"]` {
 			t.Errorf("key and goal are %s", got)
 		}
 		row := testbed.Workflow{Client: server.Client, ID: 2}.Get("/checkpoints/by_thread_ts?thread_ts=t2")
@@ -60,7 +100,7 @@ func TestImportExportAndMessagesAgree(t *testing.T) {
 func TestFileIsTheSameHoweverItWasSaved(t *testing.T) {
 	inEmptyFolder(t)
 	chatfold(t, sample, "import").prints("1\n")
-	exported := chatfold(t, "", "export", "1").output()
+	exported := chatfold(t, "", "export", "1")
 	fromPowerShell, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(sample)
 	testbed.Must(t, err)
 	for _, file := range []string{
@@ -72,9 +112,9 @@ func TestFileIsTheSameHoweverItWasSaved(t *testing.T) {
 	for _, number := range []string{`0.0`, `"0"`} {
 		respelled := strings.ReplaceAll(sample, `"current_thread":0`, `"current_thread":`+number)
 		id := strings.TrimSpace(chatfold(t, respelled, "import").output())
-		chatfold(t, "", "export", id).prints(exported)
+		chatfold(t, "", "export", id).printsWritesOf(exported)
 	}
-	chatfold(t, "", "export", "1").prints(exported)
+	chatfold(t, "", "export", "1").printsWritesOf(exported)
 }
 
 func TestBadLineIsNamedByNumberAndCause(t *testing.T) {
@@ -115,7 +155,7 @@ func behind(t *testing.T, server *testbed.Server, answers func(n int, w http.Res
 func TestImportGoesOnAfterAnInterruptionAtAnyLine(t *testing.T) {
 	inEmptyFolder(t)
 	chatfold(t, sample, "import").prints("1\n")
-	whole := chatfold(t, "", "export", "1").output()
+	whole := chatfold(t, "", "export", "1")
 	for line := range sampleLines {
 		ctx, interrupt := context.WithCancel(t.Context())
 		behind(t, testbed.Start(t, testbed.SQLite(t), testbed.Scratch), func(n int, _ http.ResponseWriter) bool {
@@ -126,7 +166,7 @@ func TestImportGoesOnAfterAnInterruptionAtAnyLine(t *testing.T) {
 		})
 		chatfoldUntil(ctx, t, sample, "import").fails("interrupted", "again to complete workflow 1")
 		chatfold(t, sample, "import").prints("1\n")
-		chatfold(t, "", "export", "1").prints(whole)
+		chatfold(t, "", "export", "1").printsWritesOf(whole)
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 // wantSameAfterExport sends a workflow's export to a new one, as the import command does.
 func wantSameAfterExport(t *testing.T, original testbed.Workflow, server *testbed.Server) testbed.Workflow {
 	t.Helper()
-	file, imported := original.Get("/export").Body, server.Create()
+	file, imported := testbed.WithoutDescription(original.Get("/export").Body), server.Create()
 	for line := range strings.Lines(file) {
 		if gjson.Get(line, "checkpoint_writes").Exists() {
 			imported.Expect(http.StatusOK, http.MethodPost, imported.Path("/checkpoint_writes_batch"), line)
@@ -33,7 +33,7 @@ func wantSameAfterExport(t *testing.T, original testbed.Workflow, server *testbe
 	for _, route := range routes {
 		wantJSON(t, route, imported.Get(route).Body, original.Get(route).Body)
 	}
-	if again := imported.Get("/export").Body; again != file {
+	if again := imported.Get("/export").Body; testbed.WithoutDescription(again) != file {
 		t.Errorf("the export of the import differs:\n got %s\nwant %s", again, file)
 	}
 	return imported

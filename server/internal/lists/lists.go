@@ -119,9 +119,7 @@ func (s *Service) Summarize(ctx context.Context, row *store.Row) error {
 // which goes on if they leave.
 func (s *Service) remake(ctx context.Context, id int64, head store.Head) (summary.Summary, error) {
 	done := s.making.DoChan(strconv.FormatInt(id, 10)+" "+strconv.FormatInt(head.Stamp, 10), func() (any, error) {
-		share := s.options.Budget.Share()
-		defer share.Release()
-		ctx := budget.With(context.WithoutCancel(ctx), share)
+		ctx := context.WithoutCancel(ctx)
 		made, madeAt, err := s.fromChat(ctx, id)
 		if err != nil {
 			return summary.Empty, err
@@ -151,6 +149,9 @@ func (s *Service) Unabridged(ctx context.Context, row store.Row) (summary.Summar
 
 // fromChat reads a summary off the folded chat, with values of any size.
 func (s *Service) fromChat(ctx context.Context, id int64) (made store.MadeSummary, head store.Head, err error) {
+	share := s.options.Budget.Share() // of its own, so that a page holds one chat at a time
+	defer share.Release()
+	ctx = budget.With(ctx, share)
 	chat, err := s.options.Chats.Open(ctx, id)
 	if err != nil {
 		return made, head, err

@@ -150,7 +150,7 @@ func TestFollowingLinksGivesEachRowOnceInSmallPages(t *testing.T) {
 		server := testbed.Start(t, database, testbed.Scratch)
 		const count = 45
 		for range count {
-			server.CreateWith(`{"owner":"ann","created_at":"2020-01-01T00:00:00Z","title":"` + strings.Repeat("界", 300) + `"}`)
+			server.CreateWith(`{"owner":"ann","updated_at":"2020-01-01T00:00:00Z","title":"` + strings.Repeat("界", 300) + `"}`)
 		}
 		ann, next := server.With(server.OwnerToken("ann")), int64(count)
 		for query, more := "", true; more; {

@@ -72,17 +72,18 @@ const idByKey = "SELECT id FROM chatfold_workflows WHERE key = $1"
 
 // insert returns 0 if the key is taken.
 func (s *Store) insert(ctx context.Context, d Description) (id int64, err error) {
+	now := new(time.Now())
 	if d.Goal == nil {
 		d.Goal = new(rawjson.Null)
 	}
 	if d.CreatedAt == nil {
-		d.CreatedAt = new(time.Now())
+		d.CreatedAt = now
 	}
 	if d.UpdatedAt == nil {
-		d.UpdatedAt = d.CreatedAt
+		d.UpdatedAt = now
 	}
 	names, values := d.columns()
-	names, values = append(names, "made_at"), append(values, time.Now().UnixMicro())
+	names, values = append(names, "made_at"), append(values, now.UnixMicro())
 	err = s.commit(ctx, 0, func(ctx context.Context, tx *sql.Tx) ([]feed.Change, error) {
 		err := s.query(ctx, tx, into(&id), "INSERT INTO chatfold_workflows ("+strings.Join(names, ", ")+") VALUES "+
 			placeholders(len(values), len(values))+" ON CONFLICT (key) DO NOTHING RETURNING id", values...)

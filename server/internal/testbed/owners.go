@@ -2,6 +2,9 @@ package testbed
 
 import (
 	"net/http"
+	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/chatfold/chatfold/internal/rawjson"
 )
@@ -22,4 +25,13 @@ func (w Workflow) Describe(body string) Reply {
 func (c *Client) OwnerToken(owner string) string {
 	c.T.Helper()
 	return c.Expect(http.StatusCreated, http.MethodPost, "/tokens", `{"owner":`+rawjson.Quote(owner)+"}").Get("token").Str
+}
+
+// WithoutDescription returns an export without what it says of the workflow itself, such as its times.
+func WithoutDescription(export string) string {
+	description := `{"workflow":` + gjson.Get(export, "workflow").Raw
+	if rest, shares := strings.CutPrefix(export, description+","); shares {
+		return "{" + rest
+	}
+	return strings.TrimPrefix(export, description+"}\n")
 }

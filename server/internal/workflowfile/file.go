@@ -28,6 +28,8 @@ type File struct {
 	Digest string
 	// Warnings say what the stored workflow will lack.
 	Warnings []string
+	// Description is the workflow's key, owner, times and the like, as the API takes them. A file may have none.
+	Description rawjson.Object
 
 	limits    ingest.Limits
 	validator *ingest.Validator
@@ -96,6 +98,11 @@ func (f *File) add(line int, text string) error {
 		return fmt.Errorf("%w (a workflow file has one whole JSON object on each line, or is an array of them)", err)
 	}
 	members := fields.Members()
+	if description := members.Get("workflow"); rawjson.IsObject(description) {
+		if err := f.describe(description); err != nil || len(members) == 1 {
+			return err
+		}
+	}
 	r := request{
 		route: checkpointRoute, line: line, wholeState: !fields.Has("channel_blobs"),
 		threadTS: strings.Clone(rawjson.Unquote(members.Get("thread_ts"))), // or it would keep the whole text alive
@@ -116,13 +123,28 @@ func (f *File) add(line int, text string) error {
 		f.lacksChat = f.lacksChat || checkpoint.Has("chatfold") && !rawjson.Members(checkpoint.Get("channel_values")).Has(fold.ChatChannel)
 	}
 	// The epoch and the run are those of the workflow that it came from.
-	if err := f.keep(r, members.Without("checkpoint_writes", "epoch", "run").String()); err != nil {
+	if err := f.keep(r, members.Without("checkpoint_writes", "epoch", "run", "workflow").String()); err != nil {
 		return err
 	}
 	if pending == rawjson.Null || rawjson.IsList(pending) && rawjson.Inside(pending) == "" {
 		return nil
 	}
 	return f.addPendingWrites(r, pending)
+}
+
+// describe keeps the first description, since files may have been joined.
+func (f *File) describe(text string) error {
+	fields, err := f.limits.Parse("workflow", strings.Clone(text))
+	if err != nil {
+		return err
+	}
+	if _, err := fields.Description(); err != nil {
+		return fmt.Errorf("workflow.%w", err)
+	}
+	if f.Description == nil {
+		f.Description = fields.Members()
+	}
+	return nil
 }
 
 // addPendingWrites sends a list in parts, each of which one request may hold.
@@ -161,7 +183,7 @@ func (f *File) keep(r request, body string) error {
 }
 
 func (f *File) warn() {
-	if len(f.requests) == 0 {
+	if len(f.requests) == 0 && f.Description == nil {
 		f.Warnings = append(f.Warnings, "holds no writes")
 	}
 	if f.lacksChat {
@@ -174,6 +196,11 @@ func (f *File) warn() {
 	if slices.ContainsFunc(f.requests, func(r request) bool { return r.rowID != 0 && !listed[r.parentTS] }) {
 		f.Warnings = append(f.Warnings, "lists a checkpoint without its parent; is a page of the list missing?")
 	}
+}
+
+// Holds reports whether the file has a checkpoint.
+func (f *File) Holds(threadTS string) bool {
+	return slices.ContainsFunc(f.requests, func(r request) bool { return r.route == checkpointRoute && r.threadTS == threadTS })
 }
 
 // Size is the bytes of all bodies.
