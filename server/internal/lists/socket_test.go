@@ -75,9 +75,45 @@ func (s *sidebar) closed(code int) {
 	}
 }
 
+// byHintsAlone keeps the sweep from covering for a change that was not passed on.
+func byHintsAlone(config *node.Config) { config.ListSweepOff = true }
+
+func waitForListeners(t *testing.T, database string, nodes int) {
+	db := testbed.SQL(t, database)
+	testbed.Eventually(t, "every node listens for hints", func() (all bool) {
+		const query = "SELECT count(*) = $1 FROM pg_stat_activity WHERE datname = current_database() AND query ILIKE 'listen %' AND state = 'idle'"
+		testbed.Must(t, db.QueryRow(query, nodes).Scan(&all))
+		return all
+	})
+}
+
+func TestTheSweepFindsWhatNoHintTold(t *testing.T) {
+	database := testbed.SQLite(t)
+	here, there := testbed.Start(t, database), testbed.Start(t, database)
+	for range 3 {
+		here.CreateWith(`{"owner":"ann"}`)
+	}
+	s := openSidebar(t, there.With(there.OwnerToken("ann")), "")
+	s.next()
+	here.Expect(http.StatusNoContent, http.MethodDelete, "/1", "")
+	here.Expect(http.StatusOK, http.MethodPatch, "/2", `{"title":"Renamed"}`)
+	here.CreateWith(`{"owner":"ann"}`)
+	for s.rows[4] == "" {
+		s.next()
+	}
+	if len(s.rows) != 3 || s.rows[1] != "" || !strings.Contains(s.rows[2], "Renamed") {
+		t.Errorf("it holds %v", s.rows)
+	}
+}
+
 func TestEachChangeSendsOneRowToItsOwnerOnEveryNode(t *testing.T) {
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
-		here, there := testbed.Start(t, database, testbed.Scratch), testbed.Start(t, database)
+		here := testbed.Start(t, database, testbed.Scratch, byHintsAlone)
+		there := here // SQLite carries no hints
+		if store.IsPostgres(database) {
+			there = testbed.Start(t, database, byHintsAlone)
+			waitForListeners(t, database, 2)
+		}
 		w := here.CreateWith(`{"owner":"ann"}`)
 		here.CreateWith(`{"owner":"ann"}`)
 		sidebars := []*sidebar{openSidebar(t, here.With(here.OwnerToken("ann")), ""), openSidebar(t, there.Client, `,"owner":"ann"`)}
@@ -89,17 +125,16 @@ func TestEachChangeSendsOneRowToItsOwnerOnEveryNode(t *testing.T) {
 		}
 		expect("[reset,has_more,rows.#.id]", "[true,false,[2,1]]")
 		here.CreateWith(`{"owner":"bob"}`).Write("t1", "", said("user", "not ann's"))
-		w.Write("t1", "", said("user", "hi"))
-		expect("rows.#.[id,title,preview,run]", `[[1,"hi","hi",null]]`)
+		w.Write("t1", "", said("user", "hi there"))
+		expect("rows.#.[id,title,preview,run]", `[[1,"hi there","hi there",null]]`)
 		run := w.StartRun("r")
 		expect("rows.#.run", `["running"]`)
-		if !store.IsPostgres(database) {
-			sidebars = sidebars[:1] // another process on a file is found only by the sweep, which takes 2 s a step
-		}
 		run.End("waiting")
 		expect("rows.#.run", `["waiting"]`)
 		w.Describe(`{"title":"Renamed"}`)
 		expect("rows.#.title", `["Renamed"]`)
+		w.Redact("hi there")
+		expect("rows.#.preview", `["[redacted]"]`)
 		w.Describe(`{"owner":"bob"}`)
 		expect("[rows,removed]", "[[],[1]]")
 		here.Expect(http.StatusNoContent, http.MethodDelete, "?owner=ann", "")
@@ -109,7 +144,7 @@ func TestEachChangeSendsOneRowToItsOwnerOnEveryNode(t *testing.T) {
 
 func TestPagingNeitherSkipsNorRepeatsAChatThatMoves(t *testing.T) {
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
-		server := testbed.Start(t, database, testbed.Scratch)
+		server := testbed.Start(t, database, testbed.Scratch, byHintsAlone)
 		var chats []testbed.Workflow
 		for range 70 {
 			chats = append(chats, server.CreateWith(`{"owner":"ann"}`))
@@ -139,7 +174,7 @@ func TestPagingNeitherSkipsNorRepeatsAChatThatMoves(t *testing.T) {
 }
 
 func TestASearchIsLiveToo(t *testing.T) {
-	server := testbed.Start(t, testbed.SQLite(t))
+	server := testbed.Start(t, testbed.SQLite(t), byHintsAlone)
 	apples, pears := server.CreateWith(`{"owner":"ann","title":"Apples"}`), server.CreateWith(`{"owner":"ann","title":"Pears"}`)
 	s := openSidebar(t, server.With(server.OwnerToken("ann")), "")
 	s.next()
@@ -152,7 +187,7 @@ func TestASearchIsLiveToo(t *testing.T) {
 }
 
 func TestAWindowDoesNotGrowWithNewChats(t *testing.T) {
-	server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch)
+	server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, byHintsAlone)
 	s := openSidebar(t, server.Client, "")
 	s.next()
 	var newest int64

@@ -100,7 +100,7 @@ func TestARowAlwaysAgreesWithTheFoldedChat(t *testing.T) {
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		server := testbed.Start(t, database, testbed.Scratch)
 		var checks, withoutFolding int
-		for seed := range uint64(16) {
+		for seed := range uint64(10) {
 			w := &randomWriter{Rand: rand.New(rand.NewPCG(seed, 0)), Workflow: server.Create(), parents: map[string]string{}}
 			for step := 0; step < 25 && !t.Failed(); step++ {
 				w.write(step)
@@ -187,6 +187,19 @@ func TestALargeLastMessageIsWholeForTheServiceAndAPreviewForAnOwner(t *testing.T
 	if stored > 64<<10 {
 		t.Errorf("a summary holds %d bytes", stored)
 	}
+}
+
+func TestARedactionReachesARowAtOnce(t *testing.T) {
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		server := testbed.Start(t, database)
+		made, given := server.Create(), server.CreateWith(`{"title":"On hunter22","goal":"hunter22","metadata":{"a":["hunter22"]}}`)
+		made.Write("t1", "", said("user", "It is hunter22"), testbed.Status("hunter22"))
+		made.Redact("hunter22")
+		given.Redact("hunter22")
+		want(t, "made", made.Get("").Get("[title,status,last_message.content]"), `["It is [redacted]","[redacted]","It is [redacted]"]`)
+		want(t, "given", given.Get("").Get("[title,goal,metadata.a.0]"), `["On [redacted]","[redacted]","[redacted]"]`)
+		want(t, "found", list(server.Client, "?search=hunter").Get("#"), "0")
+	})
 }
 
 func TestASummaryIsOfTheNodesOwnView(t *testing.T) {

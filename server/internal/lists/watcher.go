@@ -21,7 +21,7 @@ type Watcher struct {
 	byOwner map[string]map[*Window]struct{}
 }
 
-// NewWatcher returns a watcher. Call Run for it to pass changes on.
+// NewWatcher returns a watcher. Call Run and Sweep for it to pass changes on.
 func NewWatcher(service *Service, changes *feed.Feed) *Watcher {
 	w := &Watcher{service: service, changed: NewIDSet(), moved: NewIDSet(), byOwner: map[string]map[*Window]struct{}{}}
 	changes.Watch(func(change feed.Change) {
@@ -83,9 +83,6 @@ func (w *Watcher) isWatched() bool {
 // Run passes changes on until ctx ends: the first at once, and later ones in batches.
 func (w *Watcher) Run(ctx context.Context) {
 	const betweenBatches = 25 * time.Millisecond
-	var sweeper sync.WaitGroup
-	defer sweeper.Wait()
-	sweeper.Go(func() { w.sweep(ctx) })
 	for {
 		select {
 		case <-w.changed.Filled:
@@ -133,9 +130,9 @@ func (w *Watcher) tellOwners(ctx context.Context, ids []int64) {
 	}
 }
 
-// sweep has each window read again in turn, which finds the changes whose hints were lost. A round takes 2 s, or
-// longer once the windows hold so many rows that the database would feel it.
-func (w *Watcher) sweep(ctx context.Context) {
+// Sweep has each window read again in turn until ctx ends, which finds the changes whose hints were lost. A round
+// takes 2 s, or longer once the windows hold so many rows that the database would feel it.
+func (w *Watcher) Sweep(ctx context.Context) {
 	const shortestRound, perRow = 2 * time.Second, 250 * time.Microsecond
 	for ctx.Err() == nil {
 		windows := w.windows()
@@ -145,7 +142,7 @@ func (w *Watcher) sweep(ctx context.Context) {
 		for _, window := range windows {
 			rows := max(window.Size(), PageRows)
 			Pause(ctx, max(shortestRound/time.Duration(len(windows)), time.Duration(rows)*perRow))
-			window.change(func() { window.readAll = true })
+			window.readAgain()
 		}
 	}
 }

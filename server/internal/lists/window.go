@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/chatfold/chatfold/server/internal/store"
 )
@@ -45,11 +46,12 @@ type Window struct {
 	withStatus bool
 	wake       func()
 
-	mutex   sync.Mutex
-	wanted  Wanted
-	noted   map[int64]struct{}
-	readAll bool
-	held    map[int64]heldRow // only Update writes it, and so may read it without the mutex
+	mutex      sync.Mutex
+	wanted     Wanted
+	noted      map[int64]struct{}
+	readAll    bool
+	restsUntil time.Time         // before which the sweep passes the window over
+	held       map[int64]heldRow // only Update writes it, and so may read it without the mutex
 
 	// These are Update's alone.
 	answered *Wanted         // nil if the subscriber must be sent everything
@@ -74,6 +76,11 @@ func (w *Window) note(id int64) {
 			w.readAll = true
 		}
 	})
+}
+
+// readAgain spares a window that is slow to read, such as a search through everyone's titles.
+func (w *Window) readAgain() {
+	w.change(func() { w.readAll = w.readAll || time.Now().After(w.restsUntil) })
 }
 
 func (w *Window) change(change func()) {
@@ -133,6 +140,9 @@ func (w *Window) Update(ctx context.Context) (*Update, error) {
 
 // readFromTop reads the whole window again, and further if it is short of rows.
 func (w *Window) readFromTop(ctx context.Context, u *Update) error {
+	const restPerWork = 20
+	started := time.Now()
+	defer w.locked(func() { w.restsUntil = started.Add(restPerWork * time.Since(started)) })
 	oldFloor, seen := w.floor, map[int64]bool{}
 	expected := max(u.Count, len(w.held))
 	err := w.readDown(ctx, u, nil, expected, func(row store.Row) bool {

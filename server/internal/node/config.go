@@ -100,6 +100,7 @@ type Config struct {
 	SubscribeTimeout time.Duration `kong:"-"`
 
 	SummarizeOnDemand bool `kong:"-"` // a summary that is behind waits for the list that needs it
+	ListSweepOff      bool `kong:"-"` // live lists follow hints alone
 }
 
 func (c *Config) check() error {

@@ -115,6 +115,9 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n.tasks.Go(func() { writers.Run(ctx) })
 	n.tasks.Go(func() { watcher.Run(ctx) })
 	n.tasks.Go(func() { windows.Run(ctx) })
+	if !config.ListSweepOff {
+		n.tasks.Go(func() { windows.Sweep(ctx) })
+	}
 	if !config.SummarizeOnDemand && config.Cache != "off" {
 		n.tasks.Go(func() { rows.Run(ctx, changes) })
 	}

@@ -29,6 +29,22 @@ func TestAReleasedDatabaseAnswersAsItDid(t *testing.T) {
 	})
 }
 
+func TestReleasedChatsGetTitlesAndAreFoldedOnlyOnceForLists(t *testing.T) {
+	onReleasedDatabases(t, func(t *testing.T, database string, _ answers) {
+		titles := func(server *testbed.Server) {
+			const want = `[null,"hello ✓","whole 0","Größe of 東京?"]`
+			if got := server.Expect(http.StatusOK, http.MethodGet, "", "").Get("#.title").Raw; got != want {
+				t.Errorf("the titles are %s, want %s", got, want)
+			}
+		}
+		titles(testbed.Start(t, database))
+		later := testbed.Start(t, database)
+		if cost := later.Cost(func() { titles(later) }); cost.Blobs > 0 {
+			t.Errorf("a later list cost %+v", cost)
+		}
+	})
+}
+
 func TestReleasedCursorsStillResume(t *testing.T) {
 	onReleasedDatabases(t, func(t *testing.T, database string, recorded answers) {
 		server := testbed.Start(t, database)

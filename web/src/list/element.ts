@@ -98,9 +98,13 @@ export class ChatfoldList extends LitElement {
     if (changed.has("workflow")) this.#revealing = true;
     // A framework passes a new function on each render, and the list always calls the latest.
     const onlyNewFunction = typeof this.token === "function" && typeof changed.get("token") === "function";
-    const newToken = changed.has("token") && !onlyNewFunction;
+    const newToken = changed.has("token") && (!onlyNewFunction || this.state.error !== null);
     if (newToken || ["url", "owner", "persist"].some((name) => changed.has(name))) this.#close();
-    if (!this.#list && this.token && this.isConnected) this.#open(this.token);
+    try {
+      if (!this.#list && this.token && this.isConnected) this.#open(this.token);
+    } catch (error) {
+      this.#problem = (error as Error).message; // The url is not one.
+    }
 
     const element = this.shadowRoot?.activeElement;
     const index = this.#items().findIndex((item) => element && item.contains(element));
@@ -185,7 +189,7 @@ export class ChatfoldList extends LitElement {
     if (error) return words.refused;
     if (connection === "offline") return words.offline;
     if (chats.length > 0) return undefined;
-    if (loading) return words.loading;
+    if (loading) return this.#list && words.loading;
     return search ? words.noMatches : words.empty;
   }
 
