@@ -107,15 +107,10 @@ func (a *API) listWhole(c *call, q *query, filter store.Filter, page store.Page)
 	if q.err != nil {
 		return q.err
 	}
-	const largestRow = 256 << 10
-	if err := c.share.Wait(c.Context(), page.Limit*largestRow); err != nil {
-		return err
-	}
 	rows, err := a.Lists.Rows(c.Context(), filter, withOneMore(page), store.Whole)
 	if err != nil {
 		return err
 	}
-	c.share.Give(max(0, page.Limit*largestRow-weigh(rows)))
 	hasMore := len(rows) > page.Limit
 	rows = rows[:min(len(rows), page.Limit)]
 	switch {
@@ -144,13 +139,6 @@ func (a *API) listWhole(c *call, q *query, filter store.Filter, page store.Page)
 	}
 	c.put("]")
 	return nil
-}
-
-func weigh(rows []store.Row) (bytes int) {
-	for _, row := range rows {
-		bytes += len(row.Goal) + len(row.Metadata) + len(row.Summary.LastMessage) + len(row.Summary.Status)
-	}
-	return bytes
 }
 
 // putRow holds a large last message only while it writes it.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
 
@@ -14,10 +13,8 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/chatfold/chatfold/internal/fold"
-	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
-	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/summary"
 )
@@ -27,6 +24,7 @@ type Options struct {
 	Store  *store.Store
 	Chats  *chats.Service
 	Budget *budget.Budget
+	View   *fold.View
 	Log    *slog.Logger
 }
 
@@ -53,7 +51,30 @@ func (s *Service) Rows(ctx context.Context, filter store.Filter, page store.Page
 	if err != nil {
 		return nil, err
 	}
+	if detail == store.Brief {
+		return rows, s.summarizeSoon(ctx, rows)
+	}
+	size := 0
+	for _, row := range rows {
+		size += len(row.Goal) + len(row.Metadata) + len(row.Summary.LastMessage) + len(row.Summary.Status)
+	}
+	if err := budget.From(ctx).Take(size); err != nil {
+		return nil, err
+	}
 	return rows, s.summarizeAll(ctx, rows)
+}
+
+// summarizeSoon keeps a sidebar from waiting for a huge chat. A row that it gives up on keeps its earlier summary,
+// and a live list gets the new one with its next sweep.
+func (s *Service) summarizeSoon(ctx context.Context, rows []store.Row) error {
+	const patience = 3 * time.Second
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := s.summarizeAll(limited, rows)
+	if limited.Err() != nil {
+		return ctx.Err()
+	}
+	return err
 }
 
 // prepareSearch makes an owner's missing summaries, since those hold the titles that were not given.
@@ -66,7 +87,7 @@ func (s *Service) prepareSearch(ctx context.Context, filter store.Filter) error 
 	if err != nil {
 		return err
 	}
-	return s.summarizeAll(ctx, rows)
+	return s.summarizeSoon(ctx, rows)
 }
 
 // summarizeAll keeps one damaged chat from hiding the others, or itself from whoever would delete it.
@@ -76,15 +97,16 @@ func (s *Service) summarizeAll(ctx context.Context, rows []store.Row) error {
 		if row.Summarized {
 			continue
 		}
-		row.Summary = summary.Empty
 		// A live list reads its rows every few seconds, which must not fold a damaged chat each time.
 		if failed, found := s.unreadable.Get(row.Workflow); found && time.Since(failed) < time.Minute {
+			row.Summary = summary.Empty
 			continue
 		}
 		if err := s.Summarize(ctx, row); err != nil {
 			if !s.IsUnreadable(row.ID, err) {
 				return err
 			}
+			row.Summary = summary.Empty
 			s.unreadable.Add(row.Workflow, time.Now())
 		}
 	}
@@ -93,12 +115,11 @@ func (s *Service) summarizeAll(ctx context.Context, rows []store.Row) error {
 
 // IsUnreadable reports, and logs, that an error is about one chat, so that asking again would not help.
 func (s *Service) IsUnreadable(workflow int64, err error) bool {
-	var refused *refusal.Error
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return true
 	case errors.Is(err, store.ErrUnavailable), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded),
-		errors.As(err, &refused) && refused.Status == http.StatusServiceUnavailable:
+		hasStatus(err, http.StatusServiceUnavailable):
 		return false
 	}
 	s.options.Log.Error("listing a workflow without its messages", "workflow", workflow, "error", err)
@@ -111,7 +132,9 @@ func (s *Service) Summarize(ctx context.Context, row *store.Row) error {
 		return nil
 	}
 	made, err := s.remake(ctx, row.ID, row.Head)
-	row.Summary, row.Summarized = made, err == nil
+	if err == nil {
+		row.Summary, row.Summarized = made, true
+	}
 	return err
 }
 
@@ -145,55 +168,4 @@ func (s *Service) Unabridged(ctx context.Context, row store.Row) (summary.Summar
 	}
 	made, _, err := s.fromChat(ctx, row.ID)
 	return made.Summary, err
-}
-
-// fromChat reads a summary off the folded chat, with values of any size.
-func (s *Service) fromChat(ctx context.Context, id int64) (made store.MadeSummary, head store.Head, err error) {
-	share := s.options.Budget.Share() // of its own, so that a page holds one chat at a time
-	defer share.Release()
-	ctx = budget.With(ctx, share)
-	chat, err := s.options.Chats.Open(ctx, id)
-	if err != nil {
-		return made, head, err
-	}
-	history, err := chat.History(ctx, chat.Latest)
-	if err != nil {
-		return made, head, err
-	}
-	made.Summary, made.Latest = summary.Empty, chat.Latest.Cursor.ThreadTS
-	made.Unforked = made.Latest == "" || chat.Wrote(made.Latest, fold.ChatChannel)
-	for message, err := range history.Newest(ctx, 1) {
-		if err != nil {
-			return made, head, err
-		}
-		made.LastMessage = string(message.Append(nil, chat.Latest.Alternatives[message.Stamp.ThreadTS]))
-		made.Preview = summary.Words(message.Text)
-	}
-	for message, err := range history.Newest(ctx, history.Total()) {
-		if err != nil {
-			return made, head, err
-		}
-		if message.IsUser {
-			made.FirstWords = summary.Words(message.Text)
-		}
-		if made.FirstWords != "" {
-			break
-		}
-	}
-	made.Status, err = s.statusOf(ctx, chat)
-	return made, chat.Head, err
-}
-
-func (s *Service) statusOf(ctx context.Context, chat *chats.Chat) (string, error) {
-	values, err := chat.Values(ctx, []string{fold.StatusChannel})
-	if err != nil {
-		return "", err
-	} else if values.Has(fold.StatusChannel) {
-		return values.Get(fold.StatusChannel), nil
-	}
-	keys, err := s.options.Store.ChannelKeys(ctx, []store.Place{{Workflow: chat.ID, ThreadTS: chat.Latest.Cursor.ThreadTS}})
-	if live := keys[chat.ID]; live != nil && !slices.Contains(live, fold.StatusChannel) {
-		return "", err
-	}
-	return rawjson.Null, err
 }

@@ -210,3 +210,20 @@ func TestASummaryIsOfTheNodesOwnView(t *testing.T) {
 	want(t, "shown", w.Get("").Get("last_message.secret"), "1")
 	want(t, "hidden", w.Via(testbed.Start(t, database).Client).Get("").Get("last_message.[content,secret]"), `["hi"]`)
 }
+
+func TestAChatThatIsTooLargeToFoldIsListedByItsEnds(t *testing.T) {
+	database := testbed.SQLite(t)
+	w := testbed.Start(t, database, testbed.Scratch).Create()
+	w.Write("t0", "", said("user", "first"))
+	for step := range 8 {
+		w.Write(fmt.Sprint("t", step+1), fmt.Sprint("t", step), testbed.Delta("["+strings.Repeat("{},", 20_000)+"{}]"))
+	}
+	w.Write("t9", "t8", said("agent", "last"))
+	testbed.Exec(t, database, "DELETE FROM chatfold_summaries")
+	small := testbed.Start(t, database, func(config *node.Config) { config.MaxMemory = 16 << 20 })
+	w.Via(small.Client).Expect(http.StatusUnprocessableEntity, http.MethodGet, w.Path("/messages"), "")
+	want(t, "the row", list(small.Client, "").Get("0.[title,last_message.content]"), `["first","last"]`)
+	if currentSummaries(t, database, w.ID) != 1 {
+		t.Error("the summary was not stored")
+	}
+}

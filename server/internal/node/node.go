@@ -95,7 +95,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	writers := runs.NewService(runs.Options{Store: n.store, Metrics: n.Metrics, Log: n.log, Lease: config.RunLease})
 	watcher := runs.NewWatcher(n.store, changes, memory.Part(memory.Limit()/4, errNoRoom))
 	compressors := memory.Part(memory.Limit()/8, errNoRoom)
-	rows := lists.New(lists.Options{Store: n.store, Chats: service, Budget: memory, Log: n.log})
+	rows := lists.New(lists.Options{Store: n.store, Chats: service, Budget: memory, View: view, Log: n.log})
 	windows := lists.NewWatcher(rows, changes)
 	n.hub = live.NewHub(live.Options{
 		Chats: service, Store: n.store, Feed: changes, Budget: memory, View: view, Metrics: n.Metrics, Log: n.log,

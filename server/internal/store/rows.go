@@ -19,7 +19,7 @@ type Row struct {
 	CreatedAt, UpdatedAt time.Time
 	Run                  string // the latest run's state; empty if there has been none
 
-	// Summary is of no use unless Summarized: it is missing, or of an earlier head.
+	// Unless Summarized, Summary is missing or of an earlier head.
 	Summary    summary.Summary
 	Summarized bool
 }

@@ -1,0 +1,110 @@
+package lists
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+
+	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/budget"
+	"github.com/chatfold/chatfold/server/internal/chats"
+	"github.com/chatfold/chatfold/server/internal/refusal"
+	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/summary"
+)
+
+// fromChat reads a summary off the folded chat, with values of any size.
+func (s *Service) fromChat(ctx context.Context, id int64) (made store.MadeSummary, head store.Head, err error) {
+	share := s.options.Budget.Share() // of its own, so that a page holds one chat at a time
+	defer share.Release()
+	ctx = budget.With(ctx, share)
+	chat, err := s.options.Chats.Open(ctx, id)
+	if err != nil {
+		return made, head, err
+	}
+	made.Summary, err = fromHistory(ctx, chat)
+	if hasStatus(err, http.StatusUnprocessableEntity) {
+		made.Summary, err = s.fromEnds(ctx, chat)
+	}
+	if err != nil {
+		return made, head, err
+	}
+	made.Latest = chat.Latest.Cursor.ThreadTS
+	made.Unforked = made.Latest == "" || chat.Wrote(made.Latest, fold.ChatChannel)
+	made.Status, err = s.statusOf(ctx, chat)
+	return made, chat.Head, err
+}
+
+func hasStatus(err error, status int) bool {
+	var refused *refusal.Error
+	return errors.As(err, &refused) && refused.Status == status
+}
+
+func fromHistory(ctx context.Context, chat *chats.Chat) (summary.Summary, error) {
+	made := summary.Empty
+	history, err := chat.History(ctx, chat.Latest)
+	if err != nil {
+		return made, err
+	}
+	for message, err := range history.Newest(ctx, 1) {
+		if err != nil {
+			return made, err
+		}
+		made.LastMessage = string(message.Append(nil, chat.Latest.Alternatives[message.Stamp.ThreadTS]))
+		made.Preview = summary.Words(message.Text)
+	}
+	for message, err := range history.Newest(ctx, history.Total()) {
+		if err != nil {
+			return made, err
+		}
+		if message.IsUser {
+			made.FirstWords = summary.Words(message.Text)
+		}
+		if made.FirstWords != "" {
+			break
+		}
+	}
+	return made, nil
+}
+
+// fromEnds is for a chat that is too large to fold, as an earlier version may have stored. It takes what the first
+// and the last blob tell by themselves. Storing that spares every later list, and start, another attempt.
+func (s *Service) fromEnds(ctx context.Context, chat *chats.Chat) (summary.Summary, error) {
+	made, blobs := summary.Empty, chat.Latest.Blobs
+	if len(blobs) == 0 {
+		return made, nil
+	}
+	first, last := blobs[0], blobs[len(blobs)-1]
+	texts, err := chat.Texts(ctx, slices.Compact([]*fold.Blob{first, last}))
+	if err != nil {
+		return made, err
+	}
+	advanceOf := func(blob *fold.Blob) (summary.Advance, bool) {
+		value := summary.Blob{Action: blob.Action, Text: rawjson.Trim(texts[blob.ID])}
+		return summary.AdvanceOf(summary.Write{ThreadTS: blob.ThreadTS, ParentTS: blob.ParentTS, Chat: []summary.Blob{value}}, s.options.View)
+	}
+	start, _ := advanceOf(first)
+	made.FirstWords = start.FirstWords
+	end, known := advanceOf(last)
+	hasAlternatives := end.NeedsUnforked && chat.Latest.Alternatives[last.ThreadTS] > 0
+	if known && end.LastMessage != "" && end.LastMessage != summary.NotKept && !end.NeedsNoChat && !hasAlternatives {
+		made.LastMessage, made.Preview = end.LastMessage, end.Preview
+	}
+	return made, nil
+}
+
+func (s *Service) statusOf(ctx context.Context, chat *chats.Chat) (string, error) {
+	values, err := chat.Values(ctx, []string{fold.StatusChannel})
+	if err != nil {
+		return "", err
+	} else if values.Has(fold.StatusChannel) {
+		return values.Get(fold.StatusChannel), nil
+	}
+	keys, err := s.options.Store.ChannelKeys(ctx, []store.Place{{Workflow: chat.ID, ThreadTS: chat.Latest.Cursor.ThreadTS}})
+	if live := keys[chat.ID]; live != nil && !slices.Contains(live, fold.StatusChannel) {
+		return "", err
+	}
+	return rawjson.Null, err
+}
