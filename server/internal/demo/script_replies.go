@@ -1,9 +1,13 @@
 package demo
 
-import "regexp"
+import (
+	"fmt"
+	"regexp"
+)
 
 var (
 	saysCompaction = regexp.MustCompile(`(?i)\bcompact`)
+	saysCount      = regexp.MustCompile(`(?i)\bcount\b`)
 	saysRun        = regexp.MustCompile(`(?i)\b(run|deploy)\b`)
 )
 
@@ -12,11 +16,22 @@ func reply(text string, earlier int) []step {
 	switch {
 	case saysCompaction.MatchString(text):
 		return compactionReply()
+	case saysCount.MatchString(text):
+		return countingReply()
 	case saysRun.MatchString(text):
 		return []step{awaitApproval("I need your approval for this.", "make test")}
 	default:
 		return tour[earlier%len(tour)]()
 	}
+}
+
+// countingReply takes minutes, which leaves time to try things in mid-answer.
+func countingReply() []step {
+	text := "Counting to 5,000. Meanwhile, reload the page, open a second tab, or press **Stop**.\n\n1"
+	for n := 2; n <= 5000; n++ {
+		text += fmt.Sprint(", ", n)
+	}
+	return []step{answer(text + ".")}
 }
 
 func approvedReply(command string) []step {
@@ -46,7 +61,7 @@ var tour = []func() []step{
 
 Things to try:
 
-- Press **Stop** while I write, or reload in mid-answer.
+- Say **count**, and reload or press **Stop** while I write.
 - Press **Retry** under your message to fork the chat.
 - Say **compact**, and I'll drop my context while you keep the history.
 - Say **run the tests** to get an approval request.

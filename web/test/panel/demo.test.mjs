@@ -34,10 +34,14 @@ describe.skipIf(skipBrowser())("chatfold demo", () => {
     return page;
   }
 
-  async function expectMore(page, fold) {
+  /** The place of the last message, which a draft is not. */
+  const lastSaved = async (page) =>
+    Number(await page.locator("article[aria-busy=false]").last().getAttribute("aria-posinset"));
+
+  async function expectMore(page, fold, count = 1) {
     await page.waitForSelector(`chatfold-panel[data-fold=${fold}]`);
-    const before = await total(page);
-    await expect.poll(() => total(page)).toBeGreaterThan(before);
+    const before = await lastSaved(page);
+    await expect.poll(() => lastSaved(page)).toBeGreaterThanOrEqual(before + count);
     expect(await page.locator("chatfold-panel").getAttribute("data-fold")).toBe(fold);
   }
 
@@ -45,6 +49,13 @@ describe.skipIf(skipBrowser())("chatfold demo", () => {
     await page.getByRole("textbox").fill(text);
     await page.keyboard.press("Enter");
   }
+
+  const post = (action, bearer = token) =>
+    fetch(new URL("/demo/action", link), {
+      method: "POST",
+      headers: { authorization: `Bearer ${bearer}` },
+      body: JSON.stringify(action),
+    });
 
   const shown = (page, text) => page.locator("article", { hasText: text }).last().waitFor();
 
@@ -61,9 +72,9 @@ describe.skipIf(skipBrowser())("chatfold demo", () => {
     await expectMore(page, "client");
     await expect.poll(() => items().some((item) => "value" in item)).toBe(true);
 
-    // The newest step may still be on its way to the disk, but those before it are there.
+    // The newest steps may still be on their way to the disk, but those before them are there.
     const received = items().map((item) => item.blob_id);
-    await expectMore(page, "client");
+    await expectMore(page, "client", 3);
     updates = [];
     page.on("request", (request) => requests.push(request.url()));
     await page.reload();
@@ -86,7 +97,8 @@ describe.skipIf(skipBrowser())("chatfold demo", () => {
     const page = await open();
     const before = await total(page);
     await say(page, "Please compact");
-    await shown(page, "I just compacted my context");
+    await shown(page, "folded from all of its checkpoints");
+    await button(page, "Stop").waitFor({ state: "hidden" });
     expect(await total(page)).toBeGreaterThanOrEqual(before + 3);
     const workflow = new URL(link).searchParams.get("workflow");
     const state = await fetch(new URL(`${API}/${workflow}/checkpoints?per_page=1`, link), {
@@ -100,25 +112,46 @@ describe.skipIf(skipBrowser())("chatfold demo", () => {
     await asked.getByText("2/2").waitFor();
 
     await page.getByRole("link", { name: "Why is the orders page slow?" }).click();
-    await page.getByText("Waiting", { exact: true }).waitFor();
-    await say(page, "yes");
-    await page.getByRole("article", { name: "Result of the approval request" }).waitFor();
+    await button(page, "Approve").click();
+    await shown(page, "That went through");
+  });
+
+  test("an answer goes on through a reload, is stopped from a second tab, and stays", async () => {
+    const { workflow } = await (await post({ type: "create", id: "new chat" })).json();
+    const [page, second] = [await newPage(browser), await newPage(browser)];
+    for (const tab of [page, second]) await tab.goto(link.replace(/workflow=\d+/, `workflow=${workflow}`));
+    const draftIn = (tab) => tab.locator("article[aria-busy=true]", { hasText: "1, 2, 3," });
+    await say(page, "Please count");
+    await draftIn(page).waitFor();
+    await page.reload();
+    const soFar = (await draftIn(page).innerText()).match(/1, 2, [\d, ]*\d/)[0];
+    await expect.poll(() => draftIn(page).innerText()).toMatch(new RegExp(`${soFar}\\d*, \\d`));
+    await button(second, "Stop").click();
+    await page.locator("article", { hasText: "Stopped" }).waitFor();
+
+    const reply = await fetch(new URL(`${API}/${workflow}/messages`, link), {
+      headers: { authorization: `Bearer ${token}` },
+    });
+    const { messages } = await reply.json();
+    expect(messages.map(({ status }) => status)).toEqual(["success", "stopped"]);
+    expect(messages[1].content).toContain(soFar);
+    await say(page, "Run the tests");
+    await button(second, "Decline").click();
+    await shown(page, "I won't run it");
   });
 
   test("the agent refuses what it cannot answer, and says why", async () => {
-    const valid = { workflow: 1, text: "Hi", forkThreadTs: null };
+    const valid = { type: "send", id: "refused", workflow: 1, text: "Hi" };
     for (const [bearer, body, status, words] of [
       ["wrong", valid, 401, /token/],
       [token, "{", 400, /body/],
       [token, { ...valid, text: " " }, 400, /text/],
       [token, { ...valid, workflow: 999 }, 404, /workflow/],
-      [token, { ...valid, forkThreadTs: "unknown" }, 404, /checkpoint|thread_ts/],
+      [token, { ...valid, from: "unknown" }, 404, /checkpoint|thread_ts/],
+      [token, { ...valid, type: "answer", run: "earlier" }, 409, /decided/],
+      [token, { ...valid, type: "other" }, 400, /type/],
     ]) {
-      const response = await fetch(new URL("/demo/say", link), {
-        method: "POST",
-        headers: { authorization: `Bearer ${bearer}` },
-        body: JSON.stringify(body),
-      });
+      const response = await post(body, bearer);
       expect([response.status, (await response.json()).message]).toEqual([
         status,
         expect.stringMatching(words),
