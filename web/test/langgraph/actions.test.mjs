@@ -1,7 +1,15 @@
 // What `handle` does with each action, and what it refuses.
 import { createHash, randomUUID } from "node:crypto";
-import { AIMessage } from "@langchain/core/messages";
-import { END, interrupt, MessagesValue, START, StateGraph, StateSchema } from "@langchain/langgraph";
+import { AIMessage, RemoveMessage } from "@langchain/core/messages";
+import {
+  END,
+  interrupt,
+  MessagesValue,
+  REMOVE_ALL_MESSAGES,
+  START,
+  StateGraph,
+  StateSchema,
+} from "@langchain/langgraph";
 import { createAgent, humanInTheLoopMiddleware } from "langchain";
 import { describe, expect, test } from "vitest";
 import { parseAction } from "../../src/langgraph/run/actions.ts";
@@ -385,4 +393,25 @@ test("handleFor makes, renames, runs and deletes an owner's chats, and no one el
   expect(await context.server.messages(workflow)).toHaveLength(2);
   await post("ann", { type: "delete", workflow });
   await expect(post("ann", { type: "send", text: "b", workflow })).rejects.toMatchObject({ status: 404 });
+});
+
+test("a message that was never saved in the state is retried from its text, and not without its attachments", async () => {
+  const forget = () => ({
+    messages: [new RemoveMessage({ id: REMOVE_ALL_MESSAGES }), new AIMessage("Gone")],
+  });
+  const chat = await openChat(context, (saver) =>
+    lineGraph(saver, { nodes: { forget } }).withConfig({ durability: "exit" }),
+  );
+  await chat.say("a");
+  await chat.act({ type: "retry", ...target((await chat.entries())[0]) });
+  await chat.act({
+    type: "send",
+    text: "b",
+    attachments: [{ name: "c.txt", mime_type: "text/plain", data: btoa("c") }],
+  });
+
+  expect(await chat.lines()).toEqual(["user: a", "agent: Gone", "user: b\n[file]", "agent: Gone"]);
+  await expect(chat.post({ type: "retry", ...target((await chat.entries())[2]) })).rejects.toMatchObject({
+    status: 410,
+  });
 });

@@ -5,6 +5,7 @@ import { mergeConfigs, type RunnableConfig } from "@langchain/core/runnables";
 import type { Api } from "../api.ts";
 import { ChatfoldError, hasCode } from "../error.ts";
 import type { Thread, Threads } from "../threads.ts";
+import type { Entry } from "../transcript/entry.ts";
 import { messagesIn } from "../transcript/message.ts";
 import { type Action, isWidelyRead, parseAction, type TurnAction } from "./actions.ts";
 import type { ActiveRun } from "./active-run.ts";
@@ -115,7 +116,7 @@ export class Handler {
     const id = isRepeat ? `${action.id}~${randomUUID().slice(0, 8)}` : action.id;
     let plan: Plan;
     try {
-      plan = await planFor(action, { ...this.#conversation, api: this.#api, workflow, lastRun });
+      plan = await planFor(action, { ...this.#conversation, ...thread, api: this.#api, lastRun });
     } catch (error) {
       if (error instanceof ChatfoldError && error.status === 409 && (await this.#wasDone(workflow, id)))
         return undefined;
@@ -141,19 +142,19 @@ export class Handler {
   }
 
   /** A message whose run ended before it was saved has not been sent, so posting it again must send it. */
-  async #lostItsMessage({ threadId }: Thread, action: TurnAction, { state }: Run): Promise<boolean> {
+  async #lostItsMessage(
+    { threadId, workflow }: Thread,
+    action: TurnAction,
+    { state }: Run,
+  ): Promise<boolean> {
     if ((action.type !== "send" && action.type !== "edit") || !["failed", "lost", "stopped"].includes(state))
       return false;
     const tuple = await this.#conversation.saver.getTuple({ configurable: { thread_id: threadId } });
     if (!tuple) return true;
     const { messages } = messagesIn(await itemsAt(this.#conversation, tuple));
-    const ids = (
-      await this.#api.messages<{ message_id: string }>(
-        (await this.#threads.find(threadId)) as number,
-        tuple.checkpoint.id,
-      )
-    ).map((entry) => entry.message_id);
-    return ![...ids, ...messages.map(({ id }) => id)].includes(messageIdOf(action.id));
+    const entries = await this.#api.messages<Entry>(workflow, tuple.checkpoint.id);
+    const ids = [...entries.map((entry) => entry.message_id), ...messages.map((message) => message.id)];
+    return !ids.includes(messageIdOf(action.id));
   }
 
   /** The browser lets go of the user's text when this resolves, so by then that is saved. */
@@ -194,6 +195,7 @@ export class Handler {
   }
 }
 
+/** A run has its action's id, with a suffix if an earlier run of that action lost its message. */
 function actionIdOf({ id }: Run): string {
   return id.replace(/~[0-9a-f]{8}$/, "");
 }

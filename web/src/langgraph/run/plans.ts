@@ -11,10 +11,11 @@ import { contentBlocks } from "../transcript/blocks.ts";
 import type { Entry } from "../transcript/entry.ts";
 import { fieldsOf } from "../transcript/fields.ts";
 import { isPreparation } from "../transcript/guardrails.ts";
-import { messagesIn, speakerOf } from "../transcript/message.ts";
+import { messagesIn } from "../transcript/message.ts";
 import { textIn } from "../transcript/parts.ts";
 import { place } from "../transcript/shown.ts";
 import { nextNodes } from "../transcript/steps.ts";
+import { configOf } from "../tuples.ts";
 import { type Target, type TurnAction, userMessage } from "./actions.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { type Conversation, closeTurn, itemsAt } from "./closing.ts";
@@ -34,6 +35,7 @@ export type Plan = (run: ActiveRun) => Promise<Invocation | undefined>;
 
 export interface Situation extends Conversation {
   api: Api;
+  threadId: string;
   workflow: number;
   lastRun: Run | null;
 }
@@ -136,8 +138,16 @@ async function planAgain(action: Of<"retry" | "edit">, situation: Situation): Pr
     const checkpointId = await beforeAnswer(asked, following, situation);
     if (checkpointId) return async () => ({ input: null, checkpointId });
   }
+  const hasFiles = asked.chatfold?.parts?.some((part) => part.type === "attachment");
+  if (hasFiles && !(await messageOf(asked, situation))) {
+    throw new ChatfoldError(
+      "The agent no longer has this message's attachments. Send them in a new message.",
+      410,
+    );
+  }
   return async (run) => {
-    const original = await messageOf(asked, situation, run);
+    // Read under the lease, so that a redaction from here on ends the run.
+    const original = (await messageOf(asked, situation)) ?? new HumanMessage(asked.content);
     const content = action.type === "edit" ? withText(original, action.text) : original.content;
     const { name, additional_kwargs, response_metadata } = original;
     const message = new HumanMessage({
@@ -183,13 +193,11 @@ async function userEntryAt({ thread_ts, message_id }: Target, { api, workflow }:
 }
 
 /** From the state, which has its attachments in the form in which they were sent. A summary may have taken it. */
-async function messageOf(entry: StoredEntry, situation: Situation, run: ActiveRun): Promise<BaseMessage> {
-  const tuple = await situation.saver.getTuple(run.ownConfig(entry.thread_ts));
+async function messageOf(entry: StoredEntry, situation: Situation): Promise<BaseMessage | undefined> {
+  const { saver, threadId } = situation;
+  const tuple = await saver.getTuple(configOf(threadId, "", entry.thread_ts));
   const { placed } = place(messagesIn(tuple && (await itemsAt(situation, tuple))).messages, new Map());
-  const found = placed.find(
-    ({ id, message }) => id === entry.message_id && speakerOf(message)?.message_type === "user",
-  );
-  return found?.message ?? new HumanMessage(entry.content);
+  return placed.find(({ id }) => id === entry.message_id)?.message;
 }
 
 function withText(message: BaseMessage, text: string): BaseMessage["content"] {
