@@ -57,7 +57,9 @@ try {
   for (const size of SIZES) tabs.push(await open(browser, server, size));
   const atEnd = await measure(tabs);
   for (const { page } of tabs)
-    await page.locator(".scroller").evaluate((list) => list.scrollTo(0, list.scrollHeight / 2));
+    await page
+      .locator("chatfold-panel .scroller")
+      .evaluate((list) => list.scrollTo(0, list.scrollHeight / 2));
   console.log("The main thread's CPU for a new message, from the socket to the paint, in ms");
   console.table({ "reading at the end": atEnd, "reading in the middle": await measure(tabs) });
 } finally {

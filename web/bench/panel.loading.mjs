@@ -123,7 +123,7 @@ export async function measureLoading(browser, server, workflow, runs) {
 }
 
 function countByScrolling(page) {
-  return page.locator(".scroller").evaluate(async (list) => {
+  return page.locator("chatfold-panel .scroller").evaluate(async (list) => {
     const seen = new Set();
     for (let atTop = false; !atTop; list.scrollTop -= list.clientHeight) {
       await new Promise(requestAnimationFrame);

@@ -16,12 +16,15 @@ import (
 	"github.com/andybalholm/brotli"
 )
 
+// quickBrotli is the best level that a first request does not notice. The next is many times slower.
+const quickBrotli = 9
+
 // file is hashed and compressed when it is first asked for.
 type file struct {
 	contentType    string
 	hash           func() string
 	plain, gzipped func() []byte
-	brotli         func() []byte // returns nil for a file that has no such copy
+	brotli         func() []byte // returns nil if the copy that was made beforehand is stale
 }
 
 func newFile(contentType string, read func() []byte) *file {
@@ -36,7 +39,13 @@ func newFile(contentType string, read func() []byte) *file {
 			_ = writer.Close()
 			return packed.Bytes()
 		}),
-		brotli: func() []byte { return nil },
+		brotli: sync.OnceValue(func() []byte {
+			var packed bytes.Buffer
+			writer := brotli.NewWriterLevel(&packed, quickBrotli)
+			_, _ = writer.Write(read())
+			_ = writer.Close()
+			return packed.Bytes()
+		}),
 	}
 }
 
