@@ -63,8 +63,13 @@ export class Publisher {
     this.#showSync(sync, { source: "live", connection: "live" });
   }
 
-  showRun(news: RunNews): void {
+  /** A change of the run shows at once. Text only gathers, until `showRun` or the next change. */
+  noteRun(news: RunNews): void {
     this.#drafts.apply(news);
+    if (this.#drafts.run !== this.state.run) this.showRun();
+  }
+
+  showRun(): void {
     this.#change(this.#present());
   }
 

@@ -15,13 +15,15 @@ import {
   type PartialUpdate,
   type Sync,
 } from "./sync.ts";
-import { finishesWithin } from "./time.ts";
+import { finishesWithin, nextTask } from "./time.ts";
 import type { Cursor, Message } from "./types.ts";
 
 /** IndexedDB can hang, as behind a frozen tab. After this long the chat goes on without it. */
 const FIND_TIMEOUT_MS = 5000;
 /** An update is stored before it is shown, so that a reload never fetches what was seen. This bounds the wait. */
 const STORE_WAIT_MS = 1000;
+/** A socket message of this length gets a task of its own. */
+const LONG_TEXT = 32 * 1024;
 
 /** The browser's history of one chat: read from the stored copy, changed by updates, and stored again. */
 export class Replica {
@@ -56,14 +58,14 @@ export class Replica {
     if (this.#unshown) this.#showStored(this.#unshown);
   }
 
-  /** Returns a function that takes one socket's messages, one at a time. If it throws, subscribe anew. */
-  receiver(): (text: string) => Promise<void> {
+  /** Returns a function that takes one socket's messages, a batch at a time. If it throws, subscribe anew. */
+  receiver(): (texts: readonly string[]) => Promise<void> {
     let update: PartialUpdate | undefined;
     let features: readonly string[] = [];
-    return async (text) => {
+    const receive = async (text: string) => {
       this.#publisher.received(text);
       const message = parseExact<Part | (RunNews & { type: "run" })>(text);
-      if (message.type === "run") return this.#publisher.showRun(message);
+      if (message.type === "run") return this.#publisher.noteRun(message);
       if (message.type !== "update") return;
       features = message.features ?? features;
       await this.#loaded;
@@ -75,7 +77,15 @@ export class Replica {
       update = undefined;
       await this.#commit(sync);
       // An older node would never say that the run which a newer one showed has ended.
-      if (!features.includes("runs")) this.#publisher.showRun(NO_RUN);
+      if (!features.includes("runs")) this.#publisher.noteRun(NO_RUN);
+    };
+    return async (texts) => {
+      for (const text of texts) {
+        if (text.length > LONG_TEXT) await nextTask();
+        if (this.#publisher.signal.aborted) return;
+        await receive(text);
+      }
+      this.#publisher.showRun();
     };
   }
 

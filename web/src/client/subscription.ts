@@ -34,10 +34,14 @@ export async function subscribe(api: Api, replica: Replica, signal: AbortSignal)
     folding.onChange = () => socket.send({ type: "fold", ...folding.mode });
     if (api.credentials.renewable) void renew(socket, api.credentials, token, lifetime.signal);
   };
+  // Each turn takes all that has queued up. With one message a paint, a slow page would fall ever further behind.
+  const queue: string[] = [];
   const onText = (text: string) => {
+    queue.push(text);
+    if (queue.length > 1) return;
     drained = drained
       .then(nextTask)
-      .then(() => (broken || signal.aborted ? undefined : receive(text)))
+      .then(() => (broken ? undefined : receive(queue.splice(0))))
       .catch(() => {
         // The server now believes that we hold more than we do. Only a new subscription corrects that.
         broken = true;

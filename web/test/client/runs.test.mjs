@@ -69,6 +69,32 @@ describe.skipIf(skipBrowser())("a run", () => {
     },
   );
 
+  test("a page that was busy takes the text that queued up in one change", async () => {
+    const chat = await world.chat("question");
+    await startRun(chat);
+    const tab = await world.tab();
+    await tab.page.evaluate(() => {
+      window.WebSocket = class extends WebSocket {
+        constructor(url) {
+          super(url);
+          window.socket = this;
+        }
+      };
+    });
+    await tab.start({ workflow: chat.id, token: world.server.signToken([chat.id]), fold: "server" });
+    await tab.until({ run: { state: "running" } });
+    await tab.page.evaluate(() => {
+      states.length = 0;
+      const data = JSON.stringify({
+        type: "run",
+        changes: [{ draft: "d", part: 0, type: "text", text: "x" }],
+      });
+      for (let count = 0; count < 50; count++) socket.dispatchEvent(new MessageEvent("message", { data }));
+    });
+    await tab.until({ drafts: [{ content: "x".repeat(50) }] });
+    expect(await tab.page.evaluate(() => states.length)).toBe(1);
+  });
+
   test("an action keeps its id until it is accepted, and a refusal carries the application's words", async () => {
     const chat = await world.chat("question");
     const tab = await world.visit(chat, { fold: "server" });
