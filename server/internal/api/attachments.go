@@ -23,6 +23,10 @@ func (a *API) getAttachment(c *call) error {
 	header := c.response.Header()
 	if kind, _, _ := mime.ParseMediaType(file.MIMEType); slices.Contains(rasterImages, kind) {
 		header.Set("Content-Type", kind)
+		// An id is the hash of its file. Vary keeps a browser from showing it to the next token. Other files are
+		// not cached, as a redaction may change them.
+		header.Set("Cache-Control", "private, max-age=86400, immutable")
+		header.Add("Vary", "Authorization")
 	} else {
 		// Not its own type: a page that made a blob: URL of HTML or SVG would run it in the page's origin.
 		header.Set("Content-Type", "application/octet-stream")
@@ -30,9 +34,6 @@ func (a *API) getAttachment(c *call) error {
 	}
 	header.Set("Content-Length", strconv.Itoa(len(file.Data)))
 	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
-	// An id is the hash of its file. Vary keeps a browser from showing it to the next token.
-	header.Set("Cache-Control", "private, max-age=86400, immutable")
-	header.Add("Vary", "Authorization")
 	for part := range slices.Chunk(file.Data, 256<<10) { // each has its own time to be sent
 		_, _ = c.body.Write(part)
 	}

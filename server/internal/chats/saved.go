@@ -57,8 +57,8 @@ func (s *Service) save(due pendingSave) bool {
 	for i := range h.Sizes {
 		h.Sizes[i] = cached.list.bytesAt(i)
 	}
-	err := s.options.Store.SaveHistoryAt(context.Background(), due.workflow, cached.epoch, h.Encode(cached.weight()/2))
-	if err != nil {
+	data, entries := h.Encode()
+	if err := s.options.Store.SaveHistory(context.Background(), due.workflow, cached.epoch, data, entries); err != nil {
 		s.options.Log.Warn("could not save a history", "workflow", due.workflow, "error", err)
 		return false
 	}
@@ -103,16 +103,17 @@ func (c *Chat) bestStart(ctx context.Context, cached start, chain *fold.Chain) s
 }
 
 func (c *Chat) loadSaved(ctx context.Context, memory *reservation) (h saved.History, err error) {
-	var data []byte
-	err = c.service.options.Store.SavedHistories(ctx, []int64{c.ID}, func(_ int64, row []byte) { data = append([]byte{}, row...) })
-	if err != nil || data == nil {
+	loader := c.service.options.Store.Loader(ctx, c.ID)
+	defer loader.Close()
+	row, err := loader.SavedHistory(ctx)
+	if err != nil || row.Data == nil {
 		return h, errors.Join(err, store.ErrNotFound)
 	}
 	// The text is held twice: as entries, and as messages.
-	if err := memory.keep(ctx, len(data)+2*saved.InflatedSize(data)); err != nil {
+	if err := memory.keep(ctx, len(row.Data)+2*(saved.InflatedSize(row.Data)+row.Entries.Size())); err != nil {
 		return h, err
 	}
-	h, err = saved.Decode(data)
+	h, err = saved.Decode(row.Data, row.Entries.String())
 	if err != nil {
 		c.service.options.Log.Warn("ignoring a damaged saved history", "workflow", c.ID)
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -20,12 +21,7 @@ type compactCommand struct {
 }
 
 func (c *compactCommand) Run(p *process) error {
-	if !store.IsPostgres(c.Database) {
-		if _, err := os.Stat(c.Database); err != nil {
-			return fmt.Errorf("%w; name the database with --database", err)
-		}
-	}
-	database, err := store.Open(p, store.Options{Database: c.Database, Connections: 2, Metrics: metrics.New(), Feed: feed.New()})
+	database, err := openStore(p, c.Database)
 	if err != nil {
 		return err
 	}
@@ -44,6 +40,16 @@ func (c *compactCommand) Run(p *process) error {
 		return err
 	}
 	return fmt.Errorf("%d damaged workflows were not converted to their end", job.damaged)
+}
+
+// openStore never leaves an empty database behind for a mistyped name.
+func openStore(ctx context.Context, database string) (*store.Store, error) {
+	if !store.IsPostgres(database) {
+		if _, err := os.Stat(database); err != nil {
+			return nil, fmt.Errorf("%w; name the database with --database", err)
+		}
+	}
+	return store.Open(ctx, store.Options{Database: database, Connections: 2, Metrics: metrics.New(), Feed: feed.New()})
 }
 
 type compaction struct {

@@ -76,7 +76,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	view, limits := fold.NewView(config.ShowField, config.HideCategory), config.Ingest()
 	n.store, err = store.Open(ctx, store.Options{
 		Database: config.Database, ListenURL: config.DatabaseListen, Connections: config.DatabaseConnections,
-		Scratch: config.Scratch, Metrics: n.Metrics, Feed: changes, View: view,
+		Scratch: config.Scratch, Metrics: n.Metrics, Feed: changes, View: view, KeepsPacks: config.Cache != "off",
 	})
 	if err != nil {
 		return nil, err

@@ -2,13 +2,16 @@
 // this one after a restart, need not fold it again.
 //
 // It is one zstd frame, checksum included, of: a line that names the format; the cursor as a line of JSON;
-// the steps' sizes as one packed text; and the packed steps. Format 1 has no sizes.
+// the sizes of the steps and of their entries as one packed text; and the packed steps without their entries' texts.
+// Those go beside it, each followed by a comma, for the store to share with the blobs that they came from. Format 1
+// has no sizes, and holds the texts itself.
 package saved
 
 import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"strings"
 	"sync"
 	"unsafe"
 
@@ -42,21 +45,26 @@ var (
 	})
 )
 
-// Encode writes a history, whose text is expected to take about so many bytes.
-func (h History) Encode(expected int) []byte {
+// Encode writes a history.
+func (h History) Encode() (data []byte, entries string) {
+	var sizes, steps []byte
+	var texts []string
+	for i, step := range h.Steps {
+		sizes = packed.AppendNumber(sizes, uint64(h.Sizes[i]))
+		keys := make([]history.Entry, len(step.Entries))
+		for j, entry := range step.Entries {
+			keys[j].Key = entry.Key
+			sizes, texts = packed.AppendNumber(sizes, uint64(len(entry.Text))), append(texts, entry.Text)
+		}
+		step.Entries = keys
+		steps = packed.AppendStep(steps, step)
+	}
 	cursor, _ := json.Marshal(h.Cursor)
-	var sizes []byte
-	for _, size := range h.Sizes {
-		sizes = packed.AppendNumber(sizes, uint64(size))
-	}
-	text := packed.AppendTexts(append(make([]byte, 0, expected), format2+"\n"+string(cursor)+"\n"...), string(sizes))
-	for _, step := range h.Steps {
-		text = packed.AppendStep(text, step)
-	}
-	return encoder().EncodeAll(text, nil)
+	text := packed.AppendTexts([]byte(format2+"\n"+string(cursor)+"\n"), string(sizes))
+	return encoder().EncodeAll(append(text, steps...), nil), strings.Join(append(texts, ""), ",")
 }
 
-// InflatedSize is how much text Decode would hold at most.
+// InflatedSize is how much text Decode would hold at most, besides the entries.
 func InflatedSize(data []byte) int {
 	const unstated, largest = 1 << 10, 1 << 30 // a frame states any size but the very smallest
 	var header zstd.Header
@@ -66,8 +74,8 @@ func InflatedSize(data []byte) int {
 	return int(min(header.FrameContentSize, largest))
 }
 
-// Decode reads a history. All of its texts and keys are parts of one string.
-func Decode(data []byte) (h History, err error) {
+// Decode reads a history. Its texts and keys are parts of two strings.
+func Decode(data []byte, entries string) (h History, err error) {
 	text, err := decoder().DecodeAll(data, make([]byte, 0, InflatedSize(data)))
 	if err != nil {
 		return h, err
@@ -80,7 +88,7 @@ func Decode(data []byte) (h History, err error) {
 	if err := json.Unmarshal(line, &h.Cursor); err != nil {
 		return h, err
 	}
-	// Nothing writes to the text again, and the steps are nearly all of it.
+	// Nothing writes to the text again.
 	rest := packed.NewReader(unsafe.String(unsafe.SliceData(text), len(text)))
 	var sizes packed.Reader
 	if string(format) == format2 {
@@ -88,11 +96,16 @@ func Decode(data []byte) (h History, err error) {
 	}
 	h.Steps, err = packed.ReadSteps(rest.Rest())
 	for _, step := range h.Steps {
-		size := 0
-		for _, entry := range step.Entries {
-			size += len(entry.Text)
+		stated, size := int(sizes.Number()), 0
+		for i := range step.Entries {
+			if length := sizes.Number(); length < uint64(len(entries)) && string(format) == format2 {
+				step.Entries[i].Text, entries = entries[:length], entries[length+1:]
+			} else if string(format) == format2 {
+				return h, errors.New("too few entries")
+			}
+			size += len(step.Entries[i].Text)
 		}
-		h.Sizes = append(h.Sizes, max(size, int(sizes.Number())))
+		h.Sizes = append(h.Sizes, max(size, stated))
 	}
 	if rest.Failed() || string(format) == format2 && sizes.Failed() {
 		err = errors.New("malformed sizes")

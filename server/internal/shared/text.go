@@ -7,17 +7,27 @@ import (
 	"github.com/chatfold/chatfold/internal/rawjson"
 )
 
-// Text is a text that was loaded and checked, still in its pieces. Goroutines may share it.
+// Text is a text that was loaded and checked, still in its pieces. The zero value is empty. Goroutines may share it.
 type Text struct {
 	root    *piece
 	spelled spelling
 }
 
 // Size is the length of the text. Of a string that CutQuoted took, it is about that.
-func (t Text) Size() int { return t.root.size }
+func (t Text) Size() int {
+	if t.root == nil {
+		return 0
+	}
+	return t.root.size
+}
 
 // String joins the pieces.
-func (t Text) String() string { return t.spelled.spell(t.from("", 0)) }
+func (t Text) String() string {
+	if t.root == nil {
+		return ""
+	}
+	return t.spelled.spell(t.from("", 0))
+}
 
 // from returns a prefix and then the text from an offset on.
 func (t Text) from(prefix string, offset int) string {

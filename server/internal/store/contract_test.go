@@ -13,6 +13,7 @@ import (
 	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/server/internal/feed"
 	"github.com/chatfold/chatfold/server/internal/metrics"
+	"github.com/chatfold/chatfold/server/internal/redact"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/testbed"
 )
@@ -59,6 +60,12 @@ func (s subject) data(spans ...store.Span) (data []string) {
 	return data
 }
 
+func (s subject) savedHistory() string {
+	saved, err := s.Loader(s.Context(), s.id).SavedHistory(s.Context())
+	testbed.Must(s.T, err)
+	return string(saved.Data)
+}
+
 func (s subject) equal(got, want any) {
 	if s.Helper(); !reflect.DeepEqual(got, want) {
 		s.Errorf("got %+v, want %+v", got, want)
@@ -92,15 +99,25 @@ var contract = map[string]func(subject){
 	},
 	"a deleted workflow is gone, and its id is not used again": func(s subject) {
 		s.is(s.write("a", "", blob("c", "1", "x")), nil)
-		s.is(s.SaveHistoryAt(s.Context(), s.id, 0, []byte("x")), nil)
+		s.is(s.SaveHistory(s.Context(), s.id, 0, []byte("x"), ""), nil)
 		s.is(s.Delete(s.Context(), s.id), nil)
 		s.is(s.Delete(s.Context(), s.id), store.ErrNotFound)
 		s.is(s.write("b", "a"), store.ErrNotFound)
 		s.is(s.AddPendingWrites(s.Context(), s.id, []store.PendingWrite{{Data: "x"}}, store.Expected{}), store.ErrNotFound)
-		s.is(s.SaveHistoryAt(s.Context(), s.id, 0, []byte("x")), nil)
-		s.is(s.SavedHistories(s.Context(), []int64{s.id}, func(int64, []byte) { s.Error("a saved history is left") }), nil)
+		s.is(s.SaveHistory(s.Context(), s.id, 0, []byte("x"), ""), nil)
+		s.equal(s.savedHistory(), "")
 		s.equal(len(s.changes(store.LastWrite{}).Blobs), 0)
 		s.equal(s.create("").ID > s.id, true)
+	},
+	"a history that was folded before a redaction is not saved after it": func(s subject) {
+		s.is(s.write("a", "", blob("c", "1", `"sk-12345678"`)), nil)
+		redactor, err := redact.New("sk-12345678")
+		s.is(err, nil)
+		_, err = s.Redact(s.Context(), s.id, redactor)
+		s.is(err, nil)
+		s.is(s.SaveHistory(s.Context(), s.id, 1, []byte("after"), ""), nil)
+		s.is(s.SaveHistory(s.Context(), s.id, 0, []byte("before"), ""), nil)
+		s.equal(s.savedHistory(), "after")
 	},
 	"a resend keeps the newest header and the first of each blob": func(s subject) {
 		s.is(s.write("a", "", blob("c", "1", "first"), blob("c", "1", "second")), nil)

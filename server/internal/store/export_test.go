@@ -19,7 +19,7 @@ func (s *Store) HotQueries(checkpoints int) map[string]HotQuery {
 		return HotQuery{q.text, q.args}
 	}
 	rows := func(filter Filter) HotQuery {
-		query, args := s.rowsQuery(filter, Page{Limit: 10}, Whole)
+		query, args := s.rowsQuery(filter, Page{Limit: 8}, Whole)
 		return HotQuery{query, args}
 	}
 	const checkpoint = `[{"w":500,"ts":"t00400"}]`
@@ -33,7 +33,9 @@ func (s *Store) HotQueries(checkpoints int) map[string]HotQuery {
 		"much metadata":   since(checkpoints - 500),
 		"new metadata":    since(checkpoints - 1),
 		"blobs":           each(blobsLookup, `[{"w":500,"c":"status","low":900,"high":940}]`),
-		"saved history":   each(savedLookup, `[{"w":500}]`),
+		"packs":           each(packsLookup, `[{"w":500,"low":400,"high":420}]`),
+		"new packs":       {packsFrom, []any{500, checkpoints - 1, catalogPacks}},
+		"saved history":   {savedByWorkflow, []any{500}},
 		"channel keys":    each(channelKeysLookup, checkpoint),
 		"pending writes":  each(pendingLookup, checkpoint),
 		"header":          {headerByName, []any{500, "t00400"}},

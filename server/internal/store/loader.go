@@ -36,20 +36,26 @@ func BatchLength[Row any](rows []Row, sizes func(Row) (stored, text int)) int {
 type Loader struct {
 	store    *Store
 	workflow int64
-	reader   *shared.Reader
+	recent   *recentPacks
+	reader   *shared.Reader // nil until the first text
 	share    *budget.Share
 	taken    int
 }
 
 // Loader returns a loader, which must be closed.
 func (s *Store) Loader(ctx context.Context, workflow int64) *Loader {
-	return &Loader{store: s, workflow: workflow, reader: new(shared.Reader), share: budget.From(ctx)}
+	return &Loader{store: s, workflow: workflow, recent: s.recentPacks, share: budget.From(ctx)}
 }
 
-// Close lets go of the packs. Texts that were loaded stay valid, and the loader may be used again.
+// Close lets go of the packs. Texts that were loaded stay valid.
 func (l *Loader) Close() {
+	l.recent.keep(l.workflow, l.reader)
+	l.dropPacks()
+}
+
+func (l *Loader) dropPacks() {
 	l.share.Give(l.taken)
-	l.reader, l.taken = new(shared.Reader), 0
+	l.reader, l.taken = nil, 0
 }
 
 var packsLookup = lookup{
@@ -59,18 +65,36 @@ var packsLookup = lookup{
 
 // texts loads and checks the texts of some recipes.
 func (l *Loader) texts(ctx context.Context, tx *sql.Tx, recipes []shared.Recipe) ([]shared.Text, error) {
+	if len(recipes) == 0 {
+		return nil, nil
+	}
 	largest := 0
 	for _, recipe := range recipes {
 		largest = max(largest, shared.SizeOf(recipe.Data))
 	}
-	if l.reader.Weight() > max(batchText/2, 2*largest) {
-		l.Close()
+	isRecent := false
+	if l.reader == nil {
+		l.reader = l.recent.take(l.workflow)
+		isRecent = l.reader != nil
+	}
+	texts, err := l.read(ctx, tx, recipes, max(batchText/2, 2*largest))
+	if isRecent && errors.Is(err, shared.ErrDamaged) {
+		texts, err = l.read(ctx, tx, recipes, 0)
+	}
+	return texts, err
+}
+
+// read goes on with the packs that the loader has, unless they weigh more than a limit.
+func (l *Loader) read(ctx context.Context, tx *sql.Tx, recipes []shared.Recipe, limit int) ([]shared.Text, error) {
+	if l.reader == nil || l.reader.Weight() > limit {
+		l.dropPacks()
+		l.reader = new(shared.Reader)
 	}
 	texts, err := l.reader.Read(recipes, func(ids []int64, each func(int64, []byte) error) error {
 		return l.fetch(ctx, tx, ids, each)
 	})
 	if err != nil {
-		l.Close()
+		l.dropPacks()
 		return nil, fmt.Errorf("workflow %d: %w", l.workflow, err)
 	}
 	return texts, nil
@@ -93,13 +117,14 @@ func (l *Loader) fetch(ctx context.Context, tx *sql.Tx, ids []int64, each func(i
 			return err
 		}
 		l.store.metrics.BlobBytesLoaded.Add(float64(len(data)))
+		before := l.reader.Weight()
 		if err := each(id, data); err != nil {
 			return err
 		}
-		if err := l.share.Take(l.reader.Weight() - l.taken); err != nil {
+		if err := l.share.Take(l.reader.Weight() - before); err != nil {
 			return err
 		}
-		l.taken = l.reader.Weight()
+		l.taken += l.reader.Weight() - before
 		return nil
 	}, l.store.engine.forEach(packsLookup), keys(spans))
 }

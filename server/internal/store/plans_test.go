@@ -35,6 +35,7 @@ func (c chats) insert() string {
 	headers := rows(c.checkpoints) + " WHERE w BETWEEN 400 AND 600 OR n < 10;"
 	return `INSERT INTO chatfold_checkpoints SELECT w, ` + threadTS + `, 't' || to_char(n - 1, 'FM00000'), n, n, n, 0, false, '', '', '', ''` + headers +
 		`INSERT INTO chatfold_pending_writes SELECT w, n, 0, ` + threadTS + `, 'task', 'c', 'json', ''` + headers +
+		`INSERT INTO chatfold_packs SELECT w, n, 'hashes', 'data'` + headers +
 		`INSERT INTO chatfold_blobs SELECT w, n, (n + 1) / 2, (n + 1) / 2, 1, 1, false, (ARRAY['status', 'ui_chat_log'])[n % 2 + 1], '1', 'sum', 'data'` +
 		rows(2*c.checkpoints)
 }
@@ -78,13 +79,15 @@ func newPlanner(t *testing.T) planner {
 	database := testbed.Postgres(t)
 	p := planner{t, open(t, database), testbed.SQL(t, database)}
 	p.db.SetMaxOpenConns(1)
-	for _, table := range []string{"checkpoints", "blobs", "pending_writes"} {
+	for _, table := range []string{"checkpoints", "blobs", "pending_writes", "packs"} {
 		p.run("ALTER TABLE chatfold_" + table + " SET (autovacuum_enabled = off)")
 	}
 	return p.run(
 		"SET session_replication_role = replica", // loads faster without the checks of foreign keys
 		`INSERT INTO chatfold_workflows (key, goal, created_at, updated_at) SELECT 'key' || w, '', w, w FROM generate_series(1, 20000) w`,
 		`INSERT INTO chatfold_saved_histories SELECT id, 'data' FROM chatfold_workflows`,
+		`INSERT INTO chatfold_summaries SELECT id, 0, 0, true, '', '', '', '', '', '' FROM chatfold_workflows`,
+		`INSERT INTO chatfold_runs SELECT id, 0, false, '', '', 'finished', '', '', '' FROM chatfold_workflows`,
 	)
 }
 

@@ -61,6 +61,7 @@ func (s *Store) newRedaction(ctx context.Context, workflow int64, redactor *reda
 		loader: s.Loader(ctx, workflow), packs: s.newPackWriter(workflow), sweep: s.newPackSweep(workflow),
 	}
 	r.packs.keepsRecipes = true
+	r.loader.recent = nil // it must find damage, and leave no old text in memory
 	return r
 }
 
@@ -128,16 +129,16 @@ func (r *redaction) switchOver(ctx context.Context, tx *sql.Tx) (replaced int, e
 	}
 	// Even if no row holds the text, the pieces of a write that was replaced or refused may.
 	erased, err := r.sweep.erase(ctx, tx, r.packs.catalog.Last())
-	switch {
-	case err != nil:
+	if err != nil {
 		return 0, err
-	case replaced > 0:
-		return replaced, s.beginEpoch(ctx, tx, r.workflow)
-	case erased:
-		return 0, nil
-	default:
+	} else if replaced == 0 && !erased {
 		return 0, errNothingToRedact
 	}
+	// The sweep did not spare the saved history's pieces.
+	if err := s.exec(ctx, tx, "DELETE FROM chatfold_saved_histories WHERE workflow_id = $1", r.workflow); err != nil || replaced == 0 {
+		return 0, err
+	}
+	return replaced, s.beginEpoch(ctx, tx, r.workflow)
 }
 
 // beginEpoch makes void all that was read of a workflow so far. That is no activity, so retention ignores it.
@@ -145,9 +146,6 @@ func (s *Store) beginEpoch(ctx context.Context, tx *sql.Tx, workflow int64) erro
 	err := s.exec(ctx, tx, "UPDATE chatfold_workflows SET revision = revision + 1, stamp = $2, epoch = epoch + 1 WHERE id = $1",
 		workflow, rand.Int64())
 	if err != nil {
-		return err
-	}
-	if err := s.exec(ctx, tx, "DELETE FROM chatfold_saved_histories WHERE workflow_id = $1", workflow); err != nil {
 		return err
 	}
 	return s.abortRun(ctx, tx, workflow)

@@ -77,6 +77,7 @@ type Options struct {
 	ListenURL   string // a direct connection for LISTEN, when Database is a transaction pooler
 	Connections int
 	Scratch     bool // a SQLite file that need not survive a crash
+	KeepsPacks  bool // from one read to the next, as a part of the cache
 	Metrics     *metrics.Metrics
 	Feed        *feed.Feed // hears of every change
 	View        *fold.View // what summaries show of a message
@@ -91,6 +92,7 @@ type Store struct {
 	view           *fold.View
 	summaryRules   int64
 	packWriters    *lru.Cache[int64, *packWriter]
+	recentPacks    *recentPacks
 }
 
 // Open connects and migrates.
@@ -106,6 +108,9 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	s := &Store{engine: engine, metrics: options.Metrics, feed: options.Feed, view: options.View, summaryRules: summary.Rules(options.View)}
 	s.reader, s.writer = engine.pools()
 	s.packWriters = lru.New[int64, *packWriter](catalogMemory)
+	if options.KeepsPacks {
+		s.recentPacks = newRecentPacks(options.Feed)
+	}
 	if err := engine.migrate(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("prepare the database: %w", err), s.Close())
 	}

@@ -10,3 +10,10 @@ CREATE TABLE chatfold_packs (
 );
 -- Neither would compress. Writers read only the hashes, so those stay in the row.
 ALTER TABLE chatfold_packs ALTER data SET STORAGE EXTERNAL, ALTER hashes SET STORAGE MAIN;
+
+-- The recipe of a saved history's entries. In format 1 they are part of its data.
+ALTER TABLE chatfold_saved_histories ADD COLUMN entries bytea;
+
+-- Recipes stay in their rows. Once all rows are converted the TOAST tables are then empty, and a vacuum cuts them off.
+ALTER TABLE chatfold_blobs SET (toast_tuple_target = 8160);
+ALTER TABLE chatfold_pending_writes SET (toast_tuple_target = 8160);

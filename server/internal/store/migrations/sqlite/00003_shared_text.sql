@@ -9,6 +9,9 @@ CREATE TABLE chatfold_packs (
     PRIMARY KEY (workflow_id, id)
 ) STRICT;
 
+-- The recipe of a saved history's entries. In format 1 they are part of its data.
+ALTER TABLE chatfold_saved_histories ADD COLUMN entries BLOB;
+
 -- SQLite has one writer, and a cascade through a long chat would hold it for seconds. So the rows of the large
 -- tables outlive their workflow's for a moment, unseen, and are deleted in batches. This lists whose are left.
 CREATE TABLE chatfold_deleted (workflow_id INTEGER PRIMARY KEY) STRICT;

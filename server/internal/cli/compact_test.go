@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"context"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/testbed"
+	"github.com/chatfold/chatfold/server/internal/workload"
+)
+
+// oldChat is 40 snapshots of a growing log in format 1, and a pending write.
+func oldChat(t *testing.T, database string) testbed.Workflow {
+	server := testbed.Start(t, database, testbed.Scratch)
+	w, author := server.Create(), workload.NewAuthor(1)
+	var log []string
+	for step := 1; step <= 40; step++ {
+		log = append(log, author.Message("agent", 8000))
+		w.Write(workload.ThreadTS(step), workload.ThreadTS(step-1), testbed.Snapshot(rawjson.List(log)))
+	}
+	w.Expect(http.StatusOK, http.MethodPost, w.Path("/checkpoint_writes_batch"), `{"thread_ts":"`+workload.ThreadTS(40)+
+		`","checkpoint_writes":[{"task":"a","idx":0,"channel":"c","write_type":"json","data":`+rawjson.Quote(log[0])+"}]}")
+	w.Unshare(database)
+	server.Stop()
+	return w.Via(testbed.Start(t, database, testbed.CacheOff).Client)
+}
+
+func sizeOf(t *testing.T, database string) (size int64) {
+	if store.IsPostgres(database) {
+		const query = "SELECT pg_total_relation_size('chatfold_blobs') + pg_total_relation_size('chatfold_packs')"
+		testbed.Must(t, testbed.SQL(t, database).QueryRow(query).Scan(&size))
+		return size
+	}
+	file, err := os.Stat(database)
+	testbed.Must(t, err)
+	return file.Size()
+}
+
+func TestCompactConvertsBesideANodeAndNobodyCanTell(t *testing.T) {
+	inEmptyFolder(t)
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		w := oldChat(t, database)
+		read := func() string { return w.Messages() + w.Get("/checkpoints?per_page=2").Body + w.Get("").Body }
+		before, held := read(), w.Subscribe(new(testbed.Copy), "server")
+		held.Next()
+		size := sizeOf(t, database)
+
+		// A run that ends after its first transaction leaves both formats side by side.
+		direct, err := openStore(t.Context(), database)
+		testbed.Must(t, err)
+		defer direct.Close()
+		ctx, interrupt := context.WithCancel(t.Context())
+		defer interrupt()
+		converted := 0
+		err = direct.Compact(ctx, w.ID, func(done store.Compaction) { converted += done.Rows; interrupt() })
+		if err == nil || converted >= 40 || read() != before {
+			t.Errorf("an interrupted run converted %d rows, with the error %v", converted, err)
+		}
+		for _, rows := range []int{41 - converted, 0} {
+			ran := chatfold(t, "", "compact", "--database", database)
+			if want := "1 of 1 workflows: converted " + strconv.Itoa(rows) + " rows"; ran.code != 0 || !strings.HasPrefix(ran.stdout, want) {
+				t.Errorf("printed %q and %q, want %q", ran.stdout, ran.stderr, want)
+			}
+		}
+		if update := w.Subscribe(held.Copy, "server").Next(); read() != before || update.Keep() != 40 {
+			t.Errorf("a reader can tell, and keeps %d steps", update.Keep())
+		}
+		if after := sizeOf(t, database); after > size/3 {
+			t.Errorf("%d bytes became %d", size, after)
+		}
+	})
+}
+
+func TestCompactNamesADamagedChatAndGoesOn(t *testing.T) {
+	inEmptyFolder(t)
+	database := testbed.SQLite(t)
+	damaged, sound := oldChat(t, database), oldChat(t, database)
+	testbed.Exec(t, database, "UPDATE chatfold_blobs SET data = $2 WHERE workflow_id = $1 AND id = 1", damaged.ID, workload.Pack("[]"))
+	ran := chatfold(t, "", "compact", "--database", database, "--no-shrink")
+	if ran.code != 1 || !strings.Contains(ran.stderr, "workflow 1: blob 1") || !strings.Contains(ran.stdout, "converted 41 rows") {
+		t.Errorf("exit code %d, with %q and %q", ran.code, ran.stdout, ran.stderr)
+	}
+	sound.Messages()
+	chatfold(t, "", "compact", "--database", "mistyped.db").fails("--database")
+}
+
+func TestRedactTakesItsTextFromStdinAndNeverRepeatsIt(t *testing.T) {
+	inEmptyFolder(t)
+	database := testbed.SQLite(t)
+	w := oldChat(t, database)
+	id := w.Get("/messages").Get("messages.39.message_id").Str
+	chatfold(t, id+"\n", "redact", "1", "--database", database).prints("replaced 1\n")
+	chatfold(t, "", "redact", "1", id, "--url", w.URL, "--token", w.Token).prints("replaced 0\n")
+	if strings.Contains(w.Messages(), id) {
+		t.Error("the text is still there")
+	}
+	chatfold(t, "short\n", "redact", "1", "--database", database).fails("too short")
+	chatfold(t, id, "redact", "7", "--database", database).fails("not found")
+}
