@@ -17,6 +17,8 @@ func (a *API) runFields(c *call) (ingest.Fields, error) {
 	if c.ContentLength > ingest.MaxRunBody {
 		return ingest.Fields{}, errRunBodyTooLarge
 	}
+	// A lease must not run out because large checkpoints use up the budget for writes. This share is still empty.
+	c.share = a.Budget.Share()
 	body, err := a.readBody(c)
 	if err != nil {
 		return ingest.Fields{}, err

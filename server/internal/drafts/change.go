@@ -52,7 +52,8 @@ func parseChange(item string) (c change, err error) {
 		return c, errors.New(" must be an object")
 	}
 	members := rawjson.Members(item)
-	if c.draft = textOf(members.Get("draft")); c.draft == "" {
+	c.draft = textOf(members.Get("draft"))
+	if c.draft == "" {
 		return c, errors.New(".draft must be a string that is not empty")
 	}
 	c.drop, c.cut = members.Get("drop") == "true", members.Get("cut") == "true"

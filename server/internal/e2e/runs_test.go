@@ -204,3 +204,14 @@ func TestARedactionEndsTheRunAndReachesItsText(t *testing.T) {
 		wantJSON(t, "the run", viewer.Run.Get("[state,error,interrupts]").Raw, `["waiting","bad [redacted]",[{"id":"i","value":{"args":["[redacted]"]}}]]`)
 	})
 }
+
+func TestARunThatARestoreTookAwayStopsShowing(t *testing.T) {
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		t.Parallel()
+		w := testbed.Start(t, database).Create()
+		w.StartRun("a").Send(testbed.Text("d", "so far"))
+		viewer := w.View()
+		testbed.Exec(t, database, "DELETE FROM chatfold_runs")
+		viewer.Until("nothing runs", func() bool { return viewer.Run.Raw == "null" && len(viewer.Drafts) == 0 })
+	})
+}

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net"
@@ -14,6 +15,7 @@ import (
 )
 
 const (
+	usualMessageSize = 4 << 10 // a larger one from a client draws on the budget
 	maxMessageSize   = 64 << 10
 	worthCompressing = 1 << 10
 	pingInterval     = 25 * time.Second
@@ -76,8 +78,16 @@ func (c *connection) receive(kind int, reader io.Reader) error {
 	if c.isClosed() {
 		return nil
 	}
-	// The connection's own read limit would count bytes before they are inflated.
-	text, err := io.ReadAll(io.LimitReader(reader, maxMessageSize+1))
+	text, err := io.ReadAll(io.LimitReader(reader, usualMessageSize))
+	if len(text) == usualMessageSize {
+		share := c.hub.incoming.Share()
+		defer share.Release()
+		if err := share.Take(3 * maxMessageSize); err != nil { // as it grows, and parsed
+			return err
+		}
+		// The connection's own read limit would count bytes before they are inflated.
+		text, err = io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(text), reader), maxMessageSize+1))
+	}
 	if len(text) > maxMessageSize {
 		return closeWith(closeBadMessage, "a message is larger than the limit of %d bytes", maxMessageSize)
 	} else if err != nil || kind != websocket.TextMessage {
@@ -203,9 +213,9 @@ func (c *connection) send(text []byte, frame *websocket.PreparedMessage) (err er
 }
 
 // wrote counts the bytes of a write, or ends a connection that a failed write has ruined.
-func (c *connection) wrote(bytes int, err error) error {
+func (c *connection) wrote(size int, err error) error {
 	if err == nil {
-		c.hub.sentBytes.Add(float64(bytes))
+		c.hub.sentBytes.Add(float64(size))
 	} else if !c.isClosed() { // else the reader is waiting for the answer to a close frame
 		c.cut()
 	}

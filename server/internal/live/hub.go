@@ -51,6 +51,7 @@ type Hub struct {
 	Options
 	upgrader  websocket.Upgrader
 	seats     seats
+	incoming  *budget.Budget // for large messages from clients, who need no token to send one
 	sentBytes prometheus.Counter
 	pollNow   chan struct{}
 	open      sync.WaitGroup // connections, and upgrades under way
@@ -66,7 +67,8 @@ func NewHub(options Options) *Hub {
 	h := &Hub{
 		Options: options, seats: seats{limit: options.MaxSockets, byReaders: map[readers]int{}},
 		sentBytes: options.Metrics.SentBytes.WithLabelValues("socket"), pollNow: make(chan struct{}, 1),
-		topics: map[int64]*topic{}, connections: map[*connection]struct{}{},
+		incoming: options.Budget.Part(options.Budget.Limit()/16, closeWith(websocket.CloseTryAgainLater, "no room for a large message now (--max-memory)")),
+		topics:   map[int64]*topic{}, connections: map[*connection]struct{}{},
 	}
 	h.upgrader = websocket.Upgrader{
 		HandshakeTimeout: options.SubscribeTimeout, EnableCompression: true,

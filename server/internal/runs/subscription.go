@@ -56,9 +56,10 @@ func (s *Subscription) Next() News {
 	if whole || len(diff.Changes) > 0 {
 		message = append(append(append(message, `,"changes":[`...), diff.Changes...), ']')
 	}
+	aboutARun := w.run.ID != "" || s.has.runID != ""
 	return News{
 		Message:      append(message, '}'),
-		AfterHistory: w.run.ID != "" && (whole || diff.Drops || runChanged && !w.run.State.Open()),
+		AfterHistory: aboutARun && (whole || diff.Drops || runChanged && !w.run.State.Open()),
 		next:         position{anything: true, runID: w.run.ID, stamp: w.run.Stamp, drafts: diff.Next},
 	}
 }

@@ -51,7 +51,8 @@ func (s *Store) AppendDrafts(ctx context.Context, all []DraftChanges, lease time
 	receipts := make([]Receipt, len(all))
 	var held map[int64]*heldLease
 	err := s.engine.unsynced(ctx, func(tx *sql.Tx) (err error) {
-		if held, err = s.lockLeases(ctx, tx, all); err != nil {
+		held, err = s.lockLeases(ctx, tx, all)
+		if err != nil {
 			return err
 		}
 		for i, changes := range all {

@@ -36,7 +36,7 @@ type Run struct {
 	Stopping          bool
 	Error, Interrupts string // JSON text
 	ThreadTS          string // where it ended, if its writer said so
-	Stamp             int64  // random, and new with every change
+	Stamp             int64  // random and never 0, and new with every change
 	holder            string
 }
 
@@ -69,23 +69,35 @@ func (s *Store) LatestRun(ctx context.Context, workflow int64) (Run, error) {
 	return s.latestRun(ctx, nil, workflow)
 }
 
+// The texts may be large, so they are left out of a run that its caller has.
 var changedRunsLookup = lookup{
-	keys: []string{"w bigint", "known bigint"}, columns: "workflow_id, " + runColumns,
-	table: "chatfold_runs", where: "workflow_id = r.w AND stamp <> r.known",
+	keys: []string{"w bigint", "known bigint"}, table: "chatfold_runs", where: "workflow_id = r.w",
+	columns: "workflow_id, stamp, id, holder, state, stopping, thread_ts, " +
+		"CASE WHEN stamp = r.known THEN '' ELSE error END, CASE WHEN stamp = r.known THEN '' ELSE interrupts END",
 }
 
-// ChangedRuns visits the latest run of each workflow, unless it has the stamp given for that workflow.
-// Visit must not use the store.
+// ChangedRuns visits the latest run of each workflow, unless it has the stamp given for that workflow. A
+// run that a delete or a restore has taken away comes as the zero Run. Visit must not use the store.
 func (s *Store) ChangedRuns(ctx context.Context, stamps map[int64]int64, visit func(workflow int64, run Run)) error {
-	return s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
+	found := make(map[int64]bool, len(stamps))
+	err := s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
 		var workflow int64
 		var run Run
-		err := rows.Scan(append([]any{&workflow}, run.fields()...)...)
-		if err == nil {
+		if err := rows.Scan(append([]any{&workflow}, run.fields()...)...); err != nil {
+			return unavailable(err)
+		}
+		found[workflow] = true
+		if run.Stamp != stamps[workflow] {
 			visit(workflow, run)
 		}
-		return unavailable(err)
+		return nil
 	}, s.engine.forEach(changedRunsLookup), knownKeys(stamps))
+	for workflow, stamp := range stamps {
+		if err == nil && stamp != 0 && !found[workflow] {
+			visit(workflow, Run{})
+		}
+	}
+	return err
 }
 
 func (s *Store) pastRun(ctx context.Context, tx *sql.Tx, workflow int64, id string) (Run, error) {
