@@ -23,7 +23,7 @@ func crowdedServer(b *testing.B, database string, workflows int) *testbed.Server
 		INSERT INTO chatfold_workflows (owner, goal, created_at, updated_at, revision)
 		SELECT CASE WHEN n %% 10 = 0 THEN 'heavy' ELSE 'user' || (n %% %d) END, goal, n, n, revision FROM numbers, chatfold_workflows WHERE id = 1;
 		INSERT INTO chatfold_summaries
-		SELECT w.id, s.revision, rules, unforked, latest, first_words, searchable_words, preview, status, last_message
+		SELECT w.id, s.revision, rules, unforked, latest, first_words, searchable_words, preview, status, last_message, last_hidden
 		FROM chatfold_workflows w, chatfold_summaries s WHERE w.id > 1 AND s.workflow_id = 1`, workflows, workflows/50+1)
 	if store.IsPostgres(database) {
 		load = "SET session_replication_role = replica;" + load + "; ANALYZE" // loads faster without the checks of foreign keys

@@ -81,15 +81,18 @@ func (s *Service) fromEnds(ctx context.Context, chat *chats.Chat) (summary.Summa
 	if err != nil {
 		return made, err
 	}
-	advanceOf := func(blob *fold.Blob) (summary.Advance, bool) {
+	readAlone := func(blob *fold.Blob) (advance summary.Advance) {
 		value := summary.Blob{Action: blob.Action, Text: rawjson.Trim(texts[blob.ID])}
-		return summary.AdvanceOf(summary.Write{ThreadTS: blob.ThreadTS, ParentTS: blob.ParentTS, Chat: []summary.Blob{value}}, s.options.View)
+		write := summary.Write{ThreadTS: blob.ThreadTS, ParentTS: blob.ParentTS, Chat: []summary.Blob{value}}
+		if ways := summary.Advances(write, s.options.View); len(ways) > 0 {
+			advance = ways[len(ways)-1]
+		}
+		return advance
 	}
-	start, _ := advanceOf(first)
-	made.FirstWords = start.FirstWords
-	end, known := advanceOf(last)
+	made.FirstWords = readAlone(first).FirstWords
+	end := readAlone(last)
 	hasAlternatives := end.NeedsUnforked && chat.Latest.Alternatives[last.ThreadTS] > 0
-	if known && end.LastMessage != "" && end.LastMessage != summary.NotKept && !end.NeedsNoChat && !hasAlternatives {
+	if end.LastMessage != "" && end.LastMessage != summary.NotKept && !end.NeedsNoChat && !hasAlternatives {
 		made.LastMessage, made.Preview = end.LastMessage, end.Preview
 	}
 	return made, nil

@@ -74,8 +74,8 @@ func (w *randomWriter) write(step int) {
 		parent = w.parents[name]
 	case kind == 3: // a child that sorts below its parent
 		name = fmt.Sprintf("s%03d", step)
-	case kind == 4: // a child that comes before its parent
-		name, parent = fmt.Sprintf("s%03d", step), fmt.Sprintf("t%03d", 2*step+2)
+	case kind == 4 && step > 0: // a child that comes before its parent
+		name, parent = fmt.Sprintf("e%03d", step), fmt.Sprintf("t%03d", 2*step+2)
 	case kind < 7:
 		name, parent, namespace = fmt.Sprintf("n%03d", step), w.pick("", w.latest), "inner"
 	}
@@ -89,7 +89,7 @@ func (w *randomWriter) write(step int) {
 	w.Post(http.StatusCreated, fmt.Sprintf(
 		`{"thread_ts":%q,"parent_ts":%q,"checkpoint_ns":%q,"current_thread":%d,"metadata":{},"checkpoint":{"v":1},"channel_keys":%s,"channel_blobs":%s}`,
 		name, parent, namespace, step/9, w.pick("null", "null", `["status"]`, `["status"]`, `["ui_chat_log"]`), rawjson.List(blobs)))
-	if name[0] != 'n' {
+	if name[0] >= 's' {
 		w.names, w.parents[name], w.latest = append(w.names, name), parent, max(w.latest, name)
 	} else if step == 0 {
 		w.write(step)
@@ -129,7 +129,7 @@ func currentSummaries(t *testing.T, database string, id int64) (count int) {
 	db := testbed.SQL(t, database)
 	defer db.Close()
 	testbed.Must(t, db.QueryRow(`SELECT count(*) FROM chatfold_workflows w
-		JOIN chatfold_summaries s ON s.workflow_id = w.id AND s.revision = w.revision WHERE w.id = $1`, id).Scan(&count))
+		JOIN chatfold_summaries s ON s.workflow_id = w.id AND s.revision = w.revision AND NOT last_hidden WHERE w.id = $1`, id).Scan(&count))
 	return count
 }
 
@@ -163,6 +163,17 @@ func TestAListLoadsNoBlob(t *testing.T) {
 			t.Errorf("the service token's page cost %+v, and an owner's %+v", whole, brief)
 		}
 	})
+}
+
+func TestADeltaAfterASnapshotNeedsNoFold(t *testing.T) {
+	server := testbed.Start(t, testbed.SQLite(t))
+	w := server.Create()
+	w.Write("t1", "", testbed.Delta(testbed.Entries("u1")))
+	w.Write("t2", "t1", testbed.Snapshot(testbed.Entries("u1", "a1")))
+	w.Write("t3", "t2", testbed.Delta(testbed.Entries("u2")))
+	if cost := server.Cost(func() { want(t, "last", w.Get("").Get("last_message.message_id"), `"u2"`) }); cost.Blobs > 0 {
+		t.Errorf("it cost %+v", cost)
+	}
 }
 
 func TestALargeLastMessageIsWholeForTheServiceAndAPreviewForAnOwner(t *testing.T) {

@@ -61,7 +61,7 @@ const (
 const (
 	rowTables = " FROM chatfold_workflows w LEFT JOIN chatfold_summaries s ON s.workflow_id = w.id"
 	// The first argument of a query for rows is the rules of this node's summaries.
-	isSummarized = "coalesce(s.revision = w.revision AND s.rules = $1, false)"
+	isSummarized = "coalesce(s.revision = w.revision AND s.rules = $1 AND NOT s.last_hidden, false)"
 	rowColumns   = workflowColumns + `, coalesce(w.key, ''), coalesce(w.title, ''), w.created_at, w.updated_at,
 		coalesce((SELECT state FROM chatfold_runs WHERE workflow_id = w.id), ''),
 		` + isSummarized + `, coalesce(s.first_words, ''), coalesce(s.preview, ''), `

@@ -41,6 +41,7 @@ func (s *Store) putSummary(ctx context.Context, tx *sql.Tx, id, revision int64, 
 			status, last_message)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 		ON CONFLICT (workflow_id) DO UPDATE SET revision = excluded.revision, rules = excluded.rules, unforked = excluded.unforked,
+			last_hidden = false,
 			latest = excluded.latest, first_words = excluded.first_words, searchable_words = excluded.searchable_words,
 			preview = excluded.preview, status = excluded.status, last_message = excluded.last_message`,
 		id, revision, s.summaryRules, made.Unforked, made.Latest, made.FirstWords, summary.Searchable(made.FirstWords), made.Preview,
@@ -57,9 +58,9 @@ func hasChild(threadTS string) string {
 
 // summaryUpdate is the part of a write that keeps the summary current. It is worked out before the transaction.
 type summaryUpdate struct {
-	header  Header
-	advance summary.Advance
-	known   bool
+	header         Header
+	advances       []summary.Advance // of a top-level checkpoint
+	changesNothing bool              // of a nested one
 }
 
 func (s *Store) planSummaryUpdate(header Header, blobs []NewBlob) summaryUpdate {
@@ -76,35 +77,45 @@ func (s *Store) planSummaryUpdate(header Header, blobs []NewBlob) summaryUpdate 
 	update := summaryUpdate{header: header}
 	if header.Namespace != "" {
 		// A nested checkpoint is never the latest, but one that writes to the chat may be an alternative.
-		update.known = len(write.Chat) == 0 || header.ParentTS == ""
+		update.changesNothing = len(write.Chat) == 0 || header.ParentTS == ""
 	} else if header.ThreadTS > header.ParentTS {
-		update.advance, update.known = summary.AdvanceOf(write, s.view)
+		update.advances = summary.Advances(write, s.view)
 	}
 	return update
 }
 
 // updateSummary follows the writing of a checkpoint's header. It reports whether it had to leave the summary behind.
 func (s *Store) updateSummary(ctx context.Context, tx *sql.Tx, id, revision, checkpointID int64, u summaryUpdate) (behind bool, err error) {
-	var current bool
 	sentBefore := checkpointID != revision
-	if sentBefore || !u.known {
+	if sentBefore {
 		return true, nil
-	} else if u.header.Namespace != "" {
-		err = s.query(ctx, tx, into(&current), keepSummary+" AND NOT "+hasChild("$3")+" RETURNING true", id, revision, u.header.ThreadTS)
-		return !current, err
 	}
-	a := u.advance
-	err = s.query(ctx, tx, into(&current), `
-		UPDATE chatfold_summaries SET revision = $2, latest = $5, unforked = unforked OR $6,
-			last_message = CASE WHEN $7 THEN $8 ELSE last_message END, preview = CASE WHEN $7 THEN $9 ELSE preview END,
-			first_words = CASE WHEN first_words = '' THEN $10 ELSE first_words END,
-			searchable_words = CASE WHEN first_words = '' THEN $11 ELSE searchable_words END,
-			status = CASE WHEN $12 THEN status ELSE $13 END
-		WHERE workflow_id = $1 AND revision + 1 = $2 AND rules = $3 AND latest = $4 AND NOT `+hasChild("$5")+`
-			AND (NOT $12 OR length(status) > 0) AND (NOT $14 OR last_message = $15) AND (NOT $16 OR unforked)
-		RETURNING true`,
-		id, revision, s.summaryRules, u.header.ParentTS, u.header.ThreadTS, a.WritesChat,
-		a.LastMessage != "", []byte(a.LastMessage), a.Preview, a.FirstWords, summary.Searchable(a.FirstWords),
-		a.KeepsStatus, []byte(a.Status), a.NeedsNoChat, []byte(summary.Empty.LastMessage), a.NeedsUnforked)
-	return !current, err
+	var updated, lastHidden bool
+	if u.changesNothing {
+		err = s.query(ctx, tx, into(&updated), keepSummary+" AND NOT "+hasChild("$3")+" RETURNING true", id, revision, u.header.ThreadTS)
+	}
+	for _, a := range u.advances {
+		err = s.query(ctx, tx, into(&updated, &lastHidden), advanceSummary,
+			id, revision, s.summaryRules, u.header.ParentTS, u.header.ThreadTS, a.WritesChat,
+			a.LastMessage != "", []byte(a.LastMessage), a.Preview, a.HidesLast, a.FirstWords, summary.Searchable(a.FirstWords),
+			a.KeepsStatus, []byte(a.Status), a.NeedsNoChat, []byte(summary.Empty.LastMessage), a.NeedsFirstWords, a.NeedsUnforked)
+		if updated || err != nil {
+			break
+		}
+	}
+	return !updated || lastHidden, err
 }
+
+// advanceSummary applies a summary.Advance. It returns no row unless the summary is that of the checkpoint's
+// parent, and meets the advance's needs.
+var advanceSummary = `
+	UPDATE chatfold_summaries SET revision = $2, latest = $5, unforked = unforked OR $6,
+		last_message = CASE WHEN $7 THEN $8 ELSE last_message END, preview = CASE WHEN $7 THEN $9 ELSE preview END,
+		last_hidden = NOT $7 AND (last_hidden OR $10),
+		first_words = CASE WHEN first_words = '' THEN $11 ELSE first_words END,
+		searchable_words = CASE WHEN first_words = '' THEN $12 ELSE searchable_words END,
+		status = CASE WHEN $13 THEN status ELSE $14 END
+	WHERE workflow_id = $1 AND revision + 1 = $2 AND rules = $3 AND latest = $4 AND NOT ` + hasChild("$5") + `
+		AND (NOT $13 OR length(status) > 0) AND (NOT $15 OR last_message = $16) AND (NOT $17 OR first_words <> '')
+		AND (NOT $18 OR unforked)
+	RETURNING true, last_hidden`

@@ -30,18 +30,52 @@ type Advance struct {
 	FirstWords           string // counts if the summary has none yet
 	Status               string
 	WritesChat           bool
+	// HidesLast says that a snapshot may have added messages. The rest of the summary stays right, so the next
+	// delta makes it whole again.
+	HidesLast bool
 
 	// What the advance takes for granted, and its caller must check against the summary.
-	KeepsStatus   bool // the status stays, so it must not be empty
-	NeedsNoChat   bool // a snapshot adds all of its entries only to a chat that has none
-	NeedsUnforked bool // LastMessage is a user's, and says that it has no alternatives
+	KeepsStatus     bool // the status stays, so it must not be empty
+	NeedsNoChat     bool // a snapshot adds all of its entries only to a chat that has none
+	NeedsFirstWords bool // a snapshot that was not read may have brought them, unless the summary has them
+	NeedsUnforked   bool // LastMessage is a user's, and says that it has no alternatives
 }
 
-// AdvanceOf returns false for a write whose effect cannot be told without the chat's history.
-func AdvanceOf(w Write, view *fold.View) (advance Advance, known bool) {
-	known = advance.readStatus(w) && advance.readChat(w, view)
-	return advance, known
+// Advances returns the ways to follow a write, of which the first counts whose needs the summary meets. There is
+// none for a write whose effect cannot be told without the chat's history.
+func Advances(w Write, view *fold.View) (ways []Advance) {
+	var whole Advance
+	if !whole.readStatus(w) {
+		return nil
+	}
+	blobs := historyBlobs(w.Chat)
+	afterSnapshots := 0
+	for i, blob := range blobs {
+		if isSnapshot(blob) {
+			afterSnapshots = i + 1
+		}
+	}
+	if afterSnapshots > 0 {
+		past := whole
+		past.WritesChat, past.NeedsFirstWords = true, true
+		editsOrClears := !new(Advance).readChat(w, slices.DeleteFunc(slices.Clone(blobs[:afterSnapshots]), isSnapshot), view)
+		if !editsOrClears && past.readChat(w, blobs[afterSnapshots:], view) {
+			past.HidesLast = past.LastMessage == ""
+			ways = append(ways, past)
+		}
+		// A snapshot seldom meets an empty chat, so a long one is not worth reading unless it has no parent.
+		if afterSnapshots > 1 || w.ParentTS != "" && len(blobs[0].Text) > maxValueBytes {
+			return ways
+		}
+		whole.NeedsNoChat = true
+	}
+	if whole.readChat(w, blobs, view) {
+		ways = append(ways, whole)
+	}
+	return ways
 }
+
+func isSnapshot(blob Blob) bool { return blob.Action == fold.Snapshot }
 
 func (a *Advance) readStatus(w Write) (known bool) {
 	switch {
@@ -57,16 +91,14 @@ func (a *Advance) readStatus(w Write) (known bool) {
 	return len(w.Status) == 1 && blob.Text != "" && !merges
 }
 
-func (a *Advance) readChat(w Write, view *fold.View) (known bool) {
+// readChat takes blobs that add all of their entries.
+func (a *Advance) readChat(w Write, blobs []Blob, view *fold.View) (known bool) {
 	var last string
-	for i, blob := range historyBlobs(w.Chat) {
-		// A snapshot seldom meets an empty chat, so a long one is not worth reading unless it has no parent.
-		mayStartChat := i == 0 && (w.ParentTS == "" || len(blob.Text) <= maxValueBytes)
-		if !rawjson.IsList(blob.Text) || blob.Action == fold.Snapshot && !mayStartChat {
+	for _, blob := range blobs {
+		if !rawjson.IsList(blob.Text) {
 			return false
 		}
 		a.WritesChat = true
-		a.NeedsNoChat = a.NeedsNoChat || blob.Action == fold.Snapshot
 		for _, item := range rawjson.Items(blob.Text) {
 			if !rawjson.IsObject(item) {
 				continue

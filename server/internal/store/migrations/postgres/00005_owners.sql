@@ -20,5 +20,6 @@ CREATE TABLE chatfold_summaries (
     searchable_words text COLLATE "C" NOT NULL,
     preview          text    NOT NULL,
     status           bytea   NOT NULL,
-    last_message     bytea   NOT NULL
+    last_message     bytea   NOT NULL,
+    last_hidden      boolean NOT NULL DEFAULT false -- a snapshot may have added messages after that one
 ) WITH (fillfactor = 70);

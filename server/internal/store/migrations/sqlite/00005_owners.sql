@@ -17,5 +17,6 @@ CREATE TABLE chatfold_summaries (
     searchable_words TEXT    NOT NULL,
     preview          TEXT    NOT NULL,
     status           BLOB    NOT NULL,
-    last_message     BLOB    NOT NULL
+    last_message     BLOB    NOT NULL,
+    last_hidden      INTEGER NOT NULL DEFAULT 0
 ) STRICT;
