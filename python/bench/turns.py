@@ -113,13 +113,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--turns", type=int, default=200)
     turns = parser.parse_args().turns
-    with Server() as for_sync, Server() as for_async, Server() as for_javascript:
+    with Server() as for_sync, Server() as for_async, Server() as for_counted, Server() as for_javascript:
         javascript, wire, loop = JavaScript(for_javascript), Wire(), asyncio.new_event_loop()
         subjects = [
             Subject("InMemorySaver", InMemorySaver()),
-            Subject("chatfold", for_sync.saver(wire), wire=wire),
+            Subject("chatfold", for_sync.saver()),
             Subject("InMemorySaver, async", InMemorySaver(), loop=loop),
             Subject("chatfold, async", for_async.saver(), loop=loop),
+            # A saver whose requests are counted is slower, so it is not timed.
+            Subject("counted", for_counted.saver(wire), wire=wire),
         ]
         measure(WARM_UP_TURNS, javascript, subjects, "warm-up")
         before = [server.stored_bytes() for server in (for_javascript, for_sync)]
@@ -128,9 +130,9 @@ def main():
         javascript.close()
 
     print(f"{turns} turns of two 2 KB messages, on Python {platform.python_version()}.\n")
-    print_times(subjects)
+    print_times(subjects[:4])
     print("\n| KB | JavaScript | Python | ratio |\n|---|--:|--:|--:|")
-    uploaded = [sum(turn["uploaded"] for turn in peers_turns), subjects[1].uploaded]
+    uploaded = [sum(turn["uploaded"] for turn in peers_turns), subjects[-1].uploaded]
     for label, (theirs, ours) in {"uploaded": uploaded, "stored, with indexes": stored}.items():
         print(f"| {label} | {theirs / 1000:,.0f} | {ours / 1000:,.0f} | {ours / theirs:.2f} |")
 

@@ -74,7 +74,7 @@ class Server:
         return (pages - free) * size
 
     def saver(self, wire=None, **options):
-        client = httpx.Client(transport=wire) if wire else self.client
+        client = httpx.Client(transport=wire) if wire else None
         return ChatfoldSaver(**{"url": self.url, "token": self.token, "http_client": client} | options)
 
     def fetch(self, method, path, body=None, token=None):

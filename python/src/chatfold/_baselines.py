@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ._api import Row
 from ._header import MISSING, own_fields, stored_values
-from ._json import Json, freeze
+from ._json import Json, size_of
 from ._lru import Lru
 from ._transcript.shown import Shown
 
@@ -20,13 +20,13 @@ MESSAGE_BYTES = 200
 class StoredValue(NamedTuple):
     """A channel's value as the server spells it."""
 
-    frozen: bytes
-    item_count: int | None
-    """None unless it is a list."""
+    value: Json
+    """Never changed, and never handed to a graph. It shares its strings with what the graph has."""
+    size: int
 
     @classmethod
     def of(cls, value: Json) -> StoredValue:
-        return cls(freeze(value), len(value) if type(value) is list else None)
+        return cls(value, size_of(value))
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,17 @@ class Baseline:
     """The workflow's when this was learnt. After a redaction, the server holds something else."""
     group: int
     """The checkpoint's `current_thread`, which its children share."""
+    edition: str | None = None
+    """Set when the checkpoint is saved again, which may change its values."""
 
     @classmethod
     def of(cls, row: Row, shown: Shown | None = None) -> Baseline:
         versions = row["checkpoint"].get("channel_versions", {})
         in_blobs = {channel: versions.get(channel) for channel in own_fields(row).get("blobs", [])}
-        return cls(in_blobs, shown, row.get("epoch"), row["current_thread"])
+        return cls(in_blobs, shown, row.get("epoch"), row["current_thread"], own_fields(row).get("edition"))
+
+    def describes(self, row: Row) -> bool:
+        return (self.epoch, self.edition) == (row.get("epoch"), own_fields(row).get("edition"))
 
 
 def values_in(row: Row) -> dict[str, StoredValue]:
@@ -65,6 +70,8 @@ class Baselines:
             raise ValueError("chatfold: baseline_bytes must be a whole number, 1 or more")
         self._baselines: Lru[tuple[int, str], Baseline] = Lru(max_bytes // 4)
         self._values: Lru[tuple[int, str, int | None], Mapping[str, StoredValue]] = Lru(max_bytes * 3 // 4)
+        self._workflows: Lru[int, bool] = Lru(max_bytes * 3 // 4)
+        """Those whose last values are likely to be still there."""
 
     def get(self, workflow: int, checkpoint_id: str) -> Baseline | None:
         return self._baselines.get((workflow, checkpoint_id))
@@ -72,12 +79,21 @@ class Baselines:
     def values(self, workflow: int, checkpoint_id: str, epoch: int | None) -> Mapping[str, StoredValue]:
         return self._values.get((workflow, checkpoint_id, epoch)) or {}
 
+    def remembered(self, workflow: int, row: Row) -> Mapping[str, StoredValue] | None:
+        """A stored checkpoint's values, if all of them are in memory."""
+        known, values = self.get(workflow, row["thread_ts"]), self.values(workflow, row["thread_ts"], row.get("epoch"))
+        return values if known and known.describes(row) and values.keys() == known.versions.keys() else None
+
+    def may_hold_latest(self, workflow: int) -> bool:
+        return self._workflows.get(workflow) is not None
+
     def set(self, workflow: int, checkpoint_id: str, baseline: Baseline, values: Mapping[str, StoredValue]) -> None:
         size = ENTRY_BYTES + CHANNEL_BYTES * len(baseline.versions)
         message_count = len(baseline.shown.digests) if baseline.shown else 0
         self._baselines.set((workflow, checkpoint_id), baseline, size + MESSAGE_BYTES * message_count)
-        size += sum(len(value.frozen) for value in values.values())
+        size += sum(value.size for value in values.values())
         self._values.set((workflow, checkpoint_id, baseline.epoch), values, size)
+        self._workflows.set(workflow, True, size)
 
     def delete(self, workflow: int, checkpoint_id: str, epoch: int | None) -> None:
         self._baselines.delete((workflow, checkpoint_id))

@@ -2,26 +2,38 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from ._api import DELTA, SNAPSHOT, Row, to_blob
 from ._baselines import StoredValue
-from ._json import Json, freeze, thaw, to_text
+from ._json import Json, is_same, size_of, starts_with, to_text
 from ._splice import splice
 
 MIN_SPLICE_BYTES = 1024
 """A smaller change is sent as it is."""
 
 
-def blob_for(channel: str, version: object, before: StoredValue | None, after: StoredValue, value: Json) -> Row | None:
-    """None if nothing changed. `after` is `value`, frozen."""
-    if before is None:
-        return to_blob(channel, version, SNAPSHOT, value)
-    if before.frozen == after.frozen:
-        return None
-    count = before.item_count
-    if count is not None and type(value) is list and freeze(value[:count]) == before.frozen:
-        return to_blob(channel, version, DELTA, value[count:])
+class Change(NamedTuple):
+    blob: Row | None
+    """None if nothing changed."""
+    stored: StoredValue
+    appended: int | None = None
+    """How many items a list gained at its end, if that is all."""
 
-    earlier = thaw(before.frozen)
+
+def change_to(channel: str, version: object, before: StoredValue | None, value: Json) -> Change:
+    if before is None:
+        return Change(to_blob(channel, version, SNAPSHOT, value), StoredValue.of(value))
+    if starts_with(value, before.value):
+        items = value[len(before.value) :]
+        blob = to_blob(channel, version, DELTA, items) if items else None
+        return Change(blob, StoredValue(value, before.size + sum(map(size_of, items))), len(items))
+    if is_same(value, before.value):
+        return Change(None, before)
+    return Change(_smallest_blob(channel, version, before.value, value), StoredValue.of(value))
+
+
+def _smallest_blob(channel: str, version: object, earlier: Json, value: Json) -> Row:
     delta = _added_members(earlier, value) if type(earlier) is dict and type(value) is dict else None
     plain_length = len(to_text(delta or value))
     if plain_length >= MIN_SPLICE_BYTES:
@@ -42,11 +54,11 @@ def _added_members(earlier: Row, value: Row) -> Row | None:
     delta = {}
     for key, member in value.items():
         before = earlier.get(key)
-        if key in earlier and freeze(before) == freeze(member):
+        if key in earlier and is_same(before, member):
             continue
         if type(before) is not list or type(member) is not list:
             delta[key] = member
-        elif freeze(member[: len(before)]) == freeze(before):
+        elif starts_with(member, before):
             delta[key] = member[len(before) :]
             grew = True
         else:

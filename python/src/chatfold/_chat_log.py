@@ -63,6 +63,8 @@ class Arriving:
     """What the parent shows, if that is remembered."""
     changed: bool = True
     """False if the messages are known to be the parent's."""
+    appended: int | None = None
+    """How many items the channel gained at its end, if it is known that nothing else changed."""
     witness: Witness | None = None
 
 
@@ -123,12 +125,14 @@ class ChatLog:
             standing = self._chat_before(arriving)
             held = before.held if before.digests else latest_replies(self._written_while_held(arriving))
             before = confirmed(replace(before, held=held), standing)
-        messages = self._messages_at(checkpoint)
+        closes_turn, skipped = arriving.metadata.get(CLOSES_TURN) is True, skipped_steps(before, number)
+        messages = None if closes_turn or skipped else self._appended(arriving, before)
+        is_whole = is_whole and messages is None
+        if messages is None:
+            messages = self._messages_at(checkpoint)
         if messages is None:
             messages = apply_writes([*(one.message for one in before.held), *written])
-        closes_turn = arriving.metadata.get(CLOSES_TURN) is True
         if witness:
-            skipped = skipped_steps(before, number)
             messages = witness.restore(messages, before, skipped_steps=skipped, closes_turn=closes_turn)
         known = witness.testimony() if witness else Testimony(self.guardrails.declared())
         step = Step(
@@ -174,6 +178,14 @@ class ChatLog:
     def _messages_at(self, checkpoint: Checkpoint) -> list[BaseMessage] | None:
         values = checkpoint["channel_values"]
         return self._read(unwrap(values[self.channel])) if self.channel in values else None
+
+    def _appended(self, arriving: Arriving, before: Shown) -> list[BaseMessage] | None:
+        """The new messages alone, where the older ones need no second look. That is most steps of a long chat."""
+        if arriving.appended is None or before.held or not before.digests:
+            return None
+        items = arriving.checkpoint["channel_values"][self.channel]
+        messages = self._read(items[len(items) - arriving.appended :])
+        return messages if all(message.id for message in messages) else None
 
     def _chat_before(self, arriving: Arriving) -> list[Fields]:
         reader = arriving.reader

@@ -63,16 +63,18 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         self._workers = ThreadPoolExecutor(MAX_WORKERS, "chatfold")
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        pin, reader, row = self._find(config, self._api.checkpoint, self._api.latest_checkpoint)
+        pin, reader, row = self._find(config, self._api.checkpoint, self._read_latest)
         pin_invocation(config, pin)
         if not reader or not row:
             return None
         saved = reader.to_tuple(row)
         # A graph begins by reading its parent, so even a new saver continues with deltas.
         known = self._baselines.get(reader.workflow, row["thread_ts"])
-        shown = known.shown if known and known.epoch == pin.epoch else None
+        shown = known.shown if known and known.describes(row) else None
+        remembered = self._baselines.remembered(reader.workflow, row)
+        values = values_in(row) if remembered is None else remembered
         shown = None if row["checkpoint_ns"] else self._chat.shown_at(saved.checkpoint, saved.metadata, shown)
-        self._baselines.set(reader.workflow, row["thread_ts"], Baseline.of(row, shown), values_in(row))
+        self._baselines.set(reader.workflow, row["thread_ts"], Baseline.of(row, shown), values)
         given = pin_in(config, pin.key)
         if given and given.run:
             if not given.is_runs_own and self._closes_last_turn(given.run, config, saved):
@@ -180,6 +182,17 @@ class Checkpointer(BaseCheckpointSaver[Any]):
 
     async def _in_thread(self, call: Callable[[], Result]) -> Result:
         return await asyncio.wrap_future(self._workers.submit(contextvars.copy_context().run, call))
+
+    def _read_latest(self, workflow: int, namespace: str) -> Row | None:
+        """Most turns go on from a checkpoint that this saver wrote. Its header then proves the values in memory good."""
+        if namespace or not self._baselines.may_hold_latest(workflow):
+            return self._api.latest_checkpoint(workflow, namespace)
+        header = self._api.latest_header(workflow)
+        values = self._baselines.remembered(workflow, header) if header else None
+        if header is None or values is None:
+            return header and self._api.checkpoint(workflow, header["thread_ts"])
+        header["checkpoint"]["channel_values"] = {name: stored.value for name, stored in values.items()}
+        return header
 
     def _closes_last_turn(self, run: ActiveRun, config: RunnableConfig, saved: CheckpointTuple) -> bool:
         """A user's message cannot follow open tool calls. Only the graph's input tells that one is about to."""

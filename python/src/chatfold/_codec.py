@@ -23,7 +23,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from ._error import ChatfoldError
-from ._json import Json, freeze
+from ._json import Json, to_bytes, to_text
 from ._lru import Lru
 from ._message_fields import FIELDS_BY_CLASS, FIELDS_BY_NAME
 
@@ -55,7 +55,7 @@ class Codec:
             return [self.encode(item) for item in value]
         if kind is dict and KIND not in value and all(type(key) is str for key in value):
             return {key: self.encode(member) for key, member in value.items()}
-        if kind in FIELDS_BY_CLASS and KIND not in (value.model_extra or ()):
+        if kind in FIELDS_BY_CLASS and KIND not in (value.__pydantic_extra__ or ()):
             return FIELDS_BY_CLASS[kind].write(value, {KIND: kind.__name__}, self.encode)
         if kind is int:
             return value if abs(value) <= _LARGEST_PLAIN_INT else {KIND: "int", "value": hex(value)}
@@ -78,7 +78,7 @@ class Codec:
             return {KIND: "tuple", "value": self.encode(list(value))}
         if kind in (set, frozenset):
             # Sorted, so that a set that has not changed looks the same in every process.
-            return {KIND: kind.__name__, "value": sorted(self.encode(list(value)), key=freeze)}
+            return {KIND: kind.__name__, "value": sorted(self.encode(list(value)), key=to_text)}
         if kind is deque:
             return {KIND: "deque", "value": self.encode(list(value)), "maxlen": value.maxlen}
         if kind in (dict, OrderedDict, Counter):
@@ -157,7 +157,7 @@ class OpaqueCodec(Codec):
 
     def _digest_of(self, value: Any) -> bytes | None:
         try:
-            return hashlib.sha256(freeze([self._thread_key, _FOR_DIGESTS.encode(value)])).digest()
+            return hashlib.sha256(to_bytes([self._thread_key, _FOR_DIGESTS.encode(value)])).digest()
         except TypeError:  # Only the user's serializer takes it.
             return None
 

@@ -5,6 +5,7 @@ A header has the checkpoint's own fields, less its id and values, and under `OWN
 - `key`: the workflow's key when this was written.
 - `blobs`: the channels whose values are in blobs.
 - `inline`: the values of the other channels, if any.
+- `edition`: random, if it was saved more than once.
 - `orphan`: true if it was stored before its parent, and its chat has not been put in order since.
 """
 

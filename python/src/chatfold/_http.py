@@ -6,11 +6,13 @@ import re
 import time
 import weakref
 from collections.abc import Mapping
+from urllib.parse import urlencode
 
 import httpx
 
 from ._error import NOT_FOUND_CODES, ChatfoldError
 from ._json import Json, to_bytes
+from ._transport import FAILURES, HttpxTransport, PlainTransport, Request, Response
 
 BASE = "api/v4/ai/duo_workflows/workflows"
 TRANSIENT_STATUSES = (429, 502, 503, 504)
@@ -31,7 +33,7 @@ class Http:
         if client is not None and not isinstance(client, httpx.Client):
             raise ValueError("chatfold: http_client must be an httpx.Client, which serves the async methods too")
         self._origin = f"{address.scheme}://{address.netloc.decode()}"
-        self._base = f"{self._origin}{address.path.rstrip('/')}/{BASE}"
+        self._base = f"{address.raw_path.decode().partition('?')[0].rstrip('/')}/{BASE}"
         self._headers = {
             "authorization": f"Bearer {token.strip()}",
             "content-type": "application/json",
@@ -39,12 +41,11 @@ class Http:
             "accept-encoding": "identity",
         }
         self._retries = retries
-        self._client = client or httpx.Client(limits=httpx.Limits(max_connections=None, max_keepalive_connections=20))
-        self._close_client = None if client else weakref.finalize(self, self._client.close)
-
-    def close(self) -> None:
-        if self._close_client:
-            self._close_client()
+        is_plain = client is None and address.scheme == "http"
+        self._transport = (
+            PlainTransport(address.host, address.port) if is_plain else HttpxTransport(self._origin, client)
+        )
+        self.close = weakref.finalize(self, self._transport.close)
 
     def request(self, method: str, path: str, body: Json = None, *, query: Mapping[str, str] | None = None) -> Json:
         return self.exchange(method, path, body, query=query)[1]
@@ -61,24 +62,21 @@ class Http:
     ) -> tuple[int, Json]:
         """Like `request`, with the status of the success."""
         label = f"chatfold: {method} workflows{path}"
-        content = None if body is None else to_bytes(body)
-        request = self._client.build_request(
-            method, self._base + path, params=query, content=content, headers=self._headers, timeout=timeout
-        )
+        target = self._base + path + (f"?{urlencode(query, errors='backslashreplace')}" if query else "")
+        request = Request(method, target, self._headers, None if body is None else to_bytes(body), timeout)
         retry = 0
         while True:
             retry_after = 0.0
             try:
-                response = self._client.send(request, follow_redirects=False)
-            except httpx.RequestError as cause:
+                response = self._transport.send(request)
+            except FAILURES as cause:
                 error = ChatfoldError(f"{label}: no answer from {self._origin}")
                 error.__cause__ = cause
             else:
-                if response.is_success:
-                    return response.status_code, _parse_reply(label, response)
+                if 200 <= response.status < 300:
+                    return response.status, _parse_reply(label, response)
                 error = _refusal_in(label, response)
-                header = response.headers.get("retry-after", "")
-                retry_after = float(header) if header.isdecimal() else 0.0
+                retry_after = float(response.retry_after) if response.retry_after.isdecimal() else 0.0
             if retry >= (self._retries if retries is None else retries) or not _may_pass(error):
                 raise error
             backoff = FIRST_DELAY_SECONDS * 2 ** min(retry, 10) * random.uniform(0.75, 1.25)
@@ -101,19 +99,19 @@ def _may_pass(error: ChatfoldError) -> bool:
     return error.status is None or error.status in TRANSIENT_STATUSES or (error.status == 404 and not error.code)
 
 
-def _parse_reply(label: str, response: httpx.Response) -> Json:
+def _parse_reply(label: str, response: Response) -> Json:
     try:
-        return None if response.status_code == 204 else json.loads(response.content)
+        return None if response.status == 204 else json.loads(response.body)
     except ValueError:
         raise ChatfoldError(f"{label}: the reply is not JSON; is url a chatfold server?") from None
 
 
-def _refusal_in(label: str, response: httpx.Response) -> ChatfoldError:
+def _refusal_in(label: str, response: Response) -> ChatfoldError:
     try:
-        fields = dict(json.loads(response.content))
+        fields = dict(json.loads(response.body))
     except (ValueError, TypeError):
         fields = {}  # A proxy's error page.
-    status, code = response.status_code, fields.get("code")
+    status, code = response.status, fields.get("code")
     is_ours = isinstance(code, str) and (status != 404 or code in NOT_FOUND_CODES)
-    message = f"{label}: {status} {fields.get('message', response.reason_phrase)}"
+    message = f"{label}: {status} {fields.get('message', httpx.codes.get_reason_phrase(status))}"
     return ChatfoldError(message, status, code if is_ours else None)

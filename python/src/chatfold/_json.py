@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import marshal
 from typing import Any, TypeAlias
 
 Json: TypeAlias = Any
@@ -18,14 +17,27 @@ def to_bytes(value: Json) -> bytes:
     return to_text(value).encode("utf-8", "backslashreplace")
 
 
-def freeze(value: Json) -> bytes:
-    """Bytes that are equal just when the JSON texts are, made ten times faster. They never leave the process.
+def is_same(a: Json, b: Json) -> bool:
+    """Whether the two have the same text. `==` would take 1 for 1.0 and True, and ignore the order of keys."""
+    kind = type(a)
+    if a is b or kind is not type(b):
+        return a is b
+    if kind is dict:
+        return list(a) == list(b) and all(map(is_same, a.values(), b.values()))
+    if kind is list:
+        return len(a) == len(b) and all(map(is_same, a, b))
+    return bool(repr(a) == repr(b) if kind is float else a == b)
 
-    `==` would not do: it takes 1 for 1.0 and True, and ignores the order of keys. Later versions of marshal
-    would not either, as they note which objects are shared.
-    """
-    return marshal.dumps(value, 2)
+
+def starts_with(value: Json, start: Json) -> bool:
+    """Whether both are lists, and one is the other with nothing or more at its end."""
+    return type(value) is type(start) is list and len(value) >= len(start) and all(map(is_same, start, value))
 
 
-def thaw(frozen: bytes) -> Json:
-    return marshal.loads(frozen)
+def size_of(value: Json) -> int:
+    """Roughly the bytes of memory that it takes."""
+    if type(value) is dict:
+        return 200 + sum(map(size_of, value.values()))
+    if type(value) is list:
+        return 60 + sum(map(size_of, value))
+    return 60 + (len(value) if type(value) is str else 0)

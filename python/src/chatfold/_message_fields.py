@@ -29,13 +29,12 @@ class MessageFields:
         """Adds to `record` the fields that differ from their defaults."""
         defaults = self._defaults
         for name, value in message.__dict__.items():
-            if name not in defaults:
-                continue  # A cached property.
-            default = defaults[name]
-            if type(value) is not type(default) or value != default:
+            # A name without a default is that of a cached property.
+            default = defaults.get(name, value)
+            if value is not default and (type(value) is not type(default) or value != default):
                 record[name] = value if type(value) is str else encode(value)
-        for name, value in (message.model_extra or {}).items():
-            record[name] = encode(value)
+        if message.__pydantic_extra__:
+            record |= {name: encode(value) for name, value in message.__pydantic_extra__.items()}
         return record
 
     def build(self, given: dict[str, Any]) -> BaseMessage:
@@ -47,8 +46,14 @@ class MessageFields:
         if len(fields) > len(self._defaults):
             extra = {name: fields.pop(name) for name in given if name not in self._defaults}
         message = self._class.__new__(self._class)
-        state = {"__dict__": fields, "__pydantic_fields_set__": set(fields), "__pydantic_extra__": extra}
-        message.__setstate__(state | {"__pydantic_private__": None})
+        message.__setstate__(
+            {
+                "__dict__": fields,
+                "__pydantic_fields_set__": set(fields),
+                "__pydantic_extra__": extra,
+                "__pydantic_private__": None,
+            }
+        )
         return message
 
 

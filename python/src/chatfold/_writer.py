@@ -13,7 +13,7 @@ from langgraph.checkpoint.base import Checkpoint
 
 from ._api import Api, Row
 from ._baselines import Baseline, Baselines, StoredValue, values_in
-from ._changes import blob_for
+from ._changes import change_to
 from ._chat_blobs import chat_blobs
 from ._chat_log import Arriving, ChatLog
 from ._codec import Codec
@@ -52,10 +52,12 @@ class Put:
         self, target: Target, checkpoint: Checkpoint, metadata: Mapping[str, Any], new_channels: Collection[str]
     ) -> None:
         self.target = target
-        self.checkpoint = checkpoint
         self.metadata = metadata
         self.new_channels = new_channels
-        self.values = dict(checkpoint["channel_values"])
+        self.values = {
+            name: value.copy() if type(value) is list else value for name, value in checkpoint["channel_values"].items()
+        }
+        self.checkpoint: Checkpoint = {**checkpoint, "channel_values": self.values}
         self.versions = dict(checkpoint["channel_versions"])
         self.encoded_metadata = target.codec.encode(dict(metadata))
         self.fields = {
@@ -89,6 +91,7 @@ class _State(NamedTuple):
     versions: dict[str, object]
     """Of every channel that lives in blobs, changed or not."""
     values: dict[str, StoredValue]
+    appended: dict[str, int | None]
 
 
 class Writer:
@@ -141,16 +144,19 @@ class Writer:
         group = parent.group if parent else _group_of(checkpoint_id) if is_orphan else 0
 
         state = self._state_changes(workflow, put, None if arrival.stored else parent)
+        edition = str(uuid.uuid4()) if arrival.stored else None
         if arrival.stored:
             group = arrival.stored["current_thread"]
             # The server keeps the first blob of each version, so values that are saved again need a new one.
             for blob in state.blobs:
-                blob["version"] = str(uuid.uuid4())
-        page, shown = self._chat_changes(workflow, put, parent, arrival)
+                blob["version"] = edition
+        page, shown = self._chat_changes(workflow, put, parent, arrival, state)
         chat = chat_blobs(page, put.versions.get(self._chat.channel))
 
         own: Row = {"key": target.key, "blobs": list(state.versions)}
         inline = {name: put.encoded(name) for name in put.values if name not in state.versions}
+        if edition:
+            own["edition"] = edition
         if inline:
             own["inline"] = inline
         if (is_orphan and not target.namespace) or (arrival.stored and own_fields(arrival.stored).get("orphan")):
@@ -173,7 +179,7 @@ class Writer:
             self._api.put_checkpoint(workflow, body, whole.blobs + chat)
 
         self._baselines.delete(workflow, parent_id or "", fence["epoch"])
-        baseline = Baseline(state.versions, shown, fence["epoch"], group)
+        baseline = Baseline(state.versions, shown, fence["epoch"], group, edition)
         self._baselines.set(workflow, checkpoint_id, baseline, state.values)
         if shown and target.pin and target.pin.run:
             target.pin.run.note_stored(checkpoint_id, next_nodes(put.values), shown, page.entries)
@@ -209,7 +215,7 @@ class Writer:
         return _Arrival(latest_id > checkpoint_id, stored)
 
     def _chat_changes(
-        self, workflow: int, put: Put, parent: Baseline | None, arrival: _Arrival
+        self, workflow: int, put: Put, parent: Baseline | None, arrival: _Arrival, state: _State
     ) -> tuple[Page, Shown | None]:
         target, channel = put.target, self._chat.channel
         # Of a copy that comes newest first, only the newest shows a chat until all have come.
@@ -223,6 +229,7 @@ class Writer:
             parent_id=target.checkpoint_id if parent else None,
             shown=parent.shown if parent else None,
             changed=channel in put.captured or not is_inherited,
+            appended=state.appended.get(channel),
             witness=target.pin.run if target.pin else None,
         )
         return self._chat.additions(arriving)
@@ -237,7 +244,7 @@ class Writer:
             if version is not None and put.versions.get(name) == version
             if name not in put.captured and name not in put.new_channels
         ]
-        state = _State([], {}, {})
+        state = _State([], {}, {}, {})
         has_read_back = False
         # As with other savers, a value that is left out stays if its version does.
         for name in blob_channels(dict.fromkeys([*put.values, *unchanged])):
@@ -249,9 +256,9 @@ class Writer:
             if name in versions and name not in earlier and not has_read_back:
                 row = self._api.checkpoint(workflow, parent_id)
                 earlier, has_read_back = values_in(row) if row and not row.get("incomplete") else {}, True
-            value = put.encoded(name)
-            state.values[name] = StoredValue.of(value)
-            blob = blob_for(name, version, earlier.get(name), state.values[name], value)
+            blob, state.values[name], state.appended[name] = change_to(
+                name, version, earlier.get(name), put.encoded(name)
+            )
             if blob:
                 state.blobs.append(blob)
         return state
