@@ -42,8 +42,8 @@ def binary():
 class Server:
     """`chatfold serve` on a free port and a scratch SQLite file."""
 
-    def __init__(self, *flags):
-        self.token = str(uuid.uuid4())
+    def __init__(self, *flags, token=None):
+        self.token = token or str(uuid.uuid4())
         self._directory = tempfile.TemporaryDirectory(prefix="chatfold-test-")
         self._process = subprocess.Popen(
             [binary(), "serve", "--listen", "127.0.0.1:0", "--database", "chatfold.db", *flags],

@@ -5,7 +5,7 @@ import random
 
 import pytest
 from langchain.agents.middleware import HumanInTheLoopMiddleware
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, RemoveMessage
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
@@ -108,6 +108,16 @@ def test_retry_edit_regenerate_and_going_on_with_an_earlier_attempt(server, dura
 
     panel.do("send", text="More", **{"from": first_leaf})
     assert panel.shows() == ["Look\n[image]\n[file]", "one", "More", "five"]
+
+
+def test_a_message_whose_attachments_the_state_never_held_cannot_be_sent_again(server):
+    def forget(state):
+        return {"messages": [RemoveMessage(state["messages"][0].id), AIMessage("seen")]}
+
+    panel = Panel(server)
+    panel.graph, panel.options = line_graph(panel.saver, forget), {"durability": "exit"}
+    panel.do("send", text="Look", attachments=[{"name": "a.png", "mime_type": "image/png", "data": "AAAA"}])
+    assert refusal(panel.post, "retry", **panel.target(0)) == 410
 
 
 def test_an_action_that_is_posted_again_is_done_once(server):

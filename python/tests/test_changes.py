@@ -118,6 +118,28 @@ def test_each_message_is_sent_once_by_a_new_saver_too_and_while_someone_polls(se
     assert [(kind, len(items)) for kind, items in wire.blobs("ui_chat_log")] == [("delta", 1)] * 6
 
 
+def test_a_turn_reads_values_back_only_if_another_saver_has_changed_them(server):
+    wire, thread = Wire(), new_thread()
+    saver, other = server.saver(wire), server.saver()
+
+    def turn(text):
+        """The messages, and how often their values were downloaded."""
+        wire.requests.clear()
+        said = texts(line_graph(saver).invoke(say(text), thread))
+        reads = [one for one in wire.requests if one.method == "GET" and "channels" not in one.url.params]
+        return said, len(reads)
+
+    line_graph(saver).invoke(say("a"), thread)["messages"][0].additional_kwargs["changed"] = "in the caller's hands"
+    assert turn("b") == (["a", "re a", "b", "re b"], 0)
+    assert saver.get(thread) == other.get(thread)
+    saved = other.get_tuple(thread)
+    del saved.checkpoint["channel_values"]["messages"][:2]
+    other.put(saved.parent_config, saved.checkpoint, saved.metadata, {})
+    assert turn("c") == (["b", "re b", "c", "re c"], 1)
+    line_graph(other).invoke(say("d"), thread)
+    assert turn("e")[0][4:] == ["d", "re d", "e", "re e"]
+
+
 def test_a_message_that_a_node_changes_in_place_is_stored_changed(server):
     def censor(state):
         state["messages"][0].content = "censored"

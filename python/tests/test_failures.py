@@ -34,7 +34,16 @@ def lose_reply(forward):
 def test_turns_are_stored_once_when_every_request_first_fails(server, monkeypatch, fail):
     monkeypatch.setattr(_http, "FIRST_DELAY_SECONDS", 0.001)
     wire, thread = Wire(), new_thread()
-    wire.intercept = lambda request, forward: forward() if wire.requests.count(request) > 1 else fail(forward)
+    failed = set()
+
+    def fail_first(request, forward):
+        key = (request.method, request.url, request.content)
+        if key in failed:
+            return forward()
+        failed.add(key)
+        return fail(forward)
+
+    wire.intercept = fail_first
     saver = Twin(server, wire=wire)
     for text in "ab":
         line_graph(saver).invoke(say(text), thread)
@@ -91,6 +100,16 @@ def test_a_wrong_option_is_refused_by_name(server, option):
     with pytest.raises(ValueError, match=f"chatfold: {next(iter(option))} must be") as raised:
         server.saver(**option)
     assert "sec" not in str(raised.value)
+
+
+def test_a_connection_that_the_server_closed_costs_no_retry():
+    with Server() as first:
+        saver = first.saver(retries=0)
+        assert saver.get_tuple(new_thread()) is None
+    with Server("--listen", first.url.removeprefix("http://"), token=first.token):
+        assert saver.get_tuple(new_thread()) is None
+    with pytest.raises(ChatfoldError, match="no answer from"):
+        saver.get_tuple(new_thread())
 
 
 def test_a_saver_does_not_print_its_token(server):

@@ -213,7 +213,7 @@ def test_the_chat_of_a_delta_channel_comes_from_its_writes(server):
 
 
 def test_threads_and_event_loops_share_a_saver(server):
-    graph = line_graph(server.saver(http_client=None))
+    graph = line_graph(server.saver())
 
     def converse(_):
         thread = new_thread()

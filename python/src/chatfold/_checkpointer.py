@@ -184,7 +184,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         return await asyncio.wrap_future(self._workers.submit(contextvars.copy_context().run, call))
 
     def _read_latest(self, workflow: int, namespace: str) -> Row | None:
-        """Most turns go on from a checkpoint that this saver wrote. Its header then proves the values in memory good."""
+        """Most turns go on from a checkpoint that this saver wrote. Its header shows if memory has its values."""
         if namespace or not self._baselines.may_hold_latest(workflow):
             return self._api.latest_checkpoint(workflow, namespace)
         header = self._api.latest_header(workflow)

@@ -69,8 +69,14 @@ class Codec:
             return [self.decode(item) for item in stored]
         if kind is not dict:
             return stored
-        members = {key: member if type(member) is str else self.decode(member) for key, member in stored.items()}
-        return self._build(members.pop(KIND), members) if KIND in members else members
+        members = stored.copy()
+        for key, member in stored.items():
+            if type(member) is not str:
+                members[key] = self.decode(member)
+        name = members.pop(KIND, None)
+        if name in FIELDS_BY_NAME:
+            return FIELDS_BY_NAME[name].build(members)
+        return members if name is None else self._build(name, members)
 
     def _record_of(self, value: Any) -> Json:
         kind = type(value)
@@ -96,8 +102,6 @@ class Codec:
             return _opaque(encoding, data)
 
     def _build(self, kind: str, members: dict[str, Any]) -> Any:
-        if kind in FIELDS_BY_NAME:
-            return FIELDS_BY_NAME[kind].build(members)
         value = members.get("value", "")
         if kind in _SEQUENCES:
             return _SEQUENCES[kind](value)

@@ -90,7 +90,7 @@ class Handler:
             return None
         run_id = f"{action.id}~{uuid.uuid4().hex[:8]}" if is_repeat else action.id
         try:
-            plan = Planner(self.conversation, self.runs.api, thread.workflow, last_run).plan(action)
+            plan = Planner(self.conversation, self.runs.api, thread, last_run).plan(action)
         except ChatfoldError as error:
             if error.status == 409 and self._was_done(thread.workflow, run_id):
                 return None

@@ -17,15 +17,15 @@ from langgraph.types import Command
 from .._api import Api, Row
 from .._error import ChatfoldError
 from .._header import stored_values
+from .._reader import config_of
 from .._transcript.attachments import attached_text_in
 from .._transcript.blocks import content_blocks
 from .._transcript.guardrails import is_preparation
-from .._transcript.message import message_type_of
 from .._transcript.parts import text_in
 from .._transcript.shown import place
 from .._transcript.steps import next_nodes
 from .actions import Action, user_message
-from .active_run import ActiveRun
+from .active_run import ActiveRun, Thread
 from .closing import Conversation
 from .interrupts import BREAKPOINT, resume_value
 
@@ -59,7 +59,7 @@ def out_of_date() -> ChatfoldError:
 class Planner:
     conversation: Conversation
     api: Api
-    workflow: int
+    thread: Thread
     last_run: Row
     """Empty if there has been none."""
 
@@ -71,7 +71,7 @@ class Planner:
 
     def _send(self, action: Action) -> Plan:
         if action.leaf:
-            leaf = self.api.header(self.workflow, action.leaf)
+            leaf = self.api.header(self.thread.workflow, action.leaf)
             if not leaf or leaf["checkpoint_ns"]:
                 raise _not_in_chat()
         elif self._still_waits():
@@ -103,7 +103,7 @@ class Planner:
     def _resume(self, action: Action) -> Plan:
         if self.last_run.get("id") != action.run or self.last_run["state"] not in ("failed", "lost"):
             raise out_of_date()
-        has_begun = self.api.latest_header(self.workflow) is not None
+        has_begun = self.api.latest_header(self.thread.workflow) is not None
         return lambda _: Invocation() if has_begun else None
 
     def _again(self, action: Action) -> Plan:
@@ -117,8 +117,13 @@ class Planner:
             if checkpoint_id:
                 return lambda _: Invocation(checkpoint_id=checkpoint_id)
 
+        has_files = any(part["type"] == "attachment" for part in asked.get("chatfold", {}).get("parts", ()))
+        if has_files and not self._message_of(asked):
+            raise ChatfoldError("The agent no longer has this message's attachments. Send them in a new message.", 410)
+
         def plan(run: ActiveRun) -> Invocation:
-            original = self._message_of(asked, run)
+            # Read under the lease, so that a redaction from here on ends the run.
+            original = self._message_of(asked) or HumanMessage(asked["content"])
             message = HumanMessage(
                 _with_text(original, action.text) if action.type == "edit" else original.content,
                 id=message_id_of(action.id),
@@ -138,7 +143,7 @@ class Planner:
         due_at: dict[str, list[str]] = {}
         checkpoint_id = answer.get("parent_ts")
         while checkpoint_id and asked["thread_ts"] not in due_at:
-            row = self.api.header(self.workflow, checkpoint_id)
+            row = self.api.header(self.thread.workflow, checkpoint_id)
             if not row:
                 return None
             due_at[checkpoint_id] = next_nodes(stored_values(row))
@@ -149,7 +154,7 @@ class Planner:
 
     def _user_entry_at(self, action: Action) -> tuple[Row, Row | None]:
         """The user's entry that is the target. Or else the last one before it, and the entry that follows that."""
-        entries = self.api.messages(self.workflow, action.thread_ts)
+        entries = self.api.messages(self.thread.workflow, action.thread_ts)
         while entries and entries[-1].get("message_id") != action.message_id:
             entries.pop()
         if not entries:
@@ -161,14 +166,11 @@ class Planner:
             following = entry
         raise ChatfoldError("No message of yours comes before this one.", 400)
 
-    def _message_of(self, entry: Row, run: ActiveRun) -> BaseMessage:
+    def _message_of(self, entry: Row) -> BaseMessage | None:
         """From the state, which has its attachments as they were sent. A summary may have taken it."""
-        saved = self.conversation.saver.get_tuple(run.own_config(entry["thread_ts"]))
+        saved = self.conversation.saver.get_tuple(config_of(self.thread.id, "", entry["thread_ts"]))
         placed, _ = place(self.conversation.messages_at(saved), {})
-        found = (
-            one.message for one in placed if one.id == entry["message_id"] and message_type_of(one.message) == "user"
-        )
-        return next(found, HumanMessage(entry["content"]))
+        return next((one.message for one in placed if one.id == entry["message_id"]), None)
 
     def _close_turn(self, run: ActiveRun, checkpoint_id: str | None) -> str | None:
         saved = self.conversation.saver.get_tuple(run.own_config(checkpoint_id))
@@ -178,7 +180,7 @@ class Planner:
         """The application may have gone on with the thread outside any run."""
         if self.last_run.get("state") != "waiting":
             return False
-        latest = self.api.latest_header(self.workflow)
+        latest = self.api.latest_header(self.thread.workflow)
         return latest is not None and latest["thread_ts"] == self.last_run["thread_ts"]
 
 
