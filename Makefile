@@ -5,7 +5,7 @@ GOLANGCI_LINT := v2.15.0
 LINTER := .cache/golangci-lint-$(GOLANGCI_LINT)
 BUILT := host/fold.wasm server/internal/assets/fold.wasm.br server/internal/assets/static
 
-.PHONY: all module bundle tools test lint fresh bench
+.PHONY: all module bundle tools test race lint fresh dist bench
 
 # Rebuilds the committed module and web bundle.
 all: module bundle
@@ -31,6 +31,16 @@ test: tools
 	scripts/with-postgres sh -c 'go test ./... && cd web && npm test'
 	cd python && ../scripts/with-python python -m pytest -q
 	scripts/install-test-tools --report
+
+# The packages in which goroutines share state, and the tests that drive them through a whole server.
+RACE_PACKAGES := budget chats drafts feed ingest lists live runs
+RACE_SCENARIOS := Socket|Subscri|Draft|Run|Whole|Redact|List
+race:
+	scripts/with-postgres sh -c "go test -race $(addprefix ./server/internal/,$(RACE_PACKAGES)) && \
+		go test -race ./server/internal/e2e -run '$(RACE_SCENARIOS)'"
+
+dist:
+	scripts/with-python scripts/dist
 
 lint: $(LINTER)/golangci-lint web/node_modules
 	$(LINTER)/golangci-lint run

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,6 +67,9 @@ func run(p *process, args []string) int {
 	return 1
 }
 
+// releaseVersion is set by the linker, in the binaries of make dist.
+var releaseVersion string
+
 type versionCommand struct{}
 
 func (versionCommand) Run(p *process) error {
@@ -73,6 +77,6 @@ func (versionCommand) Run(p *process) error {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		version = info.Main.Version
 	}
-	_, err := fmt.Fprintf(p.stdout, "chatfold %s, fold version %d, %s\n", version, fold.Version, runtime.Version())
+	_, err := fmt.Fprintf(p.stdout, "chatfold %s, fold version %d, %s\n", cmp.Or(releaseVersion, version), fold.Version, runtime.Version())
 	return err
 }

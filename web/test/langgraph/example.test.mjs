@@ -1,33 +1,18 @@
 // The examples as a newcomer runs them, with the panel, in Chromium; JavaScript's on the built package. There are two
 // of each, on nodes of their own; without PostgreSQL they share one.
-import { execFile, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { existsSync } from "node:fs";
-import { cp, mkdtemp, rm, symlink } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { promisify } from "node:util";
 import pg from "pg";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { newPage } from "../panel/stage.mjs";
+import { buildCopy, languages, python } from "../support/examples.mjs";
 import { launchBrowser, repository, skipBrowser, startServer } from "../support/index.mjs";
 import "./no-tracing.mjs";
 
 const cluster = process.env.CHATFOLD_TEST_POSTGRES;
-/** scripts/with-python makes it. */
-const python = process.env.CHATFOLD_TEST_PYTHON ?? join(repository, ".cache/python/bin/python");
-
-/** A copy, because other tests rebuild dist/ meanwhile. */
-async function buildCopy() {
-  const web = await mkdtemp(join(tmpdir(), "chatfold-example-"));
-  for (const name of ["src", "example", "build.mjs", "package.json", "tsconfig.json"]) {
-    await cp(join(repository, "web", name), join(web, name), { recursive: true });
-  }
-  await symlink(join(repository, "web/node_modules"), join(web, "node_modules"));
-  await promisify(execFile)(process.execPath, ["build.mjs", "--package"], { cwd: web });
-  return web;
-}
 
 async function startNodes(args) {
   if (!cluster) return Array(2).fill(await startServer({ args }));
@@ -50,8 +35,6 @@ async function startExample(web, node) {
   for await (const line of createInterface(child.stdout)) return { child, origin: line.match(/http:\S+/)[0] };
   throw new Error("the example exited");
 }
-
-const languages = existsSync(python) ? ["JavaScript", "Python"] : ["JavaScript"];
 
 describe.skipIf(skipBrowser()).each(languages)("the %s example", (language) => {
   let web, browser;
