@@ -10,7 +10,7 @@ import pytest
 
 from support import REPOSITORY
 
-PAGES = ["docs/langgraph.md"]
+PAGES = ["README.md", "docs/langgraph.md"]
 
 
 @pytest.fixture(scope="module")
