@@ -14,6 +14,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/shared"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/testbed"
 	"github.com/chatfold/chatfold/server/internal/workload"
@@ -36,6 +37,7 @@ func wantNowhere(t *testing.T, database, text string) {
 	if store.IsPostgres(database) {
 		tables = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
 	}
+	const recipeHead = 10
 	decoder, err := zstd.NewReader(nil)
 	testbed.Must(t, err)
 	defer decoder.Close()
@@ -59,7 +61,9 @@ func wantNowhere(t *testing.T, database, text string) {
 	for _, table := range cells(tables) {
 		for _, cell := range cells("SELECT * FROM " + string(table)) {
 			plain, _ := decoder.DecodeAll(cell, nil) // most are no frame
-			if bytes.Contains(cell, []byte(text)) || bytes.Contains(plain, []byte(text)) {
+			header, _ := shared.Lengthen(cell)
+			recipe, _ := shared.Lengthen(cell[min(len(cell), recipeHead):])
+			if strings.Contains(string(cell)+string(plain)+header+recipe, text) {
 				t.Errorf("%s still holds the text", table)
 			}
 		}
@@ -197,7 +201,7 @@ func TestTheSQLiteFileHoldsNothingOfADeletedChat(t *testing.T) {
 	stays, goes := server.Create(), server.CreateWith(`{"goal":"GONE goal","title":"GONE title"}`)
 	for step := 1; step <= 200; step++ {
 		for word, w := range map[string]testbed.Workflow{"GONE": goes, "KEPT": stays} {
-			var words []string // short ones, which stand in the file as they are
+			var words []string // short ones, which stand in their rows
 			for range 1 + random.IntN(12) {
 				words = append(words, fmt.Sprintf(`"%s %x"`, word, random.Uint64()))
 			}

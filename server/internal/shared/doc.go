@@ -54,7 +54,7 @@ func appendSized(data []byte, text string) []byte {
 	return append(binary.AppendUvarint(data, uint64(len(text))), text...)
 }
 
-// A recipe is its format, its spelling, a seal, and then a piece.
+// A recipe is its format, its spelling, a seal, and then, through Shorten, a zero and a piece.
 const (
 	format     = 2
 	sealSize   = 8

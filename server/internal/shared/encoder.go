@@ -3,6 +3,7 @@ package shared
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 )
 
 // Encoder turns outlines into recipes, and the pieces that the catalog lacks into packs. Its results hold only
@@ -27,7 +28,7 @@ func NewEncoder(catalog *Catalog) *Encoder {
 func (e *Encoder) Recipe(outline *Outline, owner string) []byte {
 	e.Prepare(outline, math.MaxInt)
 	sealed := seal(owner, outline.spelled, outline.root.hash)
-	return e.appendPiece(append([]byte{format, byte(outline.spelled)}, sealed[:]...), outline.text, outline.root)
+	return slices.Concat([]byte{format, byte(outline.spelled)}, sealed[:], Shorten(e.appendPiece([]byte{0}, outline.text, outline.root)))
 }
 
 // Prepare adds a text's pieces until the encoder has added about limit bytes, and reports whether it got to the

@@ -2,6 +2,7 @@ package shared
 
 import (
 	"maps"
+	"math"
 	"slices"
 )
 
@@ -29,9 +30,22 @@ type Recipe struct {
 	Owner string
 }
 
+// rootOf returns the piece in a recipe.
+func rootOf(recipe []byte) (encoded string, err error) {
+	if len(recipe) <= recipeHead || !IsRecipe(recipe) {
+		return "", ErrDamaged
+	}
+	text, err := Lengthen(recipe[recipeHead:])
+	if err != nil || text == "" {
+		return "", ErrDamaged
+	}
+	return text[1:], nil
+}
+
 // SizeOf is about the length of a recipe's text, before anything is checked.
 func SizeOf(recipe []byte) (size int) {
-	in := input{rest: string(recipe[min(recipeHead, len(recipe)):])}
+	encoded, _ := rootOf(recipe)
+	in := input{rest: encoded}
 	for size = len(in.sized()); in.rest != ""; size += len(in.sized()) {
 		_, _ = in.signed(), in.number()
 		size += int(min(in.number(), 1<<32))
@@ -62,12 +76,12 @@ func (r *Reader) Read(recipes []Recipe, fetch Fetch) ([]Text, error) {
 	roots := make([]piece, len(recipes))
 	var unlinked []*part
 	for i, recipe := range recipes {
-		if len(recipe.Data) < recipeHead || !IsRecipe(recipe.Data) {
-			return nil, ErrDamaged
+		encoded, err := rootOf(recipe.Data)
+		if err != nil {
+			return nil, err
 		}
-		roots[i] = piece{at: address{pack: 1<<63 - 1}, encoded: string(recipe.Data[recipeHead:])}
+		roots[i] = piece{at: address{pack: math.MaxInt64}, encoded: encoded}
 		texts[i] = Text{root: &roots[i], spelled: spelling(recipe.Data[1])}
-		var err error
 		if unlinked, err = roots[i].parse(unlinked); err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 
 	"github.com/chatfold/chatfold/server/internal/budget"
+	"github.com/chatfold/chatfold/server/internal/shared"
 )
 
 // Header is a checkpoint without its channels' values.
@@ -34,13 +35,16 @@ func keysText(names []string) []byte { return []byte(keys(names)) }
 func collectHeaders(ctx context.Context, headers *[]Header) func(*sql.Rows) error {
 	return func(rows *sql.Rows) error {
 		var h Header
-		var names sql.RawBytes
-		err := rows.Scan(&h.ID, &h.ThreadTS, &h.ParentTS, &h.Namespace, &h.Group, &names, &h.Metadata, &h.Checkpoint)
+		var names, checkpoint sql.RawBytes
+		err := rows.Scan(&h.ID, &h.ThreadTS, &h.ParentTS, &h.Namespace, &h.Group, &names, &h.Metadata, &checkpoint)
 		if err == nil {
 			err = json.Unmarshal(names, &h.ChannelKeys)
 		}
 		if err != nil {
 			return unavailable(err)
+		}
+		if h.Checkpoint, err = shared.Lengthen(checkpoint); err != nil {
+			return err
 		}
 		*headers = append(*headers, h)
 		return budget.From(ctx).Take(len(h.Metadata) + len(h.Checkpoint))

@@ -176,9 +176,14 @@ func (r *redaction) readOn(ctx context.Context, tx *sql.Tx) error {
 
 func (r *redaction) readHeaders(ctx context.Context, tx *sql.Tx, until progress) error {
 	return r.store.readIn(ctx, tx, bulkTimeout, func(rows *sql.Rows) error {
-		var threadTS, metadata, checkpoint string
-		if err := rows.Scan(&threadTS, &metadata, &checkpoint); err != nil {
+		var threadTS, metadata string
+		var stored sql.RawBytes
+		if err := rows.Scan(&threadTS, &metadata, &stored); err != nil {
 			return unavailable(err)
+		}
+		checkpoint, err := shared.Lengthen(stored)
+		if err != nil {
+			return err
 		}
 		metadata, inMetadata := r.redactor.JSON(metadata)
 		checkpoint, inCheckpoint := r.redactor.JSON(checkpoint)
