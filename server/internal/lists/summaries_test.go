@@ -100,7 +100,7 @@ func TestARowAlwaysAgreesWithTheFoldedChat(t *testing.T) {
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		server := testbed.Start(t, database, testbed.Scratch)
 		var checks, withoutFolding int
-		for seed := range uint64(10) {
+		for _, seed := range []uint64{0, 1, 2, 3, 4, 5, 6, 7, 55, 120} { // the last two add a status to an older current_thread
 			w := &randomWriter{Rand: rand.New(rand.NewPCG(seed, 0)), Workflow: server.Create(), parents: map[string]string{}}
 			for step := 0; step < 25 && !t.Failed(); step++ {
 				w.write(step)
@@ -116,7 +116,7 @@ func TestARowAlwaysAgreesWithTheFoldedChat(t *testing.T) {
 				at := fmt.Sprintf("seed %d, step %d: ", seed, step)
 				want(t, at+"last_message", row.Get("last_message"), cmp.Or(messages.Get("@reverse.0").Raw, "null"))
 				want(t, at+"title", row.Get("title"), cmp.Or(messages.Get(`#(message_type=="user")#|#(content!="").content`).Raw, "null"))
-				want(t, at+"status", row.Get("status"), cmp.Or(w.Get("/checkpoints?per_page=1&checkpoint_ns=").Get("0.checkpoint.channel_values.status").Raw, "null"))
+				want(t, at+"status", row.Get("status"), cmp.Or(w.Get("/checkpoints?per_page=1&checkpoint_ns=&channels=status").Get("0.checkpoint.channel_values.status").Raw, "null"))
 			}
 		}
 		if !t.Failed() && (withoutFolding < checks/5 || withoutFolding > checks*4/5) {

@@ -98,7 +98,8 @@ func (s *Store) updateSummary(ctx context.Context, tx *sql.Tx, id, revision, che
 		err = s.query(ctx, tx, into(&updated, &lastHidden), advanceSummary,
 			id, revision, s.summaryRules, u.header.ParentTS, u.header.ThreadTS, a.WritesChat,
 			a.LastMessage != "", []byte(a.LastMessage), a.Preview, a.HidesLast, a.FirstWords, summary.Searchable(a.FirstWords),
-			a.KeepsStatus, []byte(a.Status), a.NeedsNoChat, []byte(summary.Empty.LastMessage), a.NeedsFirstWords, a.NeedsUnforked)
+			a.KeepsStatus, []byte(a.Status), a.NeedsNoChat, []byte(summary.Empty.LastMessage), a.NeedsFirstWords, a.NeedsUnforked,
+			u.header.Group)
 		if updated || err != nil {
 			break
 		}
@@ -116,6 +117,8 @@ var advanceSummary = `
 		searchable_words = CASE WHEN first_words = '' THEN $12 ELSE searchable_words END,
 		status = CASE WHEN $13 THEN status ELSE $14 END
 	WHERE workflow_id = $1 AND revision + 1 = $2 AND rules = $3 AND latest = $4 AND NOT ` + hasChild("$5") + `
-		AND (NOT $13 OR length(status) > 0) AND (NOT $15 OR last_message = $16) AND (NOT $17 OR first_words <> '')
+		AND (NOT $13 OR length(status) > 0 AND NOT EXISTS (
+			SELECT 1 FROM chatfold_checkpoints WHERE workflow_id = $1 AND thread_ts = $4 AND current_thread <> $19))
+		AND (NOT $15 OR last_message = $16) AND (NOT $17 OR first_words <> '')
 		AND (NOT $18 OR unforked)
 	RETURNING true, last_hidden`

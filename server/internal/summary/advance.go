@@ -35,7 +35,7 @@ type Advance struct {
 	HidesLast bool
 
 	// What the advance takes for granted, and its caller must check against the summary.
-	KeepsStatus     bool // the status stays, so it must not be empty
+	KeepsStatus     bool // the status stays, so it must not be empty, and the parent must have the same current_thread
 	NeedsNoChat     bool // a snapshot adds all of its entries only to a chat that has none
 	NeedsFirstWords bool // a snapshot that was not read may have brought them, unless the summary has them
 	NeedsUnforked   bool // LastMessage is a user's, and says that it has no alternatives

@@ -2,7 +2,7 @@ import { html, nothing, type TemplateResult } from "lit";
 import { keyed } from "lit/directives/keyed.js";
 import { LogOut, Menu, MessagesSquare } from "lucide";
 import { claimsOf } from "../client/credentials.ts";
-import type { ChatState, ListState } from "../client/index.ts";
+import type { Action, ChatState, ListAction, ListState } from "../client/index.ts";
 import { icon } from "../panel/icon.ts";
 import { oneLine } from "../panel/values.ts";
 import { getWorkflow, type Named, postToDemoAgent, serverUrl } from "./api.ts";
@@ -25,7 +25,7 @@ export class Workspace {
   /** A reader token cannot list, but it names its chats. Undefined for any other token. */
   readonly #readerChats: readonly string[] | undefined;
   /** Set if the token may talk to the demo's agent. */
-  readonly #action: ((action: unknown) => Promise<Response>) | undefined;
+  readonly #action: ((action: Action | ListAction) => Promise<Response>) | undefined;
   /** By id. It outlasts a search that hides the open chat's row. */
   readonly #names = new Map<string, Named>();
   #list: ListState | undefined;
@@ -40,7 +40,7 @@ export class Workspace {
     this.#listener = listener;
     const { workflows, owner } = claimsOf(token);
     if (Array.isArray(workflows) && workflows.length > 0 && !owner) this.#readerChats = workflows.map(String);
-    if (isDemo && !workflows && !owner) this.#action = (action) => postToDemoAgent(token, action);
+    if (isDemo && !workflows && !owner) this.#action = (action) => this.#post(action);
     this.followAddress();
   }
 
@@ -123,6 +123,15 @@ export class Workspace {
     else if (this.#live?.error) this.#tryAgain();
     this.followAddress();
     this.#listener.changed();
+  }
+
+  async #post(action: Action | ListAction): Promise<Response> {
+    const response = await postToDemoAgent(this.#token, action);
+    if (response.ok && action.type === "delete" && String(action.workflow) === this.#openId) {
+      const next = this.#list?.chats.find(({ id }) => id !== action.workflow);
+      if (next) this.#open(String(next.id));
+    }
+    return response;
   }
 
   #tryAgain(): void {
