@@ -167,8 +167,10 @@ func (s *Store) DeleteOwned(ctx context.Context, owner string) error {
 	const some = "SELECT id FROM chatfold_workflows WHERE owner = $1 LIMIT 10"
 	for {
 		var left int64
-		if err := s.read(ctx, quickTimeout, into(&left), some, owner); err != nil || left == 0 {
+		if err := s.read(ctx, quickTimeout, into(&left), some, owner); err != nil {
 			return err
+		} else if left == 0 {
+			return s.FinishDeletes(ctx) // an interrupted call may have left the rows of its last workflows
 		}
 		if _, err := s.deleteWhere(ctx, "owner = $1 AND id IN ("+some+")", owner); err != nil {
 			return err
