@@ -1,10 +1,12 @@
 """Drafts, Stop, failures and what a run knows beyond its checkpoints."""
 
 import asyncio
+import sys
 import threading
 
 import httpx
 import pytest
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, RemoveMessage
 from langgraph.graph import MessagesState
 
@@ -131,6 +133,34 @@ def test_arun_and_ahandle_stream_and_a_stop_cancels_what_they_await(server):
 
     assert asyncio.run(story()) == "stopped"
     assert panel.shows() == ["a", "First", "b", "Second"]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="async LangGraph passes no config to an agent's model")
+def test_an_async_agent_streams_waits_for_approval_and_is_stopped_in_a_tool(server, gate):
+    async def hang() -> str:
+        """Never returns."""
+        await asyncio.sleep(PATIENCE)
+
+    panel = Panel(
+        server, ["May I?", gate, call("hang")], tools=[hang], middleware=[HumanInTheLoopMiddleware({"hang": True})]
+    )
+
+    async def post(action, drafts):
+        accepted = await panel.saver.ahandle(panel.graph, id_of(panel.thread), action | {"id": action["type"]})
+        await asyncio.to_thread(eventually, panel.drafts, drafts)
+        return accepted.done
+
+    async def story():
+        done = await post({"type": "send", "text": "Go"}, [("text", "May I?")])
+        gate.set()
+        assert (await done).state == "waiting"
+        answers = {panel.run()["interrupts"][0]["id"]: {"decisions": [{"type": "approve"}]}}
+        done = await post({"type": "answer", "run": "send", "answers": answers}, [("tool", "hang")])
+        panel.stop()
+        assert (await done).state == "stopped"
+
+    asyncio.run(story())
+    assert [entry["status"] for entry in panel.chat()] == ["success", "success", "cancelled"]
 
 
 def test_a_task_that_its_application_cancels_frees_the_thread(server):
