@@ -49,12 +49,12 @@ describe.skipIf(skipBrowser())("accessibility", () => {
     await page.locator("chatfold-panel").evaluate((panel) => panel.toggleAttribute("composer"));
     await page.locator("article summary").click();
     await button(page, "Search").click();
-    await page.getByRole("searchbox").fill("wide");
+    await page.getByRole("searchbox", { name: "Search this chat" }).fill("wide");
     await page.getByText("620 of 620").waitFor();
     await page.locator(".hljs-keyword").waitFor();
     expect(await findings(page)).toEqual([]);
     const overflows = (elements) => elements.map((each) => each.scrollWidth - each.clientWidth);
-    expect(await page.locator("html, .scroller").evaluateAll(overflows)).toEqual([0, 0]);
+    expect(await page.locator("html, .scroller").evaluateAll(overflows)).toEqual([0, 0, 0]);
   });
 
   test("axe finds nothing in the token prompt", async () => {
