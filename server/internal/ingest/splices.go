@@ -36,23 +36,14 @@ func (w *Writer) joinSplices(ctx context.Context, workflow int64, c *Checkpoint)
 
 func (w *Writer) joinSplice(ctx context.Context, workflow int64, c *Checkpoint, parent []store.Header, i int) error {
 	up, blob, v := &c.uploads[i], &c.blobs[i], w.validator
-	chat, err := w.chats.Open(ctx, workflow)
-	if err != nil {
-		return err
+	base := ""
+	if splice.NeedsBase(up.parts) {
+		var err error
+		if base, err = w.baseOf(ctx, workflow, c, parent, blob.Channel); err != nil {
+			return err
+		}
 	}
-	if c.expected.Epoch == nil {
-		c.expected.Epoch = new(chat.Head.Epoch) // or it could copy text from before a redaction to after it
-	} else if *c.expected.Epoch != chat.Head.Epoch {
-		return store.ErrRedacted
-	}
-	base, err := valuesOf(ctx, chat, parent, []string{blob.Channel})
-	if err != nil {
-		return err
-	}
-	if len(parent) > 0 && chat.StateIsIncomplete(store.Header{ThreadTS: parent[0].ThreadTS, ChannelKeys: []string{blob.Channel}}) {
-		clear(base) // it is not the value that the writer means
-	}
-	text, err := splice.Join(up.parts, base[blob.Channel], v.limits.Inflated, budget.From(ctx).Take)
+	text, err := splice.Join(up.parts, base, v.limits.Inflated, budget.From(ctx).Take)
 	if err != nil {
 		return v.spliceFault(up.field, err)
 	}
@@ -67,6 +58,24 @@ func (w *Writer) joinSplice(ctx context.Context, workflow int64, c *Checkpoint, 
 	}
 	*blob, up.parts = blob.WithText(cleaned), ""
 	return cmp.Or(checkItems(up.field, blob), v.checkTotal(c))
+}
+
+// baseOf returns a channel's value at the parent, or "" if that is not known for sure.
+func (w *Writer) baseOf(ctx context.Context, workflow int64, c *Checkpoint, parent []store.Header, channel string) (string, error) {
+	chat, err := w.chats.Open(ctx, workflow)
+	if err != nil {
+		return "", err
+	}
+	if c.expected.Epoch == nil {
+		c.expected.Epoch = new(chat.Head.Epoch) // or it could copy text from before a redaction to after it
+	} else if *c.expected.Epoch != chat.Head.Epoch {
+		return "", store.ErrRedacted
+	}
+	if len(parent) == 0 || chat.StateIsIncomplete(store.Header{ThreadTS: parent[0].ThreadTS, ChannelKeys: []string{channel}}) {
+		return "", nil
+	}
+	values, err := valuesOf(ctx, chat, parent, []string{channel})
+	return values[channel], err
 }
 
 func (v *Validator) spliceFault(field string, err error) error {

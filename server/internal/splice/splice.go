@@ -41,6 +41,16 @@ func Join(splice, base string, limit int, reserve func(bytes int) error) (string
 	return j.out.String(), err
 }
 
+// NeedsBase is false for a splice of literal text alone.
+func NeedsBase(splice string) bool {
+	for _, part := range rawjson.Items(splice) {
+		if !rawjson.IsString(part) {
+			return true
+		}
+	}
+	return false
+}
+
 type joiner struct {
 	root        *value
 	out         *strings.Builder
