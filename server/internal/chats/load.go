@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/internal/inflate"
@@ -17,31 +18,59 @@ import (
 // Nothing was cached, and the metadata is forgotten: open the chat anew and try once more.
 var ErrMissingBlob = errors.New("missing blob")
 
-// Load calls each for some distinct blobs of the chat, in their order. It loads them in batches, and holds no
-// connection during a call. The budget counts what it loads until it returns, but not the texts that each
+// Load calls each for some distinct blobs of the chat, in their order. It loads them in batches, each while the one
+// before is in use, and holds no connection for a call. The budget counts what it loads until it returns, but not the texts that each
 // makes of that. Content stays valid for as long as it is kept.
 func (c *Chat) Load(ctx context.Context, blobs []*fold.Blob, each func(blob *fold.Blob, content *store.Blob) error) error {
 	loader := c.service.options.Store.Loader(ctx, c.ID)
 	defer loader.Close()
-	for len(blobs) > 0 {
-		length := store.BatchLength(blobs, func(blob *fold.Blob) (int, int) { return blob.StoredSize, blob.InflatedSize })
-		if err := c.loadBatch(ctx, loader, blobs[:length], each); err != nil {
-			return err
+	var ahead sync.WaitGroup
+	current, next := c.loadBatch(ctx, loader, blobs), batch{}
+	defer func() {
+		ahead.Wait()
+		budget.From(ctx).Give(current.taken + next.taken)
+	}()
+	for len(blobs) > 0 && current.err == nil {
+		blobs = blobs[len(current.blobs):]
+		if len(blobs) > 0 {
+			ahead.Go(func() { next = c.loadBatch(ctx, loader, blobs) }) // decompressing takes as long as folding
 		}
-		blobs = blobs[length:]
+		for i, blob := range current.blobs {
+			if err := each(blob, current.contents[i]); err != nil {
+				return fmt.Errorf("workflow %d: %w", c.ID, err)
+			}
+		}
+		ahead.Wait()
+		budget.From(ctx).Give(current.taken)
+		current, next = next, batch{}
 	}
-	return nil
+	return current.err
 }
 
-func (c *Chat) loadBatch(ctx context.Context, loader *store.Loader, blobs []*fold.Blob, each func(*fold.Blob, *store.Blob) error) error {
+// batch is the blobs that were loaded together.
+type batch struct {
+	blobs    []*fold.Blob
+	contents []*store.Blob
+	taken    int // from the budget
+	err      error
+}
+
+// loadBatch loads as many of the first blobs as go together.
+func (c *Chat) loadBatch(ctx context.Context, loader *store.Loader, blobs []*fold.Blob) (b batch) {
+	b.blobs = blobs[:store.BatchLength(blobs, func(blob *fold.Blob) (int, int) { return blob.StoredSize, blob.InflatedSize })]
 	stored := 0
-	for _, blob := range blobs {
+	for _, blob := range b.blobs {
 		stored += blob.StoredSize
 	}
-	if err := budget.From(ctx).Wait(ctx, stored); err != nil {
-		return err
+	b.err = budget.From(ctx).Wait(ctx, stored)
+	if b.err == nil && len(blobs) > 0 {
+		b.taken = stored
+		b.contents, b.err = c.contentsOf(ctx, loader, b.blobs)
 	}
-	defer budget.From(ctx).Give(stored)
+	return b
+}
+
+func (c *Chat) contentsOf(ctx context.Context, loader *store.Loader, blobs []*fold.Blob) ([]*store.Blob, error) {
 	var spans []store.Span
 	c.withTree(func(tree *fold.Tree) {
 		for _, span := range tree.Spans(blobs) {
@@ -50,23 +79,21 @@ func (c *Chat) loadBatch(ctx context.Context, loader *store.Loader, blobs []*fol
 	})
 	loaded, err := loader.Blobs(ctx, spans)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	byID := make(map[int64]*store.Blob, len(loaded))
 	for i := range loaded {
 		byID[loaded[i].ID] = &loaded[i]
 	}
-	for _, blob := range blobs {
-		content := byID[blob.ID]
-		if content == nil || content.SHA256 != blob.SHA256 {
+	contents := make([]*store.Blob, len(blobs))
+	for i, blob := range blobs {
+		contents[i] = byID[blob.ID]
+		if contents[i] == nil || contents[i].SHA256 != blob.SHA256 {
 			c.forgetIndex()
-			return fmt.Errorf("workflow %d, blob %d: %w", c.ID, blob.ID, ErrMissingBlob)
-		}
-		if err := each(blob, content); err != nil {
-			return fmt.Errorf("workflow %d: %w", c.ID, err)
+			return nil, fmt.Errorf("workflow %d, blob %d: %w", c.ID, blob.ID, ErrMissingBlob)
 		}
 	}
-	return nil
+	return contents, nil
 }
 
 // Texts loads distinct blobs and returns their values by id.

@@ -9,7 +9,8 @@ ALTER TABLE chatfold_workflows
 CREATE INDEX chatfold_workflows_by_owner ON chatfold_workflows (owner, (updated_at + 0), id) WHERE owner IS NOT NULL;
 
 -- What a list shows of a chat. A row counts only while its revision is the workflow's and its rules are the
--- node's. Any row may be deleted: it is made again from the chat. The free room lets a write touch no index.
+-- node's. Any row may be deleted: it is made again from the chat. The free room lets a write touch no index,
+-- and with the message in the row, the page frees old versions without a vacuum.
 CREATE TABLE chatfold_summaries (
     workflow_id      bigint PRIMARY KEY REFERENCES chatfold_workflows ON DELETE CASCADE,
     revision         bigint  NOT NULL,
@@ -22,4 +23,4 @@ CREATE TABLE chatfold_summaries (
     status           bytea   NOT NULL,
     last_message     bytea   NOT NULL,
     last_hidden      boolean NOT NULL DEFAULT false -- a snapshot may have added messages after that one
-) WITH (fillfactor = 70);
+) WITH (fillfactor = 70, toast_tuple_target = 8160);
