@@ -20,7 +20,7 @@ const (
 	windowSize = 32 << 10
 )
 
-// Snapshots inflates the snapshots of one channel in turn. Lists that start alike also start alike
+// Snapshots inflates the snapshots of one channel in turn: uploads, and rows of format 1. Lists that start alike also start alike
 // compressed, so it resumes at the last deflate block that a snapshot shares with the previous one.
 // The zero value is ready. It has one user at a time.
 type Snapshots struct {

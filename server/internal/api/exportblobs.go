@@ -36,7 +36,8 @@ func (p *blobPacker) item(blob *fold.Blob, content *store.Blob) (string, error) 
 		if err != nil {
 			return "", err
 		}
-		if data = p.compress(blob, text); len(data) > p.maxBlob {
+		data = p.compress(blob, text)
+		if len(data) > p.maxBlob {
 			data, writeType = p.compress(blob, "["+rawjson.Quote(rawjson.Trim(text))+"]"), "splice"
 		}
 	}

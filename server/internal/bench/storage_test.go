@@ -39,12 +39,14 @@ func measureStorage(b *testing.B, name string, writes []workload.Write, goals st
 		row("the whole database, with indexes and saved history", fmt.Sprintf("%.2f MB", megabytes), megabytes, 4, "4 MB")
 
 		server.Restart()
-		report("first GET messages after a kill", medianOf(3, func() time.Duration {
-			killed := server.Create().WriteAll(slices.Values(writes))
-			server.Kill()
-			server.Restart()
-			return timedGet(killed, "/messages")
-		}), goals.coldRead)
+		if goals.coldRead > 0 {
+			report("first GET messages after a kill", medianOf(3, func() time.Duration {
+				killed := server.Create().WriteAll(slices.Values(writes))
+				server.Kill()
+				server.Restart()
+				return timedGet(killed, "/messages")
+			}), goals.coldRead)
+		}
 
 		server.Flags = []string{"--cache=off"}
 		server.Restart()

@@ -64,7 +64,8 @@ func (v *Validator) checkParts(ctx context.Context, up *upload) error {
 	if err != nil {
 		return v.inflateFault(up.field, err)
 	}
-	if up.parts, err = v.limits.clean(up.field, parts, 2); err == nil && !rawjson.IsList(up.parts) {
+	up.parts, err = v.limits.clean(up.field, parts, 2)
+	if err == nil && !rawjson.IsList(up.parts) {
 		err = refusal.Invalid("%s must inflate to a list of parts", up.field)
 	}
 	return err

@@ -27,7 +27,8 @@ func (w *Writer) joinSplices(ctx context.Context, workflow int64, c *Checkpoint)
 		if !c.uploads[i].isSplice {
 			continue
 		}
-		if err = w.joinSplice(ctx, workflow, c, parent, i); errors.Is(err, chats.ErrMissingBlob) {
+		err = w.joinSplice(ctx, workflow, c, parent, i)
+		if errors.Is(err, chats.ErrMissingBlob) {
 			err = w.joinSplice(ctx, workflow, c, parent, i)
 		}
 	}

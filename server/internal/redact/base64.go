@@ -20,7 +20,8 @@ func (r *Redactor) inBase64(escaped string) (redacted string, count int) {
 		return escaped, 0 // most strings, and at once
 	}
 	data, err := base64.StdEncoding.DecodeString(unescape(encoded))
-	if count = bytes.Count(data, []byte(r.text)); err != nil || count == 0 {
+	count = bytes.Count(data, []byte(r.text))
+	if err != nil || count == 0 {
 		return escaped, 0
 	}
 	mark := (Mark + strings.Repeat(" ", len(r.text)))[:len(r.text)]

@@ -33,10 +33,15 @@ var structure = []string{
 // Redactor replaces one text. It has one user at a time.
 type Redactor struct {
 	text string
-	// Snapshots repeat their strings, so those that took unescaping to clear are remembered.
-	clean      map[string]struct{}
-	cleanBytes int
-	inKeys     bool
+	// Snapshots repeat their strings, so what became of the long ones is remembered.
+	seen      map[string]outcome
+	seenBytes int
+	inKeys    bool
+}
+
+type outcome struct {
+	redacted string // if the count is above 0
+	count    int
 }
 
 // New returns a redactor, or the reason why the text cannot be redacted. The error does not quote the text.
@@ -50,7 +55,7 @@ func New(text string) (*Redactor, error) {
 	case slices.ContainsFunc(structure, func(word string) bool { return strings.Contains(word, text) }):
 		return nil, errors.New("is part of a word that gives chats their structure, and replacing it would wreck the chat")
 	}
-	return &Redactor{text: text, clean: map[string]struct{}{}}, nil
+	return &Redactor{text: text, seen: map[string]outcome{}}, nil
 }
 
 // Text is the text to replace.
@@ -96,7 +101,8 @@ func (r *Redactor) Data(value string) (redacted string, count int) {
 	if _, err := rawjson.Clean(inside, anyDepth); err != nil || !strings.Contains(inside, `"`) {
 		return r.JSON(value)
 	}
-	if redacted, count = r.JSON(inside); count == 0 {
+	redacted, count = r.JSON(inside)
+	if count == 0 {
 		return value, 0
 	}
 	return rawjson.Quote(redacted), count
@@ -108,20 +114,31 @@ func (r *Redactor) content(escaped string) (redacted string, count int) {
 	if plain && strings.Contains(escaped, r.text) {
 		return strings.ReplaceAll(escaped, r.text, Mark), strings.Count(escaped, r.text)
 	}
-	if _, known := r.clean[escaped]; known {
-		return escaped, 0
+	if known, seen := r.seen[escaped]; seen {
+		return cmp.Or(known.redacted, escaped), known.count
 	}
-	if redacted, count = replace(escaped, r.matches(escaped)); count == 0 {
+	redacted, count = replace(escaped, r.matches(escaped))
+	if count == 0 {
 		redacted, count = r.inBase64(escaped)
 	}
-	const worthRemembering, memory = 256, 16 << 20
-	if count == 0 && len(escaped) >= worthRemembering && len(escaped) < memory {
-		if r.cleanBytes += len(escaped); r.cleanBytes > memory {
-			r.clean, r.cleanBytes = map[string]struct{}{}, len(escaped)
-		}
-		r.clean[strings.Clone(escaped)] = struct{}{}
-	}
+	r.remember(escaped, redacted, count)
 	return redacted, count
+}
+
+func (r *Redactor) remember(escaped, redacted string, count int) {
+	const worthRemembering, memory = 256, 16 << 20
+	if count == 0 {
+		redacted = ""
+	}
+	size := len(escaped) + len(redacted)
+	if len(escaped) < worthRemembering || size > memory {
+		return
+	}
+	if r.seenBytes+size > memory {
+		r.seen, r.seenBytes = map[string]outcome{}, 0
+	}
+	r.seen[strings.Clone(escaped)] = outcome{redacted, count}
+	r.seenBytes += size
 }
 
 // replace puts one mark in the place of each stretch, or of several that overlap.

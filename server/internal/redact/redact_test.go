@@ -40,6 +40,11 @@ func TestTheTextGoesHoweverItIsEscaped(t *testing.T) {
 			t.Errorf("%s became %s, with %d replaced", c.before, got, count)
 		}
 	}
+	long := strings.Repeat(`line\n`, 100)
+	twice := `["` + long + `sk-12345","` + long + `","` + long + `sk-12345","` + long + `"]`
+	if got, count := redactor(t, "sk-12345").JSON(twice); got != strings.ReplaceAll(twice, "sk-12345", redact.Mark) || count != 2 {
+		t.Errorf("of strings that come again, %d were replaced", count)
+	}
 }
 
 func TestKeysAreLeftAndReported(t *testing.T) {

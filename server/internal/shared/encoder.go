@@ -51,7 +51,8 @@ func (e *Encoder) Packs() []Pack {
 }
 
 func (e *Encoder) find(piece *span) (at address, found bool) {
-	if at, found = e.catalog.addresses[piece.hash]; !found {
+	at, found = e.catalog.addresses[piece.hash]
+	if !found {
 		at, found = e.fresh[piece.hash]
 	}
 	return at, found

@@ -80,21 +80,22 @@ type blobRow struct {
 
 // metadataRow is the statement's columns.
 type metadataRow struct {
-	kind       int64
-	workflow   int64
-	head       Head // of a checkpoint or a blob, the revision that wrote it
-	id         int64
-	checkpoint checkpointRow
-	blob       blobRow
-	snapshot   bool
-	sha256     sql.RawBytes
+	kind                     int64
+	workflow                 int64
+	head                     Head // of a checkpoint or a blob, the revision that wrote it
+	id                       int64
+	checkpoint               checkpointRow
+	blob                     blobRow
+	snapshot                 bool
+	storedSize, inflatedSize int64 // scanning into an int would go by way of text
+	sha256                   sql.RawBytes
 }
 
 func (r *metadataRow) scanner() func(*sql.Rows) error {
 	c, b := &r.checkpoint, &r.blob
 	return into(&r.kind, &r.workflow, &r.head.Revision, &r.head.Stamp, &r.head.Epoch, &r.id,
 		&c.ThreadTS, &c.ParentTS, &c.Nested, &c.Group, &c.priorStamp,
-		&b.Channel, &b.Version, &r.snapshot, &b.checkpointID, &b.StoredSize, &b.InflatedSize, &r.sha256)
+		&b.Channel, &b.Version, &r.snapshot, &b.checkpointID, &r.storedSize, &r.inflatedSize, &r.sha256)
 }
 
 // metadata collects one workflow's rows.
@@ -119,6 +120,7 @@ func (m *metadata) add(row *metadataRow) {
 		if row.snapshot {
 			blob.Action = fold.Snapshot
 		}
+		blob.StoredSize, blob.InflatedSize = int(row.storedSize), int(row.inflatedSize)
 		copy(blob.SHA256[:], row.sha256)
 		m.blobs = append(m.blobs, blob)
 	}

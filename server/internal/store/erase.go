@@ -107,7 +107,8 @@ func (s *sqlite) withPragma(ctx context.Context, setting, usual string, use func
 		return err
 	}
 	defer conn.Close()
-	if _, err = conn.ExecContext(ctx, "PRAGMA "+setting); err == nil {
+	_, err = conn.ExecContext(ctx, "PRAGMA "+setting)
+	if err == nil {
 		err = use(conn)
 	}
 	_, restoring := conn.ExecContext(context.WithoutCancel(ctx), "PRAGMA "+usual)
