@@ -144,8 +144,8 @@ func (s *Session) foldInModule(blob *history.Blob, value string, keys map[string
 	// The module keeps every entry that it adds. Emptied now and then, it stays small enough to be used
 	// again, and can fold a history that is larger than its memory. Telling it anew must not cost more
 	// than the blobs in between did.
-	const little, perEntry = 4 << 20, 64
-	s.fed += len(value) + perEntry*len(step.Entries)
+	const little, perStep, perEntry = 1 << 20, 256, 64
+	s.fed += len(value) + perStep + perEntry*len(step.Entries)
 	if s.fed > min(max(little, s.told), s.runtime.mayHold) {
 		err = s.empty()
 	}

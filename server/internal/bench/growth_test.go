@@ -77,7 +77,8 @@ func BenchmarkGrowth(b *testing.B) {
 			})
 		})
 	})
-	compare("all messages", linear, func(c *growingChat) time.Duration {
+	compare("a fold from nothing", linear, func(c *growingChat) time.Duration { return foldFromNothing(c.Workflow, c.database) })
+	compare("all messages: cached, and past the cache's size", 0, func(c *growingChat) time.Duration {
 		return medianOf(3, func() time.Duration { return timedGet(c.Workflow, "/messages") })
 	})
 	compare("branches, a tenth as many as checkpoints", linear, func(c *growingChat) time.Duration {
@@ -90,7 +91,7 @@ func BenchmarkGrowth(b *testing.B) {
 	compare("attempts, as many", linear, func(c *growingChat) time.Duration {
 		return medianOf(11, func() time.Duration { return timedGet(c.Workflow, "/attempts") })
 	})
-	compare("first read of one checkpoint with 4 times as many blobs", linear, firstReadOfResends)
+	compare("one checkpoint resent with 4 times as many blobs", linear, firstReadOfResends)
 }
 
 func firstReadOfResends(c *growingChat) time.Duration {
@@ -104,6 +105,10 @@ func firstReadOfResends(c *growingChat) time.Duration {
 		}
 		w.Write("t1", "", blobs...)
 	}
-	uncached := w.Via(testbed.Start(c.T, c.database, testbed.CacheOff).Client)
+	return foldFromNothing(w, c.database)
+}
+
+func foldFromNothing(w testbed.Workflow, database string) time.Duration {
+	uncached := w.Via(testbed.Start(w.T, database, testbed.CacheOff).Client)
 	return medianOf(3, func() time.Duration { return timedGet(uncached, "/messages?last=1") })
 }
