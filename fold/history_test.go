@@ -59,7 +59,8 @@ func naiveFold(values []string) []any {
 			if !isObject || whole && slices.ContainsFunc(before, func(old any) bool { return matches(entry, old.(map[string]any)) }) {
 				continue
 			}
-			if entry["thread_ts"], entry["parent_ts"] = "t", nil; entry["message_type"] == "user" {
+			entry["thread_ts"], entry["parent_ts"] = "t", nil
+			if entry["message_type"] == "user" {
 				entry["alternative_count"] = decoded("0")
 			}
 			history = append(history, entry)

@@ -48,7 +48,8 @@ func (c *chat) wrote(threadTS string) bool {
 
 func (c *chat) plainChatParent(threadTS string) (parent string) {
 	for at := c.find(threadTS); at != nil && at.ParentTS != ""; at = c.find(parent) {
-		if parent = at.ParentTS; c.wrote(parent) {
+		parent = at.ParentTS
+		if c.wrote(parent) {
 			break
 		}
 	}
@@ -118,7 +119,8 @@ func TestAGrowingTreeFollowsTheRulesAndNeverKeepsAWrongStep(t *testing.T) {
 		var orders [][]int64
 		var checkpoints, blobs int // how many the tree has been given
 		for step := range 40 {
-			if latest = c.grow(random, step, latest); random.IntN(3) == 0 {
+			latest = c.grow(random, step, latest)
+			if random.IntN(3) == 0 {
 				continue // several writes at once
 			}
 			tree.Add(c.checkpoints[checkpoints:], c.blobs[blobs:])

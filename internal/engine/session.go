@@ -31,6 +31,7 @@ type Session struct {
 	err      error // a failed session stays failed
 
 	standing      standing
+	filter        *KeyFilter // may be nil
 	matchedFields bool
 
 	knowsAll bool
@@ -111,6 +112,7 @@ func (s *Session) fold(ctx context.Context, blob *history.Blob, read func() (str
 		return step, err
 	}
 	s.standing.add(step)
+	s.filter.add(step.Entries)
 	if step.Clears {
 		s.instance.snapshots.Forget()
 	}
@@ -183,7 +185,7 @@ func (s *Session) tell(keys map[string]bool) error {
 	var told history.Step
 	if keys[""] {
 		told.Entries, s.knowsAll = slices.Collect(s.standing.entries()), true
-	} else {
+	} else if s.filter.mayHaveAny(keys, s.standing.entries()) {
 		told.Entries = s.standing.keysAmong(keys)
 	}
 	s.instance.input = packed.AppendStep(s.instance.input[:0], told)

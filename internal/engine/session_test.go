@@ -51,7 +51,8 @@ func (p packer) pack(text string) []byte {
 		Flush() error
 		Close() error
 	}
-	if writer, _ = zlib.NewWriterLevel(&data, p.level); p.klauspost {
+	writer, _ = zlib.NewWriterLevel(&data, p.level)
+	if p.klauspost {
 		writer, _ = fastzlib.NewWriterLevel(&data, p.level)
 	}
 	for ; p.flushEvery > 0 && len(text) > p.flushEvery; text = text[p.flushEvery:] {
@@ -231,7 +232,8 @@ func TestTheModuleImportsNothingNew(t *testing.T) {
 	slices.Sort(got)
 	want := strings.Fields(`args_get args_sizes_get clock_time_get environ_get environ_sizes_get 
 		fd_write poll_oneoff proc_exit random_get sched_yield`)
-	if got = slices.Compact(got); !slices.Equal(got, want) {
+	got = slices.Compact(got)
+	if !slices.Equal(got, want) {
 		t.Errorf("imports = %v, want %v", got, want)
 	}
 }

@@ -16,11 +16,12 @@ type Value struct {
 // NewValue wraps a blob's JSON text.
 func NewValue(text string) *Value { return &Value{text: text, members: rawjson.Members(text)} }
 
-// State is one channel's value, as pieces of its blobs' text. The zero value has folded nothing.
+// State is one channel's value, as pieces of its blobs' text, so that folding copies none of it. It is an
+// object if places is set, a list if insides is, and otherwise whole. The zero value has folded nothing.
 type State struct {
-	whole   string   // a scalar, or an object under a key
-	insides []string // else a list: the text between the brackets of each part
-	keys    []string // else an object: its keys as written, and their values
+	whole   string   // a scalar, or an object under a key, which is replaced and never merged
+	insides []string // the text between the brackets of each list that was appended
+	keys    []string // as written
 	values  []State
 	places  map[string]int // indexes into keys, by name
 }

@@ -11,9 +11,10 @@ import (
 // Trace is every change of one channel. The zero value has none.
 type Trace struct {
 	changes    []string
-	heldObject bool
+	heldObject bool // an object has been added, after which snapshots add nothing
 
-	// What changes[:indexed] hold: objects as in a history, and other values by equality.
+	// A snapshot adds only the items that are not held. These index changes[:indexed] for that: objects
+	// match as in a history, and other values by equality.
 	indexed int
 	objects *history.Held
 	others  map[string]bool

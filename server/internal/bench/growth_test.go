@@ -66,6 +66,16 @@ func BenchmarkGrowth(b *testing.B) {
 			})
 		})
 	})
+	compare("a snapshot of one message, and a read", same, func(c *growingChat) time.Duration {
+		return medianOf(51, func() time.Duration {
+			snapshot := message(c.newest + 1)
+			snapshot.Action, c.newest = fold.Snapshot, c.newest+1
+			return timed(func() {
+				c.Write(workload.ThreadTS(c.newest), workload.ThreadTS(c.newest-1), snapshot)
+				timedGet(c.Workflow, "/messages?last=1")
+			})
+		})
+	})
 	compare("a child, its parent, and a read after each", linear, func(c *growingChat) time.Duration {
 		return medianOf(11, func() time.Duration {
 			parent := c.newest + 1

@@ -49,7 +49,7 @@ func (c *Chat) withBranch(ctx context.Context, shared *stepList, branch *fold.Br
 	}
 	forkThreadTS := branch.ForkThreadTS(statuses)
 	blobs := blobList{branch.Beside.Blobs[:branch.Keep], branch.Blobs}
-	folded, err := c.fold(ctx, shared.after(branch.Keep), false, blobs)
+	folded, err := c.fold(ctx, progress{list: shared.after(branch.Keep)}, blobs)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/lru"
 )
@@ -31,7 +32,8 @@ type contents struct {
 	indexWeight  int
 	history      *cachedHistory
 	values       *values
-	unfoldedCost int // of the chat blobs that this node wrote since the last fold
+	tooLarge     fold.Cursor // of a chain whose history did not fit in memory, and will not next time
+	unfoldedCost int         // of the chat blobs that this node wrote since the last fold
 }
 
 func (e *cacheEntry) read() contents {

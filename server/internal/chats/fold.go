@@ -12,16 +12,17 @@ import (
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
-// folded is the outcome of a fold.
-type folded struct {
+// progress is how far a fold has come.
+type progress struct {
 	list       *stepList
 	added      int // the weight that it does not share with the list that the fold began with
 	keepsTexts bool
+	keys       *engine.KeyFilter // may be nil
 }
 
 // listBuilder is one fold under way. Nobody else can see its list yet.
 type listBuilder struct {
-	folded
+	progress
 	chat   *Chat
 	memory *reservation
 	fixed  int // reserved throughout, for the instance
@@ -38,18 +39,18 @@ const (
 	instanceMemory = 32 << 20
 )
 
-func (c *Chat) foldOnto(ctx context.Context, list *stepList, keepsTexts bool, blobs blobList) (folded, error) {
-	done := min(list.len(), len(blobs.first))
-	lacking := slices.Concat(blobs.first[done:], blobs.rest[list.len()-done:])
+func (c *Chat) foldOnto(ctx context.Context, begin progress, blobs blobList) (progress, error) {
+	done := min(begin.list.len(), len(blobs.first))
+	lacking := slices.Concat(blobs.first[done:], blobs.rest[begin.list.len()-done:])
 	ctx, memory := c.service.reserve(ctx)
 	defer memory.share.Release()
-	b := &listBuilder{folded: folded{list: list, keepsTexts: keepsTexts}, chat: c, memory: memory}
+	b := &listBuilder{progress: begin, chat: c, memory: memory}
 	if len(lacking) == 0 {
-		return b.folded, nil
+		return b.progress, nil
 	}
 	if inflatedSizeOf(lacking)+costPerBlob*len(lacking) > longFold {
 		if err := c.service.longFolds.acquire(ctx); err != nil {
-			return folded{}, err
+			return progress{}, err
 		}
 		defer c.service.longFolds.release()
 		b.fixed = min(instanceMemory, memory.limit/8)
@@ -61,7 +62,7 @@ func (c *Chat) foldOnto(ctx context.Context, list *stepList, keepsTexts bool, bl
 	if err == nil {
 		c.service.options.Metrics.FoldSeconds.Observe(time.Since(started).Seconds())
 	}
-	return b.folded, err
+	return b.progress, err
 }
 
 func inflatedSizeOf(blobs []*fold.Blob) (size int) {
@@ -78,6 +79,7 @@ func (b *listBuilder) resume() {
 		steps = b.list.base.steps[:b.list.from]
 	}
 	b.session, b.layout = b.chat.service.options.Runtime.Resume(steps), b.list.layout(b.chat.service.options.View)
+	b.session.UseFilter(b.keys)
 }
 
 func (b *listBuilder) add(ctx context.Context, blob *fold.Blob, content *store.Blob) error {
@@ -94,7 +96,7 @@ func (b *listBuilder) add(ctx context.Context, blob *fold.Blob, content *store.B
 	}
 	before := b.list.last().weight
 	step.ThreadTS, step.ParentTS = blob.ThreadTS, blob.ParentTS // the tree's copies
-	b.list.push(step, b.layout.Next(step), bytesOf(step))
+	b.list.push(step, blob.Action, b.layout.Next(step), bytesOf(step))
 	b.added += b.list.last().weight - before
 	b.keepsTexts = b.keepsTexts || b.session.MatchedFields()
 	if count := b.stepsToTrim(); count > 0 {
@@ -103,7 +105,7 @@ func (b *listBuilder) add(ctx context.Context, blob *fold.Blob, content *store.B
 		b.added = b.list.last().weight
 		b.resume()
 	}
-	if b.list.last().weight > b.memory.limit/2 {
+	if b.list.last().weight > b.memory.limit/4*3 {
 		return errTooLarge
 	}
 	return b.memory.keep(ctx, b.fixed+b.added)

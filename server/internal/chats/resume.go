@@ -1,6 +1,7 @@
 package chats
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -15,7 +16,8 @@ type cachedHistory struct {
 	list   *stepList // has no base
 	cursor fold.Cursor
 	epoch  int64
-	memory *budget.Common // shared with the histories whose arrays it took over
+	memory *budget.Common    // shared with the histories whose arrays it took over
+	keys   *engine.KeyFilter // under the lock for folding, and taken over with the arrays
 	// keepsTexts is true once a snapshot had an entry without an id. Matching one needs every text.
 	keepsTexts bool
 
@@ -86,7 +88,7 @@ func (c *Chat) foldAside(ctx context.Context, from start, chain *fold.Chain) (*s
 	if err := from.join(ctx); err != nil {
 		return nil, err
 	}
-	folded, err := c.fold(ctx, from.list.after(from.keep), from.keepsTexts, blobList{first: chain.Blobs})
+	folded, err := c.fold(ctx, progress{list: from.list.after(from.keep), keepsTexts: from.keepsTexts}, blobList{first: chain.Blobs})
 	if err != nil {
 		return nil, err
 	}
@@ -105,9 +107,15 @@ func (c *Chat) foldLatest(ctx context.Context, entry *cacheEntry) (*stepList, er
 			result = cached
 			return nil
 		}
+		if entry.read().tooLarge == c.Latest.Cursor {
+			return errTooLarge
+		}
 		from := c.bestStart(ctx, cached, c.Latest)
 		c.countRead(from, c.Latest)
 		next, err := c.successor(ctx, from, c.replaces(cached))
+		if errors.Is(err, errTooLarge) {
+			c.service.cache.update(entry, func(held *contents) { held.tooLarge = c.Latest.Cursor })
+		}
 		if err != nil {
 			return err
 		}
@@ -136,29 +144,30 @@ func (c *Chat) successor(ctx context.Context, from start, replaces bool) (*cache
 	if err := from.join(ctx); err != nil {
 		return nil, err
 	}
-	list := from.list.after(from.keep)
+	begin := progress{list: from.list.after(from.keep), keepsTexts: from.keepsTexts}
 	takesOver := replaces && from.keep == from.list.len()
 	if takesOver {
-		list = &stepList{steps: from.list.steps, shown: from.list.shown}
+		begin.list, begin.keys = &stepList{steps: from.list.steps, shown: from.list.shown}, from.keys
 	}
-	folded, err := c.fold(ctx, list, from.keepsTexts, blobList{first: c.Latest.Blobs})
+	folded, err := c.fold(ctx, begin, blobList{first: c.Latest.Blobs})
 	if err != nil {
 		return nil, err
 	}
 	next := *from.cachedHistory
 	next.list, next.cursor, next.epoch, next.serial = folded.list.flat(), c.Latest.Cursor, c.Head.Epoch, c.serial
-	next.keepsTexts, next.unsavedCost = folded.keepsTexts, next.unsavedCost+refoldCostOf(c.Latest.Blobs[from.keep:])
-	if !takesOver || folded.list != list {
+	next.keepsTexts, next.keys = folded.keepsTexts, cmp.Or(folded.keys, new(engine.KeyFilter))
+	next.unsavedCost += refoldCostOf(c.Latest.Blobs[from.keep:])
+	if !takesOver || folded.list != begin.list {
 		next.memory = c.service.options.Budget.Common()
 	}
 	return &next, nil
 }
 
 // fold appends to a list the steps of those blobs that it lacks.
-func (c *Chat) fold(ctx context.Context, list *stepList, keepsTexts bool, blobs blobList) (folded, error) {
-	result, err := c.foldOnto(ctx, list, keepsTexts, blobs)
+func (c *Chat) fold(ctx context.Context, begin progress, blobs blobList) (progress, error) {
+	result, err := c.foldOnto(ctx, begin, blobs)
 	if errors.Is(err, engine.ErrNeedsTexts) {
-		return c.foldOnto(ctx, &stepList{}, true, blobs)
+		return c.foldOnto(ctx, progress{list: &stepList{}, keepsTexts: true}, blobs)
 	}
 	return result, err
 }

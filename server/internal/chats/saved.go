@@ -97,7 +97,7 @@ func (c *Chat) bestStart(ctx context.Context, cached start, chain *fold.Chain) s
 		return cached
 	}
 	from := c.emptyStart()
-	from.list, from.keep = c.service.layOut(h.Steps[:keep], h.Sizes), keep
+	from.list, from.keep = c.service.layOut(h.Steps[:keep], chain.Blobs, h.Sizes), keep
 	from.savedWeight = from.weight()
 	return from
 }
@@ -120,15 +120,15 @@ func (c *Chat) loadSaved(ctx context.Context, memory *reservation) (h saved.Hist
 	return h, err
 }
 
-func (s *Service) layOut(steps []history.Step, sizes []int) *stepList {
+func (s *Service) layOut(steps []history.Step, blobs []*fold.Blob, sizes []int) *stepList {
 	list := &stepList{steps: steps[:0], shown: make([]shownStep, 0, cap(steps))}
 	layout := list.layout(s.options.View)
 	for i, step := range steps {
 		if isBare(&step) {
 			step.Entries = withOwnKeys(step.Entries)
-			list.push(step, layout.Skip(step, nil), sizes[i])
+			list.push(step, blobs[i].Action, layout.Skip(step, nil), sizes[i])
 		} else {
-			list.push(step, layout.Next(step), sizes[i])
+			list.push(step, blobs[i].Action, layout.Next(step), sizes[i])
 		}
 	}
 	return list

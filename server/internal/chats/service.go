@@ -51,7 +51,7 @@ func New(options Options) *Service {
 }
 
 func (s *Service) noteChange(change feed.Change) {
-	if change.Kind == feed.Deleted {
+	if change.Kind == feed.Deleted || change.Kind == feed.Redacted {
 		s.cache.remove(change.Workflow)
 	}
 	for _, size := range change.ChatBlobSizes {

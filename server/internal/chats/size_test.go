@@ -40,7 +40,8 @@ func TestTheCacheDropsItsOldestChatsToStayInsideItsSize(t *testing.T) {
 		}
 	}
 	cached := 0
-	for ; server.Cost(func() { chats[len(chats)-1-cached].Messages() }).Queries == 1; cached++ {
+	for server.Cost(func() { chats[len(chats)-1-cached].Messages() }).Queries == 1 {
+		cached++
 	}
 	// A message is held twice: as it was written, and through the view.
 	if most := size / (2 * message); cached > most || cached < most/2 {
@@ -53,9 +54,9 @@ func TestTheNewestMessageOfAChatThatOutweighsTheCacheLoadsNothing(t *testing.T) 
 		server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, cacheOf(size))
 		w := chatOf(server, 100, 20_000)
 		w.Get("/messages?last=1")
-		if cost := w.Cost(func() { w.Get("/messages?last=1") }); cost != (testbed.Cost{Queries: 1}) {
-			t.Errorf("%s: the newest message cost %+v", name, cost)
-		}
+		testbed.Eventually(t, name+": once the history is saved, the newest message costs one query", func() bool {
+			return w.Cost(func() { w.Get("/messages?last=1") }) == testbed.Cost{Queries: 1}
+		})
 		w.Write(step(101), step(100), messageOf(101, 10))
 		if cost := w.Cost(func() { w.Get("/messages?last=1") }); cost.Blobs != 1 {
 			t.Errorf("%s: a new message cost %+v", name, cost)
@@ -135,7 +136,8 @@ func TestReadersShareAHistoryAndTakeTurnsAtAState(t *testing.T) {
 		}
 	}
 	admitted := 0
-	for ; admitted < 8 && unread(ctx, w, "/checkpoints?per_page=1") == http.StatusOK; admitted++ {
+	for admitted < 8 && unread(ctx, w, "/checkpoints?per_page=1") == http.StatusOK {
+		admitted++
 	}
 	if admitted == 0 || admitted > 4 {
 		t.Errorf("%d readers hold a state of 40 MB each", admitted)

@@ -22,9 +22,11 @@ type stepList struct {
 	shown []shownStep
 }
 
-// shownStep carries sums over all steps so far, which make totals cheap for a history of any length.
+// shownStep also carries sums over all steps so far, which make totals cheap for a history of any length.
 type shownStep struct {
 	history.Shown
+	mayBeBare bool
+
 	lastEdit  int // one more than the index of the last step that edits an earlier one; 0 if none does
 	entries   int
 	bytes     int // of the entries as they were written
@@ -78,11 +80,18 @@ func (l *stepList) layout(view *history.View) *history.Layout {
 	})
 }
 
-// push appends a step whose entries were written in so many bytes.
-func (l *stepList) push(step history.Step, shown history.Shown, bytes int) {
-	const perStep, perEntry, perMessage = 280, 40, 40
+// push appends the step of a blob with this action. Its entries were written in so many bytes.
+func (l *stepList) push(step history.Step, action history.Action, shown history.Shown, bytes int) {
+	// Only keys can tell again which of a snapshot's entries were added.
+	foundAgain := action == history.Delta || !slices.ContainsFunc(step.Entries, func(e history.Entry) bool { return e.Key == "" })
+	l.append(step, shown, bytes, foundAgain && !shown.HasEdits())
+}
+
+func (l *stepList) append(step history.Step, shown history.Shown, bytes int, mayBeBare bool) {
+	const perStep, perEntry, perMessage = 280, 48, 40
 	next := *l.last()
-	next.Shown, next.entries, next.bytes = shown, next.entries+len(step.Entries), next.bytes+bytes
+	next.Shown, next.mayBeBare = shown, mayBeBare
+	next.entries, next.bytes = next.entries+len(step.Entries), next.bytes+bytes
 	if len(shown.Edits) > 0 {
 		next.lastEdit = l.len() + 1
 	}
@@ -98,7 +107,7 @@ func (l *stepList) push(step history.Step, shown history.Shown, bytes int) {
 	}
 	texts += texts / 8 // the allocator's rounding
 	next.weight += keys + texts
-	if !shown.HasEdits() {
+	if mayBeBare {
 		next.droppable += texts
 	}
 	l.steps, l.shown = append(l.steps, step), append(l.shown, next)
@@ -116,13 +125,13 @@ func (l *stepList) bytesAt(i int) int { return l.sums(i+1).bytes - l.sums(i).byt
 
 func isBare(step *history.Step) bool { return len(step.Entries) > 0 && step.Entries[0].Text == "" }
 
-// trimmed returns a copy in which the first so many steps are bare, except those with edits.
+// trimmed returns a copy in which the first so many steps are bare, if they may be.
 func (l *stepList) trimmed(count int) *stepList {
 	trimmed := &stepList{steps: make([]history.Step, 0, l.len()), shown: make([]shownStep, 0, l.len())}
 	for i := range l.len() {
 		original, shown := l.at(i)
 		step, laidOut := *original, shown.Shown
-		dropsTexts := i < count && !shown.HasEdits()
+		dropsTexts := i < count && shown.mayBeBare
 		if dropsTexts {
 			laidOut.Messages = nil
 		}
@@ -136,7 +145,7 @@ func (l *stepList) trimmed(count int) *stepList {
 				}
 			}
 		}
-		trimmed.push(step, laidOut, l.bytesAt(i))
+		trimmed.append(step, laidOut, l.bytesAt(i), shown.mayBeBare)
 	}
 	return trimmed
 }

@@ -50,6 +50,9 @@ func (s *story) write() {
 	}
 	if s.IntN(4) == 0 {
 		action, entries = fold.Snapshot, slices.Clone(s.entries[max(0, len(s.entries)-4):])
+		if len(entries) > 0 && s.IntN(2) == 0 { // held by its key, and not by its text
+			entries[0] = " " + strings.Replace(s.entries[s.IntN(len(s.entries))], ",", ", ", 1)
+		}
 	}
 	for range s.IntN(4) {
 		entries = append(entries, s.entry())
@@ -112,7 +115,7 @@ func TestEveryWayToReadAChatShowsTheSame(t *testing.T) {
 	for seed := range uint64(2) {
 		database := testbed.SQLite(t)
 		server := testbed.Start(t, database, testbed.Scratch, smallCache)
-		s := &story{Rand: rand.New(rand.NewPCG(seed, 0)), Workflow: server.Create(), withoutIDs: seed == 0, tree: fold.NewTree(nil, 0)}
+		s := &story{Rand: rand.New(rand.NewPCG(seed, 0)), Workflow: server.Create(), withoutIDs: seed%2 == 0, tree: fold.NewTree(nil, 0)}
 		clients := []*client{{mode: "client"}, {mode: "server"}, {mode: "client", released: true}, {mode: "server", released: true}}
 		for i := range 60 {
 			restarts := i%20 == 0

@@ -77,6 +77,7 @@ func TestRecordedHistoriesAreTheSameBytesNativelyAndInWazero(t *testing.T) {
 			testbed.Must(t, json.NewEncoder(&transcripts).Encode(native))
 		}
 	}
+	testbed.Must(t, json.NewEncoder(&transcripts).Encode(editedTranscript(t, server)))
 	const path = testdata + "module/transcripts.jsonl"
 	if *update {
 		testbed.Must(t, os.WriteFile(path, []byte(transcripts.String()), 0o644))
@@ -84,6 +85,23 @@ func TestRecordedHistoriesAreTheSameBytesNativelyAndInWazero(t *testing.T) {
 	if committed, _ := os.ReadFile(path); string(committed) != transcripts.String() {
 		t.Errorf("%s is stale; run this test with -update", path)
 	}
+}
+
+// editedTranscript stands in for the recorded cases, whose writers make no edits.
+func editedTranscript(t *testing.T, server *testbed.Server) transcript {
+	edits := func(ids ...string) string {
+		return strings.ReplaceAll(testbed.Entries(ids...), `"text of`, `"edit of`+`", "chatfold": {"edit": true}, "role": "`)
+	}
+	w := server.Create()
+	w.Write("t1", "", testbed.Delta(testbed.Entries("u1", "a1")))
+	w.Write("t2", "t1", testbed.Delta(edits("u1", "a2", "a2")))
+	w.Write("t3", "t2", testbed.Snapshot(testbed.Entries("u1", "u2")))
+	w.Write("t4", "t3", testbed.Delta(edits("a1")))
+	wantJSON(t, "the edited chat", w.Get("/messages").Get("messages.#.[content,thread_ts]").Raw,
+		`[["edit of","t1"],["edit of","t1"],["edit of","t2"],["text of u2","t3"]]`)
+	native := foldNatively(t, w.Get("/export").Body, "")
+	native.Name = "edits"
+	return native
 }
 
 // foldNatively folds a workflow file from nothing, with plain inflating and no module.

@@ -27,7 +27,8 @@ type item[V any] struct {
 // New returns an empty cache.
 func New[K, V comparable](budget int) *Cache[K, V] {
 	c := &Cache[K, V]{budget: budget}
-	c.items, _ = simplelru.NewLRU(math.MaxInt, func(_ K, gone *item[V]) { c.weight -= gone.weight }) // fails only for size 0
+	// The list's own bound, a count, is never reached. It returns an error only for a bound of 0.
+	c.items, _ = simplelru.NewLRU(math.MaxInt, func(_ K, gone *item[V]) { c.weight -= gone.weight })
 	return c
 }
 
@@ -58,7 +59,7 @@ func (c *Cache[K, V]) Weigh(key K, value V, weight int) {
 func (c *Cache[K, V]) weigh(key K, changed *item[V], weight int) {
 	c.weight, changed.weight = c.weight+weight-changed.weight, weight
 	if weight > c.budget {
-		c.items.Remove(key) // alone, rather than after everything else
+		c.items.Remove(key) // it can never fit, so dropping the others first would gain nothing
 	}
 	for c.weight > c.budget {
 		c.items.RemoveOldest()
