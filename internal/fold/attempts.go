@@ -50,6 +50,15 @@ func (t *Tree) Forks(leaf string) []Fork {
 	return forks
 }
 
+// StepsBefore counts the steps of a checkpoint's ancestors.
+func (t *Tree) StepsBefore(threadTS string) int {
+	t.refresh()
+	if n := t.nodes[threadTS]; n != nil && n.parent != nil {
+		return n.parent.steps
+	}
+	return 0
+}
+
 // newestBelow returns the greatest top-level thread_ts of a node and its descendants.
 func (t *Tree) newestBelow(top *node, known map[*node]string) (newest string) {
 	for open := []*node{top}; len(open) > 0; {

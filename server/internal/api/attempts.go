@@ -32,9 +32,13 @@ func (a *API) getAttempts(c *call) error {
 	if err != nil {
 		return err
 	}
+	forks, err := chat.Forks(c.Context(), leaf)
+	if err != nil {
+		return err
+	}
 	c.begin(http.StatusOK)
 	c.put(`{"leaf":`, rawjson.QuoteOrNull(leaf), `,"status":`, status, `,"forks":[`)
-	for i, fork := range chat.Forks(leaf) {
+	for i, fork := range forks {
 		c.comma(i)
 		c.put(`{"thread_ts":`, rawjson.Quote(fork.ThreadTS), `,"index":`, strconv.Itoa(fork.Index), `,"leaves":`)
 		c.putList(quoted(fork.Leaves))

@@ -292,7 +292,7 @@ paths:
                       type: object
                       required: [thread_ts, index, leaves]
                       properties:
-                        thread_ts: {type: string, description: The checkpoint that starts this chain's attempt.}
+                        thread_ts: {type: string, description: The stamp of the first message of this chain's attempt.}
                         index: {type: integer, description: That attempt's place in leaves.}
                         leaves:
                           type: array

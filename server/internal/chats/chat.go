@@ -127,12 +127,6 @@ func (c *Chat) StateIsIncomplete(header store.Header) (incomplete bool) {
 	return incomplete
 }
 
-// Forks returns the places on a checkpoint's chain that have had several attempts.
-func (c *Chat) Forks(leaf string) (forks []fold.Fork) {
-	c.withTree(func(tree *fold.Tree) { forks = tree.Forks(leaf) })
-	return forks
-}
-
 // Outcome names, for the metrics, how a history of some steps fared against a chain.
 func Outcome(had, keep int, chain *fold.Chain) string {
 	switch {

@@ -50,8 +50,8 @@ var errStopped = errors.New("stopped")
 // Newest yields the last n messages that show, oldest first. An error ends it.
 func (h *History) Newest(ctx context.Context, n int) iter.Seq2[history.Message, error] {
 	return func(yield func(history.Message, error) bool) {
-		skip, standing := max(0, h.Total()-n), h.list.last().Standing
-		first := standing + sort.Search(h.list.len()-standing, func(i int) bool { return h.list.sums(standing+i+1).Total > skip })
+		skip := max(0, h.Total()-n)
+		first := h.stepOf(skip)
 		edited := h.editsAfter(first, skip)
 		err := h.walk(ctx, first, func(_ int, _ *history.Step, shown *history.Shown) error {
 			for i, message := range shown.Messages {
@@ -69,6 +69,12 @@ func (h *History) Newest(ctx context.Context, n int) iter.Seq2[history.Message, 
 			yield(history.Message{}, err)
 		}
 	}
+}
+
+// stepOf returns the step that appended the message with an index, or the number of steps if none did.
+func (h *History) stepOf(index int) int {
+	standing := h.list.last().Standing
+	return standing + sort.Search(h.list.len()-standing, func(i int) bool { return h.list.sums(standing+i+1).Total > index })
 }
 
 // editsAfter returns, by index, the last edit that the steps after one make of each message from an index on.

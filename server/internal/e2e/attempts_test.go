@@ -27,6 +27,16 @@ func TestAttemptsHaveTheirOwnLeavesAndStatus(t *testing.T) {
 	wantJSON(t, "a status that is not for readers", w.Via(strict.Client).Reader().Get("/attempts?leaf=t3").Get("status").Raw, "null")
 }
 
+func TestAForkThatOnlyEditsNamesAMessageThatShows(t *testing.T) {
+	w := testbed.Start(t, testbed.SQLite(t)).Create()
+	w.Write("t1", "", testbed.Delta(testbed.Entries("u1")))
+	w.Write("t2", "t1", testbed.Delta(testbed.Entries("a1")))
+	w.Write("t3", "t1", testbed.Delta(`[{"message_id":"u1","message_type":"user","chatfold":{"edit":true}}]`))
+	wantJSON(t, "with no message after it", w.Get("/attempts").Get("forks").Raw, `[{"thread_ts":"t1","index":1,"leaves":["t2","t3"]}]`)
+	w.Write("t4", "t3", testbed.Delta(testbed.Entries("a2")))
+	wantJSON(t, "with one", w.Get("/attempts").Get("forks").Raw, `[{"thread_ts":"t4","index":1,"leaves":["t2","t4"]}]`)
+}
+
 func TestAReaderSeesNothingThatASubgraphSaid(t *testing.T) {
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	nested := func(threadTS, parentTS string) {
