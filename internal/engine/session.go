@@ -33,6 +33,7 @@ type Session struct {
 	standing      standing
 	filter        *KeyFilter // may be nil
 	matchedFields bool
+	native        bool // it runs the module's source outside of wazero, and takes no instance
 
 	knowsAll bool
 	fed      int // bytes that blobs have added to the module since it was last emptied
@@ -42,6 +43,14 @@ type Session struct {
 // Resume starts a session after these steps, which it does not change. Their entries may lack their Text.
 func (r *Runtime) Resume(steps []history.Step) *Session {
 	return &Session{runtime: r, standing: standing{before: steps}}
+}
+
+// ResumeNatively is Resume for a fold of many blobs through FoldText, which takes half of its time in wazero. It
+// runs the same source natively, at the price of indexing the steps once a snapshot comes.
+func (r *Runtime) ResumeNatively(steps []history.Step) *Session {
+	session := r.Resume(steps)
+	session.native = true
+	return session
 }
 
 // Fold inflates a chat blob, verifies its checksum, and has the module fold it. The blob must be valid
@@ -103,7 +112,7 @@ func (s *Session) fold(ctx context.Context, blob *history.Blob, read func() (str
 		return step, ErrNeedsTexts
 	}
 	s.matchedFields = s.matchedFields || needsTexts
-	if limit := s.runtime.largestCall; len(value) > limit || needsTexts && s.standing.size()/4 > limit {
+	if limit := s.runtime.largestCall; s.native || len(value) > limit || needsTexts && s.standing.size()/4 > limit {
 		step, s.knowsAll = s.standing.foldNatively(blob, value), false
 	} else {
 		step, err = s.foldInModule(blob, value, keys)
@@ -113,7 +122,7 @@ func (s *Session) fold(ctx context.Context, blob *history.Blob, read func() (str
 	}
 	s.standing.add(step)
 	s.filter.add(step.Entries)
-	if step.Clears {
+	if step.Clears && !s.native {
 		s.instance.snapshots.Forget()
 	}
 	return step, nil
@@ -155,7 +164,7 @@ func (s *Session) foldInModule(blob *history.Blob, value string, keys map[string
 }
 
 func (s *Session) start(ctx context.Context) (err error) {
-	if err := ctx.Err(); err != nil || s.instance != nil {
+	if err := ctx.Err(); err != nil || s.instance != nil || s.native {
 		return err
 	}
 	s.instance, err = s.runtime.acquire(ctx)

@@ -144,6 +144,29 @@ func TestSkippingChangesNoStep(t *testing.T) {
 	}
 }
 
+func TestANativeSessionMakesTheModulesSteps(t *testing.T) {
+	runtime := sharedRuntime(t)
+	for seed := range uint64(8) {
+		writer := &agent{Rand: rand.New(rand.NewPCG(seed, 1)), alwaysIDs: seed%2 == 0}
+		inModule, native := runtime.Resume(nil), runtime.ResumeNatively(nil)
+		var steps []history.Step
+		for id := range int64(30) {
+			if writer.IntN(8) == 0 {
+				native = runtime.ResumeNatively(slices.Clone(steps))
+			}
+			action, value := writer.blob()
+			blob := &history.Blob{ID: id, ThreadTS: fmt.Sprint("t", id), Action: action, InflatedSize: len(value)}
+			want, wantErr := inModule.FoldText(t.Context(), blob, strings.TrimSpace(value))
+			got, err := native.FoldText(t.Context(), blob, strings.TrimSpace(value))
+			if err != nil || wantErr != nil || !reflect.DeepEqual(got, want) {
+				t.Fatalf("seed %d, blob %d: %d entries and %v, want %d and %v", seed, id, len(got.Entries), err, len(want.Entries), wantErr)
+			}
+			steps = append(steps, want)
+		}
+		inModule.Close()
+	}
+}
+
 func TestALongResumedSessionStillKnowsItsFirstKeys(t *testing.T) {
 	session := sharedRuntime(t).Resume([]history.Step{{Entries: []history.Entry{history.NewEntry(`{"message_id":0}`)}}})
 	defer session.Close()

@@ -25,6 +25,7 @@ type listBuilder struct {
 	progress
 	chat   *Chat
 	memory *reservation
+	native bool
 	fixed  int // reserved throughout, for the instance
 
 	layout  *history.Layout
@@ -35,6 +36,8 @@ type listBuilder struct {
 const (
 	// A fold is long if its blobs inflate to more than this, counting a little for each.
 	longFold, costPerBlob = 2 << 20, 1 << 10
+	// From manyBlobs on, a fold runs natively.
+	manyBlobs = 32
 	// instanceMemory is what an instance can grow to in a long fold.
 	instanceMemory = 32 << 20
 )
@@ -44,7 +47,7 @@ func (c *Chat) foldOnto(ctx context.Context, begin progress, blobs blobList) (pr
 	lacking := slices.Concat(blobs.first[done:], blobs.rest[begin.list.len()-done:])
 	ctx, memory := c.service.reserve(ctx)
 	defer memory.share.Release()
-	b := &listBuilder{progress: begin, chat: c, memory: memory}
+	b := &listBuilder{progress: begin, chat: c, memory: memory, native: len(lacking) >= manyBlobs}
 	if len(lacking) == 0 {
 		return b.progress, nil
 	}
@@ -78,7 +81,12 @@ func (b *listBuilder) resume() {
 	if b.list.base != nil {
 		steps = b.list.base.steps[:b.list.from]
 	}
-	b.session, b.layout = b.chat.service.options.Runtime.Resume(steps), b.list.layout(b.chat.service.options.View)
+	options := b.chat.service.options
+	resume := options.Runtime.Resume
+	if b.native {
+		resume = options.Runtime.ResumeNatively
+	}
+	b.session, b.layout = resume(steps), b.list.layout(options.View)
 	b.session.UseFilter(b.keys)
 }
 
