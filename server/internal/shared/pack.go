@@ -70,6 +70,15 @@ func hashesOf(workflow int64, pack Pack) (hashes []hash, intact bool) {
 	return hashes, true
 }
 
+// unpackedSize is what a pack's frame says that it holds.
+func unpackedSize(data []byte) int {
+	var header zstd.Header
+	if header.Decode(data) != nil {
+		return 0
+	}
+	return int(min(header.FrameContentSize, largestPack))
+}
+
 // piecesOf decompresses a pack's data, which it does not keep.
 func piecesOf(data []byte) (pieces []string, err error) {
 	plain, err := decompressor().DecodeAll(data, nil)

@@ -1,9 +1,13 @@
 package shared
 
 import (
+	"bytes"
+	"cmp"
 	"maps"
 	"math"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // piece is a stored piece. Once checked it never changes, and neither do the pieces under it.
@@ -148,24 +152,61 @@ func (r *Reader) link(unlinked []*part, fetch Fetch) (err error) {
 	return nil
 }
 
+// load fetches packs. Decompressing them is the longest part of a read, so it runs beside the fetching.
 func (r *Reader) load(ids []int64, fetch Fetch) error {
-	const perPiece = 192
+	const perPiece, mostAtOnce = 192, 4
 	if len(ids) == 0 {
 		return nil
 	}
-	for _, id := range ids {
-		r.packs[id] = nil // a pack that does not come has no pieces
+	var unpacking errgroup.Group
+	unpacking.SetLimit(mostAtOnce)
+	loaded := make([][]piece, len(ids)) // a pack that does not come has no pieces
+	var waiting []func() error
+	start := func() {
+		jobs := waiting
+		waiting = nil
+		unpacking.Go(func() (err error) {
+			for i := 0; i < len(jobs) && err == nil; i++ {
+				err = jobs[i]()
+			}
+			return err
+		})
 	}
-	return fetch(ids, func(id int64, data []byte) error {
-		encoded, err := piecesOf(data)
-		pack := make([]piece, len(encoded))
-		for i := range pack {
-			pack[i] = piece{at: address{id, i}, encoded: encoded[i]}
-			r.weight += perPiece + len(encoded[i])
+	err := fetch(ids, func(id int64, data []byte) error {
+		place, asked := slices.BinarySearch(ids, id)
+		if !asked {
+			return ErrDamaged
 		}
-		r.packs[id] = pack
-		return err
+		data = bytes.Clone(data)
+		r.weight += len(data) + unpackedSize(data)
+		waiting = append(waiting, func() (err error) {
+			loaded[place], err = unpack(id, data)
+			return err
+		})
+		if len(waiting) == packsToAJob {
+			start()
+		}
+		return nil
 	})
+	start()
+	err = cmp.Or(unpacking.Wait(), err)
+	for i, id := range ids {
+		r.packs[id] = loaded[i]
+		r.weight += perPiece * len(loaded[i])
+	}
+	return err
+}
+
+// packsToAJob keeps the cost of starting a goroutine small beside its work.
+const packsToAJob = 16
+
+func unpack(id int64, data []byte) ([]piece, error) {
+	encoded, err := piecesOf(data)
+	pack := make([]piece, len(encoded))
+	for i := range pack {
+		pack[i] = piece{at: address{id, i}, encoded: encoded[i]}
+	}
+	return pack, err
 }
 
 // check works out a linked piece's hash and size, and reports whether its references state the right sizes.
