@@ -1,7 +1,6 @@
 package redact
 
 import (
-	"bytes"
 	"encoding/base64"
 	"strings"
 )
@@ -20,10 +19,18 @@ func (r *Redactor) inBase64(escaped string) (redacted string, count int) {
 		return escaped, 0 // most strings, and at once
 	}
 	data, err := base64.StdEncoding.DecodeString(unescape(encoded))
-	count = bytes.Count(data, []byte(r.text))
-	if err != nil || count == 0 {
+	if err != nil {
 		return escaped, 0
 	}
-	mark := (Mark + strings.Repeat(" ", len(r.text)))[:len(r.text)]
-	return prefix + base64.StdEncoding.EncodeToString(bytes.ReplaceAll(data, []byte(r.text), []byte(mark))), count
+	content := string(data)
+	content, count = strings.ReplaceAll(content, r.text, markOfLength(len(r.text))), strings.Count(content, r.text)
+	// The data may be JSON, or hold some.
+	content, underEscapes := replace(content, r.matches(content), markOfLength)
+	count += underEscapes
+	if count == 0 {
+		return escaped, 0
+	}
+	return prefix + base64.StdEncoding.EncodeToString([]byte(content)), count
 }
+
+func markOfLength(length int) string { return (Mark + strings.Repeat(" ", length))[:length] }

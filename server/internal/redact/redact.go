@@ -117,7 +117,7 @@ func (r *Redactor) content(escaped string) (redacted string, count int) {
 	if known, seen := r.seen[escaped]; seen {
 		return cmp.Or(known.redacted, escaped), known.count
 	}
-	redacted, count = replace(escaped, r.matches(escaped))
+	redacted, count = replace(escaped, r.matches(escaped), func(int) string { return Mark })
 	if count == 0 {
 		redacted, count = r.inBase64(escaped)
 	}
@@ -141,21 +141,22 @@ func (r *Redactor) remember(escaped, redacted string, count int) {
 	r.seenBytes += size
 }
 
-// replace puts one mark in the place of each stretch, or of several that overlap.
-func replace(text string, stretches []stretch) (redacted string, count int) {
+// replace puts one mark in the place of each stretch, or of several that overlap. Mark is told their length.
+func replace(text string, stretches []stretch, mark func(length int) string) (redacted string, count int) {
 	if len(stretches) == 0 {
 		return text, 0
 	}
 	slices.SortFunc(stretches, func(a, b stretch) int { return cmp.Compare(a.start, b.start) })
 	var out strings.Builder
 	copied := 0
-	for _, found := range stretches {
-		if found.start >= copied {
-			out.WriteString(text[copied:found.start])
-			out.WriteString(Mark)
-			count++
+	for len(stretches) > 0 {
+		joined := stretches[0]
+		for stretches = stretches[1:]; len(stretches) > 0 && stretches[0].start < joined.end; stretches = stretches[1:] {
+			joined.end = max(joined.end, stretches[0].end)
 		}
-		copied = max(copied, found.end)
+		out.WriteString(text[copied:joined.start])
+		out.WriteString(mark(joined.end - joined.start))
+		copied, count = joined.end, count+1
 	}
 	return out.String() + text[copied:], count
 }

@@ -34,6 +34,7 @@ func TestTheTextGoesHoweverItIsEscaped(t *testing.T) {
 		{"nabcdefg", `"\nabcdefg"`, `"\nabcdefg"`, 0},
 		{"12345678", `[12345678, "1234", "5678"]`, `[12345678, "1234", "5678"]`, 0},
 		{"sk-1234567890", `"` + encoded("\xadsk-1234567890!") + `"`, `"` + encoded("\xad[redacted]   !") + `"`, 1},
+		{"sk/1234567", `"` + encoded(`{"a":"sk\/1234567"}`) + `"`, `"` + encoded(`{"a":"[redacted] "}`) + `"`, 1},
 		{"sk-12345", `"data:text/plain;base64,` + encoded("sk-12345") + `"`, `"data:text/plain;base64,` + encoded("[redacte") + `"`, 1},
 	} {
 		if got, count := redactor(t, c.text).JSON(c.before); got != c.after || count != c.count {
