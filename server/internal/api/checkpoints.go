@@ -134,7 +134,9 @@ func (rows checkpointRows) write(ctx context.Context, out *reply, compressed boo
 		if err != nil {
 			return err
 		}
-		fields := headerFields(make(rawjson.Object, 0, 8).With("id", number(header.ID)), header).With("epoch", number(rows.chat.Head.Epoch))
+		// A redaction may have come between the header and the rest. Under the later epoch, a writer could store the text again.
+		epoch := min(header.Epoch, rows.chat.Head.Epoch)
+		fields := headerFields(make(rawjson.Object, 0, 8).With("id", number(header.ID)), header).With("epoch", number(epoch))
 		if rows.chat.StateIsIncomplete(header) {
 			fields = fields.With("incomplete", "true")
 		}

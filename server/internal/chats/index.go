@@ -26,6 +26,10 @@ func (s *Service) newIndex(epoch int64) *index {
 	return &index{memory: s.options.Budget.Common(), tree: fold.NewTree(s.options.View, epoch), head: store.Head{Epoch: epoch}}
 }
 
+// canTellARestore is false if the index may rest on a redaction that no checkpoint has followed. A redaction leaves
+// no row by which to know it again, so another one after a restore would pass for it.
+func (x *index) canTellARestore() bool { return x.head.Epoch == 0 || x.head.Stamp == x.lastWrite.Stamp }
+
 // costPerWrite is a guess at what a write's metadata takes while it is read, before anything tells its size.
 const costPerWrite = 2 << 10
 
@@ -34,7 +38,7 @@ func (s *Service) sync(ctx context.Context, entry *cacheEntry, head store.Head) 
 	x := entry.read().index
 	if x != nil && x.head == head {
 		return x, nil
-	} else if x == nil {
+	} else if x == nil || !x.canTellARestore() {
 		x = s.newIndex(head.Epoch)
 	}
 	ctx, memory := s.reserve(ctx)

@@ -25,7 +25,7 @@ func (q *statement) bind(arg any) string {
 	return "$" + strconv.Itoa(len(q.args))
 }
 
-// selectHeaders selects the checkpoints that pass a filter, its Metadata aside.
+// selectHeaders selects the checkpoints that pass a filter, its Metadata aside. The workflow is $1.
 func (s *Store) selectHeaders(columns string, workflow int64, filter HeaderFilter) *statement {
 	q := &statement{text: "SELECT " + columns + " FROM chatfold_checkpoints WHERE "}
 	if filter.Namespace == nil {
@@ -48,7 +48,7 @@ func (q *statement) newestFirst(page Page) *statement {
 // Headers lists a page of the checkpoints that pass a filter, by falling thread_ts.
 func (s *Store) Headers(ctx context.Context, workflow int64, filter HeaderFilter, page Page) (found []Header, err error) {
 	if filter.Metadata == nil {
-		q := s.selectHeaders(headerColumns, workflow, filter).newestFirst(page)
+		q := s.selectHeaders(headerColumns("$1"), workflow, filter).newestFirst(page)
 		err = s.read(ctx, bulkTimeout, collectHeaders(ctx, &found), q.text, q.args...)
 		return found, err
 	}

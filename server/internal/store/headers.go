@@ -17,6 +17,7 @@ type Header struct {
 	Group                int64
 	ChannelKeys          []string // nil if it has none, so that every channel is live
 	Metadata, Checkpoint string   // JSON objects
+	Epoch                int64    // the workflow's when the header was read; a write ignores it
 }
 
 // Place names a checkpoint.
@@ -25,10 +26,13 @@ type Place struct {
 	ThreadTS string `json:"ts"`
 }
 
-const (
-	headerColumns = "id, thread_ts, parent_ts, checkpoint_ns, current_thread, channel_keys, metadata, checkpoint"
-	headerByName  = "SELECT " + headerColumns + " FROM chatfold_checkpoints WHERE workflow_id = $1 AND thread_ts = $2"
-)
+// headerColumns takes the workflow's id as the statement spells it, so that the epoch is read once for all rows.
+func headerColumns(workflow string) string {
+	return "id, thread_ts, parent_ts, checkpoint_ns, current_thread, channel_keys, metadata, checkpoint, " +
+		"coalesce((SELECT epoch FROM chatfold_workflows WHERE chatfold_workflows.id = " + workflow + "), 0)"
+}
+
+var headerByName = "SELECT " + headerColumns("$1") + " FROM chatfold_checkpoints WHERE workflow_id = $1 AND thread_ts = $2"
 
 func keysText(names []string) []byte { return []byte(keys(names)) }
 
@@ -36,7 +40,7 @@ func collectHeaders(ctx context.Context, headers *[]Header) func(*sql.Rows) erro
 	return func(rows *sql.Rows) error {
 		var h Header
 		var names, checkpoint sql.RawBytes
-		err := rows.Scan(&h.ID, &h.ThreadTS, &h.ParentTS, &h.Namespace, &h.Group, &names, &h.Metadata, &checkpoint)
+		err := rows.Scan(&h.ID, &h.ThreadTS, &h.ParentTS, &h.Namespace, &h.Group, &names, &h.Metadata, &checkpoint, &h.Epoch)
 		if err == nil {
 			err = json.Unmarshal(names, &h.ChannelKeys)
 		}
@@ -58,7 +62,7 @@ func (s *Store) Header(ctx context.Context, at Place) (found []Header, err error
 }
 
 var headersLookup = lookup{
-	keys: []string{"w bigint", "ts text"}, columns: headerColumns,
+	keys: []string{"w bigint", "ts text"}, columns: headerColumns("r.w"),
 	table: "chatfold_checkpoints", where: "workflow_id = r.w AND thread_ts = r.ts",
 }
 
