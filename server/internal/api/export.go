@@ -59,6 +59,8 @@ func (a *API) export(c *call) error {
 	}
 	lines.end()
 	lines.describe()
+	forHeader.Release()
+	forBlob.Release() // or a large pending write could wait for the export's own memory
 	if err := a.exportPendingWrites(ctx, c); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/chatfold/chatfold/internal/inflate"
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
@@ -40,7 +41,7 @@ func (v *Validator) Checkpoint(ctx context.Context, workflow int64, f Fields) (*
 	if f.Err() != nil {
 		return nil, f.Err()
 	}
-	c.splitValues(Fields{members: f.split("checkpoint", v.checkpointText(f)), path: "checkpoint.", fault: f.fault})
+	c.splitValues(Fields{members: f.split("checkpoint", v.checkpointText(ctx, f)), path: "checkpoint.", fault: f.fault})
 	if f.Err() == nil {
 		f.fail(v.checkBlobs(ctx, workflow, c))
 	}
@@ -75,11 +76,11 @@ func (f Fields) version(name string) string {
 func isNumber(value string) bool { return value[0] == '-' || '0' <= value[0] && value[0] <= '9' }
 
 // checkpointText returns the checkpoint, whether it was sent plain or compressed.
-func (v *Validator) checkpointText(f Fields) string {
+func (v *Validator) checkpointText(ctx context.Context, f Fields) string {
 	const field = "compressed_checkpoint"
 	text := f.raw("checkpoint", "an object", rawjson.IsObject)
 	if rawjson.Inside(text) == "" && f.Has(field) {
-		inflated, err := inflate.Text(f.base64(field, v.limits.Body, "--max-body"), v.limits.Inflated)
+		inflated, err := inflate.Reserved(f.base64(field, v.limits.Body, "--max-body"), v.limits.Inflated, budget.From(ctx).Take)
 		f.fail(v.inflateFault(field, err))
 		text, err = v.limits.clean(field, inflated, 0)
 		if f.fail(err); !rawjson.IsObject(text) {

@@ -93,13 +93,13 @@ func (w *packWriter) storeAhead(ctx context.Context, expected Expected, texts []
 		if err := w.catchUp(ctx, nil); err != nil || !w.catalog.Lacks(outlines, shortWrite) {
 			return err
 		}
-		done := false
+		done := true
 		err := w.store.transact(ctx, shortWrite, func(ctx context.Context, tx *sql.Tx) error {
 			if err := w.store.lockExpected(ctx, tx, w.workflow, expected); err != nil {
 				return err
 			}
 			return w.addPacks(ctx, tx, texts, func(encoder *shared.Encoder, text *newText) {
-				done = encoder.Prepare(text.outline, shortWrite)
+				done = encoder.Prepare(text.outline, shortWrite) && done
 			})
 		})
 		if err != nil || done {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/feed"
 	"github.com/chatfold/chatfold/server/internal/shared"
 )
@@ -39,6 +40,10 @@ func (s *Store) AddPendingWrites(ctx context.Context, workflow int64, writes []P
 	writes = distinct(writes)
 	texts := make([]newText, len(writes))
 	for i, write := range writes {
+		const copies = 3 // unquoted, quoted again to compare, and its outline
+		if err := budget.From(ctx).Take(copies * len(write.Data)); err != nil {
+			return err
+		}
 		texts[i] = newText{outline: shared.CutQuoted(write.Data), owner: write.owner(workflow)}
 	}
 	packs, release, err := s.packWriterFor(ctx, workflow, outlinesOf(texts))

@@ -123,14 +123,28 @@ func (p *PendingPage) Each(ctx context.Context, threadTS string, each func(Pendi
 				return err
 			}
 		}
-		write := p.rows[i].PendingWrite
-		if p.rows[i].isRecipe() {
-			write.Data = p.texts[i-p.batchStart].String()
-		} else {
-			write.Data = string(p.rows[i].data)
+		if err := p.withText(ctx, p.rows[i], p.texts[i-p.batchStart], each); err != nil {
+			return err
 		}
-		each(write)
 	}
+	return nil
+}
+
+// withText counts a text for as long as it is in use, since a short row may stand for many megabytes.
+func (p *PendingPage) withText(ctx context.Context, row pendingRow, text shared.Text, use func(PendingWrite)) error {
+	const copies, worthCounting = 3, 64 << 10 // joined, quoted, and in a reply
+	if size := copies * max(len(row.data), text.Size()); size > worthCounting {
+		if err := p.loader.share.Wait(ctx, size); err != nil {
+			return err
+		}
+		defer p.loader.share.Give(size)
+	}
+	if row.isRecipe() {
+		row.Data = text.String()
+	} else {
+		row.Data = string(row.data)
+	}
+	use(row.PendingWrite)
 	return nil
 }
 
