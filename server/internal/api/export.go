@@ -58,7 +58,7 @@ func (a *API) export(c *call) error {
 		return err
 	}
 	lines.end()
-	lines.describe()
+	lines.describe("", 0)
 	forHeader.Release()
 	forBlob.Release() // or a large pending write could wait for the export's own memory
 	if err := a.exportPendingWrites(ctx, c); err != nil {

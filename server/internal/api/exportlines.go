@@ -41,24 +41,23 @@ func (l *writeLines) begin(header store.Header) {
 	if len(l.full)+len(lineEnd) > l.limits.Body {
 		l.full = lineStart(header, "compressed_checkpoint", compressed(checkpoint))
 	}
-	l.describe()
 	header.Metadata, header.ChannelKeys = "{}", nil
 	l.brief = lineStart(header, "checkpoint", emptyCheckpoint)
 }
 
-// describe puts the description into the first write's line, where a server that is sent that line ignores it.
-// Without such a line, or room in it, the description gets a line of its own.
-func (l *writeLines) describe() {
+// describe puts the description into the start of the file's first line, where a server that is sent that line
+// ignores it. Without such a line, or room for so many more bytes, the description gets a line of its own.
+func (l *writeLines) describe(start string, more int) string {
 	if l.description == "" {
-		return
+		return start
 	}
-	start := `{"workflow":` + withoutLineBreaks.Replace(l.description)
+	field := `{"workflow":` + withoutLineBreaks.Replace(l.description)
 	l.description = ""
-	if l.full != "" && len(start)+len(l.full)+len(lineEnd) <= l.limits.Body {
-		l.full = start + "," + strings.TrimPrefix(l.full, "{")
-	} else {
-		l.out.put(start, "}\n")
+	if start != "" && len(field)+len(start)+more+len(lineEnd) <= l.limits.Body {
+		return field + "," + strings.TrimPrefix(start, "{")
 	}
+	l.out.put(field, "}\n")
+	return start
 }
 
 // In valid JSON a line break is only ever white space.
@@ -87,7 +86,7 @@ func (l *writeLines) add(item string, inflated int) {
 		l.close()
 	}
 	if l.size == 0 {
-		l.open(fitsAfter(len(l.full)))
+		l.open(fitsAfter(len(l.full)), len(item))
 	}
 	l.out.comma(l.blobs)
 	l.out.put(item)
@@ -98,16 +97,17 @@ func (l *writeLines) add(item string, inflated int) {
 func (l *writeLines) end() {
 	l.close()
 	if l.full != "" && !l.fullIsLast {
-		l.open(true)
+		l.open(true, 0)
 		l.close()
 	}
 }
 
-func (l *writeLines) open(withHeader bool) {
+func (l *writeLines) open(withHeader bool, firstItemSize int) {
 	start := l.brief
 	if withHeader {
 		start = l.full
 	}
+	start = l.describe(start, firstItemSize)
 	l.out.put(start)
 	l.size, l.fullIsLast = len(start), withHeader
 }
