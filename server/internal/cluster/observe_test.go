@@ -16,7 +16,7 @@ import (
 
 func TestMetricsCountWhatHappened(t *testing.T) {
 	t.Parallel()
-	n := start(t, testbed.SQLite(t))
+	n := testbed.Start(t, testbed.SQLite(t)) // which reads no chat in the background, as a process does for its lists
 	w := n.Create()
 	held, sent := new(testbed.Copy), 0
 	visit := func() {
@@ -51,6 +51,8 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 			want[fmt.Sprintf(`chatfold_reads_total{cursor=%q,result=%q}`, cursor, result)] = 1
 		}
 	}
+	// After the rewind and the reset, the socket asks the cache whether this client has lost an edit.
+	want[`chatfold_reads_total{cursor="cache",result="hit"}`] += 2
 	for series, value := range want {
 		if got := n.Metric(series); got != float64(value) {
 			t.Errorf("%s = %v, want %d", series, got, value)

@@ -42,7 +42,7 @@ func TestRetentionDeletesEachIdleWorkflowOnce(t *testing.T) {
 		socket.Closed(4404)
 		testbed.Eventually(t, "each is counted once", func() bool { return a.Metric(expired)+b.Metric(expired) == idleCount })
 		for _, table := range []string{"workflows", "checkpoints", "blobs"} {
-			if got := count(t, database, "SELECT count(*) FROM "+table); got != 1 {
+			if got := count(t, database, "SELECT count(*) FROM chatfold_"+table); got != 1 {
 				t.Errorf("%d %s are left, want 1", got, table)
 			}
 		}

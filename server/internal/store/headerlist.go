@@ -49,7 +49,7 @@ func (q *statement) newestFirst(page Page) *statement {
 func (s *Store) Headers(ctx context.Context, workflow int64, filter HeaderFilter, page Page) (found []Header, err error) {
 	if filter.Metadata == nil {
 		q := s.selectHeaders(headerColumns("$1"), workflow, filter).newestFirst(page)
-		err = s.read(ctx, bulkTimeout, collectHeaders(ctx, &found), q.text, q.args...)
+		err = s.read(ctx, quickTimeout, collectHeaders(ctx, &found), q.text, q.args...)
 		return found, err
 	}
 	var places []Place
@@ -62,7 +62,7 @@ func (s *Store) Headers(ctx context.Context, workflow int64, filter HeaderFilter
 		return len(places) < page.Limit
 	})
 	if err == nil && len(places) > 0 {
-		err = s.read(ctx, bulkTimeout, collectHeaders(ctx, &found), s.engine.forEach(headersLookup), keys(places))
+		err = s.read(ctx, quickTimeout, collectHeaders(ctx, &found), s.engine.forEach(headersLookup), keys(places))
 	}
 	return found, err
 }
@@ -88,7 +88,7 @@ func (s *Store) matchMetadata(ctx context.Context, workflow int64, filter Header
 	for more := true; more; {
 		read := 0
 		q := s.selectHeaders("thread_ts, metadata", workflow, filter).newestFirst(Page{Limit: batchSize})
-		err := s.read(ctx, bulkTimeout, func(rows *sql.Rows) error {
+		err := s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
 			var metadata string
 			if err := rows.Scan(&filter.Before, &metadata); err != nil {
 				return unavailable(err)
