@@ -31,7 +31,8 @@ export interface ChatOptions {
   mapEntry?: MapEntry;
   /**
    * Says of nodes, by name, whether they may rewrite what a model or a tool said. Readers see nothing before
-   * such a node has run. By default these are the hooks of middleware, such as `Name.after_model`.
+   * such a node has run. By default these are the hooks of middleware, such as `Name.after_model`
+   * and, for drafts, `Name.wrap_model_call`.
    */
   guardrails?: Record<string, boolean>;
 }
@@ -40,7 +41,11 @@ export interface ChatOptions {
 export interface Witness {
   readonly injected: ReadonlySet<string>;
   readonly unchecked: ReadonlySet<string>;
-  readonly nodes: { topLevel(): string[]; isComplete: boolean };
+  readonly nodes: {
+    topLevel(): string[];
+    isComplete: boolean;
+    mayHideGuardrail(namespace: string, only: "after_model"): boolean;
+  };
   /** Whether `restore` knows of every message that was said. */
   readonly sawAll: boolean;
   restore(
@@ -162,6 +167,7 @@ export class ChatLog {
         ...(witness?.nodes.topLevel() ?? this.guardrails.declared()),
       ],
       knowsAllNodes: witness?.nodes.isComplete ?? false,
+      awaitsHooks: witness?.nodes.mayHideGuardrail("", "after_model") ?? false,
       injected: witness?.injected,
       unchecked: witness?.unchecked,
     };

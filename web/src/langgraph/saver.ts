@@ -152,6 +152,7 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     if (threadId === undefined) return undefined;
     const { pin, found } = await this.#find(config, "checkpoint");
     this.#pins.noteRead(config, this.#threads.keyOf(threadId), pin);
+    this.#runOf(config)?.nodes.noteContext((config as { context?: unknown }).context);
     if (!found) return undefined;
     const tuple = await toTuple(found.source, found.row);
     await this.#keepBaseline(found.source.workflow, found.row, tuple);

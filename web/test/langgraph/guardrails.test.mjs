@@ -7,6 +7,7 @@ import {
   createMiddleware,
   humanInTheLoopMiddleware,
   modelCallLimitMiddleware,
+  modelRetryMiddleware,
   piiMiddleware,
   summarizationMiddleware,
 } from "langchain";
@@ -74,6 +75,18 @@ describe.each(Object.keys(DRIVERS))("under %s", (driver) => {
       "afterAgent",
       (model) => ({ model, tools, middleware: [createMiddleware({ name: "Guard", afterAgent: censor })] }),
     ],
+    ...["afterModel", "afterAgent"].map((hook) => [
+      `${hook}, behind hooks that rewrite nothing`,
+      (model) => ({
+        model,
+        tools,
+        middleware: [
+          createMiddleware({ name: "Guard", [hook]: censor }),
+          modelCallLimitMiddleware({ runLimit: 9 }),
+          approval(),
+        ],
+      }),
+    ]),
     [
       "a node that is named as one",
       (model) => (saver) => lineGraph(saver, { nodes: { speak: speaking(model), censor } }),
@@ -163,27 +176,36 @@ describe.each(Object.keys(DRIVERS))("under %s", (driver) => {
   });
 });
 
-test.each(["handle", "run"])(
-  "an agent whose middleware rewrites nothing streams under %s",
-  async (driver) => {
-    const spoken = gate();
-    const model = openAi(inTurn(["Hello", spoken]));
-    const middleware = [
-      approval(),
-      modelCallLimitMiddleware({ runLimit: 9 }),
-      createMiddleware({ name: "Mine", beforeModel() {} }),
-    ];
-    const chat = await openChat(context, { model, tools, middleware });
-    const turn = DRIVERS[driver](chat, "a");
-    await chat.showsDrafts("text: Hello");
-    spoken.open();
-    await turn;
-    expect(await chat.entries()).toMatchObject([
-      {},
-      { content: "Hello", chatfold: { draft: chat.changes()[0].draft } },
-    ]);
-  },
-);
+test.each([
+  "handle",
+  "run, given the agent",
+  "run, in a thread's second turn",
+  "run, in an agent's second turn",
+])("an agent whose middleware rewrites nothing streams under %s", async (driver) => {
+  const spoken = gate();
+  const model = openAi(inTurn(...(driver.endsWith("second turn") ? [["First"]] : []), ["Hello", spoken]));
+  const middleware = [
+    approval(),
+    modelCallLimitMiddleware({ runLimit: 9 }),
+    createMiddleware({ name: "Mine", beforeModel() {} }),
+    modelRetryMiddleware(),
+    piiMiddleware("email"),
+  ];
+  const chat = await openChat(context, { model, tools, middleware });
+  const { saver, agent } = chat.process();
+  const run = (threadId, options) => saver.run(threadId, (config) => agent.invoke(say("a"), config), options);
+  if (driver.includes("a thread's")) await DRIVERS.run(chat, "a");
+  if (driver.includes("an agent's")) await run(randomUUID());
+  const turn =
+    driver === "handle" ? chat.say("a") : run(chat.threadId, driver.includes("given") ? { agent } : {});
+  await chat.showsDrafts("text: Hello");
+  spoken.open();
+  await turn;
+  expect((await chat.entries()).slice(-2)).toMatchObject([
+    {},
+    { content: "Hello", chatfold: { draft: chat.changes()[0].draft } },
+  ]);
+});
 
 test.each([
   ["after", () => [pii(), approval()], []],
@@ -202,6 +224,52 @@ test.each([
     "agent: Done",
   ]);
   expect(chat.shared()).not.toContain(ADDRESS);
+});
+
+test.each([
+  ["run", "a guardrail", [createMiddleware({ name: "Guard", afterModel: censor })], []],
+  ["run", "nothing", [], [`agent: Ask ${ADDRESS}`]],
+  ["handle", "a filter of the input", [piiMiddleware("email")], [`agent: Ask ${ADDRESS}`]],
+])("%s finds %s behind an approval", async (driver, _, behind, whileWaiting) => {
+  const model = openAi(inTurn([`Ask ${ADDRESS}`, ...call("find")], ["Done"]));
+  const chat = await openChat(context, { model, tools, middleware: [...behind, approval()] });
+  await DRIVERS[driver](chat, "a");
+  expect(await chat.lines()).toEqual(["user: a", ...whileWaiting]);
+  await chat.decide({ type: "approve" });
+
+  const rest = whileWaiting.length > 0 ? [`tool: It is ${ADDRESS}`, "agent: Done"] : ["agent: Censored"];
+  expect(await chat.lines()).toEqual(["user: a", ...whileWaiting, ...rest]);
+  expect(chat.shared().includes(ADDRESS)).toBe(whileWaiting.length > 0);
+});
+
+test("a context that switches piiMiddleware on for answers stops their drafts", async () => {
+  const spoken = gate();
+  const model = openAi(inTurn([ADDRESS, spoken]));
+  const chat = await openChat(context, { model, middleware: [piiMiddleware("email")] });
+  const turn = chat.say("a", { config: { context: { applyToOutput: true } } });
+  await expect.poll(() => model.requests.length).toBe(1);
+  await draftsHadTheirChance(chat);
+  spoken.open();
+  await turn;
+
+  expect(await chat.lines()).toEqual(["user: a", "agent: [REDACTED_EMAIL]"]);
+  expect(chat.shared()).not.toContain(ADDRESS);
+});
+
+test.each([undefined, false])("a wrapModelCall that is declared %s to rewrite", async (rewrites) => {
+  const spoken = gate();
+  const model = openAi(inTurn([ADDRESS, spoken]));
+  const wrapModelCall = async (request, handler) =>
+    censor({ messages: [await handler(request)] }).messages[0];
+  const chat = await openChat(
+    context,
+    { model, middleware: [createMiddleware({ name: "Mine", wrapModelCall })] },
+    { guardrails: rewrites === undefined ? {} : { "Mine.wrap_model_call": rewrites } },
+  );
+  await slowTurn("handle", chat, model, spoken);
+
+  expect(await chat.lines()).toEqual(["user: a", "agent: Censored"]);
+  expect(chat.shared().includes(ADDRESS)).toBe(rewrites === false);
 });
 
 test("Stop does not go round a guardrail", async () => {

@@ -51,7 +51,10 @@ export class ActiveRun implements Lease, Witness {
   readonly unchecked = new Set<string>();
   /** Messages for the chat alone, which the checkpoint that closes its turn adds. */
   readonly forChatOnly: BaseMessage[] = [];
+  readonly showsDrafts: boolean;
   halt: Halt | undefined;
+  /** The messages that its last checkpoint held back. */
+  held: BaseMessage[] = [];
   /** The top-level checkpoint that it last wrote or, before that, read. */
   head: { id: string; next: string[] } | undefined;
   /** Called for each stored checkpoint that has applied the graph's input. */
@@ -70,10 +73,11 @@ export class ActiveRun implements Lease, Witness {
     this.workflow = workflow;
     this.nodes = new KnownNodes(chat.guardrails, agent);
     this.#followsLostRun = followsLostRun;
-    const { channel, reasoning, guardrails } = chat;
+    this.showsDrafts = drafts;
+    const { channel, reasoning, guardrails, isKept: keepsChat } = chat;
     this.recorder = new Recorder(channel, guardrails, this.nodes);
     const { nodes, recorder, signal } = this;
-    const options = { threadId: this.threadId, reasoning, drafts, nodes, recorder, signal };
+    const options = { threadId: this.threadId, reasoning, drafts, keepsChat, nodes, recorder, signal };
     this.watcher = new Watcher(this.drafts, options);
   }
 
@@ -159,9 +163,10 @@ export class ActiveRun implements Lease, Witness {
     this.#isSealed = true;
   }
 
-  noteRead({ config, checkpoint }: CheckpointTuple): void {
+  noteRead(tuple: CheckpointTuple): void {
+    const { config, checkpoint } = tuple;
     const namespace: string = config.configurable?.checkpoint_ns ?? "";
-    this.nodes.add(namespace, Object.keys(checkpoint.versions_seen));
+    this.nodes.noteCheckpoint(namespace, tuple);
     this.recorder.noteLoaded(namespace, checkpoint.channel_values);
     if (!namespace) this.head ??= { id: checkpoint.id, next: nextNodes(checkpoint.channel_values) };
   }
@@ -178,6 +183,7 @@ export class ActiveRun implements Lease, Witness {
 
   noteStored(head: { id: string; next: string[] }, shown: Shown, entries: Entry[]): void {
     this.head = head;
+    this.held = shown.held.map(({ message }) => message);
     this.recorder.journal.settle(entries.map((entry) => entry.message_id));
     const replaced = new Set(entries.flatMap((entry) => entry.chatfold?.draft ?? []));
     this.watcher.stepStored(shown.step ?? -1, replaced, { holdsBack: shown.held.length > 0 });
@@ -202,7 +208,7 @@ export class ActiveRun implements Lease, Witness {
   /** A node may wrap the model's answer in a message of its own, which is then known by its text. */
   draftOf(message: BaseMessage): string | undefined {
     const finished = [...this.watcher.speeches.values()].filter((speech) => speech.message);
-    if (message.type !== "ai" || finished.length === 0) return undefined;
+    if (!this.showsDrafts || message.type !== "ai" || finished.length === 0) return undefined;
     const sameId = finished.find((speech) => speech.message?.id === message.id);
     const text = sameId ? "" : bodyOf(message, { reasoning: false }).text;
     return (sameId ?? finished.find((speech) => text !== "" && speech.text === text))?.key;

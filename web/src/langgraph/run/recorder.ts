@@ -1,7 +1,7 @@
 // Fills a run's journal from the states that its nodes are given.
 import type { BaseMessage } from "@langchain/core/messages";
 import { type Fields, fieldsOf } from "../transcript/fields.ts";
-import type { Guarded, Guardrails } from "../transcript/guardrails.ts";
+import { followsModel, type Guarded, type Guardrails, isApproval } from "../transcript/guardrails.ts";
 import { messagesIn, speakerOf } from "../transcript/message.ts";
 import { isMiddlewareStep } from "../transcript/steps.ts";
 import { type GraphJournal, isSpoken, Journal } from "./journal.ts";
@@ -62,7 +62,10 @@ export class Recorder {
   startNode(graph: GraphRun, node: string, state: Fields): void {
     const awaits = (what: Guarded) =>
       this.#guardrails.mayLeadToRewrite(node, what) && this.#nodes.guards(graph.namespace, what);
-    const isUnchecked = awaits("agent") || awaits("tool");
+    const mayAwait =
+      followsModel(node) &&
+      this.#nodes.mayHideGuardrail(graph.namespace, isApproval(node) ? "after_model" : undefined);
+    const isUnchecked = awaits("agent") || awaits("tool") || mayAwait;
     // A declared guardrail may be many steps away, and a summary may come first.
     this.#missedSome ||= isUnchecked && this.#guardrails.declared().length > 0;
     this.#record(graph, state, isUnchecked);

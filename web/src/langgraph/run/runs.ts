@@ -11,6 +11,7 @@ import { hasCode } from "../error.ts";
 import type { Http } from "../http.ts";
 import type { Thread, Threads } from "../threads.ts";
 import type { Fields } from "../transcript/fields.ts";
+import { isApproval } from "../transcript/guardrails.ts";
 import { messagesIn, toolCallsOf } from "../transcript/message.ts";
 import { ActiveRun } from "./active-run.ts";
 import { closeTurn } from "./closing.ts";
@@ -163,18 +164,32 @@ export class Runs {
   /** The server drops a run's drafts at its end, so whatever they show must be in the chat by then. */
   async #keepWhatWasSaid(run: ActiveRun, { state }: Outcome): Promise<void> {
     if (state === "finished" || !run.head) return;
-    const inSubgraphs = run.recorder.journal.unfinished();
-    if (state === "stopped") {
-      // A retry that is stopped before its first write has only read a checkpoint of an earlier attempt.
-      if ((await this.#api.latestHeader(run.workflow))?.thread_ts !== run.head.id) return;
-      await this.#close(run, run.head.id, [...inSubgraphs, ...unsavedAnswers(run)]);
-    } else if (inSubgraphs.length > 0 && this.#chat.isKept) {
-      const page = await this.#chat.beside(run.workflow, run.head.id, inSubgraphs, run);
-      const row = await this.#api.header(run.workflow, run.head.id);
-      // A new version, as the server keeps the first blob of each.
-      if (row) await sendAgain(this.#api, run.workflow, row, await chatBlobs(page, randomUUID()), run.id);
-    }
+    const said = run.recorder.journal.unfinished();
+    if (state === "waiting") said.push(...clearedForApproval(run));
+    if (state === "failed" && run.showsDrafts) said.push(...brokenAnswers(run, said));
+    if (state !== "stopped" && (said.length === 0 || !this.#chat.isKept)) return;
+    // A retry that ends before its first write has only read a checkpoint of an earlier attempt.
+    const row = await this.#api.latestHeader(run.workflow);
+    if (row?.thread_ts !== run.head.id) return;
+    if (state === "stopped") return this.#close(run, run.head.id, [...said, ...unsavedAnswers(run)]);
+    const page = await this.#chat.beside(run.workflow, run.head.id, said, run);
+    // A new version, as the server keeps the first blob of each.
+    await sendAgain(this.#api, run.workflow, row, await chatBlobs(page, randomUUID()), run.id);
   }
+}
+
+/** What was held back at an approval for a guardrail that has turned out not to exist. */
+function clearedForApproval({ head, held, nodes }: ActiveRun): BaseMessage[] {
+  const isClear = !nodes.guards("", "agent") && !nodes.mayHideGuardrail("", "after_model");
+  return isClear && head?.next.some(isApproval) ? held : [];
+}
+
+/** These stay out of the state, so that Retry asks the model what it was asked before. */
+function brokenAnswers(run: ActiveRun, inSubgraphs: BaseMessage[]): BaseMessage[] {
+  const whole = new Set(inSubgraphs.map(({ id }) => id));
+  return [...run.watcher.speeches.values()]
+    .filter(({ message }) => !message || !whole.has(message.id))
+    .flatMap((speech) => speech.brokenOff() ?? []);
 }
 
 /** Providers refuse a message with nothing in it, so one that is only reasoning stays out of the state. */

@@ -98,6 +98,15 @@ export class Speech {
     return this.message as AIMessage;
   }
 
+  /** Its words alone, for the chat of a run that failed. Its calls will never be made. */
+  brokenOff(): AIMessage | undefined {
+    const id = this.message?.id ?? this.key;
+    const { content = "", response_metadata } = this.cutShort() ?? {};
+    if (content === "" && this.#joined("reasoning") === "") return undefined;
+    this.message = new AIMessage({ id, content, response_metadata });
+    return this.message as AIMessage;
+  }
+
   #flush(): void {
     for (const { type, text } of this.#splitter.end()) this.#addWords(type, text);
   }

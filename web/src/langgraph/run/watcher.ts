@@ -8,8 +8,8 @@ import type { ChatGeneration, ChatGenerationChunk, LLMResult } from "@langchain/
 import { type Fields, fieldsOf } from "../transcript/fields.ts";
 import { isHook } from "../transcript/guardrails.ts";
 import { MODEL_NODE, START } from "../transcript/steps.ts";
-import type { Drafts } from "./drafts.ts";
-import { type KnownNodes, nodesAfter } from "./lookahead.ts";
+import { Drafts } from "./drafts.ts";
+import type { KnownNodes } from "./lookahead.ts";
 import type { GraphRun, Recorder } from "./recorder.ts";
 import { Speech } from "./speech.ts";
 
@@ -17,6 +17,7 @@ export interface WatchOptions {
   threadId: string;
   reasoning: boolean;
   drafts: boolean;
+  keepsChat: boolean;
   recorder: Recorder;
   nodes: KnownNodes;
   signal: AbortSignal;
@@ -53,6 +54,10 @@ export class Watcher extends BaseCallbackHandler {
   readonly #graphs = new Map<string, GraphRun>();
   /** The keys of the drafts that show a tool or a subgraph as running. */
   readonly #running = new Map<string, string>();
+  /** For each call of a model that has a speech, the task that made it. */
+  readonly #tasks = new Map<string, unknown>();
+  /** By task, the call whose model threw. Its draft stays until another call takes over, or the step ends. */
+  readonly #broken = new Map<unknown, string>();
   readonly #finishedTools = new Map<string, number>();
   readonly #outermost = new Map<string, { ended: Promise<void>; end: () => void }>();
 
@@ -60,7 +65,7 @@ export class Watcher extends BaseCallbackHandler {
     super();
     this.#drafts = drafts;
     this.#options = options;
-    this.lc_prefer_streaming = options.drafts;
+    this.lc_prefer_streaming = options.keepsChat;
   }
 
   /** LangChain copies handlers, which would split this one's state. */
@@ -77,9 +82,7 @@ export class Watcher extends BaseCallbackHandler {
   stepStored(step: number, replaced: ReadonlySet<string>, options: { holdsBack: boolean }): void {
     for (const [runId, speech] of this.speeches) {
       const isPast = speech.step <= step && !options.holdsBack && !this.#options.signal.aborted;
-      if (!isPast && !replaced.has(speech.key)) continue;
-      this.#drafts.drop(speech.key);
-      this.speeches.delete(runId);
+      if (isPast || replaced.has(speech.key)) this.#dropSpeech(runId);
     }
     for (const [key, toolStep] of this.#finishedTools) {
       if (toolStep > step) continue;
@@ -117,11 +120,9 @@ export class Watcher extends BaseCallbackHandler {
       step: namespace ? outer.step : Number(metadata.langgraph_step),
     };
     this.#scopes.set(runId, scope);
-    nodes.add(namespace, [name]);
     const graph = this.#graphs.get(parentId) ?? this.#startGraph(parentId, namespace, inputs);
-    recorder.startNode(graph, name, inputs);
     // If this throws, what follows the node is unknown, and its models stay silent.
-    nodes.add(namespace, await nodesAfter(name, chain));
+    await nodes.meet(namespace, name, chain).finally(() => recorder.startNode(graph, name, inputs));
     scope.isVoice = !graph.isPrivate && !isHook(name) && !/summar/i.test(name);
   }
 
@@ -182,9 +183,14 @@ export class Watcher extends BaseCallbackHandler {
     const isSilenced = tags.some((tag) => SILENCING_TAGS.includes(tag)) || metadata.lc_source !== undefined;
     // `withStructuredOutput` gives its caller a value, and no message. An agent's answer in a format is one.
     const isValue = fieldsOf(extra?.options).ls_structured_output_format !== undefined && node !== MODEL_NODE;
-    if (!this.#options.drafts || !isVoice || node === undefined || isSilenced || isValue) return;
-    if (this.#options.nodes.guards(namespace, "agent")) return;
-    this.speeches.set(runId, new Speech(this.#drafts, step, this.#options));
+    const { drafts, keepsChat, nodes, signal } = this.#options;
+    if (!keepsChat || !isVoice || node === undefined || isSilenced || isValue || signal.aborted) return;
+    // Drafts may be off because a node rewrites its model's answer, so a Stop must not keep that either.
+    if (nodes.mayRewriteSpeech(namespace) || !(drafts || nodes.seesInside(namespace, node))) return;
+    const task = metadata.langgraph_checkpoint_ns;
+    this.#dropSpeech(this.#broken.get(task));
+    this.#tasks.set(runId, task);
+    this.speeches.set(runId, new Speech(drafts ? this.#drafts : new Drafts(), step, this.#options));
   }
 
   override handleLLMNewToken(
@@ -210,10 +216,14 @@ export class Watcher extends BaseCallbackHandler {
     this.#speaking(runId)?.finish((generations[0]?.[0] as ChatGeneration | undefined)?.message);
   }
 
-  /** A retry or a fallback begins a draft of its own. */
   override handleLLMError(_error: unknown, runId: string): void {
-    const speech = this.#speaking(runId);
+    if (this.#speaking(runId)) this.#broken.set(this.#tasks.get(runId), runId);
+  }
+
+  #dropSpeech(runId = ""): void {
+    const speech = this.speeches.get(runId);
     if (!speech) return;
+    this.#tasks.delete(runId);
     this.#drafts.drop(speech.key);
     this.speeches.delete(runId);
   }

@@ -18,6 +18,8 @@ export interface Step {
   /** The graph's nodes, as far as they are known. */
   nodes: string[];
   knowsAllNodes: boolean;
+  /** A run is about to learn which hook follows an approval. */
+  awaitsHooks: boolean;
   /** Ids of messages that middleware wrote, where the parent checkpoint cannot tell. */
   injected?: ReadonlySet<string>;
   /** Ids of messages that no guardrail will see. */
@@ -113,7 +115,7 @@ function mustWait({ message }: Placed, step: Step, passed: string[], guardrails:
     if (!guardrails.mayLeadToRewrite(node, what)) return false;
     // An approval may take days, and its reader needs the message. Other steps pass in a moment.
     if (isApproval(node) && toolCallsOf(message).length > 0)
-      return step.nodes.some((other) => isDueAfterApproval(other, passed, guardrails));
+      return step.awaitsHooks || step.nodes.some((other) => isDueAfterApproval(other, passed, guardrails));
     return guardrailIsDue || (isHook(node) && !step.knowsAllNodes);
   });
 }

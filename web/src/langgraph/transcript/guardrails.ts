@@ -4,6 +4,9 @@
 const HOOK = /^(.+)\.(before_agent|before_model|after_model|after_agent)$/;
 /** LangChain's middleware that takes nothing out of what a model or a tool said. */
 const HARMLESS = /^(HumanInTheLoop|Summarization|ModelCallLimit|ToolCallLimit|TodoList)Middleware\b/i;
+/** LangChain's middleware whose `wrapModelCall` changes the request, or repeats it, and leaves the answer alone. */
+const HARMLESS_WRAPPER =
+  /^((ContextEditing|DynamicSystemPrompt|model(Fallback|Refusal|Retry)|(OpenAI)?ModelRouter|(Bedrock)?PromptCaching|todoList)Middleware|LLMToolSelector|ProviderToolSearch)\./;
 /** An application's own node whose name says what it is for. */
 const NAMED_AS_GUARDRAIL = /^(?!.*input).*(guard|moderat(e|ion)|redact|censor|saniti[sz]|pii)/i;
 
@@ -17,6 +20,11 @@ export function isHook(node: string): boolean {
 /** A hook that runs before the model. */
 export function isPreparation(node: string): boolean {
   return HOOK.exec(node)?.[2]?.startsWith("before") ?? false;
+}
+
+/** A hook that runs after the model. */
+export function followsModel(node: string): boolean {
+  return isHook(node) && !isPreparation(node);
 }
 
 /** The step at which the human-in-the-loop middleware waits for a person. */
@@ -38,6 +46,11 @@ export class Guardrails {
     const [, middleware = "", hook] = HOOK.exec(node) ?? [];
     if (!hook) return NAMED_AS_GUARDRAIL.test(node);
     return !HARMLESS.test(middleware) && precedes(what, hook);
+  }
+
+  /** A `wrapModelCall` is no step: the state gets only what it returns, but drafts would go round it. */
+  wrapperMayRewrite(wrapper: string): boolean {
+    return this.#declared.get(wrapper) ?? !HARMLESS_WRAPPER.test(wrapper);
   }
 
   mayRewriteAny(node: string): boolean {
