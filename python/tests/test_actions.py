@@ -186,3 +186,20 @@ def test_fuzz_any_json_is_an_action_or_a_refusal():
         except ChatfoldError:
             continue
     assert accepted > 100
+
+
+@pytest.mark.parametrize("in_subgraph", [False, True])
+def test_a_regeneration_that_asks_at_once_can_be_answered(server, in_subgraph):
+    def ask(state):
+        return {"messages": [("ai", interrupt("Which?"))]}
+
+    def nested(state):
+        return subgraph.invoke(state)
+
+    panel, subgraph = Panel(server), line_graph(None, ask)
+    panel.graph = line_graph(panel.saver, nested if in_subgraph else ask)
+    panel.do("send", text="Go")
+    panel.answer("One")
+    assert panel.do("retry", **panel.target(1)) == "waiting"
+    assert panel.answer("Two") == "finished"
+    assert panel.shows() == ["Go", "Two"]

@@ -6,11 +6,22 @@ import threading
 from typing import Annotated, TypedDict
 
 import pytest
-from langchain.agents.middleware import PIIMiddleware, after_model, before_model
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    HumanInTheLoopMiddleware,
+    ModelRetryMiddleware,
+    PIIMiddleware,
+    TodoListMiddleware,
+    after_agent,
+    after_model,
+    before_model,
+    dynamic_prompt,
+    wrap_model_call,
+)
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 
 from support import Wire, echo, id_of, line_graph, new_thread, say
-from turns import Panel, call
+from turns import Panel, call, eventually
 
 EMAIL = "ann@example.org"
 
@@ -86,6 +97,60 @@ def test_readers_never_see_what_a_guardrail_rewrites(server, way):
 
     assert panel.shows() == ["Go", "Calling `look_up`", "[REDACTED_EMAIL]", "Write to [REDACTED_EMAIL]"]
     assert EMAIL not in seen_by_readers(wire)
+
+
+def censor(state, runtime):
+    return {"messages": [AIMessage("Censored", id=state["messages"][-1].id)]}
+
+
+@wrap_model_call
+def censoring(request, handler):
+    handler(request)
+    return AIMessage("Censored")
+
+
+class Censoring(ModelRetryMiddleware):
+    def wrap_model_call(self, request, handler):
+        return censoring.wrap_model_call(request, handler)
+
+
+class Logging(AgentMiddleware):
+    def wrap_model_call(self, request, handler):
+        return handler(request)
+
+
+def take_turn(panel, way):
+    if way == "handle":
+        panel.do("send", text="Go")
+    else:
+        with panel.saver.run(id_of(panel.thread)) as config:
+            panel.graph.invoke(say("Go"), config)
+
+
+@pytest.mark.parametrize("way", ["handle", "run"])
+@pytest.mark.parametrize("guard", [after_model(censor), after_agent(censor), censoring, Censoring()])
+def test_no_draft_goes_round_a_guardrail_among_harmless_middleware(server, way, guard):
+    wire, middleware = Wire(), [TodoListMiddleware(), guard, ModelRetryMiddleware(), HumanInTheLoopMiddleware({})]
+    panel = Panel(server, [EMAIL, Pause()], middleware=middleware, wire=wire)
+    take_turn(panel, way)
+    assert panel.shows() == ["Go", "Censored"]
+    assert EMAIL not in seen_by_readers(wire)
+
+
+@pytest.mark.parametrize("way", ["handle", "run"])
+def test_middleware_that_cannot_rewrite_an_answer_lets_it_stream_and_show_at_an_approval(server, way):
+    def reply():
+        yield "Hello"
+        eventually(panel.drafts, [("text", "Hello")])
+        yield call("deploy", service="web")
+
+    prompt, approval = dynamic_prompt(lambda _: "Be brief"), HumanInTheLoopMiddleware({"deploy": True})
+    middleware = [PIIMiddleware("email"), TodoListMiddleware(), prompt, Logging(), approval]
+    panel = Panel(server, reply(), ["Done"], middleware=middleware, guardrails={"Logging.wrap_model_call": False})
+    take_turn(panel, way)
+    assert panel.shows() == ["Go", "Hello"]
+    panel.answer({"decisions": [{"type": "approve"}]})
+    assert panel.shows() == ["Go", "Hello", "web is live", "Done"]
 
 
 def test_an_answer_whose_guardrail_failed_is_never_shown(server):

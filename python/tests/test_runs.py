@@ -6,7 +6,7 @@ import threading
 
 import httpx
 import pytest
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelRetryMiddleware
 from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, RemoveMessage
 from langgraph.graph import MessagesState
 
@@ -179,7 +179,7 @@ def test_a_task_that_its_application_cancels_frees_the_thread(server):
 def test_a_failure_keeps_its_text_from_readers_and_logs_and_can_be_retried(server, caplog):
     panel = Panel(server, ["Half", ValueError("secret")], [ValueError("shown")], ["Whole"])
     assert panel.do("send", text="Go") == "failed"
-    assert (panel.run()["error"], panel.shows()) == (None, ["Go"])
+    assert (panel.run()["error"], panel.shows()) == (None, ["Go", "Half (stopped)"])
     eventually(lambda: "ValueError" in caplog.text, True)
     assert "secret" not in caplog.text
 
@@ -187,7 +187,66 @@ def test_a_failure_keeps_its_text_from_readers_and_logs_and_can_be_retried(serve
     assert panel.do("retry", run=panel.run()["id"]) == "failed"
     assert panel.run()["error"] == "shown"
     assert panel.do("retry", run=panel.run()["id"]) == "finished"
-    assert panel.shows() == ["Go", "Whole"]
+    assert panel.shows() == ["Go", "Half (stopped)", "Whole"]
+    assert [message.text for message in panel.messages()] == ["Go", "Whole"]
+
+
+@pytest.mark.parametrize("durability", ["async", "exit"])
+def test_a_regenerated_answer_that_breaks_off_stays_in_its_own_attempt(server, durability):
+    panel = Panel(server, ["One"], ["Tw", call("deploy", service="web"), ValueError()], ["Two"], ["Next"])
+    panel.options = {"durability": durability, "on_error": lambda _: None}
+    panel.do("send", text="Go")
+    first = panel.target(1)
+    assert panel.do("retry", **first) == "failed"
+    assert panel.shows() == ["Go", "Tw (stopped)"]
+    assert panel.do("retry", run=panel.run()["id"]) == panel.do("send", text="On") == "finished"
+
+    assert panel.shows() == ["Go", "Tw (stopped)", "Two", "On", "Next"]
+    assert "'Tw'" not in str(
+        server.request("GET", f"/{server.workflow(panel.thread)}/messages?thread_ts={first['thread_ts']}")
+    )
+
+
+def test_a_regeneration_that_fails_at_once_is_retried_and_one_that_is_stopped_is_kept(server, gate):
+    panel = Panel(server, ["One"], [ValueError()], ["Two"], ["Thr", gate], ["Next"])
+    panel.options = {"on_error": lambda _: None}
+    panel.do("send", text="Go")
+    assert panel.do("retry", **panel.target(1)) == "failed"
+    assert panel.do("retry", run=panel.run()["id"]) == "finished"
+    assert panel.shows() == ["Go", "Two"]
+
+    accepted = panel.post("retry", **panel.target(1))
+    eventually(panel.drafts, [("text", "Thr")])
+    panel.stop()
+    accepted.done.result(PATIENCE)
+    assert panel.shows() == ["Go", "Thr (stopped)"]
+    panel.do("send", text="On")
+    assert [message.text for message in panel.messages()] == ["Go", "Thr", "On", "Next"]
+
+
+def test_only_the_last_of_a_models_tries_stays(server):
+    retry = ModelRetryMiddleware(max_retries=1, initial_delay=0, on_failure="error")
+    panel = Panel(server, ["1", ValueError()], ["2", ValueError()], ["3", ValueError()], ["4"], middleware=[retry])
+    panel.options = {"on_error": lambda _: None}
+    assert [panel.do("send", text=text) for text in "ab"] == ["failed", "finished"]
+    assert panel.shows() == ["a", "2 (stopped)", "b", "4"]
+
+
+def test_with_drafts_off_a_stop_keeps_an_agents_answer(server, gate):
+    spoken = threading.Event()
+
+    def reply():
+        yield "Half"
+        spoken.set()
+        yield gate
+
+    panel = Panel(server, reply())
+    panel.options = {"drafts": False}
+    accepted = panel.post("send", text="Go")
+    spoken.wait(PATIENCE)
+    panel.stop()
+    assert accepted.done.result(PATIENCE).state == "stopped"
+    assert panel.shows() == ["Go", "Half (stopped)"]
 
 
 def test_run_raises_what_its_block_did_allows_no_second_and_closes_open_calls(server):

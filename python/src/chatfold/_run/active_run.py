@@ -23,7 +23,7 @@ from .drafts import Drafts
 from .interrupts import for_readers
 from .lookahead import KnownNodes
 from .recorder import Recorder
-from .watcher import DraftingWatcher, Watcher
+from .watcher import StreamingWatcher, Watcher
 
 QUIET_SECONDS = 0.02
 """LangGraph begins a checkpoint's write when the last has ended, and no later than this."""
@@ -61,14 +61,22 @@ class ActiveRun:
         self.lock = threading.RLock()
         self.drafts = Drafts()
         self.nodes = KnownNodes(chat.guardrails, graph)
-        watcher_class = DraftingWatcher if shows_drafts else Watcher
+        watcher_class = StreamingWatcher if chat.is_kept else Watcher
         self.recorder = Recorder(chat, self.nodes)
         self.watcher = watcher_class(
-            str(thread.id), self.recorder, self.nodes, self.drafts, self.lock, reasoning=chat.reasoning
+            str(thread.id),
+            self.recorder,
+            self.nodes,
+            self.drafts,
+            self.lock,
+            reasoning=chat.reasoning,
+            shows_drafts=shows_drafts,
         )
         self.unchecked: set[str] = set()
         self.for_chat_only: list[BaseMessage] = []
         """Messages for the chat alone, which the checkpoint that closes its turn adds."""
+        self.held: list[BaseMessage] = []
+        """The messages that its last checkpoint held back."""
         self.follows_lost_run = False
         """It goes on where a process died, so what that one's subgraphs said is unknown."""
         self.saw_graph = False
@@ -163,6 +171,7 @@ class ActiveRun:
         replaced = {entry.get("chatfold", {}).get("draft") for entry in entries}
         with self.lock:
             self.head = Head(checkpoint_id, due)
+            self.held = [one.message for one in shown.held]
             self.recorder.journal.settle(entry["message_id"] for entry in entries)
             self.watcher.step_stored(-1 if shown.step is None else shown.step, replaced, holds_back=bool(shown.held))
         if START not in due:
@@ -191,7 +200,7 @@ class ActiveRun:
         """A node may wrap the model's answer in a message of its own, which is then known by its text."""
         with self.lock:
             finished = [speech for speech in self.watcher.speeches.values() if speech.message]
-            if not isinstance(message, AIMessage) or not finished:
+            if not isinstance(message, AIMessage) or not finished or not self.watcher.shows_drafts:
                 return None
             for speech in finished:
                 if speech.message and speech.message.id == message.id:

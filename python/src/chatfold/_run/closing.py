@@ -59,6 +59,19 @@ class Conversation:
         self.saver.put(run.own_config(None), checkpoint, {"source": "input", "step": -2, "parents": {}}, {})
         return checkpoint["id"]
 
+    def fork(self, run: ActiveRun, checkpoint_id: str) -> str:
+        """Writes a copy of a checkpoint as its child, which begins an attempt with the same steps to come."""
+        saved = self.saver.get_tuple(run.own_config(checkpoint_id))
+        if not saved:
+            return checkpoint_id
+        step = saved.metadata.get("step", -1) + 1
+        copy = _new_checkpoint({**saved.checkpoint}, step)
+        if self.channel in copy["channel_versions"]:
+            # Without a value, a DeltaChannel would take on what the earlier attempt wrote after the original.
+            copy["channel_values"] = {self.channel: self.items_at(saved)} | copy["channel_values"]
+        self.saver.put(run.own_config(checkpoint_id), copy, {**saved.metadata, "source": "fork", "step": step}, {})
+        return copy["id"]
+
     def close_turn(self, run: ActiveRun, saved: CheckpointTuple, said: Sequence[BaseMessage] = ()) -> str:
         """Writes a checkpoint after `saved` with no step to come, unless it has nothing to close.
 

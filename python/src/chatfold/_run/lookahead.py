@@ -10,6 +10,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 
 from .._transcript.guardrails import Guardrails
 from .._transcript.steps import TRIGGER_PREFIX
+from .middleware import is_agents_model, is_switched_off, wrappers_in
 
 
 class KnownNodes:
@@ -18,6 +19,8 @@ class KnownNodes:
     def __init__(self, guardrails: Guardrails, graph: Any) -> None:
         self._guardrails = guardrails
         self._by_graph: defaultdict[str, set[str]] = defaultdict(set)
+        self._compiled: dict[str, Mapping[str, Any]] = {}
+        """The nodes themselves, of those graphs that were given or found."""
         self.is_complete = hasattr(graph, "nodes")
         """Whether the graph itself was given. If not, nodes are learnt as they are met."""
         if self.is_complete:
@@ -34,12 +37,47 @@ class KnownNodes:
     def guards(self, namespace: str, *kinds: str) -> bool:
         """Whether this graph, or one that it runs in, has a step that may rewrite such messages."""
         own = _path_of(namespace)
-        around = (node for path, nodes in self._by_graph.items() if own.startswith(path) for node in nodes)
-        return any(self._guardrails.may_rewrite(node, *kinds) for node in around)
+        return any(
+            self._guardrails.may_rewrite(name, *kinds) and not self._is_switched_off(path, name)
+            for path, names in self._by_graph.items()
+            if own.startswith(path)
+            for name in names
+        )
+
+    def add_calling_graph(self, namespace: str) -> None:
+        """Learns the graph in whose node this is called.
+
+        Callbacks are not told of it, but a node's config has functions that are bound to the graph's channels,
+        of which each node has one that triggers it, and to the loop that runs its nodes.
+        """
+        configurable = (var_child_runnable_config.get() or {}).get("configurable", {})
+        bound = getattr(configurable.get("__pregel_read"), "args", ())
+        names = (name for argument in bound if isinstance(argument, Mapping) for name in argument)
+        self.add(namespace, (name.removeprefix(TRIGGER_PREFIX) for name in names if name.startswith(TRIGGER_PREFIX)))
+        schedule = getattr(configurable.get("__pregel_call"), "keywords", {}).get("schedule_task")
+        self._add_graph(namespace, getattr(schedule, "__self__", None))
+
+    def may_rewrite_speech(self, namespace: str, name: str) -> bool:
+        """Whether what a model says in this node could reach readers before something has rewritten it."""
+        wrappers = wrappers_in(self._node(namespace, name)) if self.sees_inside(namespace, name) else {}
+        rewrites = (self._guardrails.declared_of(wrapper, default) for wrapper, default in wrappers.items())
+        return any(rewrites) or self.guards(namespace, "agent")
+
+    def sees_inside(self, namespace: str, name: str) -> bool:
+        """Whether all that this node does with an answer is known. An application's own node may do anything."""
+        return is_agents_model(self._node(namespace, name))
+
+    def _node(self, namespace: str, name: str) -> Any:
+        return self._compiled.get(_path_of(namespace), {}).get(name)
+
+    def _is_switched_off(self, path: str, name: str) -> bool:
+        return name not in self._guardrails.declared() and is_switched_off(self._compiled.get(path, {}).get(name))
 
     def _add_graph(self, namespace: str, graph: Any) -> None:
         nodes = getattr(graph, "nodes", {})
         self.add(namespace, nodes)
+        if nodes:
+            self._compiled[_path_of(namespace)] = nodes
         for name, node in nodes.items():
             for subgraph in getattr(node, "subgraphs", ()):
                 self._add_graph(f"{namespace}|{name}:", subgraph)
@@ -47,15 +85,3 @@ class KnownNodes:
 
 def _path_of(namespace: str) -> str:
     return "".join(f"{task.partition(':')[0]}|" for task in namespace.split("|") if ":" in task)
-
-
-def nodes_of_calling_graph() -> list[str]:
-    """The nodes of the graph in whose node this is called.
-
-    Callbacks are not told of them, but a node's config has a reader that is bound to the graph's channels, and
-    each node has a channel that triggers it.
-    """
-    configurable = (var_child_runnable_config.get() or {}).get("configurable", {})
-    bound = getattr(configurable.get("__pregel_read"), "args", ())
-    names = (name for argument in bound if isinstance(argument, Mapping) for name in argument)
-    return [name.removeprefix(TRIGGER_PREFIX) for name in names if name.startswith(TRIGGER_PREFIX)]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any, NamedTuple, TypeAlias
 
 from langchain_core.messages import BaseMessage, HumanMessage
@@ -28,6 +29,9 @@ from .actions import Action, user_message
 from .active_run import ActiveRun, Thread
 from .closing import Conversation
 from .interrupts import BREAKPOINT, resume_value
+
+LANGGRAPH_FORKS = find_spec("langgraph.channels.delta") is not None
+"""Releases with DeltaChannel are left to fork: a plain copy would give such a channel the earlier attempt's writes."""
 
 
 class Invocation(NamedTuple):
@@ -115,7 +119,7 @@ class Planner:
         if following and following["thread_ts"] != asked["thread_ts"]:
             checkpoint_id = self._before_answer(asked, following)
             if checkpoint_id:
-                return lambda _: Invocation(checkpoint_id=checkpoint_id)
+                return lambda run: Invocation(checkpoint_id=self._fork(run, checkpoint_id))
 
         has_files = any(part["type"] == "attachment" for part in asked.get("chatfold", {}).get("parts", ()))
         if has_files and not self._message_of(asked):
@@ -134,6 +138,10 @@ class Planner:
             return Invocation(message, checkpoint_id=asked.get("parent_ts") or self.conversation.start_empty(run))
 
         return plan
+
+    def _fork(self, run: ActiveRun, checkpoint_id: str) -> str:
+        """Without a checkpoint of its own, an attempt that fails or waits in its first step could not go on."""
+        return checkpoint_id if LANGGRAPH_FORKS else self.conversation.fork(run, checkpoint_id)
 
     def _before_answer(self, asked: Row, answer: Row) -> str | None:
         """The checkpoint from which a question was answered, if a step follows it.

@@ -21,6 +21,7 @@ from .._chat_log import ChatLog, logger
 from .._codec import Codec
 from .._error import ChatfoldError
 from .._reader import Reader
+from .._transcript.guardrails import is_approval
 from .._transcript.message import tool_calls_of
 from .active_run import ActiveRun, Thread
 from .closing import Conversation
@@ -194,20 +195,45 @@ class Execution:
                 # Under `durability="exit"`, a graph that is stuck in a tool has saved nothing of this turn.
                 unsaved = [] if has_returned else journal.unsettled(journal.top.current)
                 said = [*unsaved, *said, *self._unsaved_answers()]
-        if outcome.state == "stopped" and (run.head or said):
-            head_id = run.head.id if run.head else conversation.start_empty(run)
-            saved = conversation.saver.get_tuple(run.own_config(None))
-            # A retry that is stopped before its first write has only read a checkpoint of an earlier attempt.
-            if saved and saved.checkpoint["id"] == head_id:
+            elif outcome.state == "waiting":
+                said += self._cleared_for_approval()
+            elif outcome.state == "failed" and run.watcher.shows_drafts:
+                said += self._broken_answers({message.id for message in said})
+        if outcome.state == "finished" or not (run.head or said):
+            return
+        if not run.head and outcome.state == "stopped":
+            conversation.start_empty(run)
+        api = self._runs.api
+        latest = api.latest_header(run.workflow)
+        if not run.head or not latest:
+            return
+        if latest["thread_ts"] != run.head.id:
+            # A retry that ends before its first write has only read a checkpoint of an earlier attempt.
+            step_raised = outcome.state == "failed" and run.head.next and not run.halt
+            if not said and not step_raised:
+                return
+            conversation.fork(run, run.head.id)
+            latest = api.header(run.workflow, run.head.id)
+        if outcome.state == "stopped":
+            saved = conversation.saver.get_tuple(run.own_config(run.head.id))
+            if saved:
                 conversation.close_turn(run, saved, said)
-        elif outcome.state != "finished" and said and run.head and self._runs.chat.is_kept:
-            api = self._runs.api
+        elif said and latest and self._runs.chat.is_kept:
             reader = Reader(api, Codec(conversation.saver.serde), run.thread.id, run.workflow)
             page = self._runs.chat.beside(reader, run.head.id, said, run)
-            row = api.header(run.workflow, run.head.id)
-            if row:
-                # A new version, as the server keeps the first blob of each.
-                send_again(reader, row, chat_blobs(page, uuid.uuid4()), run.id)
+            # A new version, as the server keeps the first blob of each.
+            send_again(reader, latest, chat_blobs(page, uuid.uuid4()), run.id)
+
+    def _cleared_for_approval(self) -> list[BaseMessage]:
+        """What was held back at an approval for a step that has turned out to be no guardrail."""
+        run = self.run
+        is_clear = run.head and any(map(is_approval, run.head.next)) and not run.nodes.guards("", "agent")
+        return run.held if is_clear else []
+
+    def _broken_answers(self, whole: set[str | None]) -> list[BaseMessage]:
+        """These stay out of the state, so that Retry asks the model what it was asked before."""
+        speeches = (one for one in self.run.watcher.speeches.values() if not (one.message and one.message.id in whole))
+        return [message for message in (speech.broken_off() for speech in speeches) if message]
 
     def _unsaved_answers(self) -> list[BaseMessage]:
         """Providers refuse a message with nothing in it, so one that is only reasoning stays out of the state."""

@@ -71,6 +71,15 @@ class Speech:
         self.message = AIMessage(self.text(), id=self.key, tool_calls=calls, response_metadata=metadata)
         return self.message
 
+    def broken_off(self) -> BaseMessage | None:
+        """Its words alone, for the chat of a run that failed. Its calls will never be made."""
+        message_id = (self.message and self.message.id) or self.key
+        message = self.cut_short()
+        if not message or not (message.content or self._joined("reasoning")):
+            return None
+        self.message = AIMessage(message.content, id=message_id, response_metadata=message.response_metadata)
+        return self.message
+
     def _joined(self, kind: str) -> str:
         texts = [part.text() for part in self._parts if part.head["type"] == kind]
         return without_half_pair(("" if kind == "text" else "\n\n").join(texts))

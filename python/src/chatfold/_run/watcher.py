@@ -16,7 +16,7 @@ from .._transcript.fields import fields_of, present
 from .._transcript.guardrails import is_hook
 from .._transcript.steps import START
 from .drafts import Drafts
-from .lookahead import KnownNodes, nodes_of_calling_graph
+from .lookahead import KnownNodes
 from .recorder import GraphRun, Recorder
 from .speech import Speech
 
@@ -46,7 +46,7 @@ class Watcher(BaseCallbackHandler):
 
     run_inline = True
     """They never wait, and a thread pool would deliver them out of order."""
-    shows_drafts = False
+    keeps_chat = False
 
     def __init__(
         self,
@@ -57,6 +57,7 @@ class Watcher(BaseCallbackHandler):
         lock: threading.RLock,
         *,
         reasoning: bool,
+        shows_drafts: bool,
     ) -> None:
         self.speeches: dict[UUID, Speech] = {}
         """The answers that no stored entry has replaced yet, by the id of the model's run."""
@@ -64,6 +65,7 @@ class Watcher(BaseCallbackHandler):
         """Whether the graph that started last was given a message of the user's."""
         self.is_halted = False
         """Drafts then stay as they were, and whatever starts or speaks raises `Halted`."""
+        self.shows_drafts = shows_drafts
         self._thread_id = thread_id
         self._recorder = recorder
         self._reasoning = reasoning
@@ -75,13 +77,17 @@ class Watcher(BaseCallbackHandler):
         self._running: dict[UUID | None, str] = {}
         """The keys of the drafts that show a tool or a subgraph as running."""
         self._finished_tools: dict[str, int] = {}
+        self._tasks: dict[UUID, object] = {}
+        """For each call of a model that has a speech, the task that made it."""
+        self._broken: dict[object, UUID] = {}
+        """By task, the call whose model raised. Its draft stays until another call takes over, or the step ends."""
 
     def step_stored(self, step: int, replaced: Container[str], *, holds_back: bool) -> None:
         """Drops the drafts that a stored checkpoint has replaced, or has shown to lead to no message."""
         for run_id, speech in list(self.speeches.items()):
             is_past = speech.step <= step and not holds_back and not self.is_halted
             if is_past or speech.key in replaced:
-                self._drafts.drop(self.speeches.pop(run_id).key)
+                self._drop_speech(run_id)
         for key, tool_step in list(self._finished_tools.items()):
             if tool_step <= step:
                 self._drafts.drop(key)
@@ -146,19 +152,24 @@ class Watcher(BaseCallbackHandler):
     def on_chat_model_start(
         self, serialized: Any, messages: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **details: Any
     ) -> None:
-        is_silenced = SILENCING_TAGS.intersection(details.get("tags") or ()) or "lc_source" in (
-            details.get("metadata") or {}
-        )
+        metadata = details.get("metadata") or {}
+        is_silenced = SILENCING_TAGS.intersection(details.get("tags") or ()) or "lc_source" in metadata
         # `with_structured_output` gives its caller a value, and no message.
         is_value = "ls_structured_output_format" in fields_of(details.get("options"))
         with self._lock:
             self._raise_if_halted()
             scope = self._scopes.get(parent_run_id, _Scope())
-            if not scope.is_voice or not scope.node or is_silenced or is_value:
+            if not scope.is_voice or not scope.node or not self.keeps_chat:
                 return
-            self._nodes.add(scope.namespace, nodes_of_calling_graph())
-            if self.shows_drafts and not self._nodes.guards(scope.namespace, "agent"):
-                self.speeches[run_id] = Speech(self._drafts, scope.step, reasoning=self._reasoning)
+            self._nodes.add_calling_graph(scope.namespace)
+            if is_silenced or is_value or self._nodes.may_rewrite_speech(scope.namespace, scope.node):
+                return
+            # Drafts may be off because a node rewrites its model's answer, so a Stop must not keep that either.
+            if self.shows_drafts or self._nodes.sees_inside(scope.namespace, scope.node):
+                self._tasks[run_id] = metadata.get("langgraph_checkpoint_ns")
+                self._drop_speech(self._broken.get(self._tasks[run_id]))
+                drafts = self._drafts if self.shows_drafts else Drafts()
+                self.speeches[run_id] = Speech(drafts, scope.step, reasoning=self._reasoning)
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **_: Any) -> None:
         with self._lock:
@@ -176,10 +187,14 @@ class Watcher(BaseCallbackHandler):
                 self.speeches[run_id].finish(getattr(first, "message", None))
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        """A retry or a fallback begins a draft of its own."""
         with self._lock:
-            if run_id in self.speeches and not self.is_halted:
-                self._drafts.drop(self.speeches.pop(run_id).key)
+            if run_id in self.speeches:
+                self._broken[self._tasks[run_id]] = run_id
+
+    def _drop_speech(self, run_id: UUID | None) -> None:
+        if run_id in self.speeches:
+            self._drafts.drop(self.speeches.pop(run_id).key)
+            del self._tasks[run_id]
 
     def _raise_if_halted(self) -> None:
         if self.is_halted:
@@ -210,10 +225,10 @@ class Watcher(BaseCallbackHandler):
         self._graphs.pop(run_id, None)
 
 
-class DraftingWatcher(Watcher):
+class StreamingWatcher(Watcher):
     """LangChain has a model stream, also under `invoke`, if a handler has these two methods."""
 
-    shows_drafts = True
+    keeps_chat = True
 
     def tap_output_iter(self, run_id: UUID, output: Output) -> Output:
         return output

@@ -60,6 +60,9 @@ class Guardrails:
             return True
         return self.may_rewrite(node, *kinds) or _precedes(kinds, node)
 
+    def declared_of(self, name: str, default: bool) -> bool:
+        return self._declared.get(name, default)
+
     def declared(self) -> list[str]:
         """The application's own nodes that it has declared to be guardrails."""
         return [node for node, rewrites in self._declared.items() if rewrites]
