@@ -30,8 +30,8 @@ func filesOf(database string) (content []byte) {
 	return content
 }
 
-// wantNowhere looks in every column of every table, and inside what is compressed.
-func wantNowhere(t *testing.T, database, text string) {
+// wantSecretNowhere looks in every column of every table, and inside what is compressed.
+func wantSecretNowhere(t *testing.T, database string) {
 	t.Helper()
 	db, tables := testbed.SQL(t, database), "SELECT name FROM sqlite_schema WHERE type = 'table'"
 	if store.IsPostgres(database) {
@@ -63,7 +63,7 @@ func wantNowhere(t *testing.T, database, text string) {
 			plain, _ := decoder.DecodeAll(cell, nil) // most are no frame
 			header, _ := shared.Lengthen(cell)
 			recipe, _ := shared.Lengthen(cell[min(len(cell), recipeHead):])
-			if strings.Contains(string(cell)+string(plain)+header+recipe, text) {
+			if strings.Contains(string(cell)+string(plain)+header+recipe, secret) {
 				t.Errorf("%s still holds the text", table)
 			}
 		}
@@ -110,11 +110,11 @@ func TestARedactionReachesEverythingThatAWorkflowHolds(t *testing.T) {
 		if again := w.Redact(secret); again != 0 || w.Get("").Get("epoch").Int() != 1 {
 			t.Errorf("a second time replaced %d", again)
 		}
-		wantNowhere(t, database, secret)
+		wantSecretNowhere(t, database)
 		if server.Stop(); !store.IsPostgres(database) && bytes.Contains(filesOf(database), []byte(secret)) {
 			t.Error("the file still holds the text")
 		}
-		wantNowhere(t, database, secret)
+		wantSecretNowhere(t, database)
 	})
 }
 
@@ -131,7 +131,7 @@ func TestAWriteFromBeforeARedactionIsRefused(t *testing.T) {
 			wantJSON(t, route, w.Expect(http.StatusConflict, http.MethodPost, w.Path(route), body).Get("code").Raw, `"redacted"`)
 		}
 		w.Post(http.StatusCreated, checkpointBody("t2", "t1", `"epoch":1`))
-		wantNowhere(t, database, secret)
+		wantSecretNowhere(t, database)
 	})
 }
 
@@ -190,7 +190,7 @@ func TestRedactionsBesideWritesAndReadsLoseNothingElse(t *testing.T) {
 			t.Errorf("the chat is %.300s", chat.Body)
 		}
 		w.Get("/export")
-		wantNowhere(t, database, secret)
+		wantSecretNowhere(t, database)
 	})
 }
 
