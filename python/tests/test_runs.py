@@ -224,6 +224,29 @@ def test_a_regeneration_that_fails_at_once_is_retried_and_one_that_is_stopped_is
     assert [message.text for message in panel.messages()] == ["Go", "Thr", "On", "Next"]
 
 
+def test_a_whole_answer_that_its_node_refuses_stays_out_and_one_whose_write_fails_is_shown_once(server):
+    def speak(state):
+        answer = panel.model.invoke("a")
+        if answer.text == "Refused":
+            raise ValueError
+        return {"messages": [answer]}
+
+    wire = Wire()
+    panel = Panel(server, ["Refused"], ["Unsaved"], ["Unsaved"], wire=wire)
+    panel.graph, panel.options = line_graph(panel.saver, speak), {"on_error": lambda _: None}
+    assert panel.do("send", text="Go") == "failed"
+    assert panel.shows() == ["Go"]
+
+    wire.intercept = lambda request, forward: (
+        httpx.Response(500) if body_of(request).get("metadata", {}).get("step") == 1 else forward()
+    )
+    assert panel.do("retry", run=panel.run()["id"]) == "failed"
+    assert panel.shows() == ["Go", "Unsaved (stopped)"]
+    wire.intercept = lambda _, forward: forward()
+    panel.do("retry", run=panel.run()["id"])
+    assert panel.shows() == ["Go", "Unsaved"]
+
+
 def test_only_the_last_of_a_models_tries_stays(server):
     retry = ModelRetryMiddleware(max_retries=1, initial_delay=0, on_failure="error")
     panel = Panel(server, ["1", ValueError()], ["2", ValueError()], ["3", ValueError()], ["4"], middleware=[retry])

@@ -74,6 +74,26 @@ test("a regenerated answer that is stopped stays", async () => {
   expect(await chat.lines()).toEqual(["user: a", "agent (stopped): Tw"]);
 });
 
+test("a whole answer that its node refuses stays out, and one whose write fails is shown once", async () => {
+  const model = openAi(inTurn(["Refused"], ["Unsaved"], ["Unsaved"]));
+  async function speak() {
+    const answer = await model.invoke("a");
+    if (answer.content === "Refused") throw new Error("refused");
+    return { messages: [answer] };
+  }
+  const chat = await openChat(context, (saver) => lineGraph(saver, { nodes: { speak } }));
+  expect(await chat.say("a")).toBe("failed");
+  expect(await chat.lines()).toEqual(["user: a"]);
+
+  chat.proxy.intercept = ({ body }, forward) =>
+    body?.metadata?.step === 1 ? new Response("", { status: 500 }) : forward();
+  expect(await retry(chat)).toBe("failed");
+  expect(await chat.lines()).toEqual(["user: a", "agent (stopped): Unsaved"]);
+  chat.proxy.intercept = (_, forward) => forward();
+  await retry(chat);
+  expect(await chat.lines()).toEqual(["user: a", "agent: Unsaved"]);
+});
+
 test("only the last of a model's tries stays", async () => {
   const middleware = [modelRetryMiddleware({ maxRetries: 1, initialDelayMs: 1, onFailure: "error" })];
   const model = openAi(inTurn(["One", cut()], ["Two", cut()], ["Three", cut()], ["Four"]));

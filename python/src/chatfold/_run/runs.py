@@ -231,8 +231,17 @@ class Execution:
         return run.held if is_clear else []
 
     def _broken_answers(self, whole: set[str | None]) -> list[BaseMessage]:
-        """These stay out of the state, so that Retry asks the model what it was asked before."""
-        speeches = (one for one in self.run.watcher.speeches.values() if not (one.message and one.message.id in whole))
+        """These stay out of the state, so that Retry asks the model what it was asked before.
+
+        A node that raises after its model has finished may have refused the answer, so a whole one is kept only
+        if a write failed.
+        """
+        run = self.run
+        speeches = (
+            one
+            for one in run.watcher.speeches.values()
+            if not one.message or (run.halt and one.message.id not in whole)
+        )
         return [message for message in (speech.broken_off() for speech in speeches) if message]
 
     def _unsaved_answers(self) -> list[BaseMessage]:

@@ -184,11 +184,14 @@ function clearedForApproval({ head, held, nodes }: ActiveRun): BaseMessage[] {
   return isClear && head?.next.some(isApproval) ? held : [];
 }
 
-/** These stay out of the state, so that Retry asks the model what it was asked before. */
+/**
+ * These stay out of the state, so that Retry asks the model what it was asked before. A node that throws after
+ * its model has finished may have refused the answer, so a whole one is kept only if a write failed.
+ */
 function brokenAnswers(run: ActiveRun, inSubgraphs: BaseMessage[]): BaseMessage[] {
   const whole = new Set(inSubgraphs.map(({ id }) => id));
   return [...run.watcher.speeches.values()]
-    .filter(({ message }) => !message || !whole.has(message.id))
+    .filter(({ message }) => !message || (run.halt && !whole.has(message.id)))
     .flatMap((speech) => speech.brokenOff() ?? []);
 }
 
