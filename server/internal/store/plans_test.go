@@ -24,6 +24,10 @@ func scansOf(plan gjson.Result) (scans []gjson.Result) {
 	return scans
 }
 
+func pagesOf(plan gjson.Result) int64 {
+	return plan.Get("Shared Hit Blocks").Int() + plan.Get("Shared Read Blocks").Int()
+}
+
 // chats is the workflows from first to last, each with so many checkpoints of two blobs.
 type chats struct{ first, last, checkpoints int }
 
@@ -119,12 +123,16 @@ func (p planner) check(checkpoints int, indexOnly bool) {
 		var text string
 		testbed.Must(p.T, p.db.QueryRow("EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) "+queries[name].SQL, queries[name].Args...).Scan(&text))
 		plan := gjson.Get(text, "0.Plan")
-		pages := plan.Get("Shared Hit Blocks").Int() + plan.Get("Shared Read Blocks").Int()
+		pages := pagesOf(plan)
 		var kinds []string
 		for _, scan := range scansOf(plan) {
 			kind := scan.Get("Node Type").Str
 			kinds = append(kinds, kind+" "+scan.Get("Index Name").Str)
-			isHead := scan.Get("Relation Name").Str == "chatfold_workflows"
+			// Metadata comes with the workflow's head, which is one row.
+			isHead := strings.HasSuffix(name, "metadata") && scan.Get("Relation Name").Str == "chatfold_workflows"
+			if isHead && pagesOf(scan) <= 4 {
+				pages -= pagesOf(scan)
+			}
 			if kind == "Seq Scan" || indexOnly && !isHead && strings.HasSuffix(name, "metadata") && (kind != "Index Only Scan" || scan.Get("Heap Fetches").Int() > 0) {
 				p.Errorf("%s: %s", name, kinds)
 			}

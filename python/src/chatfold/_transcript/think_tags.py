@@ -38,6 +38,8 @@ class ThinkSplitter:
             if mark.startswith("`"):
                 self._pass_backticks(len(mark))
             elif self._fence == 0 and mark.startswith("</") == self.thinking:
+                if not self.thinking and _stands_as_word(text, *match.span()):
+                    continue
                 pieces.append(self._piece(text[start : match.start()]))
                 start = match.end()
                 self.thinking = not self.thinking
@@ -54,6 +56,11 @@ class ThinkSplitter:
             self._fence = count
         elif self._fence == count:
             self._fence = 0
+
+
+def _stands_as_word(text: str, start: int, end: int) -> bool:
+    """A tag with a word's spacing in the middle of a sentence is one that the text talks about."""
+    return bool(re.fullmatch(r"\S ", text[max(start - 2, 0) : start])) and text.startswith((" ", ","), end)
 
 
 def _undecided_from(text: str) -> int:

@@ -44,6 +44,7 @@ export class ThinkSplitter {
       if (mark.startsWith("`")) {
         if (!this.#thinking) this.#passBackticks(mark.length);
       } else if (this.#fence === 0 && mark.startsWith("</") === this.#thinking) {
+        if (!this.#thinking && standsAsWord(text, match.index, mark)) continue;
         take(match.index);
         from = match.index + mark.length;
         this.#thinking = !this.#thinking;
@@ -57,6 +58,11 @@ export class ThinkSplitter {
     if (this.#fence === 0) this.#fence = count;
     else if (this.#fence === count) this.#fence = 0;
   }
+}
+
+/** A tag with a word's spacing in the middle of a sentence is one that the text talks about. */
+function standsAsWord(text: string, at: number, tag: string): boolean {
+  return /^\S $/.test(text.slice(Math.max(at - 2, 0), at)) && /[ ,]/.test(text.charAt(at + tag.length));
 }
 
 function undecidedFrom(text: string): number {
