@@ -35,7 +35,8 @@ func TestMountedUnderAPrefix(t *testing.T) {
 		t.Errorf("/fold.wasm is %d %.40q", module.Status, module.Body)
 	}
 	socket := w.Reader().Subscribe(new(testbed.Copy), "client")
-	if socket.Next(); socket.Copy.Messages() != w.Messages() {
+	socket.Next()
+	if socket.Copy.Messages() != w.Messages() {
 		t.Errorf("the socket shows %s, want %s", socket.Copy.Messages(), w.Messages())
 	}
 	closed := make(chan error)

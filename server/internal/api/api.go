@@ -130,7 +130,8 @@ func (a *API) serve(w http.ResponseWriter, r *http.Request, route route) {
 	}()
 	err := a.authorize(c, route.who)
 	if err == nil {
-		if err = route.handle(a, c); errors.Is(err, chats.ErrMissingBlob) && r.Method != http.MethodPost && c.retract() {
+		err = route.handle(a, c)
+		if errors.Is(err, chats.ErrMissingBlob) && r.Method != http.MethodPost && c.retract() {
 			err = route.handle(a, c)
 		}
 	}

@@ -48,7 +48,8 @@ func (a *API) readBody(c *call) ([]byte, error) {
 		earned := time.Duration(len(body)) * time.Second / minBodyRate
 		_ = control.SetReadDeadline(started.Add(a.BodyTimeout + min(earned, time.Since(started))))
 		n, err := c.Body.Read(body[len(body):cap(body)])
-		switch body = body[:len(body)+n]; {
+		body = body[:len(body)+n]
+		switch {
 		case len(body) > a.Limits.Body:
 			return nil, tooLarge()
 		case errors.Is(err, io.EOF):

@@ -24,9 +24,11 @@ func (c *call) query() *query {
 	q := &query{Values: url.Values{}, malformed: map[string]error{}}
 	for pair := range strings.SplitSeq(c.URL.RawQuery, "&") {
 		name, value, _ := strings.Cut(pair, "=")
-		if name, _ = url.QueryUnescape(name); name != "" {
+		name, _ = url.QueryUnescape(name)
+		if name != "" {
 			value, err := url.QueryUnescape(value)
-			if q.Add(name, value); err != nil {
+			q.Add(name, value)
+			if err != nil {
 				q.malformed[name] = refusal.Invalid("the query string is malformed in %s: %v", name, err)
 			}
 		}
@@ -96,7 +98,8 @@ func (q *query) channels() []string {
 	}
 	var names []string
 	for _, list := range lists {
-		if list = strings.TrimRight(list, ","); list != "" {
+		list = strings.TrimRight(list, ",")
+		if list != "" {
 			names = append(names, strings.SplitN(list, ",", ingest.MaxChannels+1)...)
 		}
 	}
@@ -104,7 +107,8 @@ func (q *query) channels() []string {
 		q.fail(refusal.Invalid("channels must have from 1 to the limit of %d items", ingest.MaxChannels))
 	}
 	for i := range names {
-		if names[i] = strings.TrimSpace(names[i]); names[i] == "" {
+		names[i] = strings.TrimSpace(names[i])
+		if names[i] == "" {
 			q.fail(refusal.Invalid("channels has an empty item"))
 		}
 		q.fail(ingest.CheckName("an item of channels", names[i], ingest.MaxName))
@@ -140,7 +144,8 @@ func (c *call) setPageHeaders(q *query, page store.Page, total int) {
 		links = append(links, fmt.Sprintf("<%s?%s>; rel=%q", path, q.Encode(), relation))
 		return strconv.Itoa(to)
 	}
-	if header.Set("X-Prev-Page", ""); number <= pages {
+	header.Set("X-Prev-Page", "")
+	if number <= pages {
 		header.Set("X-Prev-Page", link("prev", number-1))
 	}
 	header.Set("X-Next-Page", link("next", number+1))

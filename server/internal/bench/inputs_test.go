@@ -74,7 +74,8 @@ func inflateAll(b *testing.B, writes []workload.Write) (sizes []int) {
 		for _, blob := range write.Blobs {
 			testbed.Must(b, reader.(zlib.Resetter).Reset(bytes.NewReader(blob.Data), nil))
 			size, err := io.Copy(io.Discard, reader)
-			if testbed.Must(b, err); blob.Channel == fold.ChatChannel {
+			testbed.Must(b, err)
+			if blob.Channel == fold.ChatChannel {
 				sizes = append(sizes, int(size))
 			}
 		}

@@ -152,7 +152,8 @@ func (c *changingChat) after(count int, action fold.Action) workload.Write {
 		blob := chatBlob(c.writes[i])
 		text, err := inflate.Text(blob.Data, 1<<30)
 		testbed.Must(c.T, err)
-		if entries = slices.Insert(entries, 0, rawjson.Inside(text)); blob.Action == fold.Snapshot {
+		entries = slices.Insert(entries, 0, rawjson.Inside(text))
+		if blob.Action == fold.Snapshot {
 			break
 		}
 	}

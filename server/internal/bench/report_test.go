@@ -41,7 +41,8 @@ func timedGet(w testbed.Workflow, route string) time.Duration {
 		response, err := plainHTTP.Do(request)
 		testbed.Must(w.T, err)
 		defer response.Body.Close()
-		if _, err = io.Copy(io.Discard, response.Body); err != nil || response.StatusCode != http.StatusOK {
+		_, err = io.Copy(io.Discard, response.Body)
+		if err != nil || response.StatusCode != http.StatusOK {
 			w.T.Fatalf("GET %s: %s, %v", route, response.Status, err)
 		}
 	})
@@ -61,7 +62,8 @@ func heading(format string, args ...any) { fmt.Printf("\n"+format+"\n", args...)
 func row(name, figure string, value, goal float64, goalText string) {
 	verdict := ""
 	if goal > 0 {
-		if verdict = "goal " + goalText; value > goal {
+		verdict = "goal " + goalText
+		if value > goal {
 			verdict += "  MISSED"
 		}
 	}

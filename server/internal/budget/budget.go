@@ -131,7 +131,8 @@ func (s *Share) Give(bytes int) {
 	}
 	s.budget.mutex.Lock()
 	defer s.budget.mutex.Unlock()
-	if bytes = min(bytes, s.taken); bytes > 0 {
+	bytes = min(bytes, s.taken)
+	if bytes > 0 {
 		s.add(-bytes)
 		close(*s.budget.freed)
 		*s.budget.freed = make(chan struct{})

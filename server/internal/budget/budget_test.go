@@ -46,7 +46,8 @@ func TestAPartCountsAgainstTheWhole(t *testing.T) {
 	if err := part.Share().Take(60); !errors.Is(err, full) {
 		t.Errorf("err = %v, want the part's", err)
 	}
-	if first.Release(); b.Used() != 0 {
+	first.Release()
+	if b.Used() != 0 {
 		t.Errorf("%d bytes did not come back", b.Used())
 	}
 }

@@ -50,7 +50,8 @@ func TestAReadLoadsOnlyWhatTheCacheLacks(t *testing.T) {
 		w.Write(step(10), step(9), testbed.Delta(testbed.Entries("a3"))) // a retry
 		expectLoads(t, w, uncached, "", 1)
 		w.Write(step(20)+"b", step(20), testbed.Delta(testbed.Entries("u4"))) // a retry on another branch
-		if expectLoads(t, w, uncached, "", 0); !strings.Contains(w.Messages(), `"alternative_count":2`) {
+		expectLoads(t, w, uncached, "", 0)
+		if !strings.Contains(w.Messages(), `"alternative_count":2`) {
 			t.Errorf("the counts did not follow: %s", w.Messages())
 		}
 		expectLoads(t, w, uncached, "?thread_ts="+step(25), 6)

@@ -28,7 +28,7 @@ func (s *Service) newIndex(epoch int64) *index {
 
 // canTellARestore is false if the index may rest on a redaction that no checkpoint has followed. A redaction leaves
 // no row by which to know it again, so another one after a restore would pass for it.
-func (x *index) canTellARestore() bool { return x.head.Epoch == 0 || x.head.Stamp == x.lastWrite.Stamp }
+func (x *index) canTellARestore() bool { return x.head.Epoch == 0 || x.head.Nonce == x.lastWrite.Nonce }
 
 // costPerWrite is a guess at what a write's metadata takes while it is read, before anything tells its size.
 const costPerWrite = 2 << 10

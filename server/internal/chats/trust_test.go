@@ -30,7 +30,8 @@ func TestABlobThatALoadLacksIsNeverCachedAsAbsent(t *testing.T) {
 		}
 		for _, mode := range []string{"client", "server"} {
 			socket := w.Subscribe(new(testbed.Copy), mode)
-			if socket.Closed(1013); socket.Copy.Cursor != "" {
+			socket.Closed(1013)
+			if socket.Copy.Cursor != "" {
 				t.Errorf("a subscriber's cursor moved to %s", socket.Copy.Cursor)
 			}
 		}

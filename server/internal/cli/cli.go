@@ -58,7 +58,8 @@ func run(p *process, args []string) int {
 		_, _ = fmt.Fprintf(p.stderr, "chatfold: %s\nRun it with --help for its commands and flags.\n", printable(err.Error()))
 		return 2
 	}
-	if err = command.Run(p); err == nil {
+	err = command.Run(p)
+	if err == nil {
 		return 0
 	} else if p.Err() != nil && errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")

@@ -89,7 +89,8 @@ func (c *tokenCommand) Run(p *process) (err error) {
 		return errors.New("--ttl must be at least 1s")
 	}
 	config := node.Defaults()
-	if config.ReaderKey = c.ReaderKey; c.ReaderKey == "" {
+	config.ReaderKey = c.ReaderKey
+	if c.ReaderKey == "" {
 		if c.Token, err = c.serviceToken(); err != nil {
 			return err
 		}

@@ -144,7 +144,8 @@ func (c *crowd) listen(m *member, socket *testbed.Socket) {
 			continue // a ping, or more is to come
 		}
 		m.held.Cursor = update[2].Raw
-		if m.steps.Store(int64(step)); !joined {
+		m.steps.Store(int64(step))
+		if !joined {
 			joined = true
 			c.joins.Add(1)
 		}

@@ -49,7 +49,8 @@ func writeSteadily(b *testing.B, via *node, period time.Duration, choose func(i 
 			}
 		})
 	}
-	if writes.Wait(); b.Failed() {
+	writes.Wait()
+	if b.Failed() {
 		b.FailNow()
 	}
 }

@@ -84,7 +84,8 @@ func TestSubscribersOfOneChatEachGetTheUpdateThatIsTheirs(t *testing.T) {
 	}
 	w.Write("1", "", append(blobs, testbed.Delta("["+author.Message("agent", 2000)+"]"))...)
 	for socket, values := range sockets {
-		if socket.Next(); socket.Copy.Values != values || socket.Copy.Messages() != w.Messages() {
+		socket.Next()
+		if socket.Copy.Values != values || socket.Copy.Messages() != w.Messages() {
 			t.Errorf("the subscriber of %s holds %s and %s", values, socket.Copy.Values, socket.Copy.Messages())
 		}
 	}

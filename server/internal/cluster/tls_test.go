@@ -53,7 +53,8 @@ func TestTLSFlagsServeHTTPSAndSecureSockets(t *testing.T) {
 
 	response, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: trusting}}).Get(n.URL + "/readyz")
 	testbed.Must(t, err)
-	if _ = response.Body.Close(); response.StatusCode != http.StatusOK || response.TLS == nil {
+	_ = response.Body.Close()
+	if response.StatusCode != http.StatusOK || response.TLS == nil {
 		t.Errorf("%s/readyz: %d", n.URL, response.StatusCode)
 	}
 	if reply := (&testbed.Client{T: t, URL: "http://" + host}).Page("/readyz"); reply.Status != http.StatusBadRequest {

@@ -25,7 +25,8 @@ func TestEveryStreamInflatesToItsText(t *testing.T) {
 			series.Begin(&data)
 			for range random.IntN(8) {
 				piece := pieces[random.IntN(len(pieces))]
-				if want.WriteString(piece); random.IntN(2) == 0 {
+				want.WriteString(piece)
+				if random.IntN(2) == 0 {
 					series.Cut()
 				}
 				series.Add(piece)

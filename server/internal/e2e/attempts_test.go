@@ -70,10 +70,13 @@ func TestOnlyARasterImageIsServedAsWhatItIs(t *testing.T) {
 	} {
 		w.Write("t1", "", attachment(id, test.written, data))
 		reply := w.Reader().Get("/attachments/" + id)
-		header := reply.Header.Get
+		header, caching := reply.Header.Get, "private"
+		if test.served == download {
+			caching = "no-store" // a redaction may change a file's text
+		}
 		if reply.Body != data || header("Content-Type") != test.served || (header("Content-Disposition") == "attachment") != (test.served == download) ||
 			header("X-Content-Type-Options") != "nosniff" || !strings.HasPrefix(header("Content-Security-Policy"), "sandbox") ||
-			!strings.HasPrefix(header("Cache-Control"), "private") {
+			!strings.HasPrefix(header("Cache-Control"), caching) {
 			t.Errorf("%q is served as %q with %v", test.written, reply.Body, reply.Header)
 		}
 	}

@@ -45,7 +45,8 @@ func (u upload) want(status int, named ...string) {
 	testbed.Must(u.t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	if testbed.Must(u.t, err); response.StatusCode != status {
+	testbed.Must(u.t, err)
+	if response.StatusCode != status {
 		u.t.Fatalf("status %d, want %d: %s", response.StatusCode, status, body)
 	}
 	wantNamed(u.t, string(body), named...)

@@ -66,7 +66,8 @@ func TestRecordedHistoriesAreTheSameBytesNativelyAndInWazero(t *testing.T) {
 		for i, step := range c.Steps {
 			reply := step.send(w)
 			route, err := url.Parse(step.Get)
-			if testbed.Must(t, err); route.Path != "messages" || step.Expect == nil {
+			testbed.Must(t, err)
+			if route.Path != "messages" || step.Expect == nil {
 				continue
 			}
 			native := foldNatively(t, w.Get("/export").Body, route.Query().Get("thread_ts"))

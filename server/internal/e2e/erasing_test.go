@@ -111,7 +111,8 @@ func TestARedactionReachesEverythingThatAWorkflowHolds(t *testing.T) {
 			t.Errorf("a second time replaced %d", again)
 		}
 		wantSecretNowhere(t, database)
-		if server.Stop(); !store.IsPostgres(database) && bytes.Contains(filesOf(database), []byte(secret)) {
+		server.Stop()
+		if !store.IsPostgres(database) && bytes.Contains(filesOf(database), []byte(secret)) {
 			t.Error("the file still holds the text")
 		}
 		wantSecretNowhere(t, database)

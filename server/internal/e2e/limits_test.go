@@ -128,7 +128,8 @@ func storedAs(size int) []byte {
 		var data bytes.Buffer
 		writer, _ := zlib.NewWriterLevel(&data, zlib.NoCompression)
 		_, _ = writer.Write([]byte(padded("[]", length)))
-		if _ = writer.Close(); data.Len() >= size {
+		_ = writer.Close()
+		if data.Len() >= size {
 			return data.Bytes()
 		}
 	}

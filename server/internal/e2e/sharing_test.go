@@ -63,7 +63,8 @@ func TestAChatThatRepeatsItselfTakesAboutItsContent(t *testing.T) {
 	w := testbed.Start(t, database, testbed.Scratch).Create()
 	const steps = 130 // of about 2 KB, and past where the window starts to slide
 	for write := range workload.WindowChat(1) {
-		if w.Post(http.StatusCreated, write.String()); write.ThreadTS == workload.ThreadTS(steps) {
+		w.Post(http.StatusCreated, write.String())
+		if write.ThreadTS == workload.ThreadTS(steps) {
 			break
 		}
 	}

@@ -59,7 +59,8 @@ func TestUnreadSocketsShareWhatTheyAreSent(t *testing.T) {
 				t.Errorf("an unread socket holds %d bytes", each)
 			}
 			socket := reader.Subscribe(new(testbed.Copy), "client", "plan")
-			if socket.Next(); socket.Copy.Messages() != w.Messages() || len(socket.Copy.Messages())+len(socket.Copy.Values) < size {
+			socket.Next()
+			if socket.Copy.Messages() != w.Messages() || len(socket.Copy.Messages())+len(socket.Copy.Values) < size {
 				t.Error("beside them, a socket that reads gets something else than the chat")
 			}
 		})

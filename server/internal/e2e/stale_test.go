@@ -105,7 +105,8 @@ func TestAnyStaleClientEndsWithTheFoldFromNothing(t *testing.T) {
 					}
 					socket := agent.Subscribe(&copies[i], []string{"client", "server"}[agent.IntN(2)])
 					socket.Next()
-					if _ = socket.Close(); copies[i].Messages() != want {
+					_ = socket.Close()
+					if copies[i].Messages() != want {
 						t.Fatalf("seed %d, step %d, client %d:\n got %s\nwant %s", seed, step, i, copies[i].Messages(), want)
 					}
 				}

@@ -49,7 +49,8 @@ func (m stateMutator) change(value string) string {
 func (m stateMutator) changeKey(object string, keys ...string) string {
 	key, members := keys[m.IntN(len(keys))], rawjson.Members(object)
 	changed := m.change(members.Get(key))
-	if members = members.Without(key); m.IntN(8) > 0 {
+	members = members.Without(key)
+	if m.IntN(8) > 0 {
 		members = members.With(key, changed)
 	}
 	return members.String()
@@ -111,7 +112,8 @@ func TestAppendingWholeStatesStoresLinearBytes(t *testing.T) {
 		ids = append(ids, fmt.Sprintf("a%03d", step))
 		log := testbed.Entries(ids...)
 		state = fmt.Sprintf(`{"ui_chat_log":%s,"history":{"agent":%[1]s,"fixed":"x"},"goal":%q}`, log, strings.Repeat("g", 1000))
-		if w.Post(http.StatusCreated, checkpointBody(workload.ThreadTS(step), workload.ThreadTS(step-1), wholeState(state))); step == 250 {
+		w.Post(http.StatusCreated, checkpointBody(workload.ThreadTS(step), workload.ThreadTS(step-1), wholeState(state)))
+		if step == 250 {
 			half = stored()
 		}
 	}

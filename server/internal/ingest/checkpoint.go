@@ -83,7 +83,8 @@ func (v *Validator) checkpointText(ctx context.Context, f Fields) string {
 		inflated, err := inflate.Reserved(f.base64(field, v.limits.Body, "--max-body"), v.limits.Inflated, budget.From(ctx).Take)
 		f.fail(v.inflateFault(field, err))
 		text, err = v.limits.clean(field, inflated, 0)
-		if f.fail(err); !rawjson.IsObject(text) {
+		f.fail(err)
+		if !rawjson.IsObject(text) {
 			f.invalid(field, "must inflate to an object")
 		}
 	}

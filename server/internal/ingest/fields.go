@@ -160,7 +160,8 @@ func (f Fields) list(name string, limit int) []string {
 	}
 	items := []string{}
 	for _, item := range rawjson.Items(value) {
-		if items = append(items, item); len(items) > limit {
+		items = append(items, item)
+		if len(items) > limit {
 			f.invalid(name, "has more than the limit of %d items", limit)
 			return nil
 		}

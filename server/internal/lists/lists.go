@@ -141,7 +141,7 @@ func (s *Service) Summarize(ctx context.Context, row *store.Row) error {
 // remake makes and stores the summary of a head, or of a later one. Callers that ask for the same share the work,
 // which goes on if they leave.
 func (s *Service) remake(ctx context.Context, id int64, head store.Head) (summary.Summary, error) {
-	done := s.making.DoChan(strconv.FormatInt(id, 10)+" "+strconv.FormatInt(head.Stamp, 10), func() (any, error) {
+	done := s.making.DoChan(strconv.FormatInt(id, 10)+" "+strconv.FormatInt(head.Nonce, 10), func() (any, error) {
 		ctx := context.WithoutCancel(ctx)
 		made, madeAt, err := s.fromChat(ctx, id)
 		if err != nil {

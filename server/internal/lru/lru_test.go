@@ -26,7 +26,8 @@ func TestTheLeastRecentlyUsedGoesFirst(t *testing.T) {
 func TestAValuePastTheBudgetPushesNothingElseOut(t *testing.T) {
 	c := cache{lru.New[string, int](10)}
 	_, _ = c.has("a"), c.has("b")
-	if c.Weigh("b", 0, 11); c.Weight() != 4 || !c.has("a") {
+	c.Weigh("b", 0, 11)
+	if c.Weight() != 4 || !c.has("a") {
 		t.Errorf("weight = %d, want a alone", c.Weight())
 	}
 }
@@ -34,10 +35,12 @@ func TestAValuePastTheBudgetPushesNothingElseOut(t *testing.T) {
 func TestIdleValuesExpire(t *testing.T) {
 	c := cache{lru.New[string, int](10)}
 	c.has("a")
-	if c.Expire(time.Now().Add(-time.Hour)); c.Weight() != 4 {
+	c.Expire(time.Now().Add(-time.Hour))
+	if c.Weight() != 4 {
 		t.Error("a value in use expired")
 	}
-	if c.Expire(time.Now().Add(time.Hour)); c.Weight() != 0 {
+	c.Expire(time.Now().Add(time.Hour))
+	if c.Weight() != 0 {
 		t.Error("an idle value stayed")
 	}
 }

@@ -21,7 +21,8 @@ func TestAReleasedDatabaseAnswersTheSameOnceCompacted(t *testing.T) {
 		testbed.Must(t, direct.Shrink(t.Context()))
 		var all int
 		const count = "SELECT (SELECT count(*) FROM chatfold_blobs) + (SELECT count(*) FROM chatfold_pending_writes)"
-		if testbed.Must(t, testbed.SQL(t, database).QueryRow(count).Scan(&all)); rows != all {
+		testbed.Must(t, testbed.SQL(t, database).QueryRow(count).Scan(&all))
+		if rows != all {
 			t.Errorf("converted %d of %d rows", rows, all)
 		}
 		server := testbed.Start(t, database, testbed.CacheOff)

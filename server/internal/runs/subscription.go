@@ -16,7 +16,7 @@ type Subscription struct {
 type position struct {
 	anything bool
 	runID    string
-	stamp    int64
+	nonce    int64
 	drafts   drafts.Position
 }
 
@@ -37,7 +37,7 @@ func (s *Subscription) Next() News {
 		return News{}
 	}
 	whole := !s.has.anything || s.has.runID != w.run.ID
-	runChanged := whole || s.has.stamp != w.run.Stamp
+	runChanged := whole || s.has.nonce != w.run.Nonce
 	had := s.has.drafts
 	if whole {
 		had = nil
@@ -60,7 +60,7 @@ func (s *Subscription) Next() News {
 	return News{
 		Message:      append(message, '}'),
 		AfterHistory: aboutARun && (whole || diff.Drops || runChanged && !w.run.State.Open()),
-		next:         position{anything: true, runID: w.run.ID, stamp: w.run.Stamp, drafts: diff.Next},
+		next:         position{anything: true, runID: w.run.ID, nonce: w.run.Nonce, drafts: diff.Next},
 	}
 }
 

@@ -106,22 +106,22 @@ func (w *Watcher) readStale(ctx context.Context) {
 	w.stale = make(map[*watch]staleness, len(stale))
 	w.mutex.Unlock()
 	for batch := range slices.Chunk(slices.Collect(maps.Keys(stale)), readBatch) {
-		watches, stamps := make(map[int64]*watch, len(batch)), map[int64]int64{}
+		watches, nonces := make(map[int64]*watch, len(batch)), map[int64]int64{}
 		for _, watched := range batch {
 			if watched.isClosed() {
 				continue // a newer watch of its workflow may be in this batch
 			}
 			watches[watched.workflow] = watched
 			if stale[watched] == staleRun {
-				stamps[watched.workflow] = watched.run.Stamp
+				nonces[watched.workflow] = watched.run.Nonce
 			}
 		}
-		err := w.readRuns(ctx, watches, stamps)
+		err := w.readRuns(ctx, watches, nonces)
 		if err == nil {
 			err = w.readDrafts(ctx, watches)
 		}
 		for workflow, watched := range watches {
-			_, runWasRead := stamps[workflow]
+			_, runWasRead := nonces[workflow]
 			watched.publish(runWasRead && err == nil)
 		}
 		if err != nil {
@@ -130,11 +130,11 @@ func (w *Watcher) readStale(ctx context.Context) {
 	}
 }
 
-func (w *Watcher) readRuns(ctx context.Context, watches map[int64]*watch, stamps map[int64]int64) error {
-	if len(stamps) == 0 {
+func (w *Watcher) readRuns(ctx context.Context, watches map[int64]*watch, nonces map[int64]int64) error {
+	if len(nonces) == 0 {
 		return nil
 	}
-	return w.store.ChangedRuns(ctx, stamps, func(workflow int64, run store.Run) { watches[workflow].setRun(run) })
+	return w.store.ChangedRuns(ctx, nonces, func(workflow int64, run store.Run) { watches[workflow].setRun(run) })
 }
 
 func (w *Watcher) readDrafts(ctx context.Context, watches map[int64]*watch) error {

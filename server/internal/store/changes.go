@@ -11,7 +11,7 @@ import (
 )
 
 // LastWrite names the newest checkpoint write that a reader has seen. The zero value is before the first.
-type LastWrite struct{ Revision, Stamp int64 }
+type LastWrite struct{ Revision, Nonce int64 }
 
 // Changes is the metadata that a workflow gained since some write.
 type Changes struct {
@@ -70,7 +70,7 @@ type checkpointRow struct {
 	fold.Checkpoint
 	id         int64
 	write      LastWrite
-	priorStamp int64 // the stamp that a resend replaced
+	priorNonce int64 // the nonce that a resend replaced
 }
 
 type blobRow struct {
@@ -93,8 +93,8 @@ type metadataRow struct {
 
 func (r *metadataRow) scanner() func(*sql.Rows) error {
 	c, b := &r.checkpoint, &r.blob
-	return into(&r.kind, &r.workflow, &r.head.Revision, &r.head.Stamp, &r.head.Epoch, &r.id,
-		&c.ThreadTS, &c.ParentTS, &c.Nested, &c.Group, &c.priorStamp,
+	return into(&r.kind, &r.workflow, &r.head.Revision, &r.head.Nonce, &r.head.Epoch, &r.id,
+		&c.ThreadTS, &c.ParentTS, &c.Nested, &c.Group, &c.priorNonce,
 		&b.Channel, &b.Version, &r.snapshot, &b.checkpointID, &r.storedSize, &r.inflatedSize, &r.sha256)
 }
 
@@ -112,7 +112,7 @@ func (m *metadata) add(row *metadataRow) {
 		m.exists, m.head = true, row.head
 	case checkpointKind:
 		checkpoint := row.checkpoint
-		checkpoint.id, checkpoint.write = row.id, LastWrite{row.head.Revision, row.head.Stamp}
+		checkpoint.id, checkpoint.write = row.id, LastWrite{row.head.Revision, row.head.Nonce}
 		m.checkpoints = append(m.checkpoints, checkpoint)
 	case blobKind:
 		blob := row.blob
@@ -164,7 +164,7 @@ func (m *metadata) changesSince(since LastWrite) Changes {
 	slices.SortFunc(m.blobs, func(a, b blobRow) int { return cmp.Compare(a.ID, b.ID) })
 	threads := make(map[int64]string, len(m.checkpoints))
 	for _, row := range m.checkpoints {
-		c.Continues = c.Continues || row.write == since || row.priorStamp == since.Stamp
+		c.Continues = c.Continues || row.write == since || row.priorNonce == since.Nonce
 		if row.write.Revision > c.LastWrite.Revision {
 			c.LastWrite = row.write
 		}

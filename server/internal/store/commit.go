@@ -37,10 +37,10 @@ func (s *Store) commitOne(ctx context.Context, size int, change feed.Change, wri
 // advance gives a workflow a new head, and reserves ids for so many blobs. It comes first in a write,
 // since the lock on the workflow's row is what serializes writes.
 func (s *Store) advance(ctx context.Context, tx *sql.Tx, workflow int64, blobs int) (head Head, lastBlobID int64, err error) {
-	head.Stamp = rand.Int64()
+	head.Nonce = rand.Int64()
 	err = s.query(ctx, tx, into(&head.Revision, &head.Epoch, &lastBlobID), `
 		UPDATE chatfold_workflows SET revision = revision + 1, stamp = $2, updated_at = $3, last_blob_id = last_blob_id + $4
-		WHERE id = $1`+s.engine.leased()+` RETURNING revision, epoch, last_blob_id`, workflow, head.Stamp, time.Now().UnixMicro(), blobs)
+		WHERE id = $1`+s.engine.leased()+` RETURNING revision, epoch, last_blob_id`, workflow, head.Nonce, time.Now().UnixMicro(), blobs)
 	if err == nil && head.Revision == 0 {
 		err = ErrNotFound
 	}

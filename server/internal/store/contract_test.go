@@ -67,13 +67,15 @@ func (s subject) savedHistory() string {
 }
 
 func (s subject) equal(got, want any) {
-	if s.Helper(); !reflect.DeepEqual(got, want) {
+	s.Helper()
+	if !reflect.DeepEqual(got, want) {
 		s.Errorf("got %+v, want %+v", got, want)
 	}
 }
 
 func (s subject) is(err, want error) {
-	if s.Helper(); !errors.Is(err, want) {
+	s.Helper()
+	if !errors.Is(err, want) {
 		s.Errorf("err = %v, want %v", err, want)
 	}
 }
@@ -150,7 +152,7 @@ var contract = map[string]func(subject){
 		s.equal([]any{later.Continues, len(later.Blobs), later.Blobs[0].ThreadTS, later.Blobs[0].InflatedSize}, []any{true, 1, "b", 2})
 		s.is(s.write("a", ""), nil)
 		s.equal(s.changes(head).Continues, true)
-		head.Stamp++
+		head.Nonce++
 		s.equal(s.changes(head).Continues, false)
 	},
 	"parallel writes are serialized": func(s subject) {

@@ -58,7 +58,8 @@ func (p *postgres) migrate(ctx context.Context) error {
 			const supersededBySecond = 1
 			err = runMigrations(ctx, goose.DialectPostgres, "postgres", p.db, supersededBySecond)
 		}
-		if err = errors.Join(err, tx.Rollback()); locked || err != nil {
+		err = errors.Join(err, tx.Rollback())
+		if locked || err != nil {
 			return err
 		}
 		time.Sleep(50 * time.Millisecond)

@@ -36,7 +36,7 @@ type Run struct {
 	Stopping          bool
 	Error, Interrupts string // JSON text
 	ThreadTS          string // where it ended, if its writer said so
-	Stamp             int64  // random and never 0, and new with every change
+	Nonce             int64  // random and never 0, and new with every change
 	holder            string
 }
 
@@ -51,7 +51,7 @@ var (
 )
 
 func (r *Run) fields() []any {
-	return []any{&r.Stamp, &r.ID, &r.holder, &r.State, &r.Stopping, &r.ThreadTS, &r.Error, &r.Interrupts}
+	return []any{&r.Nonce, &r.ID, &r.holder, &r.State, &r.Stopping, &r.ThreadTS, &r.Error, &r.Interrupts}
 }
 
 const runColumns = "stamp, id, holder, state, stopping, thread_ts, error, interrupts"
@@ -76,10 +76,10 @@ var changedRunsLookup = lookup{
 		"CASE WHEN stamp = r.known THEN '' ELSE error END, CASE WHEN stamp = r.known THEN '' ELSE interrupts END",
 }
 
-// ChangedRuns visits the latest run of each workflow, unless it has the stamp given for that workflow. A
+// ChangedRuns visits the latest run of each workflow, unless it has the nonce given for that workflow. A
 // run that a delete or a restore has taken away comes as the zero Run. Visit must not use the store.
-func (s *Store) ChangedRuns(ctx context.Context, stamps map[int64]int64, visit func(workflow int64, run Run)) error {
-	found := make(map[int64]bool, len(stamps))
+func (s *Store) ChangedRuns(ctx context.Context, nonces map[int64]int64, visit func(workflow int64, run Run)) error {
+	found := make(map[int64]bool, len(nonces))
 	err := s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
 		var workflow int64
 		var run Run
@@ -87,12 +87,12 @@ func (s *Store) ChangedRuns(ctx context.Context, stamps map[int64]int64, visit f
 			return unavailable(err)
 		}
 		found[workflow] = true
-		if run.Stamp != stamps[workflow] {
+		if run.Nonce != nonces[workflow] {
 			visit(workflow, run)
 		}
 		return nil
-	}, s.engine.forEach(changedRunsLookup), knownKeys(stamps))
-	for workflow, stamp := range stamps {
+	}, s.engine.forEach(changedRunsLookup), knownKeys(nonces))
+	for workflow, stamp := range nonces {
 		if err == nil && stamp != 0 && !found[workflow] {
 			visit(workflow, Run{})
 		}

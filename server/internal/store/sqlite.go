@@ -71,7 +71,8 @@ func (s *sqlite) pools() (reader, writer *pool) {
 func (s *sqlite) migrate(ctx context.Context) (err error) {
 	for attempt := range 4 {
 		time.Sleep(time.Duration(attempt) * 50 * time.Millisecond)
-		if err = runMigrations(ctx, goose.DialectSQLite3, "sqlite", s.writer); err == nil {
+		err = runMigrations(ctx, goose.DialectSQLite3, "sqlite", s.writer)
+		if err == nil {
 			break
 		}
 	}

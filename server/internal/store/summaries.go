@@ -26,7 +26,7 @@ func (s *Store) SaveSummary(ctx context.Context, id int64, head Head, made MadeS
 		err := s.query(ctx, tx, into(&atHead, &isParent), `
 			UPDATE chatfold_workflows SET stamp = stamp WHERE id = $1 AND stamp = $2`+s.engine.leased()+`
 			RETURNING true, `+hasChild("$3"),
-			id, head.Stamp, made.Latest)
+			id, head.Nonce, made.Latest)
 		if err != nil || !atHead {
 			return err
 		}

@@ -11,8 +11,8 @@ import (
 // Head names one state of a workflow. It stands on the workflow's row, and nowhere else.
 type Head struct {
 	Revision int64
-	// Stamp is random, so that a restored database that reaches the same revision again is not taken for the old one.
-	Stamp int64
+	// Nonce is random, so that a restored database that reaches the same revision again is not taken for the old one.
+	Nonce int64
 	// Epoch rises when stored text is rewritten. Nothing that was read in an earlier one holds any longer.
 	Epoch int64
 }
@@ -37,7 +37,7 @@ const (
 
 // places returns where to scan workflowColumns into.
 func (w *Workflow) places() []any {
-	return []any{&w.ID, &w.Owner, &w.MadeAt, &w.Head.Revision, &w.Head.Stamp, &w.Head.Epoch}
+	return []any{&w.ID, &w.Owner, &w.MadeAt, &w.Head.Revision, &w.Head.Nonce, &w.Head.Epoch}
 }
 
 // Workflow reads one workflow.
@@ -70,7 +70,7 @@ func (s *Store) Heads(ctx context.Context, ids []int64) (map[int64]Head, error) 
 	return heads, s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
 		var id int64
 		var head Head
-		err := rows.Scan(&id, &head.Revision, &head.Stamp, &head.Epoch)
+		err := rows.Scan(&id, &head.Revision, &head.Nonce, &head.Epoch)
 		heads[id] = head
 		return unavailable(err)
 	}, s.engine.forEach(headsLookup), workflowKeys(ids))

@@ -118,7 +118,7 @@ func (s *Store) putHeader(ctx context.Context, tx *sql.Tx, workflow int64, head 
 	}
 	var hasChild bool
 	err = s.query(ctx, tx, into(&id, &hasChild), upsertHeader,
-		workflow, h.ThreadTS, h.ParentTS, head.Revision, head.Stamp, h.Group, h.Namespace != "",
+		workflow, h.ThreadTS, h.ParentTS, head.Revision, head.Nonce, h.Group, h.Namespace != "",
 		h.Namespace, keysText(h.ChannelKeys), []byte(h.Metadata), shared.Shorten([]byte(h.Checkpoint)))
 	switch {
 	case err != nil:

@@ -78,7 +78,8 @@ type line struct{ step, groups int }
 
 // next starts a new group with a snapshot. As in GitLab, a string is always a snapshot.
 func (l *line) next(action fold.Action, values map[string]string) Write {
-	if l.step++; action == fold.Snapshot {
+	l.step++
+	if action == fold.Snapshot {
 		l.groups++
 	}
 	write := NewWrite(ThreadTS(l.step), ThreadTS(l.step-1))

@@ -14,7 +14,8 @@ import (
 func main() {
 	writer := brotli.NewWriterLevel(os.Stdout, brotli.BestCompression)
 	_, err := io.Copy(writer, os.Stdin)
-	if err = errors.Join(err, writer.Close()); err != nil {
+	err = errors.Join(err, writer.Close())
+	if err != nil {
 		log.Fatal(err)
 	}
 }
