@@ -5,13 +5,13 @@ import { noise, numbered, say, useWorld } from "./world.mjs";
 const MIB = 1024 * 1024;
 const serverFolds = { fold: "server" };
 
-/** Records in the page's `puts` the size of each step written. */
+/** Records in the page's `puts` the index of each step written. */
 function watchPuts(tab) {
   return tab.page.evaluate(() => {
     window.puts = [];
     const { put } = IDBObjectStore.prototype;
     IDBObjectStore.prototype.put = function (value, key) {
-      if (this.name === "steps") puts.push(value.length);
+      if (this.name === "steps") puts.push(key.at(-1));
       return put.call(this, value, key);
     };
   });
@@ -89,7 +89,8 @@ describe.skipIf(skipBrowser())("the stored copy", () => {
     for (const tab of tabs) {
       await tab.agreesWith(world.server);
       await tab.saved();
-      expect(await tab.page.evaluate(() => puts.length)).toBeLessThan(40);
+      // Each tab may write the new steps more than once, when the other lags.
+      expect(await tab.page.evaluate(() => puts.filter((index) => index < 40))).toEqual([]);
     }
 
     const third = await world.visit(chat, serverFolds);

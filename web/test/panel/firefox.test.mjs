@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { launchFirefox, skipFirefox } from "../support/firefox.mjs";
 import { message, startChat, startRun, startServer } from "../support/index.mjs";
 import { appendEveryKind } from "./samples.mjs";
@@ -23,7 +23,9 @@ describe.skipIf(skipFirefox())("Firefox", () => {
     page.on("pageerror", (error) => errors.push(error.message));
     await page.setViewport({ width: 900, height: 900 });
     await page.goto(`${server.url}/?workflow=${chat.id}#token=${await server.readerToken(chat.id)}`);
-    const inPanel = (selector) => page.waitForSelector(`chatfold-panel[data-fold=client] >>> ${selector}`);
+    // Puppeteer's own wait looks again only when the document changes, and misses changes in a shadow root.
+    const inPanel = (selector) =>
+      vi.waitUntil(() => page.$(`chatfold-panel[data-fold=client] >>> ${selector}`), { timeout: 30_000 });
     const textOf = async (selector) => (await inPanel(selector)).evaluate((element) => element.textContent);
     const isInView = async (selector) => (await inPanel(selector)).isIntersectingViewport();
     await inPanel("math");
