@@ -1,1 +1,1 @@
-import{a,b}from"./chunk-OGSKF7F7.js";import"./chunk-XYVR7R6R.js";import"./chunk-OOJM4CTU.js";export{b as Chat,a as forget};
+import{c as a}from"./chunk-H6FXENMV.js";import{a as r,b as e,c as o}from"./chunk-VIUTVELH.js";import{a as t}from"./chunk-JL5NQY3X.js";import"./chunk-5ZMK7B6E.js";import"./chunk-C5OAEFCK.js";export{t as ActionError,e as Chat,a as ChatList,o as Conversation,r as forget};

@@ -1,51 +1,40 @@
-import{a as i,b as W,c,d as E,e as O,f as _,g as D,h as B,i as I,j as u,k as A,l as y,m as P,n as N}from"./chunk-WXVRQSR7.js";import{a as L}from"./chunk-OGSKF7F7.js";import"./chunk-XYVR7R6R.js";import"./chunk-OOJM4CTU.js";var V="api/v4/ai/duo_workflows/workflows",p=new URL(".",location.href).href.replace(/\/$/,""),f=class extends Error{status;constructor(t,s){super(s),this.status=t}};async function k(e,t,s){let o=await fetch(`${p}/${e}`,{...s,headers:{authorization:`Bearer ${t}`}});if(o.ok)return o;let a=await o.json().catch(()=>({}));throw new f(o.status,a.message??`status ${o.status}`)}async function z(e,t){let s=await k(`${V}?page=${t}`,e);return{workflows:await s.json(),hasMore:!!s.headers.get("x-next-page")}}async function U(e,t){return(await k(`${V}/${encodeURIComponent(t)}`,e)).json()}async function F(e,t){await k("demo/say",e,{method:"POST",body:JSON.stringify(t)})}var b="chatfold-token";function K(){let e=new URLSearchParams(location.hash.slice(1).replaceAll("+","%2B")).get("token");return e?(S(e),history.replaceState(null,"",location.pathname+location.search),e):T(t=>t.getItem(b))??void 0}function S(e){T(t=>t.setItem(b,e))}function H(){T(e=>e.removeItem(b))}function T(e){try{return e(sessionStorage)}catch{return}}var x=i`<svg class="logo" viewBox="0 0 24 24" aria-hidden="true">${W`
+import{a as w}from"./chunk-USCKBW2E.js";import{a as R}from"./chunk-VIUTVELH.js";import{F as C,G as I,J as M,Y as l,b as o,c as x,e as h,ea as P,f as O,m as A,r as E}from"./chunk-YJWD3QC7.js";import{m as L}from"./chunk-JL5NQY3X.js";import"./chunk-5ZMK7B6E.js";import"./chunk-C5OAEFCK.js";var d=new URL(".",location.href).href.replace(/\/$/,""),ee=`${d}/api/v4/ai/duo_workflows/workflows`;function N(t,e){return fetch(`${ee}/${encodeURIComponent(e)}`,{headers:{authorization:`Bearer ${t}`}}).then(n=>n.ok?n.json():void 0).catch(()=>{})}async function B(t){let e=await fetch(`${d}/sign-in`,{method:"POST",body:t});return e.ok?e.text():void 0}function U(t,e){let n={authorization:`Bearer ${t}`};return fetch(`${d}/demo/action`,{method:"POST",headers:n,body:JSON.stringify(e)})}var v="chatfold-session",c="chatfold-signed-in";var W=new BroadcastChannel("chatfold-session");function k(t){W.postMessage(t)}function V(t,e){W.addEventListener("message",({data:n})=>t(n),{signal:e})}function F(){let t=new URLSearchParams(location.hash.slice(1).replaceAll("+","%2B")).get("token");return t&&history.replaceState(null,"",location.pathname+location.search),t||void 0}function u(){return f(()=>{let{token:t,mark:e}=JSON.parse(sessionStorage.getItem(v)??"{}");if(e===localStorage.getItem(c))return t;y()})}function _(t){f(()=>{let e=localStorage.getItem(c)??crypto.getRandomValues(new Uint32Array(4)).join("-");localStorage.setItem(c,e),sessionStorage.setItem(v,JSON.stringify({token:t,mark:e}))})}function y(){f(()=>sessionStorage.removeItem(v))}function D(){if(!f(()=>localStorage.getItem(c)))return Promise.resolve(void 0);let t=AbortSignal.timeout(1e3);return new Promise(e=>{t.addEventListener("abort",()=>e(void 0)),V(n=>n.type==="token"&&e(n.token),t),k({type:"ask"})})}function z(){f(()=>localStorage.removeItem(c)),k({type:"signed-out"})}function J(t){V(({type:e})=>{let n=u();e==="signed-out"&&t(),e==="ask"&&n&&k({type:"token",token:n})})}function f(t){try{return t()}catch{return}}var $=o`<svg class="logo" viewBox="0 0 24 24" aria-hidden="true">${x`
   <path d="M6 2h9l7 7v6a4 4 0 0 1-4 4H8l-6 4V6a4 4 0 0 1 4-4" fill="#4f46e5"/>
-  <path d="m15 2 7 7h-5a2 2 0 0 1-2-2" fill="#b4b6ff"/>`}</svg>`;function q(e,t){function s(o){o.preventDefault(),t(String(new FormData(o.target).get("token")).trim())}return i`<main class="sign-in"><form @submit=${s}>
-    ${x}
+  <path d="m15 2 7 7h-5a2 2 0 0 1-2-2" fill="#b4b6ff"/>`}</svg>`;function j(t,e){function n(i){i.preventDefault(),e(String(new FormData(i.target).get("token")).trim())}return o`<main class="sign-in"><form @submit=${n}>
+    ${$}
     <h1>Sign in to chatfold</h1>
-    <p class="hint">Paste the server's service token to see every chat, or a reader token to see its own.</p>
+    <p class="hint">Paste the server's service token to see every chat, or an owner's or reader's token to see theirs.</p>
     <label for="token">Token</label>
-    <input id="token" name="token" type="password" autocomplete="off" required autofocus
-      pattern="\\s*[!-~][ -~]*" title="A token is made of ASCII characters">
-    <p class="problem" role="alert">${e}</p>
+    <input id="token" name="token" type="password" autocomplete="off" required autofocus>
+    <p class="problem" role="alert">${t}</p>
     <button>Sign in</button>
-  </form></main>`}var nt=[["d",864e5],["h",36e5],["m",6e4]];function C({id:e,goal:t,key:s}){return y(t||s||`Chat ${e}`)}function it(e){let t=Date.now()-Date.parse(e),s=nt.find(([,o])=>t>=o);return s?`${Math.floor(t/s[1])}${s[0]}`:"now"}var v=class{workflows=[];state="loading";#o;#s;#e=1;#n=!1;#t=0;constructor(t,s){this.#o=t,this.#s=s}async refresh(t){let s=++this.#t,o=new Map,a=this.state==="reader"?"reader":"listed",r=a==="listed";try{for(let n=1;r&&n<=this.#e;n++){let l=await z(this.#o,n);for(let d of l.workflows)o.set(d.id,d);r=l.hasMore}}catch(n){let l=n instanceof f&&n.status;a=l===401?"unauthorized":l===403?"reader":"failed",r=!1}if(t&&!o.has(Number(t))&&(a==="listed"||a==="reader")){let n=await U(this.#o,t).catch(()=>{});n&&o.set(n.id,n)}s===this.#t&&(this.state=a,a!=="failed"&&(this.workflows=[...o.values()],this.#n=r),this.#s())}close(){this.#t++}view(t,s,o){let a=n=>{let l=String(n.id)===t,d=l&&s?.source==="live"?s:void 0,M=d?d.messages.at(-1):n.last_message,g=P(d?d.channelValues.status:n.status),st=y(A(M?.content)).replace(/```\w+|`+|\*\*|^#+ /g,""),ot=w=>{w.ctrlKey||w.metaKey||w.shiftKey||(w.preventDefault(),o(String(n.id)))};return i`<li><a href="?workflow=${n.id}" aria-current=${l?"page":c} @click=${ot}>
-        <span class="title">${C(n)}</span>
-        ${g?i`<span class="dot ${g.tone}" role="img" aria-label=${g.label} title=${g.label}></span>`:c}
-        <time datetime=${n.updated_at}>${it(n.updated_at)}</time>
-        <span class="preview">${M?st:"No messages yet"}</span>
-      </a></li>`},r=()=>{this.#e++,this.refresh(t)};return i`<nav aria-label="Chats">
-      <ul>${N(this.workflows,({id:n})=>n,a)}</ul>
-      ${this.#n?i`<button type="button" class="row-button" @click=${r}>Show older chats</button>`:c}
-      ${this.state==="failed"?i`<p class="hint">Can't load the list of chats.</p>`:c}
-    </nav>`}};function j(e){return e<1e3?`${e} B`:e<1e6?`${(e/1e3).toFixed(1)} kB`:`${(e/1e6).toFixed(2)} MB`}function J({fold:e,connection:t,cursor:s,stats:o,messages:a}){let r=(n,l,d=String(l))=>i`<dt>${n}</dt><dd title=${d}>${l}</dd>`;return i`<details class="inspector" open>
-    <summary class="row-button">${u(O)}Sync inspector${u(_)}</summary>
+  </form></main>`}var te=matchMedia("(width >= 800px)").matches;function H(t){return t<1e3?`${t} B`:t<1e6?`${(t/1e3).toFixed(1)} kB`:`${(t/1e6).toFixed(2)} MB`}function K({fold:t,connection:e,cursor:n,stats:i,messages:a}){let s=(Q,T,Z=String(T))=>o`<dt>${Q}</dt><dd title=${Z}>${T}</dd>`;return o`<details class="inspector" ?open=${te}>
+    <summary class="row-button">${l(A)}Sync inspector${l(E)}</summary>
     <dl>
-      ${r("Connection",t)}
-      ${r("Folded by",e==="client"?"this browser":"the server")}
-      ${r("Messages",a.length.toLocaleString())}
-      ${r("Cursor",s?.thread_ts??"none",JSON.stringify(s,null,2))}
-      ${r("Blobs",s?.blob_count.toLocaleString()??0)}
-      ${r("Rewinds",o.rewinds)}
-      ${r("Resets",o.resets)}
-      ${r("History",j(o.historyBytes),"The whole history, as JSON")}
-      ${r("Received",j(o.bytesReceived),"Since this chat was opened, after decompression")}
+      ${s("Connection",e)}
+      ${s("Folded by",t==="client"?"this browser":"the server")}
+      ${s("Messages",a.length.toLocaleString())}
+      ${s("Cursor",n?.thread_ts??"none",JSON.stringify(n,null,2))}
+      ${s("Blobs",n?.blob_count.toLocaleString()??0)}
+      ${s("Rewinds",i.rewinds)}
+      ${s("Resets",i.resets)}
+      ${s("History",H(i.historyBytes),"The whole history, as JSON")}
+      ${s("Received",H(i.bytesReceived),"Since this chat was opened, after decompression")}
     </dl>
-    <progress aria-label="Bytes received against the history's size" max=${o.historyBytes||1} value=${o.bytesReceived}></progress>
-  </details>`}var rt=15e3,R=document.querySelector('meta[name="chatfold-demo"]')?.content==="on",$=class{#o;#s;#e;#n;#t;#i;#r="";constructor(t,s){this.#o=t,this.#s=s,this.#e=new v(t,()=>this.#c()),this.#n=window.setInterval(()=>{document.hidden||this.#e.refresh(this.#t)},rt),this.followAddress()}followAddress(){let t=new URLSearchParams(location.search).get("workflow")||void 0;t!==this.#t&&(this.#i=void 0),this.#t=t,this.#r="",this.#e.refresh(t)}close(){clearInterval(this.#n),this.#e.close()}get title(){let t=this.#e.workflows.find(({id:s})=>String(s)===this.#t);return t?C(t):this.#t&&`Chat ${this.#t}`}view(){return i`
-      <aside id="sidebar" popover aria-label="Chats and sync">
-        <div class="brand">${x}chatfold${R?i`<span class="tag">demo</span>`:c}</div>
-        ${this.#e.view(this.#t,this.#i,t=>this.#d(t))}
-        ${this.#i?J(this.#i):c}
-        <button type="button" class="row-button" @click=${this.#s.signOut}>${u(D)}Sign out</button>
+    <progress aria-label="Bytes received against the history's size" max=${i.historyBytes||1} value=${i.bytesReceived}></progress>
+  </details>`}var S=document.querySelector('meta[name="chatfold-demo"]')?.content==="on",p=class{#o;#n;#s;#r;#a=new Map;#i;#e;#t;#l=0;#h=!1;constructor(e,n){this.#o=e,this.#n=n;let{workflows:i,owner:a}=L(e);Array.isArray(i)&&i.length>0&&!a&&(this.#s=i.map(String)),S&&!i&&!a&&(this.#r=s=>this.#y(s)),this.followAddress()}followAddress(){let e=new URLSearchParams(location.search).get("workflow")||void 0;e!==this.#e&&(this.#t=void 0),this.#e=e,this.#u(),this.#s&&this.#e&&this.#$(this.#e)}close(){this.#h=!0}get title(){return this.#e&&this.#d(this.#e)}#d(e){let{title:n,goal:i,key:a}=this.#a.get(e)??{};return P(n||i||a||`Chat ${e}`)}view(){return w(this,o`<aside id="sidebar" popover aria-label="Chats and sync">
+        <div class="brand">${$}chatfold${S?o`<span class="tag">demo</span>`:h}</div>
+        ${this.#s?this.#w(this.#s):this.#m()}
+        ${this.#t&&!this.#t.error?K(this.#t):h}
+        <button type="button" class="row-button" @click=${this.#n.signOut}>${l(C)}Sign out</button>
       </aside>
-      <main>${this.#t?this.#a():this.#l()}</main>`}#a(){let t=s=>{this.#u(s.detail)};return i`<chatfold-panel url=${p} workflow=${this.#t} .token=${this.#o}
-      ?composer=${R&&this.#e.state!=="reader"} @chatfold-send=${t} @chatfold-retry=${t}
-      @chatfold-state=${s=>this.#h(s.detail)}>
-      <div slot="header" class="heading">${G}<h1>${this.title}</h1></div>
-      ${R?i`<div slot="footer" class="footnote">
-              <p class="problem" role="alert">${this.#r}</p>
-              <p>This agent is scripted. The storage and the sync are real.</p>
-            </div>`:c}
-    </chatfold-panel>`}#l(){let[t,s]={loading:["Loading",""],unauthorized:["Loading",""],listed:["No chats yet","They appear here once an agent saves a checkpoint."],reader:["This token opens only its own chats","Add ?workflow=ID to the address."],failed:["Can't reach the server","This page keeps trying."]}[this.#e.state];return i`${G}
-      <div class="welcome">${u(I)}<h1>${t}</h1><p class="hint">${s}</p></div>`}#d(t){document.getElementById("sidebar")?.hidePopover(),t!==this.#t&&(history.pushState(null,"",`?workflow=${t}`),this.followAddress(),this.#s.changed())}#c(){if(this.#e.state==="unauthorized"){this.#s.refused();return}let t=this.#e.workflows[0];!this.#t&&t&&(this.#t=String(t.id),history.replaceState(null,"",`?workflow=${t.id}`)),this.#s.changed()}#h(t){this.#i=t,t.error?.kind==="unauthorized"?this.#s.refused():this.#s.changed()}async#u(t){this.#r=await F(this.#o,t).then(()=>"",s=>`Not sent: ${s.message}`),this.#s.changed()}},G=i`<button type="button" class="menu" popovertarget="sidebar" aria-label="Show chats">${u(B)}</button>`;var Y=new BroadcastChannel("chatfold-sign-out"),h,Q="";function m(){E(h?.view()??q(Q,X),document.body),document.title=h?.title?`${h.title} \xB7 chatfold`:"chatfold"}function X(e){S(e),h?.close(),h=new $(e,{changed:m,refused:()=>Z("The server refused this token. It may have expired."),signOut:()=>{Y.postMessage(null),tt()}}),m()}function Z(e){H(),h?.close(),h=void 0,Q=e,m()}async function tt(){Z(""),await L({url:p})}function et(){let e=K();e?X(e):m()}Y.addEventListener("message",tt);addEventListener("hashchange",et);addEventListener("popstate",()=>{h?.followAddress(),m()});et();
+      <main>${this.#e?w(this.#l,this.#v()):this.#k()}</main>`)}#m(){let e=n=>{n.preventDefault(),this.#c(String(n.detail.workflow))};return o`<chatfold-list url=${d} href="?workflow={workflow}" .token=${this.#o}
+      .workflow=${this.#e} .action=${this.#r} .words=${this.#g} @chatfold-select=${e}
+      @chatfold-list-state=${n=>this.#S(n.detail)}></chatfold-list>`}#g={untitled:e=>this.#d(String(e))};#w(e){let n=i=>o`<a class="row-button" href="?workflow=${encodeURIComponent(i)}" aria-current=${i===this.#e?"page":h}>
+        <span class="title">${this.#d(i)}</span></a>`;return o`<nav aria-label="Chats">${e.map(n)}</nav>`}#v(){return o`<chatfold-panel url=${d} workflow=${this.#e} .token=${this.#o}
+      ?composer=${!!this.#r} .action=${this.#r}
+      @chatfold-state=${e=>this.#b(e.detail)}>
+      <div slot="header" class="heading">${q}<h1>${this.title}</h1></div>
+      ${S?o`<p slot="footer" class="footnote">This agent is scripted. The storage and the sync are real.</p>`:h}
+    </chatfold-panel>`}#k(){let[e,n]=["Loading",""];return this.#i?.connection==="offline"?[e,n]=["Can't reach the server","This page keeps trying."]:this.#i?.source==="live"&&([e,n]=["No chats yet","They appear here once an agent saves a checkpoint."]),o`${q}
+      <div class="welcome">${l(M)}<h1>${e}</h1><p class="hint">${n}</p></div>`}#c(e){document.getElementById("sidebar")?.hidePopover(),e!==this.#e?history.pushState(null,"",`?workflow=${e}`):this.#t?.error&&this.#f(),this.followAddress(),this.#n.changed()}async#y(e){let n=await U(this.#o,e);if(n.ok&&e.type==="delete"&&String(e.workflow)===this.#e){let i=this.#i?.chats.find(({id:a})=>a!==e.workflow);i&&this.#c(String(i.id))}return n}#f(){this.#t=void 0,this.#l++}#u(){let e=this.#s?.[0]??(this.#i?.source==="live"?this.#i.chats[0]?.id:void 0);this.#e||e===void 0||(this.#e=String(e),history.replaceState(null,"",`?${new URLSearchParams({workflow:this.#e})}`))}async#$(e){let n=await N(this.#o,e);n&&this.#a.set(e,n),this.#n.changed()}#S(e){e.chats.some(({id:i})=>String(i)===this.#e&&!this.#a.has(this.#e))&&this.#t?.error&&this.#f(),this.#i=e;for(let i of e.chats)this.#a.set(String(i.id),i);this.#u(),this.#p(e)}#b(e){this.#t=e,this.#p(e)}#p({error:e}){this.#h||(e?.kind==="unauthorized"?this.#n.refused():this.#n.changed())}},q=o`<button type="button" class="menu" popovertarget="sidebar" aria-label="Show chats">${l(I)}</button>`;var ne="once.",ie="The server refused this token. It is wrong, or has expired.",r,Y="";function m(){O(r?.view()??j(Y,X),document.body),document.title=r?.title?`${r.title} \xB7 chatfold`:"chatfold"}function X(t){if(!/^[ -~]+$/.test(t)){b("This token is wrong: it has a character that no token has.");return}_(t),r?.close(),r=new p(t,{changed:m,refused:()=>{g(ie)},signOut:()=>{z(),g("")}}),m()}function b(t){y(),r?.close(),r=void 0,Y=t,m()}async function g(t){b(t),await R({url:d})}async function G(){let t=F(),e=t,n="";t?.startsWith(ne)&&(n="This link has been used, or has expired. The server said where it keeps its token.",e=await B(t).catch(()=>{})),e??=u()??await D(),e?X(e):b(n)}import("./list.js");J(()=>{g("")});addEventListener("hashchange",G);addEventListener("popstate",()=>{r?.followAddress(),m()});addEventListener("pageshow",({persisted:t})=>{t&&r&&!u()&&g("")});G();

@@ -1,1 +1,1 @@
-import{o as a}from"./chunk-WXVRQSR7.js";import"./chunk-OGSKF7F7.js";import"./chunk-XYVR7R6R.js";import"./chunk-OOJM4CTU.js";export{a as ChatfoldPanel};
+import{y as a}from"./chunk-USCKBW2E.js";import"./chunk-VIUTVELH.js";import"./chunk-YJWD3QC7.js";import"./chunk-JL5NQY3X.js";import"./chunk-5ZMK7B6E.js";import"./chunk-C5OAEFCK.js";export{a as ChatfoldPanel};
