@@ -1,0 +1,40 @@
+package host_test
+
+import (
+	"bytes"
+	"compress/zlib"
+	"context"
+	"fmt"
+	"io"
+	"log"
+
+	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/host"
+)
+
+// A session goes on from steps that were folded earlier, so a snapshot adds only what they lack.
+func ExampleRuntime_Resume() {
+	runtime, err := host.New(context.Background(), host.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer runtime.Close()
+
+	var history fold.History
+	history.Push(fold.Step{BlobID: 1, ThreadTS: "t1", Entries: []fold.Entry{fold.NewEntry(`{"message_id":"a"}`)}})
+
+	const snapshot = `[{"message_id": "a"}, {"message_id": "b"}]`
+	var data bytes.Buffer
+	packer := zlib.NewWriter(&data)
+	_, _ = io.WriteString(packer, snapshot)
+	_ = packer.Close()
+
+	session := runtime.Resume(history.Steps())
+	defer session.Close()
+	blob := &fold.Blob{ID: 2, ThreadTS: "t2", ParentTS: "t1", Action: fold.Snapshot, InflatedSize: len(snapshot)}
+	step, err := session.Fold(context.Background(), blob, data.Bytes())
+	history.Push(step)
+	fmt.Println(history.Messages(fold.NewView(nil, nil), nil), err)
+	// Output:
+	// [{"message_id":"a","thread_ts":"t1","parent_ts":null},{"message_id":"b","thread_ts":"t2","parent_ts":"t1"}] <nil>
+}
