@@ -46,6 +46,14 @@ func (s *Store) AddPendingWrites(ctx context.Context, workflow int64, writes []P
 		}
 		texts[i] = newText{outline: shared.CutQuoted(write.Data), owner: write.owner(workflow)}
 	}
+	const longBatch = 500
+	if len(writes) > longBatch {
+		done, err := s.longBatches.wait(ctx)
+		if err != nil {
+			return err
+		}
+		defer done()
+	}
 	packs, release, err := s.packWriterFor(ctx, workflow, outlinesOf(texts))
 	if err != nil {
 		return err

@@ -131,11 +131,12 @@ func (s *Store) Rows(ctx context.Context, f Filter, page Page, detail Detail) (f
 	err = s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
 		var r Row
 		var created, updated int64
-		var status, lastMessage, metadata sql.NullString
+		var status, metadata sql.NullString
+		var lastMessage []byte
 		err := rows.Scan(append(r.places(), &r.Key, &r.Title, &created, &updated, &r.Run,
 			&r.Summarized, &r.Summary.FirstWords, &r.Summary.Preview, &r.Goal, &status, &lastMessage, &metadata)...)
 		r.CreatedAt, r.UpdatedAt = time.UnixMicro(created).UTC(), time.UnixMicro(updated).UTC()
-		r.Summary.Status, r.Summary.LastMessage, r.Metadata = status.String, lastMessage.String, rawjson.Null
+		r.Summary.Status, r.Summary.LastMessage, r.Metadata = status.String, unpackMessage(lastMessage), rawjson.Null
 		if metadata.Valid {
 			r.Metadata = metadata.String
 		}

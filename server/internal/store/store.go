@@ -93,6 +93,7 @@ type Store struct {
 	summaryRules   int64
 	packWriters    *lru.Cache[int64, *packWriter]
 	recentPacks    *recentPacks
+	longBatches    pace
 }
 
 // Open connects and migrates.
@@ -107,6 +108,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	}
 	s := &Store{engine: engine, metrics: options.Metrics, feed: options.Feed, view: options.View, summaryRules: summary.Rules(options.View)}
 	s.reader, s.writer = engine.pools()
+	s.longBatches = newPace()
 	s.packWriters = lru.New[int64, *packWriter](catalogMemory)
 	if options.KeepsPacks {
 		s.recentPacks = newRecentPacks(options.Feed)

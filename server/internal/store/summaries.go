@@ -45,7 +45,7 @@ func (s *Store) putSummary(ctx context.Context, tx *sql.Tx, id, revision int64, 
 			latest = excluded.latest, first_words = excluded.first_words, searchable_words = excluded.searchable_words,
 			preview = excluded.preview, status = excluded.status, last_message = excluded.last_message`,
 		id, revision, s.summaryRules, made.Unforked, made.Latest, made.FirstWords, summary.Searchable(made.FirstWords), made.Preview,
-		[]byte(made.Status), []byte(made.LastMessage))
+		[]byte(made.Status), packMessage(made.LastMessage))
 }
 
 // keepSummary carries a current summary over to the revision of a change that leaves it as it is.
@@ -97,7 +97,7 @@ func (s *Store) updateSummary(ctx context.Context, tx *sql.Tx, id, revision, che
 	for _, a := range u.advances {
 		err = s.query(ctx, tx, into(&updated, &lastHidden), advanceSummary,
 			id, revision, s.summaryRules, u.header.ParentTS, u.header.ThreadTS, a.WritesChat,
-			a.LastMessage != "", []byte(a.LastMessage), a.Preview, a.HidesLast, a.FirstWords, summary.Searchable(a.FirstWords),
+			a.LastMessage != "", packMessage(a.LastMessage), a.Preview, a.HidesLast, a.FirstWords, summary.Searchable(a.FirstWords),
 			a.KeepsStatus, []byte(a.Status), a.NeedsNoChat, []byte(summary.Empty.LastMessage), a.NeedsFirstWords, a.NeedsUnforked,
 			u.header.Group)
 		if updated || err != nil {
