@@ -51,6 +51,9 @@ func (c *serveCommand) Run(p *process) error {
 		return err
 	}
 	_, _ = fmt.Fprint(p.stdout, greeting)
+	if os.Getenv("GOMAXPROCS") == "" {
+		go keepSpareThreads(p, server.IsBusy)
+	}
 	c.Log.Info("serving", "address", address)
 	var handler http.Handler = server
 	if link != nil {

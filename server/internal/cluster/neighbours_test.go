@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -40,6 +41,8 @@ var neighbours = []neighbour{
 // each neighbour.
 func BenchmarkNeighbours(b *testing.B) {
 	const goal, period = 5, 2 * time.Second
+	// The neighbour's clients are in this process too, and must not hold up the one that measures.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(max(8, runtime.NumCPU())))
 	flags := []string{quiet, fmt.Sprint("--max-sockets=", neighbourSockets)}
 	for _, kind := range testbed.Stores {
 		fmt.Printf("\na small chat on %s: median ms quiet / beside the neighbour, their ratio (goal %d), and the longest beside it\n", kind.Name, goal)

@@ -35,6 +35,7 @@ type Node struct {
 
 	store    *store.Store
 	hub      *live.Hub
+	memory   *budget.Budget
 	log      *slog.Logger
 	draining atomic.Bool
 	stop     context.CancelFunc
@@ -86,6 +87,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		return nil, errors.Join(err, n.store.Close())
 	}
 	memory := budget.New(config.workingMemory())
+	n.memory = memory
 	writes := memory.Part(int(config.MaxInflight), refusal.New(http.StatusServiceUnavailable,
 		"writes in flight are at the limit of %d bytes (--max-inflight)", config.MaxInflight))
 	service := chats.New(chats.Options{
@@ -137,6 +139,12 @@ func (n *Node) wire(config Config) feed.Wire {
 		wire.Send = n.store.Notify
 	}
 	return wire
+}
+
+// IsBusy reports whether large requests are under way.
+func (n *Node) IsBusy() bool {
+	const large = 64 << 20
+	return n.memory.Used() >= large
 }
 
 // Drain makes /readyz fail and closes every socket with 1012. Requests are still served.
