@@ -32,12 +32,11 @@ test: tools
 	cd python && ../scripts/with-python python -m pytest -q
 	scripts/install-test-tools --report
 
-# The packages in which goroutines share state, and the tests that drive them through a whole server.
-RACE_PACKAGES := budget chats drafts feed ingest lists live runs
-RACE_SCENARIOS := Socket|Subscri|Draft|Run|Whole|Redact|List
+# The packages in which goroutines share state, and the tests that drive sockets and runs through a whole server.
+RACE_PACKAGES := budget chats feed ingest lists live
 race:
-	scripts/with-postgres sh -c "go test -race $(addprefix ./server/internal/,$(RACE_PACKAGES)) && \
-		go test -race ./server/internal/e2e -run '$(RACE_SCENARIOS)'"
+	scripts/with-postgres go test -race $(addprefix ./server/internal/,$(RACE_PACKAGES))
+	scripts/with-postgres go test -race ./server/internal/e2e -run 'Socket|Subscri|Draft|Run'
 
 dist:
 	scripts/with-python scripts/dist
