@@ -106,7 +106,7 @@ describe.skipIf(skipBrowser())("the page", () => {
     await page.route("**/api/**", (route) => route.abort());
     await page.routeWebSocket(/subscribe/, (socket) => socket.close({ code: 1012 }));
     await page.reload();
-    await page.getByText("Offline, reconnecting").waitFor();
+    await page.getByRole("main").getByText("Offline, reconnecting").waitFor();
     expect(await texts(page)).toEqual(["Still here"]);
   });
 

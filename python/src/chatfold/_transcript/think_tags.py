@@ -17,6 +17,8 @@ class ThinkSplitter:
         self.thinking = False
         self._undecided = ""
         """The end of the last chunk, if the next may complete a tag or a run of backticks."""
+        self._before = ""
+        """The two characters before it."""
         self._fence = 0
         """How many backticks opened the code that the text is in, or 0."""
 
@@ -32,13 +34,15 @@ class ThinkSplitter:
 
     def _split(self, text: str) -> list[Fields]:
         pieces = []
+        around, shift = self._before + text, len(self._before)
+        self._before = around[-2:]
         start = 0
         for match in MARKS.finditer(text):
             mark = match.group()
             if mark.startswith("`"):
                 self._pass_backticks(len(mark))
             elif self._fence == 0 and mark.startswith("</") == self.thinking:
-                if not self.thinking and _stands_as_word(text, *match.span()):
+                if not self.thinking and _stands_as_word(around, match.start() + shift, match.end() + shift):
                     continue
                 pieces.append(self._piece(text[start : match.start()]))
                 start = match.end()
@@ -69,7 +73,9 @@ def _undecided_from(text: str) -> int:
     if end < len(text) or tag_start < 0:
         return end
     tail = text[tag_start:]
-    return tag_start if any(tag != tail and tag.startswith(tail) for tag in TAGS) else end
+    # What follows a whole opening tag tells whether it is only mentioned.
+    is_closing = tail.startswith("</") and tail.endswith(">")
+    return tag_start if not is_closing and any(tag.startswith(tail) for tag in TAGS) else end
 
 
 def split_thinking(whole: str) -> list[Fields]:

@@ -12,6 +12,8 @@ const MARKS = /`+|<\/?think(?:ing)?>/g;
 export class ThinkSplitter {
   /** The end of the last chunk, if the next may complete a tag or a run of backticks. */
   #undecided = "";
+  /** The two characters before it. */
+  #before = "";
   #thinking = false;
   /** How many backticks opened the code that the text is in, or 0. */
   #fence = 0;
@@ -35,6 +37,7 @@ export class ThinkSplitter {
 
   #split(text: string): Piece[] {
     const pieces: Piece[] = [];
+    const around = this.#before + text;
     let from = 0;
     const take = (to: number) => {
       if (to > from) pieces.push({ type: this.#thinking ? "reasoning" : "text", text: text.slice(from, to) });
@@ -44,13 +47,14 @@ export class ThinkSplitter {
       if (mark.startsWith("`")) {
         if (!this.#thinking) this.#passBackticks(mark.length);
       } else if (this.#fence === 0 && mark.startsWith("</") === this.#thinking) {
-        if (!this.#thinking && standsAsWord(text, match.index, mark)) continue;
+        if (!this.#thinking && standsAsWord(around, this.#before.length + match.index, mark)) continue;
         take(match.index);
         from = match.index + mark.length;
         this.#thinking = !this.#thinking;
       }
     }
     take(text.length);
+    this.#before = around.slice(-2);
     return pieces;
   }
 
@@ -71,7 +75,9 @@ function undecidedFrom(text: string): number {
   const tagStart = text.lastIndexOf("<");
   if (end < text.length || tagStart < 0) return end;
   const tail = text.slice(tagStart);
-  return TAGS.some((tag) => tag !== tail && tag.startsWith(tail)) ? tagStart : end;
+  // What follows a whole opening tag tells whether it is only mentioned.
+  const isClosing = tail.startsWith("</") && tail.endsWith(">");
+  return !isClosing && TAGS.some((tag) => tag.startsWith(tail)) ? tagStart : end;
 }
 
 /** Splits a finished text. */
