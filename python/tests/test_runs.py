@@ -283,11 +283,22 @@ def test_run_raises_what_its_block_did_allows_no_second_and_closes_open_calls(se
     with panel.saver.run(id_of(panel.thread)) as config:
         with pytest.raises(ChatfoldError) as raised, panel.saver.run(id_of(panel.thread)):
             pass
-        list(panel.graph.stream(say("b"), config))
+        list(panel.graph.stream({"messages": [("system", "Be brief"), ("user", "b")]}, config))
 
     assert raised.value.code == "run_active"
-    assert [message.type for message in panel.messages()] == ["human", "ai", "tool", "human", "ai"]
+    assert [message.type for message in panel.messages()] == ["human", "ai", "tool", "system", "human", "ai"]
     assert panel.chat()[2]["status"] == "cancelled"
+
+
+def test_an_approval_goes_on_waiting_when_the_application_reads_the_state_in_its_run(server):
+    approval = HumanInTheLoopMiddleware({"deploy": True})
+    panel = Panel(server, [call("deploy", service="web")], ["Done"], middleware=[approval])
+    with panel.saver.run(id_of(panel.thread)) as config:
+        panel.graph.invoke(say("Go"), config)
+        assert panel.graph.get_state(config).interrupts
+
+    assert panel.answer({"decisions": [{"type": "approve"}]}) == "finished"
+    assert panel.shows() == ["Go", "Calling `deploy`", "web is live", "Done"]
 
 
 def test_a_write_that_fails_in_mid_turn_fails_the_run_at_once(server, gate):

@@ -35,7 +35,6 @@ from ._json import Json
 from ._lru import Lru
 from ._pending import encode_writes
 from ._reader import Reader, config_of
-from ._run.active_run import ActiveRun
 from ._run.closing import Conversation
 from ._threads import Pin, Threads, pin_in, pin_invocation
 from ._transcript.steps import next_nodes
@@ -65,6 +64,9 @@ class Checkpointer(BaseCheckpointSaver[Any]):
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         pin, reader, row = self._find(config, self._api.checkpoint, self._read_latest)
         pin_invocation(config, pin)
+        given = pin_in(config, pin.key)
+        run = given.run if given else None
+        begins_turn = run and run.reads_for_new_turn(config)
         if not reader or not row:
             return None
         saved = reader.to_tuple(row)
@@ -75,12 +77,13 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         values = values_in(row) if remembered is None else remembered
         shown = None if row["checkpoint_ns"] else self._chat.shown_at(saved.checkpoint, saved.metadata, shown)
         self._baselines.set(reader.workflow, row["thread_ts"], Baseline.of(row, shown), values)
-        given = pin_in(config, pin.key)
-        if given and given.run:
-            if not given.is_runs_own and self._closes_last_turn(given.run, config, saved):
-                return self.get_tuple(config)
-            given.run.note_read(saved)
-        return saved
+        if run:
+            run.note_read(saved)
+        if not run or not begins_turn or not next_nodes(saved.checkpoint["channel_values"]):
+            return saved
+        # A user's message cannot follow open tool calls.
+        Conversation(self, self._chat.channel).close_turn(run, saved)
+        return self.get_tuple(config)
 
     def list(
         self,
@@ -193,17 +196,6 @@ class Checkpointer(BaseCheckpointSaver[Any]):
             return header and self._api.checkpoint(workflow, header["thread_ts"])
         header["checkpoint"]["channel_values"] = {name: stored.value for name, stored in values.items()}
         return header
-
-    def _closes_last_turn(self, run: ActiveRun, config: RunnableConfig, saved: CheckpointTuple) -> bool:
-        """A user's message cannot follow open tool calls. Only the graph's input tells that one is about to."""
-        place = config["configurable"]
-        if not run.watcher.begins_turn or place.get("checkpoint_ns") or place.get("checkpoint_id"):
-            return False
-        run.watcher.begins_turn = False
-        if not next_nodes(saved.checkpoint["channel_values"]):
-            return False
-        Conversation(self, self._chat.channel).close_turn(run, saved)
-        return True
 
     def _prepare_put(
         self,

@@ -44,12 +44,16 @@ def pin_in(config: RunnableConfig, key: str) -> Pin | None:
     return pin if pin and pin.key == key else None
 
 
+def is_invocation(config: RunnableConfig) -> bool:
+    """Whether this is the copy of a config that LangGraph has made to run a graph, which it marks with its runtime."""
+    return "__pregel_runtime" in config["configurable"]
+
+
 def pin_invocation(config: RunnableConfig, pin: Pin) -> None:
-    """Only in the copy of a config that LangGraph has made for an invocation, which it marks with its runtime."""
     configurable = config["configurable"]
     earlier = pin_in(config, pin.key)
     # A subgraph's input comes from what the top-level graph read.
-    if "__pregel_runtime" not in configurable or (earlier and configurable.get("checkpoint_ns")):
+    if not is_invocation(config) or (earlier and configurable.get("checkpoint_ns")):
         return
     if earlier and earlier.run:
         earlier.run.saw_graph = True

@@ -35,6 +35,6 @@ export class Pins {
   }
 }
 
-function invocationOf(config: RunnableConfig & { writer?: unknown }): object | undefined {
+export function invocationOf(config: RunnableConfig & { writer?: unknown }): object | undefined {
   return typeof config.writer === "function" ? config.writer : undefined;
 }

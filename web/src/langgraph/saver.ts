@@ -20,11 +20,13 @@ import { Importer, type ImportOptions, type ImportProgress } from "./import.ts";
 import { listThread } from "./list.ts";
 import { type Pin, Pins } from "./pins.ts";
 import { ActiveRun } from "./run/active-run.ts";
+import { closeTurn } from "./run/closing.ts";
 import { type Accepted, type Agent, type HandleOptions, Handler } from "./run/handler.ts";
 import type { Graph } from "./run/lookahead.ts";
 import { type RunOptions, Runs } from "./run/runs.ts";
 import { loadedChannels } from "./state.ts";
 import { type Thread, Threads } from "./threads.ts";
+import { nextNodes } from "./transcript/steps.ts";
 import { configOf, deltaHistories, type Source, toTuple } from "./tuples.ts";
 import { Writer } from "./writer.ts";
 
@@ -152,12 +154,17 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     if (threadId === undefined) return undefined;
     const { pin, found } = await this.#find(config, "checkpoint");
     this.#pins.noteRead(config, this.#threads.keyOf(threadId), pin);
-    this.#runOf(config)?.nodes.noteContext((config as { context?: unknown }).context);
+    const run = this.#runOf(config);
+    run?.nodes.noteContext((config as { context?: unknown }).context);
+    const beginsTurn = run?.readsForNewTurn(config);
     if (!found) return undefined;
     const tuple = await toTuple(found.source, found.row);
     await this.#keepBaseline(found.source.workflow, found.row, tuple);
-    this.#runOf(config)?.noteRead(tuple);
-    return tuple;
+    run?.noteRead(tuple);
+    if (!run || !beginsTurn || nextNodes(tuple.checkpoint.channel_values).length === 0) return tuple;
+    // A user's message cannot follow open tool calls.
+    await closeTurn({ saver: this, channel: this.#chat.channel }, run, tuple);
+    return this.getTuple(config);
   }
 
   async *list(config: RunnableConfig, options: CheckpointListOptions = {}): AsyncGenerator<CheckpointTuple> {

@@ -1,6 +1,6 @@
 // A turn while it runs: drafts, Stop and failures.
-import { AIMessage, ToolMessage } from "@langchain/core/messages";
-import { createAgent, summarizationMiddleware } from "langchain";
+import { AIMessage, SystemMessage, ToolMessage } from "@langchain/core/messages";
+import { createAgent, humanInTheLoopMiddleware, summarizationMiddleware } from "langchain";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { call, gate, inTurn, MODELS, openAi } from "./models.mjs";
@@ -391,6 +391,42 @@ test("after a failure, saver.run closes open calls before a new message, and not
     calling,
     "tool: ok",
   ]);
+});
+
+describe("a call that waits for approval", () => {
+  const open = (...replies) =>
+    openChat(context, {
+      model: openAi(inTurn(...replies)),
+      tools: [toolOf("t", () => "ok")],
+      middleware: [humanInTheLoopMiddleware({ interruptOn: { t: true } })],
+    });
+  const afterSystem = (message) => ({ messages: [new SystemMessage("Be brief"), message] });
+
+  test.each(["run", "handle"])("outside any run is closed by the next message under %s", async (way) => {
+    const chat = await open(["A"], call("t"), ["B"]);
+    const { saver, agent } = chat.process();
+    await chat.say("a");
+    await agent.invoke(say("b"), chat.config);
+    if (way === "handle") await chat.say("c", { input: afterSystem });
+    else await saver.run(chat.threadId, (config) => agent.invoke(afterSystem("c"), config));
+
+    expect((await chat.lines()).slice(4)).toEqual([
+      expect.stringMatching(/^tool \(cancelled\)/),
+      "user: c",
+      "agent: B",
+    ]);
+  });
+
+  test("goes on waiting when the application reads the state in its run", async () => {
+    const chat = await open(call("t"), ["Done"]);
+    const { saver, agent } = chat.process();
+    await saver.run(chat.threadId, (config) =>
+      agent.invoke(say("a"), config).then(() => agent.getState(config)),
+    );
+    await chat.decide({ type: "approve" });
+
+    expect(await chat.lines()).toEqual(["user: a", "agent: Calling `t`", "tool: ok", "agent: Done"]);
+  });
 });
 
 test("a subgraph that fails keeps what it said, and the next message closes its calls", async () => {

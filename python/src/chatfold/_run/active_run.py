@@ -13,7 +13,7 @@ from langgraph.checkpoint.serde.types import INTERRUPT
 from .._api import Row
 from .._chat_log import ChatLog, Testimony
 from .._error import ChatfoldError
-from .._threads import PIN, Pin
+from .._threads import PIN, Pin, is_invocation
 from .._transcript.message import tool_calls_of
 from .._transcript.parts import body_of
 from .._transcript.shown import Shown
@@ -81,6 +81,8 @@ class ActiveRun:
         """It goes on where a process died, so what that one's subgraphs said is unknown."""
         self.saw_graph = False
         """Whether a graph was invoked under it."""
+        self.sends_message = False
+        """Its graph is about to get a message of the user's, in whatever form the application gives its input."""
         self.halt: Halt | None = None
         self.head: Head | None = None
         """The top-level checkpoint that it last wrote or, before that, read."""
@@ -152,6 +154,16 @@ class ActiveRun:
     def paused_before(self) -> Sequence[str]:
         """The nodes that were still due when its graph returned, as at `interrupt_before`."""
         return self.head.next if self.head and self.saw_graph else ()
+
+    def reads_for_new_turn(self, config: RunnableConfig) -> bool:
+        """Whether a graph makes this read to put a user's message after the latest checkpoint. Ask once for each."""
+        place = config["configurable"]
+        if not is_invocation(config) or place.get("checkpoint_ns"):
+            return False
+        with self.lock:
+            begins_turn = self.sends_message or self.watcher.begins_turn
+            self.sends_message = self.watcher.begins_turn = False
+        return begins_turn and not place.get("checkpoint_id")
 
     def note_read(self, saved: CheckpointTuple) -> None:
         namespace = saved.config["configurable"]["checkpoint_ns"]

@@ -81,11 +81,10 @@ class Planner:
         elif self._still_waits():
             raise ChatfoldError("The agent is waiting for your answer. Decide on that first.", 409, "run_waiting")
         message = user_message(message_id_of(action.id), action.text, action.attachments)
-        ended_cleanly = not action.leaf and self.last_run.get("state") in ("finished", "stopped")
 
         def plan(run: ActiveRun) -> Invocation:
-            closed_id = None if ended_cleanly else self._close_turn(run, action.leaf)
-            return Invocation(message, checkpoint_id=closed_id if action.leaf else None)
+            run.sends_message = True
+            return Invocation(message, checkpoint_id=self._close_turn(run, action.leaf) if action.leaf else None)
 
         return plan
 

@@ -93,9 +93,9 @@ class Recorder:
         journal.record(messages)
 
     def begins_turn(self, graph_input: Any) -> bool:
-        """Whether a graph's input starts with a message of the user's."""
+        """Whether the first to speak in a graph's input is the user."""
         messages, _ = messages_in(self._value_in(graph_input))
-        return bool(messages) and message_type_of(messages[0]) == "user"
+        return next(filter(None, map(message_type_of, messages)), None) == "user"
 
     def _messages_in(self, state: Any) -> dict[str, BaseMessage] | None:
         value = self._value_in(state)

@@ -3,6 +3,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { type CheckpointTuple, INTERRUPT, type PendingWrite } from "@langchain/langgraph-checkpoint";
 import type { ChatLog, Witness } from "../chat-log.ts";
 import { ChatfoldError, hasCode } from "../error.ts";
+import { invocationOf } from "../pins.ts";
 import type { Entry } from "../transcript/entry.ts";
 import { fieldsOf } from "../transcript/fields.ts";
 import { toolCallsOf } from "../transcript/message.ts";
@@ -57,6 +58,8 @@ export class ActiveRun implements Lease, Witness {
   held: BaseMessage[] = [];
   /** The top-level checkpoint that it last wrote or, before that, read. */
   head: { id: string; next: string[] } | undefined;
+  /** Its graph is about to get a message of the user's, in whatever form the application gives its input. */
+  sendsMessage = false;
   /** Called for each stored checkpoint that has applied the graph's input. */
   onInputStored = () => {};
   readonly #key: string;
@@ -161,6 +164,14 @@ export class ActiveRun implements Lease, Witness {
       await new Promise(setImmediate);
     }
     this.#isSealed = true;
+  }
+
+  /** Whether a graph makes this read to put a user's message after the latest checkpoint. Ask once for each read. */
+  readsForNewTurn(config: RunnableConfig): boolean {
+    if (!invocationOf(config) || config.configurable?.checkpoint_ns) return false;
+    const beginsTurn = this.sendsMessage || this.watcher.beginsTurn;
+    this.sendsMessage = this.watcher.beginsTurn = false;
+    return beginsTurn && !config.configurable?.checkpoint_id;
   }
 
   noteRead(tuple: CheckpointTuple): void {

@@ -83,7 +83,7 @@ export function outOfDate(): ChatfoldError {
 }
 
 async function planSend({ id, text, attachments, from }: Of<"send">, situation: Situation): Promise<Plan> {
-  const { api, workflow, saver, lastRun } = situation;
+  const { api, workflow, saver } = situation;
   if (from === undefined && (await stillWaits(situation))) {
     throw new ChatfoldError("The agent is waiting for your answer. Decide on that first.", 409, {
       code: "run_waiting",
@@ -92,11 +92,10 @@ async function planSend({ id, text, attachments, from }: Of<"send">, situation: 
   const leaf = from === undefined ? undefined : await api.header(workflow, from);
   if (from !== undefined && (!leaf || leaf.checkpoint_ns)) throw notInChat();
   const message = userMessage(messageIdOf(id), text, attachments);
-  const endedCleanly = from === undefined && (lastRun?.state === "finished" || lastRun?.state === "stopped");
   return async (run) => {
-    const tuple = endedCleanly ? undefined : await saver.getTuple(run.ownConfig(from));
-    const closedId = tuple && (await closeTurn(situation, run, tuple));
-    return { message, checkpointId: from && closedId };
+    run.sendsMessage = true;
+    const tuple = from === undefined ? undefined : await saver.getTuple(run.ownConfig(from));
+    return { message, checkpointId: tuple && (await closeTurn(situation, run, tuple)) };
   };
 }
 

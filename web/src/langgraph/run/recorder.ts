@@ -78,6 +78,12 @@ export class Recorder {
     graph.journal.hasEnded = true;
   }
 
+  /** Whether the first to speak in a graph's input is the user. */
+  beginsTurn(input: Fields): boolean {
+    const first = messagesIn(input[this.#channel]).messages.find(speakerOf);
+    return first !== undefined && isFromUser(first);
+  }
+
   #record({ journal, lastNode }: GraphRun, state: Fields, isUnchecked: boolean): void {
     const messages = journal && this.#messagesIn(state);
     if (!journal || !messages) return;

@@ -10,9 +10,8 @@ import type { ChatLog } from "../chat-log.ts";
 import { hasCode } from "../error.ts";
 import type { Http } from "../http.ts";
 import type { Thread, Threads } from "../threads.ts";
-import type { Fields } from "../transcript/fields.ts";
 import { isApproval } from "../transcript/guardrails.ts";
-import { messagesIn, toolCallsOf } from "../transcript/message.ts";
+import { toolCallsOf } from "../transcript/message.ts";
 import { ActiveRun } from "./active-run.ts";
 import { closeTurn } from "./closing.ts";
 import { DraftSender } from "./draft-sender.ts";
@@ -87,22 +86,12 @@ export class Runs {
     const lastState = (await this.routes.latest(workflow))?.state;
     const start = { id: randomUUID(), agent: options.agent, followsLostRun: lastState === "lost" };
     const run = (await this.begin({ threadId, workflow }, start, options)) as ActiveRun;
-    if (lastState !== "finished" && lastState !== "stopped") {
-      run.watcher.beforeGraph = (input, metadata) => this.#closeBeforeNewTurn(run, input, metadata);
-    }
     const outcome = await this.execute(run, call, options);
     if (outcome.state === "failed") throw outcome.error;
     return outcome.result;
   }
 
-  /** Only the graph's input tells whether the call goes on with the last turn or begins another. */
-  async #closeBeforeNewTurn(run: ActiveRun, input: Fields, metadata: Fields): Promise<void> {
-    const [first] = messagesIn(input[this.#chat.channel]).messages;
-    if (first?.type !== "human" || metadata.checkpoint_id !== undefined) return;
-    await this.#close(run, undefined, []);
-  }
-
-  async #close(run: ActiveRun, checkpointId: string | undefined, said: BaseMessage[]): Promise<void> {
+  async #close(run: ActiveRun, checkpointId: string, said: BaseMessage[]): Promise<void> {
     const tuple = await this.#saver.getTuple(run.ownConfig(checkpointId));
     if (tuple) await closeTurn({ saver: this.#saver, channel: this.#chat.channel }, run, tuple, said);
   }

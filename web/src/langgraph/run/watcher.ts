@@ -46,8 +46,8 @@ export class Watcher extends BaseCallbackHandler {
   readonly speeches = new Map<string, Speech>();
   /** Whether a graph has begun, as against a call that only reads or updates the state. */
   sawGraph = false;
-  /** Called, and awaited, before the graph reads its checkpoint. */
-  beforeGraph = async (_input: Fields, _metadata: Fields) => {};
+  /** Whether the graph that started last was given a message of the user's. */
+  beginsTurn = false;
   readonly #drafts: Drafts;
   readonly #options: WatchOptions;
   readonly #scopes = new Map<string, Scope>();
@@ -237,7 +237,7 @@ export class Watcher extends BaseCallbackHandler {
     return (runId !== undefined && this.#scopes.get(runId)) || OUTSIDE;
   }
 
-  async #startOutermost(runId: string, input: Fields, metadata: Fields): Promise<void> {
+  #startOutermost(runId: string, input: Fields, metadata: Fields): void {
     const isOurs = metadata.langgraph_node === undefined;
     this.#scopes.set(runId, { ...OUTSIDE, isVoice: isOurs });
     if (!isOurs) return;
@@ -246,7 +246,8 @@ export class Watcher extends BaseCallbackHandler {
       end = resolve;
     });
     this.#outermost.set(runId, { ended, end });
-    if (String(metadata.thread_id) === this.#options.threadId) await this.beforeGraph(input, metadata);
+    const { recorder, threadId } = this.#options;
+    this.beginsTurn = String(metadata.thread_id) === threadId && recorder.beginsTurn(input);
   }
 
   #startGraph(runId: string, namespace: string, state: Fields): GraphRun {
