@@ -4,6 +4,7 @@ import base64
 import random
 
 import pytest
+from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import AIMessage, RemoveMessage
 from langgraph.graph import START, MessagesState, StateGraph
@@ -12,7 +13,7 @@ from langgraph.types import interrupt
 from chatfold import ChatfoldError
 from chatfold._run.actions import parse_action
 from support import echo, id_of, line_graph, new_thread
-from turns import PATIENCE, Panel, call
+from turns import PATIENCE, Panel, call, deploy
 
 
 def refusal(act, *arguments, **fields):
@@ -47,6 +48,19 @@ def test_an_approval_is_decided_once(server, decision, result):
     assert panel.shows() == ["Go", "May I?", result, "Done"]
     assert panel.chat()[1]["tool_info"]["tool_calls"][0]["args"] == decision.get("args", {"service": "web"})
     assert refusal(panel.post, "answer", run=run["id"], answers={run["interrupts"][0]["id"]: {}}) == 409
+
+
+@pytest.mark.parametrize("in_subgraph", [False, True])
+def test_a_refusal_in_the_users_words_is_one_where_a_checkpoint_stands_for_many_steps(server, in_subgraph):
+    middleware = [HumanInTheLoopMiddleware({"deploy": True})]
+    panel = Panel(server, [call("deploy", service="web")], ["Done"], middleware=middleware)
+    if in_subgraph:
+        panel.graph = line_graph(panel.saver, create_agent(panel.model, [deploy], middleware=middleware))
+    else:
+        panel.options = {"durability": "exit"}
+    panel.do("send", text="Go")
+    panel.answer({"decisions": [{"type": "reject", "message": "Not now"}]})
+    assert panel.shows()[2:] == ["Not now (rejected)", "Done"]
 
 
 def test_a_decision_must_be_one_that_the_interrupt_allows(server):

@@ -1,8 +1,8 @@
 """What the chat shows of a graph's messages, and what it holds back."""
 
 import base64
+import contextvars
 import operator
-import threading
 from typing import Annotated, TypedDict
 
 import pytest
@@ -18,10 +18,12 @@ from langchain.agents.middleware import (
     dynamic_prompt,
     wrap_model_call,
 )
-from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
+from langchain.tools import ToolRuntime
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, ToolMessage
+from langgraph.types import Command, interrupt
 
 from support import Wire, echo, id_of, line_graph, new_thread, say
-from turns import Panel, call, eventually
+from turns import Panel, Pause, call, eventually
 
 EMAIL = "ann@example.org"
 
@@ -68,13 +70,6 @@ def test_map_entry_changes_and_hides_entries_and_chat_false_keeps_none(server):
 def seen_by_readers(wire):
     drafts = [request.content for request in wire.requests if request.url.path.endswith("/drafts")]
     return str([drafts, wire.blobs("ui_chat_log")])
-
-
-class Pause(threading.Event):
-    """Long enough for a draft to be sent."""
-
-    def wait(self, _):
-        return super().wait(0.15)
 
 
 @pytest.mark.parametrize("way", ["invoke", "run", "handle"])
@@ -151,6 +146,53 @@ def test_middleware_that_cannot_rewrite_an_answer_lets_it_stream_and_show_at_an_
     assert panel.shows() == ["Go", "Hello"]
     panel.answer({"decisions": [{"type": "approve"}]})
     assert panel.shows() == ["Go", "Hello", "web is live", "Done"]
+
+
+@pytest.mark.parametrize(
+    ("middleware", "advice"),
+    [(Logging(), '"Logging.wrap_model_call" may rewrite them'), (PIIMiddleware("email", apply_to_output=True), "")],
+)
+def test_the_application_is_told_once_if_answers_do_not_stream_for_want_of_its_word(server, caplog, middleware, advice):
+    panel = Panel(server, ["a"], ["b"], middleware=[middleware])
+    for _ in range(2):
+        take_turn(panel, "run")
+    assert [advice in message for message in caplog.messages] == ([True] if advice else [])
+
+
+def test_an_agent_whose_graph_cannot_be_found_does_not_stream(server, monkeypatch, caplog):
+    monkeypatch.setattr("chatfold._run.lookahead.var_child_runnable_config", contextvars.ContextVar("no", default=None))
+    wire = Wire()
+    take_turn(Panel(server, [EMAIL, Pause()], middleware=[after_model(censor)], wire=wire), "run")
+    assert EMAIL not in seen_by_readers(wire)
+    assert "give saver.run the graph" in caplog.text
+
+
+@pytest.mark.parametrize("durability", ["async", "exit"])
+def test_what_a_tool_shows_the_model_in_the_users_role_stays_out_unless_it_has_asked_the_user(server, durability):
+    def look(asks: bool, runtime: ToolRuntime):
+        """Adds a message in the user's role."""
+        words = interrupt("Which?") if asks else "The screenshot"
+        return Command(update={"messages": [ToolMessage("ok", tool_call_id=runtime.tool_call_id), HumanMessage(words)]})
+
+    panel = Panel(server, [call("look", asks=False)], [call("look", asks=True)], ["Done"], tools=[look])
+    panel.options = {"durability": durability}
+    panel.do("send", text="Go")
+    panel.answer("That one")
+    assert [entry["content"] for entry in panel.chat() if entry["message_type"] == "user"] == ["Go", "That one"]
+
+
+def test_an_agents_answer_that_its_node_passes_on_in_the_users_role_stays_the_agents(server):
+    def researcher(state):
+        return {"messages": [HumanMessage(panel.model.invoke("?").text, name="researcher")]}
+
+    panel = Panel(server, ["Found"], ["Found"])
+    panel.graph = line_graph(panel.saver, researcher)
+    panel.do("send", text="a")
+    line_graph(server.saver(), researcher).invoke({"messages": [HumanMessage("b", name="ann")]}, panel.thread)
+
+    speakers = [(entry["message_type"], entry.get("role")) for entry in panel.chat()]
+    assert speakers == [("user", None), ("agent", "researcher")] * 2
+    assert panel.chat()[1]["chatfold"]["draft"]
 
 
 def test_an_answer_whose_guardrail_failed_is_never_shown(server):

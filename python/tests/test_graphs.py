@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage
 from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
-from langgraph.types import Command, Send, interrupt
+from langgraph.types import Command, Overwrite, Send, interrupt
 
 from support import Twin, Wire, at, echo, everywhere, history_of, id_of, line_graph, new_thread, put, say, texts
 
@@ -204,12 +204,13 @@ def test_the_chat_of_a_delta_channel_comes_from_its_writes(server):
     config = saver.put(thread, empty_checkpoint(), {"step": -1}, {})
     messages = [AIMessage(text, id=text) for text in "abcd"]
     for step, message in enumerate(messages):
-        saver.put_writes(config, [("messages", [message])], "task")
+        write = Overwrite(messages[:2]) if step == 1 else [message]
+        saver.put_writes(config, [("messages", write)], "task")
         values = {"messages": _DeltaSnapshot(messages[:3])} if step == 2 else {}
         checkpoint = empty_checkpoint() | {"channel_values": values, "channel_versions": {"messages": step + 1}}
         saver = server.saver() if step % 2 else saver
         config = saver.put(config, checkpoint, {"step": step}, {"messages": step + 1})
-    assert server.lines(thread) == ["agent: a", "agent: b", "agent: c", "agent: d"]
+        assert server.lines(thread) == ["agent: a", "agent: b", "agent: c", "agent: d"][: step + 1]
 
 
 def test_threads_and_event_loops_share_a_saver(server):

@@ -6,13 +6,13 @@ import threading
 
 import httpx
 import pytest
-from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelRetryMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelRetryMiddleware, wrap_tool_call
 from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, RemoveMessage
 from langgraph.graph import MessagesState
 
 from chatfold import ChatfoldError
 from support import Wire, body_of, id_of, line_graph, say, texts
-from turns import PATIENCE, Panel, Script, call, eventually
+from turns import PATIENCE, Panel, Pause, Script, call, eventually
 
 
 @pytest.fixture
@@ -330,11 +330,15 @@ def test_a_run_cannot_undo_a_deletion_or_a_redaction(server, gate, erase):
 
 
 def test_only_the_agents_voice_streams_and_a_subgraph_shows_as_running(server, gate):
-    aside = Script(replies=[["in a tool"], ["tagged"], ["a summary"]])
+    aside = Script(replies=[["around a tool", Pause()], ["in a tool"], ["tagged"], ["a summary"]])
 
     def look() -> str:
         """Asks another model."""
         return aside.invoke("?").text
+
+    @wrap_tool_call
+    def check(request, handler):
+        return aside.invoke("?") and handler(request)
 
     def prepare(state):
         aside.with_config(tags=["nostream"]).invoke("?")
@@ -343,7 +347,7 @@ def test_only_the_agents_voice_streams_and_a_subgraph_shows_as_running(server, g
         aside.invoke("?")
 
     wire = Wire()
-    panel = Panel(server, [call("look")], ["Seen", gate], tools=[look], wire=wire)
+    panel = Panel(server, [call("look")], ["Seen", gate], tools=[look], middleware=[check], wire=wire)
     agent = panel.graph.copy({"checkpointer": None})
     panel.graph = line_graph(panel.saver, agent, prepare, summarize)
     accepted = panel.post("send", text="Go")
@@ -353,7 +357,7 @@ def test_only_the_agents_voice_streams_and_a_subgraph_shows_as_running(server, g
     assert accepted.done.result(PATIENCE).state == "finished"
     assert panel.shows() == ["Go", "Calling `look`", "in a tool", "Seen"]
     sent = b"".join(request.content for request in wire.requests if request.url.path.endswith("/drafts"))
-    assert not any(words in sent for words in (b"in a tool", b"tagged", b"a summary"))
+    assert not any(words in sent for words in (b"a tool", b"tagged", b"a summary"))
 
 
 @pytest.mark.parametrize("in_a_run", [True, False])

@@ -41,6 +41,13 @@ class Script(BaseChatModel):
         return generate_from_stream(self._stream(messages))
 
 
+class Pause(threading.Event):
+    """Long enough for a draft to be sent."""
+
+    def wait(self, _):
+        return super().wait(0.15)
+
+
 def call(name, index=0, **args):
     chunk = {"id": f"call-{uuid.uuid4()}", "name": name, "args": json.dumps(args), "index": index}
     return AIMessageChunk("", tool_call_chunks=[chunk])

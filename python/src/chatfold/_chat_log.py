@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from typing import Any, Protocol
 
 from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.base import Checkpoint
+from langgraph.checkpoint.serde.types import INTERRUPT
 
 from ._header import own_fields, stored_values
 from ._pending import decode_writes
@@ -17,10 +18,10 @@ from ._reader import Reader
 from ._transcript.advance import News, Step, advance, may_have_gap, skipped_steps
 from ._transcript.fields import Fields
 from ._transcript.guardrails import GUARDED, Guardrails
-from ._transcript.message import messages_in
+from ._transcript.message import beside_results, in_own_role, messages_in
 from ._transcript.scribe import MapEntry, Page, Scribe, notice
 from ._transcript.shown import Shown, apply_writes, confirmed, latest_replies, place, shown_in
-from ._transcript.steps import START, next_nodes
+from ._transcript.steps import START, TOOLS_NODE, next_nodes
 
 logger = logging.getLogger("chatfold")
 
@@ -35,8 +36,9 @@ class Testimony:
 
     nodes: Iterable[str]
     knows_all_nodes: bool = False
-    injected: Container[str] = ()
+    injected: Collection[str] = ()
     unchecked: Container[str] = ()
+    declined: Container[str | None] = ()
     saw_all: bool = False
     """Whether `restore` knows of every message that was said."""
 
@@ -68,9 +70,14 @@ class Arriving:
     witness: Witness | None = None
 
 
+def is_delta_snapshot(value: object) -> bool:
+    """By its name, as older releases of LangGraph lack the class."""
+    return type(value).__name__ == "_DeltaSnapshot"
+
+
 def unwrap(value: Any) -> Any:
-    """A channel's value, also from a DeltaChannel's snapshot, whose class older releases of LangGraph lack."""
-    return value.value if type(value).__name__ == "_DeltaSnapshot" else value
+    """A channel's value, also from a DeltaChannel's snapshot."""
+    return value.value if is_delta_snapshot(value) else value
 
 
 class ChatLog:
@@ -115,7 +122,7 @@ class ChatLog:
             return Page(), Shown(next=due, step=number)
         before = self._shown_before(arriving)
         is_whole = self.channel in checkpoint["channel_values"]
-        written = [] if is_whole or not arriving.changed else self._written_at(arriving.reader, arriving.parent_id)
+        written = [] if is_whole or not arriving.changed else self._written_at(arriving, arriving.parent_id)
         has_news = arriving.changed if is_whole else bool(written)
         if not has_news and not self._may_hold_back(before.next):
             return Page(), replace(before, next=due, step=number)
@@ -144,7 +151,7 @@ class ChatLog:
             abandons=START in due or closes_turn,
             nodes=[*checkpoint["versions_seen"], *known.nodes],
             knows_all_nodes=known.knows_all_nodes,
-            injected=known.injected,
+            injected={*known.injected, *self._added_by_tools(arriving, before, messages)},
             unchecked=known.unchecked,
         )
         news, shown = advance(before, step, self.guardrails)
@@ -164,9 +171,26 @@ class ChatLog:
         missing = [News(one, "added") for one in placed if one.id not in shown.digests and one.id not in injected]
         return self._scribe(datetime.now(timezone.utc).isoformat(), witness).write(missing, [])
 
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            logger.warning("chatfold: %s", message)
+
     def _scribe(self, timestamp: str, witness: Witness | None) -> Scribe:
         draft_of = witness.draft_of if witness else lambda _: None
-        return Scribe(timestamp, self.reasoning, self.map_entry, draft_of, self._warn)
+        declined = witness.testimony().declined if witness else ()
+        return Scribe(timestamp, self.reasoning, self.map_entry, draft_of, declined, self._warn)
+
+    def _added_by_tools(self, arriving: Arriving, before: Shown, messages: list[BaseMessage]) -> list[str]:
+        """Such as a screenshot in the user's role. A tool that has asked the user may pass on their own words."""
+        metadata, reader = arriving.metadata, arriving.reader
+        is_next_step = metadata.get("source") == "loop" and not skipped_steps(before, _step_of(metadata))
+        if not arriving.parent_id or not is_next_step or set(before.next) != {TOOLS_NODE}:
+            return []
+        ids = beside_results(message for message in messages if message.id not in before.digests)
+        parent = reader.api.header(reader.workflow, arriving.parent_id) if ids else None
+        has_asked = parent and any(write["channel"] == INTERRUPT for write in parent["checkpoint_writes"])
+        return [] if has_asked else ids
 
     def _may_hold_back(self, nodes: Iterable[str]) -> bool:
         return any(self.guardrails.may_lead_to_rewrite(node, *GUARDED) for node in nodes)
@@ -177,14 +201,14 @@ class ChatLog:
 
     def _messages_at(self, checkpoint: Checkpoint) -> list[BaseMessage] | None:
         values = checkpoint["channel_values"]
-        return self._read(unwrap(values[self.channel])) if self.channel in values else None
+        return self._read(unwrap(values[self.channel]), checkpoint) if self.channel in values else None
 
     def _appended(self, arriving: Arriving, before: Shown) -> list[BaseMessage] | None:
         """The new messages alone, where the older ones need no second look. That is most steps of a long chat."""
         if arriving.appended is None or before.held or not before.digests:
             return None
         items = arriving.checkpoint["channel_values"][self.channel]
-        messages = self._read(items[len(items) - arriving.appended :])
+        messages = self._read(items[len(items) - arriving.appended :], arriving.checkpoint)
         return messages if all(message.id for message in messages) else None
 
     def _chat_before(self, arriving: Arriving) -> list[Fields]:
@@ -202,14 +226,15 @@ class ChatLog:
             return Shown(is_guess=True)
         return self.shown_at(reader.checkpoint_in(row), reader.codec.decode(row["metadata"]))
 
-    def _written_at(self, reader: Reader, checkpoint_id: str | None) -> list[BaseMessage]:
+    def _written_at(self, arriving: Arriving, checkpoint_id: str | None) -> list[BaseMessage]:
         """Between snapshots, a DeltaChannel's value is its parent's plus the parent's pending writes.
 
         LangGraph waits for those before it saves the child.
         """
+        reader = arriving.reader
         row = reader.api.header(reader.workflow, checkpoint_id) if checkpoint_id else None
         writes = decode_writes(reader.codec, row["checkpoint_writes"] if row else [], self.channel)
-        messages = [message for _, _, value in writes for message in self._read(value)]
+        messages = [message for _, _, value in writes for message in self._read(value, arriving.checkpoint)]
         if not all(message.id for message in messages):
             self._warn(f'channel "{self.channel}" is a DeltaChannel with messages that have no id; give them ids')
         return [message for message in messages if message.id]
@@ -223,20 +248,18 @@ class ChatLog:
             if not row or not self._may_hold_back(next_nodes(stored_values(row))):
                 break
             checkpoint_id = row["parent_ts"]
-            writes[:0] = self._written_at(reader, checkpoint_id)
+            writes[:0] = self._written_at(arriving, checkpoint_id)
         return apply_writes(writes)
 
-    def _read(self, value: object) -> list[BaseMessage]:
+    def _read(self, value: object, checkpoint: Checkpoint) -> list[BaseMessage]:
         messages, unreadable = messages_in(value)
         if unreadable:
             self._warn(f'channel "{self.channel}" holds items that are not messages; is messages_channel right?')
-        return messages
+        return [in_own_role(message, checkpoint["versions_seen"]) for message in messages]
 
     def _warn(self, problem: str) -> None:
         """The state is stored all the same, so this is no reason to fail a run."""
-        if problem not in self._warned:
-            self._warned.add(problem)
-            logger.warning("chatfold: the chat leaves items out: %s", problem)
+        self.warn_once(f"the chat leaves items out: {problem}")
 
 
 def _step_of(metadata: Mapping[str, Any]) -> int | None:

@@ -1,5 +1,10 @@
 import type { BaseMessage } from "@langchain/core/messages";
-import { type Checkpoint, isDeltaSnapshot, type SerializerProtocol } from "@langchain/langgraph-checkpoint";
+import {
+  type Checkpoint,
+  INTERRUPT,
+  isDeltaSnapshot,
+  type SerializerProtocol,
+} from "@langchain/langgraph-checkpoint";
 import type { Api } from "./api.ts";
 import { decode, decodeWrites } from "./codec.ts";
 import { headerOf, storedValues } from "./header.ts";
@@ -7,7 +12,7 @@ import { advance, mayHaveGap, type News, skippedSteps } from "./transcript/advan
 import type { Entry } from "./transcript/entry.ts";
 import { fieldsOf } from "./transcript/fields.ts";
 import { Guardrails } from "./transcript/guardrails.ts";
-import { messagesIn } from "./transcript/message.ts";
+import { besideResults, inOwnRole, messagesIn } from "./transcript/message.ts";
 import { type MapEntry, notice, type Page, writeEntries } from "./transcript/scribe.ts";
 import {
   applyWrites,
@@ -18,7 +23,7 @@ import {
   type Shown,
   shownIn,
 } from "./transcript/shown.ts";
-import { nextNodes, START } from "./transcript/steps.ts";
+import { nextNodes, runsToolsAlone, START } from "./transcript/steps.ts";
 
 export interface ChatOptions {
   /** The channel that the chat is kept from: `messages` by default. */
@@ -168,7 +173,10 @@ export class ChatLog {
       ],
       knowsAllNodes: witness?.nodes.isComplete ?? false,
       awaitsHooks: witness?.nodes.mayHideGuardrail("", "after_model") ?? false,
-      injected: witness?.injected,
+      injected: new Set([
+        ...(witness?.injected ?? []),
+        ...(await this.#addedByTools(arriving, before, saved)),
+      ]),
       unchecked: witness?.unchecked,
     };
     const { news, shown } = advance(before, step, this.guardrails);
@@ -203,6 +211,12 @@ export class ChatLog {
     );
   }
 
+  warnOnce(message: string): void {
+    if (this.#warned.has(message)) return;
+    this.#warned.add(message);
+    process.emitWarning(message, "ChatfoldWarning");
+  }
+
   #write(news: News[], timestamp: string, standing: Entry[], witness: Witness | undefined): Page {
     const { reasoning, mapEntry } = this;
     const draftOf = (message: BaseMessage) => witness?.draftOf(message);
@@ -214,6 +228,19 @@ export class ChatLog {
       draftOf,
       warn: (problem) => this.#warn(problem),
     });
+  }
+
+  /** Such as a screenshot in the user's role. A tool that has asked the user may pass on their own words. */
+  async #addedByTools(
+    { workflow, parentId, metadata }: Arriving,
+    before: Shown,
+    messages: BaseMessage[],
+  ): Promise<string[]> {
+    const isNextStep = fieldsOf(metadata).source === "loop" && !skippedSteps(before, stepOf(metadata));
+    if (!parentId || !isNextStep || !runsToolsAlone(before.next)) return [];
+    const ids = besideResults(messages.filter(({ id = "" }) => !before.digests.has(id)));
+    const parent = ids.length > 0 ? await this.#api.header(workflow, parentId) : undefined;
+    return parent?.checkpoint_writes.some(({ channel }) => channel === INTERRUPT) ? [] : ids;
   }
 
   #mayHoldBack(next: string[]): boolean {
@@ -228,10 +255,11 @@ export class ChatLog {
     return Object.hasOwn(checkpoint.channel_versions, this.channel);
   }
 
-  #messagesAt({ channel_values: values }: Checkpoint): BaseMessage[] | undefined {
+  #messagesAt(checkpoint: Checkpoint): BaseMessage[] | undefined {
+    const values = checkpoint.channel_values;
     if (!Object.hasOwn(values, this.channel)) return undefined;
     const value = values[this.channel];
-    return this.#read(isDeltaSnapshot(value) ? value.value : value);
+    return this.#read(isDeltaSnapshot(value) ? value.value : value, checkpoint);
   }
 
   async #chatBefore({ workflow, parentId }: Arriving): Promise<Entry[]> {
@@ -253,12 +281,12 @@ export class ChatLog {
    * LangGraph awaits those before it saves the child.
    */
   async #messagesWrittenAt(
-    { serde, workflow }: Arriving,
+    { serde, workflow, checkpoint }: Arriving,
     id: string | null | undefined,
   ): Promise<BaseMessage[]> {
     const row = id ? await this.#api.header(workflow, id) : undefined;
     const writes = await decodeWrites(serde, row?.checkpoint_writes ?? [], this.channel);
-    const messages = writes.flatMap(([, , value]) => this.#read(value));
+    const messages = writes.flatMap(([, , value]) => this.#read(value, checkpoint));
     if (messages.every((message) => message.id)) return messages;
     this.#warn(
       `channel "${this.channel}" is a DeltaChannel with messages that have no id; give them ids, or use messagesDeltaReducer`,
@@ -278,20 +306,18 @@ export class ChatLog {
     return applyWrites([], writes);
   }
 
-  #read(value: unknown): BaseMessage[] {
+  #read(value: unknown, { versions_seen: nodesSoFar }: Checkpoint): BaseMessage[] {
     const { messages, unreadable } = messagesIn(value);
     if (unreadable > 0)
       this.#warn(
         `channel "${this.channel}" holds items that are not LangChain messages; is messagesChannel right?`,
       );
-    return messages;
+    return messages.map((message) => inOwnRole(message, nodesSoFar));
   }
 
   /** The state is stored all the same, so this is no reason to fail a run. */
   #warn(problem: string): void {
-    if (this.#warned.has(problem)) return;
-    this.#warned.add(problem);
-    process.emitWarning(`the chat leaves items out: ${problem}`, "ChatfoldWarning");
+    this.warnOnce(`the chat leaves items out: ${problem}`);
   }
 }
 

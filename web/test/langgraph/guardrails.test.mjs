@@ -1,7 +1,7 @@
 // What readers must not get, and what they must not miss.
 import { randomUUID } from "node:crypto";
-import { AIMessage, HumanMessage, RemoveMessage } from "@langchain/core/messages";
-import { interrupt } from "@langchain/langgraph";
+import { AIMessage, HumanMessage, RemoveMessage, ToolMessage } from "@langchain/core/messages";
+import { Command, interrupt } from "@langchain/langgraph";
 import {
   createAgent,
   createMiddleware,
@@ -135,6 +135,31 @@ describe.each(Object.keys(DRIVERS))("under %s", (driver) => {
       const chat = await openChat(context, { model: openAi(() => ["Yes"]), middleware: [remind] });
       for (const text of ["a", "b"]) await DRIVERS[driver](chat, text, { durability });
       expect(await chat.lines()).toEqual(["user: a", "agent: Yes", "user: b", "agent: Yes"]);
+    },
+  );
+
+  test.each(driver === "invoke" ? ["async"] : ["async", "exit"])(
+    "what a tool shows the model in the user's role is left out, unless it has asked the user (%s)",
+    async (durability) => {
+      const adding = (name, words) =>
+        toolOf(name, (_, { toolCall }) => {
+          const result = new ToolMessage({ tool_call_id: toolCall.id, content: "ok" });
+          return new Command({ update: { messages: [result, new HumanMessage(words())] } });
+        });
+      const chat = await openChat(context, {
+        model: openAi(inTurn(call("look"), call("ask"), ["Done"])),
+        tools: [adding("look", () => "The screenshot"), adding("ask", () => interrupt("Which?"))],
+      });
+      await DRIVERS[driver](chat, "a", { durability });
+      const { saver, agent } = chat.process();
+      await saver.run(chat.threadId, (config) =>
+        agent.invoke(new Command({ resume: "That one" }), { ...config, durability }),
+      );
+
+      expect((await chat.lines()).filter((line) => line.startsWith("user"))).toEqual([
+        "user: a",
+        "user: That one",
+      ]);
     },
   );
 
@@ -272,6 +297,24 @@ test.each([undefined, false])("a wrapModelCall that is declared %s to rewrite", 
   expect(chat.shared().includes(ADDRESS)).toBe(rewrites === false);
 });
 
+test.each([
+  [createMiddleware({ name: "Log", afterModel() {} }), /"Log.after_model" may rewrite them; .* guardrails/],
+  [approval(), /give saver.run the agent/],
+  [pii(), undefined],
+])(
+  "the application is told if answers do not stream for want of its word (%#)",
+  async (middleware, advice) => {
+    const warn = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
+    onTestFinished(() => warn.mockRestore());
+    await DRIVERS.run(
+      await openChat(context, { model: openAi(() => ["Hello"]), middleware: [middleware] }),
+      "a",
+    );
+
+    expect(warn.mock.calls).toEqual(advice ? [[expect.stringMatching(advice), "ChatfoldWarning"]] : []);
+  },
+);
+
 test("Stop does not go round a guardrail", async () => {
   const model = openAi(inTurn([...call("find"), ...call("slow")]));
   const chat = await openChat(context, {
@@ -308,6 +351,27 @@ describe.each(CHANNELS)("with %s", (_, messages) => {
     expect(await chat.lines()).toEqual(["user: a"]);
     await chat.answer("go");
     expect(await chat.lines()).toEqual(["user: a", ...expected]);
+  });
+});
+
+describe.each(CHANNELS)("with %s", (_, messages) => {
+  test("an agent's answer that its node passes on in the user's role stays the agent's", async () => {
+    const model = openAi(() => ["Found"]);
+    const researcher = async () => ({
+      messages: [new HumanMessage({ name: "researcher", content: (await model.invoke("a")).text })],
+    });
+    const chat = await openChat(context, (saver) =>
+      lineGraph(saver, { state: { messages }, nodes: { researcher } }),
+    );
+    await chat.say("a");
+    await chat
+      .process()
+      .agent.invoke({ messages: [new HumanMessage({ name: "ann", content: "b" })] }, chat.config);
+
+    const answer = { message_type: "agent", role: "researcher", content: "Found" };
+    const drafted = { ...answer, chatfold: { draft: expect.any(String) } };
+    const asked = { message_type: "user" };
+    expect(await chat.entries()).toMatchObject([asked, drafted, asked, answer]);
   });
 });
 

@@ -1,6 +1,6 @@
 // A turn while it runs: drafts, Stop and failures.
 import { AIMessage, SystemMessage, ToolMessage } from "@langchain/core/messages";
-import { createAgent, humanInTheLoopMiddleware, summarizationMiddleware } from "langchain";
+import { createAgent, createMiddleware, humanInTheLoopMiddleware, summarizationMiddleware } from "langchain";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { call, gate, inTurn, MODELS, openAi } from "./models.mjs";
@@ -137,6 +137,13 @@ test.each([
   [
     "a call inside a tool",
     (model) => agentWith({ tools: [toolOf("ask", async () => (await model.invoke("a")) && "asked")] }),
+  ],
+  [
+    "a call around a tool",
+    (model) => {
+      const wrapToolCall = async (request, handler) => (await model.invoke("a")) && handler(request);
+      return agentWith({ middleware: [createMiddleware({ name: "Check", wrapToolCall })] });
+    },
   ],
   ["a call tagged nostream", (model) => graphWith("work", () => model.invoke("a", { tags: ["nostream"] }))],
   [

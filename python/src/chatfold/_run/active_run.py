@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.serde.types import INTERRUPT
@@ -14,7 +14,7 @@ from .._api import Row
 from .._chat_log import ChatLog, Testimony
 from .._error import ChatfoldError
 from .._threads import PIN, Pin, is_invocation
-from .._transcript.message import tool_calls_of
+from .._transcript.message import message_type_of, tool_calls_of
 from .._transcript.parts import body_of
 from .._transcript.shown import Shown
 from .._transcript.steps import START, next_nodes
@@ -69,7 +69,7 @@ class ActiveRun:
             self.nodes,
             self.drafts,
             self.lock,
-            reasoning=chat.reasoning,
+            chat=chat,
             shows_drafts=shows_drafts,
         )
         self.unchecked: set[str] = set()
@@ -191,9 +191,14 @@ class ActiveRun:
 
     def testimony(self) -> Testimony:
         with self.lock:
-            saw_all = self.recorder.saw_all() and not self.follows_lost_run
-            nodes = self.nodes
-            return Testimony(nodes.top_level(), nodes.is_complete, self.recorder.injected, self.unchecked, saw_all)
+            return Testimony(
+                nodes=self.nodes.top_level(),
+                knows_all_nodes=self.nodes.is_complete,
+                injected=self.recorder.injected,
+                unchecked=self.unchecked,
+                declined=self.recorder.declined,
+                saw_all=self.recorder.saw_all() and not self.follows_lost_run,
+            )
 
     def restore(
         self, messages: list[BaseMessage], before: Shown, *, skipped_steps: bool, closes_turn: bool
@@ -212,7 +217,7 @@ class ActiveRun:
         """A node may wrap the model's answer in a message of its own, which is then known by its text."""
         with self.lock:
             finished = [speech for speech in self.watcher.speeches.values() if speech.message]
-            if not isinstance(message, AIMessage) or not finished or not self.watcher.shows_drafts:
+            if not finished or message_type_of(message) != "agent" or not self.watcher.shows_drafts:
                 return None
             for speech in finished:
                 if speech.message and speech.message.id == message.id:

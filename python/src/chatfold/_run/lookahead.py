@@ -4,13 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.runnables.config import var_child_runnable_config
 
 from .._transcript.guardrails import Guardrails
-from .._transcript.steps import TRIGGER_PREFIX
 from .middleware import is_agents_model, is_switched_off, wrappers_in
+
+
+class Outlook(NamedTuple):
+    """Whether something may rewrite what a model says and, if that is only a guess, how to settle it."""
+
+    may_be_rewritten: bool
+    advice: str | None = None
 
 
 class KnownNodes:
@@ -36,36 +42,41 @@ class KnownNodes:
 
     def guards(self, namespace: str, *kinds: str) -> bool:
         """Whether this graph, or one that it runs in, has a step that may rewrite such messages."""
-        own = _path_of(namespace)
-        return any(
-            self._guardrails.may_rewrite(name, *kinds) and not self._is_switched_off(path, name)
-            for path, names in self._by_graph.items()
-            if own.startswith(path)
-            for name in names
-        )
+        return bool(self._guards_of(namespace, *kinds))
 
     def add_calling_graph(self, namespace: str) -> None:
         """Learns the graph in whose node this is called.
 
-        Callbacks are not told of it, but a node's config has functions that are bound to the graph's channels,
-        of which each node has one that triggers it, and to the loop that runs its nodes.
+        Callbacks are not told of it, but a node's config has a function that is bound to the loop that runs its
+        nodes. That is private to LangGraph, so an agent whose graph is not found here does not stream.
         """
         configurable = (var_child_runnable_config.get() or {}).get("configurable", {})
-        bound = getattr(configurable.get("__pregel_read"), "args", ())
-        names = (name for argument in bound if isinstance(argument, Mapping) for name in argument)
-        self.add(namespace, (name.removeprefix(TRIGGER_PREFIX) for name in names if name.startswith(TRIGGER_PREFIX)))
         schedule = getattr(configurable.get("__pregel_call"), "keywords", {}).get("schedule_task")
         self._add_graph(namespace, getattr(schedule, "__self__", None))
 
-    def may_rewrite_speech(self, namespace: str, name: str) -> bool:
-        """Whether what a model says in this node could reach readers before something has rewritten it."""
+    def outlook_for_speech(self, namespace: str, name: str, *, is_in_agent: bool) -> Outlook:
+        if is_in_agent and not self._node(namespace, name):
+            return Outlook(True, "the agent's middleware is unknown; give saver.run the graph")
         wrappers = wrappers_in(self._node(namespace, name)) if self.sees_inside(namespace, name) else {}
-        rewrites = (self._guardrails.declared_of(wrapper, default) for wrapper, default in wrappers.items())
-        return any(rewrites) or self.guards(namespace, "agent")
+        rewriters = [wrapper for wrapper, default in wrappers.items() if self._guardrails.declared_of(wrapper, default)]
+        rewriters += self._guards_of(namespace, "agent")
+        if not rewriters or any(map(self._guardrails.is_evident, rewriters)):
+            return Outlook(bool(rewriters))
+        return Outlook(True, f'"{min(rewriters)}" may rewrite them; say in the saver\'s guardrails whether it does')
 
     def sees_inside(self, namespace: str, name: str) -> bool:
         """Whether all that this node does with an answer is known. An application's own node may do anything."""
         return is_agents_model(self._node(namespace, name))
+
+    def _guards_of(self, namespace: str, *kinds: str) -> list[str]:
+        own = _path_of(namespace)
+        return [
+            name
+            for path, names in self._by_graph.items()
+            if own.startswith(path)
+            for name in names
+            if self._guardrails.may_rewrite(name, *kinds) and not self._is_switched_off(path, name)
+        ]
 
     def _node(self, namespace: str, name: str) -> Any:
         return self._compiled.get(_path_of(namespace), {}).get(name)

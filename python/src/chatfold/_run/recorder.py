@@ -10,8 +10,9 @@ from langchain_core.messages import BaseMessage
 
 from .._chat_log import ChatLog
 from .._transcript.guardrails import GUARDED, is_middleware_step
-from .._transcript.message import message_type_of, messages_in
+from .._transcript.message import answered_call_id, beside_results, message_type_of, messages_in
 from .._transcript.shown import last_from_user
+from .._transcript.steps import TOOLS_NODE
 from .journal import GraphJournal, Journal, spoken_by_id
 from .lookahead import KnownNodes
 
@@ -25,13 +26,17 @@ class GraphRun:
     is_private: bool = False
     """It has a conversation of its own, which is not the chat's."""
     last_node: str | None = None
+    is_under_way: bool = False
+    """Whether more than tools have run. A tool at which it was resumed may pass on the user's answer."""
 
 
 class Recorder:
     def __init__(self, chat: ChatLog, nodes: KnownNodes) -> None:
         self.journal = Journal()
         self.injected: set[str] = set()
-        """The ids of messages that middleware wrote in the user's role."""
+        """The ids of messages that middleware or a tool wrote in the user's role."""
+        self.declined: set[str | None] = set()
+        """The ids of calls that an approval answered in place of their tools."""
         self._chat = chat
         self._nodes = nodes
         self._resumed: set[str] = set()
@@ -70,12 +75,16 @@ class Recorder:
     def start_node(self, graph: GraphRun, node: str | None, state: Any) -> None:
         """Notes the messages that a graph holds as `node` begins, unless a guardrail has yet to see them."""
         journal, last_node, graph.last_node = graph.journal, graph.last_node, node
+        follows_tools = last_node == TOOLS_NODE and graph.is_under_way
+        graph.is_under_way |= node != TOOLS_NODE
         messages = self._messages_in(state) if journal else None
         if not journal or messages is None:
             return
         new = {key: message_type_of(message) for key, message in messages.items() if key not in journal.said}
         if last_node and is_middleware_step(last_node):
             self.injected.update(key for key, message_type in new.items() if message_type == "user")
+        if follows_tools:
+            self.injected.update(beside_results(messages[key] for key in new))
         awaits_guardrail = node and any(
             self._chat.guardrails.may_lead_to_rewrite(node, kind) and self._nodes.guards(graph.namespace, kind)
             for kind in GUARDED
@@ -91,6 +100,10 @@ class Recorder:
                 if new.get(key, "user") == "user" or index < checked_before
             }
         journal.record(messages)
+
+    def note_decisions(self, update: Any) -> None:
+        """Takes what an approval returned. A checkpoint that stands for many steps cannot tell who wrote that."""
+        self.declined.update(filter(None, map(answered_call_id, messages_in(self._value_in(update))[0])))
 
     def begins_turn(self, graph_input: Any) -> bool:
         """Whether the first to speak in a graph's input is the user."""

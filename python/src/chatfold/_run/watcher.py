@@ -12,9 +12,10 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import LLMResult
 
 from .._api import Row
+from .._chat_log import ChatLog
 from .._transcript.fields import fields_of, present
-from .._transcript.guardrails import is_hook
-from .._transcript.steps import START
+from .._transcript.guardrails import is_approval, is_hook
+from .._transcript.steps import START, TOOLS_NODE
 from .drafts import Drafts
 from .lookahead import KnownNodes
 from .recorder import GraphRun, Recorder
@@ -39,6 +40,8 @@ class _Scope(NamedTuple):
     """That of the node's graph."""
     step: int = 0
     """The top-level graph's."""
+    is_in_agent: bool = False
+    """Whether `create_agent` made the node's graph."""
 
 
 class Watcher(BaseCallbackHandler):
@@ -56,7 +59,7 @@ class Watcher(BaseCallbackHandler):
         drafts: Drafts,
         lock: threading.RLock,
         *,
-        reasoning: bool,
+        chat: ChatLog,
         shows_drafts: bool,
     ) -> None:
         self.speeches: dict[UUID, Speech] = {}
@@ -68,7 +71,7 @@ class Watcher(BaseCallbackHandler):
         self.shows_drafts = shows_drafts
         self._thread_id = thread_id
         self._recorder = recorder
-        self._reasoning = reasoning
+        self._chat = chat
         self._nodes = nodes
         self._drafts = drafts
         self._lock = lock
@@ -117,6 +120,8 @@ class Watcher(BaseCallbackHandler):
         with self._lock:
             if run_id in self._graphs:
                 self._recorder.end_graph(self._graphs[run_id], outputs)
+            elif is_approval(self._scopes.get(run_id, _Scope()).node or ""):
+                self._recorder.note_decisions(outputs)
             self._end(run_id)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
@@ -159,17 +164,21 @@ class Watcher(BaseCallbackHandler):
         with self._lock:
             self._raise_if_halted()
             scope = self._scopes.get(parent_run_id, _Scope())
-            if not scope.is_voice or not scope.node or not self.keeps_chat:
+            if not scope.is_voice or not scope.node or scope.node == TOOLS_NODE or not self.keeps_chat:
                 return
             self._nodes.add_calling_graph(scope.namespace)
-            if is_silenced or is_value or self._nodes.may_rewrite_speech(scope.namespace, scope.node):
-                return
             # Drafts may be off because a node rewrites its model's answer, so a Stop must not keep that either.
-            if self.shows_drafts or self._nodes.sees_inside(scope.namespace, scope.node):
+            is_kept = self.shows_drafts or self._nodes.sees_inside(scope.namespace, scope.node)
+            if is_silenced or is_value or not is_kept:
+                return
+            outlook = self._nodes.outlook_for_speech(scope.namespace, scope.node, is_in_agent=scope.is_in_agent)
+            if self.shows_drafts and outlook.advice:
+                self._chat.warn_once(f"answers do not stream: {outlook.advice}")
+            if not outlook.may_be_rewritten:
                 self._tasks[run_id] = metadata.get("langgraph_checkpoint_ns")
                 self._drop_speech(self._broken.get(self._tasks[run_id]))
                 drafts = self._drafts if self.shows_drafts else Drafts()
-                self.speeches[run_id] = Speech(drafts, scope.step, reasoning=self._reasoning)
+                self.speeches[run_id] = Speech(drafts, scope.step, reasoning=self._chat.reasoning)
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **_: Any) -> None:
         with self._lock:
@@ -211,7 +220,8 @@ class Watcher(BaseCallbackHandler):
         graph = self._graphs[graph_id]
         self._recorder.start_node(graph, name, state)
         is_voice = not graph.is_private and not is_hook(name) and "summar" not in name.lower()
-        return _Scope(is_voice, name, namespace, outer.step if namespace else metadata.get("langgraph_step", 0))
+        step = outer.step if namespace else metadata.get("langgraph_step", 0)
+        return _Scope(is_voice, name, namespace, step, metadata.get("ls_integration") == "langchain_create_agent")
 
     def _show_running(self, run_id: UUID | None, running: Row) -> None:
         if self.shows_drafts:

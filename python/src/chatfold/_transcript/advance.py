@@ -29,7 +29,7 @@ class Step:
     """The graph's nodes, as far as they are known."""
     knows_all_nodes: bool
     injected: Container[str]
-    """Ids of messages that middleware wrote, where the parent checkpoint cannot tell."""
+    """Ids of messages that were written for the model, where the parent checkpoint cannot tell."""
     unchecked: Container[str]
     """Ids of messages that no guardrail will see."""
 

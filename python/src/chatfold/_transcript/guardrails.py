@@ -60,6 +60,10 @@ class Guardrails:
             return True
         return self.may_rewrite(node, *kinds) or _precedes(kinds, node)
 
+    def is_evident(self, node: str) -> bool:
+        """Whether the application knows this step to be a guardrail, as against the saver's guess."""
+        return self.declared_of(node, NAMED_AS_GUARDRAIL.match(node) is not None)
+
     def declared_of(self, name: str, default: bool) -> bool:
         return self._declared.get(name, default)
 

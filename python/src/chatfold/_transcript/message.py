@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Container, Iterable
+from itertools import dropwhile
 from typing import NamedTuple
 
 from langchain_core.messages import (
@@ -10,10 +13,12 @@ from langchain_core.messages import (
     ChatMessage,
     FunctionMessage,
     HumanMessage,
+    RemoveMessage,
     SystemMessage,
     ToolMessage,
     convert_to_messages,
 )
+from langgraph.types import Overwrite
 
 from .fields import Fields, as_json, fields_of, first_text, parsed_or_text, present
 from .parts import Body, body_of
@@ -27,6 +32,8 @@ MESSAGE_TYPES: dict[str, str | None] = {
 ROLES = {AIMessage: "ai", HumanMessage: "human", ToolMessage: "tool", FunctionMessage: "tool", SystemMessage: "system"}
 """By class, since the `type` of a chunk is its class's name."""
 
+REMOVE_ALL = "__remove_all__"
+"""The id by which a `RemoveMessage` empties its channel."""
 SUMMARY_LENGTH = 40
 """A tool entry's content is the line that it folds to; its whole result is in `tool_response`."""
 MARKED_STATUSES = ("stopped", "rejected", "cancelled", "pending")
@@ -45,6 +52,9 @@ class Placed(NamedTuple):
 
 def messages_in(value: object) -> tuple[list[BaseMessage], int]:
     """Reads a channel's value or a write as LangGraph's reducer does, and counts the items that are no messages."""
+    replacement = value.value if isinstance(value, Overwrite) else fields_of(value).get("__overwrite__")
+    if isinstance(replacement, list):
+        value = [RemoveMessage(REMOVE_ALL), *replacement]
     items = value if isinstance(value, list) else [] if value is None else [value]
     read = [item if isinstance(item, BaseMessage) else _to_message(item) for item in items]
     messages = [message for message in read if message is not None]
@@ -77,6 +87,20 @@ def message_type_of(message: BaseMessage) -> str | None:
     if message.response_metadata and "context_editing" in fields_of(message.response_metadata):
         return None
     return message_type
+
+
+def in_own_role(message: BaseMessage, nodes: Container[str]) -> BaseMessage:
+    """Graphs of several agents pass on one's answer in the user's role, named after its node. This undoes that."""
+    name = message.name
+    if not name or name not in nodes or re.search("(?i)human|user", name) or message_type_of(message) != "user":
+        return message
+    return ChatMessage.model_construct(role=name, content=message.content, id=message.id)
+
+
+def beside_results(added: Iterable[BaseMessage]) -> list[str]:
+    """Of the messages that one step added, the ids of those in the user's role that follow a tool's result."""
+    following = dropwhile(lambda message: answered_call_id(message) is None, added)
+    return [message.id for message in following if message.id and message_type_of(message) == "user"]
 
 
 def role_of(message: BaseMessage) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -10,7 +10,7 @@ from langchain_core.messages import BaseMessage
 
 from .advance import News
 from .fields import Fields, as_json, fields_of
-from .message import entry_of
+from .message import answered_call_id, entry_of
 
 MapEntry: TypeAlias = Callable[[dict[str, Any], BaseMessage], dict[str, Any] | None]
 
@@ -32,6 +32,8 @@ class Scribe:
     reasoning: bool
     map_entry: MapEntry | None
     draft_of: Callable[[BaseMessage], str | None]
+    declined: Container[str | None]
+    """The ids of calls that an approval answered in place of their tools."""
     warn: Callable[[str], None]
 
     def write(self, news: list[News], standing: list[Fields]) -> Page:
@@ -52,7 +54,8 @@ class Scribe:
         return page
 
     def _add(self, page: Page, news: News, old: Fields) -> None:
-        placed = news.placed._replace(call=news.placed.call or old.get("tool_info"))
+        is_rejection = news.placed.is_rejection or answered_call_id(news.placed.message) in self.declined
+        placed = news.placed._replace(call=news.placed.call or old.get("tool_info"), is_rejection=is_rejection)
         made, attachments = entry_of(placed, timestamp=old.get("timestamp", self.timestamp), reasoning=self.reasoning)
         entry = _mapped(made, placed.message, self.map_entry) if self.map_entry else made
         if news.kind == "changed":

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from langchain_core.messages import BaseMessage
 
 from .fields import Fields, fields_of, json_text
-from .message import Placed, answered_call_id, message_type_of, role_of, tool_calls_of
+from .message import REMOVE_ALL, Placed, answered_call_id, message_type_of, role_of, tool_calls_of
 from .parts import body_of
 
 UNKNOWN = -1
@@ -103,7 +103,7 @@ def apply_writes(messages: Iterable[BaseMessage]) -> list[BaseMessage]:
     for message in messages:
         if message.type != "remove":
             by_id[message.id or object()] = message
-        elif message.id == "__remove_all__":
+        elif message.id == REMOVE_ALL:
             by_id.clear()
         else:
             by_id.pop(message.id, None)

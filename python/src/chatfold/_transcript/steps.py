@@ -13,6 +13,8 @@ TRIGGER_PREFIX = "branch:to:"
 """LangGraph triggers a node through the channel with this and the node's name."""
 START = "__start__"
 """The channel that holds a graph's input, and the node that applies it."""
+TOOLS_NODE = "tools"
+"""The node in which `create_agent` runs tools, with the middleware that wraps them."""
 
 
 def next_nodes(values: Mapping[str, Any]) -> list[str]:

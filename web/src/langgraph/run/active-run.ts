@@ -6,7 +6,7 @@ import { ChatfoldError, hasCode } from "../error.ts";
 import { invocationOf } from "../pins.ts";
 import type { Entry } from "../transcript/entry.ts";
 import { fieldsOf } from "../transcript/fields.ts";
-import { toolCallsOf } from "../transcript/message.ts";
+import { speakerOf, toolCallsOf } from "../transcript/message.ts";
 import { bodyOf } from "../transcript/parts.ts";
 import type { Shown } from "../transcript/shown.ts";
 import { nextNodes, START } from "../transcript/steps.ts";
@@ -81,7 +81,7 @@ export class ActiveRun implements Lease, Witness {
     this.recorder = new Recorder(channel, guardrails, this.nodes);
     const { nodes, recorder, signal } = this;
     const options = { threadId: this.threadId, reasoning, drafts, keepsChat, nodes, recorder, signal };
-    this.watcher = new Watcher(this.drafts, options);
+    this.watcher = new Watcher(this.drafts, { ...options, warn: (message) => chat.warnOnce(message) });
   }
 
   /** The run that a call of the saver belongs to. A tool may use the same config for another thread. */
@@ -219,7 +219,8 @@ export class ActiveRun implements Lease, Witness {
   /** A node may wrap the model's answer in a message of its own, which is then known by its text. */
   draftOf(message: BaseMessage): string | undefined {
     const finished = [...this.watcher.speeches.values()].filter((speech) => speech.message);
-    if (!this.showsDrafts || message.type !== "ai" || finished.length === 0) return undefined;
+    if (!this.showsDrafts || finished.length === 0 || speakerOf(message)?.message_type !== "agent")
+      return undefined;
     const sameId = finished.find((speech) => speech.message?.id === message.id);
     const text = sameId ? "" : bodyOf(message, { reasoning: false }).text;
     return (sameId ?? finished.find((speech) => text !== "" && speech.text === text))?.key;

@@ -91,11 +91,7 @@ export class KnownNodes {
 
   /** Whether this graph, or one that it runs in, has a step that may rewrite such messages. */
   guards(namespace: string, what: Guarded): boolean {
-    const own = pathOf(namespace);
-    return [...this.#graphs].some(
-      ([path, graph]) =>
-        own.startsWith(path) && [...graph.nodes].some((node) => this.#mayRewrite(graph, node, what)),
-    );
+    return this.#guardsOf(namespace, what).length > 0;
   }
 
   guardsAny(namespace: string): boolean {
@@ -109,19 +105,36 @@ export class KnownNodes {
     return !isComplete && hooks.some((hook) => !edges.has(hook) && !passed.has(hook));
   }
 
-  /** Whether what a model says here could reach readers before something has rewritten it. */
-  mayRewriteSpeech(namespace: string): boolean {
-    const wrappers = this.#graphAt(namespace).wrappers ?? [];
-    return (
-      wrappers.some((wrapper) => this.#guardrails.wrapperMayRewrite(wrapper)) ||
-      this.guards(namespace, "agent") ||
-      this.mayHideGuardrail(namespace)
-    );
+  /** Whether something may rewrite what a model says here and, if that is only a guess, how to settle it. */
+  outlookForSpeech(namespace: string): { mayBeRewritten: boolean; advice?: string } {
+    const { wrappers = [] } = this.#graphAt(namespace);
+    const rewriters = [
+      ...wrappers.filter((wrapper) => this.#guardrails.wrapperMayRewrite(wrapper)),
+      ...this.#guardsOf(namespace, "agent"),
+    ];
+    if (rewriters.some((name) => this.#guardrails.isEvident(name))) return { mayBeRewritten: true };
+    if (rewriters.length > 0) {
+      const advice = `"${rewriters[0]}" may rewrite them; say in the saver's guardrails whether it does`;
+      return { mayBeRewritten: true, advice };
+    }
+    if (!this.mayHideGuardrail(namespace)) return { mayBeRewritten: false };
+    const remedy = namespace ? "" : "; give saver.run the agent to avoid that";
+    return {
+      mayBeRewritten: true,
+      advice: `a guardrail may follow, which is unknown until the agent has answered once${remedy}`,
+    };
   }
 
   /** Whether all that this node does with an answer is known. An application's own node may do anything. */
   seesInside(namespace: string, node: string): boolean {
     return node === MODEL_NODE && this.#graphAt(namespace).wrappers !== undefined;
+  }
+
+  #guardsOf(namespace: string, what: Guarded): string[] {
+    const own = pathOf(namespace);
+    return [...this.#graphs].flatMap(([path, graph]) =>
+      own.startsWith(path) ? [...graph.nodes].filter((node) => this.#mayRewrite(graph, node, what)) : [],
+    );
   }
 
   #mayRewrite(graph: KnownGraph, node: string, what: Guarded): boolean {

@@ -2,8 +2,8 @@
 import type { BaseMessage } from "@langchain/core/messages";
 import { type Fields, fieldsOf } from "../transcript/fields.ts";
 import { followsModel, type Guarded, type Guardrails, isApproval } from "../transcript/guardrails.ts";
-import { messagesIn, speakerOf } from "../transcript/message.ts";
-import { isMiddlewareStep } from "../transcript/steps.ts";
+import { besideResults, isFromUser, messagesIn, speakerOf } from "../transcript/message.ts";
+import { isMiddlewareStep, TOOLS_NODE } from "../transcript/steps.ts";
 import { type GraphJournal, isSpoken, Journal } from "./journal.ts";
 import type { KnownNodes } from "./lookahead.ts";
 
@@ -14,11 +14,13 @@ export interface GraphRun {
   /** It has a conversation of its own, which is not the chat's. */
   isPrivate: boolean;
   lastNode?: string;
+  /** Whether more than tools have run. A tool at which it was resumed may pass on the user's answer. */
+  isUnderWay?: boolean;
 }
 
 export class Recorder {
   readonly journal = new Journal();
-  /** The ids of messages that middleware wrote in the user's role. */
+  /** The ids of messages that middleware or a tool wrote in the user's role. */
   readonly injected = new Set<string>();
   readonly #channel: string;
   readonly #guardrails: Guardrails;
@@ -70,6 +72,7 @@ export class Recorder {
     this.#missedSome ||= isUnchecked && this.#guardrails.declared().length > 0;
     this.#record(graph, state, isUnchecked);
     graph.lastNode = node;
+    graph.isUnderWay ||= node !== TOOLS_NODE;
   }
 
   endGraph(graph: GraphRun, state: Fields): void {
@@ -84,14 +87,14 @@ export class Recorder {
     return first !== undefined && isFromUser(first);
   }
 
-  #record({ journal, lastNode }: GraphRun, state: Fields, isUnchecked: boolean): void {
+  #record({ journal, lastNode, isUnderWay }: GraphRun, state: Fields, isUnchecked: boolean): void {
     const messages = journal && this.#messagesIn(state);
     if (!journal || !messages) return;
     const isNew = ({ id = "" }: BaseMessage) => !journal.said.has(id);
-    if (lastNode !== undefined && isMiddlewareStep(lastNode)) {
-      for (const message of messages.filter(isNew).filter(isFromUser))
-        this.injected.add(message.id as string);
-    }
+    const added = messages.filter(isNew);
+    if (lastNode !== undefined && isMiddlewareStep(lastNode))
+      for (const { id } of added.filter(isFromUser)) this.injected.add(id as string);
+    if (lastNode === TOOLS_NODE && isUnderWay) for (const id of besideResults(added)) this.injected.add(id);
     const earlierTurns = journal.said.size === 0 ? messages.findLastIndex(isFromUser) : 0;
     const isChecked = (message: BaseMessage, index: number) =>
       index < earlierTurns || !isNew(message) || isFromUser(message);
@@ -102,8 +105,4 @@ export class Recorder {
     const value = state?.[this.#channel];
     return Array.isArray(value) ? messagesIn(value).messages.filter(isSpoken) : undefined;
   }
-}
-
-function isFromUser(message: BaseMessage): boolean {
-  return speakerOf(message)?.message_type === "user";
 }

@@ -7,7 +7,7 @@ import type { AIMessageChunk, BaseMessage } from "@langchain/core/messages";
 import type { ChatGeneration, ChatGenerationChunk, LLMResult } from "@langchain/core/outputs";
 import { type Fields, fieldsOf } from "../transcript/fields.ts";
 import { isHook } from "../transcript/guardrails.ts";
-import { MODEL_NODE, START } from "../transcript/steps.ts";
+import { MODEL_NODE, START, TOOLS_NODE } from "../transcript/steps.ts";
 import { Drafts } from "./drafts.ts";
 import type { KnownNodes } from "./lookahead.ts";
 import type { GraphRun, Recorder } from "./recorder.ts";
@@ -21,6 +21,7 @@ export interface WatchOptions {
   recorder: Recorder;
   nodes: KnownNodes;
   signal: AbortSignal;
+  warn: (message: string) => void;
 }
 
 /** Where a runnable runs. It passes this on to those that it calls. */
@@ -180,13 +181,17 @@ export class Watcher extends BaseCallbackHandler {
     metadata: Fields = {},
   ): void {
     const { isVoice, node, namespace, step } = this.#scopeOf(parentId);
-    const isSilenced = tags.some((tag) => SILENCING_TAGS.includes(tag)) || metadata.lc_source !== undefined;
+    const isTagged = tags.some((tag) => SILENCING_TAGS.includes(tag));
+    const isSilenced = isTagged || metadata.lc_source !== undefined || node === TOOLS_NODE;
     // `withStructuredOutput` gives its caller a value, and no message. An agent's answer in a format is one.
     const isValue = fieldsOf(extra?.options).ls_structured_output_format !== undefined && node !== MODEL_NODE;
     const { drafts, keepsChat, nodes, signal } = this.#options;
     if (!keepsChat || !isVoice || node === undefined || isSilenced || isValue || signal.aborted) return;
     // Drafts may be off because a node rewrites its model's answer, so a Stop must not keep that either.
-    if (nodes.mayRewriteSpeech(namespace) || !(drafts || nodes.seesInside(namespace, node))) return;
+    if (!drafts && !nodes.seesInside(namespace, node)) return;
+    const { mayBeRewritten, advice } = nodes.outlookForSpeech(namespace);
+    if (drafts && advice) this.#options.warn(`answers do not stream: ${advice}`);
+    if (mayBeRewritten) return;
     const task = metadata.langgraph_checkpoint_ns;
     this.#dropSpeech(this.#broken.get(task));
     this.#tasks.set(runId, task);

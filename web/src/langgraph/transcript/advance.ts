@@ -1,7 +1,7 @@
 // Decides what one top-level checkpoint does to the chat.
 import type { BaseMessage } from "@langchain/core/messages";
 import { type Guarded, type Guardrails, isApproval, isHook } from "./guardrails.ts";
-import { type Placed, speakerOf, toolCallsOf } from "./message.ts";
+import { isFromUser, type Placed, speakerOf, toolCallsOf } from "./message.ts";
 import { digestsOf, place, type Shown, summaryIn } from "./shown.ts";
 import { isMiddlewareStep, START } from "./steps.ts";
 
@@ -20,8 +20,8 @@ export interface Step {
   knowsAllNodes: boolean;
   /** A run is about to learn which hook follows an approval. */
   awaitsHooks: boolean;
-  /** Ids of messages that middleware wrote, where the parent checkpoint cannot tell. */
-  injected?: ReadonlySet<string>;
+  /** Ids of messages that were written for the model, where the parent checkpoint cannot tell. */
+  injected: ReadonlySet<string>;
   /** Ids of messages that no guardrail will see. */
   unchecked?: ReadonlySet<string>;
 }
@@ -39,16 +39,14 @@ export function advance(before: Shown, step: Step, guardrails: Guardrails): { ne
   const leavesUnchecked =
     step.abandons && [...before.next, ...step.nodes].some((node) => guardrails.mayRewriteAny(node));
   const isInjected = ({ id, message }: Placed) =>
-    step.injected?.has(id) ||
-    (afterMiddleware && !wasHeld.has(id) && speakerOf(message)?.message_type === "user");
+    step.injected.has(id) || (afterMiddleware && !wasHeld.has(id) && isFromUser(message));
 
   const news = removedWhileHeld(before, current, step, guardrails);
   for (const one of placed) {
     const earlier = before.digests.get(one.id);
     if (earlier === current.get(one.id)) continue;
     const call = one.call ?? before.held.find(({ id }) => id === one.id)?.call;
-    const isAbandoned =
-      leavesUnchecked && wasHeld.has(one.id) && speakerOf(one.message)?.message_type !== "user";
+    const isAbandoned = leavesUnchecked && wasHeld.has(one.id) && !isFromUser(one.message);
     const isUnchecked = isAbandoned || step.unchecked?.has(one.id);
     if (earlier !== undefined && !isUnchecked) news.push({ ...one, call, kind: "changed" });
     if (earlier === undefined && !isInjected(one))
@@ -83,8 +81,7 @@ export function mayHaveGap(before: Shown, after: Shown, news: News[]): boolean {
   const hasNewSummary = after.summary !== undefined && after.summary !== before.summary;
   // A summary has a step of its own. If one step brings it with other messages, a subgraph made it.
   if (!skippedSteps(before, after.step)) return hasNewSummary && before.next.some((node) => node !== START);
-  if (kept === 0)
-    return hasNewSummary || before.digests.size > 0 || speakerOf(first.message)?.message_type !== "user";
+  if (kept === 0) return hasNewSummary || before.digests.size > 0 || !isFromUser(first.message);
   // A subgraph's summary takes the place of one message, and removes no other from the top-level graph.
   return hasNewSummary && kept >= before.digests.size - 1;
 }

@@ -53,6 +53,11 @@ export class Guardrails {
     return this.#declared.get(wrapper) ?? !HARMLESS_WRAPPER.test(wrapper);
   }
 
+  /** Whether the application knows this step to be a guardrail, as against the saver's guess. */
+  isEvident(node: string): boolean {
+    return this.#declared.get(node) ?? NAMED_AS_GUARDRAIL.test(node);
+  }
+
   mayRewriteAny(node: string): boolean {
     return this.mayRewrite(node, "agent") || this.mayRewrite(node, "tool");
   }

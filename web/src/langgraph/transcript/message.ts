@@ -8,7 +8,7 @@ import {
   ToolMessage,
 } from "@langchain/core/messages";
 import type { Attachment, Entry, Part, ToolCall } from "./entry.ts";
-import { fieldsOf, firstText, isFields, parsedOrText } from "./fields.ts";
+import { type Fields, fieldsOf, firstText, isFields, parsedOrText } from "./fields.ts";
 import { type Body, bodyOf } from "./parts.ts";
 
 type Speaker = Pick<Entry, "message_type" | "role">;
@@ -62,6 +62,24 @@ export function speakerOf(message: BaseMessage): Speaker | undefined {
   // Context editing replaces old calls and results with placeholders, which nobody said.
   const isPlaceholder = fieldsOf(message.response_metadata).context_editing !== undefined;
   return isInjected || isPlaceholder ? undefined : speaker;
+}
+
+export function isFromUser(message: BaseMessage): boolean {
+  return speakerOf(message)?.message_type === "user";
+}
+
+/** Graphs of several agents pass on one's answer in the user's role, named after its node. This undoes that. */
+export function inOwnRole(message: BaseMessage, nodes: Fields): BaseMessage {
+  const { name, id, content } = message;
+  const isAgents = name && Object.hasOwn(nodes, name) && !/human|user/i.test(name) && isFromUser(message);
+  return isAgents ? new ChatMessage({ role: name, id, content }) : message;
+}
+
+/** Of the messages that one step added, the ids of those in the user's role that follow a tool's result. */
+export function besideResults(added: BaseMessage[]): string[] {
+  const firstResult = added.findIndex((message) => answeredCallId(message) !== undefined);
+  const following = firstResult < 0 ? [] : added.slice(firstResult);
+  return following.filter(isFromUser).flatMap(({ id }) => id ?? []);
 }
 
 export function toolCallsOf(message: BaseMessage): ToolCall[] {

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import type { BaseMessage, ToolMessage } from "@langchain/core/messages";
 import type { Entry, ToolCall } from "./entry.ts";
 import { fieldsOf } from "./fields.ts";
-import { answeredCallId, type Placed, speakerOf, toolCallsOf } from "./message.ts";
+import { answeredCallId, isFromUser, type Placed, speakerOf, toolCallsOf } from "./message.ts";
 import { bodyOf } from "./parts.ts";
 
 export interface Shown {
@@ -84,7 +84,7 @@ export function confirmed(guess: Shown, entries: Entry[]): Shown {
 /** The messages since the user last spoke, which are all that a guardrail can still be due to see. */
 export function latestReplies(messages: BaseMessage[]): Placed[] {
   const { placed } = place(messages, NOTHING_SHOWN.openCalls);
-  return placed.slice(placed.findLastIndex(({ message }) => speakerOf(message)?.message_type === "user") + 1);
+  return placed.slice(placed.findLastIndex(({ message }) => isFromUser(message)) + 1);
 }
 
 /** A DeltaChannel's messages after these writes, as LangGraph's reducer leaves them. */

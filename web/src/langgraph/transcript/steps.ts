@@ -9,6 +9,8 @@ export const TRIGGER_PREFIX = "branch:to:";
 export const START = "__start__";
 /** The node in which `createAgent` calls the model. */
 export const MODEL_NODE = "model_request";
+/** The node in which it runs tools, with the middleware that wraps them. */
+export const TOOLS_NODE = "tools";
 
 export function nextNodes(values: Record<string, unknown>): string[] {
   const triggered = Object.keys(values).flatMap((channel) => {
@@ -18,6 +20,10 @@ export function nextNodes(values: Record<string, unknown>): string[] {
   // The channel of sends keeps either a list, or that list after those that it has seen.
   const sends = listOf(values[TASKS]).flat();
   return [...triggered, ...sends.flatMap((send) => firstText(fieldsOf(send).node) ?? [])];
+}
+
+export function runsToolsAlone(nodes: string[]): boolean {
+  return nodes.length > 0 && nodes.every((node) => node === TOOLS_NODE);
 }
 
 /** No user speaks in these steps of `createAgent`, so a message in the user's role is meant for the model. */
