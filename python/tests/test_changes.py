@@ -9,7 +9,8 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 
 from chatfold import ChatfoldError
-from support import Twin, Wire, at, body_of, line_graph, new_thread, put, say, texts
+from support import Server, Twin, Wire, at, body_of, line_graph, new_thread, put, say, texts
+from turns import Panel, call
 
 
 def noise(length, seed):
@@ -90,6 +91,22 @@ def test_a_thread_with_three_3_mb_photos_goes_on_when_its_window_slides(server):
     assert wire.uploaded() < 6000
     assert len(state["messages"]) == 8
     assert server.saver().get(thread)["channel_values"]["messages"] == state["messages"]
+
+
+def test_a_thread_past_the_limit_of_a_blob_goes_on_through_a_subgraph_and_a_tool_that_get_all_of_it():
+    photos = [noise(180_000, seed) for seed in range(2)]
+    with Server("--max-blob", "300KiB") as server:
+        panel = Panel(server, ["seen"], [call("deploy", service="web")], ["seen"], ["too large"])
+        graph = panel.graph
+        for photo in photos:
+            graph.invoke(say(photo), panel.thread)
+        nested = line_graph(panel.saver, line_graph(None, lambda _: {"messages": [AIMessage("inside")]}))
+        nested.invoke(say("a"), panel.thread)
+
+        said = [photos[0], "seen", photos[1], "", "web is live", "seen", "a", "inside"]
+        assert texts(nested.get_state(panel.thread).values) == said
+        with pytest.raises(ChatfoldError, match="413"):
+            graph.invoke(say(noise(400_000, 3)), panel.thread)
 
 
 def test_a_value_is_sent_whole_if_the_server_cannot_find_what_a_splice_refers_to(server):

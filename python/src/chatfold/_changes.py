@@ -11,6 +11,11 @@ from ._splice import splice
 
 MIN_SPLICE_BYTES = 1024
 """A smaller change is sent as it is."""
+MIN_REPEAT_BYTES = 256 * 1024
+"""A subgraph's input, a task's, and a DeltaChannel's whole value repeat the thread in a channel that did not hold it.
+
+From this size on they go as splices without references, or a long thread would pass the limit of a blob.
+"""
 
 
 class Change(NamedTuple):
@@ -21,7 +26,9 @@ class Change(NamedTuple):
     """How many items a list gained at its end, if that is all."""
 
 
-def change_to(channel: str, version: object, before: StoredValue | None, value: Json) -> Change:
+def change_to(channel: str, version: object, before: StoredValue | None, value: Json, *, may_repeat: bool) -> Change:
+    if may_repeat and size_of(value) >= max(MIN_REPEAT_BYTES, 2 * before.size if before else 0):
+        return Change(to_blob(channel, version, SNAPSHOT, [to_text(value)], "splice"), StoredValue.of(value))
     if before is None:
         return Change(to_blob(channel, version, SNAPSHOT, value), StoredValue.of(value))
     if starts_with(value, before.value):

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from langgraph.checkpoint.base import Checkpoint
+from langgraph.checkpoint.serde.types import TASKS
 
 from ._api import Api, Row
 from ._baselines import Baseline, Baselines, StoredValue, values_in
 from ._changes import change_to
 from ._chat_blobs import chat_blobs
-from ._chat_log import Arriving, ChatLog
+from ._chat_log import CLOSES_TURN, Arriving, ChatLog, is_delta_snapshot
 from ._codec import Codec
 from ._copies import Copies
 from ._error import ChatfoldError
@@ -72,6 +73,11 @@ class Put:
             for name, value in self.values.items()
             if not names_changes or name in new_channels or name not in self.versions
         }
+
+    def may_repeat_thread(self, name: str) -> bool:
+        if self.target.namespace or self.metadata.get(CLOSES_TURN):
+            return True
+        return name == TASKS or is_delta_snapshot(self.values[name])
 
     def encoded(self, name: str) -> Json:
         return self.captured[name] if name in self.captured else self.target.codec.encode(self.values[name])
@@ -257,7 +263,7 @@ class Writer:
                 row = self._api.checkpoint(workflow, parent_id)
                 earlier, has_read_back = values_in(row) if row and not row.get("incomplete") else {}, True
             blob, state.values[name], state.appended[name] = change_to(
-                name, version, earlier.get(name), put.encoded(name)
+                name, version, earlier.get(name), put.encoded(name), may_repeat=put.may_repeat_thread(name)
             )
             if blob:
                 state.blobs.append(blob)

@@ -1,7 +1,12 @@
 // A checkpoint's channel values, as changes against its parent's.
 import { promisify } from "node:util";
 import { deflate, deflateSync } from "node:zlib";
-import type { Checkpoint, SerializerProtocol } from "@langchain/langgraph-checkpoint";
+import {
+  type Checkpoint,
+  isDeltaSnapshot,
+  type SerializerProtocol,
+  TASKS,
+} from "@langchain/langgraph-checkpoint";
 import type { Blob } from "./api.ts";
 import type { Baseline, ChannelBaseline, StoredValue } from "./baselines.ts";
 import { encode } from "./codec.ts";
@@ -17,6 +22,12 @@ const MIN_SPLICE_BYTES = 1024;
 
 /** A smaller change is not worth reading the parent's value back for. */
 const MIN_READ_BACK_BYTES = 32 * 1024;
+
+/**
+ * A subgraph's input, a task's, and a DeltaChannel's whole value repeat the thread in a channel that did not hold
+ * it. From this size on they go as splices without references, or a long thread would pass the limit of a blob.
+ */
+const MIN_REPEAT_BYTES = 256 * 1024;
 
 const deflateAsync = promisify(deflate);
 
@@ -64,12 +75,12 @@ export async function captureChanged(
   );
 }
 
-/** Without a `parent`, every channel is sent whole. */
+/** Without a `parent`, every channel is sent whole. `mayRepeat` says that any of them may repeat the thread. */
 export async function stateChanges(
   serde: SerializerProtocol,
   { channel_values: values, channel_versions: versions }: Checkpoint,
   captured: ReadonlyMap<string, Buffer>,
-  parent: ParentState | undefined,
+  { parent, mayRepeat }: { parent?: ParentState; mayRepeat: boolean },
 ): Promise<StateChanges> {
   const textOf = (name: string) => captured.get(name) ?? encode(serde, values[name]);
   const names = Object.keys(values);
@@ -93,7 +104,10 @@ export async function stateChanges(
       continue;
     }
     const appends = change.action === "conversation" && after.isList;
-    const parts = parent && !appends && (await spliceOf(parent, name, text, change.text.length));
+    let parts = parent && !appends && (await spliceOf(parent, name, text, change.text.length));
+    const isMostlyNew = change.text.length >= Math.max(MIN_REPEAT_BYTES, text.length / 2);
+    if (isMostlyNew && (mayRepeat || name === TASKS || isDeltaSnapshot(values[name])))
+      parts ||= JSON.stringify([text.toString()]);
     if (parts) blobs.push({ ...(await toBlob(name, version, "compaction", parts)), write_type: "splice" });
     else blobs.push(await toBlob(name, version, change.action, change.text));
 

@@ -13,7 +13,7 @@ import { LRUCache } from "lru-cache";
 import type { Api, Blob, CheckpointRow, Fence } from "./api.ts";
 import type { Baseline, Baselines } from "./baselines.ts";
 import { chatBlobs, putWithBlobs } from "./chat-blobs.ts";
-import type { ChatLog } from "./chat-log.ts";
+import { type ChatLog, CLOSES_TURN } from "./chat-log.ts";
 import { encode, encodeWrites } from "./codec.ts";
 import { Copies } from "./copies.ts";
 import { hasCode } from "./error.ts";
@@ -22,6 +22,7 @@ import type { Pin } from "./pins.ts";
 import { captureChanged, type ParentState, type StateChanges, stateChanges } from "./state.ts";
 import type { Threads } from "./threads.ts";
 import type { Entry } from "./transcript/entry.ts";
+import { fieldsOf } from "./transcript/fields.ts";
 import type { Shown } from "./transcript/shown.ts";
 import { nextNodes } from "./transcript/steps.ts";
 
@@ -119,8 +120,9 @@ export class Writer {
     if (arrival.stored && arrival.isLate) return this.#storeAgain(serde, workflow, put, arrival.stored);
     const hasBase = parentId && !arrival.isOrphan && !arrival.stored;
     const parent = hasBase ? this.#parentState(workflow, put, baseline) : undefined;
+    const mayRepeat = namespace !== "" || fieldsOf(put.metadata)[CLOSES_TURN] === true;
     let [state, chat] = await Promise.all([
-      stateChanges(serde, checkpoint, captured, parent),
+      stateChanges(serde, checkpoint, captured, { parent, mayRepeat }),
       this.#chatChanges(serde, workflow, put, baseline, arrival),
     ]);
 
@@ -152,7 +154,7 @@ export class Writer {
       await send(state);
     } catch (error) {
       if (!hasCode(error, "no_base")) throw error;
-      state = await stateChanges(serde, checkpoint, captured, undefined);
+      state = await stateChanges(serde, checkpoint, captured, { mayRepeat });
       await send(state);
     }
 

@@ -1,9 +1,18 @@
 // What is uploaded after a trim, a removal or an edit, and what a redaction does to a graph that runs.
 import { randomBytes } from "node:crypto";
 import { AIMessage, HumanMessage, RemoveMessage } from "@langchain/core/messages";
-import { emptyCheckpoint } from "@langchain/langgraph";
-import { describe, expect, test } from "vitest";
+import {
+  Command,
+  emptyCheckpoint,
+  MessagesValue,
+  Send,
+  START,
+  StateGraph,
+  StateSchema,
+} from "@langchain/langgraph";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { splice } from "../../src/langgraph/splice.ts";
+import { startServer } from "../support/index.mjs";
 import { CHANNELS, echo, lineGraph, newThread, say, startProxy, texts, useServer } from "./support.mjs";
 
 const context = useServer();
@@ -110,6 +119,22 @@ test("a thread with three 3 MB photos goes on when its window slides, at a few K
   const stored = (await context.saver().get(thread)).channel_values.messages;
   expect(stored.map(({ content }) => content)).toEqual(messages.map(({ content }) => content));
   expect(stored).toHaveLength(8);
+});
+
+test("a thread past the limit of a blob goes on through a subgraph and a task that get all of it", async () => {
+  const server = await startServer({ args: ["--max-blob", "300KiB"] });
+  onTestFinished(() => server.close());
+  const graph = new StateGraph(new StateSchema({ messages: MessagesValue }))
+    .addNode("send", (state) => new Command({ goto: new Send("inner", state) }), { ends: ["inner"] })
+    .addNode("inner", lineGraph(undefined, { nodes: { see: () => ({ messages: [new AIMessage("seen")] }) } }))
+    .addEdge(START, "send")
+    .compile({ checkpointer: context.saver({ url: server.url, token: server.token }) });
+  const thread = newThread();
+  const photos = [noise(180_000), noise(180_000)];
+  for (const photo of photos) await graph.invoke(say(photo), thread);
+
+  expect(texts((await graph.getState(thread)).values)).toEqual(photos.flatMap((photo) => [photo, "seen"]));
+  await expect(graph.invoke(say(noise(400_000)), thread)).rejects.toMatchObject({ status: 413 });
 });
 
 test("a value is sent whole if the server cannot find what a splice refers to", async () => {
