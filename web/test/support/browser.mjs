@@ -18,7 +18,8 @@ export function skipWithout(name, path) {
   return true;
 }
 
-const executablePath = findProgram("chromium", "chromium-browser");
+// The shell is Chromium without its windows and toolbars, which cost two thirds of a short test's time.
+const executablePath = findProgram("chromium-headless-shell", "chromium", "chromium-browser");
 
 /** For `describe.skipIf(skipBrowser())`. */
 export function skipBrowser() {
