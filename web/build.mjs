@@ -1,9 +1,10 @@
 // Builds the bundle that the server embeds or, with --package, the npm package's dist/.
 import { execFileSync } from "node:child_process";
-import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { build } from "esbuild";
+import { brotliCompressSync, brotliDecompressSync } from "node:zlib";
+import { build, transformSync } from "esbuild";
 
 const web = fileURLToPath(new URL(".", import.meta.url));
 const common = { absWorkingDir: web, bundle: true, metafile: true, target: "es2022", logLevel: "warning" };
@@ -30,18 +31,13 @@ const sources = {
   define: { WORKER_SOURCE: JSON.stringify(worker.outputFiles[0].text) },
 };
 
-/** Bundles `entryPoints` (output name to source file) as ES modules into an emptied `outdir`. */
-async function bundle(entryPoints, outdir, options) {
+/** Bundles each of `builds`, which are esbuild's options, as ES modules into an emptied `outdir`. */
+async function bundle(outdir, ...builds) {
   rmSync(outdir, { recursive: true, force: true });
-  const modules = await build({
-    ...sources,
-    entryPoints,
-    outdir,
-    format: "esm",
-    splitting: true,
-    ...options,
-  });
-  writeFileSync(join(outdir, "licenses.txt"), licenses([worker, modules]));
+  const modules = await Promise.all(
+    builds.map((options) => build({ ...sources, outdir, format: "esm", splitting: true, ...options })),
+  );
+  writeFileSync(join(outdir, "licenses.txt"), licenses([worker, ...modules]));
 }
 
 /**
@@ -51,33 +47,63 @@ async function bundle(entryPoints, outdir, options) {
 const wholePanel = {
   name: "whole-panel",
   setup({ onResolve, onLoad }) {
-    const panel = join(web, "src/panel");
     const lazy = new Set();
     onResolve({ filter: /^\./ }, ({ kind, path, resolveDir }) => {
-      if (kind === "dynamic-import" && resolveDir.startsWith(panel)) lazy.add(join(resolveDir, path));
+      const isPanels = kind === "dynamic-import" && resolveDir !== join(web, "src/page");
+      if (isPanels) lazy.add(join(resolveDir, path));
     });
     onLoad({ filter: /\.ts$/ }, ({ path }) => {
       if (!lazy.has(path)) return undefined;
-      const contents = `import ${JSON.stringify(join(panel, "index.ts"))};${readFileSync(path, "utf8")}`;
-      return { contents, loader: "ts" };
+      const panel = JSON.stringify(join(web, "src/panel/index.ts"));
+      return { contents: `import ${panel};${readFileSync(path, "utf8")}`, loader: "ts" };
     });
   },
 };
 
+/** To esbuild, Lit's style sheets are mere strings. */
+const minifiedStyles = {
+  name: "minified-styles",
+  setup({ onLoad }) {
+    onLoad({ filter: /styles([\\/]\w+)?\.ts$/ }, ({ path }) => {
+      const minify = (sheet) => transformSync(sheet, { loader: "css", minify: true }).code.trim();
+      return { contents: readFileSync(path, "utf8").replace(/(?<=css`)[^`]+/g, minify), loader: "ts" };
+    });
+  },
+};
+
+function readAll(folder) {
+  const names = existsSync(folder) ? readdirSync(folder) : [];
+  return new Map(names.map((name) => [name, readFileSync(join(folder, name))]));
+}
+
+/**
+ * Puts a copy at brotli's best level beside each file, which is too slow for a request to wait for. A copy in
+ * `former` that still holds is kept, so that the committed bytes do not depend on the version of Node.js.
+ */
+function addBrotli(folder, former) {
+  for (const [name, content] of readAll(folder)) {
+    const copy = former.get(`${name}.br`);
+    const holds = copy && brotliDecompressSync(copy).equals(content);
+    writeFileSync(join(folder, `${name}.br`), holds ? copy : brotliCompressSync(content));
+  }
+}
+
 async function buildAssets() {
-  const entries = {
-    client: "src/client/index.ts",
-    panel: "src/panel/index.ts",
-    list: "src/list/index.ts",
-    page: "src/page/index.ts",
-  };
   const outdir = join(web, "../server/internal/assets/static");
-  await bundle(entries, outdir, {
-    minify: true,
-    plugins: [wholePanel],
-    alias: { entities: "./src/panel/markdown/entities.ts" },
-  });
-  await build({ ...common, entryPoints: ["src/page/page.css"], outdir, minify: true });
+  const former = readAll(outdir);
+  await bundle(
+    outdir,
+    {
+      entryPoints: { panel: "src/panel/index.ts", list: "src/list/index.ts", page: "src/page/index.ts" },
+      minify: true,
+      plugins: [wholePanel, minifiedStyles],
+      alias: { entities: "./src/panel/markdown/entities.ts" },
+    },
+    // On its own, since sharing with it would cut the elements' first paint into more chunks.
+    { entryPoints: { client: "src/client/index.ts" }, minify: true },
+    { entryPoints: ["src/page/page.css"], loader: {}, minify: true },
+  );
+  addBrotli(outdir, former);
 }
 
 /** Each entry of the package is a folder under src/. Those that define an element run only in a browser. */
@@ -106,7 +132,7 @@ const oneClient = {
 async function buildPackage() {
   const dist = join(web, "dist");
   const cjs = join(dist, "cjs");
-  await bundle(entryPointsOf([...ENTRIES, ...ELEMENTS]), dist, { packages: "external" });
+  await bundle(dist, { entryPoints: entryPointsOf([...ENTRIES, ...ELEMENTS]), packages: "external" });
   await build({
     ...sources,
     entryPoints: entryPointsOf(ENTRIES),

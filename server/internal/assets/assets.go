@@ -30,7 +30,10 @@ var public = sync.OnceValue(func() map[string]*file {
 	}
 	entries, _ := files.ReadDir("static")
 	for _, entry := range entries {
-		served["/assets/"+entry.Name()] = newFile(mime.TypeByExtension(path.Ext(entry.Name())), read("static/"+entry.Name()))
+		name := entry.Name()
+		if extension := path.Ext(name); extension != ".br" {
+			served["/assets/"+name] = newFile(mime.TypeByExtension(extension), read("static/"+name)).withBrotli(read("static/" + name + ".br"))
+		}
 	}
 	return served
 })

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"testing"
 
 	"github.com/andybalholm/brotli"
@@ -14,9 +15,13 @@ import (
 )
 
 func getModule(acceptEncoding string) *httptest.ResponseRecorder {
+	return get("/fold.wasm", acceptEncoding)
+}
+
+func get(path, acceptEncoding string) *httptest.ResponseRecorder {
 	mux, reply := http.NewServeMux(), httptest.NewRecorder()
 	assets.Register(mux, "")
-	request := httptest.NewRequest(http.MethodGet, "/fold.wasm", nil)
+	request := httptest.NewRequest(http.MethodGet, path, nil)
 	request.Header.Set("Accept-Encoding", acceptEncoding)
 	mux.ServeHTTP(reply, request)
 	return reply
@@ -30,6 +35,15 @@ func TestABrowserGetsTheModuleInAtMost500KB(t *testing.T) {
 	unpacked, err := io.ReadAll(brotli.NewReader(reply.Body))
 	if err != nil || !bytes.Equal(unpacked, host.Module()) {
 		t.Errorf("the reply does not unpack to the module: %v", err)
+	}
+}
+
+func TestScriptsAreServedAsTheBuildCompressedThem(t *testing.T) {
+	for _, name := range []string{"client.js", "list.js", "page.js", "panel.js"} {
+		packed, err := os.ReadFile("static/" + name + ".br")
+		if reply := get("/assets/"+name, "gzip, br"); err != nil || !bytes.Equal(reply.Body.Bytes(), packed) {
+			t.Errorf("%s comes as %q, and not as its copy: %v", name, reply.Header().Get("Content-Encoding"), err)
+		}
 	}
 }
 

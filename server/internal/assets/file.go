@@ -49,8 +49,8 @@ func newFile(contentType string, read func() []byte) *file {
 	}
 }
 
-// withBrotli gives a file a copy that was compressed beforehand. A stale copy is never served: browsers
-// would then fold with other rules than the server's.
+// withBrotli gives a file a copy that was compressed beforehand. A stale copy is never served: with
+// the module's, browsers would fold with other rules than the server's.
 func (f *file) withBrotli(read func() []byte) *file {
 	f.brotli = sync.OnceValue(func() []byte {
 		packed := read()
