@@ -51,10 +51,11 @@ func (c *demoCommand) Run(p *process) error {
 			server.ServeHTTP(w, r)
 		}
 	})
+	link := newSignInLink(config.Token)
 	ctx, stop := context.WithCancel(p)
 	defer stop()
 	served := make(chan error, 1)
-	go func() { served <- serve(ctx, listener, handler, config.Log, server.Drain) }()
+	go func() { served <- serve(ctx, listener, link.before(handler), config.Log, server.Drain) }()
 	address := "http://" + listener.Addr().String()
 	started, err := demo.Start(ctx, address, config.Token)
 	if err != nil {
@@ -62,8 +63,9 @@ func (c *demoCommand) Run(p *process) error {
 		return errors.Join(err, <-served)
 	}
 	agent.Store(started)
-	_, _ = fmt.Fprintf(p.stdout, "Open %s/?workflow=%d#token=%s\nThe agent is scripted, and the database is deleted on Ctrl+C.\n",
-		address, started.Workflow(), config.Token)
+	_, _ = fmt.Fprintf(p.stdout, "Open %s/?workflow=%d#token=%s\nThat link works once. In another browser, sign in with the token %s\n"+
+		"The agent is scripted, and the database is deleted on Ctrl+C.\n",
+		address, started.Workflow(), link.code, config.Token)
 	return <-served
 }
 

@@ -64,7 +64,7 @@ async function start(): Promise<void> {
   let token = linked;
   let reason = "";
   if (linked?.startsWith(CODE_PREFIX)) {
-    reason = "This link has been used, or has expired. The server said where it keeps its token.";
+    reason = "This link has been used, or has expired. The server printed how else to sign in.";
     token = await redeem(linked).catch(() => undefined);
   }
   token ??= keptToken() ?? (await tokenOfAnotherTab());

@@ -8,6 +8,7 @@ import { button, newPage, total } from "./stage.mjs";
 describe.skipIf(skipBrowser())("chatfold demo", () => {
   let demo;
   let browser;
+  let printedLink;
   let link;
   let token;
 
@@ -15,10 +16,11 @@ describe.skipIf(skipBrowser())("chatfold demo", () => {
     demo = spawn(binary(), ["demo", "--listen", "127.0.0.1:0"], { stdio: ["ignore", "pipe", "inherit"] });
     browser = await launchBrowser();
     for await (const line of createInterface(demo.stdout)) {
-      link = line.match(/http:\S+#token=\S+/)?.[0];
-      if (link) break;
+      printedLink ??= line.match(/http:\S+#token=\S+/)?.[0];
+      token = line.match(/with the token (\S+)/)?.[1];
+      if (token) break;
     }
-    token = link.split("#token=")[1];
+    link = printedLink.replace(/#.*/, `#token=${token}`);
   });
 
   afterAll(async () => {
@@ -58,6 +60,16 @@ describe.skipIf(skipBrowser())("chatfold demo", () => {
     });
 
   const shown = (page, text) => page.locator("article", { hasText: text }).last().waitFor();
+
+  test("the printed link holds no token, and works once", async () => {
+    expect(printedLink).not.toContain(token);
+    const page = await newPage(browser);
+    await page.goto(printedLink);
+    await expect.poll(() => total(page)).toBeGreaterThan(750);
+    await button(page, "Sign out").click();
+    await page.goto(printedLink);
+    await page.getByText("This link has been used").waitFor();
+  });
 
   test("the long chat grows, folded in the browser, and a reload receives nothing again", async () => {
     let updates = [];
