@@ -10,6 +10,7 @@ import {
 } from "@assistant-ui/react";
 import { useMemo, useReducer } from "react";
 import type { UsedChat } from "../react/index.ts";
+import { attachmentAdapter, uploadsOf } from "./attachments.ts";
 import { idOf, messageOf, settledMessageOf, type Turn, turnsOf } from "./turns.ts";
 
 /** The chain on show, and beside each fork a stand-in for each other attempt, which is fetched once chosen. */
@@ -37,8 +38,22 @@ function textOf({ content }: AppendMessage): string {
   return content.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n\n");
 }
 
+/** This error has assistant-ui put the text back in its composer. */
+function notSent(cause: Error): never {
+  throw Object.assign(new MessageNotSentError(cause.message || undefined), { cause });
+}
+
+export interface RuntimeOptions {
+  /** Lets the user attach files: of any kind, or of those listed as in a file input's `accept`. */
+  attachments?: boolean | string;
+}
+
 /** A runtime for assistant-ui's `AssistantRuntimeProvider`, from what `useChat` returns. */
-export function useChatfoldRuntime(chat: UsedChat): AssistantRuntime {
+export function useChatfoldRuntime(chat: UsedChat, { attachments }: RuntimeOptions = {}): AssistantRuntime {
+  const adapters = useMemo(
+    () => (attachments ? { attachments: attachmentAdapter(attachments === true ? "*" : attachments) } : {}),
+    [attachments],
+  );
   const { messages, forks, run, leaf } = chat;
   const [failedSwitches, countFailedSwitch] = useReducer((count: number) => count + 1, 0);
   const turns = useMemo(() => turnsOf(messages, forks), [messages, forks]);
@@ -57,20 +72,20 @@ export function useChatfoldRuntime(chat: UsedChat): AssistantRuntime {
 
   return useExternalStoreRuntime<ThreadMessage>({
     messageRepository,
+    adapters,
     isRunning: leaf === null && run?.state === "running",
     isLoading: chat.source === "none" && !chat.error,
     isDisabled: chat.error !== null,
     setMessages: showChosen,
     async onNew(message) {
-      // This error has assistant-ui put the text back in its composer.
-      await chat.send(textOf(message)).catch((cause) => {
-        throw Object.assign(new MessageNotSentError(cause.message || undefined), { cause });
-      });
+      await uploadsOf(message)
+        .then((uploads) => chat.send(textOf(message), uploads))
+        .catch(notSent);
       chat.showLatest();
     },
     async onEdit(message) {
       const entry = firstEntry(message.sourceId);
-      if (entry) await chat.edit(entry, textOf(message));
+      if (entry) await chat.edit(entry, textOf(message)).catch(notSent);
       chat.showLatest();
     },
     async onReload(_, { sourceId }) {

@@ -50,8 +50,10 @@ function contentOfPart(part: Part, id: string): Content[] {
   }
 }
 
+/** Without the attachments, whose names would become part of the text that the user edits. */
 export function userContent(message: Message): Content[] {
   return partsOf(message)
+    .filter(({ type }) => type !== "attachment")
     .flatMap((part) => contentOfPart(part, ""))
     .filter(({ type }) => type === "text");
 }

@@ -1,6 +1,7 @@
 import { fromThreadMessageLike, type MessageStatus, type ThreadMessage } from "@assistant-ui/react";
 import type { Draft, Fork, Message, Run } from "../client/index.ts";
 import { dateOf } from "../panel/values.ts";
+import { attachmentsOf } from "./attachments.ts";
 import { assistantContent, userContent } from "./parts.ts";
 
 /** One assistant-ui message: a user's entry, or all that the agent does until the user speaks or attempts part. */
@@ -46,10 +47,13 @@ function statusOf({ entries }: Turn, run: Run | null): MessageStatus {
 export function messageOf(turn: Turn, run: Run | null = null, drafts: readonly Draft[] = []): ThreadMessage {
   const { role, entries } = turn;
   const [first] = entries;
-  const content = role === "user" && first ? userContent(first) : assistantContent(entries, drafts);
+  const said =
+    role === "user" && first
+      ? { content: userContent(first), attachments: attachmentsOf(first) }
+      : { content: assistantContent(entries, drafts) };
   const metadata = { custom: { entries } };
   return fromThreadMessageLike(
-    { role, content, metadata, createdAt: dateOf(first?.timestamp) },
+    { role, ...said, metadata, createdAt: dateOf(first?.timestamp) },
     idOf(turn),
     statusOf(turn, run),
   );

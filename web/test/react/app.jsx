@@ -2,6 +2,7 @@
 import {
   ActionBarPrimitive,
   AssistantRuntimeProvider,
+  AttachmentPrimitive,
   BranchPickerPrimitive,
   ComposerPrimitive,
   MessagePrimitive,
@@ -16,6 +17,14 @@ function Tool({ toolName, args, result }) {
   return <span>{`${toolName}(${args.city ?? ""}) = ${result ?? "…"}; `}</span>;
 }
 
+function Attachment() {
+  return (
+    <cite>
+      <AttachmentPrimitive.Name />
+    </cite>
+  );
+}
+
 function Message() {
   return (
     <MessagePrimitive.Root role="article">
@@ -23,6 +32,7 @@ function Message() {
         <MessagePrimitive.Parts components={{ Text: ({ text }) => text, tools: { Fallback: Tool } }} />
       </div>
       <MessagePrimitive.If user>
+        <MessagePrimitive.Attachments components={{ Attachment }} />
         <ActionBarPrimitive.Edit>Edit</ActionBarPrimitive.Edit>
       </MessagePrimitive.If>
       <MessagePrimitive.If assistant>
@@ -52,10 +62,11 @@ const COMPONENTS = { Message, EditComposer: () => <Composer label="New text" /> 
 function Thread({ url, workflow, token }) {
   const chat = useChat({ url, workflow, token: () => window.badToken ?? token, action: "/action" });
   return (
-    <AssistantRuntimeProvider runtime={useChatfoldRuntime(chat)}>
+    <AssistantRuntimeProvider runtime={useChatfoldRuntime(chat, { attachments: "text/*" })}>
       <main data-connection={chat.connection} data-error={chat.error?.kind} data-run={chat.run?.state}>
         <ThreadPrimitive.Messages components={COMPONENTS} />
         <Composer label="Message" />
+        <ComposerPrimitive.AddAttachment>Attach</ComposerPrimitive.AddAttachment>
         <ComposerPrimitive.Cancel>Stop</ComposerPrimitive.Cancel>
       </main>
     </AssistantRuntimeProvider>

@@ -53,7 +53,8 @@ describe.skipIf(skipBrowser())("the hooks and assistant-ui, under StrictMode", (
   async function open(replies, tools = []) {
     const owner = randomUUID();
     const saver = new ChatfoldSaver({ url: server.url, token: server.token });
-    const agent = createAgent({ model: openAi(inTurn(...replies)), tools, checkpointer: saver });
+    const model = openAi(inTurn(...replies));
+    const agent = createAgent({ model, tools, checkpointer: saver });
     handle = (action) => saver.handleFor(owner, agent, action);
     const page = await newPage(browser);
     const sockets = [];
@@ -64,6 +65,7 @@ describe.skipIf(skipBrowser())("the hooks and assistant-ui, under StrictMode", (
     await page.locator("[data-connection=live]").waitFor();
     return {
       page,
+      model,
       openSockets: () => sockets.filter((socket) => !socket.isClosed()).length,
       shows: (...said) => expect.poll(() => page.locator(".said").allTextContents()).toEqual(said),
       ends: (state) => page.locator(`[data-run=${state}]`).waitFor(),
@@ -119,11 +121,35 @@ describe.skipIf(skipBrowser())("the hooks and assistant-ui, under StrictMode", (
     await attempts("1/2", "1/2");
   });
 
-  test("text that is refused goes back into the composer", async () => {
-    const { page, type } = await open([]);
+  test("a file is sent, and stays with its message through an edit", async () => {
+    const { page, type, shows, ends, model } = await open([["Read"], ["Read again"]]);
+    const [chooser] = await Promise.all([page.waitForEvent("filechooser"), button(page, "Attach").click()]);
+    await chooser.setFiles({ name: "a.txt", mimeType: "text/plain", buffer: Buffer.from("Its words") });
+    await type("Message", "See");
+    await shows("See", "Read");
+    await ends("finished");
+    await button(page, "Edit").click();
+    expect(await page.getByLabel("New text").inputValue()).toBe("See");
+    await type("New text", "Look");
+    await shows("Look", "Read again");
+    expect(await page.locator("cite").allTextContents()).toEqual(["a.txt"]);
+    expect(model.requests.map((request) => JSON.stringify(request).includes("Its words"))).toEqual([
+      true,
+      true,
+    ]);
+  });
+
+  test("text that is refused goes back into its composer", async () => {
+    const { page, type, shows, ends } = await open([["Hello"]]);
+    await type("Message", "Hi");
+    await shows("Hi", "Hello");
+    await ends("finished");
     await page.route("**/action", (route) => route.fulfill({ status: 503 }));
     await Promise.all([page.waitForResponse("**/action"), type("Message", "Keep me")]);
     await expect.poll(() => page.getByLabel("Message").inputValue()).toBe("Keep me");
+    await button(page, "Edit").click();
+    await Promise.all([page.waitForResponse("**/action"), type("New text", "Me too")]);
+    await expect.poll(() => page.getByLabel("New text").inputValue()).toBe("Me too");
   });
 
   test("a chat whose tokens are refused comes back with the next good one", async () => {
