@@ -12,6 +12,7 @@ import { Search, SquarePen } from "lucide";
 import { ActionError, type ActionTarget, deliver } from "../client/actions.ts";
 import { ChatList, type ListAction, type ListActionFields } from "../client/list.ts";
 import { EMPTY_LIST, type ListedChat, type ListState } from "../client/list-state.ts";
+import { retryDelay } from "../client/time.ts";
 import type { TokenSource } from "../client/types.ts";
 import { icon } from "../panel/icon.ts";
 import { themeStyles } from "../panel/styles/theme.ts";
@@ -36,7 +37,7 @@ export class ChatfoldList extends LitElement {
     workflow: {},
     href: {},
     action: {},
-    editable: { type: Boolean },
+    editable: { converter: (value) => value !== null && value !== "false" },
     persist: {},
     words: { attribute: false },
   };
@@ -68,6 +69,9 @@ export class ChatfoldList extends LitElement {
   #posting = false;
   /** Whether the open chat's row has yet to be brought into view. */
   #revealing = false;
+  /** How many times in a row the token function's tokens were refused. */
+  #refusals = 0;
+  #reopening: ReturnType<typeof setTimeout> | undefined;
   #typing: ReturnType<typeof setTimeout> | undefined;
   #clock: ReturnType<typeof setInterval> | undefined;
   #resizes: ResizeObserver | undefined;
@@ -76,6 +80,11 @@ export class ChatfoldList extends LitElement {
 
   get state(): ListState {
     return this.#list?.state ?? EMPTY_LIST;
+  }
+
+  /** React and Vue set editable="false" as a property, where the string would count as true. */
+  get #hasActions(): boolean {
+    return Boolean(this.action) || ["true", ""].includes(String(this.editable));
   }
 
   override connectedCallback(): void {
@@ -99,7 +108,10 @@ export class ChatfoldList extends LitElement {
     // A framework passes a new function on each render, and the list always calls the latest.
     const onlyNewFunction = typeof this.token === "function" && typeof changed.get("token") === "function";
     const newToken = changed.has("token") && (!onlyNewFunction || this.state.error !== null);
-    if (newToken || ["url", "owner", "persist"].some((name) => changed.has(name))) this.#close();
+    if (newToken || ["url", "owner", "persist"].some((name) => changed.has(name))) {
+      this.#close();
+      this.#refusals = 0;
+    }
     try {
       if (!this.#list && this.token && this.isConnected) this.#open(this.token);
     } catch (error) {
@@ -124,13 +136,28 @@ export class ChatfoldList extends LitElement {
     });
     this.#list.search(this.renderRoot.querySelector<HTMLInputElement>(".search input")?.value ?? "");
     this.#list.subscribe((state) => {
+      if (state.source === "live") this.#refusals = 0;
+      if (state.error?.kind === "unauthorized" && typeof this.token === "function") this.#reopenLater();
       this.requestUpdate();
       this.#raise("list-state", state);
     });
   }
 
+  /** A token function may give good tokens again, as after its route's outage or a sign-in in another tab. */
+  #reopenLater(): void {
+    clearTimeout(this.#reopening);
+    this.#reopening = setTimeout(
+      () => {
+        this.#close();
+        this.requestUpdate();
+      },
+      retryDelay(++this.#refusals),
+    );
+  }
+
   #close(): void {
     const list = this.#list;
+    clearTimeout(this.#reopening);
     this.#list = undefined;
     this.#asking = undefined;
     this.#problem = "";
@@ -140,7 +167,7 @@ export class ChatfoldList extends LitElement {
   protected override render(): unknown {
     const words = this.#words;
     const { chats, hasMore } = this.state;
-    const hasActions = Boolean(this.action || this.editable);
+    const hasActions = this.#hasActions;
     const candidates = [this.#focusedId, Number(this.workflow)];
     const tabStop = candidates.find((id) => chats.some((chat) => chat.id === id)) ?? chats[0]?.id;
     const itemView = (chat: ListedChat) => this.#itemView(chat, chat.id === tabStop, hasActions);
@@ -186,7 +213,7 @@ export class ChatfoldList extends LitElement {
   #note(): string | undefined {
     const { chats, connection, error, loading, search } = this.state;
     const words = this.#words;
-    if (error) return words.refused;
+    if (error || this.#refusals > 0) return words.refused;
     if (connection === "offline") return words.offline;
     if (chats.length > 0) return undefined;
     if (loading) return this.#list && words.loading;
@@ -254,7 +281,7 @@ export class ChatfoldList extends LitElement {
     const at = items.indexOf(item);
     const goTo = (index: number) => () =>
       items[index]?.querySelector<HTMLElement>("[data-focus], .row")?.focus();
-    const ask = (mode: RowMode) => (this.action || this.editable ? () => this.#ask(id, mode) : undefined);
+    const ask = (mode: RowMode) => (this.#hasActions ? () => this.#ask(id, mode) : undefined);
     const commands: Record<string, (() => void) | undefined> =
       this.#asking?.id === id
         ? { Escape: ask("shown") }

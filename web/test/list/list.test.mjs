@@ -220,6 +220,19 @@ describe.skipIf(skipBrowser())("<chatfold-list>", () => {
     expect(await state(page)).toMatchObject({ chats: [], error: { kind: "unauthorized" } });
   });
 
+  test("after a token function's tokens were refused, it comes back with the next good one", async () => {
+    const { token } = await ownerOf("Back");
+    const page = await open({ token: "" }, 'editable="false"');
+    await page.locator("chatfold-list").evaluate((list) => {
+      list.token = () => window.token ?? "signed-out";
+    });
+    await page.getByText("can't be shown").waitFor();
+    await page.evaluate((token) => void Object.assign(window, { token }), token);
+    await row(page, "Back").waitFor();
+    expect(await page.getByRole("status").innerText()).toBe("");
+    expect(await button(page, "New chat").count()).toBe(0);
+  });
+
   test("where no socket opens, it fetches the list", async () => {
     const user = await ownerOf("Fetched");
     const page = await newPage(stage.browser);
