@@ -2,12 +2,13 @@ import { Api, serverURL } from "./api.ts";
 import { Connection } from "./connection.ts";
 import { Credentials } from "./credentials.ts";
 import { Folding } from "./folding.ts";
-import { forget } from "./forget.ts";
+import { eraseCopies } from "./forget.ts";
 import { parseExact } from "./json.ts";
 import { preview } from "./polling.ts";
 import { Publisher } from "./publisher.ts";
 import { Replica } from "./replica.ts";
 import type { Attempts, Branch, ChatOptions, ChatState, Message } from "./types.ts";
+import { eraseUnsent } from "./unsent.ts";
 
 /** Follows one workflow's chat, from construction until `close` or a refusal by the server. */
 export class Chat {
@@ -30,8 +31,10 @@ export class Chat {
     }
     publisher.signal.addEventListener("abort", () => {
       const { error } = publisher.state;
-      if (persist && error && error.kind !== "rejected")
-        forget({ url: server, workflow: id }).catch(reportError);
+      if (!persist || !error || error.kind === "rejected") return;
+      eraseCopies([server, id]).catch(reportError);
+      // After an expired token the user reloads, and wants their text back.
+      if (error.kind === "not_found") eraseUnsent([server, id]);
     });
 
     const folding = new Folding(fold === "client" ? `${server}/fold.wasm` : undefined, publisher);

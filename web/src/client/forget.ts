@@ -1,9 +1,10 @@
 import { serverURL } from "./api.ts";
 import { type Database, erase, openDatabase, transact } from "./database.ts";
 import { eraseFromLists } from "./stored-list.ts";
+import { eraseUnsent } from "./unsent.ts";
 
 /**
- * Erases stored copies, as for signing out: all of them, those of the server at `url`, or one workflow's.
+ * Erases stored copies and this tab's unsent text, as for signing out: all, those of the server at `url`, or one workflow's.
  * Chats and lists that are open, in any tab, go on from memory and store nothing more.
  */
 export async function forget({
@@ -15,6 +16,13 @@ export async function forget({
 } = {}): Promise<void> {
   const server = url === undefined && workflow === undefined ? [] : [serverURL(url)];
   const prefix = workflow === undefined ? server : [...server, String(workflow)];
+  eraseUnsent(prefix);
+  await eraseCopies(prefix);
+}
+
+/** `prefix` is a server and a workflow, or the start of that. */
+export async function eraseCopies(prefix: readonly string[]): Promise<void> {
+  const [server, workflow] = prefix;
   let database: Database;
   try {
     database = await openDatabase();
@@ -25,6 +33,6 @@ export async function forget({
   }
   await transact(database, "readwrite", async (transaction) => {
     await erase(transaction, prefix);
-    if (workflow !== undefined) await eraseFromLists(transaction, serverURL(url), String(workflow));
+    if (server && workflow !== undefined) await eraseFromLists(transaction, server, workflow);
   }).finally(() => database.close());
 }

@@ -1,5 +1,6 @@
 // A token lasts as long as its tab, and stays out of the address bar. Tabs share only a random mark, which signing
 // out removes: a tab that was away at the time finds on its return that its token's mark is gone.
+import { withStorage } from "../client/unsent.ts";
 
 const SESSION_KEY = "chatfold-session";
 const MARK_KEY = "chatfold-signed-in";
@@ -70,13 +71,4 @@ export function joinTabs(onSignOut: () => void): void {
     if (type === "signed-out") onSignOut();
     if (type === "ask" && token) tell({ type: "token", token });
   });
-}
-
-/** A browser that blocks site data throws here. The page then works until it is reloaded. */
-function withStorage<T>(use: () => T): T | undefined {
-  try {
-    return use();
-  } catch {
-    return undefined;
-  }
 }

@@ -1,8 +1,10 @@
 import { ActionError, isRunOf } from "../client/actions.ts";
 import type { ChatState, Message } from "../client/index.ts";
+import { loadUnsent, saveUnsent } from "../client/unsent.ts";
 import { type Controls, reasonOf } from "./controls.ts";
 import { objectionTo, toAttachment } from "./files.ts";
 import { needsApproval } from "./status.ts";
+import { fieldsOf, stringOf } from "./values.ts";
 import type { Words } from "./words.ts";
 
 /** A message that was posted, and has not yet appeared in the chat. */
@@ -13,13 +15,19 @@ interface Posted {
   readonly files: readonly File[];
   /** The checkpoint of the newest user message before it. */
   readonly after: string | undefined;
-  /** "unconfirmed" got no acceptance, and "returned" lost its run. In both cases the text is in the composer. */
-  stage: "unconfirmed" | "accepted" | "returned";
+  /** "unconfirmed" got no acceptance, and "returned" lost its run. Unless it is accepted, the text is in the composer. */
+  readonly stage: "posting" | "unconfirmed" | "accepted" | "returned";
+}
+
+/** What outlasts a reload. Files do not. */
+interface Unsent {
+  readonly text: string;
+  readonly posted: Posted | undefined;
 }
 
 /**
  * What the user is writing in one chat. The text leaves only when the application has accepted it, and comes
- * back if its run ends without saving it. An outbox outlives its chat's connection.
+ * back if its run ends without saving it. An outbox outlives its chat's connection, and its text a reload.
  */
 export class Outbox {
   text = "";
@@ -30,6 +38,10 @@ export class Outbox {
   /** Set while the message waits for the agent to finish, with the attempt that it is to continue. */
   #queued: { readonly leaf: string | null } | undefined;
   #posted: Posted | undefined;
+  /** The server and the workflow under which the text is stored, if it is. */
+  storedAs: readonly string[] | undefined;
+  /** Undefined until the stored text has been read. */
+  #stored: Unsent | undefined;
   readonly #changed: () => void;
 
   constructor(changed: () => void) {
@@ -43,6 +55,7 @@ export class Outbox {
   /** Typing takes a message out of the queue, or it would be sent in mid-word. */
   type(text: string): void {
     this.text = text;
+    this.#store();
     if (this.#queued || (this.notice && !text)) this.#stay("");
   }
 
@@ -76,8 +89,8 @@ export class Outbox {
     if (!controls.announce("chatfold-send", text, leaf)) return;
     if (!controls.canPost) return this.#remove({ text, files });
 
-    this.#posted = undefined;
     const after = lastUserMessage(chat.state)?.thread_ts;
+    this.#posted = { id: "", text, files, after, stage: "posting" };
     this.posting = true;
     try {
       const attachments = await Promise.all(files.map(toAttachment));
@@ -102,8 +115,12 @@ export class Outbox {
   follow(controls: Controls): void {
     const { chat, words, conversation } = controls;
     const { state } = chat;
+    // Only a token that may see the chat may see what was typed in it.
+    if (state.source === "none") return;
+    if (!this.#stored) this.#restore();
+    if (this.#posted && state.source === "live") this.#followPosted(this.#posted, state, words);
+    this.#store();
     if (state.source !== "live") return;
-    if (this.#posted) this.#followPosted(this.#posted, state, words);
     const askedToDecide = this.notice === words.decideFirst || this.notice === words.answerFirst;
     if (askedToDecide && !controls.blockingRun) this.#stay(words.notSent(""));
     if (!this.#queued || controls.isWorking) return;
@@ -120,15 +137,37 @@ export class Outbox {
     if (newest?.thread_ts !== posted.after) {
       // It was only the reply that got lost, or Retry has brought a failed run's message into the chat after all.
       const isTwice =
-        posted.stage === "unconfirmed" || (posted.stage === "returned" && newest?.content === posted.text);
+        posted.stage === "unconfirmed" || (posted.stage !== "accepted" && newest?.content === posted.text);
       if (isTwice) this.#remove(posted);
       this.#posted = undefined;
     } else if (posted.stage === "accepted" && run && ["failed", "lost", "stopped"].includes(run.state)) {
-      posted.stage = "returned";
-      this.text = this.text ? `${posted.text}\n${this.text}` : posted.text;
+      this.#posted = { ...posted, stage: "returned" };
+      this.#putBack(posted.text);
       this.files = [...posted.files, ...this.files];
       this.#stay(words.notSent(""));
     }
+  }
+
+  #restore(): void {
+    const { text, posted } = fieldsOf(this.storedAs && loadUnsent(this.storedAs));
+    this.#putBack(stringOf(text));
+    this.#stored = {
+      text: stringOf(text),
+      posted: posted ? { ...(posted as Posted), files: [] } : undefined,
+    };
+    this.#posted ??= this.#stored.posted;
+  }
+
+  #store(): void {
+    const { text, storedAs } = this;
+    const posted = this.#posted;
+    if (!storedAs || !this.#stored || (text === this.#stored.text && posted === this.#stored.posted)) return;
+    this.#stored = { text, posted };
+    saveUnsent(storedAs, text || posted ? this.#stored : undefined);
+  }
+
+  #putBack(text: string): void {
+    this.text = [text, this.text].filter(Boolean).join("\n");
   }
 
   /** Takes a sent message out, and leaves what was typed after it. */

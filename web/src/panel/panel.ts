@@ -8,6 +8,7 @@ import {
 } from "lit";
 import { keyed } from "lit/directives/keyed.js";
 import { Search } from "lucide";
+import { serverURL } from "../client/api.ts";
 // Not by the client's index, which would bring the list of chats into the first paint.
 import { Chat } from "../client/chat.ts";
 import type { ActionTarget, ChatError, ChatState, TokenSource } from "../client/index.ts";
@@ -64,7 +65,7 @@ export class ChatfoldPanel extends LitElement {
   declare action: ActionTarget | undefined;
   /** Lets the user attach files: of any kind, or of those listed as in a file input's `accept`. */
   declare attachments: boolean | string | undefined;
-  /** False keeps the history out of IndexedDB. */
+  /** False keeps the history and unsent text out of the browser's storage. */
   declare persist: boolean;
   /** Replaces some or all of the panel's own words. */
   declare words: Partial<Words> | undefined;
@@ -148,6 +149,7 @@ export class ChatfoldPanel extends LitElement {
       return;
     }
     const outbox = this.#outboxes.get(this.#chatKey) ?? new Outbox(() => this.requestUpdate());
+    outbox.storedAs = persist === false ? undefined : [serverURL(url || undefined), String(workflow)];
     this.#outboxes.set(this.#chatKey, outbox);
     this.#view = new ChatView(chat, outbox, this, {
       words: () => this.#words,

@@ -109,6 +109,7 @@ describe.skipIf(skipBrowser())("a panel with an action", () => {
     await page.reload();
     await notices(page).toContain("The agent failed.");
     expect(await statusOf(page)).toBe("Failed");
+    await typed(page).toBe("Never saved");
     await button(page.locator(".note"), "Retry").dblclick();
     await app.received({ type: "retry", run: failed.id });
     await notices(page).toBe("");
@@ -128,6 +129,38 @@ describe.skipIf(skipBrowser())("a panel with an action", () => {
     await typed(page).toBe("");
     await show(chat.id);
     await typed(page).toBe("Unfinished");
+  });
+
+  test("typed text outlasts a reload and a refused token, but not its sending or a sign-out", async () => {
+    const { chat, app, page } = await open();
+    const reload = async () => {
+      await page.reload();
+      await page.locator("article").first().waitFor();
+    };
+    const stored = () => page.evaluate(() => Object.values(sessionStorage).join());
+    await composerOf(page).fill("Half a thought");
+    await page.locator("chatfold-panel").evaluate((panel) => panel.setAttribute("token", "x"));
+    await page.getByText("You don't have access").waitFor();
+    await reload();
+    await typed(page).toBe("Half a thought");
+
+    // The page is reloaded before the reply has come.
+    app.reply = () => new Promise(() => {});
+    await composerOf(page).press("Enter");
+    await expect.poll(() => app.actions).toHaveLength(1);
+    await reload();
+    await typed(page).toBe("Half a thought");
+    await chat.append([message("user", "Half a thought")]);
+    await typed(page).toBe("");
+    expect(await stored()).toBe("");
+
+    await composerOf(page).fill("Private");
+    await page.evaluate(`import("${stage.server.url}/assets/client.js").then(({ forget }) => forget())`);
+    await chat.append([message("agent", "News")]);
+    await expect.poll(() => texts(page)).toContain("News");
+    await page.locator("chatfold-panel").evaluate((panel) => panel.setAttribute("persist", "false"));
+    await composerOf(page).fill("Also private");
+    expect(await stored()).toBe("");
   });
 
   test("retry, regenerate and edit name their message, once for a double click, and keep the focus", async () => {

@@ -15,13 +15,22 @@ export class Application {
   }
 
   /** Opens a panel that posts here. */
-  async open(stage, { attributes = "", ...options } = {}) {
-    const page = await stage.embed(this.chat, {
+  embed(stage, { attributes = "", prepare, ...options } = {}) {
+    return stage.embed(this.chat, {
       ...options,
       attributes: `composer action="/action" ${attributes}`,
       prepare: (fresh) =>
-        Promise.all([fresh.route("**/action", (route) => this.#serve(route)), withoutModule(fresh)]),
+        Promise.all([
+          fresh.route("**/action", (route) => this.#serve(route)),
+          withoutModule(fresh),
+          prepare?.(fresh),
+        ]),
     });
+  }
+
+  /** Like `embed`, and waits for the whole history. */
+  async open(stage, options) {
+    const page = await this.embed(stage, options);
     await page.waitForSelector("article:not([aria-setsize='-1'])");
     return page;
   }
