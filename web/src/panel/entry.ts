@@ -30,6 +30,11 @@ export function labelOf(message: Message, words: Words): string {
   return roleOf(message) || words[LABELS[kindOf(message)]];
 }
 
+/** The key of the draft whose place the message took, if any. */
+export function draftKeyOf(message: Message): string {
+  return stringOf(fieldsOf(message.chatfold).draft);
+}
+
 /** How a message or a tool call stands. Each is also the name of its word. */
 export type Outcome =
   | "completed"

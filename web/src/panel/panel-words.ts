@@ -18,6 +18,7 @@ export const PANEL_WORDS = {
   planning: "Planning",
   stopping: "Stopping",
   interrupted: "Interrupted",
+  unfinished: "Unfinished",
   needsApproval: "Needs approval",
   needsAnswer: "Needs an answer",
 

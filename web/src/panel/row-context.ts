@@ -16,8 +16,8 @@ export interface RowContext {
   readonly host: TranscriptHost;
   readonly words: Words;
   readonly isDraft: boolean;
-  /** Whether the reader watched the message arrive, so that cutting it short would take text from them. */
-  readonly wasDraft: boolean;
+  /** Whether readers watch or watched the message arrive, so that cutting it short would take text from them. */
+  readonly isStreamed: boolean;
   toggle(name: string): Toggle;
   redraw(): void;
 }

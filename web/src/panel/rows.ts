@@ -1,5 +1,6 @@
 import type { Draft, Message } from "../client/index.ts";
-import { fieldsOf, stringOf, textOf } from "./values.ts";
+import { draftKeyOf } from "./entry.ts";
+import { stringOf, textOf } from "./values.ts";
 
 /** One message, or one draft, in the list. */
 export interface Row {
@@ -28,7 +29,7 @@ function idOf({ message_id }: Message): string {
 }
 
 function nameOf(message: Message): string {
-  const draft = stringOf(fieldsOf(message.chatfold).draft);
+  const draft = draftKeyOf(message);
   return draft ? draftName(draft) : `${message.thread_ts} ${stringOf(message.message_type)} ${idOf(message)}`;
 }
 

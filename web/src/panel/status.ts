@@ -1,4 +1,5 @@
-import type { ChatState, ConversationState, Cursor, Interrupt, Run } from "../client/index.ts";
+import type { ChatState, ConversationState, Cursor, Interrupt, Message, Run } from "../client/index.ts";
+import { callsOf, kindOf, outcomeOf } from "./entry.ts";
 import { fieldsOf, oneLine, stringOf } from "./values.ts";
 import { type Words, wordsWith } from "./words.ts";
 
@@ -29,7 +30,8 @@ export function statusOf(state: ChatState, shown: ConversationState, words: Word
   if (state.connection === "offline") return { label: words.offline, tone: "warning" };
   const { run, cursor } = state;
   const channel = describeStatus(shown.status, words);
-  if (!run || shown.leaf) return channel;
+  if (shown.leaf) return channel ?? (run ? endingOf(shown.messages.at(-1), words) : undefined);
+  if (!run) return channel;
   switch (run.state) {
     case "running":
       if (run.stopping) return { label: words.stopping, tone: "working" };
@@ -46,6 +48,15 @@ export function statusOf(state: ChatState, shown: ConversationState, words: Word
       if (channel && (channel.tone !== "working" || wasLeftBehind(run, cursor))) return channel;
       return { label: words.ready, tone: "success" };
   }
+}
+
+/** Only the latest run is kept, so an earlier attempt's last message has to say how that ended. */
+function endingOf(last: Message | undefined, words: Words): Status {
+  const outcome = outcomeOf(last?.status);
+  if (outcome === "stopped" || outcome === "cancelled") return { label: words.stopped, tone: "quiet" };
+  const isAnswer = last && kindOf(last) === "agent" && callsOf(last).length === 0;
+  if (isAnswer && outcome === "failed") return { label: words.failed, tone: "danger" };
+  return { label: isAnswer ? words.completed : words.unfinished, tone: "quiet" };
 }
 
 /** Whether a checkpoint has been written since the run ended. */

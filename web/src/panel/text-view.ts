@@ -12,7 +12,7 @@ import { startOf, withoutTerminalCodes } from "./values.ts";
 
 /** Longer text is cut until the reader asks for the rest, since laying out a megabyte stalls the page. */
 const CLIP_LENGTH = 12_000;
-/** Text that streams in is laid out a little at a time. */
+/** Text that streams in is laid out a little at a time, and a reload must show as much of it. */
 const STREAMED_CLIP_LENGTH = 100_000;
 
 const terminal = new Lazy(() => import("./terminal.ts"));
@@ -24,7 +24,7 @@ function clipped(
   view: (shown: string) => unknown,
 ): TemplateResult {
   const whole = row.toggle(WHOLE);
-  const limit = row.wasDraft ? STREAMED_CLIP_LENGTH : CLIP_LENGTH;
+  const limit = row.isStreamed ? STREAMED_CLIP_LENGTH : CLIP_LENGTH;
   const toggle = (event: Event) =>
     whole.set(!whole.on, whole.on ? (event.currentTarget as Element) : undefined);
   return html`<div data-passage=${name}>${view(whole.on ? text : startOf(text, limit))}</div>${

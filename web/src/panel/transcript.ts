@@ -1,7 +1,7 @@
 import type { ChatState, Message } from "../client/index.ts";
 import { announcementOf } from "./announcement.ts";
 import { Editor } from "./editor.ts";
-import { kindOf, partsOf } from "./entry.ts";
+import { draftKeyOf, kindOf, partsOf } from "./entry.ts";
 import type { TranscriptHost } from "./host.ts";
 import { Lazy } from "./lazy.ts";
 import { WindowedList } from "./list/windowed-list.ts";
@@ -33,8 +33,6 @@ export class Transcript {
   readonly #rows = new Rows();
   /** Each toggle that is on, as its name and its row's key. */
   readonly #toggles = new Set<string>();
-  /** The keys of the rows that have been drawn as drafts. */
-  readonly #drafted = new Set<string>();
   readonly #editors = new Map<string, Editor>();
   #shown: Shown = { messages: [], drafts: [], source: "none" };
   #isClosed = false;
@@ -179,7 +177,6 @@ export class Transcript {
     const host = this.#host;
     const row = this.#rows.at(index) as Row;
     const { key, message, position, isDraft = false } = row;
-    if (isDraft) this.#drafted.add(key);
     const previous = this.#shown.messages[position - 1];
     const sendEdit = !isDraft && kindOf(message) === "user" ? host.editOf(message, previous) : undefined;
     const isCopied = this.list.isCopied(index);
@@ -187,7 +184,7 @@ export class Transcript {
       host,
       words: host.words(),
       isDraft,
-      wasDraft: this.#drafted.has(key),
+      isStreamed: isDraft || (kindOf(message) === "agent" && draftKeyOf(message) !== ""),
       toggle: (name: string) => ({
         ...this.#toggle(key, name),
         ...(isCopied && name === WHOLE && { on: true }),

@@ -64,6 +64,24 @@ describe.skipIf(skipBrowser())("going through attempts", () => {
     expect([await statusOf(page), await page.locator(".ask").count()]).toEqual(["Failed", 0]);
   });
 
+  test("without a status channel, an earlier attempt's last message says how it ended", async () => {
+    const chat = await stage.chat(user("Hi"));
+    const parent = chat.head;
+    const endings = [
+      ["Completed", {}],
+      ["Stopped", { status: "stopped" }],
+      ["Unfinished", { tool_info: { tool_calls: [{ name: "deploy" }] } }],
+      ["Ready", {}],
+    ];
+    for (const [status, fields] of endings) await chat.append([message("agent", status, fields)], { parent });
+    await (await startRun(chat)).end();
+    const page = await new Application(chat).open(stage);
+    for (const [status] of endings.toReversed()) {
+      await expect.poll(() => statusOf(page)).toBe(status);
+      if (status !== "Completed") await back(page, status);
+    }
+  });
+
   test("new messages do not fetch the forks again, and a redaction ends a look at an earlier attempt", async () => {
     const chat = await stage.chat(user("Hi"));
     const fork = chat.head;

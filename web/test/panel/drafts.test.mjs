@@ -116,7 +116,6 @@ describe.skipIf(skipBrowser())("drafts", () => {
     await finish(message("agent", text));
     expect(await drawn()).toBe(asDraft);
     await page.reload();
-    await page.getByText("Show all").click();
     expect(await drawn()).toBe(asDraft);
   });
 

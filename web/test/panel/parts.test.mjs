@@ -189,6 +189,24 @@ describe.skipIf(skipBrowser())("parts, marks and the embedder's own", () => {
       }
     });
 
+    test("finds a formula by what it shows, also far from view, and a source by its title", async () => {
+      const citations = [{ url: "https://example.com", title: "Sales report", end: 6 }];
+      const chat = await stage.chat([
+        message("agent", String.raw`$\frac{\text{sales}}{2}$ and $\broken{sales}$`),
+        withParts("agent", [{ type: "text", text: "Sales. Up.", citations }]),
+        ...numbered(60),
+      ]);
+      const page = await stage.show(chat);
+      await search(page, "frac");
+      await expect.poll(() => count(page)).toBe("No matches");
+      await search(page, "sales");
+      for (const [at, shown] of ["Sales ", "Sales.", "sales}", "sales"].entries()) {
+        await expect.poll(() => count(page)).toBe(`${4 - at} of 4`);
+        await expect.poll(() => current(page), { timeout: 10_000 }).toBe(shown);
+        await page.keyboard.press("Enter");
+      }
+    });
+
     test("counts exactly what is marked once everything is open", async () => {
       const page = await showEveryKind();
       await page

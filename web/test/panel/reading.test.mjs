@@ -19,6 +19,7 @@ describe.skipIf(skipBrowser())("reading", () => {
         if (node instanceof Text) return node.data;
         if (node.matches(".formula:has(math)")) return `math[${node.dataset.tex.trim()}]`;
         const inside = [...node.childNodes].map(outline).join("");
+        if (node.matches("li[value]")) return `${node.value}:${inside}`;
         return node.matches("em, strong, br, td") ? `${node.localName}[${inside}]` : inside;
       };
       return all.map(outline);
@@ -36,6 +37,8 @@ describe.skipIf(skipBrowser())("reading", () => {
       "src/*.py and lib/*.js",
       "the <br> tag",
       "&nothing;",
+      "[Alice]: Hello",
+      "[1]: https://example.com/unused",
     ].map((text) => [text, text]);
     const cases = [
       ...unchanged,
@@ -46,6 +49,9 @@ describe.skipIf(skipBrowser())("reading", () => {
       [raw`$\nonsense{x}$`, raw`\nonsense{x}`],
       [raw`see \[1\], \*this\* and C:\\temp`, raw`see [1], *this* and C:\temp`],
       ["*one*, __two__ and un**believ**able", "em[one], strong[two] and unstrong[believ]able"],
+      ["As said[^1].\n\n[^1]: Smith", "As said[^1].[^1]: Smith"],
+      ["See [the docs][1].\n\n[1]: https://example.com", "See the docs."],
+      ["3. c\n2. b\n1. a\n\nand\n\n1. x\n1. y", "3:c2:b1:aand1:xy"],
       ["**提示：**请先保存。", "strong[提示：]请先保存。"],
       ["&copy; &lt;b&gt; a&nbsp;b", "© <b> a\u00a0b"],
       ["|a|b|\n|-|-|\n|1<br>2<br/>3|`<br>`|", "abtd[1br[]2br[]3]td[<br>]"],
@@ -145,6 +151,25 @@ describe.skipIf(skipBrowser())("reading", () => {
     await page.keyboard.press("ControlOrMeta+a");
     await page.keyboard.press("ControlOrMeta+c");
     await expect.poll(async () => words(await clipboard(page)), { timeout: 10_000 }).toEqual(wanted(0, 150));
+  });
+
+  test("a selection that runs across a cut is copied with what was cut off", async () => {
+    const long = (word) => `${`${word} `.repeat(3000)}end`;
+    const chat = await stage.chat([message("user", long("asked")), message("agent", long("answered"))]);
+    const page = await stage.show(chat, CLIPBOARD);
+    const copied = async () => {
+      await page.keyboard.press("ControlOrMeta+c");
+      return (await clipboard(page)).trim().split(/\n+/);
+    };
+    await page.locator(".scroller").press("ControlOrMeta+a");
+    expect(await copied()).toEqual([long("asked"), long("answered")]);
+
+    await chat.append([message("user", "Thanks")]);
+    await page.getByText("Thanks", { exact: true }).evaluate((last) => {
+      const { firstChild } = last.closest(".feed").querySelector(".agent p");
+      getSelection().setBaseAndExtent(firstChild, "answered ".length, last, 1);
+    });
+    expect(await copied()).toEqual([long("answered").slice("answered ".length), "Thanks"]);
   });
 
   test("what the reader opens near the end stays where it is", async () => {

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { mend, withoutLooseEnd } from "../../src/panel/markdown/arriving.ts";
 import { parse } from "../../src/panel/markdown/parser.ts";
 import { plainText } from "../../src/panel/markdown/plain.ts";
+import { addSources } from "../../src/panel/markdown/sources.ts";
 import { piecesOf } from "../../src/panel/markdown/typed.ts";
 import { Rows } from "../../src/panel/rows.ts";
 
@@ -72,6 +73,42 @@ describe("rows", () => {
   });
 });
 
+// "^" marks where a citation ends, and "@" where its source should stand.
+test.each([
+  "One. Two^.@ Three.",
+  "One.^@ Two.^@ Three.",
+  "The grass is green^ and 3.5 m high, e.g. here.@ The sky is not.",
+  "😀 [A link](https://example.com/with/words) and `code`^!@ More.",
+  "**Bold^. Still bold.**@ Plain.",
+  "Fact. ([site](https://example.com))^@ Other fact.",
+  "草是绿的^。@天是蓝的。",
+  "First line^@\nSecond line.",
+  "# Title\n\n1. One.\n    - Two^.@ Three.\n2. Four.",
+  "| a | b |\n|-|-|\n| one^@ | two |\n| three | four^@ |",
+  "Ends here.@\n\n^Next paragraph.",
+])("a source stands at the end of its sentence: %j", (marked) => {
+  const text = marked.replace(/[\^@]/g, "");
+  const before = marked.replaceAll("@", "").split("^").slice(0, -1);
+  const ends = before.map((_, at) => [...before.slice(0, at + 1).join("")].length);
+  const citations = [...ends, ...ends].map((end) => ({ title: "@", end }));
+  const tokens = parse(text);
+  addSources(tokens, { shown: text, whole: text }, citations, {});
+  const read = (each) => plainText(each, {}).replaceAll("\0", "");
+  expect(read(tokens)).toBe(
+    read(parse(marked.replaceAll("^", "").replace("**@", "** @"))).replace(" @", "@"),
+  );
+});
+
+test("a source that is cited in the part which is cut off waits with it", () => {
+  const tokens = parse("One.");
+  const citations = [
+    { title: "a", end: 4 },
+    { title: "b", end: 9 },
+  ];
+  addSources(tokens, { shown: "One.", whole: "One. Two." }, citations, {});
+  expect(plainText(tokens, {})).toBe("One.\0a\0\0");
+});
+
 test("no mix of markup makes a parser throw, or lose a word", () => {
   const random = seeded(2);
   const markup = [
@@ -95,20 +132,26 @@ test("no mix of markup makes a parser throw, or lose a word", () => {
     "\n- ",
     "\n> ",
     "<br>",
+    "\n[",
+    "]: ",
+    ". ",
     " ",
     "C:\\",
     "提",
     "\r\n",
   ];
-  const formulas = (tokens) =>
-    tokens.flatMap((token) => (token.type === "formula" ? token.content : formulas(token.children ?? [])));
   for (let round = 0; round < 2000; round++) {
     let words = 0;
     const text = Array.from({ length: 20 }, () =>
       random(3) ? markup[random(markup.length)] : `w${words++}x`,
     ).join("");
     const found = (shown) => new Set(shown.match(/w\d+x/g)).size;
-    expect(found(plainText(text, {}) + formulas(parse(text)).join()), JSON.stringify(text)).toBe(words);
+    const tokens = parse(text);
+    const shown = plainText(tokens, {});
+    expect(found(shown), JSON.stringify(text)).toBe(words);
+    addSources(tokens, { shown: text, whole: text }, [{ title: "@", end: random(text.length) }], {});
+    expect(plainText(tokens, {}).split("\0@\0").join(""), JSON.stringify(text)).toBe(shown);
+    expect(plainText(tokens, {}), JSON.stringify(text)).toContain("@");
     expect(
       found(
         piecesOf(text)

@@ -1,1 +1,1 @@
-import{y as a}from"./chunk-USCKBW2E.js";import"./chunk-VIUTVELH.js";import"./chunk-YJWD3QC7.js";import"./chunk-JL5NQY3X.js";import"./chunk-5ZMK7B6E.js";import"./chunk-C5OAEFCK.js";export{a as ChatfoldPanel};
+import{F as a}from"./chunk-Q3SOHZUC.js";import"./chunk-SHRLW57F.js";export{a as ChatfoldPanel};

@@ -44,6 +44,22 @@ export class Feed {
       : [];
   }
 
+  /**
+   * Whether the selection runs across a cut in this row's text, and would outlast the row's being shown whole.
+   * Markdown is patched in place, but other text is drawn anew, which loses a selection's end inside it.
+   */
+  selectsAcrossCut(index: number): boolean {
+    const selection = selectionAround(this.element);
+    const cuts = [...(this.article(index)?.querySelectorAll(".show-all") ?? [])];
+    return cuts.some((cut) => {
+      const passage = cut.previousElementSibling;
+      const startsInside = passage?.contains(selection?.startContainer ?? null);
+      return (
+        selection?.isPointInRange(cut, 0) && (!startsInside || passage?.querySelector(".prose:not(.typed)"))
+      );
+    });
+  }
+
   /** The rows that must stay, however far they are scrolled away: those with the focus and the selection. */
   held(): number[] {
     const selected = this.selected();

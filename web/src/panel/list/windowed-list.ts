@@ -21,7 +21,7 @@ export class WindowedList {
   readonly #viewport = new ResizeObserver(() => this.#keepAtEnd());
   /** The row that the list is scrolling to. */
   #destination: { index: number } | undefined;
-  /** The rows between the ends of a selection, while the browser copies it. */
+  /** The rows that are drawn whole while the browser copies a selection. */
   #copied: ReadonlySet<number> = new Set();
   #lastTop = 0;
   #lastLayout = "";
@@ -91,7 +91,7 @@ export class WindowedList {
     return this.#feed.article(index);
   }
 
-  /** Whether the row is drawn only to be copied. */
+  /** Whether the row is drawn whole to be copied. */
   isCopied(index: number): boolean {
     return this.#copied.has(index);
   }
@@ -113,8 +113,9 @@ export class WindowedList {
   readonly #fillSelection = (): void => {
     const selected = this.#feed.selected();
     const [first = 0, last = 0] = [selected[0], selected.at(-1)];
-    if (last - first < 2) return;
-    this.#copied = new Set(Array.from({ length: last - first - 1 }, (_, offset) => first + 1 + offset));
+    const between = Array.from({ length: last - first - 1 }, (_, offset) => first + 1 + offset);
+    this.#copied = new Set([...between, ...selected.filter((index) => this.#feed.selectsAcrossCut(index))]);
+    if (this.#copied.size === 0) return;
     this.#feed.show([...this.#layout.nearViewport(), ...this.#feed.held(), ...this.#copied], {
       redraw: true,
     });

@@ -4,7 +4,7 @@ const BLOCKS = "p, li, ul, ol, blockquote, table, th, td, h3, h4, h5, h6";
 /** By most of its words, since an Arabic sentence often starts with a Latin name. Code has no say. */
 function directionOf(block: Element): string | undefined {
   const copy = block.cloneNode(true) as Element;
-  for (const code of copy.querySelectorAll("code, .code-block, .formula")) code.remove();
+  for (const code of copy.querySelectorAll("code, .code-block, .formula, .source")) code.remove();
   const words = copy.textContent.match(/[\p{L}\p{M}]+/gu);
   if (!words) return undefined;
   const lead = words.reduce((sum, word) => sum + (RIGHT_TO_LEFT.test(word) ? 1 : -1), 0);

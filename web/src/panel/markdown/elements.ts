@@ -10,7 +10,7 @@ import { codeOf } from "./parser.ts";
 /** A table's column is at least as wide as this many characters of its text, whatever its neighbours hold. */
 const MIN_COLUMN = 14;
 
-const typesetter = new Lazy(() => import("./formula.ts"));
+export const typesetter = new Lazy(() => import("./formula.ts"));
 
 export function create(tag: string, className = "", text = ""): HTMLElement {
   const element = document.createElement(tag);
@@ -35,18 +35,29 @@ function container(token: Token): HTMLElement {
   const heading = token.type === "heading_open" && `h${Math.min(Number(token.tag[1]) + 2, 6)}`;
   const element = create(heading || token.tag, String(token.attrGet("class") ?? ""));
   if (token.tag === "ol") element.setAttribute("start", String(token.attrGet("start") ?? 1));
+  const number = token.attrGet("value");
+  if (number) element.setAttribute("value", String(number));
   if (token.tag === "table") element.tabIndex = 0;
   const alignment = token.attrGet("style");
   if (alignment) element.style.cssText = String(alignment);
   return element;
 }
 
+export function isDisplayed({ markup }: Token): boolean {
+  return markup === "$$" || markup === "\\[";
+}
+
 /** It shows its source until it is typeset, and for good if that is not valid TeX. */
-function formula({ content, markup }: Token): HTMLElement {
-  const isDisplayed = markup === "$$" || markup === "\\[";
-  const element = create("span", isDisplayed ? "formula displayed" : "formula", content.trim());
-  element.dataset.tex = content;
+function formula(token: Token): HTMLElement {
+  const element = create("span", isDisplayed(token) ? "formula displayed" : "formula", token.content.trim());
+  element.dataset.tex = token.content;
   void typesetter.load().then((module) => module?.typeset(element));
+  return element;
+}
+
+function source({ info: url, content }: Token): HTMLElement {
+  const element = Object.assign(link(url), { className: "source" });
+  element.append(create("span", "", content));
   return element;
 }
 
@@ -78,7 +89,7 @@ function leaf(token: Token, words: Words): Node | string {
       });
     }
     case "source":
-      return token.meta?.element as HTMLElement;
+      return source(token);
     case "softbreak":
     case "hardbreak":
     case "hr":

@@ -9,26 +9,28 @@ sheet.replaceSync(temmlStyles.replace(/@font-face\s*{[^}]*}/g, ""));
 
 const waiting: HTMLElement[] = [];
 
-function render(element: HTMLElement): void {
-  const root = element.getRootNode();
-  if (!(root instanceof ShadowRoot)) return;
-  if (!root.adoptedStyleSheets.includes(sheet)) root.adoptedStyleSheets = [...root.adoptedStyleSheets, sheet];
-  const displayMode = element.classList.contains("displayed");
+/** An element that holds the formula's MathML, unless it is not valid TeX. */
+export function toMathML(tex: string, { displayMode }: { displayMode: boolean }): HTMLElement | undefined {
   const output = document.createElement("span");
   try {
     // Temml draws \pmb with a style attribute, which a Content-Security-Policy refuses.
     const macros = { "\\pmb": "\\boldsymbol" };
     // `trust` is off by default, which refuses links, images and styles. The sizes are in em and pt.
-    temml.render(element.dataset.tex ?? "", output, {
-      displayMode,
-      macros,
-      throwOnError: true,
-      maxSize: [20, 200],
-    });
+    temml.render(tex, output, { displayMode, macros, throwOnError: true, maxSize: [20, 200] });
   } catch {
-    return;
+    return undefined;
   }
   for (const reference of output.querySelectorAll("[href]")) reference.removeAttribute("href");
+  return output;
+}
+
+function render(element: HTMLElement): void {
+  const root = element.getRootNode();
+  if (!(root instanceof ShadowRoot)) return;
+  if (!root.adoptedStyleSheets.includes(sheet)) root.adoptedStyleSheets = [...root.adoptedStyleSheets, sheet];
+  const displayMode = element.classList.contains("displayed");
+  const output = toMathML(element.dataset.tex ?? "", { displayMode });
+  if (!output) return;
   element.replaceChildren(...output.childNodes);
   // A wide formula scrolls, which the keyboard must be able to do too.
   if (displayMode) element.tabIndex = 0;

@@ -1,5 +1,6 @@
 import MarkdownIt, { type StateBlock, type StateCore, type Token } from "markdown-it";
 import cjkFriendly from "markdown-it-cjk-friendly";
+import { isSafeLink } from "../values.ts";
 import { formulaSyntax } from "./formula-syntax.ts";
 import { literalText } from "./literal.ts";
 
@@ -9,15 +10,44 @@ const MAX_LEVEL = 60;
 /** Closes the markup that is open at the end of a text that is still arriving. */
 export type Mend = (inline: string) => string;
 
+function textOfLine(state: StateBlock, line: number): string {
+  return state.getLines(line, line + 1, state.blkIndent, false).trim();
+}
+
 /** Shows a line that is nested too deeply as a paragraph. */
 function tooDeep(state: StateBlock, line: number): boolean {
   if (state.level < MAX_LEVEL) return false;
   state.push("paragraph_open", "p", 1);
-  const content = state.getLines(line, line + 1, state.blkIndent, false).trim();
-  Object.assign(state.push("inline", "", 0), { content, children: [] });
+  Object.assign(state.push("inline", "", 0), { content: textOfLine(state, line), children: [] });
   state.push("paragraph_close", "p", -1);
   state.line = line + 1;
   return true;
+}
+
+const [anyDefinition] = new MarkdownIt("zero").enable("reference").block.ruler.getRules("");
+
+/**
+ * To CommonMark, "[Alice]: Hello" and "[^1]: Smith" define links, and a definition is not shown. Here a line is
+ * one only if it gives a web address to a label that the text uses.
+ */
+function usedDefinition(state: StateBlock, line: number, end: number, silent: boolean): boolean {
+  const [, label, target = ""] = textOfLine(state, line).match(/^\[([^\]]+)\]:\s*<?(\S+)/) ?? [];
+  if (!label || !isSafeLink(target)) return false;
+  state.env.usedLabels ??= new Set(state.src.toLowerCase().match(/(?<=\[)[^[\]]+(?=\](?![:(]))/g));
+  const isUsed = (state.env.usedLabels as Set<string>).has(label.toLowerCase());
+  return isUsed && Boolean(anyDefinition?.(state, line, end, silent));
+}
+
+/** CommonMark counts on from a list's first number. A countdown, or answers to questions 2 and 5, keep theirs. */
+function keepItemNumbers({ tokens }: StateCore): void {
+  const previous = new Map<number, string>();
+  for (const token of tokens) {
+    if (token.type === "ordered_list_open") previous.delete(token.level + 1);
+    if (token.type !== "list_item_open" || !token.info) continue;
+    // "1." on every item asks for counting.
+    if (token.info !== "1" || previous.get(token.level) !== "1") token.attrSet("value", token.info);
+    previous.set(token.level, token.info);
+  }
 }
 
 /** A bar inside code or a formula splits a table's cell, and cells past the header's would be dropped. */
@@ -81,6 +111,8 @@ parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
 parser.validateLink = () => true;
 parser.use(cjkFriendly).use(literalText).use(formulaSyntax);
 parser.block.ruler.before("table", "too_deep", tooDeep);
+parser.block.ruler.at("reference", usedDefinition);
+parser.core.ruler.before("inline", "item_numbers", keepItemNumbers);
 parser.core.ruler.before("inline", "surplus_cells", keepSurplusCells);
 parser.core.ruler.before("inline", "mend", mendLastInline);
 parser.core.ruler.push("breaks_and_tasks", markBreaksAndTasks);

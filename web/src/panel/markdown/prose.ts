@@ -52,10 +52,8 @@ class Prose extends Directive {
 
   #showFinished({ text, whole, citations, words }: Source): void {
     const tokens = parse(text);
-    const unplaced = Array.isArray(citations) ? addSources(tokens, whole, citations, words) : [];
-    const blocks = blocksOf(tokens, words);
-    blocks.append(...unplaced);
-    patchChildren(this.#element, blocks);
+    addSources(tokens, { shown: text, whole }, citations, words);
+    patchChildren(this.#element, blocksOf(tokens, words));
     if (text === whole) return;
     const codeBlocks = this.#element.querySelectorAll(".code-block");
     const last = codeBlocks.length - 1;

@@ -2,8 +2,8 @@ import { BLOCK_END } from "../markdown/plain.ts";
 
 /** One letter may occur a hundred thousand times in a long response. */
 const MAX_MARKS_PER_PASSAGE = 500;
-const UNSEARCHED = ".code-bar, .formula, .source, style, script, [hidden]";
-const BLOCKS = "p, li, ul, ol, td, th, pre, blockquote, hr, h3, h4, h5, h6, div";
+const UNSEARCHED = ".code-bar, style, script, [hidden]";
+const BLOCKS = "p, li, ul, ol, td, th, pre, blockquote, hr, h3, h4, h5, h6, div, .formula, .source";
 
 interface Piece {
   readonly node: Node;

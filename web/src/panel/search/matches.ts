@@ -1,9 +1,10 @@
 import type { Message } from "../../client/index.ts";
 import type { TranscriptHost } from "../host.ts";
 import { Slices } from "../lazy.ts";
+import { typesetter } from "../markdown/elements.ts";
 import { openCallsAt } from "../row-view.ts";
 import type { Row, Rows } from "../rows.ts";
-import { type Passage, passagesOf } from "./passages.ts";
+import { NEEDS_TYPESETTER, type Passage, passagesOf } from "./passages.ts";
 
 export interface Match {
   readonly key: string;
@@ -54,9 +55,13 @@ export class Matches {
     while (totals.length < this.#rows.length) {
       if (slices.isSpent) await slices.next();
       if (scan !== this.#scans) return false;
-      totals.push(
-        this.#passagesAt(totals.length).reduce((sum, { text }) => sum + countIn(text, pattern), this.count),
-      );
+      try {
+        const passages = this.#passagesAt(totals.length);
+        totals.push(passages.reduce((sum, { text }) => sum + countIn(text, pattern), this.count));
+      } catch (error) {
+        if (error !== NEEDS_TYPESETTER) throw error;
+        await typesetter.load();
+      }
     }
     return true;
   }

@@ -1,11 +1,15 @@
 // The text that a row shows once all of it is open, worked out without drawing it.
+import type { Token } from "markdown-it";
 import type { Message } from "../../client/index.ts";
 import { attachmentName } from "../attachment-view.ts";
 import { type Call, callOfMessage, callOfPart, customView, listedFields, type Section } from "../call.ts";
 import { ALL_CONTEXT, contextLabels, MAX_CHIPS } from "../context-view.ts";
 import { kindOf, type Part, partsOf } from "../entry.ts";
 import type { TranscriptHost } from "../host.ts";
+import { isDisplayed, typesetter } from "../markdown/elements.ts";
+import { parse } from "../markdown/parser.ts";
 import { BLOCK_END, plainText } from "../markdown/plain.ts";
+import { addSources } from "../markdown/sources.ts";
 import { piecesOf } from "../markdown/typed.ts";
 import { textOf, withoutTerminalCodes } from "../values.ts";
 import type { Words } from "../words.ts";
@@ -22,8 +26,20 @@ export interface Passage {
   readonly fold?: string;
 }
 
-function ofMarkdown(text: string, words: Words): string {
-  return text.length > MAX_PARSED_LENGTH ? text : plainText(text, words);
+/** Thrown for a formula, whose text is known only once the typesetter has loaded or failed to. */
+export const NEEDS_TYPESETTER = new Error("the typesetter has not loaded");
+
+function ofFormula(token: Token): string {
+  if (!typesetter.module && !typesetter.failed) throw NEEDS_TYPESETTER;
+  const math = typesetter.module?.toMathML(token.content, { displayMode: isDisplayed(token) });
+  return math ? shownText(math).text : token.content.trim();
+}
+
+function ofMarkdown(text: string, words: Words, citations?: unknown): string {
+  if (text.length > MAX_PARSED_LENGTH) return text;
+  const tokens = parse(text);
+  addSources(tokens, { shown: text, whole: text }, citations, words);
+  return plainText(tokens, words, ofFormula);
 }
 
 function ofTyped(text: string): string {
@@ -67,7 +83,9 @@ function ofPart(part: Part, message: Message, words: Words): Passage[] {
   const text = withoutTerminalCodes(textOf(part.text));
   switch (part.type) {
     case "text":
-      return [{ name, text: kindOf(message) === "user" ? ofTyped(text) : ofMarkdown(text, words) }];
+      return [
+        { name, text: kindOf(message) === "user" ? ofTyped(text) : ofMarkdown(text, words, part.citations) },
+      ];
     case "json":
       return [{ name, text }];
     case "reasoning":

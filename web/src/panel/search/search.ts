@@ -19,12 +19,13 @@ export interface SearchScope {
   closed(): void;
 }
 
-/** Any case, and any run of white space for a space, as a line may break there. */
+/** Any case, and any run of white space for a space, as a line may break there. Formulas have their own minus. */
 function patternOf(query: string): RegExp | undefined {
   if (!query.trim()) return undefined;
   return new RegExp(
     query
       .replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")
+      .replaceAll("-", "[-−]")
       .replace(/^\s+/, " ")
       .replace(/(?<!^)\s+/g, "\\s+"),
     "gi",
