@@ -35,6 +35,7 @@ func expectLoads(t *testing.T, w testbed.Workflow, uncached *testbed.Server, que
 }
 
 func TestAReadLoadsOnlyWhatTheCacheLacks(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		server, uncached := testbed.Start(t, database), testbed.Start(t, database, testbed.CacheOff)
 		w := newChat(server)
@@ -75,6 +76,7 @@ func savedChat(t *testing.T, database string) testbed.Workflow {
 }
 
 func TestASavedHistoryServesAnotherNode(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w, uncached := savedChat(t, database).Via(testbed.Start(t, database).Client), testbed.Start(t, database, testbed.CacheOff)
 		w.Write(step(31), step(25), testbed.Delta(testbed.Entries("u1")))
@@ -83,6 +85,7 @@ func TestASavedHistoryServesAnotherNode(t *testing.T) {
 }
 
 func TestANodeThatStopsSavesWhatItFoldedSince(t *testing.T) {
+	t.Parallel()
 	database := testbed.SQLite(t)
 	server := testbed.Start(t, database)
 	w := server.Create().WriteAll(workload.OneGroup(length, 10, 20_000))
@@ -96,6 +99,7 @@ func TestANodeThatStopsSavesWhatItFoldedSince(t *testing.T) {
 }
 
 func TestADamagedOrOutdatedSavedHistoryIsAMiss(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w, uncached, db := savedChat(t, database), testbed.Start(t, database, testbed.CacheOff), testbed.SQL(t, database)
 		var saved []byte
@@ -114,6 +118,7 @@ func TestADamagedOrOutdatedSavedHistoryIsAMiss(t *testing.T) {
 }
 
 func TestParallelFirstReadsFoldOnce(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := testbed.Start(t, database).Create().WriteAll(workload.OneGroup(length, 10, 50_000))
 		cost := w.Cost(func() {
@@ -134,6 +139,7 @@ func TestParallelFirstReadsFoldOnce(t *testing.T) {
 }
 
 func TestSubscribersShareEachLoad(t *testing.T) {
+	t.Parallel()
 	w := newChat(testbed.Start(t, testbed.SQLite(t)))
 	var sockets []*testbed.Socket
 	for range 10 {
@@ -152,6 +158,7 @@ func TestSubscribersShareEachLoad(t *testing.T) {
 }
 
 func TestWritesFoldAheadOfTheFirstReader(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		const writes = 40 // of which about 30 outweigh the threshold
 		server := testbed.Start(t, database)

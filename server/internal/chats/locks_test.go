@@ -7,6 +7,7 @@ import (
 )
 
 func TestSharedWorkEndsWhenItsLastCallerHasLeft(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		lock := workLock{lock: make(semaphore, 1)}
 		var work context.Context

@@ -29,6 +29,7 @@ func chatOf(server *testbed.Server, messages, size int) testbed.Workflow {
 func cacheOf(size node.Size) func(*node.Config) { return func(c *node.Config) { c.CacheSize = size } }
 
 func TestTheCacheDropsItsOldestChatsToStayInsideItsSize(t *testing.T) {
+	t.Parallel()
 	const size, message = 1 << 20, 50_000
 	server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, cacheOf(size))
 	var chats []testbed.Workflow
@@ -50,6 +51,7 @@ func TestTheCacheDropsItsOldestChatsToStayInsideItsSize(t *testing.T) {
 }
 
 func TestTheNewestMessageOfAChatThatOutweighsTheCacheLoadsNothing(t *testing.T) {
+	t.Parallel()
 	for name, size := range map[string]node.Size{"its texts do": 1 << 20, "even its tree does": 32 << 10} {
 		server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, cacheOf(size))
 		w := chatOf(server, 100, 20_000)
@@ -71,6 +73,7 @@ func TestTheNewestMessageOfAChatThatOutweighsTheCacheLoadsNothing(t *testing.T) 
 }
 
 func TestAChildThatComesBeforeItsParentCostsTheirBlobsAlone(t *testing.T) {
+	t.Parallel()
 	w := chatOf(testbed.Start(t, testbed.SQLite(t), testbed.Scratch), 5, 10)
 	w.Messages()
 	w.Write(step(7), step(6), messageOf(7, 10))
@@ -82,6 +85,7 @@ func TestAChildThatComesBeforeItsParentCostsTheirBlobsAlone(t *testing.T) {
 }
 
 func TestBranchesLoadTheirOwnBlobsAlone(t *testing.T) {
+	t.Parallel()
 	w := chatOf(testbed.Start(t, testbed.SQLite(t), testbed.Scratch), 20, 10)
 	for i := 21; i <= 25; i++ {
 		w.Write(step(i), step(19), messageOf(i, 10))
@@ -93,6 +97,7 @@ func TestBranchesLoadTheirOwnBlobsAlone(t *testing.T) {
 }
 
 func TestWhatIsTooLargeToReadIsRefusedAndStillLeaves(t *testing.T) {
+	t.Parallel()
 	database := testbed.SQLite(t)
 	w := testbed.Start(t, database, testbed.Scratch, testbed.CacheOff).Create()
 	for i := 1; i <= 8; i++ {
@@ -124,6 +129,7 @@ func unread(ctx context.Context, w testbed.Workflow, route string) (status int) 
 }
 
 func TestReadersShareAHistoryAndTakeTurnsAtAState(t *testing.T) {
+	t.Parallel()
 	database := testbed.SQLite(t)
 	w := chatOf(testbed.Start(t, database, testbed.Scratch, testbed.CacheOff), 40, 1<<20) // more than a connection buffers
 	server := testbed.Start(t, database, cacheOf(128<<20), func(c *node.Config) { c.MaxMemory = 580 << 20 })

@@ -111,6 +111,7 @@ func (c *client) catchUp(t *testing.T) {
 }
 
 func TestEveryWayToReadAChatShowsTheSame(t *testing.T) {
+	t.Parallel()
 	smallCache := func(c *node.Config) { c.CacheSize = 192 << 10 } // most steps are then bare
 	for seed := range uint64(2) {
 		database := testbed.SQLite(t)

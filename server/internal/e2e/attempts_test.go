@@ -10,6 +10,7 @@ import (
 )
 
 func TestAttemptsHaveTheirOwnLeavesAndStatus(t *testing.T) {
+	t.Parallel()
 	database := testbed.SQLite(t)
 	w := testbed.Start(t, database).Create()
 	reader := w.Reader()
@@ -28,6 +29,7 @@ func TestAttemptsHaveTheirOwnLeavesAndStatus(t *testing.T) {
 }
 
 func TestAForkThatOnlyEditsNamesAMessageThatShows(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	w.Write("t1", "", testbed.Delta(testbed.Entries("u1")))
 	w.Write("t2", "t1", testbed.Delta(testbed.Entries("a1")))
@@ -38,6 +40,7 @@ func TestAForkThatOnlyEditsNamesAMessageThatShows(t *testing.T) {
 }
 
 func TestAReaderSeesNothingThatASubgraphSaid(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	nested := func(threadTS, parentTS string) {
 		w.Post(http.StatusCreated, checkpointBody(threadTS, parentTS, `"checkpoint_ns":"sub"`,
@@ -62,6 +65,7 @@ func TestAReaderSeesNothingThatASubgraphSaid(t *testing.T) {
 }
 
 func TestOnlyARasterImageIsServedAsWhatItIs(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	const data, download = "\x89PNG\x00<script>", "application/octet-stream"
 	for id, test := range map[string]struct{ written, served string }{

@@ -53,6 +53,7 @@ func (u upload) want(status int, named ...string) {
 }
 
 func TestBodyThatTricklesOrStallsIsRefused(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t), func(config *node.Config) { config.BodyTimeout = 200 * time.Millisecond }).Create()
 
 	trickling := startUpload(w, "Content-Length: 1000000")
@@ -70,6 +71,7 @@ func TestBodyThatTricklesOrStallsIsRefused(t *testing.T) {
 }
 
 func TestBodyThatIsCutOffStoresNothing(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	body := checkpointBody("t1", "")
 	cut := startUpload(w, "Content-Length: %d", len(body)+1)
@@ -80,6 +82,7 @@ func TestBodyThatIsCutOffStoresNothing(t *testing.T) {
 }
 
 func TestSenderOfALargeBodyGetsToReadItsRefusal(t *testing.T) {
+	t.Parallel()
 	const limit, size = 100_000, 16 << 20 // more than the kernel would buffer
 	w := testbed.Start(t, testbed.SQLite(t), func(config *node.Config) { config.MaxBody = limit }).Create()
 
@@ -98,6 +101,7 @@ func TestSenderOfALargeBodyGetsToReadItsRefusal(t *testing.T) {
 }
 
 func TestBytesOfWritesInFlightAreCapped(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t), func(config *node.Config) { config.MaxInflight, config.BodyTimeout = 100_000, time.Minute }).Create()
 	slow := startUpload(w, "Content-Length: 60000\r\nExpect: 100-continue")
 	slow.want(http.StatusContinue)

@@ -10,6 +10,7 @@ import (
 )
 
 func TestCheckpointsAreFilteredOnTheServer(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := testbed.Start(t, database, testbed.Scratch).Create()
 		for step := range 230 {

@@ -15,6 +15,7 @@ import (
 
 // A saver goes on from a row under that row's epoch, so old text with a new epoch would be written again.
 func TestNoCheckpointHasTextFromBeforeItsEpoch(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		const redactions = 40
 		secretOf := func(epoch int64) string { return fmt.Sprintf("%s-%03d", secret, epoch) }
@@ -49,6 +50,7 @@ func TestNoCheckpointHasTextFromBeforeItsEpoch(t *testing.T) {
 }
 
 func TestARedactionFindsEscapedTextInAFile(t *testing.T) {
+	t.Parallel()
 	const key = "-----BEGIN KEY-----\nMIIEvQ/é\n-----END KEY-----"
 	file := `{"private_key": "-----BEGIN KEY-----\nMIIEvQ\/\u00e9\n-----END KEY-----", "user": "a"}`
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
@@ -62,6 +64,7 @@ func TestARedactionFindsEscapedTextInAFile(t *testing.T) {
 }
 
 func TestARedactionAfterARestoreIsNotTakenForTheOneThatWasLost(t *testing.T) {
+	t.Parallel()
 	database := testbed.SQLite(t)
 	w := testbed.Start(t, database).Create()
 	w.Write("t1", "", testbed.Delta(said("u1", secret+"-1 "+secret+"-2")))

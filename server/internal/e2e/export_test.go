@@ -40,6 +40,7 @@ func wantSameAfterExport(t *testing.T, original testbed.Workflow, server *testbe
 }
 
 func TestEveryRecordedCaseSurvivesExportAndImport(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		from, to := testbed.Start(t, database, testbed.Scratch), testbed.Start(t, testbed.SQLite(t), testbed.Scratch)
 		for _, c := range recordedCases(t) {
@@ -58,6 +59,7 @@ func TestEveryRecordedCaseSurvivesExportAndImport(t *testing.T) {
 }
 
 func TestExportKeepsWholeStatesAndEarlyPendingWrites(t *testing.T) {
+	t.Parallel()
 	server := testbed.Start(t, testbed.SQLite(t))
 	w := server.Create()
 	w.Post(http.StatusCreated, checkpointBody("t1", "", `"checkpoint":{"channel_values":{"a":[1]}}`, "\"metadata\":{\r\n\"a\":\n\"\\n\"}"))
@@ -73,6 +75,7 @@ func TestExportKeepsWholeStatesAndEarlyPendingWrites(t *testing.T) {
 }
 
 func TestAWriteThatGrewOnTheServerExportsAsLinesThatFit(t *testing.T) {
+	t.Parallel()
 	const limit = 8 << 10
 	server := testbed.Start(t, testbed.SQLite(t), func(c *node.Config) { c.MaxBody = limit })
 	w := server.Create()

@@ -8,6 +8,7 @@ import (
 )
 
 func TestMessagesOfACheckpointAndTheNewestFew(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	wantJSON(t, "an empty chat", w.Get("/messages").Body, `{"messages":[],"total":0,"incomplete":false}`)
 	w.Write("t1", "", testbed.Snapshot(testbed.Entries("u1", "a1")))
@@ -31,6 +32,7 @@ func TestMessagesOfACheckpointAndTheNewestFew(t *testing.T) {
 }
 
 func TestETagChangesExactlyWhenTheReplyDoes(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := testbed.Start(t, database).Create()
 		w.Write("t1", "t0", testbed.Snapshot(testbed.Entries("a1")))

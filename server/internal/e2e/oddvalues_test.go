@@ -15,6 +15,7 @@ import (
 )
 
 func TestWhatRealToolsWriteComesBackOnEveryRoute(t *testing.T) {
+	t.Parallel()
 	const (
 		kept = `{"\u0000":"a\u0000b","\udc00":["\ud800","x\udfffy","\ud83d\ude42","🙂"],"NaN":"-Infinity \" NaN",` +
 			`"numbers":[9007199254740993,-123456789012345678901234567890,1.0,1E+400,-0],"python":`
@@ -73,6 +74,7 @@ func TestWhatRealToolsWriteComesBackOnEveryRoute(t *testing.T) {
 
 // The server checks only what a large snapshot adds to the one before it.
 func TestSnapshotThatSharesAPrefixIsCheckedLikeAnyOther(t *testing.T) {
+	t.Parallel()
 	author := workload.NewAuthor(7)
 	var log []string
 	for range 60 {

@@ -36,6 +36,7 @@ func servedDescription(t *testing.T, server *testbed.Server) (description *opena
 }
 
 func TestOpenAPIListsEveryRoute(t *testing.T) {
+	t.Parallel()
 	served := api.Patterns()
 	// A mux does not tell its routes, so those outside the base are read from where they are written.
 	for _, file := range []string{"../node/routes.go", "../assets/assets.go"} {
@@ -53,6 +54,7 @@ func TestOpenAPIListsEveryRoute(t *testing.T) {
 }
 
 func TestRealRequestsAndRepliesMatchOpenAPI(t *testing.T) {
+	t.Parallel()
 	server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, func(config *node.Config) { config.Page = "<!doctype html>" })
 	description, routes := servedDescription(t, server)
 	router, err := legacy.NewRouter(description)

@@ -10,6 +10,7 @@ import (
 )
 
 func TestPendingWritesKeepTheFirstUnlessTheirIndexIsNegative(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := testbed.Start(t, database).Create()
 		postPending(w, http.StatusOK, "t1",
@@ -29,6 +30,7 @@ func TestPendingWritesKeepTheFirstUnlessTheirIndexIsNegative(t *testing.T) {
 }
 
 func TestBatchOfPendingWritesIsStoredWholeOrNotAtAll(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := testbed.Start(t, database).Create()
 		w.Write("t1", "")

@@ -40,6 +40,7 @@ func itemKinds(update testbed.Update) string {
 }
 
 func TestBadSocketMessagesCloseWith4400(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	reader := w.Reader()
 	for named, messages := range map[string][]string{
@@ -90,6 +91,7 @@ func TestSocketMessageThatInflatesPastItsCapCostsLittle(t *testing.T) {
 }
 
 func TestMessagesOfUnknownTypesAreIgnored(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	const unknown = `{"type":"typing","token":7,"fold":"sideways"}`
 	socket := socketAfter(w, unknown, subscribeWith(w, `"features":["later",{"v":2}]`), unknown)
@@ -117,6 +119,7 @@ func TestSocketThatNeverSubscribesIsToldToComeBack(t *testing.T) {
 }
 
 func TestOpenSocketsAreCapped(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t), func(config *node.Config) { config.MaxSockets = 2 }).Create()
 	w.Expect(http.StatusBadRequest, http.MethodGet, w.Path("/subscribe"), "") // a failed handshake gives its place back
 	first, second := w.Subscribe(new(testbed.Copy), "server"), w.Subscribe(new(testbed.Copy), "server")
@@ -131,6 +134,7 @@ func TestOpenSocketsAreCapped(t *testing.T) {
 }
 
 func TestCloseCodesSayWhetherToComeBack(t *testing.T) {
+	t.Parallel()
 	server := testbed.Start(t, testbed.SQLite(t))
 	w, deleted := server.Create(), server.Create()
 	live := func(w testbed.Workflow) *testbed.Socket {
@@ -158,6 +162,7 @@ func TestCloseCodesSayWhetherToComeBack(t *testing.T) {
 }
 
 func TestChannelsAndAlternativesComeWholeWhenTheyChange(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	plan := func(action fold.Action, value string) workload.Blob {
 		return workload.NewBlob("plan", "1", action, value)
@@ -181,6 +186,7 @@ func TestChannelsAndAlternativesComeWholeWhenTheyChange(t *testing.T) {
 }
 
 func TestWhoFoldsFollowsFoldAndFoldVersion(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	const hidden = `{"message_id":"h","secret":"HIDDEN","additional_context":[{"category":"orbit_context","content":"HIDDEN"}]}`
 	ofSize := func(size int) string { return padded(testbed.Entries(fmt.Sprint("a", size)), size) }
@@ -224,6 +230,7 @@ func TestWhoFoldsFollowsFoldAndFoldVersion(t *testing.T) {
 }
 
 func TestLongUpdateIsSplit(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t), testbed.Scratch).Create().WriteAll(workload.OneGroup(12, 10, 150_000))
 	for _, folder := range []string{"client", "server"} {
 		socket := w.Subscribe(new(testbed.Copy), folder, "status")

@@ -17,6 +17,7 @@ func blobsField(blobs ...workload.Blob) string {
 }
 
 func TestRefusedWriteStoresNothingAndTheChatStillReads(t *testing.T) {
+	t.Parallel()
 	good := workload.NewBlob(fold.ChatChannel, "new", fold.Delta, testbed.Entries("lost"))
 	afterGood := func(change func(data []byte) []byte) string {
 		bad := testbed.Delta(testbed.Entries("bad"))
@@ -83,6 +84,7 @@ func TestRefusedWriteStoresNothingAndTheChatStillReads(t *testing.T) {
 }
 
 func TestBadParametersAreNamed(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	for route, named := range map[string]string{
 		"/messages?last=-1":                    "last must be an integer",

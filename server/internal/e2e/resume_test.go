@@ -41,6 +41,7 @@ func expectUpdate(t *testing.T, socket *testbed.Socket, w testbed.Workflow, keep
 }
 
 func TestAClientGetsOnlyWhatItLacks(t *testing.T) {
+	t.Parallel()
 	inBothFoldModes(t, func(t *testing.T, database, mode string) {
 		server := testbed.Start(t, database)
 		w, held := threeTurns(server, "u").Reader(), new(testbed.Copy)
@@ -70,6 +71,7 @@ func TestAClientGetsOnlyWhatItLacks(t *testing.T) {
 }
 
 func TestAWrongCursorGivesOneResetAndNoLoop(t *testing.T) {
+	t.Parallel()
 	inBothFoldModes(t, func(t *testing.T, database, mode string) {
 		server := testbed.Start(t, database)
 		elsewhere := threeTurns(testbed.Start(t, testbed.SQLite(t)), "other")
@@ -97,6 +99,7 @@ func TestAWrongCursorGivesOneResetAndNoLoop(t *testing.T) {
 }
 
 func TestSnapshotsThatAClientCannotFoldComeAsSteps(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	w.Write("t1", "", testbed.Delta(`[{"content":"same","hidden":1}]`))
 	socket := w.Subscribe(new(testbed.Copy), "client")
@@ -117,6 +120,7 @@ func TestSnapshotsThatAClientCannotFoldComeAsSteps(t *testing.T) {
 }
 
 func TestNothingHiddenReachesAReader(t *testing.T) {
+	t.Parallel()
 	server := testbed.Start(t, testbed.SQLite(t), func(c *node.Config) { c.HideCategory = []string{"ours"} })
 	values := []string{
 		`"SECRET"`, `{"content":"SECRET"}`,

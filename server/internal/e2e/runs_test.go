@@ -25,6 +25,7 @@ func postRun(w testbed.Workflow, status int, route, body string) testbed.Reply {
 }
 
 func TestAWorkflowHasOneRunAtATime(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := testbed.Start(t, database).Create()
 		wantJSON(t, "before any run", w.Reader().Get("/run").Body, `{"run":null,"drafts":[]}`)
@@ -51,6 +52,7 @@ func TestAWorkflowHasOneRunAtATime(t *testing.T) {
 }
 
 func TestOfRunsThatStartTogetherOneWins(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w, other := testbed.Start(t, database).Create(), testbed.Start(t, database)
 		statuses := make([]int, 8)
@@ -69,6 +71,7 @@ func TestOfRunsThatStartTogetherOneWins(t *testing.T) {
 }
 
 func TestStopReachesTheWriterThroughAnyNode(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := testbed.Start(t, database).Create()
 		elsewhere, run := w.Via(testbed.Start(t, database).Client), w.StartRun("a")
@@ -86,6 +89,7 @@ func TestStopReachesTheWriterThroughAnyNode(t *testing.T) {
 }
 
 func TestASilentRunIsLostAndMayRevive(t *testing.T) {
+	t.Parallel()
 	for _, kind := range testbed.Stores {
 		t.Run(kind.Name, func(t *testing.T) {
 			t.Parallel()
@@ -110,6 +114,7 @@ func TestASilentRunIsLostAndMayRevive(t *testing.T) {
 }
 
 func TestDeletingAWorkflowEndsItsRun(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := testbed.Start(t, database).Create()
 		w.StartRun("earlier").End("finished")
@@ -127,6 +132,7 @@ func TestDeletingAWorkflowEndsItsRun(t *testing.T) {
 }
 
 func TestBadRunRequestsNameTheirCause(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	run := w.StartRun("a")
 	wantRefusal(t, postRun(w, 400, "", `{"id":"a"}`), "holder")
@@ -151,6 +157,7 @@ func TestBadRunRequestsNameTheirCause(t *testing.T) {
 }
 
 func TestOnlyTheOpenRunMayWrite(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := testbed.Start(t, database).Create()
 		write := func(status int, threadTS, run string) {
@@ -179,6 +186,7 @@ func TestOnlyTheOpenRunMayWrite(t *testing.T) {
 }
 
 func TestARedactionEndsTheRunAndReachesItsText(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := testbed.Start(t, database).Create()
 		run, viewer := w.StartRun("a"), w.Reader().View()
@@ -206,6 +214,7 @@ func TestARedactionEndsTheRunAndReachesItsText(t *testing.T) {
 }
 
 func TestARunThatARestoreTookAwayStopsShowing(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		t.Parallel()
 		w := testbed.Start(t, database).Create()

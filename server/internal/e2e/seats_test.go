@@ -14,6 +14,7 @@ import (
 func eightSockets(config *node.Config) { config.MaxSockets = 8 }
 
 func TestNoReaderHoldsAllSockets(t *testing.T) {
+	t.Parallel()
 	server := testbed.Start(t, testbed.SQLite(t), eightSockets)
 	greedy, neighbour := server.Create(), server.Create().Reader()
 	tokenFor := func(seconds int) testbed.Workflow {
@@ -41,6 +42,7 @@ func TestNoReaderHoldsAllSockets(t *testing.T) {
 }
 
 func TestSocketsThatNeverSubscribeGiveWay(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t), eightSockets, func(config *node.Config) { config.SubscribeTimeout = 1 << 50 }).Create()
 	subscribed := w.Subscribe(new(testbed.Copy), "server")
 	subscribed.Next()

@@ -37,6 +37,7 @@ func snapshotOf(channel, value string) workload.Blob {
 }
 
 func TestAnImageInTheStateTheChatAndAPendingWriteIsStoredOnce(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		const size = 1_500_000
 		image := photo(1, size)
@@ -59,6 +60,7 @@ func TestAnImageInTheStateTheChatAndAPendingWriteIsStoredOnce(t *testing.T) {
 }
 
 func TestAChatThatRepeatsItselfTakesAboutItsContent(t *testing.T) {
+	t.Parallel()
 	database := testbed.SQLite(t)
 	w := testbed.Start(t, database, testbed.Scratch).Create()
 	const steps = 130 // of about 2 KB, and past where the window starts to slide
@@ -74,6 +76,7 @@ func TestAChatThatRepeatsItselfTakesAboutItsContent(t *testing.T) {
 }
 
 func TestNodesThatWriteOneWorkflowAtOnceReadBackTheirOwnText(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		first := testbed.Start(t, database, testbed.Scratch).Create()
 		nodes := []testbed.Workflow{first, first.Via(testbed.Start(t, database, testbed.Scratch).Client)}
@@ -95,6 +98,7 @@ func TestNodesThatWriteOneWorkflowAtOnceReadBackTheirOwnText(t *testing.T) {
 }
 
 func TestAfterARestoreNoWriteRefersToWhatWasLost(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := testbed.Start(t, database).Create()
 		lost, other := `"`+photo(1, 500)+`"`, `"`+photo(2, 500)+`"`
@@ -110,6 +114,7 @@ func TestAfterARestoreNoWriteRefersToWhatWasLost(t *testing.T) {
 }
 
 func TestADamagedPieceIsAnErrorAndNeverOtherText(t *testing.T) {
+	t.Parallel()
 	const pack = " WHERE workflow_id = $1 AND id = 1"
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		server := testbed.Start(t, database, testbed.CacheOff, testbed.Scratch)
@@ -144,6 +149,7 @@ func TestADamagedPieceIsAnErrorAndNeverOtherText(t *testing.T) {
 }
 
 func TestASecondQuestionOfATaskReplacesTheFirstWhateverItsIndex(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := testbed.Start(t, database).Create()
 		w.Write("t1", "")
@@ -158,6 +164,7 @@ func TestASecondQuestionOfATaskReplacesTheFirstWhateverItsIndex(t *testing.T) {
 }
 
 func TestABatchOfPendingWritesHasALimit(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t), testbed.Scratch).Create()
 	w.Write("t1", "")
 	writes := make([]string, 10_001)
@@ -259,6 +266,7 @@ func exportedTexts(w testbed.Workflow) map[string]string {
 }
 
 func TestAnySequenceReadsBackAsFromAStoreThatSharesNothing(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		nodes := []*testbed.Server{testbed.Start(t, database, testbed.Scratch), testbed.Start(t, database, testbed.Scratch)}
 		uncached := testbed.Start(t, database, testbed.CacheOff)

@@ -87,6 +87,7 @@ func TestIdleSocketsHoldNoChannel(t *testing.T) {
 }
 
 func TestDraftsPastTheBudgetWaitWhileTheChatGoesOn(t *testing.T) {
+	t.Parallel()
 	server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, func(config *node.Config) { config.MaxMemory = 24 << 20 })
 	text := strings.Repeat("x", 1_000_000)
 	first, second := server.Create().StartRun("a"), server.Create().StartRun("a")

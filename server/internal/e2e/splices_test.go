@@ -18,6 +18,7 @@ func spliceWrite(threadTS, parentTS, channel, parts string) string {
 }
 
 func TestASpliceGoesOnPastMaxBlobAndItsExportImports(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		server := testbed.Start(t, database, func(config *node.Config) { config.MaxBlob = 80_000 })
 		w := server.Create()
@@ -40,6 +41,7 @@ func TestASpliceGoesOnPastMaxBlobAndItsExportImports(t *testing.T) {
 }
 
 func TestASpliceThatCannotBeJoinedStoresNothing(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t), func(config *node.Config) { config.MaxInflated = 1000 }).Create()
 	w.Write("t1", "", snapshotOf("c", `["`+strings.Repeat("x", 600)+`"]`))
 	w.Write("orphan", "lost", workload.NewBlob("c", "1", fold.Delta, `["the newest alone"]`))

@@ -24,6 +24,7 @@ func wantShutOut(reader testbed.Workflow) {
 }
 
 func TestATokenDoesNotOpenALaterWorkflowWithItsID(t *testing.T) {
+	t.Parallel()
 	for _, kind := range testbed.Stores {
 		t.Run(kind.Name, func(t *testing.T) {
 			removed, fresh := testbed.Start(t, kind.New(t)), testbed.Start(t, kind.New(t))
@@ -40,6 +41,7 @@ func TestATokenDoesNotOpenALaterWorkflowWithItsID(t *testing.T) {
 }
 
 func TestAnApplicationsTokenOpensWhatWasMadeBeforeItsIat(t *testing.T) {
+	t.Parallel()
 	server := testbed.Start(t, testbed.SQLite(t))
 	before := time.Now()
 	w := server.Create()
@@ -53,6 +55,7 @@ func TestAnApplicationsTokenOpensWhatWasMadeBeforeItsIat(t *testing.T) {
 }
 
 func TestAnOpenSocketDoesNotPassToALaterWorkflowWithItsID(t *testing.T) {
+	t.Parallel()
 	database := testbed.SQLite(t)
 	w := testbed.Start(t, database).Create()
 	withoutIat := signedToken(t, jwt.SigningMethodHS256, []byte(testbed.Token), readerClaims(time.Hour, w.ID))

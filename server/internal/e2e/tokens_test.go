@@ -81,6 +81,7 @@ func readerClaims(life time.Duration, workflows ...int64) jwt.MapClaims {
 }
 
 func TestEveryRouteWithEveryToken(t *testing.T) {
+	t.Parallel()
 	calls := slices.Concat(baseCalls, routeCalls)
 	for _, pattern := range api.Patterns() {
 		if !strings.HasSuffix(pattern, "/subscribe") && !slices.ContainsFunc(calls, func(r routeCall) bool {
@@ -138,6 +139,7 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 }
 
 func TestReaderKeysAreSetAndRotatedApartFromTheServiceToken(t *testing.T) {
+	t.Parallel()
 	server := testbed.Start(t, testbed.SQLite(t), func(config *node.Config) {
 		config.PreviousToken, config.ReaderKey, config.PreviousReaderKey = "old token", "new key", "old key"
 	})

@@ -15,6 +15,7 @@ import (
 )
 
 func TestRepliesAreCompressedForWhoeverAsks(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t), testbed.Scratch).Create().WriteAll(workload.OneGroup(5, 10, 5000))
 	want := w.Get("/messages").Body
 	for _, agent := range []string{"Mozilla/5.0", "curl/8"} {
@@ -47,6 +48,7 @@ func decompress(t *testing.T, encoding, body string) string {
 }
 
 func TestEverySeriesIsThereFromTheStart(t *testing.T) {
+	t.Parallel()
 	server := testbed.Start(t, testbed.SQLite(t))
 	atStart := server.Page("/metrics").Body
 	w := server.Create()

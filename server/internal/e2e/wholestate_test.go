@@ -57,6 +57,7 @@ func (m stateMutator) changeKey(object string, keys ...string) string {
 }
 
 func TestAnySequenceOfWholeStatesReadsBackEqual(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		server := testbed.Start(t, database, testbed.Scratch)
 		for seed := range uint64(4) {
@@ -100,6 +101,7 @@ func TestAnySequenceOfWholeStatesReadsBackEqual(t *testing.T) {
 }
 
 func TestAppendingWholeStatesStoresLinearBytes(t *testing.T) {
+	t.Parallel()
 	database := testbed.SQLite(t)
 	w := testbed.Start(t, database, testbed.Scratch).Create()
 	stored := func() int {
@@ -125,6 +127,7 @@ func TestAppendingWholeStatesStoresLinearBytes(t *testing.T) {
 }
 
 func TestWholeStatesAndBlobsMixOnOneChain(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	w.Write("t1", "", testbed.Snapshot(testbed.Entries("u1")), testbed.Status("Execution"))
 	w.Post(http.StatusCreated, checkpointBody("t2", "t1", wholeState(`{"status":"Execution","ui_chat_log":`+testbed.Entries("u1", "a1")+"}")))
@@ -136,6 +139,7 @@ func TestWholeStatesAndBlobsMixOnOneChain(t *testing.T) {
 }
 
 func TestAWholeStateSentAgainKeepsItsFirstValues(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	for _, write := range [][3]string{{"a", "", `{"l":[1]}`}, {"b", "a", `{"l":[1]}`}, {"c", "b", `{"l":[1,2]}`}, {"b", "a", `{"l":[1,2],"new":0}`}} {
 		w.Post(http.StatusCreated, fmt.Sprintf(`{"thread_ts":%q,"parent_ts":%q,"metadata":{},"checkpoint":{"channel_values":%s}}`, write[0], write[1], write[2]))
@@ -150,6 +154,7 @@ func withBlobs(threadTS, parentTS, values string, blobs ...workload.Blob) string
 }
 
 func TestWholeValuesAreTheStateAfterALostWrite(t *testing.T) {
+	t.Parallel()
 	server := testbed.Start(t, testbed.SQLite(t))
 	w := server.Create()
 	state := func(plan string, ids ...string) string {
@@ -187,6 +192,7 @@ func TestWholeValuesAreTheStateAfterALostWrite(t *testing.T) {
 }
 
 func TestWholeStatesMayArriveInAnyOrder(t *testing.T) {
+	t.Parallel()
 	server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch)
 	for seed := range uint64(20) {
 		w, ids := server.Create(), []string{"u1", "a1", "u2", "a2", "u3", "a3"}

@@ -88,6 +88,7 @@ func waitForListeners(t *testing.T, database string, nodes int) {
 }
 
 func TestTheSweepFindsWhatNoHintTold(t *testing.T) {
+	t.Parallel()
 	database := testbed.SQLite(t)
 	here, there := testbed.Start(t, database), testbed.Start(t, database)
 	for range 3 {
@@ -107,6 +108,7 @@ func TestTheSweepFindsWhatNoHintTold(t *testing.T) {
 }
 
 func TestEachChangeSendsOneRowToItsOwnerOnEveryNode(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		here := testbed.Start(t, database, testbed.Scratch, byHintsAlone)
 		there := here // SQLite carries no hints
@@ -143,6 +145,7 @@ func TestEachChangeSendsOneRowToItsOwnerOnEveryNode(t *testing.T) {
 }
 
 func TestPagingNeitherSkipsNorRepeatsAChatThatMoves(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		server := testbed.Start(t, database, testbed.Scratch, byHintsAlone)
 		var chats []testbed.Workflow
@@ -174,6 +177,7 @@ func TestPagingNeitherSkipsNorRepeatsAChatThatMoves(t *testing.T) {
 }
 
 func TestASearchIsLiveToo(t *testing.T) {
+	t.Parallel()
 	server := testbed.Start(t, testbed.SQLite(t), byHintsAlone)
 	apples, pears := server.CreateWith(`{"owner":"ann","title":"Apples"}`), server.CreateWith(`{"owner":"ann","title":"Pears"}`)
 	s := openSidebar(t, server.With(server.OwnerToken("ann")), "")
@@ -187,6 +191,7 @@ func TestASearchIsLiveToo(t *testing.T) {
 }
 
 func TestAWindowDoesNotGrowWithNewChats(t *testing.T) {
+	t.Parallel()
 	server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, byHintsAlone)
 	s := openSidebar(t, server.Client, "")
 	s.next()
@@ -203,6 +208,7 @@ func TestAWindowDoesNotGrowWithNewChats(t *testing.T) {
 }
 
 func TestAListsSocketChecksItsTokenAndFields(t *testing.T) {
+	t.Parallel()
 	server := testbed.Start(t, testbed.SQLite(t), func(config *node.Config) { config.ReaderChannel = []string{"plan"} })
 	w := server.CreateWith(`{"owner":"ann"}`)
 	w.Write("t1", "", testbed.Status("secret"))

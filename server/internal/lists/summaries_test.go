@@ -97,6 +97,7 @@ func (w *randomWriter) write(step int) {
 }
 
 func TestARowAlwaysAgreesWithTheFoldedChat(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		server := testbed.Start(t, database, testbed.Scratch)
 		var checks, withoutFolding int
@@ -134,6 +135,7 @@ func currentSummaries(t *testing.T, database string, id int64) (count int) {
 }
 
 func TestAListLoadsNoBlob(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		writer, reader := testbed.Start(t, database, testbed.Scratch, inBackground), testbed.Start(t, database)
 		plain, forked, upgraded := writer.CreateWith(`{"owner":"ann"}`), writer.CreateWith(`{"owner":"ann"}`), writer.CreateWith(`{"owner":"ann"}`)
@@ -166,6 +168,7 @@ func TestAListLoadsNoBlob(t *testing.T) {
 }
 
 func TestADeltaAfterASnapshotNeedsNoFold(t *testing.T) {
+	t.Parallel()
 	server := testbed.Start(t, testbed.SQLite(t))
 	w := server.Create()
 	w.Write("t1", "", testbed.Delta(testbed.Entries("u1")))
@@ -177,6 +180,7 @@ func TestADeltaAfterASnapshotNeedsNoFold(t *testing.T) {
 }
 
 func TestALargeLastMessageIsWholeForTheServiceAndAPreviewForAnOwner(t *testing.T) {
+	t.Parallel()
 	database := testbed.SQLite(t)
 	server := testbed.Start(t, database, testbed.Scratch)
 	large := strings.Repeat("東京 \"x\" ", 30_000)
@@ -201,6 +205,7 @@ func TestALargeLastMessageIsWholeForTheServiceAndAPreviewForAnOwner(t *testing.T
 }
 
 func TestARedactionReachesARowAtOnce(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		server := testbed.Start(t, database)
 		made, given := server.Create(), server.CreateWith(`{"title":"On hunter22","goal":"hunter22","metadata":{"a":["hunter22"]}}`)
@@ -214,6 +219,7 @@ func TestARedactionReachesARowAtOnce(t *testing.T) {
 }
 
 func TestASummaryIsOfTheNodesOwnView(t *testing.T) {
+	t.Parallel()
 	database := testbed.SQLite(t)
 	showing := testbed.Start(t, database, func(config *node.Config) { config.ShowField = []string{"secret"} })
 	w := showing.Create()
@@ -223,6 +229,7 @@ func TestASummaryIsOfTheNodesOwnView(t *testing.T) {
 }
 
 func TestAChatThatIsTooLargeToFoldIsListedByItsEnds(t *testing.T) {
+	t.Parallel()
 	database := testbed.SQLite(t)
 	w := testbed.Start(t, database, testbed.Scratch).Create()
 	w.Write("t0", "", said("user", "first"))

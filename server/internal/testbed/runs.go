@@ -80,8 +80,14 @@ func (w Workflow) RunSubscription() []byte {
 // View opens a viewer, and reads until it knows the run.
 func (w Workflow) View() *Viewer {
 	w.T.Helper()
-	v := &Viewer{Socket: w.Dial()}
-	v.Send(string(w.RunSubscription()))
+	return w.Dial().View()
+}
+
+// View makes a viewer of a socket that has sent nothing yet.
+func (s *Socket) View() *Viewer {
+	s.workflow.T.Helper()
+	v := &Viewer{Socket: s}
+	v.Send(string(s.workflow.RunSubscription()))
 	v.Until("the run is known", func() bool { return v.Last != "" })
 	return v
 }

@@ -1,12 +1,16 @@
 package testbed
 
 import (
+	"flag"
 	"log/slog"
 	"net/http/httptest"
+	"runtime"
+	"strconv"
 	"sync"
 	"testing"
 
 	"github.com/chatfold/chatfold/server/internal/node"
+	"github.com/chatfold/chatfold/server/internal/store"
 )
 
 // Token is the service token of every test server.
@@ -29,6 +33,9 @@ func Start(t testing.TB, database string, options ...func(*node.Config)) *Server
 	for _, option := range options {
 		option(&config)
 	}
+	if _, isTest := t.(*testing.T); isTest && config.Scratch && store.IsPostgres(database) {
+		config.Database += "&synchronous_commit=off"
+	}
 	started, err := node.Start(t.Context(), config)
 	Must(t, err)
 	listener := httptest.NewServer(started)
@@ -46,5 +53,12 @@ func Start(t testing.TB, database string, options ...func(*node.Config)) *Server
 // CacheOff is an option.
 func CacheOff(config *node.Config) { config.Cache = "off" }
 
-// Scratch is an option for tests of many writes: SQLite does not wait for the disk.
+// Scratch is an option for tests of many writes: SQLite does not wait for the disk, and outside benchmarks nor does PostgreSQL.
 func Scratch(config *node.Config) { config.Scratch = true }
+
+// RunSideBySide runs a package's tests with more of the parallel ones at once than a small machine has cores,
+// since they spend much of their time waiting for a disk or a poll. The flag -parallel still overrides it.
+func RunSideBySide(m *testing.M) {
+	_ = flag.Set("test.parallel", strconv.Itoa(max(6, runtime.GOMAXPROCS(0)))) // the testing package defines it
+	m.Run()
+}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
@@ -46,11 +47,16 @@ func (w Write) String() string {
 // Pack compresses a blob's text.
 func Pack(text string) []byte {
 	var data bytes.Buffer
-	writer := zlib.NewWriter(&data)
+	writer := compressors.Get().(*zlib.Writer)
+	defer compressors.Put(writer)
+	writer.Reset(&data)
 	_, _ = io.WriteString(writer, text) // a buffer takes everything
 	_ = writer.Close()
 	return data.Bytes()
 }
+
+// Making a compressor takes longer than compressing a message.
+var compressors = sync.Pool{New: func() any { return zlib.NewWriter(nil) }}
 
 // NewBlob packs a value.
 func NewBlob(channel, version string, action fold.Action, value string) Blob {
