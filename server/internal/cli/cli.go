@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -55,6 +56,10 @@ func run(p *process, args []string) int {
 	}
 	command, err := parser.Parse(args)
 	if err != nil {
+		if args[0] == "redact" && (strings.HasPrefix(err.Error(), "unknown flag") || strings.HasPrefix(err.Error(), "unexpected argument")) {
+			// The parser would quote what may be the very text.
+			err = errors.New("an unknown flag, or one argument too many; quote the text and put -- before it, or give it on standard input")
+		}
 		_, _ = fmt.Fprintf(p.stderr, "chatfold: %s\nRun it with --help for its commands and flags.\n", printable(err.Error()))
 		return 2
 	}

@@ -159,3 +159,17 @@ func TestWrongTargetsAreExplained(t *testing.T) {
 		t.Errorf("failed commands left %v behind", left)
 	}
 }
+
+func TestACommandLeavesTheServersSummariesAlone(t *testing.T) {
+	inEmptyFolder(t)
+	database := testbed.SQLite(t)
+	server := testbed.Start(t, database, testbed.Scratch, func(config *node.Config) { config.ShowField = []string{"mood"} })
+	server.Create().WriteAll(workload.OneGroup(30, 10, 10))
+	list := func() { server.Expect(http.StatusOK, http.MethodGet, "", "") }
+	list()
+	before := server.Cost(list)
+	chatfold(t, "", "export", "1", "--database", database).output()
+	if after := server.Cost(list); after != before {
+		t.Errorf("a list cost %+v before an export, and %+v after it", before, after)
+	}
+}

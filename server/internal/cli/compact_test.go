@@ -102,3 +102,13 @@ func TestRedactTakesItsTextFromStdinAndNeverRepeatsIt(t *testing.T) {
 	chatfold(t, "short\n", "redact", "1", "--database", database).fails("too short")
 	chatfold(t, id, "redact", "7", "--database", database).fails("not found")
 }
+
+func TestRedactDoesNotRepeatATextThatItTookForAFlag(t *testing.T) {
+	for _, text := range [][]string{{"-----BEGIN SECRET"}, {"--SECRET=x"}, {"my", "SECRET"}} {
+		refused := chatfold(t, "", append([]string{"redact", "1"}, text...)...)
+		refused.fails("standard input")
+		if strings.Contains(refused.stderr, "SECRET") {
+			t.Errorf("it printed %s", refused.stderr)
+		}
+	}
+}

@@ -36,6 +36,7 @@ func (t target) connect(p *process, config node.Config) (*remote.Client, func(),
 		return &remote.Client{HTTP: direct, URL: t.URL, Token: token}, func() {}, err
 	}
 	config.Database, config.Token, config.Log = t.Database, cmp.Or(t.Token, rand.Text()), quietLog(p)
+	config.SummarizeOnDemand = true // or it would remake all summaries that the serving nodes made through another view
 	server, err := node.Start(p, config)
 	if err != nil {
 		return nil, nil, err
