@@ -37,6 +37,9 @@ type Config struct {
 	MaxBlob, MaxInflated, MaxBody int
 	// MaxDepth is the deepest nesting of JSON.
 	MaxDepth int
+	// MaxChatEntries and MaxChatSize are the most entries and bytes in one chat's history, and MaxChatRows
+	// the most checkpoints and blobs written to one workflow.
+	MaxChatEntries, MaxChatSize, MaxChatRows int
 	// MaxMemory is the bytes that the server stays within. The collector is the program's own, so give
 	// that a limit too, with GOMEMLIMIT.
 	MaxMemory int
@@ -63,6 +66,9 @@ func (c Config) forNode() node.Config {
 	full.MaxInflated = cmp.Or(node.Size(c.MaxInflated), full.MaxInflated)
 	full.MaxBody = cmp.Or(node.Size(c.MaxBody), full.MaxBody)
 	full.MaxDepth = cmp.Or(c.MaxDepth, full.MaxDepth)
+	full.MaxChatEntries = cmp.Or(c.MaxChatEntries, full.MaxChatEntries)
+	full.MaxChatSize = cmp.Or(node.Size(c.MaxChatSize), full.MaxChatSize)
+	full.MaxChatRows = cmp.Or(c.MaxChatRows, full.MaxChatRows)
 	full.MaxMemory = cmp.Or(node.Size(c.MaxMemory), full.MaxMemory)
 	full.MaxInflight = cmp.Or(node.Size(c.MaxInflight), full.MaxInflight)
 	full.CacheSize = cmp.Or(node.Size(c.CacheSize), full.CacheSize)

@@ -11,6 +11,7 @@ import (
 	"github.com/chatfold/chatfold/server"
 	"github.com/chatfold/chatfold/server/internal/api"
 	"github.com/chatfold/chatfold/server/internal/testbed"
+	"github.com/chatfold/chatfold/server/internal/workload"
 )
 
 func TestNewNeedsAToken(t *testing.T) {
@@ -48,7 +49,7 @@ func TestMountedUnderAPrefix(t *testing.T) {
 func TestConfigSetsTheViewSecretsLimitsAndMetrics(t *testing.T) {
 	chatfold, err := server.New(t.Context(), server.Config{
 		Database: testbed.SQLite(t), Token: "new", PreviousToken: "old", ShowFields: []string{"mood"}, HideCategories: []string{"private"},
-		ReaderChannels: []string{}, MaxBody: 2000, NoMetrics: true,
+		ReaderChannels: []string{}, MaxBody: 2000, MaxChatEntries: 1, NoMetrics: true,
 	})
 	testbed.Must(t, err)
 	defer chatfold.Close()
@@ -63,6 +64,7 @@ func TestConfigSetsTheViewSecretsLimitsAndMetrics(t *testing.T) {
 	}
 	w.Reader().Subscribe(new(testbed.Copy), "server", "status").Closed(4400)
 	w.Post(http.StatusRequestEntityTooLarge, strings.Repeat(" ", 2001))
+	w.Post(http.StatusRequestEntityTooLarge, workload.NewWrite("t2", "t1", testbed.Delta("[{}]")).String())
 	if status := w.Page("/metrics").Status; status != http.StatusNotFound {
 		t.Errorf("/metrics answered %d", status)
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/server/internal/auth"
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
@@ -39,6 +40,7 @@ type API struct {
 	Budget, WriteBudget *budget.Budget
 	Limits              ingest.Limits
 	BodyTimeout         time.Duration
+	View                *fold.View
 	ReaderChannels      []string // the channels whose values a reader token may see
 }
 

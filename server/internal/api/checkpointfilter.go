@@ -30,9 +30,11 @@ func (q *query) metadataFilter() func(string) bool {
 		wanted[i].Value = rawjson.Canonical(wanted[i].Value)
 	}
 	return func(metadata string) bool {
-		members := rawjson.Members(metadata)
+		members := rawjson.MembersWhere(metadata, wanted.Has)
 		for _, want := range wanted {
-			if rawjson.Canonical(members.Get(want.Name)) != want.Value {
+			// No spelling makes a value that much longer, and a canonical form costs many times its text.
+			value := members.Get(want.Name)
+			if len(value) > 64<<10+8*len(want.Value) || rawjson.Canonical(value) != want.Value {
 				return false
 			}
 		}

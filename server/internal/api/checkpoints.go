@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/deflate"
 	"github.com/chatfold/chatfold/server/internal/store"
@@ -37,12 +38,7 @@ func (a *API) addPendingWrites(c *call) error {
 	if err != nil {
 		return err
 	}
-	expected := body.Expected()
-	writes, err := body.PendingWrites()
-	if err == nil {
-		err = a.Store.AddPendingWrites(c.Context(), c.workflow, writes, expected)
-	}
-	if err != nil {
+	if err := a.Writer.AddPendingWrites(c.Context(), c.workflow, body); err != nil {
 		return err
 	}
 	return c.send(http.StatusOK, nil)
@@ -104,6 +100,7 @@ func (a *API) getCheckpoint(c *call) error {
 
 // checkpointRows is a page of checkpoints, whose pending writes and states are loaded as it is written.
 type checkpointRows struct {
+	store   *store.Store
 	chat    *chats.Chat
 	headers []store.Header
 	pending *store.PendingPage
@@ -121,49 +118,64 @@ func (a *API) loadRows(c *call, headers []store.Header, channels []string) (chec
 		places[i] = store.Place{Workflow: c.workflow, ThreadTS: header.ThreadTS}
 	}
 	pending, err := a.Store.PendingPage(c.Context(), places)
-	return checkpointRows{chat, headers, pending, chat.States(c.Context(), headers, channels)}, err
+	return checkpointRows{a.Store, chat, headers, pending, chat.States(c.Context(), headers, channels)}, err
 }
 
 func (rows checkpointRows) write(ctx context.Context, out *reply, compressed bool) error {
 	defer rows.pending.Close()
-	series := deflate.NewSeries(len(rows.headers))
-	defer series.Close()
-	for i := 0; i < len(rows.headers) && !out.failed; i++ {
-		header := rows.headers[i]
-		state, err := rows.states.Next(ctx)
-		if err != nil {
-			return err
-		}
-		// A redaction may have come between the header and the rest. Under the later epoch, a writer could store the text again.
-		epoch := min(header.Epoch, rows.chat.Head.Epoch)
-		fields := headerFields(make(rawjson.Object, 0, 8).With("id", number(header.ID)), header).With("epoch", number(epoch))
-		if rows.chat.StateIsIncomplete(header) {
-			fields = fields.With("incomplete", "true")
-		}
-		out.comma(i)
-		out.open(fields)
-		if err := rows.putPendingWrites(ctx, out, header.ThreadTS); err != nil {
-			return err
-		}
-		if !compressed {
-			out.put(`,"checkpoint":`)
-			writeCheckpoint(header, state, func(piece string) { out.put(piece) })
-			out.put("}")
-			continue
-		}
-		out.put(`,"compressed_checkpoint":"`)
-		encoder := base64.NewEncoder(base64.StdEncoding, out.body)
-		series.Begin(encoder)
-		writeCheckpoint(header, state, func(piece string) {
-			if piece == "[" {
-				series.Cut() // neighbouring checkpoints' lists start alike
-			}
-			series.Add(piece)
-		})
-		series.End()
-		_ = encoder.Close()
-		out.put(`"}`)
+	var series *deflate.Series
+	if compressed {
+		series = deflate.NewSeries(len(rows.headers))
+		defer series.Close()
 	}
+	for i := 0; i < len(rows.headers) && !out.failed; i++ {
+		out.comma(i)
+		if err := rows.putRow(ctx, out, rows.headers[i], series); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// putRow compresses the checkpoint unless series is nil. It holds a large header only while it writes it.
+func (rows checkpointRows) putRow(ctx context.Context, out *reply, listed store.Header, series *deflate.Series) error {
+	state, err := rows.states.Next(ctx)
+	if err != nil {
+		return err
+	}
+	header, err := rows.store.WithText(ctx, rows.chat.ID, listed)
+	if err != nil {
+		return err
+	}
+	defer budget.From(ctx).Give(len(header.Metadata) + len(header.Checkpoint) - len(listed.Metadata) - len(listed.Checkpoint))
+	// A redaction may have come between the header and the rest. Under the later epoch, a writer could store the text again.
+	epoch := min(header.Epoch, rows.chat.Head.Epoch)
+	fields := headerFields(make(rawjson.Object, 0, 8).With("id", number(header.ID)), header).With("epoch", number(epoch))
+	if rows.chat.StateIsIncomplete(header) {
+		fields = fields.With("incomplete", "true")
+	}
+	out.open(fields)
+	if err := rows.putPendingWrites(ctx, out, header.ThreadTS); err != nil {
+		return err
+	}
+	if series == nil {
+		out.put(`,"checkpoint":`)
+		writeCheckpoint(header, state, func(piece string) { out.put(piece) })
+		out.put("}")
+		return nil
+	}
+	out.put(`,"compressed_checkpoint":"`)
+	encoder := base64.NewEncoder(base64.StdEncoding, out.body)
+	series.Begin(encoder)
+	writeCheckpoint(header, state, func(piece string) {
+		if piece == "[" {
+			series.Cut() // neighbouring checkpoints' lists start alike
+		}
+		series.Add(piece)
+	})
+	series.End()
+	_ = encoder.Close()
+	out.put(`"}`)
 	return nil
 }
 

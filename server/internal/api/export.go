@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 
@@ -79,20 +80,29 @@ func (a *API) exportPendingWrites(ctx context.Context, c *call) error {
 	}
 	const placesAtOnce = 16
 	for some := range slices.Chunk(places, placesAtOnce) {
-		page, err := a.Store.PendingPage(ctx, some)
-		if err != nil {
-			return err
-		}
-		for i := 0; i < len(some) && err == nil; i++ {
-			// One to a line, as together they may be more than one body can hold.
-			err = page.Each(ctx, some[i].ThreadTS, func(write store.PendingWrite) {
-				c.put(`{"thread_ts":`, rawjson.Quote(write.ThreadTS), `,"checkpoint_writes":[`, pendingFields(nil, write).String(), "]}\n")
-			})
-		}
-		page.Close()
-		if err != nil {
+		if err := a.exportPendingOf(ctx, c, some); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (a *API) exportPendingOf(ctx context.Context, c *call, places []store.Place) error {
+	page, err := a.Store.PendingPage(ctx, places)
+	if errors.Is(err, budget.ErrNeverFits) && len(places) > 1 {
+		if err := a.exportPendingOf(ctx, c, places[:len(places)/2]); err != nil {
+			return err
+		}
+		return a.exportPendingOf(ctx, c, places[len(places)/2:])
+	} else if err != nil {
+		return err
+	}
+	defer page.Close()
+	for i := 0; i < len(places) && err == nil; i++ {
+		// One to a line, as together they may be more than one body can hold.
+		err = page.Each(ctx, places[i].ThreadTS, func(write store.PendingWrite) {
+			c.put(`{"thread_ts":`, rawjson.Quote(write.ThreadTS), `,"checkpoint_writes":[`, pendingFields(nil, write).String(), "]}\n")
+		})
+	}
+	return err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/refusal"
+	"github.com/chatfold/chatfold/server/internal/shared"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
@@ -17,7 +18,7 @@ func (a *API) fail(c *call, err error) {
 	refused := &refusal.Error{Status: http.StatusServiceUnavailable}
 	switch {
 	case errors.As(err, &refused):
-	case errors.Is(err, store.ErrNotFound):
+	case errors.Is(err, store.ErrNotFound) || a.wasDeletedUnder(c, err):
 		refused.Status, refused.Code, refused.Message = http.StatusNotFound, "workflow_not_found", store.ErrNotFound.Error()
 	case errors.Is(err, context.Canceled) || c.failed:
 		refused.Message = "the request was cancelled"
@@ -41,6 +42,15 @@ func (a *API) fail(c *call, err error) {
 	} else {
 		writeRefusal(c.response, refused)
 	}
+}
+
+// wasDeletedUnder reports whether a request found rows missing because a delete took them while it read.
+func (a *API) wasDeletedUnder(c *call, err error) bool {
+	if !errors.Is(err, shared.ErrDamaged) && !errors.Is(err, chats.ErrMissingBlob) || c.workflow == 0 {
+		return false
+	}
+	_, err = a.Store.Workflow(c.Context(), c.workflow)
+	return errors.Is(err, store.ErrNotFound)
 }
 
 // Refuse writes an error reply.

@@ -119,8 +119,12 @@ func (a *API) listWhole(c *call, q *query, filter store.Filter, page store.Page)
 		if err != nil {
 			return err
 		}
+		// Clients of the first release number their pages, and know neither of these filters.
+		byCursor := !q.Has("page") && (q.Has("owner") || q.Has("search"))
 		c.setPageHeaders(q, page, total)
-		if hasMore {
+		if hasMore && byCursor {
+			c.linkToCursor(q, rows[len(rows)-1])
+		} else if hasMore {
 			c.response.Header().Set("X-Next-Cursor", cursorAt(rows[len(rows)-1].Position()))
 		}
 	case hasMore:

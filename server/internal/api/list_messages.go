@@ -13,11 +13,19 @@ import (
 
 // sendWithMessages answers a list with include=messages, the one kind that folds the chats on its page.
 func (a *API) sendWithMessages(c *call, rows []store.Row) error {
+	workflows := make([]store.Workflow, len(rows))
+	for i, row := range rows {
+		workflows[i] = row.Workflow
+	}
+	page, err := a.Chats.Page(c.Context(), workflows)
+	if err != nil {
+		return err
+	}
 	c.begin(http.StatusOK)
 	c.put("[")
 	for i, row := range rows {
 		c.comma(i)
-		if err := a.putWithMessages(c, row); err != nil {
+		if err := a.putWithMessages(c, page, row); err != nil {
 			return err
 		}
 	}
@@ -25,13 +33,13 @@ func (a *API) sendWithMessages(c *call, rows []store.Row) error {
 	return nil
 }
 
-// putWithMessages holds the chat only while it writes it. One that is damaged does not hide the others.
-func (a *API) putWithMessages(c *call, row store.Row) error {
+// putWithMessages holds a history only while it writes it. One that is damaged does not hide the others.
+func (a *API) putWithMessages(c *call, page *chats.Page, row store.Row) error {
 	share := a.Budget.Share()
 	defer share.Release()
 	ctx := budget.With(c.Context(), share)
 	var history *chats.History
-	chat, err := a.Chats.OpenAt(ctx, row.Workflow)
+	chat, err := page.Open(ctx, row.Workflow)
 	if err == nil {
 		history, err = chat.History(ctx, chat.Latest)
 	}

@@ -11,7 +11,7 @@ func (a *API) redact(c *call) error {
 	if err != nil {
 		return err
 	}
-	redactor, err := body.Redaction()
+	redactor, err := body.Redaction(a.View)
 	if err != nil {
 		return err
 	}

@@ -64,10 +64,9 @@ func (r *reply) comma(before int) {
 
 // open writes an object without its closing brace, ready for one more key.
 func (r *reply) open(object rawjson.Object) {
-	text := object.String()
-	r.put(text[:len(text)-1])
-	if len(object) > 0 {
-		r.put(",")
+	r.put("{")
+	for _, member := range object {
+		r.put(member.Key, ":", member.Value, ",")
 	}
 }
 

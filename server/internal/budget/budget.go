@@ -71,6 +71,26 @@ func (s *Share) Take(bytes int) error {
 	return err
 }
 
+// ErrNeverFits is for what no amount of waiting would make room for.
+var ErrNeverFits = refusal.New(http.StatusUnprocessableEntity,
+	"this is too large to hold within the server's memory (--max-memory); the workflow can still be exported and deleted")
+
+// Pile is Take for bytes that add to a pile of so many, all held at once. Unlike an estimate, a pile must not
+// outgrow the node's whole budget even if it is alone, so that gets ErrNeverFits.
+func (s *Share) Pile(bytes, pile int) error {
+	if s == nil {
+		return nil
+	}
+	whole := s.budget
+	for whole.parent != nil {
+		whole = whole.parent
+	}
+	if pile+bytes > whole.limit {
+		return ErrNeverFits
+	}
+	return s.Take(bytes)
+}
+
 // Wait is Take, but waits a little for others to finish.
 func (s *Share) Wait(ctx context.Context, bytes int) error {
 	return await(ctx, func() (<-chan struct{}, error) { return s.take(bytes) })

@@ -20,6 +20,8 @@ type Chat struct {
 	indexWeight int
 	serial      int64       // a chat that was opened later has a higher one
 	uncached    *cacheEntry // stands in for the cache when that is off
+
+	preloaded map[int64]*store.Blob // by id, for a chat on a Page
 }
 
 // Open reads a workflow's head, and the metadata that is not in memory yet.
@@ -31,30 +33,32 @@ func (s *Service) Open(ctx context.Context, id int64) (*Chat, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.OpenAt(ctx, workflow)
+	return s.openAt(ctx, workflow, nil)
 }
 
-// OpenAt is Open for a workflow whose head has just been read.
-func (s *Service) OpenAt(ctx context.Context, workflow store.Workflow) (*Chat, error) {
-	chat, err := s.open(ctx, workflow)
+// openAt is Open for a workflow whose row has just been read.
+func (s *Service) openAt(ctx context.Context, workflow store.Workflow, ahead *changesAhead) (*Chat, error) {
+	chat, err := s.open(ctx, workflow, ahead)
 	if err != nil {
 		return nil, err
 	}
 	return chat, budget.From(ctx).Join(ctx, chat.index.memory, chat.indexWeight)
 }
 
-func (s *Service) open(ctx context.Context, workflow store.Workflow) (*Chat, error) {
+func (s *Service) open(ctx context.Context, workflow store.Workflow, ahead *changesAhead) (*Chat, error) {
 	entry := s.cache.entry(workflow.ID)
 	if err := entry.syncing.acquire(ctx); err != nil {
 		return nil, err
 	}
 	defer entry.syncing.release()
-	index, err := s.sync(ctx, entry, workflow.Head)
+	index, err := s.sync(ctx, entry, workflow.Head, ahead)
 	if err != nil {
 		return nil, err
 	}
 	chat := &Chat{Workflow: workflow, service: s, index: index, indexWeight: index.weight, serial: s.opened.Add(1)}
-	chat.Head = index.head
+	if index.workflow.Head != workflow.Head {
+		chat.Workflow = index.workflow // it changed after its row was read, and so may its owner have
+	}
 	chat.withTree(func(tree *fold.Tree) { chat.Latest = tree.Latest() })
 	if s.options.CacheOff {
 		chat.uncached = entry

@@ -9,6 +9,7 @@ import (
 	"github.com/chatfold/chatfold/internal/engine"
 	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
@@ -114,7 +115,7 @@ func (b *listBuilder) add(ctx context.Context, blob *fold.Blob, content *store.B
 		b.resume()
 	}
 	if b.list.last().weight > b.memory.limit/4*3 {
-		return errTooLarge
+		return budget.ErrNeverFits
 	}
 	return b.memory.keep(ctx, b.fixed+b.added)
 }

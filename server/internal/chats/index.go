@@ -17,26 +17,31 @@ type index struct {
 	tree  *fold.Tree
 
 	// These are under the entry's lock for syncing.
-	head      store.Head
+	workflow  store.Workflow
 	lastWrite store.LastWrite
 	weight    int
 }
 
 func (s *Service) newIndex(epoch int64) *index {
-	return &index{memory: s.options.Budget.Common(), tree: fold.NewTree(s.options.View, epoch), head: store.Head{Epoch: epoch}}
+	x := &index{memory: s.options.Budget.Common(), tree: fold.NewTree(s.options.View, epoch)}
+	x.workflow.Head.Epoch = epoch
+	return x
 }
 
 // canTellARestore is false if the index may rest on a redaction that no checkpoint has followed. A redaction leaves
 // no row by which to know it again, so another one after a restore would pass for it.
-func (x *index) canTellARestore() bool { return x.head.Epoch == 0 || x.head.Nonce == x.lastWrite.Nonce }
+func (x *index) canTellARestore() bool {
+	return x.workflow.Head.Epoch == 0 || x.workflow.Head.Nonce == x.lastWrite.Nonce
+}
 
 // costPerWrite is a guess at what a write's metadata takes while it is read, before anything tells its size.
 const costPerWrite = 2 << 10
 
-// sync extends an entry's index up to the database's head, or builds it anew if it does not lead there.
-func (s *Service) sync(ctx context.Context, entry *cacheEntry, head store.Head) (*index, error) {
+// sync extends an entry's index up to the database's head, or builds it anew if it does not lead there. It
+// spares a query if the changes that it needs have been read ahead, which may be nil.
+func (s *Service) sync(ctx context.Context, entry *cacheEntry, head store.Head, ahead *changesAhead) (*index, error) {
 	x := entry.read().index
-	if x != nil && x.head == head {
+	if x != nil && x.workflow.Head == head {
 		return x, nil
 	} else if x == nil || !x.canTellARestore() {
 		x = s.newIndex(head.Epoch)
@@ -44,20 +49,24 @@ func (s *Service) sync(ctx context.Context, entry *cacheEntry, head store.Head) 
 	ctx, memory := s.reserve(ctx)
 	defer memory.share.Release()
 	for {
-		if err := memory.workIn(ctx, costPerWrite*int(head.Revision-x.head.Revision)); err != nil {
+		if err := memory.workIn(ctx, costPerWrite*int(head.Revision-x.workflow.Head.Revision)); err != nil {
 			return nil, err
 		}
-		changes, err := s.changes(ctx, entry.id, x.lastWrite)
-		if err != nil {
-			return nil, err
+		changes, found := ahead.take(x)
+		if !found {
+			var err error
+			changes, err = s.changes(ctx, entry.id, x.lastWrite)
+			if err != nil {
+				return nil, err
+			}
 		}
-		if changes.Head.Epoch != x.head.Epoch || !changes.Continues {
+		if changes.Head.Epoch != x.workflow.Head.Epoch || !changes.Continues {
 			x = s.newIndex(changes.Head.Epoch)
 			continue
 		}
 		x.extend(changes)
 		s.cache.update(entry, func(c *contents) {
-			if c.history != nil && c.history.epoch != x.head.Epoch {
+			if c.history != nil && c.history.epoch != x.workflow.Head.Epoch {
 				c.history, c.values = nil, nil // they hold text that has been redacted
 			}
 			c.index, c.indexWeight = x, x.weight
@@ -84,7 +93,7 @@ func (x *index) extend(changes store.Changes) {
 	for _, blob := range changes.Blobs {
 		x.weight += perBlob + len(blob.Channel) + len(blob.Version)
 	}
-	x.head, x.lastWrite = changes.Head, changes.LastWrite
+	x.workflow, x.lastWrite = changes.Workflow, changes.LastWrite
 	x.mutex.Lock()
 	defer x.mutex.Unlock()
 	x.tree.Add(changes.Checkpoints, changes.Blobs)

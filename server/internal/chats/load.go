@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/chatfold/chatfold/internal/fold"
@@ -71,19 +72,13 @@ func (c *Chat) loadBatch(ctx context.Context, loader *store.Loader, blobs []*fol
 }
 
 func (c *Chat) contentsOf(ctx context.Context, loader *store.Loader, blobs []*fold.Blob) ([]*store.Blob, error) {
-	var spans []store.Span
-	c.withTree(func(tree *fold.Tree) {
-		for _, span := range tree.Spans(blobs) {
-			spans = append(spans, store.Span{Workflow: c.ID, Channel: span.Channel, First: span.First, Last: span.Last})
+	byID := c.preloaded
+	if slices.ContainsFunc(blobs, func(blob *fold.Blob) bool { return byID[blob.ID] == nil }) {
+		loaded, err := loader.Blobs(ctx, c.spansOf(blobs))
+		if err != nil {
+			return nil, err
 		}
-	})
-	loaded, err := loader.Blobs(ctx, spans)
-	if err != nil {
-		return nil, err
-	}
-	byID := make(map[int64]*store.Blob, len(loaded))
-	for i := range loaded {
-		byID[loaded[i].ID] = &loaded[i]
+		byID = blobsByID(loaded)
 	}
 	contents := make([]*store.Blob, len(blobs))
 	for i, blob := range blobs {
@@ -94,6 +89,23 @@ func (c *Chat) contentsOf(ctx context.Context, loader *store.Loader, blobs []*fo
 		}
 	}
 	return contents, nil
+}
+
+func (c *Chat) spansOf(blobs []*fold.Blob) (spans []store.Span) {
+	c.withTree(func(tree *fold.Tree) {
+		for _, span := range tree.Spans(blobs) {
+			spans = append(spans, store.Span{Workflow: c.ID, Channel: span.Channel, First: span.First, Last: span.Last})
+		}
+	})
+	return spans
+}
+
+func blobsByID(loaded []store.Blob) map[int64]*store.Blob {
+	byID := make(map[int64]*store.Blob, len(loaded))
+	for i := range loaded {
+		byID[loaded[i].ID] = &loaded[i]
+	}
+	return byID
 }
 
 // Texts loads distinct blobs and returns their values by id.

@@ -2,16 +2,10 @@ package chats
 
 import (
 	"context"
-	"net/http"
 	"strings"
 
 	"github.com/chatfold/chatfold/server/internal/budget"
-	"github.com/chatfold/chatfold/server/internal/refusal"
 )
-
-// errTooLarge is for what no amount of waiting would make room for.
-var errTooLarge = refusal.New(http.StatusUnprocessableEntity,
-	"this is too large to read within the server's memory (--max-memory); the workflow can still be exported and deleted")
 
 // reservation is the part of a share that one piece of work needs at the moment.
 type reservation struct {
@@ -34,7 +28,7 @@ func (s *Service) reserve(ctx context.Context) (context.Context, *reservation) {
 // keep says how much the work holds on to from now on, and gives back its room to work in.
 func (r *reservation) keep(ctx context.Context, bytes int) error {
 	if bytes > r.limit {
-		return errTooLarge
+		return budget.ErrNeverFits
 	}
 	r.kept = bytes
 	return r.resize(ctx, bytes)

@@ -108,12 +108,15 @@ func (c *Chat) foldLatest(ctx context.Context, entry *cacheEntry) (*stepList, er
 			return nil
 		}
 		if entry.read().tooLarge == c.Latest.Cursor {
-			return errTooLarge
+			return budget.ErrNeverFits
 		}
-		from := c.bestStart(ctx, cached, c.Latest)
+		from := cached
+		if c.preloaded == nil {
+			from = c.bestStart(ctx, cached, c.Latest)
+		}
 		c.countRead(from, c.Latest)
 		next, err := c.successor(ctx, from, c.replaces(cached))
-		if errors.Is(err, errTooLarge) {
+		if errors.Is(err, budget.ErrNeverFits) {
 			c.service.cache.update(entry, func(held *contents) { held.tooLarge = c.Latest.Cursor })
 		}
 		if err != nil {

@@ -5,6 +5,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/server/internal/budget"
+	"github.com/chatfold/chatfold/server/internal/chats"
+	"github.com/chatfold/chatfold/server/internal/feed"
+	"github.com/chatfold/chatfold/server/internal/metrics"
+	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/testbed"
 )
 
@@ -19,6 +25,7 @@ func knownChat(t *testing.T, database string, ids ...string) testbed.Workflow {
 }
 
 func TestABlobThatALoadLacksIsNeverCachedAsAbsent(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := knownChat(t, database, "a", "b", "c")
 		// The row stays in the metadata, but a load cannot match it.
@@ -43,6 +50,7 @@ func TestABlobThatALoadLacksIsNeverCachedAsAbsent(t *testing.T) {
 }
 
 func TestABlobWhoseDataWasReplacedIsNotFolded(t *testing.T) {
+	t.Parallel()
 	database := testbed.SQLite(t)
 	w := knownChat(t, database, "a", "b")
 	testbed.Exec(t, database, "UPDATE chatfold_blobs SET data = $1 WHERE id = 2", testbed.Delta("null").Data)
@@ -50,6 +58,7 @@ func TestABlobWhoseDataWasReplacedIsNotFolded(t *testing.T) {
 }
 
 func TestALoadThatComesShortReadsTheMetadataAgain(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := knownChat(t, database, "a", "b", "c")
 		testbed.Exec(t, database, "DELETE FROM chatfold_blobs WHERE id = 3")
@@ -60,6 +69,7 @@ func TestALoadThatComesShortReadsTheMetadataAgain(t *testing.T) {
 }
 
 func TestMemoryIsNotServedOnceTheDatabaseHasAnotherPast(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		for _, writes := range []int{0, 1, 2} { // up to an earlier revision, the same one, and a later one
 			w := knownChat(t, database, "a", "lost")
@@ -74,6 +84,30 @@ func TestMemoryIsNotServedOnceTheDatabaseHasAnotherPast(t *testing.T) {
 			if got := w.Messages(); strings.Contains(got, "lost") || strings.Count(got, `"new"`) != writes {
 				t.Errorf("after a restore and %d writes, messages = %s", writes, got)
 			}
+		}
+	})
+}
+
+// A socket that took the new head with the old owner would never be woken to find out.
+func TestAChatHasTheOwnerOfItsHead(t *testing.T) {
+	t.Parallel()
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		w := testbed.Start(t, database).CreateWith(`{"owner":"ann"}`)
+		changes, counts := feed.New(), metrics.New()
+		direct, err := store.Open(t.Context(), store.Options{Database: database, Metrics: counts, Feed: changes})
+		testbed.Must(t, err)
+		defer direct.Close()
+		service := chats.New(chats.Options{Store: direct, Feed: changes, Metrics: counts, Budget: budget.New(1 << 30), View: fold.NewView(nil, nil)})
+		before, err := direct.Workflow(t.Context(), w.ID)
+		testbed.Must(t, err)
+
+		w.Describe(`{"owner":"bob"}`)
+		page, err := service.Page(t.Context(), []store.Workflow{before})
+		testbed.Must(t, err)
+		chat, err := page.Open(t.Context(), before)
+		testbed.Must(t, err)
+		if now, _ := direct.Workflow(t.Context(), w.ID); chat.Workflow != now {
+			t.Errorf("the chat is of %+v, and the row is %+v", chat.Workflow, now)
 		}
 	})
 }

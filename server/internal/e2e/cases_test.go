@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"bytes"
+	"compress/zlib"
 	"encoding/base64"
 	"encoding/json"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -10,7 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chatfold/chatfold/internal/inflate"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/testbed"
 	"github.com/chatfold/chatfold/server/internal/workload"
@@ -68,9 +70,15 @@ func packed(text string) string {
 func unpacked(t testing.TB, quoted string) string {
 	data, err := base64.StdEncoding.DecodeString(rawjson.Unquote(quoted))
 	testbed.Must(t, err)
-	text, err := inflate.Text(data, 1<<30)
+	return inflated(t, data)
+}
+
+func inflated(t testing.TB, data []byte) string {
+	reader, err := zlib.NewReader(bytes.NewReader(data))
 	testbed.Must(t, err)
-	return text
+	text, err := io.ReadAll(reader)
+	testbed.Must(t, err)
+	return string(text)
 }
 
 func mapList(list string, change func(rawjson.Object) rawjson.Object) string {

@@ -12,8 +12,9 @@ import (
 )
 
 func TestChannelsFilterReadsNoOtherChannel(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
-		w := testbed.Start(t, database).Create().WriteAll(workload.OneGroup(30, 3000, 1500))
+		w := testbed.Start(t, database, testbed.Scratch).Create().WriteAll(workload.OneGroup(30, 3000, 1500))
 		w.Get("/checkpoints?per_page=1") // brings the metadata into memory
 		cost := func(route string) testbed.Cost { return w.Cost(func() { w.Get(route) }) }
 
@@ -49,8 +50,9 @@ func TestChannelsFilterReadsNoOtherChannel(t *testing.T) {
 }
 
 func TestOnlyAskedChannelsNeedASnapshotInTheirGroup(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
-		w := testbed.Start(t, database).Create()
+		w := testbed.Start(t, database, testbed.Scratch).Create()
 		// Ten groups of two. Each starts "anchored" anew, while "loose" has only the first snapshot.
 		for step := 1; step <= 20; step++ {
 			blob := func(channel string, isSnapshot bool) workload.Blob {
@@ -76,6 +78,7 @@ func TestOnlyAskedChannelsNeedASnapshotInTheirGroup(t *testing.T) {
 }
 
 func TestFifthOf1100CheckpointsReadsOnlyItsOwnChain(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		writer := testbed.Start(t, database, testbed.Scratch)
 		w := writer.Create().WriteAll(workload.OneGroup(1100, 40, 20))

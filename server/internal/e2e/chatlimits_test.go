@@ -17,6 +17,7 @@ func writeOf(step int, blobs ...workload.Blob) string {
 }
 
 func TestTheWriteThatWouldPassAChatsLimitIsRefused(t *testing.T) {
+	t.Parallel()
 	for flag, limit := range map[string]func(*node.Config){
 		"--max-chat-entries": func(c *node.Config) { c.MaxChatEntries = 10 },
 		"--max-chat-size":    func(c *node.Config) { c.MaxChatSize = node.Size(10*len(testbed.Entries("a00")) + 5) },
@@ -41,6 +42,7 @@ func TestTheWriteThatWouldPassAChatsLimitIsRefused(t *testing.T) {
 }
 
 func TestWhatSnapshotsRepeatDoesNotCountAgainstAChat(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, func(c *node.Config) { c.MaxChatEntries = 10 }).Create()
 	for step := 1; step <= 30; step++ {
 		w.Post(http.StatusCreated, writeOf(step, testbed.Snapshot(testbed.Entries("u1", "a1", "u2"))))
@@ -49,6 +51,7 @@ func TestWhatSnapshotsRepeatDoesNotCountAgainstAChat(t *testing.T) {
 }
 
 func TestASmallWriteOfMillionsOfEntriesIsRefused(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	empty := "[{}" + strings.Repeat(",{}", 999_998) + "]"
 	first := workload.NewBlob(fold.ChatChannel, "1", fold.Delta, empty)
@@ -58,6 +61,7 @@ func TestASmallWriteOfMillionsOfEntriesIsRefused(t *testing.T) {
 }
 
 func TestAnObjectOfTooManyKeysIsRefused(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	keys := strings.Repeat(`"a":1,`, 50_000)
 	for field, body := range map[string]string{
@@ -69,4 +73,22 @@ func TestAnObjectOfTooManyKeysIsRefused(t *testing.T) {
 	} {
 		wantRefusal(t, w.Post(http.StatusBadRequest, body), field+" has more than the limit of 50000 keys")
 	}
+}
+
+func TestAStateOfTooManyKeysToReadIsRefused(t *testing.T) {
+	t.Parallel()
+	w := testbed.Start(t, testbed.SQLite(t), testbed.Scratch).Create()
+	object := func(keys int) string { return "{" + strings.Repeat(`"a":1,`, keys-1) + `"b":2}` }
+	wantRefusal(t, w.Post(http.StatusBadRequest, checkpointBody("t1", "", wholeState(`{"c":`+object(1_000_001)+"}"))), "limit of 1000000 keys")
+	wantRefusal(t, w.Post(http.StatusBadRequest, writeOf(1, snapshotOf("c", object(999_999)), snapshotOf("d", object(2)))), "limit of 1000000 keys")
+	w.Write("t1", "", snapshotOf("c", object(1_000_000)))
+	wantJSON(t, "the state", stateAt(w, "t1"), `{"c":{"a":1,"b":2}}`)
+}
+
+func TestAWorkflowHasALimitOfPendingWrites(t *testing.T) {
+	t.Parallel()
+	w := testbed.Start(t, testbed.SQLite(t), func(c *node.Config) { c.MaxChatRows = 2 }).Create()
+	w.Write("t1", "")
+	postPending(w, http.StatusOK, "t1", pendingWrite("a", 0, `"x"`), pendingWrite("a", 1, `"x"`))
+	wantRefusal(t, postPending(w, http.StatusRequestEntityTooLarge, "t1", pendingWrite("a", 2, `"x"`)), "limit of 2 pending writes", "--max-chat-rows")
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/internal/history"
-	"github.com/chatfold/chatfold/internal/inflate"
 	"github.com/chatfold/chatfold/internal/items"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/testbed"
@@ -21,8 +20,9 @@ import (
 var update = flag.Bool("update", false, "rewrite testdata/module/transcripts.jsonl")
 
 func TestRecordedCasesWithAndWithoutTheCache(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
-		cached, uncached := testbed.Start(t, database), testbed.Start(t, database, testbed.CacheOff)
+		cached, uncached := testbed.Start(t, database, testbed.Scratch), testbed.Start(t, database, testbed.CacheOff)
 		for _, c := range recordedCases(t) {
 			t.Run(c.name, func(t *testing.T) {
 				cached.T, uncached.T = t, t
@@ -59,7 +59,8 @@ type transcript struct {
 }
 
 func TestRecordedHistoriesAreTheSameBytesNativelyAndInWazero(t *testing.T) {
-	server := testbed.Start(t, testbed.SQLite(t))
+	t.Parallel()
+	server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch)
 	var transcripts strings.Builder
 	for _, c := range recordedCases(t) {
 		w := server.Create()
@@ -118,9 +119,7 @@ func foldNatively(t testing.TB, file, threadTS string) transcript {
 		testbed.Must(t, json.Unmarshal([]byte(line), &lineage))
 		var blobs []fold.Blob
 		for _, blob := range write.Blobs {
-			text, err := inflate.Text(blob.Data, 1<<30)
-			testbed.Must(t, err)
-			values = append(values, rawjson.Trim(text))
+			values = append(values, rawjson.Trim(inflated(t, blob.Data)))
 			blobs = append(blobs, fold.Blob{
 				ID: int64(len(values)), ThreadTS: write.ThreadTS, Channel: blob.Channel, Version: blob.Version, Action: blob.Action,
 			})

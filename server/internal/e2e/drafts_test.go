@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gorilla/websocket"
+
 	"github.com/chatfold/chatfold/server/internal/drafts"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/testbed"
@@ -25,6 +27,7 @@ func viaAnotherNode(t *testing.T, w testbed.Workflow, database string) testbed.W
 }
 
 func TestDraftsStreamAndSurviveAReload(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := testbed.Start(t, database).Create()
 		reader := viaAnotherNode(t, w, database)
@@ -58,6 +61,7 @@ func TestDraftsStreamAndSurviveAReload(t *testing.T) {
 }
 
 func TestADraftGoesOnlyAfterItsMessageHasCome(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := testbed.Start(t, database).Create()
 		viewer := viaAnotherNode(t, w, database).View()
@@ -79,6 +83,7 @@ func TestADraftGoesOnlyAfterItsMessageHasCome(t *testing.T) {
 }
 
 func TestRepeatsAreHarmlessAndGapsAreNoticed(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := testbed.Start(t, database).Create()
 		run, viewer := w.StartRun("a"), w.View()
@@ -98,6 +103,7 @@ func TestRepeatsAreHarmlessAndGapsAreNoticed(t *testing.T) {
 }
 
 func TestALongRunKeepsAShortLog(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := testbed.Start(t, database).Create()
 		run, viewer, want := w.StartRun("a"), w.View(), ""
@@ -121,8 +127,15 @@ func TestALongRunKeepsAShortLog(t *testing.T) {
 }
 
 func TestASlowViewerGetsThePresentAndNoBacklog(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t), testbed.Scratch).Create()
-	run, slow, quick := w.StartRun("a"), w.View(), w.View()
+	uncompressed := func() *testbed.Viewer { // which fills the network's buffers at no cost
+		socket, err := w.DialWith(websocket.DefaultDialer)
+		testbed.Must(t, err)
+		t.Cleanup(func() { _ = socket.Close() })
+		return socket.View()
+	}
+	run, slow, quick := w.StartRun("a"), uncompressed(), uncompressed()
 	const messages, size = 40, 1_000_000
 	text := noise(size)
 	for i := range messages {
@@ -141,6 +154,7 @@ func TestASlowViewerGetsThePresentAndNoBacklog(t *testing.T) {
 }
 
 func TestTransactionsDoNotGrowWithRunsOrWriters(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		server := testbed.Start(t, database, testbed.Scratch)
 		const writers, rounds = 40, 5
@@ -170,6 +184,7 @@ func TestTransactionsDoNotGrowWithRunsOrWriters(t *testing.T) {
 }
 
 func TestALockedRunHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
 	database := testbed.Postgres(t)
 	server := testbed.Start(t, database)
 	locked, free := server.Create().StartRun("a"), server.Create().StartRun("a")

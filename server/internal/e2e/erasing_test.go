@@ -14,6 +14,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/node"
 	"github.com/chatfold/chatfold/server/internal/shared"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/testbed"
@@ -75,6 +76,7 @@ func said(id, text string) string {
 }
 
 func TestARedactionReachesEverythingThatAWorkflowHolds(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		server := testbed.Start(t, database)
 		w := server.CreateWith(fmt.Sprintf(`{"goal":%q,"title":%[1]q,"metadata":{"a":[%[1]q]}}`, "use "+secret))
@@ -87,6 +89,7 @@ func TestARedactionReachesEverythingThatAWorkflowHolds(t *testing.T) {
 		postPending(w, http.StatusOK, "t4", pendingWrite("a", -1, `"plain `+secret+`"`))
 		away := w.Reader().Subscribe(new(testbed.Copy), "client")
 		away.Next()
+		_ = away.Close()
 		server.Stop() // which saves the history
 
 		server = testbed.Start(t, database)
@@ -102,6 +105,7 @@ func TestARedactionReachesEverythingThatAWorkflowHolds(t *testing.T) {
 			if update := socket.Next(); update.Keep() != 0 || socket.Copy.Messages() != w.Messages() {
 				t.Errorf("a browser kept %d steps", update.Keep())
 			}
+			_ = socket.Close() // or the server's stop would wait for its answer
 		}
 		wantJSON(t, "the other branch", w.Get("/messages?thread_ts=t2").Get("messages.1.content").Raw, `"[redacted]"`)
 		wantJSON(t, "the state", w.Get("/checkpoints").Get("0.checkpoint.channel_values.state").Raw, `{"deep":[["[redacted]"]]}`)
@@ -120,6 +124,7 @@ func TestARedactionReachesEverythingThatAWorkflowHolds(t *testing.T) {
 }
 
 func TestAWriteFromBeforeARedactionIsRefused(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := testbed.Start(t, database).Create()
 		w.Post(http.StatusCreated, checkpointBody("t1", "", `"epoch":0`, blobsField(testbed.Delta(said("u1", secret)))))
@@ -137,6 +142,7 @@ func TestAWriteFromBeforeARedactionIsRefused(t *testing.T) {
 }
 
 func TestARedactionIsAllOrNothing(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := testbed.Start(t, database, testbed.CacheOff).Create()
 		w.Write("t1", "", testbed.Delta(said("u1", secret)))
@@ -148,6 +154,7 @@ func TestARedactionIsAllOrNothing(t *testing.T) {
 }
 
 func TestARedactionThatWouldWreckTheChatIsRefused(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	w.Write("t1", "", snapshotOf("c", `{"`+secret+`":1}`))
 	for body, named := range map[string]string{
@@ -161,6 +168,7 @@ func TestARedactionThatWouldWreckTheChatIsRefused(t *testing.T) {
 }
 
 func TestRedactionsBesideWritesAndReadsLoseNothingElse(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := testbed.Start(t, database, testbed.Scratch).Create()
 		other := w.Via(testbed.Start(t, database, testbed.Scratch).Client)
@@ -197,6 +205,7 @@ func TestRedactionsBesideWritesAndReadsLoseNothingElse(t *testing.T) {
 
 // The rows of two chats share pages, which SQLite splits and rebalances as they come and go.
 func TestTheSQLiteFileHoldsNothingOfADeletedChat(t *testing.T) {
+	t.Parallel()
 	database, random := testbed.SQLite(t), rand.New(rand.NewPCG(1, 1))
 	server := testbed.Start(t, database, testbed.Scratch)
 	stays, goes := server.Create(), server.CreateWith(`{"goal":"GONE goal","title":"GONE title"}`)
@@ -223,6 +232,7 @@ func TestTheSQLiteFileHoldsNothingOfADeletedChat(t *testing.T) {
 }
 
 func TestADeleteThatWasCutShortIsFinishedAtTheNextStart(t *testing.T) {
+	t.Parallel()
 	database := testbed.SQLite(t)
 	server := testbed.Start(t, database)
 	w := server.Create()
@@ -233,4 +243,35 @@ func TestADeleteThatWasCutShortIsFinishedAtTheNextStart(t *testing.T) {
 	testbed.Eventually(t, "its rows are gone", func() bool {
 		return storedText(t, database)+queryNumber(t, database, "SELECT count(*) FROM chatfold_deleted") == 0
 	})
+}
+
+func TestARedactionCannotUnhideACategory(t *testing.T) {
+	t.Parallel()
+	w := testbed.Start(t, testbed.SQLite(t), func(config *node.Config) { config.HideCategory = []string{"internal notes"} }).Create()
+	for _, text := range []string{"orbit_context", "board_context", "permissions", "duo_chat_command", "internal"} {
+		wantRefusal(t, w.Expect(http.StatusBadRequest, http.MethodPost, w.Path("/redactions"), `{"text":"`+text+`"}`), "wreck")
+	}
+}
+
+func TestAReadThatRacesADeleteGetsTheChatOrA404(t *testing.T) {
+	t.Parallel()
+	server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, testbed.CacheOff)
+	for range 8 {
+		w := server.Create().WriteAll(workload.OneGroup(20, 500, 500))
+		var readers sync.WaitGroup
+		for _, route := range []string{"/messages", "/trace", "/checkpoints?per_page=1", "/messages?last=1"} {
+			readers.Go(func() {
+				for status := http.StatusOK; status == http.StatusOK; {
+					reply, _ := w.Try(http.MethodGet, w.Path(route), "")
+					status = reply.Status
+					if status != http.StatusOK && status != http.StatusNotFound {
+						t.Errorf("%s got %d %s", route, status, reply.Body)
+					}
+				}
+			})
+		}
+		w.Messages()
+		w.Expect(http.StatusNoContent, http.MethodDelete, w.Path(""), "")
+		readers.Wait()
+	}
 }

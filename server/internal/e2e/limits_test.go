@@ -76,6 +76,7 @@ func blobOf(data []byte) workload.Blob {
 }
 
 func TestFixedLimitsOnBothSides(t *testing.T) {
+	t.Parallel()
 	name := func(format string) func(int) (string, string) {
 		return writing(func(n int) string { return fmt.Sprintf(format, wideName(n)) })
 	}
@@ -136,6 +137,7 @@ func storedAs(size int) []byte {
 }
 
 func TestLimitsOfFlagsOnBothSides(t *testing.T) {
+	t.Parallel()
 	const blob, inflated, body = 50_000, 300_000, 1_000_000
 	server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, func(config *node.Config) {
 		config.MaxBlob, config.MaxInflated, config.MaxBody = blob, inflated, body
@@ -161,6 +163,7 @@ func TestLimitsOfFlagsOnBothSides(t *testing.T) {
 }
 
 func TestChatBlobHoldsAMillionItems(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	list := func(items int) string { return "[" + strings.Repeat("0,", items-1) + "{}]" }
 	for _, field := range []string{
@@ -188,6 +191,7 @@ func zlibBomb(mebibytes int) []byte {
 	return append(data.Bytes(), bytes.Repeat(data.Bytes()[first:], mebibytes-2)...)
 }
 
+// bytesAllocated is of the whole process, so the tests that read it are not parallel.
 func bytesAllocated(action func()) int {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)

@@ -12,6 +12,7 @@ import (
 )
 
 func TestAllowOriginGovernsCORSAndSockets(t *testing.T) {
+	t.Parallel()
 	const app = "https://app.example.com"
 	for _, c := range []struct {
 		flag    []string
@@ -51,7 +52,7 @@ func TestAllowOriginGovernsCORSAndSockets(t *testing.T) {
 		want := http.StatusForbidden
 		if c.allowed {
 			want = http.StatusSwitchingProtocols
-			wantNamed(t, read.Header.Get("Access-Control-Expose-Headers"), "Etag", "X-Next-Page", "Retry-After")
+			wantNamed(t, read.Header.Get("Access-Control-Expose-Headers"), "Etag", "X-Next-Page", "X-Next-Cursor", "Retry-After")
 		}
 		if got := handshakeStatus(w, c.origin); got != want {
 			t.Errorf("%+v: a socket got %d, want %d", c, got, want)
@@ -64,6 +65,7 @@ func TestAllowOriginGovernsCORSAndSockets(t *testing.T) {
 }
 
 func TestAnOriginThatCouldNeverMatchIsRefused(t *testing.T) {
+	t.Parallel()
 	for origin, named := range map[string]string{
 		"app.example.com": "not an origin", "https://app.example.com/chat": "not an origin", "https://me@app.example.com": "not an origin",
 		"wss://app.example.com": "of the page", "https://bücher.example": "xn--", "https://app-*.example.com": "first label",

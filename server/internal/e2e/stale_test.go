@@ -85,8 +85,9 @@ func (a *erraticAgent) act(step int) {
 }
 
 func TestAnyStaleClientEndsWithTheFoldFromNothing(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
-		server, fromNothing, db := testbed.Start(t, database), testbed.Start(t, database, testbed.CacheOff), testbed.SQL(t, database)
+		server, fromNothing, db := testbed.Start(t, database, testbed.Scratch), testbed.Start(t, database, testbed.CacheOff), testbed.SQL(t, database)
 		for seed := range uint64(12) {
 			agent := &erraticAgent{Rand: rand.New(rand.NewPCG(seed, 0)), Workflow: server.Create(), parents: map[string]string{}}
 			agent.sql = func(statement string, args ...any) (result int64) {

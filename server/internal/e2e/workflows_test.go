@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 
@@ -18,6 +19,7 @@ func listWorkflows(c *testbed.Client, query string) testbed.Reply {
 }
 
 func TestOneKeyGivesOneWorkflow(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		server := testbed.Start(t, database)
 		other := server.Expect(http.StatusCreated, http.MethodPost, "", `{"key":"Thread é"}`).Get("id").Raw
@@ -47,6 +49,7 @@ func TestOneKeyGivesOneWorkflow(t *testing.T) {
 }
 
 func TestListShowsNewestActivityFirst(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		server := testbed.Start(t, database)
 		first, second, empty := server.Create(), server.Create(), server.Create()
@@ -76,12 +79,13 @@ func TestListShowsNewestActivityFirst(t *testing.T) {
 	})
 }
 
-func TestPageOfWorkflowsWithMessagesCostsTwoQueriesOnceCached(t *testing.T) {
+func TestPageOfWorkflowsCostsAFixedNumberOfQueries(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		writer := testbed.Start(t, database, testbed.Scratch)
-		for range 20 {
+		for i := range 20 {
 			w := writer.Create()
-			w.Write("t1", "", testbed.Snapshot(testbed.Entries("u1")), testbed.Status("Execution"))
+			w.Write("t1", "", testbed.Snapshot(said("u1", photo(byte(i), 300))), testbed.Status("Execution")) // in a pack
 			w.Write("t2", "t1", testbed.Delta(testbed.Entries("a1")))
 		}
 		costs := func(perPage int) (cold, warm testbed.Cost) {
@@ -94,7 +98,7 @@ func TestPageOfWorkflowsWithMessagesCostsTwoQueriesOnceCached(t *testing.T) {
 		}
 		coldOne, warmOne := costs(1)
 		cold, warm := costs(20)
-		if cold.Queries-2 != 20*(coldOne.Queries-2) || cold.Blobs != 20*2 {
+		if cold.Queries != coldOne.Queries || cold.Blobs != 20*2 {
 			t.Errorf("cold, a page of 20 cost %+v and a page of 1 %+v", cold, coldOne)
 		}
 		if want := (testbed.Cost{Queries: 2}); warm != want || warmOne != want {
@@ -104,6 +108,7 @@ func TestPageOfWorkflowsWithMessagesCostsTwoQueriesOnceCached(t *testing.T) {
 }
 
 func TestDeleteRemovesEveryRowAndItsIDNeverReturns(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		server := testbed.Start(t, database)
 		kept := server.Create()
@@ -137,6 +142,7 @@ func TestDeleteRemovesEveryRowAndItsIDNeverReturns(t *testing.T) {
 }
 
 func TestADamagedChatDoesNotHideTheList(t *testing.T) {
+	t.Parallel()
 	database := testbed.SQLite(t)
 	server := testbed.Start(t, database)
 	sound, damaged := threeTurns(server, "a"), threeTurns(server, "b")
@@ -150,8 +156,43 @@ func TestADamagedChatDoesNotHideTheList(t *testing.T) {
 }
 
 func TestAReaderGetsNoStatusThatItMayNotSubscribeTo(t *testing.T) {
+	t.Parallel()
 	w := threeTurns(testbed.Start(t, testbed.SQLite(t), func(c *node.Config) { c.ReaderChannel = []string{"plan"} }), "a")
 	if service, reader := w.Get("").Get("status").Raw, w.Reader().Get("").Get("status").Raw; service != `"Execution"` || reader != "null" {
 		t.Errorf("the service token reads %s, and a reader %s", service, reader)
 	}
+}
+
+func TestAListWithMessagesShowsWhatEachChatDoes(t *testing.T) {
+	t.Parallel()
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		writer, reader := testbed.Start(t, database, testbed.Scratch), testbed.Start(t, database)
+		short, long, old := writer.Create().WriteAll(workload.OneGroup(8, 10, 20_000)), writer.Create(), threeTurns(writer, "a")
+		long.Write("t1", "", testbed.Delta(said("u1", strings.Repeat("long ", 500_000))))
+		old.Unshare(database)
+		for _, change := range []func(){
+			func() { writer.Create() },
+			func() { old.Write("t4", "t2", testbed.Delta(said("u4", secret+photo(1, 300)))) },
+			func() { old.Redact(secret) },
+			func() { short.Describe(`{"title":"A title"}`) },
+		} {
+			change()
+			for _, row := range listWorkflows(reader.Client, "?include=messages").Get("@this").Array() {
+				wantJSON(t, "messages", row.Get("messages").Raw, testbed.Workflow{Client: writer.Client, ID: row.Get("id").Int()}.Messages())
+			}
+		}
+	})
+}
+
+func TestTheLinksOfAnOwnersWholeRowsRepeatNoneThatMoves(t *testing.T) {
+	t.Parallel()
+	server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch)
+	for range 4 {
+		server.CreateWith(`{"owner":"ann"}`)
+	}
+	first := listWorkflows(server.Client, "?owner=ann&per_page=2")
+	server.CreateWith(`{"owner":"ann"}`)
+	next, _, _ := strings.Cut(strings.TrimPrefix(first.Header.Get("Link"), "<"+api.Base), ">")
+	wantJSON(t, "the second page", listWorkflows(server.Client, next).Get("#.id").Raw, "[2,1]")
+	wantJSON(t, "the total", first.Header.Get("X-Total"), "4")
 }

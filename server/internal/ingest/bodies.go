@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/redact"
 	"github.com/chatfold/chatfold/server/internal/refusal"
@@ -11,9 +12,10 @@ import (
 const MaxPendingWrites = 10_000
 
 // Redaction reads the body of a redaction.
-func (f Fields) Redaction() (*redact.Redactor, error) {
+func (f Fields) Redaction(view *fold.View) (*redact.Redactor, error) {
 	f.require("text")
-	redactor, err := redact.New(f.text("text"))
+	_, hidden := view.Lists()
+	redactor, err := redact.New(f.text("text"), hidden...)
 	if err != nil {
 		f.invalid("text", "%v", err)
 	}

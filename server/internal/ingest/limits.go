@@ -10,6 +10,8 @@ const (
 	maxGoalLength = 64 << 10 // bytes
 	// Each costs a fold memory, however short it is, and a blob that cannot be folded ends a chat.
 	maxChatItems = 1_000_000
+	// Of the objects that a write's blobs hold at their top level. Each costs a read of the state memory.
+	maxStateKeys = 1_000_000
 	// A write's blobs may inflate to so many times the limit of one.
 	maxInflatedBlobs = 4
 )

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
@@ -34,6 +35,27 @@ func (l Limits) checkChat(size chatSize) error {
 		return refusal.TooLarge("with this write's %s the chat would pass the limit of %d entries (--max-chat-entries)", fold.ChatChannel, l.ChatEntries)
 	case size.bytes > l.ChatBytes:
 		return refusal.TooLarge("with this write's %s the chat would pass the limit of %d bytes (--max-chat-size)", fold.ChatChannel, l.ChatBytes)
+	}
+	return nil
+}
+
+// checkStateKeys refuses a write whose own state could not be read.
+func checkStateKeys(blobs []store.NewBlob) error {
+	var objects []string
+	size, keys := 0, 0
+	for _, blob := range blobs {
+		if text := rawjson.Trim(blob.Text); rawjson.IsObject(text) {
+			objects, size = append(objects, text), size+len(text)
+		}
+	}
+	if size <= maxStateKeys*len(`"":0,`) {
+		return nil
+	}
+	for _, object := range objects {
+		keys += rawjson.CountMembers(object)
+	}
+	if keys > maxStateKeys {
+		return refusal.Invalid("the channels' values together have more than the limit of %d keys at their top level", maxStateKeys)
 	}
 	return nil
 }

@@ -25,9 +25,11 @@ type Writer struct {
 	sizes    *lru.Cache[int64, *knownSize]
 }
 
-// NewWriter returns a writer.
-func NewWriter(validator *Validator, database *store.Store, service *chats.Service) *Writer {
-	const sizesMemory = 8 << 20
+// NewWriter returns a writer, each of whose two caches holds no more than cacheBytes.
+func NewWriter(limits Limits, cacheBytes int, database *store.Store, service *chats.Service) *Writer {
+	sizesMemory := min(8<<20, cacheBytes)
+	validator := NewValidator(limits)
+	validator.recent.Bound(cacheBytes)
 	return &Writer{
 		validator: validator, store: database, chats: service,
 		checking: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), sizes: lru.New[int64, *knownSize](sizesMemory),
@@ -63,12 +65,30 @@ func (w *Writer) Write(ctx context.Context, workflow int64, body Fields) (store.
 	return c.header, err
 }
 
+// AddPendingWrites validates and stores one batch.
+func (w *Writer) AddPendingWrites(ctx context.Context, workflow int64, body Fields) error {
+	expected := body.Expected()
+	writes, err := body.PendingWrites()
+	if err != nil {
+		return err
+	}
+	expected.MostRows = w.validator.limits.ChatRows
+	err = w.store.AddPendingWrites(ctx, workflow, writes, expected)
+	if errors.Is(err, store.ErrTooManyRows) {
+		return refusal.TooLarge("the workflow has reached the limit of %d pending writes (--max-chat-rows)", expected.MostRows)
+	}
+	return err
+}
+
 // complete does the part of a write that depends on what is stored.
 func (w *Writer) complete(ctx context.Context, workflow int64, c *Checkpoint) error {
 	if len(c.values) > 0 {
 		if err := w.addInlineValues(ctx, workflow, c); err != nil {
 			return err
 		}
+	}
+	if err := checkStateKeys(c.blobs); err != nil {
+		return err
 	}
 	return w.checkRoom(ctx, workflow, c)
 }

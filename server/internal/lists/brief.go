@@ -13,9 +13,9 @@ import (
 const (
 	// PageRows is how many rows a page has unless its reader asks for another number.
 	PageRows = 20
-	// RowBytes is what a page of brief rows may weigh for each row that was asked for. Only long keys and titles
+	// rowBytes is what a page of brief rows may weigh for each row that was asked for. Only long keys and titles
 	// reach it, and the page then has fewer rows.
-	RowBytes = 490
+	rowBytes = 490
 )
 
 // Timestamp writes a time as the API does.
@@ -43,7 +43,7 @@ func Brief(row store.Row, withStatus bool) string {
 
 // Fit returns how many of the brief rows make a page of a size: at least one, if there is any.
 func Fit(rows []string, size int) int {
-	room := size * RowBytes
+	room := size * rowBytes
 	for i, row := range rows {
 		room -= len(row) + len(",")
 		if i == size || room < 0 && i > 0 {

@@ -11,10 +11,12 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/chatfold/chatfold/server/internal/api"
+	"github.com/chatfold/chatfold/server/internal/node"
 	"github.com/chatfold/chatfold/server/internal/testbed"
 )
 
 func TestADescriptionIsKeptChangedAndCleared(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		server := testbed.Start(t, database)
 		const fields = "[key,goal,owner,title,metadata,created_at,updated_at]"
@@ -44,6 +46,7 @@ func TestADescriptionIsKeptChangedAndCleared(t *testing.T) {
 }
 
 func TestAChatWithoutATitleTakesItsFirstUserMessage(t *testing.T) {
+	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
 	w.Write("t1", "", said("agent", "Welcome"))
 	w.Write("t2", "t1", said("user", "  Plan\nmy trip"))
@@ -57,6 +60,7 @@ func TestAChatWithoutATitleTakesItsFirstUserMessage(t *testing.T) {
 }
 
 func TestSearchIgnoresCaseInAnyScriptAndHasNoWildcards(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		server := testbed.Start(t, database, testbed.Scratch)
 		for _, title := range []string{"Straße", "ΟΔΟΣ", "Привет", "İstanbul", "100% a_b", `back\slash`, "Cafe\u0301", "東京の旅"} {
@@ -79,6 +83,7 @@ func TestSearchIgnoresCaseInAnyScriptAndHasNoWildcards(t *testing.T) {
 }
 
 func TestAnOwnersTokenOpensThatOwnersChatsAlone(t *testing.T) {
+	t.Parallel()
 	server := testbed.Start(t, testbed.SQLite(t))
 	ann := server.With(server.OwnerToken("ann"))
 	own := server.CreateWith(`{"owner":"ann","metadata":{"secret":1}}`)
@@ -105,8 +110,10 @@ func TestAnOwnersTokenOpensThatOwnersChatsAlone(t *testing.T) {
 }
 
 func TestTheOldOwnersSocketsCloseWhenAChatChangesOwner(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
-		here, there := testbed.Start(t, database), testbed.Start(t, database)
+		withoutHints := func(config *node.Config) { config.Notify = "off" }
+		here, there := testbed.Start(t, database, withoutHints), testbed.Start(t, database)
 		w, token := here.CreateWith(`{"owner":"ann"}`), here.OwnerToken("ann")
 		near, far := w.Via(here.With(token)).Subscribe(new(testbed.Copy), "server"), w.Via(there.With(token)).Subscribe(new(testbed.Copy), "server")
 		reader := w.Reader().Subscribe(new(testbed.Copy), "server")
@@ -124,6 +131,7 @@ func TestTheOldOwnersSocketsCloseWhenAChatChangesOwner(t *testing.T) {
 }
 
 func TestErasingAnOwnerLeavesTheOthers(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		server := testbed.Start(t, database, testbed.Scratch)
 		for range 25 {
@@ -146,6 +154,7 @@ func TestErasingAnOwnerLeavesTheOthers(t *testing.T) {
 }
 
 func TestFollowingLinksGivesEachRowOnceInSmallPages(t *testing.T) {
+	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		server := testbed.Start(t, database, testbed.Scratch)
 		const count = 45

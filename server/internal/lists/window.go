@@ -8,12 +8,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
 const (
 	// MostRows is the most that a subscriber may ask for.
 	MostRows = 20_000
+	// HeldRowBytes is the memory that a window takes for each of its rows.
+	HeldRowBytes = 80
 	// spareRows is how far new chats may grow a window past what was asked for, before its oldest rows go.
 	spareRows = 200
 	// mostNotes is how many changes are read one by one. Past it, the whole window is read.
@@ -106,7 +109,7 @@ func (w *Window) Size() (rows int) {
 }
 
 // Update returns nil if the subscriber lacks nothing. The caller must deliver each update, and may not call this
-// twice at once. After an error the next update is a reset.
+// twice at once. After an error the next update is a reset. Its rows count against the context's share.
 func (w *Window) Update(ctx context.Context) (*Update, error) {
 	var u Update
 	var noted []int64
@@ -128,6 +131,7 @@ func (w *Window) Update(ctx context.Context) (*Update, error) {
 		err = w.readNoted(ctx, &u, noted)
 	}
 	if err != nil {
+		w.locked(func() { w.held = nil })
 		return nil, err
 	}
 	w.trim(&u)
@@ -170,8 +174,8 @@ func (w *Window) readNoted(ctx context.Context, u *Update, noted []int64) error 
 		}
 		if len(rows) == 0 || w.floor != nil && w.floor.Above(rows[0].Position()) {
 			w.remove(u, id)
-		} else {
-			w.put(u, rows[0])
+		} else if err := w.put(ctx, u, rows[0]); err != nil {
+			return err
 		}
 	}
 	if w.floor == nil || len(w.held) >= u.Count {
@@ -194,7 +198,9 @@ func (w *Window) readDown(ctx context.Context, u *Update, below *store.Position,
 				w.floor = below
 				return nil
 			}
-			w.put(u, row)
+			if err := w.put(ctx, u, row); err != nil {
+				return err
+			}
 			below = new(row.Position())
 		}
 		if len(rows) < page.Limit {
@@ -204,15 +210,19 @@ func (w *Window) readDown(ctx context.Context, u *Update, below *store.Position,
 	}
 }
 
-func (w *Window) put(u *Update, row store.Row) {
+func (w *Window) put(ctx context.Context, u *Update, row store.Row) error {
 	text := Brief(row, w.withStatus)
 	now := heldRow{position: row.Position(), textHash: maphash.String(hashSeed, text)}
 	if w.held[row.ID].textHash != now.textHash {
+		if err := budget.From(ctx).Take(len(text) + HeldRowBytes); err != nil {
+			return err
+		}
 		u.Rows = append(u.Rows, text)
 	}
 	// A row that was moved below the floor may come back with the next page of the same update.
 	u.Removed = slices.DeleteFunc(u.Removed, func(id int64) bool { return id == row.ID })
 	w.locked(func() { w.held[row.ID] = now })
+	return nil
 }
 
 func (w *Window) remove(u *Update, id int64) {

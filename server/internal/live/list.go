@@ -123,7 +123,9 @@ var errListUnavailable = closeWith(websocket.CloseTryAgainLater, "the list canno
 
 func (s *listSocket) deliver() {
 	<-s.opened
-	update, err := s.window.Update(context.Background())
+	unsent := s.hub.Budget.Share()
+	defer unsent.Release()
+	update, err := s.window.Update(budget.With(context.Background(), unsent))
 	switch {
 	case err != nil && !s.answered:
 		s.close(errListUnavailable)
@@ -136,14 +138,13 @@ func (s *listSocket) deliver() {
 }
 
 func (s *listSocket) weighWindow() (err error) {
-	const bytesPerRow = 80
 	grown := s.window.Size() - s.weighedRows
 	s.weighedRows += grown
 	s.locked(func() { // which keeps it from following leave's release
 		if grown < 0 {
-			s.memory.Give(-grown * bytesPerRow)
+			s.memory.Give(-grown * lists.HeldRowBytes)
 		} else {
-			err = s.memory.Take(grown * bytesPerRow)
+			err = s.memory.Take(grown * lists.HeldRowBytes)
 		}
 	})
 	return err
@@ -151,11 +152,6 @@ func (s *listSocket) weighWindow() (err error) {
 
 // sendUpdate sends one message for each page of rows. All but the last say that more follow.
 func (s *listSocket) sendUpdate(update *lists.Update) error {
-	unsent := s.hub.Budget.Share()
-	defer unsent.Release()
-	if err := unsent.Wait(context.Background(), len(update.Rows)*lists.RowBytes); err != nil {
-		return err
-	}
 	for rows := update.Rows; ; {
 		count := lists.Fit(rows, lists.PageRows)
 		fields := rawjson.Object{}.With("type", `"list"`).With("rows", rawjson.List(rows[:count]))

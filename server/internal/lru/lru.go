@@ -66,6 +66,9 @@ func (c *Cache[K, V]) weigh(key K, changed *item[V], weight int) {
 	}
 }
 
+// Bound lowers the budget of a cache that is still empty, unless it is within so many bytes.
+func (c *Cache[K, V]) Bound(bytes int) { c.budget = min(c.budget, bytes) }
+
 // Remove forgets a key.
 func (c *Cache[K, V]) Remove(key K) {
 	c.mutex.Lock()

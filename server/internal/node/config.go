@@ -52,7 +52,7 @@ type Limits struct {
 
 	MaxChatEntries int  `default:"1000000" help:"Most entries in one chat's history."`
 	MaxChatSize    Size `default:"512MiB" help:"Most bytes in one chat's history."`
-	MaxChatRows    int  `default:"1000000" help:"Most checkpoints and blobs written to one workflow."`
+	MaxChatRows    int  `default:"1000000" help:"Most checkpoints and blobs written to one workflow, and most pending writes."`
 }
 
 // Ingest returns the limits as validation takes them.

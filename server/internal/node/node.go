@@ -34,6 +34,8 @@ type Node struct {
 	Metrics *metrics.Metrics
 
 	store    *store.Store
+	feed     *feed.Feed
+	view     *fold.View
 	hub      *live.Hub
 	memory   *budget.Budget
 	log      *slog.Logger
@@ -72,12 +74,13 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{Metrics: metrics.New(), log: config.Log}
-	changes := feed.New()
-	view, limits := fold.NewView(config.ShowField, config.HideCategory), config.Ingest()
+	n := &Node{
+		Metrics: metrics.New(), log: config.Log, memory: budget.New(config.workingMemory()),
+		feed: feed.New(), view: fold.NewView(config.ShowField, config.HideCategory),
+	}
 	n.store, err = store.Open(ctx, store.Options{
-		Database: config.Database, ListenURL: config.DatabaseListen, Connections: config.DatabaseConnections,
-		Scratch: config.Scratch, Metrics: n.Metrics, Feed: changes, View: view, KeepsPacks: config.Cache != "off",
+		Database: config.Database, ListenURL: config.DatabaseListen, Connections: config.DatabaseConnections, Scratch: config.Scratch,
+		Metrics: n.Metrics, Feed: n.feed, View: n.view, KeepsPacks: config.Cache != "off", CacheBytes: config.sideCacheMemory(),
 	})
 	if err != nil {
 		return nil, err
@@ -86,48 +89,61 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err != nil {
 		return nil, errors.Join(err, n.store.Close())
 	}
-	memory := budget.New(config.workingMemory())
-	n.memory = memory
-	writes := memory.Part(int(config.MaxInflight), refusal.New(http.StatusServiceUnavailable,
-		"writes in flight are at the limit of %d bytes (--max-inflight)", config.MaxInflight))
+	routes := n.newAPI(config, module, authority)
+	n.hub = n.newHub(config, routes, origins)
+	routes.Hub = n.hub
+	n.Handler = n.routes(config, origins, routes)
+	n.startTasks(context.WithoutCancel(ctx), config, routes)
+	return n, nil
+}
+
+// newAPI makes all that the routes use, but for the hub.
+func (n *Node) newAPI(config Config, module *engine.Runtime, authority *auth.Authority) *api.API {
 	service := chats.New(chats.Options{
-		Store: n.store, Feed: changes, Budget: memory, Runtime: module, View: view, Metrics: n.Metrics, Log: n.log,
+		Store: n.store, Feed: n.feed, Budget: n.memory, Runtime: module, View: n.view, Metrics: n.Metrics, Log: n.log,
 		CacheOff: config.Cache == "off", CacheBytes: config.cacheMemory(),
 	})
-	writers := runs.NewService(runs.Options{Store: n.store, Metrics: n.Metrics, Log: n.log, Lease: config.RunLease})
-	watcher := runs.NewWatcher(n.store, changes, memory.Part(memory.Limit()/4, errNoRoom))
-	compressors := memory.Part(memory.Limit()/8, errNoRoom)
-	rows := lists.New(lists.Options{Store: n.store, Chats: service, Budget: memory, View: view, Log: n.log})
-	windows := lists.NewWatcher(rows, changes)
-	n.hub = live.NewHub(live.Options{
-		Chats: service, Store: n.store, Feed: changes, Budget: memory, View: view, Metrics: n.Metrics, Log: n.log,
-		Authority: authority, ReaderChannels: config.ReaderChannel, AllowsOrigin: origins.allowSocket, MaxSockets: config.MaxSockets,
-		Runs: watcher, Lists: windows, Compressors: compressors, SubscribeTimeout: config.SubscribeTimeout,
-	})
-	n.Handler = n.routes(config, origins, &api.API{
-		Store: n.store, Chats: service, Lists: rows, Writer: ingest.NewWriter(ingest.NewValidator(limits), n.store, service), Hub: n.hub,
-		Authority: authority, ReaderChannels: config.ReaderChannel, Metrics: n.Metrics, Log: n.log,
-		Budget: memory, WriteBudget: writes, Limits: limits, BodyTimeout: config.BodyTimeout, Runs: writers,
-	})
+	return &api.API{
+		Store: n.store, Chats: service, Authority: authority, View: n.view, Metrics: n.Metrics, Log: n.log, Budget: n.memory,
+		Limits: config.Ingest(), BodyTimeout: config.BodyTimeout, ReaderChannels: config.ReaderChannel,
+		Lists:  lists.New(lists.Options{Store: n.store, Chats: service, Budget: n.memory, View: n.view, Log: n.log}),
+		Runs:   runs.NewService(runs.Options{Store: n.store, Metrics: n.Metrics, Log: n.log, Lease: config.RunLease}),
+		Writer: ingest.NewWriter(config.Ingest(), config.sideCacheMemory(), n.store, service),
+		WriteBudget: n.memory.Part(int(config.MaxInflight), refusal.New(http.StatusServiceUnavailable,
+			"writes in flight are at the limit of %d bytes (--max-inflight)", config.MaxInflight)),
+	}
+}
 
-	ctx, n.stop = context.WithCancel(context.WithoutCancel(ctx))
-	n.tasks.Go(func() { changes.Run(ctx, n.wire(config)) })
-	n.tasks.Go(func() { service.Run(ctx) })
-	n.tasks.Go(func() { n.hub.Run(ctx) })
-	n.tasks.Go(func() { writers.Run(ctx) })
-	n.tasks.Go(func() { watcher.Run(ctx) })
-	n.tasks.Go(func() { windows.Run(ctx) })
+func (n *Node) newHub(config Config, routes *api.API, origins origins) *live.Hub {
+	return live.NewHub(live.Options{
+		Chats: routes.Chats, Authority: routes.Authority, Store: n.store, Feed: n.feed, Budget: n.memory, View: n.view,
+		Metrics: n.Metrics, Log: n.log, ReaderChannels: config.ReaderChannel, AllowsOrigin: origins.allowSocket,
+		MaxSockets: config.MaxSockets, SubscribeTimeout: config.SubscribeTimeout,
+		Runs:        runs.NewWatcher(n.store, n.feed, n.memory.Part(n.memory.Limit()/4, errNoRoom)),
+		Lists:       lists.NewWatcher(routes.Lists, n.feed),
+		Compressors: n.memory.Part(n.memory.Limit()/8, errNoRoom),
+	})
+}
+
+// startTasks starts the background work, which lasts until Close.
+func (n *Node) startTasks(ctx context.Context, config Config, routes *api.API) {
+	tasks := []func(context.Context){
+		func(ctx context.Context) { n.feed.Run(ctx, n.wire(config)) },
+		routes.Chats.Run, routes.Runs.Run, n.hub.Run, n.hub.Runs.Run, n.hub.Lists.Run, n.finishDeletes,
+	}
 	if !config.ListSweepOff {
-		n.tasks.Go(func() { windows.Sweep(ctx) })
+		tasks = append(tasks, n.hub.Lists.Sweep)
 	}
 	if !config.SummarizeOnDemand && config.Cache != "off" {
-		n.tasks.Go(func() { rows.Run(ctx, changes) })
+		tasks = append(tasks, func(ctx context.Context) { routes.Lists.Run(ctx, n.feed) })
 	}
-	n.tasks.Go(func() { n.finishDeletes(ctx) })
 	if config.Retention > 0 {
-		n.tasks.Go(func() { n.expire(ctx, config.Retention) })
+		tasks = append(tasks, func(ctx context.Context) { n.expire(ctx, config.Retention) })
 	}
-	return n, nil
+	ctx, n.stop = context.WithCancel(ctx)
+	for _, task := range tasks {
+		n.tasks.Go(func() { task(ctx) })
+	}
 }
 
 // wire carries hints through the database.

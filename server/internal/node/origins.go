@@ -89,7 +89,7 @@ func (o origins) cors() *cors.Cors {
 		AllowedMethods:  []string{http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete},
 		AllowedHeaders:  []string{"Authorization", "Content-Type", "If-None-Match"},
 		ExposedHeaders: []string{
-			"ETag", "Retry-After", "Link", "X-Page", "X-Per-Page", "X-Next-Page", "X-Prev-Page", "X-Total", "X-Total-Pages",
+			"ETag", "Retry-After", "Link", "X-Page", "X-Per-Page", "X-Next-Page", "X-Next-Cursor", "X-Prev-Page", "X-Total", "X-Total-Pages",
 		},
 		MaxAge: 7200,
 	})

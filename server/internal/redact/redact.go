@@ -21,13 +21,14 @@ const (
 	MaxSize   = 64 << 10 // bytes
 )
 
-// structure is what savers, the fold and the view recognize values by. Replacing any of it would leave a
-// state that no agent can load, or show what the view hides.
+// structure is what savers and the fold recognize values by. Replacing any of it would leave a state that no
+// agent can load.
 var structure = []string{
 	Mark, "constructor", "langchain_core.messages", "langchain_core.documents", "langgraph", "HumanMessageChunk",
-	"AIMessageChunk", "SystemMessage", "ToolMessage", "ChatMessage", "FunctionMessage", "RemoveMessage", "tool_call",
+	"AIMessageChunk", "SystemMessage", "ToolMessage", "ChatMessage", "FunctionMessage", "RemoveMessage", "invalid_tool_call",
+	"tool_call_chunk", "tool_use", "tool_result", "redacted_thinking",
 	"image_url", "assistant", "reasoning", "attachment", "chatfold_bytes", "delta_snapshot", "__interrupt__",
-	"__start__", "undefined", "orbit_context", "input_required",
+	"__start__", "undefined", "input_required",
 }
 
 // Redactor replaces one text. It has one user at a time.
@@ -45,14 +46,15 @@ type outcome struct {
 }
 
 // New returns a redactor, or the reason why the text cannot be redacted. The error does not quote the text.
-func New(text string) (*Redactor, error) {
+// Replacing a part of one of the view's hidden categories would show readers what it hides.
+func New(text string, hiddenCategories ...string) (*Redactor, error) {
 	switch trimmed := strings.TrimSpace(text); {
 	case utf8.RuneCountInString(trimmed) < MinLength:
 		return nil, fmt.Errorf("is too short: under %d characters, it would also match ids and ordinary words, "+
 			"and a redaction cannot be undone", MinLength)
 	case len(text) > MaxSize:
 		return nil, fmt.Errorf("is longer than the limit of %d bytes; redact it in parts", MaxSize)
-	case slices.ContainsFunc(structure, func(word string) bool { return strings.Contains(word, text) }):
+	case slices.ContainsFunc(slices.Concat(structure, hiddenCategories), func(word string) bool { return strings.Contains(word, text) }):
 		return nil, errors.New("is part of a word that gives chats their structure, and replacing it would wreck the chat")
 	}
 	return &Redactor{text: text, seen: map[string]outcome{}}, nil

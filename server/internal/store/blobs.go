@@ -26,7 +26,8 @@ type Blob struct {
 	Zlib   []byte            // of format 1: the stream that its writer sent
 	Shared shared.Text       // otherwise
 
-	data []byte // the row's
+	workflow int64
+	data     []byte // the row's
 }
 
 // Text returns the blob's text, byte for byte as it was written, which has so many bytes.
@@ -47,7 +48,7 @@ func blobOwner(workflow, id int64) string {
 }
 
 var blobsLookup = lookup{
-	keys: []string{"w bigint", "c text", "low bigint", "high bigint"}, columns: "id, sha256, data",
+	keys: []string{"w bigint", "c text", "low bigint", "high bigint"}, columns: "workflow_id, id, sha256, data",
 	table: "chatfold_blobs", where: "workflow_id = r.w AND channel = r.c AND id BETWEEN r.low AND r.high", order: "id",
 }
 
@@ -55,31 +56,39 @@ var blobsLookup = lookup{
 // takes one query for the rows, and one for each level of their text that leads to packs which it lacks.
 func (l *Loader) Blobs(ctx context.Context, spans []Span) ([]Blob, error) {
 	return twiceIfDamaged(func() ([]Blob, error) {
-		blobs, err := l.blobRows(ctx, nil, spans)
+		blobs, err := l.store.blobRows(ctx, spans)
 		if err != nil {
 			return nil, err
 		}
-		var recipes []shared.Recipe
-		for _, blob := range blobs {
-			if blob.Zlib == nil {
-				recipes = append(recipes, shared.Recipe{Data: blob.data, Owner: blobOwner(l.workflow, blob.ID)})
-			}
-		}
-		texts, err := l.texts(ctx, nil, recipes)
-		for i := 0; len(texts) > 0; i++ {
-			if blobs[i].Zlib == nil {
-				blobs[i].Shared, texts = texts[0], texts[1:]
-			}
-		}
+		texts, err := l.texts(ctx, nil, recipesOf(blobs))
+		giveTexts(blobs, texts)
 		return blobs, err
 	})
 }
 
-func (l *Loader) blobRows(ctx context.Context, tx *sql.Tx, spans []Span) (blobs []Blob, err error) {
+func recipesOf(blobs []Blob) (recipes []shared.Recipe) {
+	for _, blob := range blobs {
+		if blob.Zlib == nil {
+			recipes = append(recipes, shared.Recipe{Data: blob.data, Owner: blobOwner(blob.workflow, blob.ID)})
+		}
+	}
+	return recipes
+}
+
+// giveTexts takes the texts of recipesOf, or none.
+func giveTexts(blobs []Blob, texts []shared.Text) {
+	for i := 0; len(texts) > 0; i++ {
+		if blobs[i].Zlib == nil {
+			blobs[i].Shared, texts = texts[0], texts[1:]
+		}
+	}
+}
+
+func (s *Store) blobRows(ctx context.Context, spans []Span) (blobs []Blob, err error) {
 	var blob Blob
 	var sum sql.RawBytes
-	scan := into(&blob.ID, &sum, &blob.data)
-	err = l.store.readIn(ctx, tx, bulkTimeout, func(rows *sql.Rows) error {
+	scan := into(&blob.workflow, &blob.ID, &sum, &blob.data)
+	err = s.read(ctx, bulkTimeout, func(rows *sql.Rows) error {
 		if err := scan(rows); err != nil {
 			return err
 		}
@@ -89,10 +98,10 @@ func (l *Loader) blobRows(ctx context.Context, tx *sql.Tx, spans []Span) (blobs 
 		} else if len(sum) == sha256.Size {
 			blob.SHA256 = [sha256.Size]byte(sum)
 		}
-		l.store.metrics.BlobsLoaded.Inc()
-		l.store.metrics.BlobBytesLoaded.Add(float64(len(blob.data)))
+		s.metrics.BlobsLoaded.Inc()
+		s.metrics.BlobBytesLoaded.Add(float64(len(blob.data)))
 		blobs = append(blobs, blob)
 		return nil
-	}, l.store.engine.forEach(blobsLookup), keys(spans))
+	}, s.engine.forEach(blobsLookup), keys(spans))
 	return blobs, err
 }

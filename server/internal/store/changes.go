@@ -15,8 +15,8 @@ type LastWrite struct{ Revision, Nonce int64 }
 
 // Changes is the metadata that a workflow gained since some write.
 type Changes struct {
-	Exists bool
-	Head   Head
+	Exists   bool
+	Workflow // as of the same moment
 	// Continues is false if the database does not show that write in its past: it was restored, or the
 	// write's checkpoint has been sent again twice. The rest is then of no use.
 	Continues   bool
@@ -29,7 +29,8 @@ type Changes struct {
 }
 
 // One statement reads the head, the checkpoints and the blobs, so that all are of one moment. Each kind
-// of row fills its own columns of metadataRow, and pads the others.
+// of row fills its own columns of metadataRow, and pads the others. The head's row also borrows two: id
+// for the workflow's made_at, and thread_ts for its owner.
 const (
 	noCheckpoint = "'', '', false, 0, 0"
 	noBlob       = "'', '', false, 0, 0, 0, CAST(NULL AS bytea)"
@@ -41,7 +42,7 @@ var (
 	changeKeys  = []string{"w bigint", "since bigint", "until bigint"}
 	headChanges = lookup{
 		keys: changeKeys, table: "chatfold_workflows", where: "id = r.w",
-		columns: "0, id, revision, stamp, epoch, 0, " + noCheckpoint + ", " + noBlob,
+		columns: "0, id, revision, stamp, epoch, made_at, coalesce(owner, ''), '', false, 0, 0, " + noBlob,
 	}
 	checkpointChanges = lookup{
 		keys: changeKeys, table: "chatfold_checkpoints", where: "workflow_id + 0 = r.w AND revision >= r.since AND revision <= r.until",
@@ -101,7 +102,7 @@ func (r *metadataRow) scanner() func(*sql.Rows) error {
 // metadata collects one workflow's rows.
 type metadata struct {
 	exists      bool
-	head        Head
+	workflow    Workflow
 	checkpoints []checkpointRow
 	blobs       []blobRow
 }
@@ -109,7 +110,7 @@ type metadata struct {
 func (m *metadata) add(row *metadataRow) {
 	switch rowKind(row.kind) {
 	case headKind:
-		m.exists, m.head = true, row.head
+		m.exists, m.workflow = true, Workflow{ID: row.workflow, Owner: row.checkpoint.ThreadTS, MadeAt: row.id, Head: row.head}
 	case checkpointKind:
 		checkpoint := row.checkpoint
 		checkpoint.id, checkpoint.write = row.id, LastWrite{row.head.Revision, row.head.Nonce}
@@ -159,7 +160,7 @@ func (s *Store) Changes(ctx context.Context, since map[int64]LastWrite) (map[int
 }
 
 func (m *metadata) changesSince(since LastWrite) Changes {
-	c := Changes{Exists: m.exists, Head: m.head, Continues: since == LastWrite{}, Blobs: make([]fold.Blob, 0, len(m.blobs))}
+	c := Changes{Exists: m.exists, Workflow: m.workflow, Continues: since == LastWrite{}, Blobs: make([]fold.Blob, 0, len(m.blobs))}
 	slices.SortFunc(m.checkpoints, func(a, b checkpointRow) int { return cmp.Compare(a.id, b.id) })
 	slices.SortFunc(m.blobs, func(a, b blobRow) int { return cmp.Compare(a.ID, b.ID) })
 	threads := make(map[int64]string, len(m.checkpoints))

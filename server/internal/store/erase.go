@@ -72,8 +72,9 @@ func (p *postgres) shrink(ctx context.Context) error {
 	return err
 }
 
+// outliving has the packs after the rows that refer to them, or a read under way would find damage.
 func (s *sqlite) outliving() []string {
-	return []string{"chatfold_packs", "chatfold_blobs", "chatfold_pending_writes", "chatfold_checkpoints"}
+	return []string{"chatfold_blobs", "chatfold_pending_writes", "chatfold_checkpoints", "chatfold_packs"}
 }
 
 // scrub empties the write-ahead log. secure_delete overwrites rows in the database, but the log still has the

@@ -14,7 +14,8 @@ var ErrRedacted = refusal.Conflict("redacted", "the workflow was redacted since 
 type Expected struct {
 	Epoch *int64
 	Run   string // the id of the latest run, which nobody has ended
-	// MostRows, unless it is 0, bounds the checkpoint writes and the blobs that it has had with this write.
+	// MostRows, unless it is 0, bounds the checkpoint writes and the blobs that it has had with this write. It
+	// bounds the pending writes apart from those.
 	MostRows int
 }
 

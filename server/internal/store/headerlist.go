@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"strconv"
+
+	"github.com/chatfold/chatfold/server/internal/budget"
 )
 
 // HeaderFilter picks some of a workflow's checkpoints. The zero value picks all.
@@ -48,7 +50,7 @@ func (q *statement) newestFirst(page Page) *statement {
 // Headers lists a page of the checkpoints that pass a filter, by falling thread_ts.
 func (s *Store) Headers(ctx context.Context, workflow int64, filter HeaderFilter, page Page) (found []Header, err error) {
 	if filter.Metadata == nil {
-		q := s.selectHeaders(headerColumns("$1"), workflow, filter).newestFirst(page)
+		q := s.selectHeaders(headerColumns("$1", listedTexts), workflow, filter).newestFirst(page)
 		err = s.read(ctx, quickTimeout, collectHeaders(ctx, &found), q.text, q.args...)
 		return found, err
 	}
@@ -93,6 +95,10 @@ func (s *Store) matchMetadata(ctx context.Context, workflow int64, filter Header
 			if err := rows.Scan(&filter.Before, &metadata); err != nil {
 				return unavailable(err)
 			}
+			if err := budget.From(ctx).Take(3 * len(metadata)); err != nil { // the driver has copies too
+				return err
+			}
+			defer budget.From(ctx).Give(3 * len(metadata))
 			read++
 			if more && filter.Metadata(metadata) {
 				more = match(filter.Before)

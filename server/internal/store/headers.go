@@ -16,7 +16,7 @@ type Header struct {
 	Namespace            string
 	Group                int64
 	ChannelKeys          []string // nil if it has none, so that every channel is live
-	Metadata, Checkpoint string   // JSON objects
+	Metadata, Checkpoint string   // JSON objects; both empty in a list if they are large, until WithText
 	Epoch                int64    // the workflow's when the header was read; a write ignores it
 }
 
@@ -27,26 +27,34 @@ type Place struct {
 }
 
 // headerColumns takes the workflow's id as the statement spells it, so that the epoch is read once for all rows.
-func headerColumns(workflow string) string {
-	return "id, thread_ts, parent_ts, checkpoint_ns, current_thread, channel_keys, metadata, checkpoint, " +
-		"coalesce((SELECT epoch FROM chatfold_workflows WHERE chatfold_workflows.id = " + workflow + "), 0)"
+func headerColumns(workflow, texts string) string {
+	return "id, thread_ts, parent_ts, checkpoint_ns, current_thread, channel_keys, " + texts +
+		", coalesce((SELECT epoch FROM chatfold_workflows WHERE chatfold_workflows.id = " + workflow + "), 0)"
 }
 
-var headerByName = "SELECT " + headerColumns("$1") + " FROM chatfold_checkpoints WHERE workflow_id = $1 AND thread_ts = $2"
+// A list leaves out the texts of a header of over 256 KiB, as a hundred of the largest would outweigh any memory.
+const (
+	wholeTexts  = "metadata, checkpoint"
+	ifSmall     = "CASE WHEN length(metadata) + length(checkpoint) <= 262144 THEN "
+	listedTexts = ifSmall + "metadata END, " + ifSmall + "checkpoint END"
+)
+
+var headerByName = "SELECT " + headerColumns("$1", wholeTexts) + " FROM chatfold_checkpoints WHERE workflow_id = $1 AND thread_ts = $2"
 
 func keysText(names []string) []byte { return []byte(keys(names)) }
 
 func collectHeaders(ctx context.Context, headers *[]Header) func(*sql.Rows) error {
 	return func(rows *sql.Rows) error {
 		var h Header
-		var names, checkpoint sql.RawBytes
-		err := rows.Scan(&h.ID, &h.ThreadTS, &h.ParentTS, &h.Namespace, &h.Group, &names, &h.Metadata, &checkpoint, &h.Epoch)
+		var names, metadata, checkpoint sql.RawBytes
+		err := rows.Scan(&h.ID, &h.ThreadTS, &h.ParentTS, &h.Namespace, &h.Group, &names, &metadata, &checkpoint, &h.Epoch)
 		if err == nil {
 			err = json.Unmarshal(names, &h.ChannelKeys)
 		}
 		if err != nil {
 			return unavailable(err)
 		}
+		h.Metadata = string(metadata)
 		if h.Checkpoint, err = shared.Lengthen(checkpoint); err != nil {
 			return err
 		}
@@ -61,8 +69,23 @@ func (s *Store) Header(ctx context.Context, at Place) (found []Header, err error
 	return found, err
 }
 
+// WithText returns a listed header with its texts. If it has to load them, they count against the context's share.
+func (s *Store) WithText(ctx context.Context, workflow int64, listed Header) (Header, error) {
+	if listed.Metadata != "" {
+		return listed, nil
+	}
+	found, err := s.Header(ctx, Place{Workflow: workflow, ThreadTS: listed.ThreadTS})
+	if err != nil {
+		return listed, err
+	} else if len(found) == 0 {
+		return listed, ErrNotFound
+	}
+	listed.Metadata, listed.Checkpoint = found[0].Metadata, found[0].Checkpoint
+	return listed, nil
+}
+
 var headersLookup = lookup{
-	keys: []string{"w bigint", "ts text"}, columns: headerColumns("r.w"),
+	keys: []string{"w bigint", "ts text"}, columns: headerColumns("r.w", listedTexts),
 	table: "chatfold_checkpoints", where: "workflow_id = r.w AND thread_ts = r.ts",
 }
 

@@ -74,6 +74,8 @@ func (s *Store) AddPendingWrites(ctx context.Context, workflow int64, writes []P
 			return err
 		} else if last == 0 {
 			return ErrNotFound
+		} else if expected.MostRows > 0 && last > int64(expected.MostRows) {
+			return ErrTooManyRows
 		}
 		if err := s.checkExpected(ctx, tx, workflow, epoch, expected); err != nil {
 			return err

@@ -74,15 +74,16 @@ func (s *Store) PendingPage(ctx context.Context, places []Place) (*PendingPage, 
 }
 
 func (p *PendingPage) add(share *budget.Share, rows *sql.Rows) error {
-	const perRow = 384
+	const perRow = 320
 	var row pendingRow
 	if err := row.scan(rows); err != nil {
 		return err
 	}
-	if err := share.Take(perRow + len(row.data)); err != nil {
+	size := perRow + len(row.data) + len(row.ThreadTS) + len(row.Task) + len(row.Channel) + len(row.WriteType)
+	if err := share.Pile(size, p.taken); err != nil {
 		return err
 	}
-	p.taken += perRow + len(row.data)
+	p.taken += size
 	span, begun := p.ranges[row.ThreadTS]
 	if !begun {
 		span[0] = len(p.rows)

@@ -12,18 +12,18 @@ import (
 // nearly the same ones. They are never checked against the database: a text that is built from a stale pack fails
 // its seal, and is then loaded anew. Goroutines may share it, and nil keeps nothing.
 type recentPacks struct {
-	readers *lru.Cache[int64, *atomic.Pointer[shared.Reader]]
+	readers       *lru.Cache[int64, *atomic.Pointer[shared.Reader]]
+	tooMuchToKeep int // more than half the memory would push out all others
 }
 
 const (
 	recentPacksMemory = 32 << 20
-	// Less than worthKeeping is quick to load again, and more than half the memory would push out all others.
-	worthKeeping, tooMuchToKeep = 128 << 10, recentPacksMemory / 2
-	emptySlotWeight             = 256
+	worthKeeping      = 128 << 10 // less is quick to load again
+	emptySlotWeight   = 256
 )
 
-func newRecentPacks(changes *feed.Feed) *recentPacks {
-	p := &recentPacks{readers: lru.New[int64, *atomic.Pointer[shared.Reader]](recentPacksMemory)}
+func newRecentPacks(changes *feed.Feed, memory int) *recentPacks {
+	p := &recentPacks{readers: lru.New[int64, *atomic.Pointer[shared.Reader]](memory), tooMuchToKeep: memory / 2}
 	changes.Watch(func(change feed.Change) {
 		if change.Kind == feed.Redacted || change.Kind == feed.Deleted {
 			p.readers.Remove(change.Workflow)
@@ -52,7 +52,7 @@ func (p *recentPacks) keep(workflow int64, reader *shared.Reader) {
 	if p == nil || reader == nil {
 		return
 	}
-	if weight := reader.Weight(); worthKeeping < weight && weight < tooMuchToKeep {
+	if weight := reader.Weight(); worthKeeping < weight && weight < p.tooMuchToKeep {
 		slot := p.slot(workflow)
 		slot.Store(reader)
 		p.readers.Weigh(workflow, slot, weight)

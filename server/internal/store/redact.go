@@ -203,7 +203,7 @@ func (r *redaction) note(ctx context.Context, row string, size int, change edit)
 	if change.replaced == 0 {
 		return nil
 	}
-	if err := budget.From(ctx).Take(perEdit + size); err != nil {
+	if err := budget.From(ctx).Pile(perEdit+size, r.taken); err != nil {
 		return err
 	}
 	r.edits[row], r.taken = change, r.taken+perEdit+size

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"strconv"
 	"strings"
 	"time"
 
@@ -74,14 +73,9 @@ var detailColumns = map[Detail]string{
 
 // rowQuery is a statement in the making.
 type rowQuery struct {
+	statement
 	conditions []string
-	args       []any
 	activity   string // how updated_at is spelled, which picks the index
-}
-
-func (q *rowQuery) arg(value any) string {
-	q.args = append(q.args, value)
-	return "$" + strconv.Itoa(len(q.args))
 }
 
 func (q *rowQuery) where(condition string) { q.conditions = append(q.conditions, condition) }
@@ -95,22 +89,22 @@ var likeEscaper = strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`)
 func (q *rowQuery) filter(f Filter) {
 	q.activity = "w.updated_at"
 	if f.ID != nil {
-		q.where("w.id = " + q.arg(*f.ID))
+		q.where("w.id = " + q.bind(*f.ID))
 	}
 	if f.Key != nil {
-		q.where("w.key = " + q.arg(*f.Key))
+		q.where("w.key = " + q.bind(*f.Key))
 	}
 	if f.Owner != nil {
-		q.where("w.owner = " + q.arg(*f.Owner))
+		q.where("w.owner = " + q.bind(*f.Owner))
 		q.activity = "w.updated_at + 0"
 	}
 	if f.Search != "" {
 		pattern := "%" + likeEscaper.Replace(summary.Searchable(f.Search)) + "%"
-		q.where("coalesce(w.searchable_title, s.searchable_words) LIKE " + q.arg(pattern) + ` ESCAPE '\'`)
+		q.where("coalesce(w.searchable_title, s.searchable_words) LIKE " + q.bind(pattern) + ` ESCAPE '\'`)
 	}
 	if f.Below != nil {
-		time := q.arg(f.Below.UpdatedAt)
-		q.where(q.activity + " <= " + time + " AND (w.updated_at < " + time + " OR w.id < " + q.arg(f.Below.ID) + ")")
+		time := q.bind(f.Below.UpdatedAt)
+		q.where(q.activity + " <= " + time + " AND (w.updated_at < " + time + " OR w.id < " + q.bind(f.Below.ID) + ")")
 	}
 	if f.Unsummarized {
 		q.where("NOT " + isSummarized)
@@ -118,10 +112,10 @@ func (q *rowQuery) filter(f Filter) {
 }
 
 func (s *Store) rowsQuery(f Filter, page Page, detail Detail) (string, []any) {
-	q := rowQuery{args: []any{s.summaryRules}}
+	q := rowQuery{statement: statement{args: []any{s.summaryRules}}}
 	q.filter(f)
 	query := "SELECT " + rowColumns + detailColumns[detail] + rowTables + q.whereClause() +
-		" ORDER BY " + q.activity + " DESC, w.id DESC LIMIT " + q.arg(page.Limit) + " OFFSET " + q.arg(page.Offset)
+		" ORDER BY " + q.activity + " DESC, w.id DESC LIMIT " + q.bind(page.Limit) + " OFFSET " + q.bind(page.Offset)
 	return query, q.args
 }
 

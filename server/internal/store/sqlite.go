@@ -4,14 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
 	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -82,13 +80,7 @@ func (s *sqlite) migrate(ctx context.Context) (err error) {
 // forEach has no ORDER BY, which would copy every blob into a sorter. CROSS JOIN fixes the order of the
 // loops, and each lookup's order is that of the index it uses.
 func (s *sqlite) forEach(l lookup) string {
-	fields := make([]string, len(l.keys))
-	for i, key := range l.keys {
-		name, _, _ := strings.Cut(key, " ")
-		fields[i] = fmt.Sprintf("value->>'%s' AS %[1]s", name)
-	}
-	return "SELECT " + l.columns + " FROM (SELECT " + strings.Join(fields, ", ") + " FROM json_each($1)) AS r " +
-		"CROSS JOIN " + l.table + " WHERE " + l.where
+	return "SELECT " + l.columns + " FROM " + s.records(l.keys...) + " CROSS JOIN " + l.table + " WHERE " + l.where
 }
 
 func (s *sqlite) skipLocked() string { return "" }

@@ -3,6 +3,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"embed"
@@ -11,6 +12,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -78,6 +80,7 @@ type Options struct {
 	Connections int
 	Scratch     bool // a SQLite file that need not survive a crash
 	KeepsPacks  bool // from one read to the next, as a part of the cache
+	CacheBytes  int  // unless 0, the most that each of its two caches may hold
 	Metrics     *metrics.Metrics
 	Feed        *feed.Feed // hears of every change
 	View        *fold.View // what summaries show of a message
@@ -109,9 +112,10 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	s := &Store{engine: engine, metrics: options.Metrics, feed: options.Feed, view: options.View, summaryRules: summary.Rules(options.View)}
 	s.reader, s.writer = engine.pools()
 	s.longBatches = newPace()
-	s.packWriters = lru.New[int64, *packWriter](catalogMemory)
+	most := cmp.Or(options.CacheBytes, math.MaxInt)
+	s.packWriters = lru.New[int64, *packWriter](min(catalogMemory, most))
 	if options.KeepsPacks {
-		s.recentPacks = newRecentPacks(options.Feed)
+		s.recentPacks = newRecentPacks(options.Feed, min(recentPacksMemory, most))
 	}
 	if err := engine.migrate(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("prepare the database: %w", err), s.Close())

@@ -149,12 +149,11 @@ func (f *File) describe(text string) error {
 
 // addPendingWrites sends a list in parts, each of which one request may hold.
 func (f *File) addPendingWrites(r request, list string) error {
-	const writesPerRequest = 10_000
 	r.route, r.wholeState = pendingRoute, false
 	lists := []string{list}
-	if items := rawjson.ItemsOf(list); len(items) > writesPerRequest {
+	if items := rawjson.ItemsOf(list); len(items) > ingest.MaxPendingWrites {
 		lists = nil
-		for part := range slices.Chunk(items, writesPerRequest) {
+		for part := range slices.Chunk(items, ingest.MaxPendingWrites) {
 			lists = append(lists, rawjson.List(part))
 		}
 	}
