@@ -2,7 +2,11 @@
 
 import json
 import pickle
+import ssl
+import subprocess
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import pytest
@@ -110,6 +114,46 @@ def test_a_connection_that_the_server_closed_costs_no_retry():
         assert saver.get_tuple(new_thread()) is None
     with pytest.raises(ChatfoldError, match="no answer from"):
         saver.get_tuple(new_thread())
+
+
+@pytest.fixture
+def behind_tls(server, tmp_path):
+    """The https address of a proxy before the server, and the file with its key and self-signed certificate."""
+    pem = tmp_path / "proxy.pem"
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout - -subj /CN=proxy"
+    made = subprocess.run(["openssl", *request.split(), "-addext", "subjectAltName=IP:127.0.0.1"], capture_output=True)
+    pem.write_bytes(made.stdout)
+
+    class Proxy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            body = self.rfile.read(int(self.headers.get("content-length", 0)))
+            reply = server.client.request(
+                self.command, server.url + self.path, content=body, headers=dict(self.headers)
+            )
+            self.send_response_only(reply.status_code)
+            self.send_header("content-length", len(reply.content))
+            self.end_headers()
+            self.wfile.write(reply.content)
+
+        do_POST = do_GET
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pem)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        proxy.socket = context.wrap_socket(proxy.socket, server_side=True)
+        threading.Thread(target=proxy.serve_forever, args=[0.01]).start()
+        yield f"https://127.0.0.1:{proxy.server_port}", pem
+        proxy.shutdown()
+
+
+def test_https_works_once_its_certificate_is_trusted(server, behind_tls, monkeypatch):
+    (url, certificate), thread = behind_tls, new_thread()
+    with pytest.raises(ChatfoldError, match=r"no answer from .*CERTIFICATE_VERIFY_FAILED"):
+        server.saver(url=url, retries=0).get_tuple(thread)
+
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    line_graph(server.saver(url=url)).invoke(say("a"), thread)
+    assert server.lines(thread) == ["user: a", "agent: re a"]
 
 
 def test_a_saver_does_not_print_its_token(server):

@@ -70,7 +70,7 @@ class Http:
             try:
                 response = self._transport.send(request)
             except FAILURES as cause:
-                error = ChatfoldError(f"{label}: no answer from {self._origin}")
+                error = ChatfoldError(f"{label}: no answer from {self._origin}: {cause}")
                 error.__cause__ = cause
             else:
                 if 200 <= response.status < 300:
