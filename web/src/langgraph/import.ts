@@ -13,9 +13,11 @@ import {
 import type { Api } from "./api.ts";
 import { catalogOf, type Listed } from "./catalog.ts";
 import { ChatfoldError } from "./error.ts";
-import type { Http } from "./http.ts";
 import type { Pin } from "./pins.ts";
+import { forReaders } from "./run/interrupts.ts";
+import type { RunRoutes } from "./run/routes.ts";
 import type { Threads } from "./threads.ts";
+import { fieldsOf } from "./transcript/fields.ts";
 import { configOf, toTuple } from "./tuples.ts";
 import type { Writer } from "./writer.ts";
 
@@ -40,7 +42,7 @@ export interface ImportProgress {
 }
 
 interface Target {
-  http: Http;
+  routes: RunRoutes;
   api: Api;
   threads: Threads;
   writer: Writer;
@@ -161,14 +163,14 @@ export class Importer {
 
   /** The panel draws its cards from a waiting run, so an interrupt that waits gets one. */
   async #showInterrupts(workflow: number, latest: CheckpointTuple): Promise<void> {
-    const { http } = this.#target;
+    const { routes } = this.#target;
     const interrupts = [...writesByTask(latest).values()]
       .filter((writes) => writes.every(([channel]) => Object.hasOwn(WRITES_IDX_MAP, channel)))
       .flatMap((writes) => writes.flatMap(([channel, value]) => (channel === INTERRUPT ? value : [])))
-      .map((interrupt) => interrupt as { id?: string; value?: unknown })
-      .flatMap(({ id, value = null }) => (id ? [{ id, value }] : []));
-    type Reply = { run: { id: string; state: string } | null };
-    const { run: last } = await http.request<Reply>("GET", `/${workflow}/run`);
+      .map(fieldsOf)
+      .filter(({ id }) => id)
+      .map(forReaders);
+    const last = await routes.latest(workflow);
     if (last ? !last.id.startsWith(IMPORTED_RUN) : interrupts.length === 0) return;
 
     const threadTs = latest.checkpoint.id;
@@ -178,11 +180,11 @@ export class Importer {
         .update(JSON.stringify([threadTs, interrupts]))
         .digest("hex")
         .slice(0, 32);
-    const end = (run: string, ending: object) =>
-      http.request("POST", `/${workflow}/runs/end`, { body: { run, thread_ts: threadTs, ...ending } });
-    if (last?.state === "running" && last.id !== id) await end(last.id, { state: "finished" });
-    await http.request("POST", `/${workflow}/runs`, { body: { id, holder: "import" } });
-    await end(id, interrupts.length > 0 ? { state: "waiting", interrupts } : { state: "finished" });
+    if (last?.state === "running" && last.id !== id)
+      await routes.end(workflow, last.id, { state: "finished" });
+    await routes.start(workflow, { id, holder: "import" });
+    const state = interrupts.length > 0 ? "waiting" : "finished";
+    await routes.end(workflow, id, { state, interrupts, thread_ts: threadTs });
   }
 }
 

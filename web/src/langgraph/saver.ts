@@ -72,7 +72,6 @@ export interface ThreadDescription {
 
 /** Stores a graph's checkpoints in a chatfold server, and keeps a chat there from its messages. */
 export class ChatfoldSaver extends BaseCheckpointSaver {
-  readonly #http: Http;
   readonly #api: Api;
   readonly #threads: Threads;
   readonly #baselines: Baselines;
@@ -84,13 +83,13 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
 
   constructor(options: ChatfoldSaverOptions) {
     super(options.serde);
-    this.#http = new Http(options.url, options.token, options.retries ?? 6, options.fetch);
-    this.#api = new Api(this.#http);
+    const http = new Http(options.url, options.token, options.retries ?? 6, options.fetch);
+    this.#api = new Api(http);
     this.#threads = new Threads(this.#api, options.prefix ?? "");
     this.#baselines = new Baselines(options.baselineBytes ?? 64 * 2 ** 20);
     this.#chat = new ChatLog(this.#api, options);
     this.#writer = new Writer(this.#api, this.#threads, this.#baselines, this.#chat);
-    this.#runs = new Runs(this, this.#http, this.#api, this.#threads, this.#chat);
+    this.#runs = new Runs(this, http, this.#api, this.#threads, this.#chat);
     this.#handler = new Handler(
       { saver: this, channel: this.#chat.channel },
       this.#api,
@@ -145,7 +144,12 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
 
   /** Copies another saver's threads, and checks the copies. Run again, it copies only what is missing. */
   importFrom(source: BaseCheckpointSaver, options: ImportOptions = {}): Promise<ImportProgress> {
-    const target = { http: this.#http, api: this.#api, threads: this.#threads, writer: this.#writer };
+    const target = {
+      routes: this.#runs.routes,
+      api: this.#api,
+      threads: this.#threads,
+      writer: this.#writer,
+    };
     return new Importer(source, { ...target, serde: this.serde }, options).run();
   }
 

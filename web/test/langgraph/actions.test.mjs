@@ -4,6 +4,7 @@ import { AIMessage, RemoveMessage } from "@langchain/core/messages";
 import {
   END,
   interrupt,
+  MemorySaver,
   MessagesValue,
   REMOVE_ALL_MESSAGES,
   START,
@@ -14,7 +15,7 @@ import { createAgent, humanInTheLoopMiddleware } from "langchain";
 import { describe, expect, test } from "vitest";
 import { parseAction } from "../../src/langgraph/run/actions.ts";
 import { call, gate, inTurn, MODELS, openAi } from "./models.mjs";
-import { CHANNELS, lineGraph, useServer } from "./support.mjs";
+import { CHANNELS, lineGraph, say, useServer } from "./support.mjs";
 import { openChat, toolOf } from "./turns.mjs";
 
 const context = useServer();
@@ -69,6 +70,17 @@ describe.each(["batched", "per_call"])("approvals that are %s", (interruptMode) 
       "agent: Noted",
     ]);
     expect(await chat.lines()).toHaveLength(12);
+  });
+
+  test("can be decided after their thread has moved in from another saver", async () => {
+    const { deployed, build } = deployer({ interruptMode });
+    const [chat, old] = [await openChat(context, build), new MemorySaver()];
+    await createAgent({ ...build, checkpointer: old }).invoke(say("a"), chat.config);
+    await context.saver().importFrom(old);
+
+    expect((await chat.run()).interrupts[0].value.actionRequests).toMatchObject([{ name: "deploy" }]);
+    expect(await chat.decide({ type: "approve" })).toBe("finished");
+    expect(deployed).toEqual(["a"]);
   });
 
   test("refuse a decision that is not allowed, and go on waiting", async () => {
