@@ -94,6 +94,17 @@ def test_readers_never_see_what_a_guardrail_rewrites(server, way):
     assert EMAIL not in seen_by_readers(wire)
 
 
+def test_a_guardrail_behind_an_approval_sees_the_answer_first_also_in_a_first_turn_outside_a_run(server):
+    wire, guard = Wire(), PIIMiddleware("email", apply_to_output=True)
+    middleware = [guard, HumanInTheLoopMiddleware({"deploy": True})]
+    panel = Panel(server, [f"Ask {EMAIL}", call("deploy", service="web")], ["Done"], middleware=middleware, wire=wire)
+    panel.graph.invoke(say("Go"), panel.thread)
+    panel.graph.invoke(Command(resume={"decisions": [{"type": "approve"}]}), panel.thread)
+
+    assert panel.shows() == ["Go", "Ask [REDACTED_EMAIL]", "web is live", "Done"]
+    assert EMAIL not in seen_by_readers(wire)
+
+
 def censor(state, runtime):
     return {"messages": [AIMessage("Censored", id=state["messages"][-1].id)]}
 

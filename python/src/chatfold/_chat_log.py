@@ -17,7 +17,7 @@ from ._pending import decode_writes
 from ._reader import Reader
 from ._transcript.advance import News, Step, advance, may_have_gap, skipped_steps
 from ._transcript.fields import Fields
-from ._transcript.guardrails import GUARDED, Guardrails
+from ._transcript.guardrails import GUARDED, Guardrails, with_implied_hooks
 from ._transcript.message import beside_results, in_own_role, messages_in
 from ._transcript.scribe import MapEntry, Page, Scribe, notice
 from ._transcript.shown import Shown, apply_writes, confirmed, latest_replies, place, shown_in
@@ -149,7 +149,7 @@ class ChatLog:
             number=number,
             is_update=arriving.metadata.get("source") == "update",
             abandons=START in due or closes_turn,
-            nodes=[*checkpoint["versions_seen"], *known.nodes],
+            nodes=[*with_implied_hooks(checkpoint["versions_seen"]), *known.nodes],
             knows_all_nodes=known.knows_all_nodes,
             injected={*known.injected, *self._added_by_tools(arriving, before, messages)},
             unchecked=known.unchecked,

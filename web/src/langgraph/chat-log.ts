@@ -11,7 +11,7 @@ import { headerOf, storedValues } from "./header.ts";
 import { advance, mayHaveGap, type News, skippedSteps } from "./transcript/advance.ts";
 import type { Entry } from "./transcript/entry.ts";
 import { fieldsOf } from "./transcript/fields.ts";
-import { Guardrails } from "./transcript/guardrails.ts";
+import { Guardrails, withImpliedHooks } from "./transcript/guardrails.ts";
 import { besideResults, inOwnRole, messagesIn } from "./transcript/message.ts";
 import { type MapEntry, notice, type Page, writeEntries } from "./transcript/scribe.ts";
 import {
@@ -168,7 +168,7 @@ export class ChatLog {
       isUpdate: fieldsOf(metadata).source === "update",
       abandons: next.includes(START) || closesTurn,
       nodes: [
-        ...Object.keys(checkpoint.versions_seen),
+        ...withImpliedHooks(Object.keys(checkpoint.versions_seen)),
         ...(witness?.nodes.topLevel() ?? this.guardrails.declared()),
       ],
       knowsAllNodes: witness?.nodes.isComplete ?? false,

@@ -107,6 +107,19 @@ describe.each(Object.keys(DRIVERS))("under %s", (driver) => {
     expect(chat.shared()).not.toContain(ADDRESS);
   });
 
+  test("piiMiddleware behind an approval sees the answer first, also in a thread's first turn", async () => {
+    const model = openAi(inTurn([`Ask ${ADDRESS}`, ...call("find")], ["Done"]));
+    const chat = await openChat(context, { model, tools, middleware: [pii(), approval()] });
+    await DRIVERS[driver](chat, "a");
+    expect(await chat.lines()).toEqual(["user: a"]);
+    await chat
+      .process()
+      .agent.invoke(new Command({ resume: { decisions: [{ type: "approve" }] } }), chat.config);
+
+    expect((await chat.lines())[1]).toBe("agent: Ask [REDACTED_EMAIL]");
+    expect(chat.shared()).not.toContain(ADDRESS);
+  });
+
   test("an answer that was blocked stays out, also in later turns", async () => {
     const model = openAi(inTurn([ADDRESS], ["Fine"], ["Still fine"]));
     const chat = await openChat(context, { model, middleware: [pii({ strategy: "block" })] });

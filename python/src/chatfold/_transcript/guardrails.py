@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from .steps import START
 
@@ -13,6 +13,7 @@ HARMLESS = re.compile(r"(HumanInTheLoop|Summarization|ModelCallLimit|ToolCallLim
 """LangChain's middleware that takes nothing out of what a model or a tool said."""
 NAMED_AS_GUARDRAIL = re.compile(r"(?!.*input).*(guard|moderat(e|ion)|redact|censor|saniti[sz]|pii)", re.IGNORECASE)
 """An application's own node whose name says what it is for."""
+TWO_SIDED = re.compile(r"(PIIMiddleware\[.*\]|OpenAIModerationMiddleware)\.before_model")
 
 GUARDED = ("agent", "tool")
 """What a step may rewrite: the model's answers, or the results of tools."""
@@ -35,6 +36,11 @@ def is_approval(node: str) -> bool:
 def is_middleware_step(node: str) -> bool:
     """No user speaks in such a step, so a message in the user's role is meant for the model."""
     return is_hook(node) and not is_approval(node)
+
+
+def with_implied_hooks(nodes: Collection[str]) -> list[str]:
+    """LangChain's guardrails have a hook on either side of the model, so the first tells of the second."""
+    return [*nodes, *(f"{guard[1]}.after_model" for guard in map(TWO_SIDED.fullmatch, nodes) if guard)]
 
 
 class Guardrails:

@@ -7,6 +7,7 @@ const HARMLESS = /^(HumanInTheLoop|Summarization|ModelCallLimit|ToolCallLimit|To
 /** LangChain's middleware whose `wrapModelCall` changes the request, or repeats it, and leaves the answer alone. */
 const HARMLESS_WRAPPER =
   /^((ContextEditing|DynamicSystemPrompt|model(Fallback|Refusal|Retry)|(OpenAI)?ModelRouter|(Bedrock)?PromptCaching|todoList)Middleware|LLMToolSelector|ProviderToolSearch)\./;
+const TWO_SIDED = /^(PIIMiddleware\[.*\]|OpenAIModerationMiddleware)\.before_model$/;
 /** An application's own node whose name says what it is for. */
 const NAMED_AS_GUARDRAIL = /^(?!.*input).*(guard|moderat(e|ion)|redact|censor|saniti[sz]|pii)/i;
 
@@ -30,6 +31,12 @@ export function followsModel(node: string): boolean {
 /** The step at which the human-in-the-loop middleware waits for a person. */
 export function isApproval(node: string): boolean {
   return /^HumanInTheLoopMiddleware\b.*\.after_model$/.test(node);
+}
+
+/** LangChain's guardrails have a hook on either side of the model, so the first tells of the second. */
+export function withImpliedHooks(nodes: string[]): string[] {
+  const guards = nodes.flatMap((node) => TWO_SIDED.exec(node)?.[1] ?? []);
+  return [...nodes, ...guards.map((guard) => `${guard}.after_model`)];
 }
 
 export class Guardrails {
