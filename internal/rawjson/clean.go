@@ -1,4 +1,4 @@
-// The module never checks input, and leaving gjson out makes it a third smaller.
+// The module never checks input, and a validator would make it much larger.
 //go:build !wasip1
 
 package rawjson
@@ -7,8 +7,9 @@ import (
 	"errors"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 
-	"github.com/tidwall/gjson"
+	"github.com/segmentio/encoding/json"
 )
 
 // ErrTooDeep means that lists and objects nest past the caller's limit.
@@ -20,12 +21,12 @@ func Clean(text string, maxDepth int) (string, error) {
 	if !utf8.ValidString(text) {
 		return "", errors.New("is not valid UTF-8")
 	}
-	// Depth comes first, since gjson recurses without a limit.
+	// Depth comes first, since the validator recurses without a limit.
 	text, err := bound(Trim(text), maxDepth)
 	if err != nil {
 		return "", err
 	}
-	if !gjson.Valid(text) {
+	if !json.Valid(unsafe.Slice(unsafe.StringData(text), len(text))) { // which only reads
 		return "", errors.New("is not valid JSON")
 	}
 	return text, nil

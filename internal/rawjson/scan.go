@@ -3,7 +3,7 @@ package rawjson
 import "strings"
 
 // eachValue yields what is directly inside a list or an object, keys included. Chats are mostly long
-// strings, which this jumps over. gjson's ForEach would read and unescape each of them.
+// strings, which this jumps over, where a decoder would read and unescape each of them.
 func eachValue(container string, yield func(offset int, text string) bool) {
 	for at := skipSeparators(container, 1); at < len(container) && !closes(container[at]); {
 		end := valueEnd(container, at)

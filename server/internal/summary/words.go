@@ -28,10 +28,31 @@ func Words(message string) string {
 	text := prose(fields.Get("content"))
 	text = text[:min(len(text), scannedBytes)]
 	if rawjson.Unquote(fields.Get("message_type")) != "user" { // a user's text is shown as typed
-		text = markup.ReplaceAllString(text, "$1")
+		text = startWithoutMarkup(text)
 	}
 	return Excerpt(text)
 }
+
+// startWithoutMarkup stops once it has enough for an excerpt, as every write pays for the matching. No markup spans lines.
+func startWithoutMarkup(text string) string {
+	var plain strings.Builder
+	letters := 0
+	for line := range strings.Lines(text) {
+		if strings.ContainsAny(line, "`*[") || line[0] == '#' || line[0] == '>' {
+			line = markup.ReplaceAllString(line, "$1")
+		}
+		plain.WriteString(line)
+		for word := range strings.FieldsFuncSeq(line, separatesWords) {
+			letters += len(word)
+		}
+		if letters > 2*ExcerptBytes {
+			break
+		}
+	}
+	return plain.String()
+}
+
+func separatesWords(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
 
 // prose reads a content that is a string or a list of text blocks.
 func prose(content string) string {
@@ -56,7 +77,7 @@ func prose(content string) string {
 func Excerpt(text string) string {
 	const ellipsis = "…"
 	text = strings.ToValidUTF8(text[:min(len(text), scannedBytes)], "\ufffd")
-	line := strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
+	line := strings.Join(strings.FieldsFunc(text, separatesWords), " ")
 	size, cut := 0, 0
 	for i, r := range line {
 		if size <= ExcerptBytes-len(ellipsis) && !continuesCharacter(r) {
