@@ -34,7 +34,9 @@ type Snapshots struct {
 	restAt int
 
 	stream resumable
-	fresh  bytes.Buffer
+	fresh  bytes.Buffer // what is being inflated
+	// inflatedWhole says that no block was shared. The two buffers have then changed places, and nothing was copied.
+	inflatedWhole bool
 }
 
 type resumable interface {
@@ -59,21 +61,26 @@ func (s *Snapshots) Next(data []byte, limit int) (string, error) {
 
 // View is a snapshot in the buffers of a Snapshots. Its strings change with the next snapshot.
 type View struct {
-	Text    string // all of it
-	Same    int    // how many of its leading bytes are those of the previous snapshot
-	Rest    string // what Next returns
-	Skipped int    // the items that it leaves out
+	Text     string // all of it
+	Same     int    // how many of its leading bytes are those of the previous snapshot
+	Previous string // that snapshot, unless this one was written over it
+	Rest     string // what Next returns
+	Skipped  int    // the items that it leaves out
 }
 
 // View is Next without a copy.
 func (s *Snapshots) View(data []byte, limit int, reserve Reserve) (View, error) {
+	previous := s.text
 	same, err := s.inflate(data, limit, reserve)
 	if err != nil {
 		s.Forget()
 		s.data, s.text, s.blocks = s.data[:0], s.text[:0], s.blocks[:0]
 		return View{}, err
 	}
-	text := unsafe.String(unsafe.SliceData(s.text), len(s.text))
+	if !s.inflatedWhole {
+		previous = nil
+	}
+	text := asString(s.text)
 	if len(s.items) == 0 && s.rest != "" {
 		s.rest = text[min(s.restAt, same):same] // it stood in the buffer, of which only this much is left
 	}
@@ -90,8 +97,10 @@ func (s *Snapshots) View(data []byte, limit int, reserve Reserve) (View, error) 
 		s.rest = strings.TrimLeft(text, " \t\r\n")
 		s.restAt = len(text) - len(s.rest)
 	}
-	return View{Text: text, Same: same, Rest: rawjson.Trim(s.rest), Skipped: len(s.items)}, nil
+	return View{Text: text, Same: same, Previous: asString(previous), Rest: rawjson.Trim(s.rest), Skipped: len(s.items)}, nil
 }
+
+func asString(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
 
 // Weight is about how many bytes s holds on to.
 func (s *Snapshots) Weight() int {
@@ -119,7 +128,12 @@ func (s *Snapshots) inflate(data []byte, limit int, reserve Reserve) (shared int
 		return 0, err
 	}
 	shared = from.offset + commonPrefix(s.text[from.offset:], s.fresh.Bytes())
-	s.text = append(s.text[:shared], s.fresh.Bytes()[shared-from.offset:]...)
+	s.inflatedWhole = from.offset == 0
+	if s.inflatedWhole {
+		s.text, s.fresh = s.fresh.Bytes(), *bytes.NewBuffer(s.text)
+	} else {
+		s.text = append(s.text[:shared], s.fresh.Bytes()[shared-from.offset:]...)
+	}
 	s.data = append(s.data[:common], data[common:]...)
 
 	for i := known; i < len(s.blocks); i++ {

@@ -136,7 +136,7 @@ func (v *Validator) checkAgainstLast(ctx context.Context, workflow int64, up *up
 // advance cuts the next snapshot, and returns as little of it as shows whether it is valid.
 func (l *lastSnapshot) advance(view inflate.View) (rest string) {
 	earlier := l.outline
-	l.outline, rest = shared.CutAfter(earlier, view.Text, view.Same), view.Rest
+	l.outline, rest = shared.CutAfter(earlier, view.Previous, view.Text, view.Same), view.Rest
 	if view.Skipped == 0 {
 		l.commas = 0
 		if earlier != nil {

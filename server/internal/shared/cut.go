@@ -39,15 +39,19 @@ type Outline struct {
 }
 
 // Cut cuts a text. Any text reads back exactly, but only JSON is cut where it will be shared.
-func Cut(text string) *Outline { return CutAfter(nil, text, 0) }
+func Cut(text string) *Outline { return CutAfter(nil, "", text, 0) }
 
-// CutAfter is Cut for a text whose first so many bytes are those of an earlier one, and reads only the rest.
-// It does not look at the earlier text, which may have been overwritten.
-func CutAfter(earlier *Outline, text string, same int) *Outline {
+// CutAfter is Cut for a text whose first so many bytes are those of an earlier one, and reads only the rest. The
+// earlier outline's own text may have been overwritten. If earlierText is not empty, it is that text, and spares
+// cutting what the rest repeats of it.
+func CutAfter(earlier *Outline, earlierText, text string, same int) *Outline {
 	c := cutter{text: text}
 	if earlier != nil {
 		kept := sort.Search(len(earlier.passages), func(i int) bool { return earlier.passages[i].end > same })
 		c.passages = slices.Clone(earlier.passages[:kept])
+		if earlierText != "" {
+			c.repeats = newRepeats(earlierText, earlier.passages[kept:])
+		}
 	}
 	open := c.cutPassages()
 	return &Outline{text: text, passages: c.passages, open: open, root: c.span(0, len(text), append(c.group(c.passages), open...))}
@@ -71,6 +75,7 @@ func (o *Outline) Weight() int {
 type cutter struct {
 	text     string
 	passages []*span
+	repeats  repeats
 	hasher   hasher
 }
 
@@ -126,8 +131,9 @@ func (c *cutter) cutPassages() (long []*span) {
 		if full || picked && weight >= shortestPassage {
 			passage := c.span(start, at, long)
 			passage.recent = recent
-			c.passages = append(c.passages, passage)
-			start, weight, long = at, 0, nil
+			c.passages = c.repeats.extend(append(c.passages, passage), text)
+			last := c.passages[len(c.passages)-1]
+			at, start, recent, weight, long = last.end, last.end, last.recent, 0, nil
 		}
 	}
 	return long

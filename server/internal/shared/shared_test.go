@@ -161,6 +161,43 @@ func TestSnapshotsPassOverWhatTheyRepeat(t *testing.T) {
 	}
 }
 
+func TestSnapshotsPassOverTheRestOfAWindow(t *testing.T) {
+	author, h := workload.NewAuthor(1), newHeap(t)
+	var log []string
+	var snapshots shared.Snapshots
+	for range 60 {
+		log = append(log[max(0, len(log)-18):], author.Reply(), author.Reply())
+		if got, want := snapshots.Next(h.text(h.put(shared.Cut(rawjson.List(log))))), rawjson.List(log[max(0, len(log)-3):]); got != want {
+			t.Fatalf("of %d items, got %d bytes, want %d", len(log), len(got), len(want))
+		}
+	}
+}
+
+func TestSnapshotsLeaveOutOnlyItemsOfThePreviousOne(t *testing.T) {
+	random, h := rand.New(rand.NewPCG(1, 1)), newHeap(t)
+	items := []string{"1", "12", `"1,12"`, "[1,12]", "{}", `"` + strings.Repeat("long ", 40) + `"`, workload.NewAuthor(1).Reply()}
+	var previous []string
+	var snapshots shared.Snapshots
+	leftOut := 0
+	for range 2000 {
+		list := slices.Clone(previous[min(len(previous), random.IntN(4)):])
+		for range random.IntN(4) {
+			list = slices.Insert(list, max(0, len(list)-random.IntN(3)), items[random.IntN(len(items))])
+		}
+		text := []string{"[", "[", "[", " [", "[ "}[random.IntN(5)] + strings.Join(list, ",") + "]"
+		got := rawjson.ItemsOf(snapshots.Next(h.text(h.put(shared.Cut(text)))))
+		skipped := len(list) - len(got)
+		isNew := func(item string) bool { return !slices.Contains(previous, item) }
+		if skipped < 0 || !slices.Equal(got, list[skipped:]) || slices.ContainsFunc(list[:skipped], isNew) {
+			t.Fatalf("after %.20q, %.20q gave %.20q", previous, list, got)
+		}
+		previous, leftOut = list, leftOut+skipped
+	}
+	if leftOut < 1000 {
+		t.Errorf("only %d items were left out", leftOut)
+	}
+}
+
 func TestALargeTextCanBeStoredAheadInParts(t *testing.T) {
 	h, text := newHeap(t), `"`+photo(1, 1<<20)+`"`
 	outline, rounds := shared.Cut(text), 0
@@ -253,9 +290,14 @@ func FuzzAnyTextReadsBack(f *testing.F) {
 		start = strings.Repeat(start, int(repeats))
 		h := newHeap(t)
 		h.cost(start+end, shared.CutQuoted)
-		resumed := shared.CutAfter(shared.Cut(start+end), start+otherEnd, len(start))
+		resumed := shared.CutAfter(shared.Cut(start+end), "", start+otherEnd, len(start))
 		if got := h.text(h.put(resumed)).String(); got != start+otherEnd || resumed.Digest() != shared.Cut(got).Digest() {
 			t.Errorf("cutting after %d bytes differs from cutting anew", len(start))
+		}
+		slid := otherEnd + start[len(start)/3:] + end + otherEnd
+		if repeated := shared.CutAfter(shared.Cut(start+end), start+end, slid, 0); h.text(h.put(repeated)).String() != slid ||
+			repeated.Digest() != shared.Cut(slid).Digest() {
+			t.Error("copying the passages of an earlier text differs from cutting anew")
 		}
 		abridged := resumed.Abridged(shared.Cut(start + end))
 		if json.Valid([]byte(start+end)) && json.Valid([]byte(abridged)) != json.Valid([]byte(start+otherEnd)) {
