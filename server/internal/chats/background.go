@@ -10,7 +10,7 @@ import (
 )
 
 // foldAheadCost is how much unfolded work a reader can meet, per node that writes.
-const foldAheadCost = 4 << 20
+const foldAheadCost = 1 << 20
 
 // background is the work that no reader waits for. All of it may be dropped, at the price of a later fold.
 type background struct {

@@ -120,7 +120,8 @@ func TestADamagedOrOutdatedSavedHistoryIsAMiss(t *testing.T) {
 func TestParallelFirstReadsFoldOnce(t *testing.T) {
 	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
-		w := testbed.Start(t, database).Create().WriteAll(workload.OneGroup(length, 10, 50_000))
+		writer := testbed.Start(t, database, testbed.CacheOff) // so that nothing is folded ahead
+		w := writer.Create().WriteAll(workload.OneGroup(length, 10, 50_000)).Via(testbed.Start(t, database).Client)
 		cost := w.Cost(func() {
 			var readers sync.WaitGroup
 			for range 5 {

@@ -32,9 +32,10 @@ type pendingSave struct {
 	share    *budget.Share // keeps it counted meanwhile
 }
 
-// remember caches a history. It also has it saved, once folding it again would cost more than it weighed last time.
+// remember caches a history. It also has it saved, once folding it again would cost a quarter of what it weighed last
+// time. A save stores next to nothing, since the blobs hold its text, but it does read all of that.
 func (s *Service) remember(entry *cacheEntry, next *cachedHistory) {
-	if !s.options.CacheOff && next.unsavedCost > max(next.savedWeight, smallestSave) {
+	if !s.options.CacheOff && next.unsavedCost > max(next.savedWeight/4, smallestSave) {
 		due := pendingSave{entry.id, new(*next), s.options.Budget.Share()}
 		if due.share.TryJoin(next.memory, next.weight()) && offer(s.background.saves, due) {
 			next.unsavedCost, next.savedWeight = 0, next.weight()

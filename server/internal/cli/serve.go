@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -46,6 +47,10 @@ func (c *serveCommand) Run(p *process) error {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(c.HeapLimit())
 	}
+	// Go collects whenever the heap has doubled, so a fresh one would do so several times during its first read.
+	// These pages are never touched, and take no memory.
+	heapFloor := make([]byte, min(32<<20, c.MaxMemory/64))
+	defer runtime.KeepAlive(heapFloor)
 	server, err := node.Start(p, c.Config)
 	if err != nil {
 		return err
