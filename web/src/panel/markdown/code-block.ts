@@ -22,11 +22,12 @@ function highlightLater(code: HTMLElement, language: string): void {
     .then(async () => {
       const module = await highlighter.load();
       queued.delete(code);
-      await module?.highlight(code, language);
+      await module?.highlight(code, language.split(/[\s:]/)[0] ?? "");
     })
     .catch(reportError);
 }
 
+/** `language` is all that follows the opening fence, which may also name a file. */
 export function codeBlock(text: string, language: string, words: Words): HTMLElement {
   const code = document.createElement("code");
   code.textContent = text;
@@ -37,7 +38,7 @@ export function codeBlock(text: string, language: string, words: Words): HTMLEle
   block.dataset.language = language;
   const copy = copyButton(words.copyCode, () => uncutCode.get(block)?.() ?? code.textContent, words);
   render(
-    html`<div class="code-bar"><span>${oneLine(language, 30) || words.plainText}</span>${copy}</div>
+    html`<div class="code-bar"><span>${oneLine(language, 80) || words.plainText}</span>${copy}</div>
       <pre tabindex="0">${code}</pre>`,
     block,
   );

@@ -67,7 +67,7 @@ function leaf(token: Token, words: Words): Node | string {
       return build(token.children ?? [], words);
     case "fence":
     case "code_block":
-      return codeBlock(codeOf(token), token.info.trim().split(/\s/)[0] ?? "", words);
+      return codeBlock(codeOf(token), token.info.trim(), words);
     case "code_inline":
       return create("code", "", token.content);
     case "formula":

@@ -19,6 +19,8 @@ function betweenDollars(text: string, previous: string): string | undefined {
   const following = text.slice(match[0].length, match[0].length + 4);
   // "$5-$10" and "$HOME/$USER", but not "the $n$th".
   if (/^[\w{(]/.test(following) && !/^(th|st|nd|rd|s)\b/.test(following)) return undefined;
+  // "$5 or 10$".
+  if (/^[\d.,]+ [a-z]{2,} [\d.,]+$/.test(tex)) return undefined;
   // "$5 or 10 $", but not "$ x^2 $".
   const isPadded = /^\s.*[\\^_=].*\s$/.test(tex);
   return tex === tex.trim() || isPadded ? tex : undefined;
@@ -27,6 +29,9 @@ function betweenDollars(text: string, previous: string): string | undefined {
 function betweenPair(text: string, opener: string): string | undefined {
   const tex = PAIRS[opener]?.exec(text)?.[1];
   if (!tex?.trim()) return undefined;
+  // "rated $$ or $$$" and "$$5 or $$10".
+  if (opener === "$$" && /^\s?[^\\^_=]*\s$/.test(tex) && /[$\d]/.test(text[tex.length + 4] ?? ""))
+    return undefined;
   // "\[1\]" and "\[see below\]" are brackets that their writer escaped.
   return opener === "\\[" && /^(\d+|[a-z]{3}[a-z ]*)$/i.test(tex) ? undefined : tex;
 }
