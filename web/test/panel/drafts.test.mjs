@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { message, skipBrowser, startRun } from "../support/index.mjs";
 import { RICH_MARKDOWN, withParts } from "./samples.mjs";
-import { button, numbered, useStage } from "./stage.mjs";
+import { button, inView, numbered, useStage } from "./stage.mjs";
 
 describe.skipIf(skipBrowser())("drafts", () => {
   const stage = useStage();
@@ -117,6 +117,29 @@ describe.skipIf(skipBrowser())("drafts", () => {
     expect(await drawn()).toBe(asDraft);
     await page.reload();
     expect(await drawn()).toBe(asDraft);
+  });
+
+  test("after a reload a very long answer is whole, at its end, and can be searched and copied from afar", async () => {
+    const lines = Array.from({ length: 900 }, (_, number) =>
+      `Line ${number}. ${"Words. ".repeat(10)}`.trim(),
+    );
+    const chat = await stage.chat([
+      message("user", "Go"),
+      message("agent", lines.join("\n\n"), { chatfold: { draft: "one" } }),
+    ]);
+    const page = await stage.show(chat, { permissions: ["clipboard-read"] });
+    await expect.poll(() => page.locator(".agent p").allTextContents()).toEqual(lines);
+    await expect.poll(() => inView(page.getByText("Line 899."))).toBe(true);
+
+    await chat.append(numbered(40));
+    await page.getByText("Line 899.").waitFor({ state: "detached" });
+    await page.locator(".scroller").press("ControlOrMeta+a");
+    await page.keyboard.press("ControlOrMeta+c");
+    const copied = await page.evaluate(() => navigator.clipboard.readText());
+    expect(copied.match(/Line.*/g)).toEqual(lines);
+    await button(page, "Search").click();
+    await page.getByRole("searchbox").fill("Line 3.");
+    await expect.poll(() => inView(page.getByText("Line 3."))).toBe(true);
   });
 
   test("a selection and the reader's place hold while the answer grows and ends", async () => {

@@ -1,3 +1,4 @@
+import { finishDrawing } from "../markdown/portions.ts";
 import type { Rows } from "../rows.ts";
 import { Feed } from "./feed.ts";
 import { handleKey } from "./keyboard.ts";
@@ -119,6 +120,7 @@ export class WindowedList {
     this.#feed.show([...this.#layout.nearViewport(), ...this.#feed.held(), ...this.#copied], {
       redraw: true,
     });
+    finishDrawing(this.feed);
     // They must be gone before the next frame measures them.
     requestAnimationFrame(() => {
       this.#copied = new Set();

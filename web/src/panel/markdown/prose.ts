@@ -6,6 +6,7 @@ import { uncutCode } from "./code-block.ts";
 import { blocksOf, create } from "./elements.ts";
 import { codeOf, isCode, parse } from "./parser.ts";
 import { patchChildren } from "./patch.ts";
+import { drawInPortions, finishDrawing } from "./portions.ts";
 import { addSources } from "./sources.ts";
 
 export const arrivingMarkdown = new Lazy(() => import("./arriving.ts"));
@@ -39,6 +40,7 @@ class Prose extends Directive {
     const fields = ["text", "whole", "streaming", "citations", "words"] as const;
     if (fields.every((field) => source[field] === shown?.[field])) return this.#element;
     this.#shown = source;
+    finishDrawing(this.#element);
 
     const hasNewWords = source.words !== shown?.words;
     if (hasNewWords) this.#element.replaceChildren();
@@ -53,12 +55,12 @@ class Prose extends Directive {
   #showFinished({ text, whole, citations, words }: Source): void {
     const tokens = parse(text);
     addSources(tokens, { shown: text, whole }, citations, words);
-    patchChildren(this.#element, blocksOf(tokens, words));
+    if (this.#element.hasChildNodes()) patchChildren(this.#element, blocksOf(tokens, words));
+    else drawInPortions(this.#element, tokens, text.length, words);
     if (text === whole) return;
-    const codeBlocks = this.#element.querySelectorAll(".code-block");
-    const last = codeBlocks.length - 1;
-    const uncut = () => parse(whole).filter(isCode).map(codeOf)[last];
-    if (codeBlocks[last]) uncutCode.set(codeBlocks[last], uncut);
+    const lastCode = [...this.#element.querySelectorAll(".code-block")].at(-1);
+    const number = tokens.filter(isCode).length - 1;
+    if (lastCode) uncutCode.set(lastCode, () => parse(whole).filter(isCode).map(codeOf)[number]);
   }
 
   #showArriving({ text, words }: Source): void {

@@ -6,6 +6,7 @@ import { isComposing } from "../editor.ts";
 import type { TranscriptHost } from "../host.ts";
 import { icon } from "../icon.ts";
 import type { WindowedList } from "../list/windowed-list.ts";
+import { finishDrawing } from "../markdown/portions.ts";
 import { type Toggle, WHOLE } from "../row-context.ts";
 import type { Rows } from "../rows.ts";
 import { Marks, rangesOf, scrollToRange } from "./marks.ts";
@@ -159,7 +160,9 @@ export class Search {
   #currentRange(): Range | undefined {
     const match = this.#current;
     const { pattern } = this.#matches;
-    const passages = [...(this.#currentRow()?.querySelectorAll<HTMLElement>("[data-passage]") ?? [])];
+    const row = this.#currentRow();
+    if (row) finishDrawing(row);
+    const passages = [...(row?.querySelectorAll<HTMLElement>("[data-passage]") ?? [])];
     const passage = passages.find(({ dataset }) => dataset.passage === match?.passage.name);
     return match && pattern && passage
       ? rangesOf(pattern, passage, { from: match.inPassage, count: 1 })[0]
