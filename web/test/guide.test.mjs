@@ -1,8 +1,9 @@
 // Runs the files that docs/guide.md has its reader write. Only their ports are changed.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { cp, readFile, rm, writeFile } from "node:fs/promises";
+import { cp, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { createServer } from "node:net";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import "./langgraph/no-tracing.mjs";
@@ -19,7 +20,8 @@ async function freePort() {
 }
 
 async function followGuide(language) {
-  const [folder, port] = await Promise.all([buildCopy(), freePort()]);
+  const start = language === "Python" ? mkdtemp(join(tmpdir(), "chatfold-guide-")) : buildCopy();
+  const [folder, port] = await Promise.all([start, freePort()]);
   const origin = `http://127.0.0.1:${port}`;
   const server = await startServer({ args: ["--allow-origin", origin] });
   const guide = await readFile(join(repository, "docs/guide.md"), "utf8");
