@@ -70,7 +70,7 @@ function coloured(text: string): HTMLElement {
 }
 
 /** What a program printed. */
-export function preformatted(text: string): TemplateResult {
+function preformatted(text: string): TemplateResult {
   return html`<pre tabindex="0">${text.includes("\x1b") ? guard([text], () => coloured(text)) : text}</pre>`;
 }
 

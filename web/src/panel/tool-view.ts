@@ -17,7 +17,7 @@ import type { Outcome, Part } from "./entry.ts";
 import { badge, foldView } from "./fold-view.ts";
 import { icon } from "./icon.ts";
 import type { RowContext } from "./row-context.ts";
-import { outputView, preformatted } from "./text-view.ts";
+import { outputView } from "./text-view.ts";
 import { textOf, withoutTerminalCodes } from "./values.ts";
 import type { Words } from "./words.ts";
 
@@ -40,23 +40,12 @@ function titled(title: string, value: unknown, body: unknown, words: Words): Tem
   return html`<div class="tool-section"><div class="code-bar"><span>${title}</span>${copy}</div>${body}</div>`;
 }
 
-function valueView(name: string, value: unknown, output: (name: string, text: string) => unknown): unknown {
+function valueView(name: string, value: unknown, row: RowContext): unknown {
   const listed = listedFields(value)?.map(
     ([field, text], at) =>
-      html`<dt data-passage="${name} ${at} name">${field}</dt><dd>${output(`${name} ${at}`, text)}</dd>`,
+      html`<dt data-passage="${name} ${at} name">${field}</dt><dd>${outputView(`${name} ${at}`, text, row)}</dd>`,
   );
-  return listed ? html`<dl>${listed}</dl>` : output(name, textOf(value));
-}
-
-/** A titled value, for a box of the class `tool-body` outside the list. */
-export function valueSection(title: string, value: unknown, words: Words): unknown {
-  if (value == null || value === "") return nothing;
-  return titled(
-    title,
-    value,
-    valueView("", value, (_, text) => preformatted(text)),
-    words,
-  );
+  return listed ? html`<dl>${listed}</dl>` : outputView(name, textOf(value), row);
 }
 
 function responsePart(name: string, part: Part, row: RowContext): unknown {
@@ -70,9 +59,7 @@ function responsePart(name: string, part: Part, row: RowContext): unknown {
 export function sectionsView(key: string, sections: readonly Section[], row: RowContext): TemplateResult {
   return html`<div class="tool-body">${sections.map(({ title, value, parts }) => {
     const name = `${key} ${title}`;
-    const body =
-      parts?.map((part) => responsePart(name, part, row)) ??
-      valueView(name, value, (each, text) => outputView(each, text, row));
+    const body = parts?.map((part) => responsePart(name, part, row)) ?? valueView(name, value, row);
     return titled(row.words[title], value, body, row.words);
   })}</div>`;
 }

@@ -1,1 +1,1 @@
-import{F as a}from"./chunk-Q3SOHZUC.js";import"./chunk-SHRLW57F.js";export{a as ChatfoldPanel};
+import{G as a}from"./chunk-GKNUALNI.js";import"./chunk-SHRLW57F.js";export{a as ChatfoldPanel};
