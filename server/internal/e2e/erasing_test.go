@@ -275,3 +275,35 @@ func TestAReadThatRacesADeleteGetsTheChatOrA404(t *testing.T) {
 		readers.Wait()
 	}
 }
+
+// SQLite leaves such copies now and then, when it rebalances a table. This test plants one.
+func TestACopyOfARowInAPagesGapIsErasedToo(t *testing.T) {
+	t.Parallel()
+	database := testbed.SQLite(t)
+	server := testbed.Start(t, database, testbed.Scratch)
+	stays := server.Create()
+	stays.Write("t1", "", testbed.Delta(said("u1", photo(1, 2<<20))))
+	before := stays.Messages()
+	plant := func() {
+		const root = "pgno = (SELECT rootpage FROM sqlite_schema WHERE name = 'chatfold_workflows')"
+		var page []byte
+		testbed.Must(t, testbed.SQL(t, database).QueryRow("SELECT data FROM sqlite_dbpage WHERE "+root).Scan(&page))
+		copy(page[1000:], secret)
+		testbed.Exec(t, database, "UPDATE sqlite_dbpage SET data = $1 WHERE "+root, page)
+	}
+	isGone := func() bool { return !bytes.Contains(filesOf(database), []byte(secret)) }
+
+	plant()
+	server.Expect(http.StatusNoContent, http.MethodDelete, server.Create().Path(""), "")
+	testbed.Eventually(t, "it is gone while the server runs", isGone)
+	plant()
+	server.CreateWith(`{"goal":"another text"}`).Redact("another text")
+	server.Stop()
+	if !isGone() {
+		t.Error("it outlasted a clean stop")
+	}
+	if queryNumber(t, database, "SELECT count(*) FROM pragma_integrity_check WHERE integrity_check = 'ok'") != 1 ||
+		stays.Via(testbed.Start(t, database).Client).Messages() != before {
+		t.Error("wiping damaged the file")
+	}
+}

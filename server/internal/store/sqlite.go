@@ -19,6 +19,7 @@ import (
 
 type sqlite struct {
 	reader, writer *sql.DB
+	gaps           *gapWiper
 	scrubDue       atomic.Bool // a reader kept the log from being emptied, and a timer will try again
 }
 
@@ -58,7 +59,9 @@ func openSQLite(options Options) (engine, error) {
 	}
 	reader.SetMaxOpenConns(max(options.Connections, 1))
 	reader.SetMaxIdleConns(max(options.Connections, 1))
-	return &sqlite{reader: reader, writer: writer}, nil
+	s := &sqlite{reader: reader, writer: writer}
+	s.gaps = startGapWiper(s)
+	return s, nil
 }
 
 func (s *sqlite) pools() (reader, writer *pool) {

@@ -124,7 +124,10 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 }
 
 // Close closes every connection.
-func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.writer.Close()) }
+func (s *Store) Close() error {
+	s.engine.finishScrubbing()
+	return errors.Join(s.reader.Close(), s.writer.Close())
+}
 
 // Ping checks that the database answers, and is not a standby.
 func (s *Store) Ping(ctx context.Context) error {
