@@ -6,7 +6,6 @@ import (
 	"net/http"
 
 	"github.com/chatfold/chatfold/internal/rawjson"
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/deflate"
 	"github.com/chatfold/chatfold/server/internal/store"
@@ -129,25 +128,23 @@ func (rows checkpointRows) write(ctx context.Context, out *reply, compressed boo
 		defer series.Close()
 	}
 	for i := 0; i < len(rows.headers) && !out.failed; i++ {
+		state, err := rows.states.Next(ctx)
+		if err != nil {
+			return err
+		}
 		out.comma(i)
-		if err := rows.putRow(ctx, out, rows.headers[i], series); err != nil {
+		err = rows.store.WithText(ctx, rows.chat.ID, rows.headers[i], func(header store.Header) error {
+			return rows.putRow(ctx, out, header, state, series)
+		})
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// putRow compresses the checkpoint unless series is nil. It holds a large header only while it writes it.
-func (rows checkpointRows) putRow(ctx context.Context, out *reply, listed store.Header, series *deflate.Series) error {
-	state, err := rows.states.Next(ctx)
-	if err != nil {
-		return err
-	}
-	header, err := rows.store.WithText(ctx, rows.chat.ID, listed)
-	if err != nil {
-		return err
-	}
-	defer budget.From(ctx).Give(len(header.Metadata) + len(header.Checkpoint) - len(listed.Metadata) - len(listed.Checkpoint))
+// putRow compresses the checkpoint unless series is nil.
+func (rows checkpointRows) putRow(ctx context.Context, out *reply, header store.Header, state []chats.ChannelValue, series *deflate.Series) error {
 	// A redaction may have come between the header and the rest. Under the later epoch, a writer could store the text again.
 	epoch := min(header.Epoch, rows.chat.Head.Epoch)
 	fields := headerFields(make(rawjson.Object, 0, 8).With("id", number(header.ID)), header).With("epoch", number(epoch))

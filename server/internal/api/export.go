@@ -34,13 +34,20 @@ func (a *API) export(c *call) error {
 	err = chat.Replay(ctx, func(threadTS string) error {
 		lines.end()
 		forHeader.Release()
-		headers, err := a.Store.Header(budget.With(ctx, forHeader), store.Place{Workflow: c.workflow, ThreadTS: threadTS})
+		ctx := budget.With(ctx, forHeader)
+		headers, err := a.Store.Header(ctx, store.Place{Workflow: c.workflow, ThreadTS: threadTS})
 		if err != nil {
 			return err
 		} else if len(headers) == 0 {
 			return store.ErrNotFound
 		}
-		lines.begin(headers[0])
+		err = a.Store.WithText(ctx, c.workflow, headers[0], func(header store.Header) error {
+			lines.begin(header)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
 		return forHeader.Wait(ctx, 2*len(lines.full))
 	}, func(blob *fold.Blob, content *store.Blob) error {
 		if more := 4*blob.InflatedSize - blobRoom; more > 0 {

@@ -18,6 +18,7 @@ func TestCheckpointsAreFilteredOnTheServer(t *testing.T) {
 				`{"thread_ts":"t%03d","checkpoint_ns":%q,"checkpoint":{"v":1},"metadata":{"step":%[1]d,"tag":{"a":%[3]d,"é":true}}}`,
 				step, []string{"", "sub"}[step%2], step%100))
 		}
+		w.Post(http.StatusCreated, checkpointBody("t229", "", `"checkpoint_ns":"sub"`, `"metadata":{"step":229,"large":"`+noise(300_000)+`"}`))
 		with := func(metadata string) string { return "metadata=" + url.QueryEscape(metadata) }
 		tag := with(`{"tag":{"\u00e9":true,"a":7.0}}`)
 		for query, want := range map[string]string{
@@ -28,6 +29,7 @@ func TestCheckpointsAreFilteredOnTheServer(t *testing.T) {
 			tag + "&per_page=2&page=2":           `["t007"] of 3`,
 			tag + "&before=t207&per_page=1":      `["t107"] of 2`,
 			tag + "&checkpoint_ns=":              `[] of 0`,
+			with(`{"step":229}`):                 `["t229"] of 1`,
 			with(`{"step":5,"absent":null}`):     `["t005"] of 1`,
 		} {
 			reply := w.Get("/checkpoints?" + query)

@@ -87,8 +87,8 @@ func TestAPageOfLargeHeadersHoldsOneAtATime(t *testing.T) {
 	}
 	page, err := io.ReadAll(unread)
 	testbed.Must(t, err)
-	if got := strings.Count(string(page), `{"a":"`+padding+`"`); got != count {
-		t.Errorf("the page has %d of the headers", got)
+	if got := strings.Count(string(page)+w.Get("/export").Body, `{"a":"`+padding+`"`); got != 2*count {
+		t.Errorf("the page and the export have %d of the headers", got)
 	}
 }
 

@@ -1,6 +1,8 @@
 package redact
 
 import (
+	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -14,7 +16,8 @@ type stretch struct{ start, end int }
 // in a string, and each further time doubles the backslashes.
 const deepestEscaping = 8
 
-// matches finds the text in the content of a JSON string, and in any JSON that this holds in turn.
+// matches finds the text in the content of a JSON string, and in any JSON that this holds in turn. The stretches
+// come in order, and none overlaps another.
 func (r *Redactor) matches(escaped string) []stretch { return r.matchesBelow(escaped, deepestEscaping) }
 
 func (r *Redactor) matchesBelow(escaped string, levels int) []stretch {
@@ -34,7 +37,7 @@ func (r *Redactor) matchesBelow(escaped string, levels int) []stretch {
 		at += next
 		found = append(found, stretch{at, at + len(r.text)})
 	}
-	return inEscaped(found, escaped)
+	return inEscaped(joined(found), escaped)
 }
 
 func unescape(escaped string) string {
@@ -49,30 +52,39 @@ func unescape(escaped string) string {
 	}
 }
 
-// inEscaped moves stretches of the unescaped text to where they stand in the escaped one.
+// joined sorts stretches, and makes one of those that overlap.
+func joined(stretches []stretch) []stretch {
+	slices.SortFunc(stretches, func(a, b stretch) int { return cmp.Compare(a.start, b.start) })
+	kept := stretches[:0]
+	for _, next := range stretches {
+		if last := len(kept) - 1; last >= 0 && next.start < kept[last].end {
+			kept[last].end = max(kept[last].end, next.end)
+		} else {
+			kept = append(kept, next)
+		}
+	}
+	return kept
+}
+
+// inEscaped moves joined stretches of the unescaped text to where they stand in the escaped one.
 func inEscaped(stretches []stretch, escaped string) []stretch {
-	if len(stretches) == 0 {
-		return nil
-	}
-	places := make(map[int]int, 2*len(stretches))
-	for _, found := range stretches {
-		places[found.start], places[found.end] = len(escaped), len(escaped)
-	}
-	for at, unescaped := 0, 0; at < len(escaped); {
-		char, size := escaped[at:at+1], 1
-		if char == `\` {
-			char, size = escapeAt(escaped[at:])
-		}
-		for range len(char) {
-			if _, wanted := places[unescaped]; wanted {
-				places[unescaped] = at
+	at, unescaped := 0, 0
+	// placeOf returns the start of the byte or the escape that gives a byte of the unescaped text.
+	placeOf := func(wanted int) int {
+		for at < len(escaped) {
+			char, size := escaped[at:at+1], 1
+			if char == `\` {
+				char, size = escapeAt(escaped[at:])
 			}
-			unescaped++
+			if unescaped+len(char) > wanted {
+				break
+			}
+			at, unescaped = at+size, unescaped+len(char)
 		}
-		at += size
+		return at
 	}
 	for i, found := range stretches {
-		stretches[i] = stretch{places[found.start], places[found.end]}
+		stretches[i] = stretch{placeOf(found.start), placeOf(found.end)}
 	}
 	return stretches
 }

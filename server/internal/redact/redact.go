@@ -143,22 +143,18 @@ func (r *Redactor) remember(escaped, redacted string, count int) {
 	r.seenBytes += size
 }
 
-// replace puts one mark in the place of each stretch, or of several that overlap. Mark is told their length.
+// replace puts a mark in the place of each of the stretches that matches found. Mark is told its length.
 func replace(text string, stretches []stretch, mark func(length int) string) (redacted string, count int) {
 	if len(stretches) == 0 {
 		return text, 0
 	}
-	slices.SortFunc(stretches, func(a, b stretch) int { return cmp.Compare(a.start, b.start) })
 	var out strings.Builder
 	copied := 0
-	for len(stretches) > 0 {
-		joined := stretches[0]
-		for stretches = stretches[1:]; len(stretches) > 0 && stretches[0].start < joined.end; stretches = stretches[1:] {
-			joined.end = max(joined.end, stretches[0].end)
-		}
-		out.WriteString(text[copied:joined.start])
-		out.WriteString(mark(joined.end - joined.start))
-		copied, count = joined.end, count+1
+	for _, found := range stretches {
+		out.WriteString(text[copied:found.start])
+		out.WriteString(mark(found.end - found.start))
+		copied = found.end
 	}
-	return out.String() + text[copied:], count
+	out.WriteString(text[copied:])
+	return out.String(), len(stretches)
 }

@@ -232,10 +232,15 @@ func (s *Store) Drafts(ctx context.Context, workflow int64, run string) (*drafts
 }
 
 func (s *Store) joinDrafts(ctx context.Context, tx *sql.Tx, workflow int64, run string) (*drafts.Set, error) {
-	set := new(drafts.Set)
-	return set, s.draftsSince(ctx, tx, map[int64]int64{workflow: 0}, func(c DraftChanges) {
+	var lists []string // joined after the read, which holds a connection
+	err := s.draftsSince(ctx, tx, map[int64]int64{workflow: 0}, func(c DraftChanges) {
 		if c.Run == run {
-			set.Apply(c.Changes)
+			lists = append(lists, c.Changes)
 		}
 	})
+	set := new(drafts.Set)
+	for _, changes := range lists {
+		set.Apply(changes)
+	}
+	return set, err
 }

@@ -15,7 +15,7 @@ func (s *Store) HotQueries(checkpoints int) map[string]HotQuery {
 		return HotQuery{s.changesQuery(), []any{fmt.Sprintf(`[{"w":500,"since":%d,"until":999999}]`, revision)}}
 	}
 	page := func(filter HeaderFilter) HotQuery {
-		q := s.selectHeaders(headerColumns("$1", listedTexts), 500, filter).newestFirst(Page{Limit: 20})
+		q := s.selectHeaders(headerColumns("$1"), 500, filter).newestFirst(Page{Limit: 20})
 		return HotQuery{q.text, q.args}
 	}
 	rows := func(filter Filter) HotQuery {

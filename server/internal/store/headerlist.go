@@ -4,8 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"strconv"
-
-	"github.com/chatfold/chatfold/server/internal/budget"
 )
 
 // HeaderFilter picks some of a workflow's checkpoints. The zero value picks all.
@@ -50,7 +48,7 @@ func (q *statement) newestFirst(page Page) *statement {
 // Headers lists a page of the checkpoints that pass a filter, by falling thread_ts.
 func (s *Store) Headers(ctx context.Context, workflow int64, filter HeaderFilter, page Page) (found []Header, err error) {
 	if filter.Metadata == nil {
-		q := s.selectHeaders(headerColumns("$1", listedTexts), workflow, filter).newestFirst(page)
+		q := s.selectHeaders(headerColumns("$1"), workflow, filter).newestFirst(page)
 		err = s.read(ctx, quickTimeout, collectHeaders(ctx, &found), q.text, q.args...)
 		return found, err
 	}
@@ -87,27 +85,36 @@ func (s *Store) CountHeaders(ctx context.Context, workflow int64, filter HeaderF
 // It reads in batches, so that a match near the top does not cost the whole workflow.
 func (s *Store) matchMetadata(ctx context.Context, workflow int64, filter HeaderFilter, match func(threadTS string) (more bool)) error {
 	const batchSize = 200
-	for more := true; more; {
+	for {
+		var candidates []Header // those that match, and the large ones, which have yet to be read
 		read := 0
-		q := s.selectHeaders("thread_ts, metadata", workflow, filter).newestFirst(Page{Limit: batchSize})
+		q := s.selectHeaders("thread_ts, "+ifSmall+"metadata END, "+unloadedSize, workflow, filter).newestFirst(Page{Limit: batchSize})
 		err := s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
-			var metadata string
-			if err := rows.Scan(&filter.Before, &metadata); err != nil {
+			var metadata sql.NullString
+			var size int
+			if err := rows.Scan(&filter.Before, &metadata, &size); err != nil {
 				return unavailable(err)
 			}
-			if err := budget.From(ctx).Take(3 * len(metadata)); err != nil { // the driver has copies too
-				return err
-			}
-			defer budget.From(ctx).Give(3 * len(metadata))
 			read++
-			if more && filter.Metadata(metadata) {
-				more = match(filter.Before)
+			if size > 0 || filter.Metadata(metadata.String) {
+				candidates = append(candidates, Header{ThreadTS: filter.Before, unloaded: size})
 			}
 			return nil
 		}, q.text, q.args...)
+		for i := 0; i < len(candidates) && err == nil; i++ {
+			matches := candidates[i].unloaded == 0
+			if !matches {
+				err = s.WithText(ctx, workflow, candidates[i], func(h Header) error {
+					matches = filter.Metadata(h.Metadata)
+					return nil
+				})
+			}
+			if matches && !match(candidates[i].ThreadTS) {
+				return nil
+			}
+		}
 		if err != nil || read < batchSize {
 			return err
 		}
 	}
-	return nil
 }

@@ -16,8 +16,10 @@ type Header struct {
 	Namespace            string
 	Group                int64
 	ChannelKeys          []string // nil if it has none, so that every channel is live
-	Metadata, Checkpoint string   // JSON objects; both empty in a list if they are large, until WithText
+	Metadata, Checkpoint string   // JSON objects; a read leaves large ones empty, for WithText to load
 	Epoch                int64    // the workflow's when the header was read; a write ignores it
+
+	unloaded int // the stored size of texts that were left empty
 }
 
 // Place names a checkpoint.
@@ -26,20 +28,24 @@ type Place struct {
 	ThreadTS string `json:"ts"`
 }
 
+// A header of over 256 KiB comes with the size of its texts in their place, as a hundred of the largest would
+// outweigh any memory.
+const (
+	headerSize   = "length(metadata) + length(checkpoint)"
+	ifSmall      = "CASE WHEN " + headerSize + " <= 262144 THEN "
+	unloadedSize = ifSmall + "0 ELSE " + headerSize + " END"
+)
+
 // headerColumns takes the workflow's id as the statement spells it, so that the epoch is read once for all rows.
-func headerColumns(workflow, texts string) string {
-	return "id, thread_ts, parent_ts, checkpoint_ns, current_thread, channel_keys, " + texts +
+func headerColumns(workflow string) string {
+	return "id, thread_ts, parent_ts, checkpoint_ns, current_thread, channel_keys, " +
+		ifSmall + "metadata END, " + ifSmall + "checkpoint END, " + unloadedSize +
 		", coalesce((SELECT epoch FROM chatfold_workflows WHERE chatfold_workflows.id = " + workflow + "), 0)"
 }
 
-// A list leaves out the texts of a header of over 256 KiB, as a hundred of the largest would outweigh any memory.
-const (
-	wholeTexts  = "metadata, checkpoint"
-	ifSmall     = "CASE WHEN length(metadata) + length(checkpoint) <= 262144 THEN "
-	listedTexts = ifSmall + "metadata END, " + ifSmall + "checkpoint END"
-)
+const headerByPlace = " FROM chatfold_checkpoints WHERE workflow_id = $1 AND thread_ts = $2"
 
-var headerByName = "SELECT " + headerColumns("$1", wholeTexts) + " FROM chatfold_checkpoints WHERE workflow_id = $1 AND thread_ts = $2"
+var headerByName = "SELECT " + headerColumns("$1") + headerByPlace
 
 func keysText(names []string) []byte { return []byte(keys(names)) }
 
@@ -47,7 +53,7 @@ func collectHeaders(ctx context.Context, headers *[]Header) func(*sql.Rows) erro
 	return func(rows *sql.Rows) error {
 		var h Header
 		var names, metadata, checkpoint sql.RawBytes
-		err := rows.Scan(&h.ID, &h.ThreadTS, &h.ParentTS, &h.Namespace, &h.Group, &names, &metadata, &checkpoint, &h.Epoch)
+		err := rows.Scan(&h.ID, &h.ThreadTS, &h.ParentTS, &h.Namespace, &h.Group, &names, &metadata, &checkpoint, &h.unloaded, &h.Epoch)
 		if err == nil {
 			err = json.Unmarshal(names, &h.ChannelKeys)
 		}
@@ -69,23 +75,32 @@ func (s *Store) Header(ctx context.Context, at Place) (found []Header, err error
 	return found, err
 }
 
-// WithText returns a listed header with its texts. If it has to load them, they count against the context's share.
-func (s *Store) WithText(ctx context.Context, workflow int64, listed Header) (Header, error) {
-	if listed.Metadata != "" {
-		return listed, nil
+// WithText calls use with a header and its texts. Large ones count against the context's share during that call.
+func (s *Store) WithText(ctx context.Context, workflow int64, h Header, use func(Header) error) error {
+	if h.unloaded == 0 {
+		return use(h)
 	}
-	found, err := s.Header(ctx, Place{Workflow: workflow, ThreadTS: listed.ThreadTS})
+	const copies = 3 // the driver has some too
+	if err := budget.From(ctx).Wait(ctx, copies*h.unloaded); err != nil {
+		return err
+	}
+	defer budget.From(ctx).Give(copies * h.unloaded)
+	var checkpoint []byte
+	err := s.read(ctx, bulkTimeout, into(&h.Metadata, &checkpoint), "SELECT metadata, checkpoint"+headerByPlace, workflow, h.ThreadTS)
 	if err != nil {
-		return listed, err
-	} else if len(found) == 0 {
-		return listed, ErrNotFound
+		return err
+	} else if h.Metadata == "" {
+		return ErrNotFound
 	}
-	listed.Metadata, listed.Checkpoint = found[0].Metadata, found[0].Checkpoint
-	return listed, nil
+	h.Checkpoint, err = shared.Lengthen(checkpoint)
+	if err != nil {
+		return err
+	}
+	return use(h)
 }
 
 var headersLookup = lookup{
-	keys: []string{"w bigint", "ts text"}, columns: headerColumns("r.w", listedTexts),
+	keys: []string{"w bigint", "ts text"}, columns: headerColumns("r.w"),
 	table: "chatfold_checkpoints", where: "workflow_id = r.w AND thread_ts = r.ts",
 }
 

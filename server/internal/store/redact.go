@@ -15,6 +15,12 @@ import (
 // Redact takes a text out of everything that a workflow holds, all or nothing, and counts the replacements. If
 // there were any, it raises the epoch and ends a run that is open.
 func (s *Store) Redact(ctx context.Context, workflow int64, redactor *redact.Redactor) (replaced int, err error) {
+	select {
+	case s.redacting <- struct{}{}:
+		defer func() { <-s.redacting }()
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
 	const attempts = 5
 	for range attempts {
 		if err := s.Compact(ctx, workflow, func(Compaction) {}); err != nil {

@@ -97,6 +97,7 @@ type Store struct {
 	packWriters    *lru.Cache[int64, *packWriter]
 	recentPacks    *recentPacks
 	longBatches    pace
+	redacting      chan struct{} // admits two, since what a search holds is known only once it is done
 }
 
 // Open connects and migrates.
@@ -111,7 +112,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	}
 	s := &Store{engine: engine, metrics: options.Metrics, feed: options.Feed, view: options.View, summaryRules: summary.Rules(options.View)}
 	s.reader, s.writer = engine.pools()
-	s.longBatches = newPace()
+	s.longBatches, s.redacting = newPace(), make(chan struct{}, 2)
 	most := cmp.Or(options.CacheBytes, math.MaxInt)
 	s.packWriters = lru.New[int64, *packWriter](min(catalogMemory, most))
 	if options.KeepsPacks {
