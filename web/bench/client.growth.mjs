@@ -1,4 +1,4 @@
-// Measures what one new message costs the client in a short and in a long chat: node bench/client.growth.mjs
+// Measures what one new message costs the client in a short and in a long chat.
 import { launchBrowser, message, pack, startChat, startServer } from "../test/support/index.mjs";
 
 const SIZES = [1000, 100_000];

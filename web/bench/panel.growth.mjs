@@ -1,4 +1,4 @@
-// Measures what one new message costs the page in a short and in a long chat: node bench/panel.growth.mjs
+// Measures what one new message costs the page in a short and in a long chat.
 import { launchBrowser, message, startChat, startServer } from "../test/support/index.mjs";
 
 const SIZES = [1000, 100_000];
