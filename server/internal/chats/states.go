@@ -117,3 +117,14 @@ func costOfMembers(value string) int {
 	}
 	return perMember * rawjson.CountMembers(value)
 }
+
+// StateSizes returns the bytes that each live channel of a checkpoint's state is folded from.
+func (c *Chat) StateSizes(threadTS string, live []string) map[string]int {
+	sizes := map[string]int{}
+	c.withTree(func(tree *fold.Tree) {
+		for _, channel := range tree.State(threadTS, live, nil) {
+			sizes[channel.Name] = inflatedSizeOf(channel.Blobs)
+		}
+	})
+	return sizes
+}

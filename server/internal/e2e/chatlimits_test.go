@@ -92,3 +92,16 @@ func TestAWorkflowHasALimitOfPendingWrites(t *testing.T) {
 	postPending(w, http.StatusOK, "t1", pendingWrite("a", 0, `"x"`), pendingWrite("a", 1, `"x"`))
 	wantRefusal(t, postPending(w, http.StatusRequestEntityTooLarge, "t1", pendingWrite("a", 2, `"x"`)), "limit of 2 pending writes", "--max-chat-rows")
 }
+
+func TestAStateCannotGrowPastTheLimit(t *testing.T) {
+	t.Parallel()
+	w := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, func(c *node.Config) { c.MaxChatSize = 10_000 }).Create()
+	list := `["` + strings.Repeat("x", 3000) + `"]`
+	for step, channel := range []string{"a", "b", "a"} {
+		w.Post(http.StatusCreated, writeOf(step+1, workload.NewBlob(channel, "1", fold.Delta, list)))
+	}
+	more := workload.NewBlob("b", "1", fold.Delta, list)
+	wantRefusal(t, w.Post(http.StatusRequestEntityTooLarge, writeOf(4, more)), "state", "--max-chat-size")
+	w.Post(http.StatusRequestEntityTooLarge, writeOf(4, snapshotOf("c", list)))
+	w.Post(http.StatusCreated, writeOf(4, more, snapshotOf("a", "[]")))
+}

@@ -95,8 +95,8 @@ func (c *Checkpoint) Release() {
 	c.blobs, c.uploads = nil, nil
 }
 
-// Expected reads what a write takes to be true of its workflow.
-func (f Fields) Expected() store.Expected {
+// expected reads what a write takes to be true of its workflow.
+func (f Fields) expected() store.Expected {
 	expected := store.Expected{Run: f.optionalName("run", MaxName)}
 	if f.Has("epoch") {
 		expected.Epoch = new(f.Integer("epoch"))

@@ -33,7 +33,7 @@ func (v *Validator) Checkpoint(ctx context.Context, workflow int64, f Fields) (*
 		Metadata:    f.raw("metadata", "an object", rawjson.IsObject),
 	}}
 	f.require("metadata")
-	c.expected = f.Expected()
+	c.expected = f.expected()
 	items := f.list("channel_blobs", MaxBlobs)
 	for i := 0; i < len(items) && f.Err() == nil; i++ {
 		v.readBlob(c, f.item("channel_blobs", i, items[i]))

@@ -27,6 +27,8 @@ type knownSize struct {
 	sync.Mutex
 	threadTS string
 	size     chatSize
+
+	stateGrowth int // the bytes that this node may have added since it last measured a state
 }
 
 func (l Limits) checkChat(size chatSize) error {
@@ -76,6 +78,9 @@ func (w *Writer) checkRoom(ctx context.Context, workflow int64, c *Checkpoint) e
 	known := w.sizes.Get(workflow, func() (*knownSize, int) { return new(knownSize), weight })
 	known.Lock()
 	defer known.Unlock()
+	if err := w.checkState(ctx, workflow, c, known); err != nil {
+		return err
+	}
 	size := known.size.plus(added)
 	continues := known.threadTS != "" && known.threadTS == c.header.ParentTS
 	if !continues && added == (chatSize{}) {
@@ -88,6 +93,39 @@ func (w *Writer) checkRoom(ctx context.Context, workflow int64, c *Checkpoint) e
 		}
 	}
 	known.threadTS, known.size = strings.Clone(c.header.ThreadTS), size
+	return nil
+}
+
+// checkState refuses a write that would grow its state past what can be read. It looks only once in a
+// while, so a state can pass the limit by a thirty-second for each node that writes it.
+func (w *Writer) checkState(ctx context.Context, workflow int64, c *Checkpoint, known *knownSize) error {
+	growth, limit := 0, w.validator.limits.ChatBytes
+	for _, blob := range c.blobs {
+		if blob.Action == fold.Delta || len(blob.Text) > limit/MaxChannels { // smaller snapshots could fill every channel
+			growth += len(blob.Text)
+		}
+	}
+	known.stateGrowth += growth
+	if growth == 0 || known.stateGrowth < limit/32 {
+		return nil
+	}
+	chat, err := w.chats.Open(ctx, workflow)
+	if err != nil {
+		return err
+	}
+	size := 0
+	for channel, bytes := range chat.StateSizes(c.header.ParentTS, c.header.ChannelKeys) {
+		if !c.hasBlob(channel, fold.Snapshot) {
+			size += bytes
+		}
+	}
+	for _, blob := range c.blobs {
+		size += len(blob.Text)
+	}
+	if size > limit {
+		return refusal.TooLarge("with this write the state would pass the limit of %d bytes (--max-chat-size)", limit)
+	}
+	known.stateGrowth = 0
 	return nil
 }
 

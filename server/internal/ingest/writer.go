@@ -67,7 +67,7 @@ func (w *Writer) Write(ctx context.Context, workflow int64, body Fields) (store.
 
 // AddPendingWrites validates and stores one batch.
 func (w *Writer) AddPendingWrites(ctx context.Context, workflow int64, body Fields) error {
-	expected := body.Expected()
+	expected := body.expected()
 	writes, err := body.PendingWrites()
 	if err != nil {
 		return err

@@ -6,9 +6,9 @@ import (
 	"sync"
 )
 
-// IDSet holds the workflows that some goroutine has yet to look at. Adding never waits, and a workflow that changes
+// idSet holds the workflows that some goroutine has yet to look at. Adding never waits, and a workflow that changes
 // often is in it once.
-type IDSet struct {
+type idSet struct {
 	// Filled gets a value after each Add, unless it holds one.
 	Filled chan struct{}
 
@@ -16,11 +16,11 @@ type IDSet struct {
 	ids   map[int64]struct{}
 }
 
-// NewIDSet returns an empty set.
-func NewIDSet() *IDSet { return &IDSet{Filled: make(chan struct{}, 1), ids: map[int64]struct{}{}} }
+// newIDSet returns an empty set.
+func newIDSet() *idSet { return &idSet{Filled: make(chan struct{}, 1), ids: map[int64]struct{}{}} }
 
 // Add adds a workflow.
-func (s *IDSet) Add(id int64) {
+func (s *idSet) Add(id int64) {
 	s.mutex.Lock()
 	s.ids[id] = struct{}{}
 	s.mutex.Unlock()
@@ -31,7 +31,7 @@ func (s *IDSet) Add(id int64) {
 }
 
 // Take empties the set, and returns what it held.
-func (s *IDSet) Take() []int64 {
+func (s *idSet) Take() []int64 {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	ids := slices.Sorted(maps.Keys(s.ids))

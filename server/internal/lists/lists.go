@@ -32,14 +32,14 @@ type Options struct {
 type Service struct {
 	options    Options
 	making     singleflight.Group
-	behind     *IDSet                                // the workflows whose summaries this node's writes have left behind
+	behind     *idSet                                // the workflows whose summaries this node's writes have left behind
 	unreadable *lru.Cache[store.Workflow, time.Time] // when a summary last could not be made
 }
 
 // New returns a service. Call Run for its background work.
 func New(options Options) *Service {
 	unreadable, _ := lru.New[store.Workflow, time.Time](1000) // fails only for a size below 1
-	return &Service{options: options, behind: NewIDSet(), unreadable: unreadable}
+	return &Service{options: options, behind: newIDSet(), unreadable: unreadable}
 }
 
 // Rows lists workflows. A chat is opened only if its summary is behind, and then alone.

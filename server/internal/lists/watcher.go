@@ -13,8 +13,8 @@ import (
 // Watcher tells a node's windows which of their rows have changed. Goroutines may share it.
 type Watcher struct {
 	service *Service
-	changed *IDSet
-	moved   *IDSet // those that may have left an owner's list
+	changed *idSet
+	moved   *idSet // those that may have left an owner's list
 
 	mutex sync.Mutex
 	// byOwner has the windows on everyone's workflows under the empty text.
@@ -23,7 +23,7 @@ type Watcher struct {
 
 // NewWatcher returns a watcher. Call Run and Sweep for it to pass changes on.
 func NewWatcher(service *Service, changes *feed.Feed) *Watcher {
-	w := &Watcher{service: service, changed: NewIDSet(), moved: NewIDSet(), byOwner: map[string]map[*Window]struct{}{}}
+	w := &Watcher{service: service, changed: newIDSet(), moved: newIDSet(), byOwner: map[string]map[*Window]struct{}{}}
 	changes.Watch(func(change feed.Change) {
 		if change.Kind == feed.PendingWrites || change.Kind == feed.Drafts {
 			return

@@ -51,7 +51,7 @@ type Limits struct {
 	MaxDepth    int  `default:"512" help:"Deepest nesting of JSON."`
 
 	MaxChatEntries int  `default:"1000000" help:"Most entries in one chat's history."`
-	MaxChatSize    Size `default:"512MiB" help:"Most bytes in one chat's history."`
+	MaxChatSize    Size `default:"512MiB" help:"Most bytes in one chat's history, and in one state."`
 	MaxChatRows    int  `default:"1000000" help:"Most checkpoints and blobs written to one workflow, and most pending writes."`
 }
 

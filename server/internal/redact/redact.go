@@ -17,7 +17,7 @@ const Mark = "[redacted]"
 
 // The limits on a text to redact.
 const (
-	MinLength = 8        // characters, not counting white space at its ends
+	minLength = 8        // characters, not counting white space at its ends
 	MaxSize   = 64 << 10 // bytes
 )
 
@@ -49,9 +49,9 @@ type outcome struct {
 // Replacing a part of one of the view's hidden categories would show readers what it hides.
 func New(text string, hiddenCategories ...string) (*Redactor, error) {
 	switch trimmed := strings.TrimSpace(text); {
-	case utf8.RuneCountInString(trimmed) < MinLength:
+	case utf8.RuneCountInString(trimmed) < minLength:
 		return nil, fmt.Errorf("is too short: under %d characters, it would also match ids and ordinary words, "+
-			"and a redaction cannot be undone", MinLength)
+			"and a redaction cannot be undone", minLength)
 	case len(text) > MaxSize:
 		return nil, fmt.Errorf("is longer than the limit of %d bytes; redact it in parts", MaxSize)
 	case slices.ContainsFunc(slices.Concat(structure, hiddenCategories), func(word string) bool { return strings.Contains(word, text) }):
