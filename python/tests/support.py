@@ -6,6 +6,7 @@ import copy
 import functools
 import json
 import os
+import random
 import re
 import sqlite3
 import subprocess
@@ -129,6 +130,10 @@ class Wire(httpx.BaseTransport):
 
 def body_of(request):
     return json.loads(request.content or "{}")
+
+
+def noise(length, seed):
+    return base64.b64encode(random.Random(seed).randbytes(length)).decode()
 
 
 def new_thread():

@@ -1,6 +1,5 @@
 """What the saver sends for a value, and that the server folds it back into that value."""
 
-import base64
 import copy
 import random
 
@@ -9,12 +8,8 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 
 from chatfold import ChatfoldError
-from support import Server, Twin, Wire, at, body_of, line_graph, new_thread, put, say, texts
+from support import Server, Twin, Wire, at, body_of, line_graph, new_thread, noise, put, say, texts
 from turns import Panel, call
-
-
-def noise(length, seed):
-    return base64.b64encode(random.Random(seed).randbytes(length)).decode()
 
 
 def read(server, config):

@@ -35,13 +35,18 @@ def is_channel_name(name: str) -> bool:
     return name != NO_CHANNEL and _CHANNEL_NAME.fullmatch(name) is not None
 
 
+def pack(value: Json) -> str:
+    """A value as the server takes a blob's data or a splice."""
+    return base64.b64encode(zlib.compress(to_bytes(value))).decode()
+
+
 def to_blob(channel: str, version: object, action: str, value: Json, write_type: str = "json") -> Row:
     return {
         "channel": channel,
         "version": "" if version is None else str(version),
         "write_type": write_type,
         "step_action": action,
-        "data": base64.b64encode(zlib.compress(to_bytes(value))).decode(),
+        "data": pack(value),
     }
 
 
@@ -82,9 +87,9 @@ class Api:
                 "POST", f"/{workflow}/checkpoints", body | {"channel_blobs": blobs[start : start + MAX_BLOBS]}
             )
 
-    def put_writes(self, workflow: int, checkpoint_id: str, writes: list[Row], fence: Row) -> None:
+    def put_writes(self, workflow: int, checkpoint_id: str, writes: list[Row], fields: Row) -> None:
         for start in range(0, len(writes), MAX_BATCH_WRITES):
-            body = {**fence, "thread_ts": checkpoint_id, "checkpoint_writes": writes[start : start + MAX_BATCH_WRITES]}
+            body = {**fields, "thread_ts": checkpoint_id, "checkpoint_writes": writes[start : start + MAX_BATCH_WRITES]}
             self.http.request("POST", f"/{workflow}/checkpoint_writes_batch", body)
 
     def latest_checkpoint(self, workflow: int, namespace: str) -> Row | None:

@@ -15,6 +15,7 @@ from ._transcript.shown import Shown
 ENTRY_BYTES = 1000
 CHANNEL_BYTES = 200
 MESSAGE_BYTES = 200
+MAX_NAMESPACES = 10_000
 
 
 class StoredValue(NamedTuple):
@@ -72,6 +73,8 @@ class Baselines:
         self._values: Lru[tuple[int, str, int | None], Mapping[str, StoredValue]] = Lru(max_bytes * 3 // 4)
         self._workflows: Lru[int, bool] = Lru(max_bytes * 3 // 4)
         """Those whose last values are likely to be still there."""
+        self._newest: Lru[tuple[int, str], tuple[str, int | None]] = Lru(MAX_NAMESPACES)
+        """By workflow and namespace, the id and the epoch of the checkpoint that was set last."""
 
     def get(self, workflow: int, checkpoint_id: str) -> Baseline | None:
         return self._baselines.get((workflow, checkpoint_id))
@@ -84,16 +87,29 @@ class Baselines:
         known, values = self.get(workflow, row["thread_ts"]), self.values(workflow, row["thread_ts"], row.get("epoch"))
         return values if known and known.describes(row) and values.keys() == known.versions.keys() else None
 
+    def newest(self, workflow: int, namespace: str) -> tuple[str | None, Mapping[str, StoredValue] | None]:
+        """A namespace's newest checkpoint, and its values if they are in memory.
+
+        Until a subgraph has one, it is that of the graph around it.
+        """
+        newest = self._newest.get((workflow, namespace))
+        if newest:
+            return newest[0], self._values.get((workflow, *newest))
+        return self.newest(workflow, namespace.rpartition("|")[0]) if namespace else (None, None)
+
     def may_hold_latest(self, workflow: int) -> bool:
         return self._workflows.get(workflow) is not None
 
-    def set(self, workflow: int, checkpoint_id: str, baseline: Baseline, values: Mapping[str, StoredValue]) -> None:
+    def set(
+        self, workflow: int, namespace: str, checkpoint_id: str, baseline: Baseline, values: Mapping[str, StoredValue]
+    ) -> None:
         size = ENTRY_BYTES + CHANNEL_BYTES * len(baseline.versions)
         message_count = len(baseline.shown.digests) if baseline.shown else 0
         self._baselines.set((workflow, checkpoint_id), baseline, size + MESSAGE_BYTES * message_count)
         size += sum(value.size for value in values.values())
         self._values.set((workflow, checkpoint_id, baseline.epoch), values, size)
         self._workflows.set(workflow, True, size)
+        self._newest.set((workflow, namespace), (checkpoint_id, baseline.epoch))
 
     def delete(self, workflow: int, checkpoint_id: str, epoch: int | None) -> None:
         self._baselines.delete((workflow, checkpoint_id))

@@ -7,14 +7,16 @@ from typing import NamedTuple
 from ._api import DELTA, SNAPSHOT, Row, to_blob
 from ._baselines import StoredValue
 from ._json import Json, is_same, size_of, starts_with, to_text
-from ._splice import splice
+from ._repeats import Repeats
+from ._splice import literal, splice
 
 MIN_SPLICE_BYTES = 1024
 """A smaller change is sent as it is."""
 MIN_REPEAT_BYTES = 256 * 1024
 """A subgraph's input, a task's, and a DeltaChannel's whole value repeat the thread in a channel that did not hold it.
 
-From this size on they go as splices without references, or a long thread would pass the limit of a blob.
+From this size on they go as splices even if there is nothing to refer to, or a long thread would pass the limit
+of a blob.
 """
 
 
@@ -26,28 +28,39 @@ class Change(NamedTuple):
     """How many items a list gained at its end, if that is all."""
 
 
-def change_to(channel: str, version: object, before: StoredValue | None, value: Json, *, may_repeat: bool) -> Change:
-    if may_repeat and size_of(value) >= max(MIN_REPEAT_BYTES, 2 * before.size if before else 0):
-        return Change(to_blob(channel, version, SNAPSHOT, [to_text(value)], "splice"), StoredValue.of(value))
-    if before is None:
-        return Change(to_blob(channel, version, SNAPSHOT, value), StoredValue.of(value))
-    if starts_with(value, before.value):
+def change_to(
+    channel: str, version: object, before: StoredValue | None, value: Json, repeats: Repeats | None, *, may_repeat: bool
+) -> Change:
+    is_mostly_new = may_repeat and size_of(value) >= max(MIN_REPEAT_BYTES, 2 * before.size if before else 0)
+    if before and before.value and not is_mostly_new and starts_with(value, before.value):
         items = value[len(before.value) :]
         blob = to_blob(channel, version, DELTA, items) if items else None
         return Change(blob, StoredValue(value, before.size + sum(map(size_of, items))), len(items))
-    if is_same(value, before.value):
-        return Change(None, before)
-    return Change(_smallest_blob(channel, version, before.value, value), StoredValue.of(value))
+    appended = len(value) if before and before.value == [] and type(value) is list else None
+    if before and is_same(value, before.value):
+        return Change(None, before, appended)
+    action, sent, write_type = _smallest_change(before.value, value) if before else (SNAPSHOT, value, "json")
+    repeat = repeats.of(value, len(to_text(sent))) if repeats else None
+    if repeat:
+        blob = to_blob(channel, version, SNAPSHOT, None, "splice") | repeat._asdict()
+    elif is_mostly_new and write_type != "splice":
+        blob = to_blob(channel, version, SNAPSHOT, [literal(to_text(value))], "splice")
+    else:
+        blob = to_blob(channel, version, action, sent, write_type)
+    return Change(blob, StoredValue.of(value), appended)
 
 
-def _smallest_blob(channel: str, version: object, earlier: Json, value: Json) -> Row:
+def _smallest_change(earlier: Json, value: Json) -> tuple[str, Json, str]:
+    """A blob's action, data and write type, from what the channel itself held."""
+    if earlier == [] and type(value) is list:
+        return DELTA, value, "json"
     delta = _added_members(earlier, value) if type(earlier) is dict and type(value) is dict else None
     plain_length = len(to_text(delta or value))
     if plain_length >= MIN_SPLICE_BYTES:
         parts = splice(earlier, value)
         if len(to_text(parts)) < plain_length * 0.9:
-            return to_blob(channel, version, SNAPSHOT, parts, "splice")
-    return to_blob(channel, version, DELTA if delta else SNAPSHOT, delta or value)
+            return SNAPSHOT, parts, "splice"
+    return DELTA if delta else SNAPSHOT, delta or value, "json"
 
 
 def _added_members(earlier: Row, value: Row) -> Row | None:

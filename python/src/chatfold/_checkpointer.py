@@ -76,7 +76,9 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         remembered = self._baselines.remembered(reader.workflow, row)
         values = values_in(row) if remembered is None else remembered
         shown = None if row["checkpoint_ns"] else self._chat.shown_at(saved.checkpoint, saved.metadata, shown)
-        self._baselines.set(reader.workflow, row["thread_ts"], Baseline.of(row, shown), values)
+        self._baselines.set(
+            reader.workflow, row["checkpoint_ns"] or "", row["thread_ts"], Baseline.of(row, shown), values
+        )
         if run:
             run.note_read(saved)
         if not run or not begins_turn or not next_nodes(saved.checkpoint["channel_values"]):

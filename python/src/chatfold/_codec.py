@@ -21,6 +21,7 @@ from typing import Any
 import ormsgpack
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.types import Send
 
 from ._error import ChatfoldError
 from ._json import Json, to_bytes, to_text
@@ -91,6 +92,9 @@ class Codec:
             return {KIND: kind.__name__, "value": self.encode([list(pair) for pair in value.items()])}
         if kind is bytes:
             return {KIND: "bytes", "value": base64.b64encode(value).decode()}
+        if kind is Send and getattr(value, "timeout", None) is None:
+            # Its messages are then spelt as in the state, so that a splice can refer to them.
+            return {KIND: "Send", "node": value.node, "value": self.encode(value.arg)}
         if kind is _Extension:
             return {KIND: "extension", "code": value.code, "value": self.encode(value.value)}
         encoding, data = self.serde.dumps_typed(value)
@@ -116,6 +120,8 @@ class Codec:
                 return float(value)
             case "bytes":
                 return base64.b64decode(value)
+            case "Send":
+                return Send(members["node"], value)
             case "extension":
                 return ormsgpack.Ext(members["code"], _pack(value))
             case "msgpack":

@@ -1,4 +1,4 @@
-"""A value as new text plus references into the value that the server holds at the parent checkpoint."""
+"""A value as new text plus references into values that the server holds."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class _Node:
 
     value: Json
     key: str | None
-    """None in a list."""
+    """None in a list. At the top, the channel's name if paths begin with that."""
     parent: _Node | None
     position: int
     id: int = 0
@@ -29,7 +29,7 @@ class _Node:
 
     def path(self) -> list[str | int]:
         if self.parent is None:
-            return []
+            return [] if self.key is None else [self.key]
         return [*self.parent.path(), self.position if self.key is None else self.key]
 
     def sibling(self, offset: int) -> _Node | None:
@@ -42,11 +42,14 @@ def splice(before: Json, after: Json) -> list[Json]:
 
     A part is literal JSON text, or a reference: to one value, or to `count` items or members from that one on.
     """
-    ids: dict[object, int] = {}
-    splicer = _Splicer(_outline(_Node(before, None, None, 0), ids))
-    splicer.write(_outline(_Node(after, None, None, 0), ids))
-    splicer.end_text()
-    return splicer.parts
+    splicer = Splicer()
+    splicer.add(before)
+    return splicer.parts_of(after)
+
+
+def literal(text: str) -> str:
+    """JSON text as a part. Like a blob, it must spell a lone surrogate as an escape."""
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
 
 
 def _outline(node: _Node, ids: dict[object, int]) -> _Node:
@@ -66,14 +69,18 @@ def _outline(node: _Node, ids: dict[object, int]) -> _Node:
     return node
 
 
-class _Splicer:
-    def __init__(self, before: _Node) -> None:
-        self.parts: list[Json] = []
+class Splicer:
+    def __init__(self) -> None:
+        self._parts: list[Json] = []
+        self._ids: dict[object, int] = {}
         self._text: list[str] = []
         self._by_id: dict[int, _Node] = {}
         self._run_starts: dict[tuple[str | None, int], _Node] = {}
+
+    def add(self, before: Json, channel: str | None = None) -> None:
+        """Takes a value that may be referred to: a state's channel, or without a name the only one."""
         # Level by level, so that the shortest path to a text is the one that is kept.
-        queue = [before]
+        queue = [_outline(_Node(before, channel, None, 0), self._ids)]
         for node in queue:
             if node.length < MIN_REFERENCE_LENGTH:
                 continue
@@ -82,7 +89,13 @@ class _Splicer:
                 self._run_starts.setdefault((child.key, child.id), child)
             queue.extend(node.children)
 
-    def write(self, node: _Node) -> None:
+    def parts_of(self, after: Json) -> list[Json]:
+        self._parts = []
+        self._write(_outline(_Node(after, None, None, 0), self._ids))
+        self._end_text()
+        return self._parts
+
+    def _write(self, node: _Node) -> None:
         if node.id in self._by_id:
             self._refer({"path": self._by_id[node.id].path()})
         elif node.length < MIN_REFERENCE_LENGTH or not node.children:
@@ -93,14 +106,14 @@ class _Splicer:
             self._write_children(node.children)
             self._text.append(closing)
 
-    def end_text(self) -> None:
+    def _end_text(self) -> None:
         if self._text:
-            self.parts.append("".join(self._text))
+            self._parts.append(literal("".join(self._text)))
             self._text = []
 
     def _refer(self, reference: Json) -> None:
-        self.end_text()
-        self.parts.append(reference)
+        self._end_text()
+        self._parts.append(reference)
 
     def _write_children(self, children: list[_Node]) -> None:
         # Where the children stand in the earlier value if those since the last run were only replaced.
@@ -116,7 +129,7 @@ class _Splicer:
                 self._refer({"path": run[0].path(), "count": count})
             else:
                 self._text.append("" if child.key is None else f"{to_text(child.key)}:")
-                self.write(child)
+                self._write(child)
             expected = start.sibling(count) if start else None
             position += count
 

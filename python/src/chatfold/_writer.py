@@ -24,6 +24,7 @@ from ._header import OWN_FIELD, blob_channels, channel_keys, own_fields, resend_
 from ._json import Json
 from ._lru import Lru
 from ._reader import Reader
+from ._repeats import Repeats
 from ._threads import Pin, Threads
 from ._transcript.scribe import Page
 from ._transcript.shown import Shown
@@ -115,7 +116,14 @@ class Writer:
 
     def put_writes(self, target: Target, checkpoint_id: str, rows: list[Row]) -> None:
         def store(workflow: int) -> None:
-            self._api.put_writes(workflow, checkpoint_id, rows, self._fence_of(workflow, target))
+            fence = self._fence_of(workflow, target)
+            writes, fields = Repeats(self._api, self._baselines, workflow, target.namespace).in_writes(rows)
+            try:
+                self._api.put_writes(workflow, checkpoint_id, writes, fence | fields)
+            except ChatfoldError as error:
+                if error.code != "no_base":
+                    raise
+                self._api.put_writes(workflow, checkpoint_id, rows, fence)
             if not target.pin and any(row["channel"] == self._chat.channel for row in rows):
                 self._copies.after_late_messages(self._reader_of(workflow, target), checkpoint_id)
 
@@ -149,7 +157,8 @@ class Writer:
         # child's. A group that starts with snapshots is read by itself.
         group = parent.group if parent else _group_of(checkpoint_id) if is_orphan else 0
 
-        state = self._state_changes(workflow, put, None if arrival.stored else parent)
+        repeats = None if arrival.stored else Repeats(self._api, self._baselines, workflow, target.namespace)
+        state = self._state_changes(workflow, put, None if arrival.stored else parent, repeats)
         edition = str(uuid.uuid4()) if arrival.stored else None
         if arrival.stored:
             group = arrival.stored["current_thread"]
@@ -181,12 +190,12 @@ class Writer:
         except ChatfoldError as error:
             if error.code != "no_base":
                 raise
-            whole = self._state_changes(workflow, put, None)
+            whole = self._state_changes(workflow, put, None, None)
             self._api.put_checkpoint(workflow, body, whole.blobs + chat)
 
         self._baselines.delete(workflow, parent_id or "", fence["epoch"])
         baseline = Baseline(state.versions, shown, fence["epoch"], group, edition)
-        self._baselines.set(workflow, checkpoint_id, baseline, state.values)
+        self._baselines.set(workflow, target.namespace, checkpoint_id, baseline, state.values)
         if shown and target.pin and target.pin.run:
             target.pin.run.note_stored(checkpoint_id, next_nodes(put.values), shown, page.entries)
         if arrival.is_late and not is_orphan:
@@ -240,7 +249,7 @@ class Writer:
         )
         return self._chat.additions(arriving)
 
-    def _state_changes(self, workflow: int, put: Put, parent: Baseline | None) -> _State:
+    def _state_changes(self, workflow: int, put: Put, parent: Baseline | None, repeats: Repeats | None) -> _State:
         parent_id = put.target.checkpoint_id or ""
         versions = parent.versions if parent else {}
         earlier = self._baselines.values(workflow, parent_id, parent.epoch) if parent else {}
@@ -263,7 +272,7 @@ class Writer:
                 row = self._api.checkpoint(workflow, parent_id)
                 earlier, has_read_back = values_in(row) if row and not row.get("incomplete") else {}, True
             blob, state.values[name], state.appended[name] = change_to(
-                name, version, earlier.get(name), put.encoded(name), may_repeat=put.may_repeat_thread(name)
+                name, version, earlier.get(name), put.encoded(name), repeats, may_repeat=put.may_repeat_thread(name)
             )
             if blob:
                 state.blobs.append(blob)

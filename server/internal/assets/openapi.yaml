@@ -211,7 +211,12 @@ paths:
                 thread_ts: {$ref: "#/components/schemas/Name"}
                 epoch: {$ref: "#/components/schemas/ExpectedEpoch"}
                 run: {$ref: "#/components/schemas/ExpectedRun"}
-                checkpoint_writes: {type: array, minItems: 1, maxItems: 10000, items: {$ref: "#/components/schemas/PendingWrite"}}
+                base: {type: string, nullable: true, maxLength: 255, description: The checkpoint that the splices refer to. By default thread_ts.}
+                checkpoint_writes:
+                  type: array
+                  minItems: 1
+                  maxItems: 10000
+                  items: {anyOf: [{$ref: "#/components/schemas/PendingWrite"}, {$ref: "#/components/schemas/SplicedWrite"}]}
       responses:
         "200":
           description: Stored durably.
@@ -773,6 +778,26 @@ components:
             {path, count?} is text of this channel's value at the parent checkpoint, and 409 no_base if there is none.
         step_action: {type: string, enum: [conversation, compaction], description: "A delta, or a snapshot."}
         data: {$ref: "#/components/schemas/Packed"}
+        base:
+          type: string
+          nullable: true
+          maxLength: 255
+          description: For a splice, a checkpoint to refer to in place of the parent. Each path then begins with a channel's name.
+        sha256: {$ref: "#/components/schemas/SpliceDigest"}
+    SpliceDigest: {type: string, nullable: true, pattern: "^[0-9a-fA-F]{64}$", description: "409 no_base, unless the splice's joined text has this SHA-256."}
+    SplicedWrite:
+      type: object
+      description: >-
+        A pending write whose data is the joined text of a splice, as in a Blob. Each path begins with the name of a
+        channel of the batch's base. It reads back as a PendingWrite.
+      required: [task, idx, channel, write_type, splice]
+      properties:
+        task: {$ref: "#/components/schemas/Name"}
+        idx: {type: integer, format: int64}
+        channel: {$ref: "#/components/schemas/Name"}
+        write_type: {$ref: "#/components/schemas/Name"}
+        splice: {$ref: "#/components/schemas/Packed"}
+        sha256: {$ref: "#/components/schemas/SpliceDigest"}
     PendingWrite:
       type: object
       required: [task, idx, channel, write_type, data]

@@ -10,12 +10,14 @@ import (
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
-// upload is how one of a write's channel_blobs came.
+// upload is how one of a write's channel_blobs came, or a pending write's splice.
 type upload struct {
 	field    string // its data's name in a fault
 	data     []byte // a zlib stream
 	isSplice bool
 	parts    string        // of a splice, once it is inflated
+	base     string        // the checkpoint whose state a blob's splice refers to, if it names one
+	sha256   string        // of a splice's joined text, if its writer gave it
 	borrowed *lastSnapshot // holds the blob's text, if any does
 }
 
@@ -34,6 +36,7 @@ func (v *Validator) readBlob(c *Checkpoint, f Fields) {
 		up.data = f.base64("data", v.limits.Blob, "--max-blob")
 	case "splice":
 		up.data, up.isSplice = f.base64("data", v.limits.Body, "--max-body"), true
+		up.base, up.sha256 = f.optionalName("base", MaxName), f.digest("sha256")
 	default:
 		f.invalid("write_type", `must be "json" or "splice"`)
 	}

@@ -25,6 +25,7 @@ func FuzzBody(f *testing.F) {
 		start + `"checkpoint":{"channel_values":{"\u00e9":[1],"é":null},"channel_versions":{"é":"1"}}}`,
 		start + `"checkpoint_ns":"a:b","compressed_checkpoint":"@"}`,
 		`{"thread_ts":"t1","checkpoint_writes":[{"task":"a","idx":-1,"channel":"c","write_type":"json","data":"\ud800"}]}`,
+		`{"thread_ts":"t1","base":"t0","checkpoint_writes":[{"task":"a","idx":0,"channel":"c","write_type":"json","splice":"@"}]}`,
 		`{"key":"k","goal":"\u0000"}`,
 	} {
 		f.Add(body, `[{"message_id":"\ud800","content":[-Infinity,1e400]}]`)
@@ -46,8 +47,12 @@ func FuzzBody(f *testing.F) {
 			wantNames(t, *cmp.Or(d.Key, new("")), *cmp.Or(d.Owner, new("")))
 			wantValues(t, *cmp.Or(d.Goal, new("null")), *cmp.Or(d.Metadata, new("null")))
 		}
-		if writes, err := fields().PendingWrites(); !refused(t, err) {
-			for _, write := range writes {
+		if batch, err := fields().PendingWrites(); !refused(t, err) {
+			wantNames(t, batch.base)
+			for _, spliced := range batch.splices {
+				batch.writes[spliced.position].Data = `"once joined"`
+			}
+			for _, write := range batch.writes {
 				wantNames(t, write.ThreadTS, write.Task, write.Channel, write.WriteType)
 				wantValues(t, write.Data)
 			}

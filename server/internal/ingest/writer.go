@@ -65,21 +65,6 @@ func (w *Writer) Write(ctx context.Context, workflow int64, body Fields) (store.
 	return c.header, err
 }
 
-// AddPendingWrites validates and stores one batch.
-func (w *Writer) AddPendingWrites(ctx context.Context, workflow int64, body Fields) error {
-	expected := body.expected()
-	writes, err := body.PendingWrites()
-	if err != nil {
-		return err
-	}
-	expected.MostRows = w.validator.limits.ChatRows
-	err = w.store.AddPendingWrites(ctx, workflow, writes, expected)
-	if errors.Is(err, store.ErrTooManyRows) {
-		return refusal.TooLarge("the workflow has reached the limit of %d pending writes (--max-chat-rows)", expected.MostRows)
-	}
-	return err
-}
-
 // complete does the part of a write that depends on what is stored.
 func (w *Writer) complete(ctx context.Context, workflow int64, c *Checkpoint) error {
 	if len(c.values) > 0 {

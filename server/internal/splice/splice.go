@@ -5,6 +5,7 @@ package splice
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 
@@ -13,7 +14,7 @@ import (
 
 var (
 	// ErrNoBase means that the earlier value lacks what a part names.
-	ErrNoBase = errors.New("names what the parent checkpoint does not have")
+	ErrNoBase = errors.New("names what its base does not have")
 	// ErrTooLarge means that the parts together pass the caller's limit.
 	ErrTooLarge = errors.New("is too large")
 )
@@ -23,15 +24,45 @@ var (
 // valid JSON, or empty if there is none. Reserve hears of the memory that is needed, and may refuse it.
 // Errors never quote either text.
 func Join(splice, base string, limit int, reserve func(bytes int) error) (string, error) {
+	j := joiner{root: &value{text: base}, limit: limit, reserve: reserve}
+	return j.join(splice)
+}
+
+// State is a base of several channels' values. Each path into it begins with a channel's name.
+type State map[string]*value
+
+// Add takes a channel's value, which is valid JSON.
+func (s State) Add(channel, text string) { s[channel] = &value{text: text} }
+
+// Lacking gives each channel that a splice names, unless the state has it by then.
+func (s State) Lacking(splice string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, part := range rawjson.Items(splice) {
+			for _, step := range rawjson.Items(rawjson.Members(part).Get("path")) {
+				if channel := rawjson.Unquote(step); rawjson.IsString(step) && s[channel] == nil && !yield(channel) {
+					return
+				}
+				break
+			}
+		}
+	}
+}
+
+// Join is like the function of that name.
+func (s State) Join(splice string, limit int, reserve func(bytes int) error) (string, error) {
+	j := joiner{state: s, limit: limit, reserve: reserve}
+	return j.join(splice)
+}
+
+func (j *joiner) join(splice string) (string, error) {
 	if !rawjson.IsList(splice) {
 		return "", errors.New("must be a list of parts")
 	}
 	// The first round only measures.
-	j := joiner{root: &value{text: base}, limit: limit, reserve: reserve}
 	if err := j.addAll(splice); err != nil {
 		return "", err
 	}
-	if err := reserve(j.size); err != nil {
+	if err := j.reserve(j.size); err != nil {
 		return "", err
 	}
 	j.out = new(strings.Builder)
@@ -52,7 +83,8 @@ func NeedsBase(splice string) bool {
 }
 
 type joiner struct {
-	root        *value
+	root        *value // nil if the base is a state
+	state       State
 	out         *strings.Builder
 	size, limit int
 	reserve     func(bytes int) error
@@ -92,6 +124,14 @@ func (j *joiner) add(part string) error {
 	var parent *value
 	at, place := j.root, 0
 	for _, step := range rawjson.Items(fields.Get("path")) {
+		if at == nil {
+			if !rawjson.IsString(step) {
+				break
+			} else if at = j.state[rawjson.Unquote(step)]; at == nil {
+				return ErrNoBase
+			}
+			continue
+		}
 		err := at.takeApart(j.reserve)
 		if err == nil {
 			place, err = at.find(step)
@@ -102,6 +142,8 @@ func (j *joiner) add(part string) error {
 		parent, at = at, at.child(place)
 	}
 	switch {
+	case at == nil:
+		return errors.New("must have a path that begins with a channel's name")
 	case at.text == "":
 		return ErrNoBase
 	case !fields.Has("count"):

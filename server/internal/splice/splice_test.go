@@ -47,12 +47,20 @@ func TestWhatTheBaseLacksIsToldFromAMalformedSplice(t *testing.T) {
 
 func FuzzJoin(f *testing.F) {
 	f.Add(`["[", {"path":[2,"a",0],"count":2}, "]"]`, base)
+	f.Add(`[{"path":["c",2,"a"]}]`, base)
 	f.Fuzz(func(t *testing.T, parts, base string) {
 		if !json.Valid([]byte(parts)) || !json.Valid([]byte(base)) {
 			return
 		}
 		if text, _ := splice.Join(parts, base, 64, anySize); len(text) > 64 {
 			t.Errorf("%d bytes pass the limit", len(text))
+		}
+		state := splice.State{}
+		for channel := range state.Lacking(parts) {
+			state.Add(channel, base)
+		}
+		if text, _ := state.Join(parts, 64, anySize); len(text) > 64 {
+			t.Errorf("from a state, %d bytes pass the limit", len(text))
 		}
 	})
 }

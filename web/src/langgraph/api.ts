@@ -1,3 +1,5 @@
+import { promisify } from "node:util";
+import { deflate, deflateSync } from "node:zlib";
 import { ChatfoldError, isNotFound } from "./error.ts";
 import type { Http } from "./http.ts";
 
@@ -15,6 +17,17 @@ const MAX_NAME_LENGTH = 255;
 /** Whether the server takes this as a channel's name. LangGraph's name for a join lists all of its nodes. */
 export function isChannelName(name: string): boolean {
   return name.length <= MAX_NAME_LENGTH && /^[^\0\p{Surrogate}]+$/u.test(name) && name !== NO_CHANNEL;
+}
+
+/** Up to this size, compressing is quicker than a trip to the thread pool and blocks for about a millisecond. */
+const COMPRESS_IN_PLACE_BYTES = 32 * 1024;
+
+const deflateAsync = promisify(deflate);
+
+/** Text as the server takes a blob's data or a splice. */
+export async function pack(text: Buffer | string): Promise<string> {
+  const compressed = text.length <= COMPRESS_IN_PLACE_BYTES ? deflateSync(text) : await deflateAsync(text);
+  return compressed.toString("base64");
 }
 
 export interface Workflow {
@@ -53,6 +66,9 @@ export interface Blob {
   write_type: "json" | "splice";
   step_action: "conversation" | "compaction";
   data: string;
+  /** The checkpoint whose state a splice refers to, in place of this channel at the parent. */
+  base?: string;
+  sha256?: string;
 }
 
 export interface CheckpointWrite extends Fence {
@@ -72,6 +88,12 @@ export interface WriteRow {
   channel: string;
   write_type: string;
   data: string;
+}
+
+export interface WriteBatch {
+  writes: (WriteRow | (Omit<WriteRow, "data"> & { splice: string; sha256: string }))[];
+  /** The checkpoint whose state the splices refer to. */
+  base?: string;
 }
 
 export interface CheckpointRow {
@@ -139,10 +161,15 @@ export class Api {
     await this.#http.request("POST", `/${workflow}/checkpoints`, { body });
   }
 
-  async putWrites(workflow: number, threadTs: string, writes: WriteRow[], fence: Fence): Promise<void> {
+  async putWrites(
+    workflow: number,
+    threadTs: string,
+    { writes, base }: WriteBatch,
+    fence: Fence,
+  ): Promise<void> {
     for (let start = 0; start < writes.length; start += MAX_BATCH_WRITES) {
       const batch = writes.slice(start, start + MAX_BATCH_WRITES);
-      const body = { ...fence, thread_ts: threadTs, checkpoint_writes: batch };
+      const body = { ...fence, thread_ts: threadTs, base, checkpoint_writes: batch };
       await this.#http.request("POST", `/${workflow}/checkpoint_writes_batch`, { body });
     }
   }

@@ -38,13 +38,23 @@ export interface StoredValue {
 export class Baselines {
   readonly #cache: LRUCache<string, Baseline>;
   readonly #values: LRUCache<string, StoredValue & { of: ChannelBaseline }>;
+  /** By workflow and namespace, the checkpoint whose values were kept last. */
+  readonly #newest: LRUCache<string, { checkpointId: string; channels: Baseline["channels"] }>;
 
   constructor(maxBytes: number) {
     if (!Number.isInteger(maxBytes) || maxBytes < 1) {
       throw new TypeError("chatfold: baselineBytes must be a whole number, 1 or more");
     }
     const maxSize = Math.ceil(maxBytes / 2);
-    this.#cache = new LRUCache({ maxSize, sizeCalculation: estimateBytes });
+    this.#cache = new LRUCache({
+      maxSize,
+      sizeCalculation: ({ channels, shown }) => estimateBytes(channels, shown),
+    });
+    // It shares its hashes with the baselines, but may outlive them.
+    this.#newest = new LRUCache({
+      maxSize: Math.ceil(maxSize / 4),
+      sizeCalculation: ({ channels }) => estimateBytes(channels),
+    });
     this.#values = new LRUCache({
       maxSize,
       sizeCalculation: ({ texts }) => texts.reduce((sum, text) => sum + text.length, BASELINE_BYTES),
@@ -66,18 +76,42 @@ export class Baselines {
   keepValues(
     workflow: number,
     namespace: string,
-    baseline: Baseline,
+    checkpointId: string,
+    { channels }: Baseline,
     values: Map<string, StoredValue>,
   ): void {
+    for (const channel of this.#newest.get(`${workflow} ${namespace}`)?.channels.keys() ?? []) {
+      if (!channels.has(channel)) this.#values.delete(JSON.stringify([workflow, namespace, channel]));
+    }
+    this.#newest.set(`${workflow} ${namespace}`, { checkpointId, channels });
     for (const [channel, { texts }] of values) {
-      const of = baseline.channels.get(channel);
+      const of = channels.get(channel);
       if (of) this.#values.set(JSON.stringify([workflow, namespace, channel]), { texts, of });
     }
   }
 
-  recall(workflow: number, namespace: string, baseline: Baseline, channel: string): StoredValue | undefined {
+  recall(
+    workflow: number,
+    namespace: string,
+    { channels }: Pick<Baseline, "channels">,
+    channel: string,
+  ): StoredValue | undefined {
     const kept = this.#values.get(JSON.stringify([workflow, namespace, channel]));
-    return kept?.of === baseline.channels.get(channel) ? kept : undefined;
+    return kept?.of === channels.get(channel) ? kept : undefined;
+  }
+
+  /** A namespace's newest checkpoint with its values. Until a subgraph has one, that of the graph around it. */
+  newest(
+    workflow: number,
+    namespace: string,
+  ): { checkpointId: string; values: Map<string, StoredValue | undefined> } | undefined {
+    const newest = this.#newest.get(`${workflow} ${namespace}`);
+    if (!newest)
+      return namespace ? this.newest(workflow, namespace.split("|").slice(0, -1).join("|")) : undefined;
+    const values = [...newest.channels.keys()].map(
+      (channel) => [channel, this.recall(workflow, namespace, newest, channel)] as const,
+    );
+    return { checkpointId: newest.checkpointId, values: new Map(values) };
   }
 }
 
@@ -85,7 +119,7 @@ const BASELINE_BYTES = 800;
 const FINGERPRINT_BYTES = 250;
 const DIGEST_BYTES = 90;
 
-function estimateBytes({ channels, shown }: Baseline): number {
+function estimateBytes(channels: Baseline["channels"], shown?: Shown): number {
   let bytes = BASELINE_BYTES;
   for (const { spellings } of channels.values()) {
     for (const { members = [] } of spellings) {

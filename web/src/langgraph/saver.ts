@@ -266,7 +266,7 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     const values = inBlobs.map(
       (name) => [name, { texts: [JSON.stringify(row.checkpoint.channel_values?.[name])] }] as const,
     );
-    this.#baselines.keepValues(workflow, row.checkpoint_ns ?? "", baseline, new Map(values));
+    this.#baselines.keepValues(workflow, row.checkpoint_ns ?? "", row.thread_ts, baseline, new Map(values));
   }
 
   #runOf(config: RunnableConfig): ActiveRun | undefined {

@@ -1,4 +1,4 @@
-// A value as new text plus references into the value that the server holds at the parent checkpoint.
+// A value as new text plus references into values that the server holds.
 
 /** Shorter text is cheaper to send than to refer to. */
 const MIN_REFERENCE_LENGTH = 48;
@@ -14,7 +14,8 @@ interface Node {
   value: unknown;
   /** Of its text, roughly. */
   length: number;
-  key: Key;
+  /** At the top, the channel's name if paths begin with that. */
+  key: Key | undefined;
   parent: Node | undefined;
   position: number;
   children: Node[];
@@ -22,13 +23,12 @@ interface Node {
 
 /** The parts whose text, joined, is `after`'s. Both are parsed JSON. The time is linear in their size. */
 export function splice(before: unknown, after: unknown): Part[] {
-  const ids = new Map<string, number>();
-  const splicer = new Splicer(outline(before, "", ids));
-  splicer.write(outline(after, "", ids));
-  return splicer.parts;
+  const splicer = new Splicer();
+  splicer.add(before);
+  return splicer.partsOf(after);
 }
 
-function outline(value: unknown, key: Key, ids: Map<string, number>): Node {
+function outline(value: unknown, key: Key | undefined, ids: Map<string, number>): Node {
   const node: Node = { id: 0, value, length: 0, key, parent: undefined, position: 0, children: [] };
   let signature: string;
   if (typeof value === "object" && value !== null) {
@@ -64,18 +64,21 @@ function lengthWithKey({ key, length }: Node): number {
 }
 
 function pathOf(node: Node): Key[] {
-  return node.parent ? [...pathOf(node.parent), node.key] : [];
+  if (node.key === undefined) return [];
+  return node.parent ? [...pathOf(node.parent), node.key] : [node.key];
 }
 
-class Splicer {
-  readonly parts: Part[] = [];
+export class Splicer {
+  #parts: Part[] = [];
+  readonly #ids = new Map<string, number>();
   readonly #byId = new Map<number, Node>();
   /** Items and members, where a run of them may start. */
   readonly #bySignature = new Map<string, Node>();
 
-  constructor(before: Node) {
+  /** Takes a value that may be referred to: a state's channel, or without a name the only one. */
+  add(before: unknown, channel?: string): void {
     // Level by level, so that the shortest path to a text is the one that is kept.
-    const queue = [before];
+    const queue = [outline(before, channel, this.#ids)];
     for (const node of queue) {
       if (!this.#byId.has(node.id)) this.#byId.set(node.id, node);
       if (node.length < MIN_REFERENCE_LENGTH) continue;
@@ -87,10 +90,16 @@ class Splicer {
     }
   }
 
-  write(node: Node): void {
+  partsOf(after: unknown): Part[] {
+    this.#parts = [];
+    this.#write(outline(after, undefined, this.#ids));
+    return this.#parts;
+  }
+
+  #write(node: Node): void {
     const held = node.length >= MIN_REFERENCE_LENGTH ? this.#byId.get(node.id) : undefined;
     if (held) {
-      this.parts.push({ path: pathOf(held) });
+      this.#parts.push({ path: pathOf(held) });
     } else if (node.length < MIN_REFERENCE_LENGTH || node.children.length === 0) {
       this.#writeText(JSON.stringify(node.value));
     } else {
@@ -108,10 +117,10 @@ class Splicer {
       if (position > 0) this.#writeText(",");
       const run = runFrom(expected, children, position) ?? this.#findRun(children, position);
       if (run) {
-        this.parts.push({ path: pathOf(run.start), count: run.count });
+        this.#parts.push({ path: pathOf(run.start), count: run.count });
       } else {
         this.#writeText(keyText(child));
-        this.write(child);
+        this.#write(child);
       }
       const [start, count] = run ? [run.start, run.count] : [expected, 1];
       expected = start?.parent?.children[start.position + count];
@@ -124,9 +133,9 @@ class Splicer {
   }
 
   #writeText(text: string): void {
-    const last = this.parts.length - 1;
-    if (typeof this.parts[last] === "string") this.parts[last] += text;
-    else this.parts.push(text);
+    const last = this.#parts.length - 1;
+    if (typeof this.#parts[last] === "string") this.#parts[last] += text;
+    else this.#parts.push(text);
   }
 }
 

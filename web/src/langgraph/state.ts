@@ -1,35 +1,27 @@
 // A checkpoint's channel values, as changes against its parent's.
-import { promisify } from "node:util";
-import { deflate, deflateSync } from "node:zlib";
 import {
   type Checkpoint,
   isDeltaSnapshot,
   type SerializerProtocol,
   TASKS,
 } from "@langchain/langgraph-checkpoint";
-import type { Blob } from "./api.ts";
+import { type Blob, pack } from "./api.ts";
 import type { Baseline, ChannelBaseline, StoredValue } from "./baselines.ts";
 import { encode } from "./codec.ts";
-import { applyDelta, changeSince, fingerprint } from "./growth.ts";
+import { changeSince, fingerprint } from "./growth.ts";
 import { blobChannels } from "./header.ts";
+import { LARGE_BYTES, parsed, type Repeats } from "./repeats.ts";
 import { splice } from "./splice.ts";
-
-/** Up to this size, compressing is quicker than a trip to the thread pool and blocks for about a millisecond. */
-const COMPRESS_IN_PLACE_BYTES = 32 * 1024;
 
 /** A smaller change is sent as it is. */
 const MIN_SPLICE_BYTES = 1024;
 
-/** A smaller change is not worth reading the parent's value back for. */
-const MIN_READ_BACK_BYTES = 32 * 1024;
-
 /**
  * A subgraph's input, a task's, and a DeltaChannel's whole value repeat the thread in a channel that did not hold
- * it. From this size on they go as splices without references, or a long thread would pass the limit of a blob.
+ * it. From this size on they go as splices even if there is nothing to refer to, or a long thread would pass the
+ * limit of a blob.
  */
 const MIN_REPEAT_BYTES = 256 * 1024;
-
-const deflateAsync = promisify(deflate);
 
 /** What is known of the parent checkpoint. */
 export interface ParentState {
@@ -55,9 +47,11 @@ export async function toBlob(
   action: Blob["step_action"],
   text: Buffer | string,
 ): Promise<Blob> {
-  const compressed = text.length <= COMPRESS_IN_PLACE_BYTES ? deflateSync(text) : await deflateAsync(text);
-  const data = compressed.toString("base64");
-  return { channel, version: String(version ?? ""), write_type: "json", step_action: action, data };
+  return { ...placeOf(channel, version), write_type: "json", step_action: action, data: await pack(text) };
+}
+
+function placeOf(channel: string, version: ChannelBaseline["version"]): Pick<Blob, "channel" | "version"> {
+  return { channel, version: String(version ?? "") };
 }
 
 /**
@@ -75,12 +69,12 @@ export async function captureChanged(
   );
 }
 
-/** Without a `parent`, every channel is sent whole. `mayRepeat` says that any of them may repeat the thread. */
+/** Without a `parent` or `repeats`, every channel is sent whole. `mayRepeat` says that any of them may repeat the thread. */
 export async function stateChanges(
   serde: SerializerProtocol,
   { channel_values: values, channel_versions: versions }: Checkpoint,
   captured: ReadonlyMap<string, Buffer>,
-  { parent, mayRepeat }: { parent?: ParentState; mayRepeat: boolean },
+  { parent, repeats, mayRepeat }: { parent?: ParentState; repeats?: Repeats; mayRepeat: boolean },
 ): Promise<StateChanges> {
   const textOf = (name: string) => captured.get(name) ?? encode(serde, values[name]);
   const names = Object.keys(values);
@@ -105,13 +99,19 @@ export async function stateChanges(
     }
     const appends = change.action === "conversation" && after.isList;
     let parts = parent && !appends && (await spliceOf(parent, name, text, change.text.length));
+    const extendsItems = appends && change.text.length < text.length;
+    const repeat = extendsItems
+      ? undefined
+      : await repeats?.of(text, parts ? parts.length : change.text.length);
     const isMostlyNew = change.text.length >= Math.max(MIN_REPEAT_BYTES, text.length / 2);
-    if (isMostlyNew && (mayRepeat || name === TASKS || isDeltaSnapshot(values[name])))
+    if (!repeat && isMostlyNew && (mayRepeat || name === TASKS || isDeltaSnapshot(values[name])))
       parts ||= JSON.stringify([text.toString()]);
-    if (parts) blobs.push({ ...(await toBlob(name, version, "compaction", parts)), write_type: "splice" });
+    const spliced = repeat ?? (parts && { data: await pack(parts) });
+    if (spliced)
+      blobs.push({ ...placeOf(name, version), write_type: "splice", step_action: "compaction", ...spliced });
     else blobs.push(await toBlob(name, version, change.action, change.text));
 
-    if (parts || change.action === "compaction") stored.set(name, { texts: [text.toString()] });
+    if (spliced || change.action === "compaction") stored.set(name, { texts: [text.toString()] });
     else if (earlier) stored.set(name, { texts: [...earlier.texts, change.text.toString()] });
   }
   const inline: [string, unknown][] = [];
@@ -131,10 +131,8 @@ async function spliceOf(
   const isNewChannel = parent.channels !== undefined && !parent.channels.has(channel);
   if (isNewChannel || plainBytes < MIN_SPLICE_BYTES) return undefined;
   const recalled = parent.recall(channel);
-  if (!recalled && plainBytes < MIN_READ_BACK_BYTES) return undefined;
-  const before = recalled
-    ? recalled.texts.map((part) => JSON.parse(part)).reduce(applyDelta)
-    : await parent.readBack(channel);
+  if (!recalled && plainBytes < LARGE_BYTES) return undefined;
+  const before = recalled ? parsed(recalled) : await parent.readBack(channel);
   if (before === undefined) return undefined;
   const parts = JSON.stringify(splice(before, JSON.parse(text.toString())));
   return Buffer.byteLength(parts) < plainBytes * 0.9 ? parts : undefined;

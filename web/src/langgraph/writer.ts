@@ -19,6 +19,7 @@ import { Copies } from "./copies.ts";
 import { hasCode } from "./error.ts";
 import { channelKeys, type Header, headerOf, resendOf } from "./header.ts";
 import type { Pin } from "./pins.ts";
+import { Repeats } from "./repeats.ts";
 import { captureChanged, type ParentState, type StateChanges, stateChanges } from "./state.ts";
 import type { Threads } from "./threads.ts";
 import type { Entry } from "./transcript/entry.ts";
@@ -100,11 +101,28 @@ export class Writer {
     const checkpointId = getCheckpointId(config);
     const rows = await encodeWrites(serde, task.writes, task.id, task.path);
     await this.#threads.write(threadId, pin, async (workflow) => {
-      await this.#api.putWrites(workflow, checkpointId, rows, this.#fenceOf(config, pin, workflow));
+      const fence = this.#fenceOf(config, pin, workflow);
+      const spliced = await this.#repeatsIn(workflow, config.configurable?.checkpoint_ns ?? "")?.inWrites(
+        rows,
+      );
+      try {
+        await this.#api.putWrites(workflow, checkpointId, spliced ?? { writes: rows }, fence);
+      } catch (error) {
+        if (!hasCode(error, "no_base")) throw error;
+        await this.#api.putWrites(workflow, checkpointId, { writes: rows }, fence);
+      }
       if (!pin && rows.some(({ channel }) => channel === this.#chat.channel)) {
         await this.#copies.afterLateMessages({ api: this.#api, serde, threadId, workflow }, checkpointId);
       }
     });
+  }
+
+  #repeatsIn(workflow: number, namespace: string): Repeats | undefined {
+    const base = this.#baselines.newest(workflow, namespace);
+    if (!base) return undefined;
+    const readBack = async () =>
+      (await this.#api.checkpoint(workflow, base.checkpointId))?.checkpoint.channel_values;
+    return new Repeats({ ...base, readBack });
   }
 
   #fenceOf(config: RunnableConfig, pin: Pin | undefined, workflow: number): Fence {
@@ -120,9 +138,10 @@ export class Writer {
     if (arrival.stored && arrival.isLate) return this.#storeAgain(serde, workflow, put, arrival.stored);
     const hasBase = parentId && !arrival.isOrphan && !arrival.stored;
     const parent = hasBase ? this.#parentState(workflow, put, baseline) : undefined;
+    const repeats = arrival.stored ? undefined : this.#repeatsIn(workflow, namespace);
     const mayRepeat = namespace !== "" || fieldsOf(put.metadata)[CLOSES_TURN] === true;
     let [state, chat] = await Promise.all([
-      stateChanges(serde, checkpoint, captured, { parent, mayRepeat }),
+      stateChanges(serde, checkpoint, captured, { parent, repeats, mayRepeat }),
       this.#chatChanges(serde, workflow, put, baseline, arrival),
     ]);
 
@@ -162,7 +181,7 @@ export class Writer {
     const { channels, stored } = state;
     const next = { channels, shown: chat.shown, epoch: fence.epoch, group: arrival.group };
     this.#baselines.set(workflow, checkpoint.id, next);
-    this.#baselines.keepValues(workflow, namespace, next, stored);
+    this.#baselines.keepValues(workflow, namespace, checkpoint.id, next, stored);
     if (!put.pin && !namespace && !arrival.isLate) this.#latestPuts.set(workflow, checkpoint.id);
     if (chat.shown)
       put.pin?.run?.noteStored(

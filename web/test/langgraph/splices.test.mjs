@@ -1,5 +1,4 @@
 // What is uploaded after a trim, a removal or an edit, and what a redaction does to a graph that runs.
-import { randomBytes } from "node:crypto";
 import { AIMessage, HumanMessage, RemoveMessage } from "@langchain/core/messages";
 import {
   Command,
@@ -13,13 +12,20 @@ import {
 import { describe, expect, onTestFinished, test } from "vitest";
 import { splice } from "../../src/langgraph/splice.ts";
 import { startServer } from "../support/index.mjs";
-import { CHANNELS, echo, lineGraph, newThread, say, startProxy, texts, useServer } from "./support.mjs";
+import {
+  CHANNELS,
+  echo,
+  lineGraph,
+  newThread,
+  noise,
+  say,
+  startProxy,
+  texts,
+  uploaded,
+  useServer,
+} from "./support.mjs";
 
 const context = useServer();
-
-const noise = (bytes) => randomBytes(bytes).toString("base64");
-const uploaded = (requests) =>
-  requests.reduce((sum, { body }) => sum + (JSON.stringify(body)?.length ?? 0), 0);
 
 function put(saver, config, value) {
   const checkpoint = { ...emptyCheckpoint(), channel_values: { value }, channel_versions: { value: 1 } };

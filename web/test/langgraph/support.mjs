@@ -1,4 +1,4 @@
-import { randomUUID } from "node:crypto";
+import { randomBytes, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
@@ -59,6 +59,15 @@ export function say(content) {
 
 export function texts(state) {
   return state.messages.map((message) => message.text);
+}
+
+export function noise(bytes) {
+  return randomBytes(bytes).toString("base64");
+}
+
+/** The bytes of the bodies that a proxy recorded. */
+export function uploaded(requests) {
+  return requests.reduce((sum, { body }) => sum + (JSON.stringify(body)?.length ?? 0), 0);
 }
 
 export async function collect(iterable) {

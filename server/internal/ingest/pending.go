@@ -1,0 +1,115 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"unicode/utf8"
+
+	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/budget"
+	"github.com/chatfold/chatfold/server/internal/refusal"
+	"github.com/chatfold/chatfold/server/internal/splice"
+	"github.com/chatfold/chatfold/server/internal/store"
+)
+
+// MaxPendingWrites is the limit of one batch. It is stored in one transaction, which SQLite's other writes wait for.
+const MaxPendingWrites = 10_000
+
+// PendingBatch is a body of checkpoint_writes_batch that has passed validation.
+type PendingBatch struct {
+	writes  []store.PendingWrite
+	splices []pendingSplice
+	base    string // the checkpoint whose state the splices refer to
+}
+
+// pendingSplice stands for the data of the batch's write at position.
+type pendingSplice struct {
+	upload
+	position int
+}
+
+// PendingWrites reads the body of checkpoint_writes_batch.
+func (f Fields) PendingWrites() (PendingBatch, error) {
+	const list = "checkpoint_writes"
+	threadTS := f.name("thread_ts")
+	batch := PendingBatch{base: cmp.Or(f.optionalName("base", MaxName), threadTS)}
+	for _, value := range rawjson.Items(f.raw(list, "a list", rawjson.IsList)) {
+		if len(batch.writes) == MaxPendingWrites {
+			return batch, refusal.TooLarge("%s has more than the limit of %d items; send them in several batches", list, MaxPendingWrites)
+		}
+		batch.read(threadTS, f.item(list, len(batch.writes), value))
+		if f.Err() != nil {
+			break
+		}
+	}
+	if len(batch.writes) == 0 {
+		f.invalid(list, "is missing or empty")
+	}
+	return batch, f.Err()
+}
+
+func (b *PendingBatch) read(threadTS string, item Fields) {
+	item.require("idx")
+	if item.Has("splice") && !item.Has("data") {
+		const anySize = math.MaxInt // as the body's limit has bound it
+		up := upload{field: item.path + "splice", data: item.base64("splice", anySize, ""), sha256: item.digest("sha256")}
+		b.splices = append(b.splices, pendingSplice{up, len(b.writes)})
+	} else {
+		item.require("data")
+	}
+	b.writes = append(b.writes, store.PendingWrite{
+		ThreadTS: threadTS, Task: item.name("task"), Index: item.Integer("idx"), Channel: item.name("channel"),
+		WriteType: item.name("write_type"), Data: item.raw("data", "a string", rawjson.IsString),
+	})
+}
+
+// AddPendingWrites validates and stores one batch.
+func (w *Writer) AddPendingWrites(ctx context.Context, workflow int64, body Fields) error {
+	expected := body.expected()
+	batch, err := body.PendingWrites()
+	if err == nil && len(batch.splices) > 0 {
+		err = w.joinPending(ctx, w.basesOf(workflow, &expected), batch)
+	}
+	if err != nil {
+		return err
+	}
+	expected.MostRows = w.validator.limits.ChatRows
+	err = w.store.AddPendingWrites(ctx, workflow, batch.writes, expected)
+	if errors.Is(err, store.ErrTooManyRows) {
+		return refusal.TooLarge("the workflow has reached the limit of %d pending writes (--max-chat-rows)", expected.MostRows)
+	}
+	return err
+}
+
+// joinPending gives each spliced write its data. Together they may be as large as a body that held them whole.
+func (w *Writer) joinPending(ctx context.Context, bases *bases, batch PendingBatch) error {
+	v, room := w.validator, w.validator.limits.Body
+	tooLarge := refusal.TooLarge("the splices of checkpoint_writes stand for more than the limit of %d bytes (--max-body)", room)
+	partsRoom := spliceEscaping * room
+	for _, spliced := range batch.splices {
+		up := spliced.upload
+		if err := v.checkParts(ctx, &up); err != nil {
+			return err
+		} else if partsRoom -= len(up.parts); partsRoom < 0 {
+			return tooLarge
+		}
+		text, err := bases.joinFromState(ctx, batch.base, &up, room)
+		switch {
+		case errors.Is(err, splice.ErrTooLarge):
+			return tooLarge
+		case err != nil:
+			return err
+		case !utf8.ValidString(text):
+			return refusal.Invalid("%s, once joined, is not UTF-8", up.field)
+		}
+		room -= len(text)
+		const quoting = 3 // the buffer as it grows, and the string
+		if err := budget.From(ctx).Take(quoting * len(text)); err != nil {
+			return err
+		}
+		batch.writes[spliced.position].Data = rawjson.Quote(text)
+	}
+	return nil
+}
