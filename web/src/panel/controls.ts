@@ -34,8 +34,8 @@ export class Controls {
   notice = "";
   readonly #host: ControlsHost;
   #posting = false;
-  /** The id of an accepted action whose run has not shown yet. */
-  #expectedRun: string | undefined;
+  /** An action that was just accepted, and the run that the chat had before it. */
+  #accepted: { readonly id: string; readonly earlierRun: string | undefined } | undefined;
   /** The run for which an answer was refused as out of date. */
   #outdatedRun: string | undefined;
   /** The message whose retry the page has just been told of. */
@@ -60,9 +60,10 @@ export class Controls {
 
   /** Whether an action of this panel is on its way to becoming a run. */
   get isStarting(): boolean {
-    return (
-      this.#posting || (this.#expectedRun !== undefined && !isRunOf(this.chat.state.run, this.#expectedRun))
-    );
+    if (this.#posting || !this.#accepted) return this.#posting;
+    const { run } = this.chat.state;
+    // Any newer run ends the wait: this action's may be over, and followed by another tab's.
+    return run?.id === this.#accepted.earlierRun && !isRunOf(run, this.#accepted.id);
   }
 
   get isWorking(): boolean {
@@ -93,12 +94,13 @@ export class Controls {
   async start(post: () => Promise<string>): Promise<string> {
     this.#posting = true;
     this.#say("");
+    const earlierRun = this.chat.state.run?.id;
     try {
       const id = await post();
       this.#host.followChat();
-      this.#expectedRun = id;
+      this.#accepted = { id, earlierRun };
       setTimeout(() => {
-        if (this.#expectedRun === id) this.#expectedRun = undefined;
+        if (this.#accepted?.id === id) this.#accepted = undefined;
         this.#host.requestUpdate();
       }, RUN_DELAY_MS);
       return id;

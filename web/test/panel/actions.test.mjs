@@ -63,6 +63,20 @@ describe.skipIf(skipBrowser())("a panel with an action", () => {
     await typed(page).toBe("");
   });
 
+  test("Retry works at once when this tab's run has been followed by another tab's", async () => {
+    const { chat, app, page } = await open();
+    await send(page, "Go on");
+    await app.received({ type: "send" });
+    await chat.append([message("user", "Go on")]);
+    await app.run.end();
+    const other = await startRun(chat);
+    await chat.append([message("agent", "Done")]);
+    await other.end();
+    await expect.poll(() => texts(page)).toContain("Done");
+    await button(page, "Regenerate").last().click();
+    await expect.poll(() => app.actions.map(({ type }) => type)).toEqual(["send", "retry"]);
+  });
+
   test("text stays through an outage and a refusal, and leaves once its run has saved it", async () => {
     const { chat, app, page } = await open();
     app.reply = () => Promise.reject();
