@@ -101,10 +101,14 @@ func BenchmarkGrowth(b *testing.B) {
 	compare("attempts, as many", linear, func(c *growingChat) time.Duration {
 		return medianOf(11, func() time.Duration { return timedGet(c.Workflow, "/attempts") })
 	})
-	compare("one checkpoint resent with 4 times as many blobs", linear, firstReadOfResends)
+	resent := map[*growingChat]testbed.Workflow{}
+	compare("resending one checkpoint with 4 times as many blobs", linear, func(c *growingChat) time.Duration {
+		return timed(func() { resent[c] = resentCheckpoint(c) })
+	})
+	compare("its first read", linear, func(c *growingChat) time.Duration { return foldFromNothing(resent[c], c.database) })
 }
 
-func firstReadOfResends(c *growingChat) time.Duration {
+func resentCheckpoint(c *growingChat) testbed.Workflow {
 	w, blobs := c.Create(), make([]workload.Blob, 100)
 	for i := range blobs {
 		blobs[i] = workload.NewBlob(fold.ChatChannel, "", fold.Delta, `[{"content":"again"}]`)
@@ -115,7 +119,7 @@ func firstReadOfResends(c *growingChat) time.Duration {
 		}
 		w.Write("t1", "", blobs...)
 	}
-	return foldFromNothing(w, c.database)
+	return w
 }
 
 func foldFromNothing(w testbed.Workflow, database string) time.Duration {

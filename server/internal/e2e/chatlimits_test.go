@@ -41,6 +41,23 @@ func TestTheWriteThatWouldPassAChatsLimitIsRefused(t *testing.T) {
 	}
 }
 
+func TestResendsCountAgainstAChatWithoutALookAtIt(t *testing.T) {
+	t.Parallel()
+	const limit = 200
+	w := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, testbed.CacheOff, func(c *node.Config) { c.MaxChatEntries = limit }).Create()
+	resend := func(n int) string {
+		return writeOf(1, workload.NewBlob(fold.ChatChannel, fmt.Sprint(n), fold.Delta, testbed.Entries(fmt.Sprint("a", n))))
+	}
+	for n := range limit {
+		w.Post(http.StatusCreated, resend(n))
+	}
+	// A look at each resend loads limit*limit/2. Remaking the summary in the background may load some.
+	if loaded := w.Metric("chatfold_blobs_loaded_total"); loaded > limit*limit/10 {
+		t.Errorf("%d resends loaded %v blobs", limit, loaded)
+	}
+	wantRefusal(t, w.Post(http.StatusRequestEntityTooLarge, resend(limit)), "--max-chat-entries")
+}
+
 func TestWhatSnapshotsRepeatDoesNotCountAgainstAChat(t *testing.T) {
 	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, func(c *node.Config) { c.MaxChatEntries = 10 }).Create()

@@ -21,8 +21,8 @@ func (s chatSize) plus(more chatSize) chatSize {
 }
 
 // knownSize is no less than the size of the chat at the checkpoint that this node last wrote. It spares a
-// writer that goes on from there a look at the history. It counts each snapshot whole, so it is measured
-// anew whenever it reaches a limit.
+// writer that goes on from there, or sends that one again, a look at the history. It counts each snapshot
+// whole, so it is measured anew whenever it reaches a limit.
 type knownSize struct {
 	sync.Mutex
 	threadTS string
@@ -82,7 +82,7 @@ func (w *Writer) checkRoom(ctx context.Context, workflow int64, c *Checkpoint) e
 		return err
 	}
 	size := known.size.plus(added)
-	continues := known.threadTS != "" && known.threadTS == c.header.ParentTS
+	continues := known.threadTS != "" && (known.threadTS == c.header.ParentTS || known.threadTS == c.header.ThreadTS)
 	if !continues && added == (chatSize{}) {
 		return nil
 	}
