@@ -28,6 +28,19 @@ class Change(NamedTuple):
     """How many items a list gained at its end, if that is all."""
 
 
+class _Upload(NamedTuple):
+    """One way to send a value."""
+
+    action: str
+    data: Json
+    write_type: str
+    length: int
+
+    @staticmethod
+    def of(action: str, data: Json, write_type: str = "json") -> _Upload:
+        return _Upload(action, data, write_type, len(to_text(data)))
+
+
 def change_to(
     channel: str, version: object, before: StoredValue | None, value: Json, repeats: Repeats | None, *, may_repeat: bool
 ) -> Change:
@@ -39,28 +52,28 @@ def change_to(
     appended = len(value) if before and before.value == [] and type(value) is list else None
     if before and is_same(value, before.value):
         return Change(None, before, appended)
-    action, sent, write_type = _smallest_change(before.value, value) if before else (SNAPSHOT, value, "json")
-    repeat = repeats.of(value, len(to_text(sent))) if repeats else None
+    upload = _smallest_upload(before.value, value) if before else _Upload.of(SNAPSHOT, value)
+    repeat = repeats.of(value, upload.length) if repeats else None
     if repeat:
-        blob = to_blob(channel, version, SNAPSHOT, None, "splice") | repeat._asdict()
-    elif is_mostly_new and write_type != "splice":
+        blob = to_blob(channel, version, SNAPSHOT, repeat.parts, "splice")
+        blob |= {"base": repeat.base, "sha256": repeat.sha256}
+    elif is_mostly_new and upload.write_type != "splice":
         blob = to_blob(channel, version, SNAPSHOT, [literal(to_text(value))], "splice")
     else:
-        blob = to_blob(channel, version, action, sent, write_type)
+        blob = to_blob(channel, version, upload.action, upload.data, upload.write_type)
     return Change(blob, StoredValue.of(value), appended)
 
 
-def _smallest_change(earlier: Json, value: Json) -> tuple[str, Json, str]:
-    """A blob's action, data and write type, from what the channel itself held."""
+def _smallest_upload(earlier: Json, value: Json) -> _Upload:
+    """The least that gives the value, from what the channel itself held."""
     if earlier == [] and type(value) is list:
-        return DELTA, value, "json"
+        return _Upload.of(DELTA, value)
     delta = _added_members(earlier, value) if type(earlier) is dict and type(value) is dict else None
-    plain_length = len(to_text(delta or value))
-    if plain_length >= MIN_SPLICE_BYTES:
-        parts = splice(earlier, value)
-        if len(to_text(parts)) < plain_length * 0.9:
-            return SNAPSHOT, parts, "splice"
-    return DELTA if delta else SNAPSHOT, delta or value, "json"
+    plain = _Upload.of(DELTA if delta else SNAPSHOT, delta or value)
+    if plain.length < MIN_SPLICE_BYTES:
+        return plain
+    spliced = _Upload.of(SNAPSHOT, splice(earlier, value), "splice")
+    return spliced if spliced.length < plain.length * 0.9 else plain
 
 
 def _added_members(earlier: Row, value: Row) -> Row | None:

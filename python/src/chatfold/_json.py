@@ -12,9 +12,13 @@ Json: TypeAlias = Any
 to_text = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
 
-def to_bytes(value: Json) -> bytes:
+def to_utf8(text: str) -> bytes:
     """UTF-8 cannot hold a lone surrogate, and its backslash escape is also JSON's."""
-    return to_text(value).encode("utf-8", "backslashreplace")
+    return text.encode("utf-8", "backslashreplace")
+
+
+def to_bytes(value: Json) -> bytes:
+    return to_utf8(to_text(value))
 
 
 def is_same(a: Json, b: Json) -> bool:

@@ -20,10 +20,10 @@ MAX_RATIO = 8
 
 
 class Repeat(NamedTuple):
-    """A packed splice of the base's state. The server refuses it unless it joins to a text with this digest."""
+    """A splice of the base's state. The server refuses it unless it joins to a text with this digest."""
 
     base: str
-    data: str
+    parts: list[Json]
     sha256: str
 
 
@@ -59,7 +59,7 @@ class Repeats:
         parts = self._splicer.parts_of(value)
         if len(to_text(parts)) >= plain_bytes * 0.9:
             return None
-        return Repeat(self._base_id, pack(parts), hashlib.sha256(to_bytes(value)).hexdigest())
+        return Repeat(self._base_id, parts, hashlib.sha256(to_bytes(value)).hexdigest())
 
     def in_writes(self, rows: list[Row]) -> tuple[list[Row], Row]:
         """The writes, each as a splice if that is shorter, and the fields that their batch then needs."""
@@ -71,4 +71,5 @@ class Repeats:
         repeat = self.of(json.loads(data), len(data)) if len(data) >= MIN_BYTES else None
         if not repeat:
             return row
-        return {name: row[name] for name in row if name != "data"} | {"splice": repeat.data, "sha256": repeat.sha256}
+        place = {name: row[name] for name in row if name != "data"}
+        return place | {"splice": pack(repeat.parts), "sha256": repeat.sha256}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ._json import Json, to_text
+from ._json import Json, to_text, to_utf8
 
 MIN_REFERENCE_LENGTH = 48
 """Shorter text is cheaper to send than to refer to."""
@@ -49,7 +49,7 @@ def splice(before: Json, after: Json) -> list[Json]:
 
 def literal(text: str) -> str:
     """JSON text as a part. Like a blob, it must spell a lone surrogate as an escape."""
-    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+    return to_utf8(text).decode()
 
 
 def _outline(node: _Node, ids: dict[object, int]) -> _Node:

@@ -6,8 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"io"
-	"strings"
 
 	"github.com/chatfold/chatfold/internal/inflate"
 	"github.com/chatfold/chatfold/server/internal/budget"
@@ -148,7 +146,7 @@ func (up *upload) checkJoined(text string, err error) error {
 
 func digestOf(text string) string {
 	hash := sha256.New()
-	_, _ = io.Copy(hash, struct{ io.Reader }{strings.NewReader(text)}) // in parts, and hashing cannot fail
+	writeInParts(hash, text)
 	return string(hash.Sum(nil))
 }
 

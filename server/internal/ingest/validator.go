@@ -180,7 +180,12 @@ func (c *byteCount) Write(data []byte) (int, error) {
 func compressedSize(text string) int {
 	var size byteCount
 	compressor := zlib.NewWriter(&size)
-	_, _ = io.Copy(compressor, struct{ io.Reader }{strings.NewReader(text)}) // in parts, and counting cannot fail
+	writeInParts(compressor, text)
 	_ = compressor.Close()
 	return int(size)
+}
+
+// writeInParts gives a text to a writer that cannot fail, without making a copy of all of it.
+func writeInParts(to io.Writer, text string) {
+	_, _ = io.Copy(to, struct{ io.Reader }{strings.NewReader(text)})
 }

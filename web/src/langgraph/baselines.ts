@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import type { Fingerprint } from "./growth.ts";
+import { applyDelta, type Fingerprint } from "./growth.ts";
 import type { Shown } from "./transcript/shown.ts";
 
 export interface ChannelBaseline {
@@ -27,6 +27,14 @@ export interface Baseline {
 export interface StoredValue {
   /** JSON: a snapshot, then the deltas since. */
   texts: readonly string[];
+}
+
+export function parsed({ texts }: StoredValue): unknown {
+  return texts.map((part) => JSON.parse(part)).reduce(applyDelta);
+}
+
+export function lengthOf({ texts }: StoredValue): number {
+  return texts.reduce((sum, text) => sum + text.length, 0);
 }
 
 /**
@@ -57,7 +65,7 @@ export class Baselines {
     });
     this.#values = new LRUCache({
       maxSize,
-      sizeCalculation: ({ texts }) => texts.reduce((sum, text) => sum + text.length, BASELINE_BYTES),
+      sizeCalculation: (value) => BASELINE_BYTES + lengthOf(value),
     });
   }
 

@@ -1,8 +1,7 @@
 // Sends what repeats a thread elsewhere, such as a node's result, a task's input or a subgraph's, as a splice.
 import { createHash } from "node:crypto";
 import { pack, type WriteBatch, type WriteRow } from "./api.ts";
-import type { StoredValue } from "./baselines.ts";
-import { applyDelta } from "./growth.ts";
+import { lengthOf, parsed, type StoredValue } from "./baselines.ts";
 import { Splicer } from "./splice.ts";
 
 /** A smaller text is sent as it is. */
@@ -26,15 +25,11 @@ export interface Base {
   readBack(): Promise<Record<string, unknown> | undefined>;
 }
 
-/** A packed splice of the base's state. The server refuses it unless it joins to a text with this digest. */
+/** A splice of the base's state. The server refuses it unless it joins to a text with this digest. */
 export interface Repeat {
   base: string;
-  data: string;
+  parts: string;
   sha256: string;
-}
-
-export function parsed({ texts }: StoredValue): unknown {
-  return texts.map((part) => JSON.parse(part)).reduce(applyDelta);
 }
 
 /** Serves one request, and takes each of the base's values apart at most once. */
@@ -56,7 +51,7 @@ export class Repeats {
     const parts = JSON.stringify(this.#splicer.partsOf(JSON.parse(text.toString())));
     if (parts.length >= plainBytes * 0.9) return undefined;
     const sha256 = createHash("sha256").update(text).digest("hex");
-    return { base: this.#base.checkpointId, data: await pack(parts), sha256 };
+    return { base: this.#base.checkpointId, parts, sha256 };
   }
 
   /** Undefined if none of the writes is shorter as a splice. */
@@ -66,7 +61,9 @@ export class Repeats {
     for (const { data, ...row } of rows) {
       const repeat = await this.of(data);
       base ??= repeat?.base;
-      writes.push(repeat ? { ...row, splice: repeat.data, sha256: repeat.sha256 } : { ...row, data });
+      writes.push(
+        repeat ? { ...row, splice: await pack(repeat.parts), sha256: repeat.sha256 } : { ...row, data },
+      );
     }
     return base === undefined ? undefined : { base, writes };
   }
@@ -74,7 +71,7 @@ export class Repeats {
   async #addChannelsFor(bytes: number): Promise<void> {
     const isLarge = bytes >= LARGE_BYTES;
     for (const [channel, stored] of this.#base.values) {
-      const size = stored?.texts.reduce((sum, text) => sum + text.length, 0) ?? Number.POSITIVE_INFINITY;
+      const size = stored ? lengthOf(stored) : Number.POSITIVE_INFINITY;
       if (this.#added.has(channel) || (!isLarge && size > bytes * MAX_RATIO)) continue;
       if (!stored) this.#readBack ??= this.#base.readBack();
       const value = stored ? parsed(stored) : (await this.#readBack)?.[channel];

@@ -6,11 +6,11 @@ import {
   TASKS,
 } from "@langchain/langgraph-checkpoint";
 import { type Blob, pack } from "./api.ts";
-import type { Baseline, ChannelBaseline, StoredValue } from "./baselines.ts";
+import { type Baseline, type ChannelBaseline, parsed, type StoredValue } from "./baselines.ts";
 import { encode } from "./codec.ts";
 import { changeSince, fingerprint } from "./growth.ts";
 import { blobChannels } from "./header.ts";
-import { LARGE_BYTES, parsed, type Repeats } from "./repeats.ts";
+import { LARGE_BYTES, type Repeats } from "./repeats.ts";
 import { splice } from "./splice.ts";
 
 /** A smaller change is sent as it is. */
@@ -47,11 +47,8 @@ export async function toBlob(
   action: Blob["step_action"],
   text: Buffer | string,
 ): Promise<Blob> {
-  return { ...placeOf(channel, version), write_type: "json", step_action: action, data: await pack(text) };
-}
-
-function placeOf(channel: string, version: ChannelBaseline["version"]): Pick<Blob, "channel" | "version"> {
-  return { channel, version: String(version ?? "") };
+  const data = await pack(text);
+  return { channel, version: String(version ?? ""), write_type: "json", step_action: action, data };
 }
 
 /**
@@ -103,15 +100,16 @@ export async function stateChanges(
     const repeat = extendsItems
       ? undefined
       : await repeats?.of(text, parts ? parts.length : change.text.length);
+    if (repeat) parts = repeat.parts;
     const isMostlyNew = change.text.length >= Math.max(MIN_REPEAT_BYTES, text.length / 2);
-    if (!repeat && isMostlyNew && (mayRepeat || name === TASKS || isDeltaSnapshot(values[name])))
+    if (isMostlyNew && (mayRepeat || name === TASKS || isDeltaSnapshot(values[name])))
       parts ||= JSON.stringify([text.toString()]);
-    const spliced = repeat ?? (parts && { data: await pack(parts) });
-    if (spliced)
-      blobs.push({ ...placeOf(name, version), write_type: "splice", step_action: "compaction", ...spliced });
-    else blobs.push(await toBlob(name, version, change.action, change.text));
+    if (parts) {
+      const blob = await toBlob(name, version, "compaction", parts);
+      blobs.push({ ...blob, write_type: "splice", base: repeat?.base, sha256: repeat?.sha256 });
+    } else blobs.push(await toBlob(name, version, change.action, change.text));
 
-    if (spliced || change.action === "compaction") stored.set(name, { texts: [text.toString()] });
+    if (parts || change.action === "compaction") stored.set(name, { texts: [text.toString()] });
     else if (earlier) stored.set(name, { texts: [...earlier.texts, change.text.toString()] });
   }
   const inline: [string, unknown][] = [];

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from langchain_core.messages import BaseMessage
 
+from .._json import to_utf8
 from .fields import Fields, fields_of, json_text
 from .message import REMOVE_ALL, Placed, answered_call_id, message_type_of, role_of, tool_calls_of
 from .parts import body_of
@@ -136,7 +137,7 @@ def _derived_id(message: BaseMessage, taken: Container[str]) -> str:
     """A custom reducer may assign no ids. Such a message is known by what it says and how often that was said."""
     text = message.content if isinstance(message.content, str) else body_of(message, reasoning=False).text
     said = json_text([role_of(message), text, answered_call_id(message) or tool_calls_of(message)])
-    digest = hashlib.sha256(said.encode("utf-8", "backslashreplace")).hexdigest()[:16]
+    digest = hashlib.sha256(to_utf8(said)).hexdigest()[:16]
     occurrence = 1
     while f"{digest}-{occurrence}" in taken:
         occurrence += 1
