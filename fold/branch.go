@@ -1,31 +1,117 @@
 package fold
 
-import rules "github.com/chatfold/chatfold/internal/fold"
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/chatfold/chatfold/internal/rawjson"
+)
 
 // ErrOffChain means that branches were asked of a checkpoint that is not on the latest chain.
-var ErrOffChain = rules.ErrOffChain
+var ErrOffChain = errors.New("is not on the latest chain")
 
-// Branch is an alternative to a checkpoint, followed to its newest leaf. It never changes.
+// Branch is an attempt as the route `branches` gives it: followed by the greatest child to a leaf. It
+// never changes.
 type Branch struct {
-	Leaf *Chain
+	Leaf string
+	// The leaf's history is the first Keep steps of Beside's, and then those of Blobs.
+	Beside *Chain
+	Keep   int
+	Blobs  []*Blob
 
-	branch   *rules.Branch
-	statuses []*Blob
+	Alternatives map[string]int // the count of every checkpoint of the descent
+
+	descent []stop
+}
+
+// stop is one checkpoint of a branch's descent.
+type stop struct {
+	threadTS  string
+	wroteChat bool
+	status    *Blob // nil if it wrote none
 }
 
 // Branches returns one branch for each other checkpoint with the same chat parent, by thread_ts.
-func (t *Tree) Branches(threadTS string) ([]*Branch, error) {
-	branches, err := t.tree.Branches(threadTS, rules.NestedToo)
-	return convert(branches, func(b *rules.Branch) *Branch {
-		return &Branch{Leaf: t.Chain(b.Leaf), branch: b, statuses: convert(b.Statuses(), t.blob)}
-	}), err
+func (t *Tree) Branches(threadTS string, scope Scope) ([]*Branch, error) {
+	t.refresh()
+	n := t.nodes[threadTS]
+	if n == nil || n.chatParent == "" || !n.wroteChat {
+		return nil, nil
+	}
+	if !t.latest.has(n) {
+		return nil, ErrOffChain
+	}
+	var branches []*Branch
+	for _, rival := range inOrder(t.rivals.of(n), scope) {
+		if rival != n {
+			branches = append(branches, t.descend(rival, scope))
+		}
+	}
+	return branches, nil
 }
 
-// Has reports whether a step of the leaf's history belongs to the branch.
-func (b *Branch) Has(step Step) bool { return b.branch.Has(step.ThreadTS) }
+// inOrder returns those of some attempts that are in a scope, in the order of their making.
+func inOrder(attempts []*node, scope Scope) []*node {
+	attempts = slices.DeleteFunc(slices.Clone(attempts), func(n *node) bool { return !scope.has(n) })
+	slices.SortFunc(attempts, func(a, b *node) int { return strings.Compare(a.ThreadTS, b.ThreadTS) })
+	return attempts
+}
+
+func (t *Tree) descend(n *node, scope Scope) *Branch {
+	branch := &Branch{Beside: t.latest.chain, Alternatives: map[string]int{}}
+	leaf := n
+	for ; n != nil; n = n.greatestChild(scope) {
+		at := stop{threadTS: n.ThreadTS, wroteChat: n.wroteChat}
+		for _, s := range n.slots {
+			if s.first.Channel == StatusChannel {
+				at.status = s.forState()
+			}
+		}
+		branch.descent, leaf = append(branch.descent, at), n
+		branch.Alternatives[n.ThreadTS] = max(0, len(t.rivals.of(n))-1)
+	}
+	branch.Leaf = leaf.ThreadTS
+	branch.Keep, branch.Blobs = t.stepsBeside(leaf, branch.Beside, anyID)
+	return branch
+}
+
+func (n *node) greatestChild(scope Scope) (greatest *node) {
+	for child := n.firstChild; child != nil; child = child.nextSibling {
+		if scope.has(child) && (greatest == nil || child.ThreadTS > greatest.ThreadTS) {
+			greatest = child
+		}
+	}
+	return greatest
+}
+
+// Has reports whether a checkpoint of the leaf's chain belongs to the branch.
+func (b *Branch) Has(threadTS string) bool {
+	_, belongs := b.Alternatives[threadTS]
+	return belongs
+}
 
 // Statuses returns the blobs that ForkThreadTS needs.
-func (b *Branch) Statuses() []*Blob { return b.statuses }
+func (b *Branch) Statuses() []*Blob {
+	var blobs []*Blob
+	for _, at := range b.descent {
+		if at.status != nil {
+			blobs = append(blobs, at.status)
+		}
+	}
+	return blobs
+}
 
 // ForkThreadTS returns the checkpoint to continue the branch from, given the values of Statuses by id.
-func (b *Branch) ForkThreadTS(values map[int64]string) string { return b.branch.ForkThreadTS(values) }
+func (b *Branch) ForkThreadTS(values map[int64]string) string {
+	fork, status := b.Leaf, ""
+	for _, at := range b.descent {
+		if at.status != nil {
+			status = rawjson.Unquote(values[at.status.ID])
+		}
+		if !at.wroteChat && (status == "input_required" || status == "idle") {
+			fork = at.threadTS
+		}
+	}
+	return fork
+}

@@ -2,7 +2,7 @@ package fold_test
 
 import (
 	"crypto/sha256"
-	"strings"
+	"slices"
 
 	"github.com/chatfold/chatfold/fold"
 )
@@ -42,8 +42,8 @@ func (c *chat) blob(id int64, threadTS, version string, action fold.Action) *cha
 }
 
 func (c *chat) tree() *fold.Tree {
-	tree := fold.NewTree(view)
-	tree.Add(c.checkpoints, c.blobs)
+	tree := fold.NewTree(view, 0)
+	tree.Add(c.checkpoints, slices.Clone(c.blobs))
 	return tree
 }
 
@@ -51,19 +51,6 @@ func (c *chat) cursor() fold.Cursor { return c.tree().Latest().Cursor }
 
 func (c *chat) keep(cursor fold.Cursor) int {
 	tree := c.tree()
-	return tree.Keep(cursor, tree.Latest())
-}
-
-// folded returns the messages of some values, each a delta unless it starts with "snapshot ".
-func folded(view *fold.View, values ...string) string {
-	var history fold.History
-	for _, value := range values {
-		blob := fold.Blob{ThreadTS: "t", Action: fold.Delta}
-		value, whole := strings.CutPrefix(value, "snapshot ")
-		if whole {
-			blob.Action = fold.Snapshot
-		}
-		history.Fold(&blob, value)
-	}
-	return history.Messages(view, nil)
+	keep, _ := tree.Keep(cursor, tree.Latest())
+	return keep
 }

@@ -73,9 +73,9 @@ func TestAnAlteredCursorKeepsNothing(t *testing.T) {
 func TestACursorFromAnotherViewKeepsNothing(t *testing.T) {
 	c := line("a", "b")
 	for _, other := range []*fold.View{fold.NewView([]string{"x"}, nil), fold.NewView(nil, []string{"x"})} {
-		tree := fold.NewTree(other)
+		tree := fold.NewTree(other, 0)
 		tree.Add(c.checkpoints, c.blobs)
-		if got := tree.Keep(c.cursor(), tree.Latest()); got != 0 {
+		if got, _ := tree.Keep(c.cursor(), tree.Latest()); got != 0 {
 			t.Errorf("keep = %d, want 0", got)
 		}
 	}

@@ -26,23 +26,13 @@ func ExampleDerive() {
 
 func ExampleTree_Branches() {
 	tree := line("t1", "t2", "t3").write("t4", "t1", fold.Delta).tree()
-	branches, err := tree.Branches("t4")
+	branches, err := tree.Branches("t4", fold.TopLevel)
 	branch := branches[0]
-	fmt.Println(len(branches), err, branch.ForkThreadTS(nil), len(branch.Statuses()), len(branch.Leaf.Blobs))
-	fmt.Println(branch.Has(fold.Step{ThreadTS: "t1"}), branch.Has(fold.Step{ThreadTS: "t2"}))
+	fmt.Println(len(branches), err, branch.ForkThreadTS(nil), len(branch.Statuses()), branch.Keep+len(branch.Blobs))
+	fmt.Println(branch.Has("t1"), branch.Has("t2"))
 	fmt.Println(tree.Chain("t4") == tree.Latest(), tree.Wrote("t4", fold.ChatChannel), len(tree.Trace(nil)[0].Blobs))
 	// Output:
 	// 1 <nil> t3 0 3
 	// false true
 	// true true 2
-}
-
-func ExampleView_Messages() {
-	const entry = `{"message_type":"user","content":"Hi","secret":1}`
-	step := fold.Step{ThreadTS: "t1", Entries: []fold.Entry{fold.NewEntry(entry)}}
-	fmt.Println(string(view.Messages(step)[0].Append(nil, 2)))
-	fmt.Println(fold.HasEntryWithoutID("["+entry+"]"), fold.Standing([]fold.Step{step, {Clears: true}, step}))
-	// Output:
-	// {"message_type":"user","content":"Hi","thread_ts":"t1","parent_ts":null,"alternative_count":2}
-	// true 1
 }

@@ -1,133 +1,234 @@
 package fold
 
 import (
+	"cmp"
 	"slices"
-
-	rules "github.com/chatfold/chatfold/internal/fold"
+	"strings"
 )
 
 // Tree is a workflow's metadata: its checkpoints, and which blobs each wrote. It decides what a fold
-// must read. Even its reading methods may update what it has derived, so they need a lock too.
+// must read, and holds no blob's data.
+//
+// It has two layers. Add files what was written: nodes, their slots, and the same slots by channel.
+// From that, refresh derives each node's lineage from its parent's, and then the latest chain. Add only
+// lists the nodes that it touched in dirty, and refresh derives those and their descendants again, so a
+// write costs what it changes and not the size of the tree. Every reading method begins with refresh,
+// and therefore needs a lock just as Add does.
 type Tree struct {
-	tree   *rules.Tree
-	blobs  map[*rules.Blob]*Blob // so that a blob is always the same pointer
-	latest *Chain
+	salt        digest
+	nodes       map[string]*node
+	orphans     map[string][]*node // nodes whose parent has not arrived, by its thread_ts
+	channels    map[string]*channel
+	crowded     map[*node]map[slotKey]*slot // the slots of nodes that have too many to search
+	attachments map[string]*Blob            // by version
+	tip         *node                       // the top-level node with the greatest thread_ts
+
+	dirty []*node
+	clock int64 // counts the refreshes that had work to do
+
+	rivals   rivals
+	latest   line
+	previous line // a longer line with another root, to which the latest may well return
 }
 
-// NewTree returns an empty tree, whose cursors are valid under this view alone.
-func NewTree(view *View) *Tree {
-	return &Tree{tree: rules.NewTree((*rules.View)(view), 0), blobs: map[*rules.Blob]*Blob{}, latest: &Chain{}}
+type node struct {
+	Checkpoint
+	slots []*slot
+
+	parent, firstChild, nextSibling *node
+	wroteChat, isWhole, dirty       bool
+	lineage
+}
+
+// slot holds the delta and the snapshot that share a checkpoint, channel and version. One may be nil.
+type slot struct {
+	node            *node
+	first           *Blob
+	delta, snapshot *Blob
+}
+
+type slotKey struct{ channel, version string }
+
+type channel struct {
+	name     string
+	slots    []*slot // by the id of each slot's first blob
+	ids      []int64 // of all its blobs, sorted
+	unsorted bool    // only during Add
+}
+
+// NewTree returns an empty tree, whose cursors are valid under this view and in this epoch alone.
+func NewTree(view *View, epoch int64) *Tree {
+	return &Tree{
+		salt: saltOf(view, epoch), nodes: map[string]*node{}, orphans: map[string][]*node{}, channels: map[string]*channel{},
+		crowded: map[*node]map[slotKey]*slot{}, attachments: map[string]*Blob{},
+		rivals: newRivals(), latest: line{chain: &Chain{}}, previous: line{chain: &Chain{}},
+	}
 }
 
 // Add takes checkpoints that are new or were sent again, and new blobs. Each blob's checkpoint must
-// be known by then. Checkpoints in order of writing that continue the latest chain, or a nested lineage,
-// take time that does not depend on the tree's size.
+// be known by then. The tree keeps the slice of blobs, and changes it.
 func (t *Tree) Add(checkpoints []Checkpoint, blobs []Blob) {
-	t.tree.Add(
-		convert(checkpoints, func(c Checkpoint) rules.Checkpoint { return rules.Checkpoint(c) }),
-		convert(blobs, func(b Blob) rules.Blob { return *b.internal() }),
-	)
-}
-
-func (t *Tree) blob(b *rules.Blob) *Blob {
-	if t.blobs[b] == nil {
-		t.blobs[b] = &Blob{
-			ID: b.ID, ThreadTS: b.ThreadTS, ParentTS: b.ParentTS, Channel: b.Channel, Version: b.Version,
-			Action: Action(b.Action), SHA256: b.SHA256, StoredSize: b.StoredSize, InflatedSize: b.InflatedSize,
+	if len(t.nodes) == 0 {
+		t.nodes = make(map[string]*node, len(checkpoints))
+	}
+	for _, checkpoint := range checkpoints {
+		t.addCheckpoint(checkpoint)
+	}
+	byID := make([]*Blob, len(blobs))
+	for i := range blobs {
+		byID[i] = &blobs[i]
+	}
+	slices.SortFunc(byID, CompareIDs)
+	var unsorted []*channel
+	for _, blob := range byID {
+		if c := t.addBlob(blob); c != nil && !c.unsorted && len(c.ids) > 1 && blob.ID < c.ids[len(c.ids)-2] {
+			c.unsorted, unsorted = true, append(unsorted, c)
 		}
 	}
-	return t.blobs[b]
+	for _, c := range unsorted {
+		slices.Sort(c.ids)
+		slices.SortFunc(c.slots, func(a, b *slot) int { return CompareIDs(a.first, b.first) })
+		c.unsorted = false
+	}
 }
+
+// CompareIDs puts blobs in the order of their writing.
+func CompareIDs(a, b *Blob) int { return cmp.Compare(a.ID, b.ID) }
+
+func (t *Tree) addCheckpoint(checkpoint Checkpoint) {
+	n := t.nodes[checkpoint.ThreadTS]
+	switch {
+	case n == nil:
+		n = &node{Checkpoint: checkpoint}
+		t.nodes[n.ThreadTS] = n
+		t.join(n)
+		for _, child := range t.orphans[n.ThreadTS] {
+			t.join(child)
+		}
+		delete(t.orphans, n.ThreadTS)
+	case n.Checkpoint != checkpoint: // rare enough to join all nodes anew
+		n.Checkpoint, t.tip = checkpoint, nil
+		clear(t.orphans)
+		for _, other := range t.nodes {
+			other.parent, other.firstChild, other.nextSibling = nil, nil, nil
+		}
+		for _, other := range t.nodes {
+			t.join(other)
+		}
+	}
+}
+
+// join makes a node its parent's child, or has it wait for that parent.
+func (t *Tree) join(n *node) {
+	n.parent = t.nodes[n.ParentTS]
+	if n.parent != nil {
+		n.ParentTS = n.parent.ThreadTS // one copy of the text
+		n.nextSibling, n.parent.firstChild = n.parent.firstChild, n
+	} else if n.ParentTS != "" {
+		t.orphans[n.ParentTS] = append(t.orphans[n.ParentTS], n)
+	}
+	if !n.Nested && (t.tip == nil || n.ThreadTS > t.tip.ThreadTS) {
+		t.tip = n
+	}
+	t.markDirty(n)
+}
+
+// addBlob files a blob under its checkpoint and returns its channel, unless that place is unknown or taken.
+func (t *Tree) addBlob(blob *Blob) *channel {
+	n := t.nodes[blob.ThreadTS]
+	if n == nil {
+		return nil
+	}
+	c := t.channels[blob.Channel]
+	if c == nil {
+		c = &channel{name: blob.Channel}
+		t.channels[c.name] = c
+	}
+	blob.ThreadTS, blob.ParentTS, blob.Channel = n.ThreadTS, n.ParentTS, c.name
+	s := t.slotFor(n, c, blob)
+	place := &s.delta
+	if blob.Action == Snapshot {
+		place = &s.snapshot
+	}
+	if *place != nil {
+		return nil
+	}
+	*place, c.ids = blob, append(c.ids, blob.ID)
+	if blob.ID < s.first.ID {
+		s.first = blob
+	}
+	if blob.Action == Snapshot && strings.HasPrefix(blob.Version, WholeVersion) {
+		t.markDirty(n)
+		n.isWhole = true
+	}
+	if c.name == ChatChannel {
+		t.markDirty(n)
+		n.wroteChat = true
+	} else if c.name == AttachmentChannel && !n.Nested {
+		t.attachments[blob.Version] = blob
+	}
+	return c
+}
+
+// slotFor finds or makes the slot of a blob.
+func (t *Tree) slotFor(n *node, c *channel, blob *Blob) *slot {
+	const searchable = 16
+	key := slotKey{blob.Channel, blob.Version}
+	if len(n.slots) < searchable {
+		if at := slices.IndexFunc(n.slots, func(s *slot) bool { return s.key() == key }); at >= 0 {
+			return n.slots[at]
+		}
+	} else if known := t.crowded[n][key]; known != nil {
+		return known
+	}
+	s := &slot{node: n, first: blob}
+	n.slots, c.slots = append(n.slots, s), append(c.slots, s)
+	if len(n.slots) == searchable {
+		t.crowded[n] = map[slotKey]*slot{}
+	}
+	if len(n.slots) >= searchable {
+		index := t.crowded[n]
+		for _, s := range n.slots[len(index):] {
+			index[s.key()] = s
+		}
+	}
+	return s
+}
+
+func (s *slot) key() slotKey { return slotKey{s.first.Channel, s.first.Version} }
 
 // Wrote reports whether a checkpoint has a blob in a channel.
-func (t *Tree) Wrote(threadTS, channel string) bool { return t.tree.Wrote(threadTS, channel) }
-
-// Cursor says what a history was folded from: the chat blobs on a checkpoint's chain with ids up to
-// MaxBlobID, dropped snapshots included. The zero value stands for no history.
-type Cursor struct {
-	ThreadTS  string `json:"thread_ts"`
-	MaxBlobID int64  `json:"max_blob_id"`
-	BlobCount int    `json:"blob_count"`
-	Digest    string `json:"digest"`
+func (t *Tree) Wrote(threadTS, channel string) bool {
+	n := t.nodes[threadTS]
+	return n != nil && slices.ContainsFunc(n.slots, func(s *slot) bool { return s.first.Channel == channel })
 }
 
-// Chain is what the history of one checkpoint is folded from. It never changes, and goroutines may
-// share it. The chain of a workflow without checkpoints has a zero Cursor.
-type Chain struct {
-	Cursor       Cursor
-	Blobs        []*Blob        // the chat blobs in history order, one per step
-	Alternatives map[string]int // the counts above 0, by thread_ts
-	Incomplete   bool           // the walk stopped at a missing parent
+// Lacks reports whether a checkpoint has not arrived, though another names it as its parent.
+func (t *Tree) Lacks(threadTS string) bool { return len(t.orphans[threadTS]) > 0 }
 
-	chain *rules.Chain
+// IsWhole reports whether a checkpoint has a blob with the WholeVersion.
+func (t *Tree) IsWhole(threadTS string) bool {
+	t.refresh()
+	n := t.nodes[threadTS]
+	return n != nil && n.whole == n
 }
 
-func newChain(chain *rules.Chain, blobs []*Blob) *Chain {
-	return &Chain{Cursor: Cursor(chain.Cursor), Blobs: blobs, Alternatives: chain.Alternatives, Incomplete: chain.Incomplete, chain: chain}
+// Scope says which checkpoints a caller may know of.
+type Scope int
+
+// A subgraph's checkpoints are nested. What it says to itself is not for readers.
+const (
+	TopLevel Scope = iota
+	NestedToo
+)
+
+func (s Scope) has(n *node) bool { return s == NestedToo || !n.Nested }
+
+// Has reports whether a checkpoint is known and in a scope.
+func (t *Tree) Has(threadTS string, scope Scope) bool {
+	n := t.nodes[threadTS]
+	return n != nil && scope.has(n)
 }
 
-// Latest returns the chain of the greatest thread_ts in the top-level lineage.
-func (t *Tree) Latest() *Chain {
-	latest, blobs := t.tree.Latest(), t.latest.Blobs
-	if latest == t.latest.chain {
-		return t.latest
-	}
-	keep, _ := t.tree.Keep(rules.Cursor(t.latest.Cursor), latest)
-	if keep < len(blobs) {
-		blobs = slices.Clone(blobs[:keep]) // earlier chains share the array, so only its end may be written
-	}
-	t.latest = newChain(latest, append(blobs, convert(latest.Blobs[keep:], t.blob)...))
-	return t.latest
-}
-
-// Chain returns a checkpoint's chain, or nil if it is unknown.
-func (t *Tree) Chain(threadTS string) *Chain {
-	switch chain := t.tree.Chain(threadTS); chain {
-	case nil:
-		return nil
-	case t.tree.Latest():
-		return t.Latest()
-	default:
-		return newChain(chain, convert(chain.Blobs, t.blob))
-	}
-}
-
-// Keep returns how many steps of the history that a cursor stands for are also the first steps of the
-// chain's history. It is 0 if the cursor covers other blobs today than when it was made.
-func (t *Tree) Keep(cursor Cursor, chain *Chain) int {
-	known := chain.chain
-	if known == nil { // the caller made the chain
-		known = &rules.Chain{Cursor: rules.Cursor(chain.Cursor), Blobs: convert(chain.Blobs, (*Blob).internal)}
-	}
-	keep, _ := t.tree.Keep(rules.Cursor(cursor), known)
-	return keep
-}
-
-// Channel is the blobs to fold for one channel, in order.
-type Channel struct {
-	Name  string
-	Blobs []*Blob
-}
-
-func (t *Tree) channel(c rules.Channel) Channel { return Channel{c.Name, convert(c.Blobs, t.blob)} }
-
-// State returns the blobs that a checkpoint's channel_values are folded from: for each channel its
-// last snapshot and what follows. Only live channels that are asked for count; nil means all.
-func (t *Tree) State(threadTS string, live, asked []string) []Channel {
-	return convert(t.tree.State(threadTS, live, asked), t.channel)
-}
-
-// Trace returns every blob on the latest chain, for the channels that are asked for; nil means all.
-func (t *Tree) Trace(asked []string) []Channel { return convert(t.tree.Trace(asked), t.channel) }
-
-// Span is all the blobs of a channel with ids from First to Last.
-type Span struct {
-	Channel     string
-	First, Last int64
-}
-
-// Spans describes a set of this tree's blobs in as few spans as hold no other blob, by channel and id.
-// A store can then read a chain without a list of it.
-func (t *Tree) Spans(blobs []*Blob) []Span {
-	return convert(t.tree.Spans(convert(blobs, (*Blob).internal)), func(span rules.Span) Span { return Span(span) })
-}
+// Attachment returns the blob of an attachment of the top-level lineage, or nil.
+func (t *Tree) Attachment(id string) *Blob { return t.attachments[id] }

@@ -114,7 +114,7 @@ func TestAGrowingTreeFollowsTheRulesAndNeverKeepsAWrongStep(t *testing.T) {
 	kept := 0
 	for seed := range uint64(150) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		c, tree, latest := new(chat), fold.NewTree(view), ""
+		c, tree, latest := new(chat), fold.NewTree(view, 0), ""
 		var earlier []*fold.Chain
 		var orders [][]int64
 		var checkpoints, blobs int // how many the tree has been given
@@ -123,7 +123,7 @@ func TestAGrowingTreeFollowsTheRulesAndNeverKeepsAWrongStep(t *testing.T) {
 			if random.IntN(3) == 0 {
 				continue // several writes at once
 			}
-			tree.Add(c.checkpoints[checkpoints:], c.blobs[blobs:])
+			tree.Add(c.checkpoints[checkpoints:], slices.Clone(c.blobs[blobs:]))
 			checkpoints, blobs = len(c.checkpoints), len(c.blobs)
 			chain, order := tree.Latest(), c.plainOrder(latest)
 			if !slices.Equal(idsOf(chain.Blobs), order) || !maps.Equal(chain.Alternatives, c.plainAlternatives(latest)) ||
@@ -131,7 +131,7 @@ func TestAGrowingTreeFollowsTheRulesAndNeverKeepsAWrongStep(t *testing.T) {
 				t.Fatalf("seed %d, step %d: chain %+v, want order %v and alternatives %v", seed, step, chain, order, c.plainAlternatives(latest))
 			}
 			for i, old := range earlier {
-				keep := tree.Keep(old.Cursor, chain)
+				keep, _ := tree.Keep(old.Cursor, chain)
 				if !slices.Equal(idsOf(old.Blobs), orders[i]) || !slices.Equal(orders[i][:keep], order[:keep]) || keep != c.keep(old.Cursor) {
 					t.Fatalf("seed %d, step %d: keeps %d of %v for %v; a new tree keeps %d", seed, step, keep, orders[i], order, c.keep(old.Cursor))
 				}
@@ -175,7 +175,7 @@ func TestStateIgnoresALateBlobOutsideItsGroupUnlessAChannelLacksASnapshot(t *tes
 }
 
 func TestATreeRecoversOnceACycleIsBroken(t *testing.T) {
-	tree := fold.NewTree(nil)
+	tree := fold.NewTree(nil, 0)
 	tree.Add([]fold.Checkpoint{{ThreadTS: "a", ParentTS: "b"}, {ThreadTS: "b", ParentTS: "a"}}, nil)
 	tree.Latest()
 	tree.Add([]fold.Checkpoint{{ThreadTS: "a"}}, nil)

@@ -8,7 +8,7 @@ import (
 	"io"
 	"log"
 
-	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/host"
 )
 
@@ -20,8 +20,8 @@ func ExampleRuntime_Resume() {
 	}
 	defer runtime.Close()
 
-	var history fold.History
-	history.Push(fold.Step{BlobID: 1, ThreadTS: "t1", Entries: []fold.Entry{fold.NewEntry(`{"message_id":"a"}`)}})
+	var chat history.History
+	chat.Push(history.Step{BlobID: 1, ThreadTS: "t1", Entries: []history.Entry{history.NewEntry(`{"message_id":"a"}`)}})
 
 	const snapshot = `[{"message_id": "a"}, {"message_id": "b"}]`
 	var data bytes.Buffer
@@ -29,12 +29,12 @@ func ExampleRuntime_Resume() {
 	_, _ = io.WriteString(packer, snapshot)
 	_ = packer.Close()
 
-	session := runtime.Resume(history.Steps())
+	session := runtime.Resume(chat.Steps())
 	defer session.Close()
-	blob := &fold.Blob{ID: 2, ThreadTS: "t2", ParentTS: "t1", Action: fold.Snapshot, InflatedSize: len(snapshot)}
+	blob := &history.Blob{ID: 2, ThreadTS: "t2", ParentTS: "t1", Action: history.Snapshot, InflatedSize: len(snapshot)}
 	step, err := session.Fold(context.Background(), blob, data.Bytes())
-	history.Push(step)
-	fmt.Println(history.Messages(fold.NewView(nil, nil), nil), err)
+	chat.Push(step)
+	fmt.Println(chat.Messages(history.NewView(nil, nil), nil), err)
 	// Output:
 	// [{"message_id":"a","thread_ts":"t1","parent_ts":null},{"message_id":"b","thread_ts":"t2","parent_ts":"t1"}] <nil>
 }

@@ -10,8 +10,8 @@ package main
 import (
 	"unsafe"
 
+	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/abi"
-	"github.com/chatfold/chatfold/internal/history"
 )
 
 var (

@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/abi"
-	"github.com/chatfold/chatfold/internal/history"
 	"github.com/chatfold/chatfold/internal/packed"
 )
 

@@ -3,7 +3,7 @@ package packed
 import (
 	"errors"
 
-	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/fold/history"
 )
 
 var errMalformed = errors.New("malformed steps")

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/auth"
 	"github.com/chatfold/chatfold/server/internal/ingest"

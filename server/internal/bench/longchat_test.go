@@ -9,9 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/host"
-	"github.com/chatfold/chatfold/internal/engine"
-	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/internal/inflate"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/testbed"
@@ -72,7 +71,7 @@ func ofI(share float64) string {
 }
 
 func foldInMemory(b *testing.B, writes []workload.Write) result {
-	module, err := engine.New(b.Context(), host.Module(), engine.Options{})
+	module, err := host.New(b.Context(), host.Options{})
 	testbed.Must(b, err)
 	defer module.Close()
 	sizes := inflateAll(b, writes)

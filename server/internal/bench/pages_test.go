@@ -6,9 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/host"
-	"github.com/chatfold/chatfold/internal/engine"
-	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/testbed"
 	"github.com/chatfold/chatfold/server/internal/workload"
@@ -45,7 +44,7 @@ func BenchmarkStatePages(b *testing.B) {
 }
 
 func BenchmarkEntriesWithoutIDs(b *testing.B) {
-	module, err := engine.New(b.Context(), host.Module(), engine.Options{})
+	module, err := host.New(b.Context(), host.Options{})
 	testbed.Must(b, err)
 	defer module.Close()
 	// The snapshot has fewer fields than the delta, so that no entry can be skipped by its text.

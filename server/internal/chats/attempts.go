@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/fold"
 )
 
 // Forks returns the places on a top-level checkpoint's chain that have had several attempts.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"iter"
 
-	"github.com/chatfold/chatfold/internal/fold"
-	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/fold/history"
 )
 
 // Branch is an attempt as the route `branches` gives it.

@@ -6,9 +6,9 @@ import (
 	"sort"
 	"time"
 
-	"github.com/chatfold/chatfold/internal/engine"
-	"github.com/chatfold/chatfold/internal/fold"
-	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/fold/history"
+	"github.com/chatfold/chatfold/host"
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
@@ -18,7 +18,7 @@ type progress struct {
 	list       *stepList
 	added      int // the weight that it does not share with the list that the fold began with
 	keepsTexts bool
-	keys       *engine.KeyFilter // may be nil
+	keys       *host.KeyFilter // may be nil
 }
 
 // listBuilder is one fold under way. Nobody else can see its list yet.
@@ -30,7 +30,7 @@ type listBuilder struct {
 	fixed  int // reserved throughout, for the instance
 
 	layout  *history.Layout
-	session *engine.Session
+	session *host.Session
 	reader  channelReader
 }
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/chatfold/chatfold/internal/fold"
-	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/items"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/store"

@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/chatfold/chatfold/internal/engine"
-	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/host"
 	"github.com/chatfold/chatfold/server/internal/budget"
 )
 
@@ -16,8 +16,8 @@ type cachedHistory struct {
 	list   *stepList // has no base
 	cursor fold.Cursor
 	epoch  int64
-	memory *budget.Common    // shared with the histories whose arrays it took over
-	keys   *engine.KeyFilter // under the lock for folding, and taken over with the arrays
+	memory *budget.Common  // shared with the histories whose arrays it took over
+	keys   *host.KeyFilter // under the lock for folding, and taken over with the arrays
 	// keepsTexts is true once a snapshot had an entry without an id. Matching one needs every text.
 	keepsTexts bool
 
@@ -158,7 +158,7 @@ func (c *Chat) successor(ctx context.Context, from start, replaces bool) (*cache
 	}
 	next := *from.cachedHistory
 	next.list, next.cursor, next.epoch, next.serial = folded.list.flat(), c.Latest.Cursor, c.Head.Epoch, c.serial
-	next.keepsTexts, next.keys = folded.keepsTexts, cmp.Or(folded.keys, new(engine.KeyFilter))
+	next.keepsTexts, next.keys = folded.keepsTexts, cmp.Or(folded.keys, new(host.KeyFilter))
 	next.unsavedCost += refoldCostOf(c.Latest.Blobs[from.keep:])
 	if !takesOver || folded.list != begin.list {
 		next.memory = c.service.options.Budget.Common()
@@ -169,7 +169,7 @@ func (c *Chat) successor(ctx context.Context, from start, replaces bool) (*cache
 // fold appends to a list the steps of those blobs that it lacks.
 func (c *Chat) fold(ctx context.Context, begin progress, blobs blobList) (progress, error) {
 	result, err := c.foldOnto(ctx, begin, blobs)
-	if errors.Is(err, engine.ErrNeedsTexts) {
+	if errors.Is(err, host.ErrNeedsTexts) {
 		return c.foldOnto(ctx, progress{list: &stepList{}, keepsTexts: true}, blobs)
 	}
 	return result, err

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/chatfold/chatfold/internal/fold"
-	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/saved"
 	"github.com/chatfold/chatfold/server/internal/store"

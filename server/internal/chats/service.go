@@ -10,8 +10,8 @@ import (
 	"runtime"
 	"sync/atomic"
 
-	"github.com/chatfold/chatfold/internal/engine"
-	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/host"
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/feed"
 	"github.com/chatfold/chatfold/server/internal/metrics"
@@ -23,7 +23,7 @@ type Options struct {
 	Store      *store.Store
 	Feed       *feed.Feed
 	Budget     *budget.Budget
-	Runtime    *engine.Runtime
+	Runtime    *host.Runtime
 	View       *fold.View
 	Metrics    *metrics.Metrics
 	Log        *slog.Logger

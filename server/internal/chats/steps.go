@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/fold/history"
 )
 
 // stepList is a history's steps, and what each shows. Once others can see a list it never changes.

@@ -3,7 +3,7 @@ package chats
 import (
 	"context"
 
-	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/fold"
 )
 
 type commands struct {

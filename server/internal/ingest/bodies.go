@@ -1,7 +1,7 @@
 package ingest
 
 import (
-	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/redact"
 )
 

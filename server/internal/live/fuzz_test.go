@@ -8,7 +8,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/auth"
 )
 

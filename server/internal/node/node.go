@@ -11,9 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/host"
-	"github.com/chatfold/chatfold/internal/engine"
-	"github.com/chatfold/chatfold/internal/fold"
 	"github.com/chatfold/chatfold/server/internal/api"
 	"github.com/chatfold/chatfold/server/internal/auth"
 	"github.com/chatfold/chatfold/server/internal/budget"
@@ -45,17 +44,17 @@ type Node struct {
 }
 
 // runtime is compiled once and lives as long as the process, however many nodes it has.
-var runtime = sync.OnceValues(func() (*engine.Runtime, error) {
-	options := engine.Options{LargestCall: 512 << 10}
+var runtime = sync.OnceValues(func() (*host.Runtime, error) {
+	options := host.Options{LargestCall: 512 << 10}
 	if dir, err := os.UserCacheDir(); err == nil {
 		withCache := options
 		withCache.CacheDir = filepath.Join(dir, "chatfold")
-		if cached, err := engine.New(context.Background(), host.Module(), withCache); err == nil {
+		if cached, err := host.New(context.Background(), withCache); err == nil {
 			return cached, nil
 		}
 	}
 	// A container often has no home that it may write to.
-	return engine.New(context.Background(), host.Module(), options)
+	return host.New(context.Background(), options)
 })
 
 // errNoRoom is for the parts of the budget whose users do without when they are refused.
@@ -98,7 +97,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 }
 
 // newAPI makes all that the routes use, but for the hub.
-func (n *Node) newAPI(config Config, module *engine.Runtime, authority *auth.Authority) *api.API {
+func (n *Node) newAPI(config Config, module *host.Runtime, authority *auth.Authority) *api.API {
 	service := chats.New(chats.Options{
 		Store: n.store, Feed: n.feed, Budget: n.memory, Runtime: module, View: n.view, Metrics: n.Metrics, Log: n.log,
 		CacheOff: config.Cache == "off", CacheBytes: config.cacheMemory(),

@@ -17,8 +17,8 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/chatfold/chatfold/internal/fold"
-	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/packed"
 )
 

@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/fold"
 )
 
 // LastWrite names the newest checkpoint write that a reader has seen. The zero value is before the first.

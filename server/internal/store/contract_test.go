@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/feed"
 	"github.com/chatfold/chatfold/server/internal/metrics"
 	"github.com/chatfold/chatfold/server/internal/redact"

@@ -19,7 +19,7 @@ import (
 
 	"github.com/pressly/goose/v3"
 
-	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/feed"
 	"github.com/chatfold/chatfold/server/internal/lru"
 	"github.com/chatfold/chatfold/server/internal/metrics"

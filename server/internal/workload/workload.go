@@ -14,7 +14,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
 )
 

@@ -1,4 +1,4 @@
-package fold_test
+package history_test
 
 import (
 	"encoding/json"
@@ -11,9 +11,25 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/rawjson"
 )
+
+var view = history.NewView(nil, nil)
+
+// folded returns the messages of some values, each a delta unless it starts with "snapshot ".
+func folded(view *history.View, values ...string) string {
+	var chat history.History
+	for _, value := range values {
+		blob := history.Blob{ThreadTS: "t", Action: history.Delta}
+		value, whole := strings.CutPrefix(value, "snapshot ")
+		if whole {
+			blob.Action = history.Snapshot
+		}
+		chat.Fold(&blob, value)
+	}
+	return chat.Messages(view, nil)
+}
 
 type exactNumber string
 
@@ -137,14 +153,14 @@ func TestLoneSurrogatesAreDistinctIDs(t *testing.T) {
 }
 
 func TestACutForgetsWhatTheCutStepsHeld(t *testing.T) {
-	var history fold.History
-	snapshot := &fold.Blob{Action: fold.Snapshot}
-	history.Fold(snapshot, `[{"message_id":"a"},{"content":"b"}]`)
-	history.Fold(snapshot, `[{"message_id":"c"},{"content":"d"}]`)
-	if history.Cut(3) == nil || history.Cut(1) != nil {
+	var chat history.History
+	snapshot := &history.Blob{Action: history.Snapshot}
+	chat.Fold(snapshot, `[{"message_id":"a"},{"content":"b"}]`)
+	chat.Fold(snapshot, `[{"message_id":"c"},{"content":"d"}]`)
+	if chat.Cut(3) == nil || chat.Cut(1) != nil {
 		t.Fatal("a cut must work within the steps, and only there")
 	}
-	step := history.Fold(snapshot, `[{"message_id":"a"},{"content":"b"},{"message_id":"c"},{"content":"d"}]`)
+	step := chat.Fold(snapshot, `[{"message_id":"a"},{"content":"b"},{"message_id":"c"},{"content":"d"}]`)
 	if len(step.Entries) != 2 || step.Entries[0].Text != `{"message_id":"c"}` {
 		t.Errorf("added %v, want c and d", step.Entries)
 	}

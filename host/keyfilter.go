@@ -1,10 +1,10 @@
-package engine
+package host
 
 import (
 	"hash/maphash"
 	"iter"
 
-	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/fold/history"
 )
 
 // KeyFilter tells at once that a key is new to a long history, which otherwise takes a search of all its

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/rawjson"
 )
 

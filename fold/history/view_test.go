@@ -1,4 +1,4 @@
-package fold_test
+package history_test
 
 import (
 	"encoding/json"
@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/rawjson"
 )
 
@@ -36,7 +36,7 @@ func TestTheViewHidesHoweverAKeyIsSpelled(t *testing.T) {
 }
 
 func TestOperatorsCanAddFieldsAndCategories(t *testing.T) {
-	got := fold.NewView([]string{"cost"}, []string{"file"}).Value(`[{"cost":1.50,"x":2,"additional_context":[{"category":"file"},{"category":"issue"}]}]`)
+	got := history.NewView([]string{"cost"}, []string{"file"}).Value(`[{"cost":1.50,"x":2,"additional_context":[{"category":"file"},{"category":"issue"}]}]`)
 	if want := `[{"cost":1.50,"additional_context":[{"category":"issue"}]}]`; got != want {
 		t.Errorf("value = %s, want %s", got, want)
 	}

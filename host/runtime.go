@@ -1,9 +1,10 @@
-// Package engine runs chatfold's WebAssembly module in wazero and feeds it inflated blobs.
-package engine
+// Package host runs chatfold's WebAssembly module in wazero and feeds it inflated blobs.
+package host
 
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"math"
@@ -17,6 +18,12 @@ import (
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 )
+
+//go:embed fold.wasm
+var module string
+
+// Module returns a copy of the module that a Runtime runs, which is also the one for browsers.
+func Module() []byte { return []byte(module) }
 
 // Options tune a Runtime. The zero value works.
 type Options struct {
@@ -46,9 +53,9 @@ type Runtime struct {
 	idle  []*instance // the last one used is the likeliest to know a chat's previous snapshot
 }
 
-// New compiles the module, which host.Module returns.
-func New(ctx context.Context, module []byte, options Options) (*Runtime, error) {
-	r, err := start(ctx, module, options)
+// New compiles the module.
+func New(ctx context.Context, options Options) (*Runtime, error) {
+	r, err := start(ctx, options)
 	if err == nil || options.CacheDir == "" || ctx.Err() != nil {
 		return r, err
 	}
@@ -59,10 +66,10 @@ func New(ctx context.Context, module []byte, options Options) (*Runtime, error) 
 			_ = os.RemoveAll(filepath.Join(options.CacheDir, entry.Name()))
 		}
 	}
-	return start(ctx, module, options)
+	return start(ctx, options)
 }
 
-func start(ctx context.Context, module []byte, options Options) (*Runtime, error) {
+func start(ctx context.Context, options Options) (*Runtime, error) {
 	const pageSize, maxPages = 64 << 10, 1 << 16
 	pages := min(max(cmp.Or(options.MemoryLimit, 2<<30)/pageSize, 1), maxPages)
 	// WithCloseOnContextDone would slow every loop several times over. A call is bounded by its input
@@ -81,18 +88,18 @@ func start(ctx context.Context, module []byte, options Options) (*Runtime, error
 		permits: make(chan struct{}, count),
 		mayHold: int(pages * pageSize / 64), largestCall: cmp.Or(options.LargestCall, math.MaxInt),
 	}
-	if err := r.compile(ctx, module); err != nil {
+	if err := r.compile(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("compile the module: %w", err), r.Close())
 	}
 	return r, nil
 }
 
 // compile also starts one instance, so that the first reader does not wait for it.
-func (r *Runtime) compile(ctx context.Context, module []byte) (err error) {
+func (r *Runtime) compile(ctx context.Context) (err error) {
 	if _, err := wasi_snapshot_preview1.Instantiate(ctx, r.engine); err != nil {
 		return err
 	}
-	r.compiled, err = r.engine.CompileModule(ctx, module)
+	r.compiled, err = r.engine.CompileModule(ctx, Module())
 	if err != nil {
 		return err
 	}

@@ -1,10 +1,10 @@
-package engine
+package host
 
 import (
 	"iter"
 	"slices"
 
-	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/rawjson"
 )
 

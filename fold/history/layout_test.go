@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/fold/history"
 )
 
 // shown folds one blob for each value, in checkpoints t0, t1 and so on. A value is a delta unless it starts with "snapshot ".

@@ -1,4 +1,4 @@
-package engine
+package host
 
 import (
 	"bytes"
@@ -17,18 +17,10 @@ import (
 
 	fastzlib "github.com/klauspost/compress/zlib"
 
-	"github.com/chatfold/chatfold/internal/history"
+	"github.com/chatfold/chatfold/fold/history"
 )
 
-func module() []byte {
-	module, err := os.ReadFile("../../host/fold.wasm")
-	if err != nil {
-		panic(err)
-	}
-	return module
-}
-
-var shared = sync.OnceValues(func() (*Runtime, error) { return New(context.Background(), module(), Options{}) })
+var shared = sync.OnceValues(func() (*Runtime, error) { return New(context.Background(), Options{}) })
 
 func sharedRuntime(t *testing.T) *Runtime {
 	runtime, err := shared()
@@ -112,7 +104,7 @@ func TestSkippingChangesNoStep(t *testing.T) {
 	packers := []packer{
 		{0, 0, false}, {1, 0, false}, {6, 0, false}, {9, 5000, false}, {zlib.HuffmanOnly, 0, false}, {0, 3000, true}, {1, 7000, true}, {6, 0, true},
 	}
-	mixed, err := New(t.Context(), module(), Options{LargestCall: 10_000}) // folds the larger blobs natively
+	mixed, err := New(t.Context(), Options{LargestCall: 10_000}) // folds the larger blobs natively
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -196,7 +188,7 @@ func TestAWrongChecksumFailsTheFold(t *testing.T) {
 }
 
 func TestTheMemoryLimitBoundsABlobAndNotAHistory(t *testing.T) {
-	runtime, err := New(t.Context(), module(), Options{MemoryLimit: 16 << 20, Instances: 1, CacheDir: t.TempDir()})
+	runtime, err := New(t.Context(), Options{MemoryLimit: 16 << 20, Instances: 1, CacheDir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -221,7 +213,7 @@ func TestTheMemoryLimitBoundsABlobAndNotAHistory(t *testing.T) {
 }
 
 func TestTheModuleNeverStopsCollectingGarbage(t *testing.T) {
-	runtime, err := New(t.Context(), module(), Options{MemoryLimit: 32 << 20})
+	runtime, err := New(t.Context(), Options{MemoryLimit: 32 << 20})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -276,7 +268,7 @@ func TestAnEntryWithoutAnIDIsNotMatchedAgainstMissingTexts(t *testing.T) {
 func TestATruncatedCompilationCacheIsRepaired(t *testing.T) {
 	dir := t.TempDir()
 	compile := func() (file string, size int64) {
-		runtime, err := New(t.Context(), module(), Options{CacheDir: dir})
+		runtime, err := New(t.Context(), Options{CacheDir: dir})
 		if err != nil {
 			t.Fatal(err)
 		}

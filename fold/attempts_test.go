@@ -8,10 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chatfold/chatfold/internal/fold"
+	"github.com/chatfold/chatfold/fold"
 )
-
-// The rules for chains and cursors are tested through the public package. These are the newer ones.
 
 // workflow writes to a tree, and keeps the rows so that another can be built from them.
 type workflow struct {
@@ -39,14 +37,14 @@ func (w *workflow) write(threadTS, parentTS string, blobs ...string) *workflow {
 	return w
 }
 
-const chat = fold.ChatChannel
+const log = fold.ChatChannel
 
 func TestAnAttemptLeadsToItsNewestLeafAndKeepsItsNumber(t *testing.T) {
-	w := newWorkflow().write("1", "").write("2", "1", chat).write("3", "2", chat) // ONE and TWO
-	w.write("4", "2", chat)                                                       // TWO again
-	w.write("5", "3", chat)                                                       // THREE, after the first TWO
-	w.write("6", "1", chat)                                                       // ONE again
-	w.write("7n", "3", chat).write("8n", "2", chat)
+	w := newWorkflow().write("1", "").write("2", "1", log).write("3", "2", log) // ONE and TWO
+	w.write("4", "2", log)                                                      // TWO again
+	w.write("5", "3", log)                                                      // THREE, after the first TWO
+	w.write("6", "1", log)                                                      // ONE again
+	w.write("7n", "3", log).write("8n", "2", log)
 	for leaf, want := range map[string]string{
 		"6": "[{6 [5 6] 1}]",
 		"5": "[{2 [5 6] 0} {3 [5 4] 0}]",
@@ -60,7 +58,7 @@ func TestAnAttemptLeadsToItsNewestLeafAndKeepsItsNumber(t *testing.T) {
 }
 
 func TestFirstMessagesUnderDifferentRootsAreAttempts(t *testing.T) {
-	w := newWorkflow().write("1", "", chat).write("2", "1", chat).write("3", "").write("4", "3", chat).write("0", "lost", chat)
+	w := newWorkflow().write("1", "", log).write("2", "1", log).write("3", "").write("4", "3", log).write("0", "lost", log)
 	if got, want := fmt.Sprint(w.Forks("4")), "[{4 [2 4] 1}]"; got != want {
 		t.Errorf("forks = %s, want %s", got, want)
 	}
@@ -76,7 +74,7 @@ func TestATreeThatGrewAnswersAsANewOneDoes(t *testing.T) {
 		}
 		for i := range 24 { // mostly in order; some early, some late, and some again
 			name := names[1+min(15, max(0, i*2/3+random.IntN(3)-1))]
-			w.write(name, parents[name], []string{chat, chat, "status"}[:random.IntN(3)]...)
+			w.write(name, parents[name], []string{log, log, "status"}[:random.IntN(3)]...)
 			fresh := fold.NewTree(nil, 0)
 			fresh.Add(w.checkpoints, slices.Clone(w.blobs))
 			for _, at := range w.checkpoints {
@@ -86,13 +84,6 @@ func TestATreeThatGrewAnswersAsANewOneDoes(t *testing.T) {
 			}
 		}
 	}
-}
-
-func idsOf(blobs []*fold.Blob) (ids []int64) {
-	for _, blob := range blobs {
-		ids = append(ids, blob.ID)
-	}
-	return ids
 }
 
 func answers(tree *fold.Tree, threadTS string) string {
@@ -144,7 +135,7 @@ func TestACheckpointWithManyBlobsPairsEachDeltaWithItsSnapshot(t *testing.T) {
 	for i, action := range []fold.Action{fold.Snapshot, fold.Delta, fold.Delta} {
 		var blobs []fold.Blob
 		for version := range versions {
-			blobs = append(blobs, fold.Blob{ID: int64(100*i + version + 1), ThreadTS: "a", Channel: chat, Version: fmt.Sprint(version), Action: action})
+			blobs = append(blobs, fold.Blob{ID: int64(100*i + version + 1), ThreadTS: "a", Channel: log, Version: fmt.Sprint(version), Action: action})
 		}
 		tree.Add([]fold.Checkpoint{{ThreadTS: "a"}}, blobs)
 	}
@@ -154,7 +145,7 @@ func TestACheckpointWithManyBlobsPairsEachDeltaWithItsSnapshot(t *testing.T) {
 }
 
 func TestACursorOfAnotherEpochKeepsNothing(t *testing.T) {
-	w, redacted := newWorkflow().write("1", "", chat), fold.NewTree(nil, 1)
+	w, redacted := newWorkflow().write("1", "", log), fold.NewTree(nil, 1)
 	redacted.Add(w.checkpoints, w.blobs)
 	if keep, _ := redacted.Keep(w.Latest().Cursor, redacted.Latest()); keep != 0 {
 		t.Errorf("keep = %d", keep)

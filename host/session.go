@@ -1,4 +1,4 @@
-package engine
+package host
 
 import (
 	"context"
@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/abi"
-	"github.com/chatfold/chatfold/internal/history"
 	"github.com/chatfold/chatfold/internal/inflate"
 	"github.com/chatfold/chatfold/internal/packed"
 	"github.com/chatfold/chatfold/internal/rawjson"
