@@ -112,3 +112,22 @@ func TestRedactDoesNotRepeatATextThatItTookForAFlag(t *testing.T) {
 		}
 	}
 }
+
+// SQLite leaves such copies now and then, when it rebalances a table. This test plants one.
+func TestCompactClearsACopyOfARowInAPagesUnusedPart(t *testing.T) {
+	const copied, root = "sk-live-0123456789abcdef", "pgno = (SELECT rootpage FROM sqlite_schema WHERE name = 'chatfold_workflows')"
+	database := testbed.SQLite(t)
+	testbed.Start(t, database).Create()
+	var page []byte
+	testbed.Must(t, testbed.SQL(t, database).QueryRow("SELECT data FROM sqlite_dbpage WHERE "+root).Scan(&page))
+	copy(page[1000:], copied)
+	testbed.Exec(t, database, "UPDATE sqlite_dbpage SET data = $1 WHERE "+root, page)
+	if o := chatfold(t, "", "compact", "--database", database); o.code != 0 {
+		t.Fatalf("%+v", o)
+	}
+	for _, name := range []string{database, database + "-wal"} {
+		if content, _ := os.ReadFile(name); strings.Contains(string(content), copied) {
+			t.Errorf("%s still holds the copy", name)
+		}
+	}
+}

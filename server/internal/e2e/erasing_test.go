@@ -276,34 +276,23 @@ func TestAReadThatRacesADeleteGetsTheChatOrA404(t *testing.T) {
 	}
 }
 
-// SQLite leaves such copies now and then, when it rebalances a table. This test plants one.
-func TestACopyOfARowInAPagesGapIsErasedToo(t *testing.T) {
+// Such a file has pointer-map pages, whose first byte is that of a table's page.
+func TestDeletesLeaveAFileWithAutoVacuumSound(t *testing.T) {
 	t.Parallel()
 	database := testbed.SQLite(t)
+	testbed.Exec(t, database, "PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
 	server := testbed.Start(t, database, testbed.Scratch)
-	stays := server.Create()
-	stays.Write("t1", "", testbed.Delta(said("u1", photo(1, 2<<20))))
-	before := stays.Messages()
-	plant := func() {
-		const root = "pgno = (SELECT rootpage FROM sqlite_schema WHERE name = 'chatfold_workflows')"
-		var page []byte
-		testbed.Must(t, testbed.SQL(t, database).QueryRow("SELECT data FROM sqlite_dbpage WHERE "+root).Scan(&page))
-		copy(page[1000:], secret)
-		testbed.Exec(t, database, "UPDATE sqlite_dbpage SET data = $1 WHERE "+root, page)
+	var chats []testbed.Workflow
+	for i := range 40 {
+		chats = append(chats, server.Create())
+		chats[i].Write("t1", "", testbed.Delta(said("u1", photo(1, 130_000)))) // so that the deletes free the pages after the second map
 	}
-	isGone := func() bool { return !bytes.Contains(filesOf(database), []byte(secret)) }
-
-	plant()
-	server.Expect(http.StatusNoContent, http.MethodDelete, server.Create().Path(""), "")
-	testbed.Eventually(t, "it is gone while the server runs", isGone)
-	plant()
-	server.CreateWith(`{"goal":"another text"}`).Redact("another text")
+	for _, w := range chats[:34] {
+		server.Expect(http.StatusNoContent, http.MethodDelete, w.Path(""), "")
+	}
 	server.Stop()
-	if !isGone() {
-		t.Error("it outlasted a clean stop")
+	if queryNumber(t, database, "SELECT count(*) FROM pragma_integrity_check WHERE integrity_check = 'ok'") != 1 {
+		t.Error("the file is damaged")
 	}
-	if queryNumber(t, database, "SELECT count(*) FROM pragma_integrity_check WHERE integrity_check = 'ok'") != 1 ||
-		stays.Via(testbed.Start(t, database).Client).Messages() != before {
-		t.Error("wiping damaged the file")
-	}
+	testbed.Start(t, database).Expect(http.StatusNoContent, http.MethodDelete, chats[34].Path(""), "")
 }

@@ -11,10 +11,8 @@ import (
 type erasingEngine interface {
 	// outliving lists the tables whose rows stay when their workflow's is deleted, for FinishDeletes.
 	outliving() []string
-	// scrub removes old copies of rows from the database's files, if it can: most now, and the rest soon.
+	// scrub removes old copies of rows from the database's files, as far as that is quick.
 	scrub()
-	// finishScrubbing is the last use of the database.
-	finishScrubbing()
 	// shrink gives free room back to the file system, as far as the database can while nodes serve.
 	shrink(ctx context.Context) error
 }
@@ -67,12 +65,10 @@ func (p *postgres) outliving() []string { return nil }
 
 func (p *postgres) scrub() {}
 
-func (p *postgres) finishScrubbing() {}
-
 // shrink is a plain vacuum, which blocks no one. It cuts off the empty end of each table, and that is most of the
 // table that held the data of large blobs.
 func (p *postgres) shrink(ctx context.Context) error {
-	_, err := p.db.ExecContext(ctx, "VACUUM (ANALYZE) chatfold_blobs, chatfold_pending_writes, chatfold_packs, chatfold_saved_histories")
+	_, err := p.db.ExecContext(ctx, p.schema.qualify("VACUUM (ANALYZE) chatfold_blobs, chatfold_pending_writes, chatfold_packs, chatfold_saved_histories"))
 	return err
 }
 
@@ -81,16 +77,9 @@ func (s *sqlite) outliving() []string {
 	return []string{"chatfold_blobs", "chatfold_pending_writes", "chatfold_checkpoints", "chatfold_packs"}
 }
 
-func (s *sqlite) scrub() {
-	s.emptyLog()
-	s.gaps.noteErasure()
-}
-
-func (s *sqlite) finishScrubbing() { s.gaps.close() }
-
-// emptyLog empties the write-ahead log. secure_delete overwrites rows in the database, but the log still has the
+// scrub empties the write-ahead log. secure_delete overwrites rows in the database, but the log still has the
 // pages as they were before.
-func (s *sqlite) emptyLog() {
+func (s *sqlite) scrub() {
 	busy := false
 	err := s.withPragma(context.Background(), "busy_timeout = 20", "busy_timeout = "+sqliteBusyTimeout, func(conn *sql.Conn) error {
 		return conn.QueryRowContext(context.Background(), "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, new(int), new(int))
@@ -98,14 +87,15 @@ func (s *sqlite) emptyLog() {
 	if err == nil && busy && s.scrubDue.CompareAndSwap(false, true) {
 		time.AfterFunc(time.Second, func() {
 			s.scrubDue.Store(false)
-			s.emptyLog() // which fails, and so ends, once the database is closed
+			s.scrub() // which fails, and so ends, once the database is closed
 		})
 	}
 }
 
-// shrink rebuilds the file, by way of a copy on disk. Writes wait meanwhile.
+// shrink rebuilds the file, by way of a copy on disk. Writes wait meanwhile. That also clears the stray copies of rows
+// that SQLite leaves in a page's unused part when it rebalances a table, which secure_delete misses.
 func (s *sqlite) shrink(ctx context.Context) error {
-	defer s.emptyLog()
+	defer s.scrub()
 	return s.withPragma(ctx, "temp_store = FILE", "temp_store = MEMORY", func(conn *sql.Conn) error {
 		_, err := conn.ExecContext(ctx, "VACUUM")
 		return err

@@ -39,15 +39,40 @@ func parse(t *testing.T, database string) *url.URL {
 	return address
 }
 
+const ofOtherClients = "&keepalives=1&gssencmode=disable&load_balance_hosts=random&ssl_min_protocol_version=TLSv1.2&client_encoding=auto" +
+	"&pgbouncer=true&connection_limit=1&sslaccept=accept_invalid_certs&max_idle_connection_lifetime=60&uselibpqcompat=true" +
+	"&query_timeout=5&pool_max_conn_lifetime=1h&prepareThreshold=0&ApplicationName=shop&tcpKeepAlive=true&channelBinding=prefer"
+
+func TestAParameterThatAsksForMoreSecurityIsRefusedByName(t *testing.T) {
+	database := testbed.Postgres(t) // which has no TLS
+	for _, parameter := range []string{
+		"gssencmode=require", "gssEncMode=require", "sslcrl=revoked.crl", "sslcrldir=crls", "requirepeer=postgres", "sslidentity=me.p12",
+		"sslaccept=strict", "ssl=1", "ssl=verify-full", "requiressl=1", "sslfactory=com.example.Pinned", "sslhostnameverifier=Mine",
+		"ssl_min_protocol_version=TLSv1.4", "ssl_max_protocol_version=TLSv1.1", "readOnly=true", "sslMode=require",
+	} {
+		for _, mode := range []string{"", "&sslmode=prefer"} {
+			name, _, _ := strings.Cut(parameter, "=")
+			_, err := store.Open(t.Context(), store.Options{Database: database + mode + "&" + parameter})
+			if !strings.Contains(fmt.Sprint(err), name) {
+				t.Errorf("%s%s: err = %v", parameter, mode, err)
+			}
+		}
+	}
+}
+
 func TestTheAddressesThatApplicationsHaveOpen(t *testing.T) {
 	t.Chdir(t.TempDir())
 	database := testbed.Postgres(t)
 	address := parse(t, database)
 	password, _ := address.User.Password()
+	account := fmt.Sprintf(" port=%s user=chatfold password=%s dbname=%s", address.Port(), password, address.Path[1:])
 	for i, spelled := range []string{
-		fmt.Sprintf("host=%s port=%s user=chatfold password=%s dbname=%s", address.Hostname(), address.Port(), password, address.Path[1:]),
-		database + "&keepalives=1&gssencmode=disable",
-		database + "&schema=public&pgbouncer=true&connection_limit=1",
+		"host=127.0.0.1" + account,
+		"hostaddr=127.0.0.1" + account,
+		"host=db.invalid hostaddr=127.0.0.1" + account,
+		strings.Replace(database, "127.0.0.1", "", 1) + "&hostaddr=127.0.0.1",
+		database + ofOtherClients,
+		database + "&schema=public&ssl=false",
 	} {
 		s := newSubject(t, spelled)
 		s.equal(s.id, int64(i+1))
@@ -55,6 +80,8 @@ func TestTheAddressesThatApplicationsHaveOpen(t *testing.T) {
 	testbed.Exec(t, database, `CREATE SCHEMA "App"`)
 	newSubject(t, database+"&schema=App")
 	testbed.Exec(t, database, `SELECT FROM "App".chatfold_workflows`)
+	same := newSubject(t, database+"&currentSchema=%22App%22,public")
+	same.equal(same.id, int64(2))
 
 	for _, foreign := range []string{"Host=db;Password=hunter2", "postgres:/me:hunter2@db", "mysql://me:hunter2@db"} {
 		if _, err := store.Open(t.Context(), store.Options{Database: foreign}); err == nil || strings.Contains(err.Error(), "hunter2") {

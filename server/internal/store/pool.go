@@ -9,6 +9,7 @@ import (
 // pool is connections, and the statements that are kept prepared on them.
 type pool struct {
 	*sql.DB
+	schema   schema
 	prepares bool     // SQLite spends as long parsing a write's statements as running them
 	prepared sync.Map // *sql.Stmt by its text; nil while it is being prepared
 }
@@ -20,6 +21,7 @@ type runner interface {
 
 // run starts a statement, inside the transaction if there is one.
 func (p *pool) run(ctx context.Context, tx *sql.Tx, query string, args []any) (*sql.Rows, error) {
+	query = p.schema.qualify(query)
 	statement, via := p.statement(query), runner(p.DB)
 	if tx != nil {
 		via = tx

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"log/slog"
 	"strings"
 	"time"
@@ -13,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/jackc/pgxlisten"
-	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/database"
 )
 
 const hintChannel = "chatfold"
@@ -21,6 +22,8 @@ const hintChannel = "chatfold"
 type postgres struct {
 	db     *sql.DB
 	direct *pgx.ConnConfig
+	schema schema
+	tlsFor string // see postgresConfig
 }
 
 func openPostgres(options Options) (engine, error) {
@@ -34,14 +37,17 @@ func openPostgres(options Options) (engine, error) {
 	}
 	// A pooler may lend a connection on which someone ran LISTEN, and pgx would keep every hint for good.
 	config.OnNotification = func(*pgconn.PgConn, *pgconn.Notification) {}
-	db := stdlib.OpenDB(*config)
+	db := stdlib.OpenDB(*config.ConnConfig)
 	connections := max(options.Connections, 2) // migrating takes two
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
-	return &postgres{db: db, direct: direct}, nil
+	return &postgres{db: db, direct: direct.ConnConfig, schema: config.schema, tlsFor: config.tlsFor}, nil
 }
 
-func (p *postgres) pools() (reader, writer *pool) { return &pool{DB: p.db}, &pool{DB: p.db} }
+func (p *postgres) pools() (reader, writer *pool) {
+	both := &pool{DB: p.db, schema: p.schema}
+	return both, both
+}
 
 // migrate holds a transaction's lock on one connection while goose works on another, since goose's own
 // lock needs a session. Waiting nodes hold no connection, or they could use up a pooler's.
@@ -49,14 +55,15 @@ func (p *postgres) migrate(ctx context.Context) error {
 	const lockID = 0x63686174666f6c64 // "chatfold"
 	for {
 		tx, err := p.db.BeginTx(ctx, nil)
-		if err != nil {
+		if err != nil && p.tlsFor != "" {
+			return fmt.Errorf("connect with TLS, as %s asks: %w", p.tlsFor, err)
+		} else if err != nil {
 			return err
 		}
 		var locked bool
 		err = tx.QueryRowContext(ctx, "SELECT pg_try_advisory_xact_lock($1)", int64(lockID)).Scan(&locked)
 		if locked {
-			const supersededBySecond = 1
-			err = runMigrations(ctx, goose.DialectPostgres, "postgres", p.db, supersededBySecond)
+			err = p.migrateLocked(ctx)
 		}
 		err = errors.Join(err, tx.Rollback())
 		if locked || err != nil {
@@ -64,6 +71,21 @@ func (p *postgres) migrate(ctx context.Context) error {
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
+}
+
+func (p *postgres) migrateLocked(ctx context.Context) error {
+	const supersededBySecond = 1
+	files := migrationsInSchema{migrationsOf("postgres"), p.schema}
+	versions, err := database.NewStore(database.DialectPostgres, p.schema.qualify(versionsTable))
+	if err != nil {
+		return err
+	} else if p.schema == "" {
+		return runMigrations(ctx, p.db, files, versions, supersededBySecond)
+	}
+	if err := runMigrations(ctx, p.db, files, postgresVersions{versions}, supersededBySecond); err != nil {
+		return err
+	}
+	return p.pinFunctions(ctx)
 }
 
 // forEach relies on OFFSET 0 to keep the planner from turning the lookup into a join of its choosing.

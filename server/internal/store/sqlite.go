@@ -13,13 +13,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/database"
 	_ "modernc.org/sqlite" // the driver
 )
 
 type sqlite struct {
 	reader, writer *sql.DB
-	gaps           *gapWiper
 	scrubDue       atomic.Bool // a reader kept the log from being emptied, and a timer will try again
 }
 
@@ -59,9 +58,7 @@ func openSQLite(options Options) (engine, error) {
 	}
 	reader.SetMaxOpenConns(max(options.Connections, 1))
 	reader.SetMaxIdleConns(max(options.Connections, 1))
-	s := &sqlite{reader: reader, writer: writer}
-	s.gaps = startGapWiper(s)
-	return s, nil
+	return &sqlite{reader: reader, writer: writer}, nil
 }
 
 func (s *sqlite) pools() (reader, writer *pool) {
@@ -69,10 +66,14 @@ func (s *sqlite) pools() (reader, writer *pool) {
 }
 
 // migrate tries again, because of two processes that migrate at once, one is rolled back.
-func (s *sqlite) migrate(ctx context.Context) (err error) {
+func (s *sqlite) migrate(ctx context.Context) error {
+	versions, err := database.NewStore(database.DialectSQLite3, versionsTable)
+	if err != nil {
+		return err
+	}
 	for attempt := range 4 {
 		time.Sleep(time.Duration(attempt) * 50 * time.Millisecond)
-		err = runMigrations(ctx, goose.DialectSQLite3, "sqlite", s.writer)
+		err = runMigrations(ctx, s.writer, migrationsOf("sqlite"), versions)
 		if err == nil {
 			break
 		}

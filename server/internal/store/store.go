@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/database"
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/feed"
@@ -126,7 +127,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 
 // Close closes every connection.
 func (s *Store) Close() error {
-	s.engine.finishScrubbing()
+	s.engine.scrub() // a reader may have kept the last delete from it
 	return errors.Join(s.reader.Close(), s.writer.Close())
 }
 
@@ -150,13 +151,15 @@ func (s *Store) Listen(ctx context.Context, log *slog.Logger, hint func(payload 
 //go:embed migrations
 var migrations embed.FS
 
-func runMigrations(ctx context.Context, dialect goose.Dialect, folder string, db *sql.DB, skipped ...int64) error {
-	files, err := fs.Sub(migrations, "migrations/"+folder)
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(dialect, db, files, goose.WithTableName("chatfold_migrations"),
-		goose.WithExcludeVersions(skipped),
+const versionsTable = "chatfold_migrations"
+
+func migrationsOf(dialect string) fs.FS {
+	files, _ := fs.Sub(migrations, "migrations/"+dialect) // fails only for a malformed path
+	return files
+}
+
+func runMigrations(ctx context.Context, db *sql.DB, files fs.FS, versions database.Store, skipped ...int64) error {
+	provider, err := goose.NewProvider(goose.DialectCustom, db, files, goose.WithStore(versions), goose.WithExcludeVersions(skipped),
 		goose.WithDisableGlobalRegistry(true)) // a program that mounts the server may have migrations of its own
 	if err != nil {
 		return err
