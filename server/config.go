@@ -13,7 +13,8 @@ import (
 type Config struct {
 	// Database is the path of a SQLite file, or a postgres:// URL. It is "chatfold.db" if empty.
 	Database string
-	// Token is the service token, which may do everything. It is required.
+	// Token is the service token, which may do everything. It is required. Like each secret that
+	// is set, it must have at least 24 characters.
 	Token string
 	// ReaderKey signs reader tokens. It is the service token if empty.
 	ReaderKey string

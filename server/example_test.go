@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"log"
@@ -14,6 +15,9 @@ import (
 	"github.com/chatfold/chatfold/server"
 )
 
+// An application keeps its token among its secrets. It has at least 24 characters.
+var token = rand.Text()
+
 // An application mounts chatfold beside its own routes, stores a checkpoint and reads the chat.
 func Example() {
 	dir, err := os.MkdirTemp("", "example")
@@ -21,7 +25,7 @@ func Example() {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(dir)
-	chatfold, err := server.New(context.Background(), server.Config{Database: filepath.Join(dir, "chats.db"), Token: "secret"})
+	chatfold, err := server.New(context.Background(), server.Config{Database: filepath.Join(dir, "chats.db"), Token: token})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -46,7 +50,7 @@ func call(method, url, body string) string {
 	if err != nil {
 		log.Fatal(err)
 	}
-	request.Header.Set("Authorization", "Bearer secret")
+	request.Header.Set("Authorization", "Bearer "+token)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		log.Fatal(err)

@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -48,14 +49,14 @@ func TestMountedUnderAPrefix(t *testing.T) {
 
 func TestConfigSetsTheViewSecretsLimitsAndMetrics(t *testing.T) {
 	chatfold, err := server.New(t.Context(), server.Config{
-		Database: testbed.SQLite(t), Token: "new", PreviousToken: "old", ShowFields: []string{"mood"}, HideCategories: []string{"private"},
+		Database: testbed.SQLite(t), Token: testbed.Token + "-new", PreviousToken: testbed.Token, ShowFields: []string{"mood"}, HideCategories: []string{"private"},
 		ReaderChannels: []string{}, MaxBody: 2000, MaxChatEntries: 1, NoMetrics: true,
 	})
 	testbed.Must(t, err)
 	defer chatfold.Close()
 	app := httptest.NewServer(chatfold)
 	defer app.Close()
-	w := (&testbed.Client{T: t, URL: app.URL, Token: "old"}).Create()
+	w := (&testbed.Client{T: t, URL: app.URL, Token: testbed.Token}).Create()
 	w.Write("t1", "", testbed.Delta(`[{"mood":"calm","other":1,"additional_context":[{"category":"private"},{"category":"file"}]}]`))
 
 	const want = `[{"mood":"calm","additional_context":[{"category":"file"}],"thread_ts":"t1","parent_ts":null}]`
@@ -68,7 +69,23 @@ func TestConfigSetsTheViewSecretsLimitsAndMetrics(t *testing.T) {
 	if status := w.Page("/metrics").Status; status != http.StatusNotFound {
 		t.Errorf("/metrics answered %d", status)
 	}
-	if _, err := server.New(t.Context(), server.Config{Database: testbed.SQLite(t), Token: "t", MaxBlob: -1}); err == nil {
+	if _, err := server.New(t.Context(), server.Config{Database: testbed.SQLite(t), Token: testbed.Token, MaxBlob: -1}); err == nil {
 		t.Error("a negative limit was accepted")
+	}
+}
+
+func TestAShortSecretIsRefusedByName(t *testing.T) {
+	const short = "äbcdefghijklmnopqrstuvw" // 23 characters in 24 bytes
+	for name, config := range map[string]server.Config{
+		"service token":       {Token: short},
+		"previous token":      {Token: short + "x", PreviousToken: short + "\n"},
+		"the reader key":      {Token: short + "x", ReaderKey: short},
+		"previous reader key": {Token: short + "x", PreviousReaderKey: short},
+	} {
+		config.Database = testbed.SQLite(t)
+		_, err := server.New(t.Context(), config)
+		if said := fmt.Sprint(err); !strings.Contains(said, name) || !strings.Contains(said, "openssl rand") || strings.Contains(said, short) {
+			t.Errorf("%s: %v", name, err)
+		}
 	}
 }

@@ -6,9 +6,12 @@ import (
 	"crypto/subtle"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/golang-jwt/jwt/v5"
 )
@@ -20,19 +23,22 @@ type Authority struct {
 	readers jwt.VerificationKeySet
 }
 
-// New takes the service tokens and the reader keys, the current one first. It ignores empty ones.
-// Without a reader key, the service tokens are the keys.
-func New(serviceTokens, readerKeys []string) (*Authority, error) {
+// CheckSecret refuses a secret that could be guessed. Any secret may sign reader tokens, and whoever holds one
+// of those can try guesses offline. What names the secret in the error.
+func CheckSecret(what, secret string) error {
+	const shortest = 24
+	if utf8.RuneCountInString(strings.TrimSpace(secret)) < shortest {
+		return fmt.Errorf("%s must have at least %d characters, or it could be guessed; make one with: openssl rand -hex 32", what, shortest)
+	}
+	return nil
+}
+
+// New takes the service tokens and the reader keys, at least one of each and the current one first. It ignores empty ones.
+func New(serviceTokens, readerKeys []string) *Authority {
 	given := func(secrets []string) []string {
 		return slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool { return secret == "" })
 	}
 	serviceTokens, readerKeys = given(serviceTokens), given(readerKeys)
-	if len(serviceTokens) == 0 {
-		return nil, errors.New("a service token is required")
-	}
-	if len(readerKeys) == 0 {
-		readerKeys = serviceTokens
-	}
 	a := &Authority{signing: []byte(readerKeys[0])}
 	for _, token := range serviceTokens {
 		a.service = append(a.service, sha256.Sum256([]byte(token)))
@@ -40,14 +46,34 @@ func New(serviceTokens, readerKeys []string) (*Authority, error) {
 	for _, key := range readerKeys {
 		a.readers.Keys = append(a.readers.Keys, []byte(key))
 	}
-	return a, nil
+	return a
 }
 
 type claims struct {
 	Workflows []json.Number `json:"workflows,omitempty"`
 	Owner     any           `json:"owner,omitempty"` // only a string counts: an application's own claim may have this name
 	MadeAt    *int64        `json:"workflow_made_at,omitempty"`
+	// Audience hides that of RegisteredClaims, so that it counts even when it is empty.
+	Audience json.RawMessage `json:"aud,omitempty"`
 	jwt.RegisteredClaims
+}
+
+// clockLead is how far the clock of an application that signs may be ahead.
+const clockLead = time.Minute
+
+// check refuses a token that was meant for another service, or that could open a later workflow with one of its ids.
+func (c claims) check() error {
+	switch {
+	case c.Audience != nil:
+		return errors.New("token has an aud claim, so it is for another service")
+	case len(c.Workflows) == 0 || c.MadeAt != nil:
+		return nil
+	case c.IssuedAt == nil:
+		return errors.New("token names workflows, and has no iat claim")
+	case time.Until(c.IssuedAt.Time) > clockLead:
+		return errors.New("token has an iat claim in the future; it counts seconds since 1970")
+	}
+	return nil
 }
 
 // ErrExpired is why a token that was good no longer is.
@@ -65,7 +91,7 @@ func (a *Authority) Check(token string) (Grant, error) {
 		}
 	}
 	var c claims
-	_, err := jwt.ParseWithClaims(token, &c, func(*jwt.Token) (any, error) { return a.readers, nil },
+	parsed, err := jwt.ParseWithClaims(token, &c, func(*jwt.Token) (any, error) { return a.readers, nil },
 		jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Name}), jwt.WithExpirationRequired())
 	switch {
 	case errors.Is(err, jwt.ErrTokenExpired):
@@ -74,6 +100,12 @@ func (a *Authority) Check(token string) (Grant, error) {
 		return Grant{}, errors.New("token has no exp claim")
 	case err != nil:
 		return Grant{}, errors.New("token is not valid")
+	}
+	if _, found := parsed.Header["crit"]; found {
+		return Grant{}, errors.New("token has a crit header, and chatfold knows no extension")
+	}
+	if err := c.check(); err != nil {
+		return Grant{}, err
 	}
 	owner, _ := c.Owner.(string)
 	grant := Grant{Expires: c.ExpiresAt.Time, Owner: owner, workflows: c.Workflows, madeAt: c.MadeAt}

@@ -23,7 +23,7 @@ type Grant struct {
 
 	workflows []json.Number
 	madeAt    *int64    // of the one workflow that a server signed it for
-	issued    time.Time // zero if the token does not say
+	issued    time.Time // counts where madeAt is nil
 }
 
 // issueSlack is how long after a token's iat a workflow may seem to have been made. The claim is cut to
@@ -46,7 +46,7 @@ func (g Grant) Opens(w Workflow) bool {
 	case g.madeAt != nil:
 		return *g.madeAt == w.MadeAt
 	default:
-		return g.issued.IsZero() || w.MadeAt < g.issued.Add(issueSlack).UnixMicro()
+		return w.MadeAt < g.issued.Add(issueSlack).UnixMicro()
 	}
 }
 

@@ -121,7 +121,7 @@ func TestMessagesWarnsOfWhatIsMissing(t *testing.T) {
 
 func TestTokenOpensItsWorkflowAlone(t *testing.T) {
 	inEmptyFolder(t)
-	for readerKey, flags := range map[string][]string{"": nil, "key": {"--reader-key", "key"}} {
+	for readerKey, flags := range map[string][]string{"": nil, testbed.Token + "-key": {"--reader-key", testbed.Token + "-key"}} {
 		database := testbed.SQLite(t)
 		server := testbed.Start(t, database, func(config *node.Config) { config.ReaderKey = readerKey })
 		w, other := server.Create(), server.Create()
@@ -138,6 +138,26 @@ func TestTokenOpensItsWorkflowAlone(t *testing.T) {
 			chatfold(t, "", append([]string{"token", "1", "--ttl", "0s"}, where...)...).fails("--ttl")
 		}
 	}
+}
+
+func TestAShortSecretNeverSigns(t *testing.T) {
+	inEmptyFolder(t)
+	database := testbed.SQLite(t)
+	testbed.Start(t, database).Create()
+	serve, token := []string{"serve", "--listen=127.0.0.1:0", "--database", database}, []string{"token", "1", "--database", database}
+	for _, flag := range []string{"--token", "--previous-token", "--reader-key", "--previous-reader-key"} {
+		chatfold(t, "", append(serve, flag+"=abc")...).fails(flag, "24 characters", "openssl rand")
+	}
+	chatfold(t, "", append(token, "--reader-key=abc")...).fails("--reader-key", "24 characters")
+	testbed.Must(t, os.WriteFile(database+".token", []byte("abc\n"), 0o600))
+	for _, command := range [][]string{serve, token} {
+		chatfold(t, "", command...).fails("chatfold.db.token", "24 characters")
+	}
+	t.Setenv("CHATFOLD_TOKEN", "abc")
+	for _, command := range [][]string{serve, token} {
+		chatfold(t, "", command...).fails("CHATFOLD_TOKEN", "24 characters")
+	}
+	chatfold(t, "", "export", "1", "--database", database).output() // signs nothing
 }
 
 func TestWrongTargetsAreExplained(t *testing.T) {

@@ -35,7 +35,7 @@ func (t target) connect(p *process, config node.Config) (*remote.Client, func(),
 		direct := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 		return &remote.Client{HTTP: direct, URL: t.URL, Token: token}, func() {}, err
 	}
-	config.Database, config.Token, config.Log = t.Database, cmp.Or(t.Token, rand.Text()), quietLog(p)
+	config.Database, config.Token, config.Log = t.Database, cmp.Or(config.Token, rand.Text()), quietLog(p)
 	config.SummarizeOnDemand = true // or it would remake all summaries that the serving nodes made through another view
 	server, err := node.Start(p, config)
 	if err != nil {
@@ -95,6 +95,7 @@ func (c *tokenCommand) Run(p *process) (err error) {
 		if c.Token, err = c.serviceToken(); err != nil {
 			return err
 		}
+		config.Token = c.Token // which then signs
 	}
 	return c.withExisting(p, config, func(client *remote.Client) error {
 		var reply struct{ Token string }

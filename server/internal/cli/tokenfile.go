@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/chatfold/chatfold/server/internal/auth"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
@@ -33,7 +34,7 @@ func readToken(path string) (string, error) {
 	if token == "" {
 		return "", fmt.Errorf("the token file %s is empty", path)
 	}
-	return token, nil
+	return token, auth.CheckSecret("the token in "+path, token)
 }
 
 func readOrMakeToken(path string) (string, error) {

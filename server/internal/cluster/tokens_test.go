@@ -58,14 +58,14 @@ func TestATokenThatExpiresClosesItsSocketUnlessRenewed(t *testing.T) {
 func TestSecretsRotateWithoutAGap(t *testing.T) {
 	t.Parallel()
 	database := testbed.SQLite(t)
-	old := start(t, database, "--token=old", "--reader-key=old-key")
-	adding := start(t, database, "--token=old", "--previous-token=new", "--reader-key=old-key", "--previous-reader-key=new-key")
-	switched := start(t, database, "--token=new", "--previous-token=old", "--reader-key=new-key", "--previous-reader-key=old-key")
-	done := start(t, database, "--token=new", "--reader-key=new-key")
-	w := old.With("old").Create()
-	oldReader, newReader := w.Via(adding.With("new")).Reader().Token, w.Via(switched.With("old")).Reader().Token
+	old := start(t, database, "--token="+token+"old", "--reader-key="+token+"old-key")
+	adding := start(t, database, "--token="+token+"old", "--previous-token="+token+"new", "--reader-key="+token+"old-key", "--previous-reader-key="+token+"new-key")
+	switched := start(t, database, "--token="+token+"new", "--previous-token="+token+"old", "--reader-key="+token+"new-key", "--previous-reader-key="+token+"old-key")
+	done := start(t, database, "--token="+token+"new", "--reader-key="+token+"new-key")
+	w := old.With(token + "old").Create()
+	oldReader, newReader := w.Via(adding.With(token+"new")).Reader().Token, w.Via(switched.With(token+"old")).Reader().Token
 	for n, accepted := range map[*node]string{old: "old", adding: "old new", switched: "old new", done: "new"} {
-		for age, secrets := range map[string][]string{"old": {"old", oldReader}, "new": {"new", newReader}} {
+		for age, secrets := range map[string][]string{"old": {token + "old", oldReader}, "new": {token + "new", newReader}} {
 			status := http.StatusUnauthorized
 			if strings.Contains(accepted, age) {
 				status = http.StatusOK
@@ -80,7 +80,7 @@ func TestSecretsRotateWithoutAGap(t *testing.T) {
 func TestAPreviousReaderKeyAloneNeverSigns(t *testing.T) {
 	t.Parallel()
 	database := testbed.SQLite(t)
-	plain, adding := start(t, database), start(t, database, "--previous-reader-key=next")
+	plain, adding := start(t, database), start(t, database, "--previous-reader-key="+token+"next")
 	w := plain.Create()
 	w.Via(adding.With(w.Reader().Token)).Messages()
 	w.Via(plain.With(w.Via(adding.Client).Reader().Token)).Messages()

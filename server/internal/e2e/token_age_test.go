@@ -58,12 +58,14 @@ func TestAnOpenSocketDoesNotPassToALaterWorkflowWithItsID(t *testing.T) {
 	t.Parallel()
 	database := testbed.SQLite(t)
 	w := testbed.Start(t, database).Create()
-	withoutIat := signedToken(t, jwt.SigningMethodHS256, []byte(testbed.Token), readerClaims(time.Hour, w.ID))
-	socket := w.Via(w.With(withoutIat)).Subscribe(new(testbed.Copy), "server")
-	socket.Next()
-	testbed.Exec(t, database, "UPDATE chatfold_workflows SET made_at = made_at + 1")
+	dated := signedToken(t, jwt.SigningMethodHS256, []byte(testbed.Token), readerClaims(time.Hour, w.ID))
+	sockets := []*testbed.Socket{w.Via(w.With(dated)).Subscribe(new(testbed.Copy), "server"), w.Reader().Subscribe(new(testbed.Copy), "server")}
+	for _, socket := range sockets {
+		socket.Next()
+	}
+	testbed.Exec(t, database, "UPDATE chatfold_workflows SET made_at = made_at + 60000000")
 	w.Write("t1", "", testbed.Delta(testbed.Entries("u1")))
-	if update, err := socket.TryNext(); err == nil {
-		t.Errorf("the socket got %s", update)
+	for _, socket := range sockets {
+		socket.Closed(4404)
 	}
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"encoding/base64"
 	"fmt"
 	"net/http"
@@ -77,7 +78,7 @@ func signedToken(t testing.TB, method jwt.SigningMethod, key any, claims jwt.Map
 }
 
 func readerClaims(life time.Duration, workflows ...int64) jwt.MapClaims {
-	return jwt.MapClaims{"workflows": workflows, "exp": time.Now().Add(life).Unix()}
+	return jwt.MapClaims{"workflows": workflows, "iat": time.Now().Unix(), "exp": time.Now().Add(life).Unix()}
 }
 
 func TestEveryRouteWithEveryToken(t *testing.T) {
@@ -98,6 +99,17 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 	key, good := []byte(testbed.Token), readerClaims(time.Hour, w.ID)
 	reader, stranger := w.Reader(), w.Via(other.Reader().Client)
 	own, others := strings.Split(reader.Token, "."), strings.Split(stranger.Token, ".")
+	changed := func(claim string, value any) string {
+		claims := readerClaims(time.Hour, w.ID)
+		claims[claim] = value
+		return signedToken(t, jwt.SigningMethodHS256, key, claims)
+	}
+	extended := jwt.NewWithClaims(jwt.SigningMethodHS256, good)
+	extended.Header["crit"], extended.Header["once"] = []string{"once"}, true
+	critical, err := extended.SignedString(key)
+	testbed.Must(t, err)
+	undated := jwt.MapClaims{"workflows": good["workflows"], "owner": "ann", "exp": good["exp"]}
+	foreign := jwt.MapClaims{"owner": "ann", "aud": "billing", "exp": good["exp"]}
 
 	for token, named := range map[string]string{
 		"":                                      "",
@@ -110,6 +122,13 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 		signedToken(t, jwt.SigningMethodNone, jwt.UnsafeAllowNoneSignatureType, good):     "not valid",
 		signedToken(t, jwt.SigningMethodHS256, key, readerClaims(-time.Second, w.ID)):     "expired",
 		signedToken(t, jwt.SigningMethodHS256, key, jwt.MapClaims{"workflows": []int{1}}): "no exp",
+		signedToken(t, jwt.SigningMethodHS256, key, undated):                              "no iat",
+		signedToken(t, jwt.SigningMethodHS256, key, foreign):                              "aud",
+
+		changed("iat", nil):                    "no iat",
+		changed("iat", time.Now().UnixMilli()): "future",
+		changed("aud", []string{}):             "aud",
+		critical:                               "crit",
 	} {
 		wrong := w.Via(w.With(token))
 		for _, call := range calls {
@@ -140,22 +159,23 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 
 func TestReaderKeysAreSetAndRotatedApartFromTheServiceToken(t *testing.T) {
 	t.Parallel()
+	oldToken, newKey, oldKey := rand.Text(), rand.Text(), rand.Text()
 	server := testbed.Start(t, testbed.SQLite(t), func(config *node.Config) {
-		config.PreviousToken, config.ReaderKey, config.PreviousReaderKey = "old token", "new key", "old key"
+		config.PreviousToken, config.ReaderKey, config.PreviousReaderKey = oldToken, newKey, oldKey
 	})
 	first, second := server.Create(), server.Create()
-	for key, status := range map[string]int{"new key": 200, "old key": 200, testbed.Token: 401, "old token": 401} {
+	for key, status := range map[string]int{newKey: 200, oldKey: 200, testbed.Token: 401, oldToken: 401} {
 		reader := server.With(signedToken(t, jwt.SigningMethodHS256, []byte(key), readerClaims(time.Hour, first.ID, second.ID)))
 		reader.Expect(status, http.MethodGet, first.Path("/messages"), "")
 		reader.Expect(status, http.MethodGet, second.Path("/messages"), "")
 	}
-	server.With("old token").Create()
-	server.With("new key").Expect(http.StatusUnauthorized, http.MethodGet, "", "")
+	server.With(oldToken).Create()
+	server.With(newKey).Expect(http.StatusUnauthorized, http.MethodGet, "", "")
 
 	before := time.Now()
 	issued := server.Expect(http.StatusCreated, http.MethodPost, first.Path("/tokens"), `{"ttl_seconds":600}`)
 	claims := jwt.MapClaims{}
-	_, err := jwt.ParseWithClaims(issued.Get("token").Str, claims, func(*jwt.Token) (any, error) { return []byte("new key"), nil })
+	_, err := jwt.ParseWithClaims(issued.Get("token").Str, claims, func(*jwt.Token) (any, error) { return []byte(newKey), nil })
 	testbed.Must(t, err)
 	expires, _ := claims.GetExpirationTime()
 	if !expires.Equal(issued.Get("expires_at").Time()) || expires.Sub(before) < 600*time.Second || time.Until(expires.Time) > 601*time.Second {

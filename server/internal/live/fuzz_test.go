@@ -15,10 +15,7 @@ import (
 // FuzzMessage checks that what a client sends is either refused with a reason that a close frame can
 // hold, or opens no more than its token does.
 func FuzzMessage(f *testing.F) {
-	authority, err := auth.New([]string{"service"}, nil)
-	if err != nil {
-		f.Fatal(err)
-	}
+	authority := auth.New([]string{"service"}, []string{"service"})
 	reader, err := authority.Reader(auth.Workflow{ID: 1}, time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC))
 	if err != nil {
 		f.Fatal(err)

@@ -31,8 +31,7 @@ type socket struct {
 	features features
 
 	// The writer's alone.
-	has    delivered
-	madeAt int64 // of the workflow that it has been sent
+	has delivered
 
 	// Under the connection's mutex.
 	run          *runs.Subscription // nil unless it asked for runs
@@ -88,12 +87,7 @@ func (s *socket) renew(token string) error {
 // mayRead checks the token against the workflow's row. Each round does, since a workflow can change its
 // owner, and a restore can put another workflow under its id.
 func (s *socket) mayRead(workflow store.Workflow) bool {
-	grant := s.grant.Load()
-	if s.has.anything && workflow.MadeAt != s.madeAt && !grant.Service {
-		return false
-	}
-	s.madeAt = workflow.MadeAt
-	return grant.Opens(auth.Workflow{ID: workflow.ID, Owner: workflow.Owner, MadeAt: workflow.MadeAt})
+	return s.grant.Load().Opens(auth.Workflow{ID: workflow.ID, Owner: workflow.Owner, MadeAt: workflow.MadeAt})
 }
 
 func (s *socket) leave() {

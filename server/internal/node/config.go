@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/auth"
 	"github.com/chatfold/chatfold/server/internal/ingest"
 )
 
@@ -29,10 +30,27 @@ func (s *Size) UnmarshalText(text []byte) error {
 
 // Access is who may do what. Its tags make the command's flags.
 type Access struct {
-	Token             string `placeholder:"SECRET" help:"The service token, which may do everything. Without one, it is made and kept in --token-file."`
+	Token             string `placeholder:"SECRET" help:"The service token, which may do everything. Like each secret, it has at least 24 characters. Without one, it is made and kept in --token-file."`
 	PreviousToken     string `placeholder:"SECRET" help:"A service token that still works while it is being replaced."`
 	ReaderKey         string `placeholder:"SECRET" help:"The key that signs reader tokens. By default, the service token."`
 	PreviousReaderKey string `placeholder:"SECRET" help:"A key whose reader tokens still work while it is being replaced."`
+}
+
+func (a Access) check() error {
+	if a.Token == "" {
+		return errors.New("a service token is required")
+	}
+	for _, secret := range [][2]string{
+		{"the service token (--token, CHATFOLD_TOKEN)", a.Token},
+		{"the previous token (--previous-token, CHATFOLD_PREVIOUS_TOKEN)", a.PreviousToken},
+		{"the reader key (--reader-key, CHATFOLD_READER_KEY)", a.ReaderKey},
+		{"the previous reader key (--previous-reader-key, CHATFOLD_PREVIOUS_READER_KEY)", a.PreviousReaderKey},
+	} {
+		if err := auth.CheckSecret(secret[0], secret[1]); err != nil && secret[1] != "" {
+			return err
+		}
+	}
+	return nil
 }
 
 // readerKeys has the key that signs first, which is never the previous one.
@@ -120,7 +138,7 @@ func (c *Config) check() error {
 	case c.Retention < 0 || c.BodyTimeout <= 0 || c.MaxSockets < 0 || c.DatabaseConnections < 1:
 		return errors.New("--retention and --max-sockets may not be negative, and --body-timeout and --database-connections must be positive")
 	}
-	return nil
+	return c.Access.check()
 }
 
 const maxInflated = 256 << 20

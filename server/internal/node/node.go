@@ -65,10 +65,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	authority, err := auth.New([]string{config.Token, config.PreviousToken}, config.readerKeys())
-	if err != nil {
-		return nil, err
-	}
+	authority := auth.New([]string{config.Token, config.PreviousToken}, config.readerKeys())
 	origins, err := newOrigins(config.AllowOrigin)
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ import (
 )
 
 // Token is the service token of every test server.
-const Token = "service-token-for-tests"
+const Token = "the-service-token-for-tests"
 
 // Server is a node in the test's own process, on a loopback port.
 type Server struct {

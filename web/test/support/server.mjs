@@ -109,7 +109,11 @@ class Server {
 
   /** A reader token signed as an application would. A negative lifetime gives an expired one. */
   signToken(workflows, ttlSeconds = 3600) {
-    const claims = { workflows, exp: Math.ceil(Date.now() / 1000) + ttlSeconds };
+    const claims = {
+      workflows,
+      iat: Math.floor(Date.now() / 1000),
+      exp: Math.ceil(Date.now() / 1000) + ttlSeconds,
+    };
     const signed = [{ alg: "HS256", typ: "JWT" }, claims]
       .map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"))
       .join(".");
