@@ -22,15 +22,20 @@ func (r *Redactor) inBase64(escaped string) (redacted string, count int) {
 	if err != nil {
 		return escaped, 0
 	}
-	content := string(data)
-	content, count = strings.ReplaceAll(content, r.text, markOfLength(len(r.text))), strings.Count(content, r.text)
-	// The data may be JSON, or hold some.
-	content, underEscapes := replace(content, r.matches(content), markOfLength)
-	count += underEscapes
-	if count == 0 {
+	redacted, found := r.inBytes(string(data))
+	if len(found) == 0 {
 		return escaped, 0
 	}
-	return prefix + base64.StdEncoding.EncodeToString([]byte(content)), count
+	return prefix + base64.StdEncoding.EncodeToString([]byte(redacted)), len(found)
+}
+
+// inBytes redacts decoded data, which may be JSON or hold some. The stretches come in no order.
+func (r *Redactor) inBytes(data string) (redacted string, found []stretch) {
+	r.searched += len(data)
+	found = r.occurrences(data)
+	data = replace(data, found, markOfLength)
+	underEscapes := r.matches(data)
+	return replace(data, underEscapes, markOfLength), append(found, underEscapes...)
 }
 
 func markOfLength(length int) string { return (Mark + strings.Repeat(" ", length))[:length] }

@@ -29,15 +29,19 @@ func (r *Redactor) matchesBelow(escaped string, levels int) []stretch {
 	if text != escaped {
 		found = r.matchesBelow(text, levels-1)
 	}
+	return inEscaped(joined(append(found, r.occurrences(text)...)), escaped)
+}
+
+// occurrences finds the text as it is, under no escape.
+func (r *Redactor) occurrences(text string) (found []stretch) {
 	for at := 0; ; at += len(r.text) {
 		next := strings.Index(text[at:], r.text)
 		if next < 0 {
-			break
+			return found
 		}
 		at += next
 		found = append(found, stretch{at, at + len(r.text)})
 	}
-	return inEscaped(joined(found), escaped)
 }
 
 func unescape(escaped string) string {

@@ -2,7 +2,6 @@
 package redact
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -33,16 +32,9 @@ var structure = []string{
 
 // Redactor replaces one text. It has one user at a time.
 type Redactor struct {
-	text string
-	// Snapshots repeat their strings, so what became of the long ones is remembered.
-	seen      map[string]outcome
-	seenBytes int
-	inKeys    bool
-}
-
-type outcome struct {
-	redacted string // if the count is above 0
-	count    int
+	text     string
+	inKeys   bool
+	searched int // bytes, so far
 }
 
 // New returns a redactor, or the reason why the text cannot be redacted. The error does not quote the text.
@@ -57,7 +49,7 @@ func New(text string, hiddenCategories ...string) (*Redactor, error) {
 	case slices.ContainsFunc(slices.Concat(structure, hiddenCategories), func(word string) bool { return strings.Contains(word, text) }):
 		return nil, errors.New("is part of a word that gives chats their structure, and replacing it would wreck the chat")
 	}
-	return &Redactor{text: text, seen: map[string]outcome{}}, nil
+	return &Redactor{text: text}, nil
 }
 
 // Text is the text to replace.
@@ -112,42 +104,23 @@ func (r *Redactor) Data(value string) (redacted string, count int) {
 
 // content redacts what stands between the quotes of a string.
 func (r *Redactor) content(escaped string) (redacted string, count int) {
-	plain := !strings.Contains(escaped, `\`)
-	if plain && strings.Contains(escaped, r.text) {
-		return strings.ReplaceAll(escaped, r.text, Mark), strings.Count(escaped, r.text)
+	if found := r.inString(escaped); len(found) > 0 {
+		return replace(escaped, found, func(int) string { return Mark }), len(found)
 	}
-	if known, seen := r.seen[escaped]; seen {
-		return cmp.Or(known.redacted, escaped), known.count
-	}
-	redacted, count = replace(escaped, r.matches(escaped), func(int) string { return Mark })
-	if count == 0 {
-		redacted, count = r.inBase64(escaped)
-	}
-	r.remember(escaped, redacted, count)
-	return redacted, count
+	return r.inBase64(escaped)
 }
 
-func (r *Redactor) remember(escaped, redacted string, count int) {
-	const worthRemembering, memory = 256, 16 << 20
-	if count == 0 {
-		redacted = ""
+// inString finds the text in the content of a string, escaped or not.
+func (r *Redactor) inString(escaped string) []stretch {
+	r.searched += len(escaped)
+	if strings.Contains(escaped, `\`) {
+		return r.matches(escaped)
 	}
-	size := len(escaped) + len(redacted)
-	if len(escaped) < worthRemembering || size > memory {
-		return
-	}
-	if r.seenBytes+size > memory {
-		r.seen, r.seenBytes = map[string]outcome{}, 0
-	}
-	r.seen[strings.Clone(escaped)] = outcome{redacted, count}
-	r.seenBytes += size
+	return r.occurrences(escaped)
 }
 
-// replace puts a mark in the place of each of the stretches that matches found. Mark is told its length.
-func replace(text string, stretches []stretch, mark func(length int) string) (redacted string, count int) {
-	if len(stretches) == 0 {
-		return text, 0
-	}
+// replace puts a mark in the place of each stretch. Mark is told its length.
+func replace(text string, stretches []stretch, mark func(length int) string) string {
 	var out strings.Builder
 	copied := 0
 	for _, found := range stretches {
@@ -155,6 +128,8 @@ func replace(text string, stretches []stretch, mark func(length int) string) (re
 		out.WriteString(mark(found.end - found.start))
 		copied = found.end
 	}
-	out.WriteString(text[copied:])
-	return out.String(), len(stretches)
+	if copied == 0 {
+		return text
+	}
+	return out.String() + text[copied:]
 }

@@ -51,11 +51,18 @@ func (c *Catalog) Continue(packs []Pack) bool {
 	return true
 }
 
+func (c *Catalog) find(piece *span) (at address, known bool) {
+	if at, known = piece.storedAt(); !known {
+		at, known = c.addresses[piece.hash]
+	}
+	return at, known
+}
+
 // Lacks reports whether storing these texts would add more than about so many bytes of pieces.
 func (c *Catalog) Lacks(outlines []*Outline, bytes int) bool {
 	var count func(piece *span)
 	count = func(piece *span) {
-		if _, known := c.addresses[piece.hash]; known || bytes < 0 {
+		if _, known := c.find(piece); known || bytes < 0 {
 			return
 		}
 		bytes -= piece.end - piece.start

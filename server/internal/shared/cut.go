@@ -27,6 +27,7 @@ type span struct {
 	start, end int
 	parts      []*span
 	recent     uint64 // of a passage: the cutter's hash of the last few values at its end
+	apart      *apart // nil if it stands in a text
 }
 
 // Outline is a text with the pieces that it is cut into. It never changes.
@@ -58,7 +59,7 @@ func CutAfter(earlier *Outline, earlierText, text string, same int) *Outline {
 }
 
 // Size is the length of the text.
-func (o *Outline) Size() int { return len(o.text) }
+func (o *Outline) Size() int { return o.root.size() }
 
 // HasPieces is false for a text whose recipe holds all of it. Encoding that needs no catalog.
 func (o *Outline) HasPieces() bool { return len(o.root.parts) > 0 }

@@ -9,8 +9,8 @@
 //	writing:  text → Cut → Outline → Encoder, with the workflow's Catalog → a recipe, and new packs
 //	reading:  a recipe → Reader, which fetches packs → Text
 //
-// Nothing depends on how a text was cut but how much of it is shared, so the cutting may change without a
-// new format.
+// A piece that stands between the quotes of a string holds no unescaped quote, which redaction counts on. Nothing
+// else depends on how a text was cut but how much of it is shared, so the cutting may change without a new format.
 package shared
 
 import (

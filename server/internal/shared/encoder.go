@@ -51,7 +51,7 @@ func (e *Encoder) Packs() []Pack {
 }
 
 func (e *Encoder) find(piece *span) (at address, found bool) {
-	at, found = e.catalog.addresses[piece.hash]
+	at, found = e.catalog.find(piece)
 	if !found {
 		at, found = e.fresh[piece.hash]
 	}
@@ -82,16 +82,16 @@ func (e *Encoder) add(name hash, piece []byte) {
 }
 
 func (e *Encoder) appendPiece(data []byte, text string, piece *span) []byte {
-	at, pack := piece.start, int64(0)
-	for _, part := range piece.parts {
+	pack := int64(0)
+	for i, part := range piece.parts {
 		place, _ := e.find(part)
-		data = appendSized(data, text[at:part.start])
+		data = appendSized(data, piece.literal(text, i))
 		data = binary.AppendVarint(data, place.pack-pack)
 		data = binary.AppendUvarint(data, uint64(place.index))
-		data = binary.AppendUvarint(data, uint64(part.end-part.start))
-		at, pack = part.end, place.pack
+		data = binary.AppendUvarint(data, uint64(part.size()))
+		pack = place.pack
 	}
-	return appendSized(data, text[at:piece.end])
+	return appendSized(data, piece.literal(text, len(piece.parts)))
 }
 
 func (e *Encoder) openPack() int64 { return e.catalog.Last() + int64(len(e.packs)) + 1 }

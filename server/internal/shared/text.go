@@ -29,18 +29,21 @@ func (t Text) from(prefix string, offset int) string {
 	var text strings.Builder
 	text.Grow(len(prefix) + t.root.size - offset)
 	text.WriteString(prefix)
-	t.root.write(&text, offset)
+	t.root.write(&text, offset, t.root.size)
 	return text.String()
 }
 
-func (p *piece) write(out *strings.Builder, skip int) {
-	for i := range p.parts {
+// write writes the bytes from start up to end. Either may lie outside the piece.
+func (p *piece) write(out *strings.Builder, start, end int) {
+	for i := 0; i < len(p.parts) && end > 0; i++ {
 		part := &p.parts[i]
-		out.WriteString(part.literal[min(skip, len(part.literal)):])
-		skip = max(0, skip-len(part.literal))
-		if skip < part.size {
-			part.piece.write(out, skip)
+		if start < len(part.literal) {
+			out.WriteString(part.literal[max(0, start):min(end, len(part.literal))])
 		}
-		skip = max(0, skip-part.size)
+		start, end = start-len(part.literal), end-len(part.literal)
+		if part.piece != nil && start < part.size {
+			part.piece.write(out, start, end)
+		}
+		start, end = start-part.size, end-part.size
 	}
 }

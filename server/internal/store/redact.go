@@ -46,6 +46,7 @@ type redaction struct {
 	store    *Store
 	workflow int64
 	redactor *redact.Redactor
+	pieces   *redact.Pieces
 	loader   *Loader
 	packs    *packWriter
 	sweep    *packSweep
@@ -63,7 +64,7 @@ type edit struct {
 
 func (s *Store) newRedaction(ctx context.Context, workflow int64, redactor *redact.Redactor) *redaction {
 	r := &redaction{
-		store: s, workflow: workflow, redactor: redactor, edits: map[string]edit{},
+		store: s, workflow: workflow, redactor: redactor, pieces: redactor.Pieces(), edits: map[string]edit{},
 		loader: s.Loader(ctx, workflow), packs: s.newPackWriter(workflow), sweep: s.newPackSweep(workflow),
 	}
 	r.packs.keepsRecipes = true

@@ -26,18 +26,18 @@ func (r *redaction) readTexts(ctx context.Context, tx *sql.Tx, batch []textRow) 
 	var redacted []newText
 	var counts []int
 	for i, row := range batch {
-		replace := r.redactor.Data
+		replace := r.pieces.Data
 		if row.blobID != 0 {
-			replace = r.redactor.JSON
+			replace = r.pieces.JSON
 		}
-		text, count := replace(texts[i].String())
+		outline, count := replace(texts[i])
 		if count == 0 {
 			delete(r.edits, recipes[i].Owner)
 			r.sweep.Keep(texts[i])
 			continue
 		}
 		changed, counts = append(changed, row), append(counts, count)
-		redacted = append(redacted, newText{outline: row.cut(text), owner: recipes[i].Owner})
+		redacted = append(redacted, newText{outline: outline, owner: recipes[i].Owner})
 	}
 	if len(changed) == 0 {
 		return ctx.Err()
