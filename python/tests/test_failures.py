@@ -1,11 +1,15 @@
 """Bad input, a server in trouble, and threads that change behind the saver's back."""
 
+import asyncio
 import json
+import multiprocessing
+import os
 import pickle
 import ssl
 import subprocess
 import threading
 import time
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
@@ -13,6 +17,7 @@ import pytest
 
 from chatfold import ChatfoldError, _http
 from support import Server, Twin, Wire, body_of, echo, id_of, line_graph, new_thread, say, texts
+from turns import PATIENCE, Panel, eventually
 
 
 def lose_request(_):
@@ -28,6 +33,7 @@ def lose_reply(forward):
     "fail",
     [
         lambda _: httpx.Response(429),
+        lambda _: httpx.Response(503, headers={"retry-after": "Fri, 1 Jan 99999 00:00:00 GMT"}),
         lambda _: httpx.Response(502, text="<h1>Bad gateway</h1>"),
         lambda _: httpx.Response(404, text="Not found"),
         lambda _: httpx.Response(404, json={"code": "no_route"}),
@@ -58,10 +64,11 @@ def test_turns_are_stored_once_when_every_request_first_fails(server, monkeypatc
     assert server.saver().get_tuple(thread) is None
 
 
-def test_a_retry_waits_as_long_as_retry_after_says_and_the_last_failure_is_raised(server):
-    wire = Wire()
-    wire.intercept = lambda *_: httpx.Response(503, json={"message": "database is down"}, headers={"retry-after": "1"})
-    start = time.monotonic()
+@pytest.mark.parametrize("as_date", [False, True])
+def test_a_retry_waits_as_long_as_retry_after_says_and_the_last_failure_is_raised(server, as_date):
+    wire, start = Wire(), time.monotonic()
+    headers = {"retry-after": formatdate(time.time() + 2, usegmt=True) if as_date else "1"}
+    wire.intercept = lambda *_: httpx.Response(503, json={"message": "database is down"}, headers=headers)
     with pytest.raises(ChatfoldError, match="503 database is down"):
         server.saver(wire, retries=1).get_tuple(new_thread())
     assert time.monotonic() - start >= 1
@@ -154,6 +161,56 @@ def test_https_works_once_its_certificate_is_trusted(server, behind_tls, monkeyp
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     line_graph(server.saver(url=url)).invoke(say("a"), thread)
     assert server.lines(thread) == ["user: a", "agent: re a"]
+
+
+def test_https_heeds_the_environments_proxy_and_plain_http_does_not(server, monkeypatch):
+    asked = []
+
+    class Refusing(BaseHTTPRequestHandler):
+        def do_CONNECT(self):
+            asked.append(self.path)
+            self.send_error(403)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Refusing) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=[0.01]).start()
+        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+            monkeypatch.delenv(name)
+        for name in ("HTTP_PROXY", "HTTPS_PROXY"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{proxy.server_port}")
+        try:
+            assert server.saver().get_tuple(new_thread()) is None
+            with pytest.raises(ChatfoldError, match="403"):
+                server.saver(url=server.url.replace("http:", "https:"), retries=0).get_tuple(new_thread())
+        finally:
+            proxy.shutdown()
+    assert asked == [server.url.removeprefix("http://")]
+
+
+def test_a_forked_worker_has_threads_connections_and_locks_of_its_own(server):
+    gate = threading.Event()
+    panel = Panel(server, ["In the parent", gate])
+    asyncio.run(panel.saver.aget_tuple(panel.thread))
+    accepted = panel.post("send", text="Go")
+    eventually(panel.drafts, [("text", "In the parent")])
+
+    def work():
+        server.client = httpx.Client(verify=False, trust_env=False)
+        panel.thread = new_thread()
+        assert texts(asyncio.run(line_graph(panel.saver).ainvoke(say("a"), panel.thread))) == ["a", "re a"]
+        panel.model.replies.append(["In the child", threading.Event()])
+        stopped = panel.post("send", text="Go")
+        eventually(panel.drafts, [("text", "In the child")])
+        panel.stop()
+        assert stopped.done.result(PATIENCE).state == "stopped"
+        os._exit(0)
+
+    child = multiprocessing.get_context("fork").Process(target=work)
+    with panel.saver._threads._workflows._lock:  # As if another thread were using it.
+        child.start()
+    child.join(PATIENCE)
+    child.kill()
+    gate.set()
+    assert (child.exitcode, accepted.done.result(PATIENCE).state) == (0, "finished")
 
 
 def test_a_saver_does_not_print_its_token(server):

@@ -19,10 +19,11 @@ from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, AIMessageChunk, ChatMessage, HumanMessage, RemoveMessage, ToolMessage
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.graph import MessagesState
 from langgraph.types import Command, Interrupt, Send
 from pydantic import BaseModel
 
-from support import Twin, Wire, line_graph, new_thread, put, say, texts
+from support import Twin, Wire, echo, line_graph, new_thread, put, say, texts
 
 
 class Colour(enum.Enum):
@@ -156,9 +157,8 @@ class Masking:
 
 def test_an_encrypting_serializer_hides_the_state_and_still_sends_deltas(server):
     wire, thread = Wire(), new_thread()
-    saver = Twin(server, wire=wire, serde=EncryptedSerializer(Masking()))
+    saver = Twin(server, wire=wire, serde=EncryptedSerializer(Masking()), chat=True)
     for text in ("my first secret", "b", "c"):
-        saver.restart()
         state = line_graph(saver).invoke(say(text), thread | {"metadata": {"user": "a private name"}})
 
     assert texts(state) == ["my first secret", "re my first secret", "b", "re b", "c", "re c"]
@@ -169,3 +169,41 @@ def test_an_encrypting_serializer_hides_the_state_and_still_sends_deltas(server)
     assert "secret" not in rows
     assert "private" not in rows
     assert server.lines(thread)[0] == "user: my first secret"
+
+
+def test_a_serializer_of_the_users_needs_a_word_on_the_chat(server):
+    with pytest.raises(ValueError, match=r"chat must be given.*in clear"):
+        server.saver(serde=EncryptedSerializer(Masking()))
+
+
+class KeyRing(Masking):
+    """Writes with its first key, and reads with any."""
+
+    def __init__(self, *keys, names_key=False):
+        self.keys, self.names_key = keys, names_key
+
+    def encrypt(self, plaintext):
+        name, masked = super().encrypt(plaintext)
+        return name + self.keys[0].decode() * self.names_key, self.keys[0] + masked
+
+    def decrypt(self, name, ciphertext):
+        assert ciphertext[:1] in self.keys, "its key was retired"
+        return super().decrypt(name, ciphertext[1:])
+
+
+@pytest.mark.parametrize("restarts", [True, False])
+def test_after_one_turn_under_a_new_key_the_old_one_can_be_retired(server, restarts):
+    class State(MessagesState):
+        profile: dict
+
+    def graph_with(ring):
+        return line_graph(server.saver(serde=EncryptedSerializer(ring), chat=False), echo, state=State)
+
+    ring, thread = KeyRing(b"1", names_key=not restarts), new_thread()
+    graph = graph_with(ring)
+    graph.invoke(say("a") | {"profile": {"name": "Ann"}}, thread)
+    ring.keys = (b"2", b"1")
+    (graph_with(ring) if restarts else graph).invoke(say("b"), thread)
+
+    state = graph_with(KeyRing(b"2")).invoke(say("c"), thread)
+    assert (texts(state), state["profile"]) == (["a", "re a", "b", "re b", "c", "re c"], {"name": "Ann"})

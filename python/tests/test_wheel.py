@@ -1,5 +1,7 @@
 """The wheel, installed outside the checkout, runs the first lines of the docs."""
 
+import ast
+import importlib.util
 import os
 import re
 import subprocess
@@ -10,6 +12,7 @@ import pytest
 
 from support import REPOSITORY
 
+SOURCE = REPOSITORY / "python" / "src"
 PAGES = ["README.md", "docs/langgraph.md"]
 
 
@@ -23,10 +26,23 @@ def installed(tmp_path_factory):
     return folder / "site"
 
 
-def test_it_is_typed_and_depends_on_langgraph_and_httpx_alone(installed):
+def imports_in(file):
+    """Each module that a file names, also for type checkers or inside a function."""
+    package = file.relative_to(SOURCE).parent.parts
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield importlib.util.resolve_name("." * node.level + (node.module or ""), ".".join(package))
+
+
+def test_it_is_typed_and_declares_just_what_it_imports(installed):
     (distribution,) = metadata.distributions(path=[str(installed)])
-    names = [re.match(r"[\w-]+", requirement).group() for requirement in distribution.requires]
-    assert names == ["httpx", "langchain-core", "langgraph-checkpoint", "langgraph"]
+    declared = {re.match(r"[\w-]+", requirement).group() for requirement in distribution.requires}
+    modules = {name for file in SOURCE.rglob("*.py") for name in imports_in(file)}
+    # Two distributions share the namespace `langgraph`.
+    imported = {re.match(r"langgraph\.checkpoint|\w+", name).group() for name in modules}
+    assert declared == {re.sub("[._]", "-", name) for name in imported - sys.stdlib_module_names - {"chatfold"}}
     assert (installed / "chatfold" / "py.typed").exists()
 
 

@@ -42,6 +42,8 @@ class Baseline:
     """The checkpoint's `current_thread`, which its children share."""
     edition: str | None = None
     """Set when the checkpoint is saved again, which may change its values."""
+    cipher: str | None = None
+    """The codec's, if this saver wrote the values. Others' may be under a key that is about to be retired."""
 
     @classmethod
     def of(cls, row: Row, shown: Shown | None = None) -> Baseline:

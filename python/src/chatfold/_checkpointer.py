@@ -6,13 +6,11 @@ to a pool of threads, so that nothing here belongs to an event loop.
 
 from __future__ import annotations
 
-import asyncio
-import contextvars
 import random
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
@@ -38,12 +36,8 @@ from ._reader import Reader, config_of
 from ._run.closing import Conversation
 from ._threads import Pin, Threads, pin_in, pin_invocation
 from ._transcript.steps import next_nodes
+from ._workers import Workers
 from ._writer import Put, Target, Writer
-
-Result = TypeVar("Result")
-
-MAX_WORKERS = 64
-"""The loop's own pool would not do: it is small, and a graph's sync nodes can fill it."""
 
 
 class Checkpointer(BaseCheckpointSaver[Any]):
@@ -59,7 +53,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         self._baselines = Baselines(baseline_bytes)
         self._writer = Writer(api, threads, self._baselines, chat)
         self._opaque_records: Lru[bytes, Json] = Lru(baseline_bytes)
-        self._workers = ThreadPoolExecutor(MAX_WORKERS, "chatfold")
+        self._workers = Workers()
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         pin, reader, row = self._find(config, self._api.checkpoint, self._read_latest)
@@ -72,13 +66,13 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         saved = reader.to_tuple(row)
         # A graph begins by reading its parent, so even a new saver continues with deltas.
         known = self._baselines.get(reader.workflow, row["thread_ts"])
-        shown = known.shown if known and known.describes(row) else None
+        known = known if known and known.describes(row) else None
+        shown = known.shown if known else None
         remembered = self._baselines.remembered(reader.workflow, row)
         values = values_in(row) if remembered is None else remembered
         shown = None if row["checkpoint_ns"] else self._chat.shown_at(saved.checkpoint, saved.metadata, shown)
-        self._baselines.set(
-            reader.workflow, row["checkpoint_ns"] or "", row["thread_ts"], Baseline.of(row, shown), values
-        )
+        baseline = replace(known, shown=shown) if known else Baseline.of(row, shown)
+        self._baselines.set(reader.workflow, row["checkpoint_ns"] or "", row["thread_ts"], baseline, values)
         if run:
             run.note_read(saved)
         if not run or not begins_turn or not next_nodes(saved.checkpoint["channel_values"]):
@@ -145,7 +139,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         return 1 if current is None else current + 1
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return await self._in_thread(lambda: self.get_tuple(config))
+        return await self._workers.run(lambda: self.get_tuple(config))
 
     async def alist(
         self,
@@ -157,7 +151,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
     ) -> AsyncIterator[CheckpointTuple]:
         found = self.list(config, filter=filter, before=before, limit=limit)
         while True:
-            saved = await self._in_thread(lambda: next(found, None))
+            saved = await self._workers.run(lambda: next(found, None))
             if saved is None:
                 return
             yield saved
@@ -169,24 +163,21 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        return await self._in_thread(self._prepare_put(config, checkpoint, metadata, new_versions))
+        return await self._workers.run(self._prepare_put(config, checkpoint, metadata, new_versions))
 
     async def aput_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        await self._in_thread(self._prepare_writes(config, writes, task_id, task_path))
+        await self._workers.run(self._prepare_writes(config, writes, task_id, task_path))
 
     async def adelete_thread(self, thread_id: str) -> None:
-        await self._in_thread(lambda: self.delete_thread(thread_id))
+        await self._workers.run(lambda: self.delete_thread(thread_id))
 
     async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
-        await self._in_thread(lambda: self.copy_thread(source_thread_id, target_thread_id))
+        await self._workers.run(lambda: self.copy_thread(source_thread_id, target_thread_id))
 
     async def aget_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Mapping[str, Any]:
-        return await self._in_thread(lambda: self.get_delta_channel_history(config=config, channels=channels))
-
-    async def _in_thread(self, call: Callable[[], Result]) -> Result:
-        return await asyncio.wrap_future(self._workers.submit(contextvars.copy_context().run, call))
+        return await self._workers.run(lambda: self.get_delta_channel_history(config=config, channels=channels))
 
     def _read_latest(self, workflow: int, namespace: str) -> Row | None:
         """Most turns go on from a checkpoint that this saver wrote. Its header shows if memory has its values."""

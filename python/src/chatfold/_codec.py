@@ -15,9 +15,9 @@ import math
 from collections import Counter, OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-# The format of LangGraph's serializer. It comes with langgraph-checkpoint.
 import ormsgpack
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
@@ -46,6 +46,11 @@ class _Extension:
 class Codec:
     def __init__(self, serde: SerializerProtocol) -> None:
         self.serde = serde
+
+    @cached_property
+    def cipher(self) -> str | None:
+        """The name that a serializer of the user's now gives to what it writes, which may tell of a new key."""
+        return None
 
     def encode(self, value: Any) -> Json:
         """The result shares no list or dict with `value`, which the graph may go on to change."""
@@ -135,39 +140,32 @@ class OpaqueCodec(Codec):
     """For a serializer of the user's, such as an encrypting one, through which every value must pass.
 
     Each item of a list passes alone, so that the list can grow by deltas. A cipher writes the same value
-    differently each time, so what it wrote is remembered, within one thread, and used again.
+    differently each time, so what it wrote is remembered, within one thread, and used again. What was only read
+    is not: nothing tells which key wrote it, so it is encrypted anew.
     """
 
     def __init__(self, serde: SerializerProtocol, written: Lru[bytes, Json], thread_key: str) -> None:
         super().__init__(serde)
         self._written = written
         self._thread_key = thread_key
-        self._plain = Codec(serde)
+
+    @cached_property
+    def cipher(self) -> str | None:
+        return self.serde.dumps_typed("")[0]
 
     def encode(self, value: Any) -> Json:
         return [self._encode_one(item) for item in value] if type(value) is list else self._encode_one(value)
 
-    def decode(self, stored: Json) -> Any:
-        if type(stored) is list:
-            return [self.decode(item) for item in stored]
-        value = self._plain.decode(stored)
-        if type(stored) is dict and stored.get(KIND) == "opaque":
-            self._remember(self._digest_of(value), stored)
-        return value
-
     def _encode_one(self, value: Any) -> Json:
         digest = self._digest_of(value)
         record = (digest and self._written.get(digest)) or _opaque(*self.serde.dumps_typed(value))
-        self._remember(digest, record)
-        return record
-
-    def _remember(self, digest: bytes | None, record: Json) -> None:
         if digest:
             self._written.set(digest, record, len(record["value"]) + 400)
+        return record
 
     def _digest_of(self, value: Any) -> bytes | None:
         try:
-            return hashlib.sha256(to_bytes([self._thread_key, _FOR_DIGESTS.encode(value)])).digest()
+            return hashlib.sha256(to_bytes([self._thread_key, self.cipher, _FOR_DIGESTS.encode(value)])).digest()
         except TypeError:  # Only the user's serializer takes it.
             return None
 
@@ -184,12 +182,16 @@ class _DigestCodec(Codec):
 _FOR_DIGESTS = _DigestCodec(JsonPlusSerializer())
 
 
-def codec_for(serde: SerializerProtocol, written: Lru[bytes, Json], thread_key: str) -> Codec:
-    is_standard = all(
+def is_plain(serde: SerializerProtocol) -> bool:
+    """Whether it writes and reads as LangGraph's own does."""
+    return all(
         getattr(type(serde), method, None) is getattr(JsonPlusSerializer, method)
         for method in ("dumps_typed", "loads_typed")
     )
-    return Codec(serde) if is_standard else OpaqueCodec(serde, written, thread_key)
+
+
+def codec_for(serde: SerializerProtocol, written: Lru[bytes, Json], thread_key: str) -> Codec:
+    return Codec(serde) if is_plain(serde) else OpaqueCodec(serde, written, thread_key)
 
 
 def _opaque(encoding: str, data: bytes) -> Json:

@@ -4,15 +4,20 @@ import threading
 from collections import OrderedDict
 from typing import Generic, TypeVar
 
+from ._fork import ResetAtFork
+
 Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 
-class Lru(Generic[Key, Value]):
+class Lru(ResetAtFork, Generic[Key, Value]):
     """The most recently used values, up to a total size. Threads may share it."""
 
     def __init__(self, max_size: int) -> None:
         self._max_size = max_size
+        super().__init__()
+
+    def _reset(self) -> None:
         self._size = 0
         self._entries: OrderedDict[Key, tuple[Value, int]] = OrderedDict()
         self._lock = threading.Lock()

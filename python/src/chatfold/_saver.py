@@ -17,6 +17,7 @@ from ._api import Api
 from ._catalog import AsyncSource, Source
 from ._chat_log import ChatLog
 from ._checkpointer import Checkpointer
+from ._codec import is_plain
 from ._http import Http
 from ._importer import ImportProgress
 from ._run.active_run import Thread
@@ -56,7 +57,8 @@ class ChatfoldSaver(Checkpointer):
         token: The server's service token.
         prefix: Goes before each thread id to make its workflow's key.
         messages_channel: The channel that the chat is kept from.
-        chat: False keeps no chat, and sends no drafts: only the state is stored.
+        chat: False keeps no chat, and sends no drafts: only the state is stored. True by default, but it must be
+            given with a `serde` of your own, which the chat does not pass through.
         reasoning: True shows the model's reasoning, folded away.
         map_entry: Gets an entry and its message before the entry is stored. Returns the entry to show, or None
             to hide it. Drafts are then off by default.
@@ -75,7 +77,7 @@ class ChatfoldSaver(Checkpointer):
         *,
         prefix: str = "",
         messages_channel: str = "messages",
-        chat: bool = True,
+        chat: bool | None = None,
         reasoning: bool = False,
         map_entry: MapEntry | None = None,
         guardrails: Mapping[str, bool] | None = None,
@@ -84,9 +86,16 @@ class ChatfoldSaver(Checkpointer):
         serde: SerializerProtocol | None = None,
         http_client: httpx.Client | None = None,
     ) -> None:
+        if chat is None and serde is not None and not is_plain(serde):
+            raise ValueError(
+                "chatfold: chat must be given with a serde of your own, as the chat, its files and its title do not "
+                "pass through that: chat=True stores them in clear, and chat=False keeps no chat"
+            )
         api = Api(Http(url, token, retries, http_client))
         known = Guardrails(guardrails or {})
-        log = ChatLog(messages_channel, is_kept=chat, reasoning=reasoning, map_entry=map_entry, guardrails=known)
+        log = ChatLog(
+            messages_channel, is_kept=chat is not False, reasoning=reasoning, map_entry=map_entry, guardrails=known
+        )
         super().__init__(api, Threads(api, prefix), log, baseline_bytes, serde)
         self._runs = Runs(api, log)
 
@@ -153,7 +162,7 @@ class ChatfoldSaver(Checkpointer):
 
     def close(self) -> None:
         """Closes the connections, which otherwise last until the saver is collected."""
-        self._workers.shutdown(wait=False)
+        self._workers.close()
         self._api.http.close()
 
     async def ahandle(self, graph: Any, thread_id: str, action: object, **options: Unpack[HandleOptions]) -> Accepted:
@@ -167,7 +176,7 @@ class ChatfoldSaver(Checkpointer):
     async def arun(
         self, thread_id: str, *, graph: Any = None, drafts: bool | None = None, error_text: ErrorText | None = None
     ) -> AsyncIterator[RunnableConfig]:
-        beginning = self._workers.submit(self._begin, thread_id, RunOptions(graph, drafts, error_text))
+        beginning = self._workers.submit(lambda: self._begin(thread_id, RunOptions(graph, drafts, error_text)))
         try:
             execution = await asyncio.wrap_future(beginning)
         except asyncio.CancelledError as error:
@@ -177,10 +186,10 @@ class ChatfoldSaver(Checkpointer):
             yield config
 
     async def areader_access(self, thread_id: str, *, ttl_seconds: int | None = None) -> ReaderAccess:
-        return await self._in_thread(lambda: self.reader_access(thread_id, ttl_seconds=ttl_seconds))
+        return await self._workers.run(lambda: self.reader_access(thread_id, ttl_seconds=ttl_seconds))
 
     async def aowner_access(self, owner: str, *, ttl_seconds: int | None = None) -> OwnerAccess:
-        return await self._in_thread(lambda: self.owner_access(owner, ttl_seconds=ttl_seconds))
+        return await self._workers.run(lambda: self.owner_access(owner, ttl_seconds=ttl_seconds))
 
     async def adescribe(
         self,
@@ -190,7 +199,7 @@ class ChatfoldSaver(Checkpointer):
         title: str | EllipsisType | None = ...,
         metadata: Mapping[str, Any] | EllipsisType | None = ...,
     ) -> None:
-        await self._in_thread(lambda: self.describe(thread_id, owner=owner, title=title, metadata=metadata))
+        await self._workers.run(lambda: self.describe(thread_id, owner=owner, title=title, metadata=metadata))
 
     async def aimport_from(
         self,
@@ -202,7 +211,7 @@ class ChatfoldSaver(Checkpointer):
         """Reads `source` by its async methods. `on_progress` is called in another thread."""
         reading = AsyncSource(source, asyncio.get_running_loop())
         try:
-            return await self._in_thread(lambda: self._importer(reading).import_threads(thread_ids, on_progress))
+            return await self._workers.run(lambda: self._importer(reading).import_threads(thread_ids, on_progress))
         finally:
             reading.is_cancelled = True
 
@@ -238,10 +247,10 @@ class ChatfoldSaver(Checkpointer):
 
     async def _astart(self, check: Callable[[], Turn | Accepted]) -> Accepted:
         async def start() -> Accepted:
-            turn = await self._in_thread(check)
+            turn = await self._workers.run(check)
             if isinstance(turn, Accepted):
                 return turn
-            turn.start_task(self._in_thread)
+            turn.start_task(self._workers.run)
             return await asyncio.wrap_future(turn.accepted)
 
         # A web framework may cancel a request whose browser has left, and that stops nothing.

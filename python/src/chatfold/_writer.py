@@ -194,7 +194,7 @@ class Writer:
             self._api.put_checkpoint(workflow, body, whole.blobs + chat)
 
         self._baselines.delete(workflow, parent_id or "", fence["epoch"])
-        baseline = Baseline(state.versions, shown, fence["epoch"], group, edition)
+        baseline = Baseline(state.versions, shown, fence["epoch"], group, edition, target.codec.cipher)
         self._baselines.set(workflow, target.namespace, checkpoint_id, baseline, state.values)
         if shown and target.pin and target.pin.run:
             target.pin.run.note_stored(checkpoint_id, next_nodes(put.values), shown, page.entries)
@@ -253,9 +253,10 @@ class Writer:
         parent_id = put.target.checkpoint_id or ""
         versions = parent.versions if parent else {}
         earlier = self._baselines.values(workflow, parent_id, parent.epoch) if parent else {}
+        inherited = versions if parent and parent.cipher == put.target.codec.cipher else {}
         unchanged = [
             name
-            for name, version in versions.items()
+            for name, version in inherited.items()
             if version is not None and put.versions.get(name) == version
             if name not in put.captured and name not in put.new_channels
         ]

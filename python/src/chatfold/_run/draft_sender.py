@@ -6,6 +6,7 @@ import threading
 import time
 
 from .._api import Row
+from .._fork import ResetAtFork
 from .active_run import ActiveRun
 from .routes import RunRoutes
 
@@ -17,9 +18,12 @@ MAX_RUNS = 1000
 MAX_BYTES = 4_000_000
 
 
-class DraftSender:
+class DraftSender(ResetAtFork):
     def __init__(self, routes: RunRoutes) -> None:
         self._routes = routes
+        super().__init__()
+
+    def _reset(self) -> None:
         self._runs: list[ActiveRun] = []
         self._is_sending = False
         self._lock = threading.Lock()
