@@ -7,18 +7,13 @@ import (
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
-
-	"github.com/chatfold/chatfold/internal/inflate"
 )
 
-// instance is one running module, with buffers worth reusing. It has one user at a time.
+// instance is one running module. It has one user at a time.
 type instance struct {
 	module    api.Module
 	functions map[string]api.Function
 	trapped   bool // the guest's state cannot be trusted
-
-	snapshots inflate.Snapshots
-	input     []byte
 }
 
 func instantiate(engine wazero.Runtime, compiled wazero.CompiledModule) (*instance, error) {
@@ -32,9 +27,7 @@ func instantiate(engine wazero.Runtime, compiled wazero.CompiledModule) (*instan
 	return &instance{module: module, functions: map[string]api.Function{}}, nil
 }
 
-func (i *instance) weight() int {
-	return int(i.module.Memory().Size()) + i.snapshots.Weight() + cap(i.input)
-}
+func (i *instance) weight() int { return int(i.module.Memory().Size()) }
 
 func (i *instance) close() { _ = i.module.Close(context.Background()) }
 

@@ -30,7 +30,7 @@ func (f *KeyFilter) add(entries []history.Entry) {
 }
 
 // mayHaveAny is false only if no entry of the history has one of these keys.
-func (f *KeyFilter) mayHaveAny(keys map[string]bool, all iter.Seq[history.Entry]) bool {
+func (f *KeyFilter) mayHaveAny(keys map[string]string, all iter.Seq[history.Entry]) bool {
 	if f == nil {
 		return true
 	}

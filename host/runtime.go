@@ -1,4 +1,4 @@
-// Package host runs chatfold's WebAssembly module in wazero and feeds it inflated blobs.
+// Package host runs chatfold's WebAssembly module in wazero, and has it fold chat blobs into steps.
 package host
 
 import (
@@ -7,7 +7,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -34,10 +33,6 @@ type Options struct {
 	MemoryLimit int64
 	// Instances is how many folds run at once: by default, twice the number of processors.
 	Instances int
-	// LargestCall is the most bytes of a blob that cross into the module; by default, any number. Past
-	// it the module's source runs natively. A call into wazero cannot be interrupted, so a long one stalls
-	// the garbage collector and with it the whole process.
-	LargestCall int
 }
 
 // Runtime is the compiled module and a pool of its instances. Goroutines may share it.
@@ -46,11 +41,8 @@ type Runtime struct {
 	compiled wazero.CompiledModule
 	permits  chan struct{}
 
-	mayHold     int // bytes of blobs after which a session empties its instance, at the latest
-	largestCall int
-
 	mutex sync.Mutex
-	idle  []*instance // the last one used is the likeliest to know a chat's previous snapshot
+	idle  []*instance
 }
 
 // New compiles the module.
@@ -86,7 +78,6 @@ func start(ctx context.Context, options Options) (*Runtime, error) {
 	r := &Runtime{
 		engine:  wazero.NewRuntimeWithConfig(ctx, config),
 		permits: make(chan struct{}, count),
-		mayHold: int(pages * pageSize / 64), largestCall: cmp.Or(options.LargestCall, math.MaxInt),
 	}
 	if err := r.compile(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("compile the module: %w", err), r.Close())

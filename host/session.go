@@ -4,27 +4,33 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
+	"strings"
 
 	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/abi"
-	"github.com/chatfold/chatfold/internal/inflate"
 	"github.com/chatfold/chatfold/internal/packed"
-	"github.com/chatfold/chatfold/internal/rawjson"
 )
 
 // ErrNeedsTexts means that a snapshot has an entry without an id, which may match any other by its
 // fields, and that the session was resumed from entries that lack their Text.
 var ErrNeedsTexts = errors.New("an entry without an id needs the text of all others")
 
+// A call into wazero cannot be interrupted, and holds up the garbage collector of the whole process. So
+// each has a bound on its work, counted in bytes of input.
+const (
+	callCost    = 128 << 10
+	costPerItem = 128
+)
+
 // Session folds blobs onto one history. It has one user at a time, and holds an instance from its
-// first blob until Close.
+// first call until Close.
 //
-// The history lives here, in standing, and the module's copy of it is only scratch. Code runs several
-// times slower in wazero than natively, and an instance's memory never shrinks. So the module is told no
-// more than the blob at hand needs: nothing for a delta, the keys that a snapshot names, and all entries
-// only for a snapshot that has one without an id. While knowsAll is true the module holds every standing
-// entry, and need not be told anything.
+// The module makes every step: it says whether a blob clears, which of its items it adds, and under
+// which keys. Code runs several times slower there than natively, so the texts stay here, in standing. The
+// module gets the outline of each item, and as much of the history as the items at hand can match. Small
+// blobs wait in batch for one call, and a large one takes several.
 type Session struct {
 	runtime  *Runtime
 	instance *instance
@@ -33,11 +39,10 @@ type Session struct {
 	standing      standing
 	filter        *KeyFilter // may be nil
 	matchedFields bool
-	native        bool // it runs the module's source outside of wazero, and takes no instance
 
-	knowsAll bool
-	fed      int // bytes that blobs have added to the module since it was last emptied
-	told     int // bytes of standing entries that it was last told
+	batch     []part
+	batchCost int
+	made      []history.Step // not yet returned
 }
 
 // Resume starts a session after these steps, which it does not change. Their entries may lack their Text.
@@ -45,30 +50,18 @@ func (r *Runtime) Resume(steps []history.Step) *Session {
 	return &Session{runtime: r, standing: standing{before: steps}}
 }
 
-// ResumeNatively is Resume for a fold of many blobs through FoldText, which takes half of its time in wazero. It
-// runs the same source natively, at the price of indexing the steps once a snapshot comes.
-func (r *Runtime) ResumeNatively(steps []history.Step) *Session {
-	session := r.Resume(steps)
-	session.native = true
-	return session
+// Fold takes the next chat blob, whose value is valid JSON without surrounding white space. It returns
+// the steps that have been made since the last call, in order: call Flush for the rest. A step that clears
+// is returned at once.
+//
+// A snapshot may lack items that were, byte for byte, in an earlier blob since the last step that clears.
+func (s *Session) Fold(ctx context.Context, blob *history.Blob, value string) ([]history.Step, error) {
+	return s.stepsOf(ctx, func() error { return s.fold(ctx, blob, value) })
 }
 
-// Fold inflates a chat blob, verifies its checksum, and has the module fold it. The blob must be valid
-// JSON of at most its InflatedSize. Fold does not keep data.
-func (s *Session) Fold(ctx context.Context, blob *history.Blob, data []byte) (history.Step, error) {
-	return s.foldUnlessFailed(ctx, blob, func() (string, error) {
-		if blob.Action == history.Snapshot {
-			return s.instance.snapshots.Next(data, blob.InflatedSize)
-		}
-		text, err := inflate.Exact(data, blob.InflatedSize)
-		return rawjson.Trim(text), err
-	})
-}
-
-// FoldText is Fold for a blob's trimmed text. A snapshot may lack items that were, byte for byte, in an
-// earlier snapshot of the history since the last step that clears.
-func (s *Session) FoldText(ctx context.Context, blob *history.Blob, text string) (history.Step, error) {
-	return s.foldUnlessFailed(ctx, blob, func() (string, error) { return text, nil })
+// Flush returns the steps of all blobs that Fold has not returned yet.
+func (s *Session) Flush(ctx context.Context) ([]history.Step, error) {
+	return s.stepsOf(ctx, func() error { return s.flush(ctx) })
 }
 
 // MatchedFields reports whether a snapshot has needed the text of all standing entries.
@@ -82,123 +75,196 @@ func (s *Session) Close() {
 	s.instance, s.err = nil, errors.New("session is closed")
 }
 
-func (s *Session) foldUnlessFailed(ctx context.Context, blob *history.Blob, read func() (string, error)) (history.Step, error) {
+func (s *Session) stepsOf(ctx context.Context, work func() error) ([]history.Step, error) {
+	if s.err == nil {
+		s.err = ctx.Err()
+	}
+	if s.err == nil {
+		s.err = work()
+	}
 	if s.err != nil {
-		return history.Step{}, s.err
+		return nil, fmt.Errorf("fold: %w", s.err)
 	}
-	step, err := s.fold(ctx, blob, read)
-	if err != nil {
-		s.err = fmt.Errorf("fold blob %d: %w", blob.ID, err)
-	}
-	return step, s.err
+	made := s.made
+	s.made = nil
+	return made, nil
 }
 
-func (s *Session) fold(ctx context.Context, blob *history.Blob, read func() (string, error)) (step history.Step, err error) {
-	if err := s.start(ctx); err != nil {
-		return step, err
+func (s *Session) fold(ctx context.Context, blob *history.Blob, value string) error {
+	if blob.Action == history.Snapshot && s.standing.texts == nil {
+		if err := s.flush(ctx); err != nil {
+			return err
+		}
+		s.standing.recall(2 * max(blob.InflatedSize, len(value))) // as much as such a snapshot is likely to repeat
 	}
-	value, err := read()
-	if err != nil {
-		return step, err
+	whole := newPart(blob, value, s.standing.texts)
+	byFields, cost := whole.matchesFields(), whole.cost()
+	if byFields || s.batchCost+cost > callCost {
+		if err := s.flush(ctx); err != nil {
+			return err
+		}
 	}
-	var keys map[string]bool // of a snapshot's entries
-	if blob.Action == history.Snapshot {
-		// Whatever the rule for matching, an item matches the entry whose very text it is.
-		unseen := s.standing.without(value, blob.InflatedSize)
-		value, keys = rawjson.List(unseen), keysOf(unseen)
+	switch {
+	case byFields:
+		return s.foldByFields(ctx, whole)
+	case cost > callCost:
+		return s.foldCut(whole, costPerItem, func(cut part) ([]history.Step, error) { return s.foldByKeys(ctx, cut) })
 	}
-	needsTexts := keys[""]
-	if needsTexts && !s.standing.hasAllTexts() {
-		return step, ErrNeedsTexts
+	s.enqueue(whole)
+	if whole.other != "" {
+		return s.flush(ctx) // it may clear, and then what was seen before no longer counts
 	}
-	s.matchedFields = s.matchedFields || needsTexts
-	if limit := s.runtime.largestCall; s.native || len(value) > limit || needsTexts && s.standing.size()/4 > limit {
-		step, s.knowsAll = s.standing.foldNatively(blob, value), false
-	} else {
-		step, err = s.foldInModule(blob, value, keys)
-	}
-	if err != nil {
-		return step, err
-	}
-	s.standing.add(step)
-	s.filter.add(step.Entries)
-	if step.Clears && !s.native {
-		s.instance.snapshots.Forget()
-	}
-	return step, nil
+	return nil
 }
 
-func keysOf(items []string) map[string]bool {
-	keys := make(map[string]bool, len(items))
-	for _, item := range items {
-		keys[history.NewEntry(item).Key] = true
+func (s *Session) enqueue(whole part) {
+	for i := range whole.items {
+		whole.items[i].detach()
+		s.standing.noteText(whole.items[i].text)
 	}
-	return keys
+	s.batch, s.batchCost = append(s.batch, whole), s.batchCost+whole.cost()
 }
 
-func (s *Session) foldInModule(blob *history.Blob, value string, keys map[string]bool) (history.Step, error) {
-	if err := s.tell(keys); err != nil {
-		return history.Step{}, err
-	}
-	s.instance.input = append(abi.AppendBlob(s.instance.input[:0], blob), value...)
-	output, err := s.instance.send("fold", s.instance.input)
-	if err != nil {
-		return history.Step{}, err
-	}
-	steps, err := packed.ReadSteps(output)
-	if err != nil || len(steps) != 1 {
-		return history.Step{}, s.instance.trap("fold", errors.New("malformed step"))
-	}
-	step := steps[0]
-	s.knowsAll = s.knowsAll || step.Clears
-
-	// The module keeps every entry that it adds. Emptied now and then, it stays small enough to be used
-	// again, and can fold a history that is larger than its memory. Telling it anew must not cost more
-	// than the blobs in between did.
-	const little, perStep, perEntry = 1 << 20, 256, 64
-	s.fed += len(value) + perStep + perEntry*len(step.Entries)
-	if s.fed > min(max(little, s.told), s.runtime.mayHold) {
-		err = s.empty()
-	}
-	return step, err
-}
-
-func (s *Session) start(ctx context.Context) (err error) {
-	if err := ctx.Err(); err != nil || s.instance != nil || s.native {
-		return err
-	}
-	s.instance, err = s.runtime.acquire(ctx)
-	if err != nil {
-		return err
-	}
-	s.instance.snapshots.Forget()
-	err = s.empty()
-	s.knowsAll = len(s.standing.before) == 0
-	return err
-}
-
-func (s *Session) empty() error {
-	s.knowsAll, s.fed = false, 0
-	_, err := s.instance.call("cut", 0)
-	return err
-}
-
-// tell gives the module what it needs to match a snapshot's entries, which have these keys.
-func (s *Session) tell(keys map[string]bool) error {
-	if s.knowsAll || len(keys) == 0 {
+func (s *Session) flush(ctx context.Context) error {
+	if len(s.batch) == 0 {
 		return nil
 	}
-	if err := s.empty(); err != nil {
+	steps, err := s.foldByKeys(ctx, s.batch...)
+	if err != nil {
 		return err
 	}
-	var told history.Step
-	if keys[""] {
-		told.Entries, s.knowsAll = slices.Collect(s.standing.entries()), true
-	} else if s.filter.mayHaveAny(keys, s.standing.entries()) {
-		told.Entries = s.standing.keysAmong(keys)
+	for i, step := range steps {
+		if len(step.Entries) < len(s.batch[i].items) {
+			for _, item := range s.batch[i].items {
+				delete(s.standing.texts, item.text) // or one that was not added would be held for good
+			}
+		}
+		s.add(step)
 	}
-	s.instance.input = packed.AppendStep(s.instance.input[:0], told)
-	s.told = len(s.instance.input)
-	_, err := s.instance.send("push", s.instance.input)
-	return err
+	clear(s.batch)
+	s.batch, s.batchCost = s.batch[:0], 0
+	return nil
+}
+
+// foldCut folds a blob in as many calls as it needs. A snapshot adds what the history did not hold before it, so no
+// call need know what the others added.
+func (s *Session) foldCut(whole part, perItem int, call func(part) ([]history.Step, error)) error {
+	step := whole.emptyStep()
+	for items := range chunks(whole.items, func(i item) int { return perItem + len(i.outline) }) {
+		steps, err := call(part{blob: whole.blob, items: items})
+		if err != nil {
+			return err
+		}
+		for _, entry := range steps[0].Entries {
+			// A copy, or one new entry would keep its whole snapshot alive.
+			step.Entries = append(step.Entries, history.Entry{Text: strings.Clone(entry.Text), Key: entry.Key})
+		}
+	}
+	s.add(step)
+	return nil
+}
+
+func (s *Session) add(step history.Step) {
+	s.standing.add(step)
+	s.filter.add(step.Entries)
+	s.made = append(s.made, step)
+}
+
+// foldByKeys has the module fold parts onto a history that holds only those standing keys which they name.
+func (s *Session) foldByKeys(ctx context.Context, parts ...part) ([]history.Step, error) {
+	named := map[string]string{} // each key as the module knows it, by the whole key
+	for _, p := range parts {
+		for _, item := range p.items {
+			if item.key != "" {
+				named[item.wholeKey(item.key)] = item.key
+			}
+		}
+	}
+	var held history.Step
+	if len(named) > 0 && s.filter.mayHaveAny(named, s.standing.entries()) {
+		held.Entries = s.standing.keysAmong(named)
+	}
+	input := packed.AppendStep(nil, held)
+	for _, p := range parts {
+		input = abi.AppendBlob(input, p.blob.Action, p.value())
+	}
+	return s.call(ctx, "fold", input, parts)
+}
+
+// foldByFields is for a snapshot with an entry that has no id. The module then needs all standing entries, and
+// keeps them for the next such snapshot.
+func (s *Session) foldByFields(ctx context.Context, whole part) error {
+	s.matchedFields = true
+	if err := s.tellAll(ctx); err != nil {
+		return err
+	}
+	// At worst, each item is compared with every entry.
+	return s.foldCut(whole, costPerItem+s.standing.told/8, func(cut part) ([]history.Step, error) {
+		return s.call(ctx, "match", []byte(cut.value()), []part{cut})
+	})
+}
+
+func (s *Session) tellAll(ctx context.Context) error {
+	if s.standing.told == 0 {
+		if _, err := s.call(ctx, "forget", nil, nil); err != nil {
+			return err
+		}
+	}
+	entries := s.standing.takeUntold()
+	if slices.ContainsFunc(entries, func(entry history.Entry) bool { return entry.Text == "" }) {
+		return ErrNeedsTexts
+	}
+	for i, entry := range entries {
+		entries[i] = history.NewEntry(outlineOfFields(entry.Text))
+	}
+	const slower = 4 // than keys, since every field is indexed
+	for some := range chunks(entries, func(entry history.Entry) int { return slower * (costPerItem + len(entry.Text)) }) {
+		if _, err := s.call(ctx, "push", packed.AppendStep(nil, history.Step{Entries: some}), nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// call returns the module's step for each part, with the items' texts in the place of their outlines.
+func (s *Session) call(ctx context.Context, export string, input []byte, parts []part) (steps []history.Step, err error) {
+	if err = ctx.Err(); err == nil && s.instance == nil {
+		s.instance, err = s.runtime.acquire(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	output, err := s.instance.send(export, input)
+	if err != nil {
+		return nil, err
+	}
+	steps, err = packed.ReadSteps(output)
+	complete := err == nil && len(steps) == len(parts)
+	for i := 0; complete && i < len(steps); i++ {
+		steps[i], complete = parts[i].fill(steps[i])
+	}
+	if !complete {
+		return nil, s.instance.trap(export, errors.New("malformed steps"))
+	}
+	return steps, nil
+}
+
+// chunks cuts values into runs that each fit one call, unless one value alone does not.
+func chunks[T any](values []T, costOf func(T) int) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		start, sum := 0, 0
+		for i, value := range values {
+			cost := costOf(value)
+			if i > start && sum+cost > callCost {
+				if !yield(values[start:i]) {
+					return
+				}
+				start, sum = i, 0
+			}
+			sum += cost
+		}
+		if start < len(values) {
+			yield(values[start:])
+		}
+	}
 }

@@ -1,8 +1,6 @@
 package host
 
 import (
-	"bytes"
-	"compress/zlib"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +13,7 @@ import (
 	"sync"
 	"testing"
 
-	fastzlib "github.com/klauspost/compress/zlib"
+	"github.com/tetratelabs/wazero/api"
 
 	"github.com/chatfold/chatfold/fold/history"
 )
@@ -30,32 +28,6 @@ func sharedRuntime(t *testing.T) *Runtime {
 	return runtime
 }
 
-// packer is one way to compress. Level 0 makes stored blocks, and flushing makes small ones.
-type packer struct {
-	level, flushEvery int
-	klauspost         bool
-}
-
-func (p packer) pack(text string) []byte {
-	var data bytes.Buffer
-	var writer interface {
-		Write([]byte) (int, error)
-		Flush() error
-		Close() error
-	}
-	writer, _ = zlib.NewWriterLevel(&data, p.level)
-	if p.klauspost {
-		writer, _ = fastzlib.NewWriterLevel(&data, p.level)
-	}
-	for ; p.flushEvery > 0 && len(text) > p.flushEvery; text = text[p.flushEvery:] {
-		_, _ = writer.Write([]byte(text[:p.flushEvery]))
-		_ = writer.Flush()
-	}
-	_, _ = writer.Write([]byte(text))
-	_ = writer.Close()
-	return data.Bytes()
-}
-
 // agent keeps a log, and makes the blobs that a careless writer might.
 type agent struct {
 	*rand.Rand
@@ -63,15 +35,22 @@ type agent struct {
 	alwaysIDs bool
 }
 
+// entry spells few values in many ways, on both sides of every length at which an outline changes.
 func (a *agent) entry() string {
-	noise := make([]byte, a.IntN(1500))
-	for i := range noise {
-		noise[i] = byte(a.Uint32())
+	value := func() string {
+		text := strings.Repeat("a", []int{1, 59, 60, 61, 62, 400, 4089, 4090, 4091, 9000}[a.IntN(10)])
+		return []string{`"` + text + `"`, `"` + strings.ReplaceAll(text, "a", `\u0061`) + `"`, "[ 1.0" + strings.Repeat(" ", len(text)) + "]", "[1]", "null"}[a.IntN(5)]
 	}
-	if !a.alwaysIDs && a.IntN(8) == 0 {
-		return fmt.Sprintf(`{"content": "%d", "role": %d}`, a.IntN(5), a.IntN(2))
+	switch kind := a.IntN(16); {
+	case kind == 0:
+		return value()
+	case kind == 1:
+		return fmt.Sprintf(`{"message_id": %s, "message_type": %s}`, value(), []string{"1", value()}[a.IntN(2)])
+	case kind < 6 && !a.alwaysIDs:
+		name := strings.Repeat([]string{"n", `\u006e`}[a.IntN(2)], 64+a.IntN(2))
+		return "{" + []string{`"content": `, `"message_type": `, `"` + name + `": `}[a.IntN(3)] + value() + []string{"}", `, "role": 1}`}[a.IntN(2)]
 	}
-	return fmt.Sprintf(`{"content": "%x}, {\"", "message_id": %d}`, noise, a.IntN(400))
+	return fmt.Sprintf(`{"content": %s, "more": "}, {\"", "message_id": %d}`, value(), a.IntN(400))
 }
 
 func (a *agent) blob() (history.Action, string) {
@@ -79,6 +58,11 @@ func (a *agent) blob() (history.Action, string) {
 	before := len(a.log)
 	for range a.IntN(1 + 40/(1+len(a.log))*3 + 2) {
 		a.log = append(a.log, a.entry())
+	}
+	if a.IntN(40) == 0 { // more than one call takes
+		for range 700 {
+			a.log = append(a.log, fmt.Sprintf(`{"message_id": %d, "more": "%0100d"}`, a.IntN(900), 0))
+		}
 	}
 	at := a.IntN(len(a.log) + 1)
 	switch kind := a.IntN(20); {
@@ -95,144 +79,154 @@ func (a *agent) blob() (history.Action, string) {
 	case kind == 10:
 		a.log = slices.Insert(a.log, at, a.entry())
 	case kind <= 13 && at < len(a.log):
-		a.log[at] = strings.TrimSuffix(a.log[at], "}") + "7}" // alike up to its last bytes
+		a.log[at] = strings.Replace(a.log[at], ": ", ":  ", 1) // held, but not by its text
 	}
 	return history.Snapshot, list(a.log)
 }
 
-func TestSkippingChangesNoStep(t *testing.T) {
-	packers := []packer{
-		{0, 0, false}, {1, 0, false}, {6, 0, false}, {9, 5000, false}, {zlib.HuffmanOnly, 0, false}, {0, 3000, true}, {1, 7000, true}, {6, 0, true},
-	}
-	mixed, err := New(t.Context(), Options{LargestCall: 10_000}) // folds the larger blobs natively
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer mixed.Close()
-	for seed := range uint64(64) {
-		writer, how := &agent{Rand: rand.New(rand.NewPCG(seed, 0)), alwaysIDs: seed >= 40}, packers[int(seed)%len(packers)]
+var delta, snapshot = &history.Blob{Action: history.Delta}, &history.Blob{Action: history.Snapshot}
+
+func TestOutlinesBatchesAndCutsChangeNoStep(t *testing.T) {
+	for seed := range uint64(48) {
+		writer := &agent{Rand: rand.New(rand.NewPCG(seed, 0)), alwaysIDs: seed >= 32}
 		var plain history.History
-		runtime := sharedRuntime(t)
-		if seed%3 == 0 {
-			runtime = mixed
+		var got []history.Step
+		take := func(steps []history.Step, err error) {
+			if err != nil {
+				t.Fatalf("seed %d: %v", seed, err)
+			}
+			got = append(got, steps...)
 		}
-		session := runtime.Resume(nil)
-		for id := range int64(40) {
-			if writer.IntN(6) == 0 { // a new session, often after a rewind
-				_ = plain.Cut(max(0, len(plain.Steps())-writer.IntN(4)))
-				session.Close()
-				session = runtime.Resume(slices.Clone(plain.Steps()))
-			} else if writer.IntN(20) == 0 {
-				how = packers[writer.IntN(len(packers))]
+		filter := new(KeyFilter)
+		for range 6 {
+			if rewind := writer.IntN(4); rewind > 0 {
+				_ = plain.Cut(max(0, len(plain.Steps())-rewind))
+				filter = new(KeyFilter)
 			}
-			action, value := writer.blob()
-			blob := &history.Blob{ID: id, ThreadTS: fmt.Sprint("t", id), Action: action, InflatedSize: len(value)}
-			got, err := session.Fold(t.Context(), blob, how.pack(value))
-			if want := plain.Fold(blob, value); err != nil || !reflect.DeepEqual(got, want) {
-				t.Fatalf("seed %d, blob %d: %d entries and %v, want %d", seed, id, len(got.Entries), err, len(want.Entries))
+			got = slices.Clone(plain.Steps())
+			session := sharedRuntime(t).Resume(slices.Clone(got))
+			session.UseFilter(filter)
+			for range writer.IntN(14) {
+				action, value := writer.blob()
+				blob := &history.Blob{ID: int64(len(plain.Steps())), ThreadTS: "t", ParentTS: "p", Action: action}
+				take(session.Fold(t.Context(), blob, value))
+				if plain.Fold(blob, value).Clears && len(got) != len(plain.Steps()) {
+					t.Fatalf("seed %d: a step that clears was held back", seed)
+				}
 			}
-		}
-		session.Close()
-	}
-}
-
-func TestANativeSessionMakesTheModulesSteps(t *testing.T) {
-	runtime := sharedRuntime(t)
-	for seed := range uint64(8) {
-		writer := &agent{Rand: rand.New(rand.NewPCG(seed, 1)), alwaysIDs: seed%2 == 0}
-		inModule, native := runtime.Resume(nil), runtime.ResumeNatively(nil)
-		var steps []history.Step
-		for id := range int64(30) {
-			if writer.IntN(8) == 0 {
-				native = runtime.ResumeNatively(slices.Clone(steps))
+			take(session.Flush(t.Context()))
+			session.Close()
+			if !slices.EqualFunc(got, plain.Steps(), func(a, b history.Step) bool { return reflect.DeepEqual(a, b) }) {
+				t.Fatalf("seed %d: the session's %d steps are not the %d of the plain rules", seed, len(got), len(plain.Steps()))
 			}
-			action, value := writer.blob()
-			blob := &history.Blob{ID: id, ThreadTS: fmt.Sprint("t", id), Action: action, InflatedSize: len(value)}
-			want, wantErr := inModule.FoldText(t.Context(), blob, strings.TrimSpace(value))
-			got, err := native.FoldText(t.Context(), blob, strings.TrimSpace(value))
-			if err != nil || wantErr != nil || !reflect.DeepEqual(got, want) {
-				t.Fatalf("seed %d, blob %d: %d entries and %v, want %d and %v", seed, id, len(got.Entries), err, len(want.Entries), wantErr)
-			}
-			steps = append(steps, want)
-		}
-		inModule.Close()
-	}
-}
-
-func TestALongResumedSessionStillKnowsItsFirstKeys(t *testing.T) {
-	session := sharedRuntime(t).Resume([]history.Step{{Entries: []history.Entry{history.NewEntry(`{"message_id":0}`)}}})
-	defer session.Close()
-	for i := range 80 {
-		value := fmt.Sprintf(`[{"edit":%d,"message_id":0},{"edit":%[1]d,"message_id":%[1]d},{"message_id":%d}]`, i, i+1)
-		step, err := session.Fold(t.Context(), &history.Blob{Action: history.Snapshot, InflatedSize: len(value)}, packer{}.pack(value))
-		if err != nil || len(step.Entries) != 1 {
-			t.Fatalf("snapshot %d added %v, %v; want its last entry alone", i, step.Entries, err)
 		}
 	}
 }
 
-func foldOne(ctx context.Context, runtime *Runtime, value string, damage func([]byte)) (history.Step, error) {
+// foldNow returns the step of one more blob.
+func foldNow(ctx context.Context, session *Session, blob *history.Blob, value string) (history.Step, error) {
+	steps, err := session.Fold(ctx, blob, value)
+	if err == nil && len(steps) == 0 {
+		steps, err = session.Flush(ctx)
+	}
+	if err != nil {
+		return history.Step{}, err
+	}
+	return steps[0], nil
+}
+
+func foldOne(ctx context.Context, runtime *Runtime, value string) (history.Step, error) {
 	session := runtime.Resume(nil)
 	defer session.Close()
-	data := packer{level: 1}.pack(value)
-	damage(data)
-	return session.Fold(ctx, &history.Blob{Action: history.Snapshot, InflatedSize: len(value)}, data)
+	return foldNow(ctx, session, snapshot, value)
 }
 
-func unharmed([]byte) {}
+func listOf(count int, format string) string {
+	items := make([]string, count)
+	for i := range items {
+		items[i] = fmt.Sprintf(format, i)
+	}
+	return "[" + strings.Join(items, ",") + "]"
+}
 
-func TestAWrongChecksumFailsTheFold(t *testing.T) {
-	if _, err := foldOne(t.Context(), sharedRuntime(t), "[{}]", func(data []byte) { data[len(data)-1]++ }); !errors.Is(err, fastzlib.ErrChecksum) {
-		t.Errorf("err = %v", err)
+// inputs records the size of every input that an instance is given.
+type inputs struct {
+	api.Function
+	sizes []int
+}
+
+func (i *inputs) Call(ctx context.Context, arguments ...uint64) ([]uint64, error) {
+	i.sizes = append(i.sizes, int(arguments[0]))
+	return i.Function.Call(ctx, arguments...)
+}
+
+func TestSmallBlobsShareACallAndLargeOnesTakeSeveral(t *testing.T) {
+	bulk := strings.Repeat("a", 4<<20)
+	for name, test := range map[string]struct {
+		values       []string // a delta, and then snapshots
+		entries      int
+		fewest, most int
+	}{
+		"small blobs":        {slices.Repeat([]string{`[{"message_id":1}]`}, 500), 1, 1, 2},
+		"a long text":        {[]string{`[{"content":"` + bulk + `"}]`, `[{"content": "` + bulk + `"},{"` + bulk + `":1}]`}, 2, 2, 4},
+		"a long id":          {[]string{`[{"message_id":"` + bulk + `"}]`, `[{"message_id": "` + bulk + `"}]`}, 1, 2, 2},
+		"many entries":       {[]string{listOf(10_000, `{"message_id":%d}`), listOf(12_000, `{"message_id": %d}`)}, 12_000, 20, 40},
+		"many without an id": {[]string{listOf(3000, `{"n":%d}`), listOf(4000, `{"n": %d}`)}, 4000, 20, 50},
+	} {
+		session := sharedRuntime(t).Resume(nil)
+		var err error
+		if session.instance, err = session.runtime.acquire(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		calls := &inputs{Function: session.instance.module.ExportedFunction("input")}
+		session.instance.functions["input"] = calls
+		var steps []history.Step
+		for i, value := range test.values {
+			made, _ := session.Fold(t.Context(), []*history.Blob{delta, snapshot}[min(i, 1)], value)
+			steps = append(steps, made...)
+		}
+		rest, err := session.Flush(t.Context()) // a failed session stays failed
+		delete(session.instance.functions, "input")
+		session.Close()
+		entries := 0
+		for _, step := range append(steps, rest...) {
+			entries += len(step.Entries)
+		}
+		if err != nil || entries != test.entries {
+			t.Errorf("%s: %d entries and %v, want %d", name, entries, err, test.entries)
+		}
+		if count := len(calls.sizes); count < test.fewest || count > test.most || slices.Max(calls.sizes) > callCost {
+			t.Errorf("%s: calls of %v bytes", name, calls.sizes)
+		}
 	}
 }
 
-func TestTheMemoryLimitBoundsABlobAndNotAHistory(t *testing.T) {
+func TestTheMemoryLimitBoundsOnlyMatchingByFields(t *testing.T) {
 	runtime, err := New(t.Context(), Options{MemoryLimit: 16 << 20, Instances: 1, CacheDir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer runtime.Close()
-	if _, err := foldOne(t.Context(), runtime, `[{"content":"`+strings.Repeat("a", 20<<20)+`"}]`, unharmed); err == nil || !strings.Contains(err.Error(), "trapped") {
-		t.Fatalf("past the memory limit, err = %v", err)
+	session := runtime.Resume(nil)
+	value := listOf(100, `{"message_id":%d,"content":"`+strings.Repeat("a", 400)+`"}`)
+	for i := range 1000 { // 40 MB cross, so the module must not stop collecting garbage
+		if step, err := foldNow(t.Context(), session, delta, value); err != nil || len(step.Entries) != 100 {
+			t.Fatalf("blob %d added %d entries: %.200v", i, len(step.Entries), err)
+		}
 	}
-	if step, err := foldOne(t.Context(), runtime, "[{}]", unharmed); err != nil || len(step.Entries) != 1 {
+	if _, err := foldNow(t.Context(), session, snapshot, "[{}]"); err == nil || !strings.Contains(err.Error(), "trapped") {
+		t.Errorf("past the memory limit, err = %.200v", err)
+	}
+	session.Close()
+	if step, err := foldOne(t.Context(), runtime, "[{}]"); err != nil || len(step.Entries) != 1 {
 		t.Errorf("the instance that trapped was not replaced: %v, %v", step, err)
-	}
-
-	session := runtime.Resume(nil)
-	defer session.Close()
-	for i := range 100 { // 30 MB, in snapshots that each repeat the first entry's id
-		value := fmt.Sprintf(`[{"message_id":0},{"message_id":%d,"content":"%s"}]`, i+1, strings.Repeat("a", 300_000))
-		step, err := session.Fold(t.Context(), &history.Blob{Action: history.Snapshot, InflatedSize: len(value) + i}, packer{level: 1}.pack(
-			strings.Replace(value, ":", ":"+strings.Repeat(" ", i), 1)))
-		if want := 2 - min(i, 1); err != nil || len(step.Entries) != want {
-			t.Fatalf("blob %d added %d entries, want %d: %v", i, len(step.Entries), want, err)
-		}
-	}
-}
-
-func TestTheModuleNeverStopsCollectingGarbage(t *testing.T) {
-	runtime, err := New(t.Context(), Options{MemoryLimit: 32 << 20})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer runtime.Close()
-	session := runtime.Resume(nil)
-	defer session.Close()
-	value := `[{"content":"` + strings.Repeat("a", 20_000) + `"}]`
-	data := packer{level: 1}.pack(value)
-	for i := range 10_000 {
-		if _, err := session.Fold(t.Context(), &history.Blob{Action: history.Delta, InflatedSize: len(value)}, data); err != nil {
-			t.Fatalf("after %d blobs: %.200v", i, err)
-		}
 	}
 }
 
 func TestACancelledContextStopsASession(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := foldOne(ctx, sharedRuntime(t), "[]", unharmed); !errors.Is(err, context.Canceled) {
+	if _, err := foldOne(ctx, sharedRuntime(t), "[]"); !errors.Is(err, context.Canceled) {
 		t.Errorf("err = %v", err)
 	}
 }
@@ -256,11 +250,10 @@ func TestTheModuleImportsNothingNew(t *testing.T) {
 func TestAnEntryWithoutAnIDIsNotMatchedAgainstMissingTexts(t *testing.T) {
 	session := sharedRuntime(t).Resume([]history.Step{{Entries: []history.Entry{{Key: history.NewEntry(`{"message_id":1}`).Key}}}})
 	defer session.Close()
-	snapshot := &history.Blob{Action: history.Snapshot}
-	if step, err := session.FoldText(t.Context(), snapshot, `[{"message_id":1},{"message_id":2}]`); err != nil || len(step.Entries) != 1 {
+	if step, err := foldNow(t.Context(), session, snapshot, `[{"message_id":1},{"message_id":2}]`); err != nil || len(step.Entries) != 1 {
 		t.Errorf("by keys alone it added %v, %v", step.Entries, err)
 	}
-	if _, err := session.FoldText(t.Context(), snapshot, `[{"content":"a"}]`); !errors.Is(err, ErrNeedsTexts) {
+	if _, err := foldNow(t.Context(), session, snapshot, `[{"content":"a"}]`); !errors.Is(err, ErrNeedsTexts) {
 		t.Errorf("err = %v", err)
 	}
 }

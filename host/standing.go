@@ -2,10 +2,10 @@ package host
 
 import (
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/chatfold/chatfold/fold/history"
-	"github.com/chatfold/chatfold/internal/rawjson"
 )
 
 // standing is the steps of a session since the last one that cleared, with indexes that are built once
@@ -14,14 +14,12 @@ type standing struct {
 	before []history.Step // those that the session started from; never written to
 	folded []history.Step // those that it added
 
-	texts    map[string]struct{} // of the newest entries
+	texts    map[string]struct{} // of the newest entries, and of the items that wait in the batch
 	keys     map[string]struct{} // of all entries
 	searched bool
 
-	measured     bool
-	bytes, blank int // the size of all entries' texts, and how many entries lack theirs
-
-	native *history.History // the same steps, once a blob was too large for the module
+	told   int             // how many entries the module holds for matching by fields
+	untold []history.Entry // the others, if it holds any
 }
 
 func (s *standing) add(step history.Step) {
@@ -30,52 +28,24 @@ func (s *standing) add(step history.Step) {
 	}
 	s.folded = append(s.folded, step)
 	for _, entry := range step.Entries {
-		if s.texts != nil {
-			s.texts[entry.Text] = struct{}{}
-		}
+		s.noteText(entry.Text)
 		if s.keys != nil {
 			s.keys[entry.Key] = struct{}{}
 		}
-		s.bytes += len(entry.Text)
 	}
-	if s.native != nil {
-		s.native.Push(step)
-	}
-}
-
-func (s *standing) size() int {
-	s.measure()
-	return s.bytes
-}
-
-func (s *standing) hasAllTexts() bool {
-	s.measure()
-	return s.blank == 0
-}
-
-func (s *standing) measure() {
-	if s.measured {
-		return
-	}
-	s.measured, s.bytes = true, 0
-	for entry := range s.entries() {
-		s.bytes += len(entry.Text)
-		if entry.Text == "" {
-			s.blank++
-		}
+	if s.told > 0 {
+		s.untold = append(s.untold, step.Entries...)
 	}
 }
 
-// foldNatively returns a blob's step as the module's own source makes it, but outside of wazero.
-func (s *standing) foldNatively(blob *history.Blob, value string) history.Step {
-	if blob.Action != history.Snapshot {
-		return new(history.History).StepOf(blob, value) // a delta needs no history
+// takeUntold returns a copy of the entries that the module lacks, which count as told from then on.
+func (s *standing) takeUntold() []history.Entry {
+	untold := s.untold
+	if s.told == 0 {
+		untold = slices.Collect(s.entries())
 	}
-	if s.native == nil {
-		s.native = new(history.History)
-		s.native.Push(history.Step{Entries: slices.Collect(s.entries())})
-	}
-	return s.native.StepOf(blob, value)
+	s.told, s.untold = s.told+len(untold), nil
+	return untold
 }
 
 // entries yields the oldest first.
@@ -93,13 +63,15 @@ func (s *standing) entries() iter.Seq[history.Entry] {
 	}
 }
 
-// keysAmong returns an entry without text for each of these keys that a standing entry has.
-func (s *standing) keysAmong(named map[string]bool) (held []history.Entry) {
+// keysAmong returns an entry without text for each named key that a standing entry has, under the key that it maps to.
+func (s *standing) keysAmong(named map[string]string) (held []history.Entry) {
 	if !s.searched { // most sessions have one snapshot, and one search costs less than an index
 		s.searched = true
+		left := maps.Clone(named)
 		for entry := range s.entries() {
-			if named[entry.Key] {
-				held = append(held, history.Entry{Key: entry.Key})
+			if key, found := left[entry.Key]; found {
+				held = append(held, history.Entry{Key: key})
+				delete(left, entry.Key)
 			}
 		}
 		return held
@@ -110,26 +82,18 @@ func (s *standing) keysAmong(named map[string]bool) (held []history.Entry) {
 			s.keys[entry.Key] = struct{}{}
 		}
 	}
-	for key := range named {
-		if _, ok := s.keys[key]; ok {
+	for whole, key := range named {
+		if _, found := s.keys[whole]; found {
 			held = append(held, history.Entry{Key: key})
 		}
 	}
 	return held
 }
 
-// without returns the objects of a snapshot, except those that are the very text of a recent entry. The
-// size is that of the whole snapshot.
-func (s *standing) without(snapshot string, size int) (unseen []string) {
-	if s.texts == nil {
-		s.recall(2 * size) // as much as such a snapshot is likely to repeat
+func (s *standing) noteText(text string) {
+	if s.texts != nil {
+		s.texts[text] = struct{}{}
 	}
-	for _, item := range rawjson.Items(snapshot) {
-		if _, seen := s.texts[item]; !seen && rawjson.IsObject(item) {
-			unseen = append(unseen, item)
-		}
-	}
-	return unseen
 }
 
 // recall notes the texts of the newest entries, about so many bytes of them.
@@ -138,7 +102,7 @@ func (s *standing) recall(bytes int) {
 	for _, steps := range [...][]history.Step{s.folded, s.before} {
 		for _, step := range slices.Backward(steps) {
 			for _, entry := range step.Entries {
-				s.texts[entry.Text] = struct{}{}
+				s.noteText(entry.Text)
 				bytes -= max(len(entry.Text), len(entry.Key))
 			}
 			if step.Clears || bytes < 0 {

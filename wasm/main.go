@@ -39,20 +39,30 @@ func Input(size uint32) unsafe.Pointer {
 //go:wasmexport output
 func Output() unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(out)) }
 
-// Cut keeps the first steps.
+// Fold folds packed blobs, for the server.
 //
-//go:wasmexport cut
-func Cut(keep int32) int32 { return reply(guest.Cut(int(keep))) }
+//go:wasmexport fold
+func Fold() int32 { return reply(guest.Fold(take())) }
 
-// Push appends encoded steps, for the server.
+// Push keeps packed steps for Match, for the server.
 //
 //go:wasmexport push
 func Push() int32 { return reply(guest.Push(take())) }
 
-// Fold folds an encoded blob, for the server.
+// Match folds a snapshot against what was pushed, for the server.
 //
-//go:wasmexport fold
-func Fold() int32 { return reply(guest.Fold(take())) }
+//go:wasmexport match
+func Match() int32 { return reply(guest.Match(take())) }
+
+// Forget drops what was pushed, for the server.
+//
+//go:wasmexport forget
+func Forget() int32 { return reply(guest.Forget()) }
+
+// Cut keeps the first steps, for the browser.
+//
+//go:wasmexport cut
+func Cut(keep int32) int32 { return reply(guest.Cut(int(keep))) }
 
 // Apply takes an update's items and returns their steps, for the browser.
 //

@@ -15,10 +15,11 @@ type Entry struct {
 
 // NewEntry finds the key of an object.
 func NewEntry(text string) Entry {
-	return Entry{Text: text, Key: keyOf(rawjson.MembersWhere(text, isKeyField))}
+	return Entry{Text: text, Key: keyOf(rawjson.MembersWhere(text, IsKeyField))}
 }
 
-func isKeyField(name string) bool { return name == "message_id" || name == "message_type" }
+// IsKeyField reports whether the key of an entry depends on a field.
+func IsKeyField(name string) bool { return name == "message_id" || name == "message_type" }
 
 func keyOf(entry rawjson.Object) string {
 	id := entry.Get("message_id")

@@ -5,7 +5,6 @@ package abi
 import (
 	"errors"
 	"strconv"
-	"strings"
 
 	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/items"
@@ -16,43 +15,52 @@ import (
 // Guest is the module's state. Its methods are the exports, and return their output. An instance
 // serves either the server or a browser, so one of its fields stays empty.
 type Guest struct {
-	server  history.History
+	pushed  history.History
 	browser history.Transcript
 }
 
-// Cut keeps the first steps.
-func (g *Guest) Cut(keep int) ([]byte, error) {
-	if len(g.server.Steps()) > 0 {
-		return nil, g.server.Cut(keep)
-	}
-	return nil, g.browser.Cut(keep)
+// AppendBlob packs a blob for Fold.
+func AppendBlob(out []byte, action history.Action, value string) []byte {
+	return packed.AppendTexts(out, string(action), value)
 }
 
-// Push appends packed steps, for the server.
+// Fold takes a packed step and then packed blobs, for the server. It folds them onto a history of that one step,
+// and returns their packed steps. It keeps nothing.
+func (g *Guest) Fold(input string) ([]byte, error) {
+	r := packed.NewReader(input)
+	var folded history.History
+	folded.Push(r.Step())
+	out := make([]byte, 0, len(input))
+	for r.Rest() != "" && !r.Failed() {
+		blob := history.Blob{Action: history.Action(r.Text())}
+		out = packed.AppendStep(out, folded.Fold(&blob, r.Text()))
+	}
+	if r.Failed() {
+		return nil, errors.New("malformed blobs")
+	}
+	return out, nil
+}
+
+// Push appends packed steps to the history that Match asks, for the server.
 func (g *Guest) Push(input string) ([]byte, error) {
 	steps, err := packed.ReadSteps(input)
 	for _, step := range steps {
-		g.server.Push(step)
+		g.pushed.Push(step)
 	}
+	_, _ = g.Match("[{}]") // indexes their fields now, or one later call would index those of all pushes
 	return nil, err
 }
 
-// AppendBlob packs what Fold needs to know of a blob. The blob's value must follow, up to the input's end.
-func AppendBlob(out []byte, blob *history.Blob) []byte {
-	return packed.AppendTexts(packed.AppendNumber(out, uint64(blob.ID)), blob.ThreadTS, blob.ParentTS, string(blob.Action))
+// Match returns the packed step that a snapshot with this value would append to what was pushed.
+func (g *Guest) Match(value string) ([]byte, error) {
+	return packed.AppendStep(nil, g.pushed.StepOf(&history.Blob{Action: history.Snapshot}, value)), nil
 }
 
-// Fold folds a packed blob and returns its packed step, for the server.
-func (g *Guest) Fold(input string) ([]byte, error) {
-	r := packed.NewReader(input)
-	blob := history.Blob{
-		ID: int64(r.Number()), ThreadTS: strings.Clone(r.Text()), ParentTS: strings.Clone(r.Text()), Action: history.Action(r.Text()),
-	}
-	if r.Failed() {
-		return nil, errors.New("malformed blob")
-	}
-	return packed.AppendStep(make([]byte, 0, len(input)+128), g.server.Fold(&blob, r.Rest())), nil
-}
+// Forget drops what was pushed.
+func (g *Guest) Forget() ([]byte, error) { return nil, g.pushed.Cut(0) }
+
+// Cut keeps the first steps, for the browser.
+func (g *Guest) Cut(keep int) ([]byte, error) { return nil, g.browser.Cut(keep) }
 
 // Restore appends one step for each of an update's items, for the browser.
 func (g *Guest) Restore(update string) ([]byte, error) { return nil, items.Read(update, &g.browser) }

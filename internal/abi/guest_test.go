@@ -34,7 +34,7 @@ func TestStoredStepsRestoreTheSameHistory(t *testing.T) {
 
 func FuzzGuest(f *testing.F) {
 	step := history.Step{BlobID: 7, ThreadTS: "a", Clears: true, Entries: []history.Entry{history.NewEntry(`{"message_id":1}`)}}
-	f.Add(update, `{"a":1}`, string(packed.AppendStep(nil, step)), string(abi.AppendBlob(nil, &history.Blob{Action: history.Snapshot}))+`[{}]`, 1)
+	f.Add(update, `{"a":1}`, string(packed.AppendStep(nil, step)), string(abi.AppendBlob(packed.AppendStep(nil, step), history.Snapshot, `[{}]`)), 1)
 	f.Fuzz(func(t *testing.T, update, alternatives, steps, blob string, keep int) {
 		var browser, server abi.Guest
 		applied, err := browser.Apply(update)
@@ -44,6 +44,7 @@ func FuzzGuest(f *testing.F) {
 			t.Fatalf("valid input gives %s and %s", applied, messages)
 		}
 		_, _ = server.Push(steps)
+		_, _ = server.Match(update)
 		if folded, err := server.Fold(blob); err == nil {
 			steps = string(folded)
 		}

@@ -23,20 +23,25 @@ func AppendStep(out []byte, step history.Step) []byte {
 	return out
 }
 
+// Step unpacks a step.
+func (r *Reader) Step() history.Step {
+	step := history.Step{BlobID: int64(r.Number()), ThreadTS: r.Text(), ParentTS: r.Text()}
+	flags := r.Number()
+	step.Clears = flags&1 == 1
+	for n := flags >> 1; n > 0 && !r.Failed(); n-- {
+		step.Entries = append(step.Entries, history.Entry{Key: r.Text(), Text: r.Text()})
+	}
+	return step
+}
+
 // ReadSteps unpacks steps. Their strings are parts of the input.
 func ReadSteps(input string) ([]history.Step, error) {
 	var steps []history.Step
 	for r := NewReader(input); r.Rest() != ""; {
-		step := history.Step{BlobID: int64(r.Number()), ThreadTS: r.Text(), ParentTS: r.Text()}
-		flags := r.Number()
-		step.Clears = flags&1 == 1
-		for n := flags >> 1; n > 0 && !r.Failed(); n-- {
-			step.Entries = append(step.Entries, history.Entry{Key: r.Text(), Text: r.Text()})
-		}
+		steps = append(steps, r.Step())
 		if r.Failed() {
 			return nil, errMalformed
 		}
-		steps = append(steps, step)
 	}
 	return steps, nil
 }

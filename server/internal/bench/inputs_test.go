@@ -65,20 +65,15 @@ func chatBlob(write workload.Write) workload.Blob {
 	panic("a write without a chat blob")
 }
 
-// inflateAll is the baseline I: it inflates every blob and does nothing else. It returns the sizes
-// of the chat blobs.
-func inflateAll(b *testing.B, writes []workload.Write) (sizes []int) {
+// inflateAll is the baseline I: it inflates every blob and does nothing else.
+func inflateAll(b *testing.B, writes []workload.Write) {
 	reader, err := zlib.NewReader(bytes.NewReader(writes[0].Blobs[0].Data))
 	testbed.Must(b, err)
 	for _, write := range writes {
 		for _, blob := range write.Blobs {
 			testbed.Must(b, reader.(zlib.Resetter).Reset(bytes.NewReader(blob.Data), nil))
-			size, err := io.Copy(io.Discard, reader)
+			_, err := io.Copy(io.Discard, reader)
 			testbed.Must(b, err)
-			if blob.Channel == fold.ChatChannel {
-				sizes = append(sizes, int(size))
-			}
 		}
 	}
-	return sizes
 }

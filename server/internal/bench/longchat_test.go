@@ -3,14 +3,12 @@ package bench
 import (
 	"fmt"
 	"net/http"
-	"runtime"
 	"slices"
 	"strconv"
 	"testing"
 	"time"
 
 	"github.com/chatfold/chatfold/fold"
-	"github.com/chatfold/chatfold/host"
 	"github.com/chatfold/chatfold/internal/inflate"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/testbed"
@@ -34,7 +32,7 @@ func BenchmarkLongChat(b *testing.B) {
 		measure func([]workload.Write) []result
 		small   []result
 	}
-	places := []*place{{name: "in memory", measure: func(writes []workload.Write) []result { return []result{foldInMemory(b, writes)} }}}
+	var places []*place
 	for _, kind := range testbed.Stores {
 		places = append(places, &place{name: "on " + kind.Name, measure: func(writes []workload.Write) []result {
 			return overHTTP(b, kind.New(b), writes)
@@ -70,31 +68,6 @@ func ofI(share float64) string {
 	return fmt.Sprintf("I / %.1f", 1/share)
 }
 
-func foldInMemory(b *testing.B, writes []workload.Write) result {
-	module, err := host.New(b.Context(), host.Options{})
-	testbed.Must(b, err)
-	defer module.Close()
-	sizes := inflateAll(b, writes)
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	took := medianOf(5, func() time.Duration {
-		runtime.GC() // beside inputs this large it would never run, and each fold would pay for new pages
-		return timed(func() {
-			session := module.Resume(nil)
-			defer session.Close()
-			for i, write := range writes {
-				blob := chatBlob(write)
-				_, err := session.Fold(b.Context(), &fold.Blob{
-					ID: int64(i + 1), ThreadTS: write.ThreadTS, ParentTS: write.ParentTS, Action: blob.Action, InflatedSize: sizes[i],
-				}, blob.Data)
-				testbed.Must(b, err)
-			}
-		})
-	})
-	runtime.ReadMemStats(&after)
-	return result{"fold from nothing through wazero", 1.0 / 5, took, float64(after.TotalAlloc - before.TotalAlloc)}
-}
-
 func overHTTP(b *testing.B, database string, writes []workload.Write) []result {
 	server := testbed.StartProcess(b, database)
 	defer server.Stop()
@@ -112,6 +85,10 @@ func overHTTP(b *testing.B, database string, writes []workload.Write) []result {
 		}
 		return result{name, goal, median(times), median(bytes) + noise}
 	}
+	server.Flags = []string{"--cache=off"}
+	server.Restart()
+	uncached := read("GET messages with --cache=off", 1.0/20, 7, func() {})
+	server.Flags = nil
 	restart := read("first GET messages after a restart", 1.0/10, 5, server.Restart)
 	if len(writes) == workload.LongChatWrites {
 		transfers(chat)
@@ -120,6 +97,7 @@ func overHTTP(b *testing.B, database string, writes []workload.Write) []result {
 	}
 	return []result{
 		writing,
+		uncached,
 		restart,
 		read("GET messages, cached", 1.0/150, 31, func() {}),
 		read("GET after a fork ten back", 1.0/50, 7, func() { chat.fork(fold.Delta) }),

@@ -6,8 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chatfold/chatfold/fold"
-	"github.com/chatfold/chatfold/host"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/testbed"
 	"github.com/chatfold/chatfold/server/internal/workload"
@@ -44,9 +42,7 @@ func BenchmarkStatePages(b *testing.B) {
 }
 
 func BenchmarkEntriesWithoutIDs(b *testing.B) {
-	module, err := host.New(b.Context(), host.Options{})
-	testbed.Must(b, err)
-	defer module.Close()
+	server := testbed.Start(b, testbed.SQLite(b), testbed.Scratch, testbed.CacheOff)
 	// The snapshot has fewer fields than the delta, so that no entry can be skipped by its text.
 	measure := func(count int) time.Duration {
 		var values [2][]string
@@ -54,19 +50,12 @@ func BenchmarkEntriesWithoutIDs(b *testing.B) {
 			values[0] = append(values[0], fmt.Sprintf(`{"message_type":"agent","status":"success","content":"line %d"}`, i))
 			values[1] = append(values[1], fmt.Sprintf(`{"message_type":"agent","content":"line %d"}`, i+count/2))
 		}
-		data := [][]byte{workload.Pack(rawjson.List(values[0])), workload.Pack(rawjson.List(values[1]))}
-		return medianOf(5, func() time.Duration {
-			return timed(func() {
-				session := module.Resume(nil)
-				defer session.Close()
-				for i, action := range []fold.Action{fold.Delta, fold.Snapshot} {
-					_, err := session.Fold(b.Context(), &fold.Blob{Action: action, InflatedSize: len(rawjson.List(values[i]))}, data[i])
-					testbed.Must(b, err)
-				}
-			})
-		})
+		w := server.Create()
+		w.Write("t1", "", testbed.Delta(rawjson.List(values[0])))
+		w.Write("t2", "t1", testbed.Snapshot(rawjson.List(values[1])))
+		return medianOf(5, func() time.Duration { return timedGet(w, "/messages?last=1") })
 	}
-	heading("entries without ids, through wazero (linear is 10x, quadratic 100x)")
+	heading("entries without ids, with --cache=off (linear is 10x, quadratic 100x)")
 	few, many := measure(1000), measure(10_000)
 	row("10,000 against 1,000", fmt.Sprintf("%s against %s: %.1fx", milliseconds(many), milliseconds(few), float64(many)/float64(few)), 0, 0, "")
 }

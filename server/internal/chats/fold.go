@@ -26,7 +26,7 @@ type listBuilder struct {
 	progress
 	chat   *Chat
 	memory *reservation
-	native bool
+	blobs  blobList
 	fixed  int // reserved throughout, for the instance
 
 	layout  *history.Layout
@@ -37,8 +37,6 @@ type listBuilder struct {
 const (
 	// A fold is long if its blobs inflate to more than this, counting a little for each.
 	longFold, costPerBlob = 2 << 20, 1 << 10
-	// From manyBlobs on, a fold runs natively.
-	manyBlobs = 32
 	// instanceMemory is what an instance can grow to in a long fold.
 	instanceMemory = 32 << 20
 )
@@ -48,7 +46,7 @@ func (c *Chat) foldOnto(ctx context.Context, begin progress, blobs blobList) (pr
 	lacking := slices.Concat(blobs.first[done:], blobs.rest[begin.list.len()-done:])
 	ctx, memory := c.service.reserve(ctx)
 	defer memory.share.Release()
-	b := &listBuilder{progress: begin, chat: c, memory: memory, native: len(lacking) >= manyBlobs}
+	b := &listBuilder{progress: begin, chat: c, memory: memory, blobs: blobs}
 	if len(lacking) == 0 {
 		return b.progress, nil
 	}
@@ -63,6 +61,9 @@ func (c *Chat) foldOnto(ctx context.Context, begin progress, blobs blobList) (pr
 	b.resume()
 	defer func() { b.session.Close() }()
 	err := c.Load(ctx, lacking, func(blob *fold.Blob, content *store.Blob) error { return b.add(ctx, blob, content) })
+	if err == nil {
+		err = b.flush(ctx)
+	}
 	if err == nil {
 		c.service.options.Metrics.FoldSeconds.Observe(time.Since(started).Seconds())
 	}
@@ -83,11 +84,7 @@ func (b *listBuilder) resume() {
 		steps = b.list.base.steps[:b.list.from]
 	}
 	options := b.chat.service.options
-	resume := options.Runtime.Resume
-	if b.native {
-		resume = options.Runtime.ResumeNatively
-	}
-	b.session, b.layout = resume(steps), b.list.layout(options.View)
+	b.session, b.layout = options.Runtime.Resume(steps), b.list.layout(options.View)
 	b.session.UseFilter(b.keys)
 }
 
@@ -96,24 +93,48 @@ func (b *listBuilder) add(ctx context.Context, blob *fold.Blob, content *store.B
 	if err != nil {
 		return err
 	}
-	step, err := b.session.FoldText(ctx, blob, text)
+	steps, err := b.session.Fold(ctx, blob, text)
 	if err != nil {
 		return err
 	}
-	if step.Clears {
-		b.reader.forget()
+	b.push(steps)
+	if len(steps) > 0 && b.stepsToTrim() > 0 {
+		return b.flush(ctx)
 	}
-	before := b.list.last().weight
-	step.ThreadTS, step.ParentTS = blob.ThreadTS, blob.ParentTS // the tree's copies
-	b.list.push(step, blob.Action, b.layout.Next(step), bytesOf(step))
-	b.added += b.list.last().weight - before
-	b.keepsTexts = b.keepsTexts || b.session.MatchedFields()
+	return b.account(ctx)
+}
+
+// flush takes the steps of all blobs so far, and trims the list if that is due.
+func (b *listBuilder) flush(ctx context.Context) error {
+	steps, err := b.session.Flush(ctx)
+	if err != nil {
+		return err
+	}
+	b.push(steps)
 	if count := b.stepsToTrim(); count > 0 {
 		b.session.Close()
 		b.list = b.list.trimmed(count)
 		b.added = b.list.last().weight
 		b.resume()
 	}
+	return b.account(ctx)
+}
+
+// push lays out steps that the module has made.
+func (b *listBuilder) push(steps []history.Step) {
+	before := b.list.last().weight
+	for _, step := range steps {
+		if step.Clears {
+			b.reader.forget()
+		}
+		b.list.push(step, b.blobs.at(b.list.len()).Action, b.layout.Next(step), bytesOf(step))
+	}
+	b.added += b.list.last().weight - before
+	b.keepsTexts = b.keepsTexts || b.session.MatchedFields()
+	b.chat.service.options.Metrics.ModuleBlobs.Add(float64(len(steps)))
+}
+
+func (b *listBuilder) account(ctx context.Context) error {
 	if b.list.last().weight > b.memory.limit/4*3 {
 		return budget.ErrNeverFits
 	}

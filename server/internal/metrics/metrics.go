@@ -21,6 +21,7 @@ type Metrics struct {
 	RequestSeconds  *prometheus.HistogramVec
 	Queries         prometheus.Counter
 	BlobsLoaded     prometheus.Counter
+	ModuleBlobs     prometheus.Counter
 	BlobBytesLoaded prometheus.Counter
 	CacheBytes      prometheus.Gauge
 	HistoriesSaved  prometheus.Counter
@@ -61,6 +62,7 @@ func New() *Metrics {
 		Queries:         counter("queries_total", "Database statements, hints aside."),
 		BlobsLoaded:     counter("blobs_loaded_total", "Blobs whose data was read from the database."),
 		BlobBytesLoaded: counter("blob_bytes_loaded_total", "Bytes of rows and packs read for blobs and pending writes."),
+		ModuleBlobs:     counter("module_blobs_total", "Blobs that the WebAssembly module has folded."),
 		CacheBytes:      gauge("cache_bytes", "Weight of the histories and metadata held in memory."),
 		HistoriesSaved:  counter("histories_saved_total", "Histories saved to the database."),
 		Expired:         counter("expired_workflows_total", "Workflows that retention deleted."),

@@ -45,16 +45,13 @@ type Node struct {
 
 // runtime is compiled once and lives as long as the process, however many nodes it has.
 var runtime = sync.OnceValues(func() (*host.Runtime, error) {
-	options := host.Options{LargestCall: 512 << 10}
 	if dir, err := os.UserCacheDir(); err == nil {
-		withCache := options
-		withCache.CacheDir = filepath.Join(dir, "chatfold")
-		if cached, err := host.New(context.Background(), withCache); err == nil {
+		if cached, err := host.New(context.Background(), host.Options{CacheDir: filepath.Join(dir, "chatfold")}); err == nil {
 			return cached, nil
 		}
 	}
 	// A container often has no home that it may write to.
-	return host.New(context.Background(), options)
+	return host.New(context.Background(), host.Options{})
 })
 
 // errNoRoom is for the parts of the budget whose users do without when they are refused.
