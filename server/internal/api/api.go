@@ -20,6 +20,8 @@ import (
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/runs"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
+	"github.com/chatfold/chatfold/server/internal/upkeep"
 )
 
 // Base is the path that every route starts with.
@@ -27,15 +29,17 @@ const Base = "/api/v4/ai/duo_workflows/workflows"
 
 // API is the routes' parts.
 type API struct {
-	Store     *store.Store
-	Chats     *chats.Service
-	Lists     *lists.Service
-	Writer    *ingest.Writer
-	Hub       *live.Hub
-	Runs      *runs.Service
-	Authority *auth.Authority
-	Metrics   *metrics.Metrics
-	Log       *slog.Logger
+	Store      *store.Store
+	Texts      *text.Service
+	Redactions *upkeep.Redactions
+	Chats      *chats.Service
+	Lists      *lists.Service
+	Writer     *ingest.Writer
+	Hub        *live.Hub
+	Runs       *runs.Service
+	Authority  *auth.Authority
+	Metrics    *metrics.Metrics
+	Log        *slog.Logger
 	// A request with a body draws on WriteBudget, which is a part of Budget.
 	Budget, WriteBudget *budget.Budget
 	Limits              ingest.Limits

@@ -9,6 +9,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/deflate"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 func (a *API) writeCheckpoint(c *call) error {
@@ -102,7 +103,7 @@ type checkpointRows struct {
 	store   *store.Store
 	chat    *chats.Chat
 	headers []store.Header
-	pending *store.PendingPage
+	pending *text.PendingPage
 	states  *chats.States
 }
 
@@ -116,7 +117,7 @@ func (a *API) loadRows(c *call, headers []store.Header, channels []string) (chec
 	for i, header := range headers {
 		places[i] = store.Place{Workflow: c.workflow, ThreadTS: header.ThreadTS}
 	}
-	pending, err := a.Store.PendingPage(c.Context(), places)
+	pending, err := a.Texts.PendingPage(c.Context(), places)
 	return checkpointRows{a.Store, chat, headers, pending, chat.States(c.Context(), headers, channels)}, err
 }
 

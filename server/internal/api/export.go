@@ -10,6 +10,7 @@ import (
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // export writes a workflow file. Its lines follow the order of the writes, since blob ids decide folds.
@@ -49,7 +50,7 @@ func (a *API) export(c *call) error {
 			return err
 		}
 		return forHeader.Wait(ctx, 2*len(lines.full))
-	}, func(blob *fold.Blob, content *store.Blob) error {
+	}, func(blob *fold.Blob, content *text.Blob) error {
 		if more := 4*blob.InflatedSize - blobRoom; more > 0 {
 			if err := forBlob.Wait(ctx, more); err != nil {
 				return err
@@ -95,7 +96,7 @@ func (a *API) exportPendingWrites(ctx context.Context, c *call) error {
 }
 
 func (a *API) exportPendingOf(ctx context.Context, c *call, places []store.Place) error {
-	page, err := a.Store.PendingPage(ctx, places)
+	page, err := a.Texts.PendingPage(ctx, places)
 	if errors.Is(err, budget.ErrNeverFits) && len(places) > 1 {
 		if err := a.exportPendingOf(ctx, c, places[:len(places)/2]); err != nil {
 			return err

@@ -7,7 +7,7 @@ import (
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/deflate"
-	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // blobPacker turns the blobs of an export back into what a writer would send. It must be closed.
@@ -29,7 +29,7 @@ func (p *blobPacker) close() {
 
 // item returns a blob as one of channel_blobs. One that is past --max-blob, as a splice can make it, goes as a
 // splice of one literal part, which that limit does not bind.
-func (p *blobPacker) item(blob *fold.Blob, content *store.Blob) (string, error) {
+func (p *blobPacker) item(blob *fold.Blob, content *text.Blob) (string, error) {
 	data, writeType := content.Zlib, "json"
 	if data == nil || len(data) > p.maxBlob {
 		text, err := content.Text(blob.InflatedSize)

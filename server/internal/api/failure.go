@@ -9,8 +9,8 @@ import (
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/refusal"
-	"github.com/chatfold/chatfold/server/internal/shared"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // fail answers with what the caller may know of an error.
@@ -46,7 +46,7 @@ func (a *API) fail(c *call, err error) {
 
 // wasDeletedUnder reports whether a request found rows missing because a delete took them while it read.
 func (a *API) wasDeletedUnder(c *call, err error) bool {
-	if !errors.Is(err, shared.ErrDamaged) && !errors.Is(err, chats.ErrMissingBlob) || c.workflow == 0 {
+	if !errors.Is(err, text.ErrDamaged) && !errors.Is(err, chats.ErrMissingBlob) || c.workflow == 0 {
 		return false
 	}
 	_, err = a.Store.Workflow(c.Context(), c.workflow)

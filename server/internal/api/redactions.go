@@ -15,7 +15,7 @@ func (a *API) redact(c *call) error {
 	if err != nil {
 		return err
 	}
-	replaced, err := a.Store.Redact(c.Context(), c.workflow, redactor)
+	replaced, err := a.Redactions.Redact(c.Context(), c.workflow, redactor)
 	if err != nil {
 		return err
 	}

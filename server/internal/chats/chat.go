@@ -7,6 +7,7 @@ import (
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // Chat is a workflow as of one head. Goroutines may share it. It keeps the workflow's tree alive, though
@@ -21,7 +22,7 @@ type Chat struct {
 	serial      int64       // a chat that was opened later has a higher one
 	uncached    *cacheEntry // stands in for the cache when that is off
 
-	preloaded map[int64]*store.Blob // by id, for a chat on a Page
+	preloaded map[int64]*text.Blob // by id, for a chat on a Page
 }
 
 // Open reads a workflow's head, and the metadata that is not in memory yet.

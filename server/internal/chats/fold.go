@@ -10,7 +10,7 @@ import (
 	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/host"
 	"github.com/chatfold/chatfold/server/internal/budget"
-	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // progress is how far a fold has come.
@@ -60,7 +60,7 @@ func (c *Chat) foldOnto(ctx context.Context, begin progress, blobs blobList) (pr
 	started := time.Now()
 	b.resume()
 	defer func() { b.session.Close() }()
-	err := c.Load(ctx, lacking, func(blob *fold.Blob, content *store.Blob) error { return b.add(ctx, blob, content) })
+	err := c.Load(ctx, lacking, func(blob *fold.Blob, content *text.Blob) error { return b.add(ctx, blob, content) })
 	if err == nil {
 		err = b.flush(ctx)
 	}
@@ -88,7 +88,7 @@ func (b *listBuilder) resume() {
 	b.session.UseFilter(b.keys)
 }
 
-func (b *listBuilder) add(ctx context.Context, blob *fold.Blob, content *store.Blob) error {
+func (b *listBuilder) add(ctx context.Context, blob *fold.Blob, content *text.Blob) error {
 	text, err := b.textOf(ctx, blob, content)
 	if err != nil {
 		return err
@@ -142,7 +142,7 @@ func (b *listBuilder) account(ctx context.Context) error {
 }
 
 // textOf reads a blob, and makes room for folding it.
-func (b *listBuilder) textOf(ctx context.Context, blob *fold.Blob, content *store.Blob) (string, error) {
+func (b *listBuilder) textOf(ctx context.Context, blob *fold.Blob, content *text.Blob) (string, error) {
 	copies := 1
 	if content.Zlib != nil {
 		copies = 3 // the buffers of resumed inflating

@@ -12,7 +12,7 @@ import (
 	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/items"
 	"github.com/chatfold/chatfold/internal/rawjson"
-	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // History is the fold of one chain. It never changes, and goroutines may share it. A long one holds
@@ -150,7 +150,7 @@ func (h *History) walk(ctx context.Context, from int, visit func(int, *history.S
 	defer memory.share.Release()
 	var reader channelReader
 	standing := 0
-	return h.chat.Load(ctx, bare, func(blob *fold.Blob, content *store.Blob) error {
+	return h.chat.Load(ctx, bare, func(blob *fold.Blob, content *text.Blob) error {
 		const perMessage = 256
 		step, shown := h.list.at(next)
 		if err := memory.workIn(ctx, 2*blob.InflatedSize+h.list.bytesAt(next)+perMessage*len(step.Entries)); err != nil {

@@ -11,8 +11,8 @@ import (
 	"github.com/chatfold/chatfold/internal/inflate"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/budget"
-	"github.com/chatfold/chatfold/server/internal/shared"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // ErrMissingBlob means that the store returned fewer blobs than the metadata lists, or other ones.
@@ -22,8 +22,8 @@ var ErrMissingBlob = errors.New("missing blob")
 // Load calls each for some distinct blobs of the chat, in their order. It loads them in batches, each while the one
 // before is in use, and holds no connection for a call. The budget counts what it loads until it returns, but not the texts that each
 // makes of that. Content stays valid for as long as it is kept.
-func (c *Chat) Load(ctx context.Context, blobs []*fold.Blob, each func(blob *fold.Blob, content *store.Blob) error) error {
-	loader := c.service.options.Store.Loader(ctx, c.ID)
+func (c *Chat) Load(ctx context.Context, blobs []*fold.Blob, each func(blob *fold.Blob, content *text.Blob) error) error {
+	loader := c.service.options.Texts.Loader(ctx, c.ID)
 	defer loader.Close()
 	var ahead sync.WaitGroup
 	current, next := c.loadBatch(ctx, loader, blobs), batch{}
@@ -51,14 +51,14 @@ func (c *Chat) Load(ctx context.Context, blobs []*fold.Blob, each func(blob *fol
 // batch is the blobs that were loaded together.
 type batch struct {
 	blobs    []*fold.Blob
-	contents []*store.Blob
+	contents []*text.Blob
 	taken    int // from the budget
 	err      error
 }
 
 // loadBatch loads as many of the first blobs as go together.
-func (c *Chat) loadBatch(ctx context.Context, loader *store.Loader, blobs []*fold.Blob) (b batch) {
-	b.blobs = blobs[:store.BatchLength(blobs, func(blob *fold.Blob) (int, int) { return blob.StoredSize, blob.InflatedSize })]
+func (c *Chat) loadBatch(ctx context.Context, loader *text.Loader, blobs []*fold.Blob) (b batch) {
+	b.blobs = blobs[:text.BatchLength(blobs, func(blob *fold.Blob) (int, int) { return blob.StoredSize, blob.InflatedSize })]
 	stored := 0
 	for _, blob := range b.blobs {
 		stored += blob.StoredSize
@@ -71,7 +71,7 @@ func (c *Chat) loadBatch(ctx context.Context, loader *store.Loader, blobs []*fol
 	return b
 }
 
-func (c *Chat) contentsOf(ctx context.Context, loader *store.Loader, blobs []*fold.Blob) ([]*store.Blob, error) {
+func (c *Chat) contentsOf(ctx context.Context, loader *text.Loader, blobs []*fold.Blob) ([]*text.Blob, error) {
 	byID := c.preloaded
 	if slices.ContainsFunc(blobs, func(blob *fold.Blob) bool { return byID[blob.ID] == nil }) {
 		loaded, err := loader.Blobs(ctx, c.spansOf(blobs))
@@ -80,7 +80,7 @@ func (c *Chat) contentsOf(ctx context.Context, loader *store.Loader, blobs []*fo
 		}
 		byID = blobsByID(loaded)
 	}
-	contents := make([]*store.Blob, len(blobs))
+	contents := make([]*text.Blob, len(blobs))
 	for i, blob := range blobs {
 		contents[i] = byID[blob.ID]
 		if contents[i] == nil || contents[i].SHA256 != blob.SHA256 {
@@ -100,8 +100,8 @@ func (c *Chat) spansOf(blobs []*fold.Blob) (spans []store.Span) {
 	return spans
 }
 
-func blobsByID(loaded []store.Blob) map[int64]*store.Blob {
-	byID := make(map[int64]*store.Blob, len(loaded))
+func blobsByID(loaded []text.Blob) map[int64]*text.Blob {
+	byID := make(map[int64]*text.Blob, len(loaded))
 	for i := range loaded {
 		byID[loaded[i].ID] = &loaded[i]
 	}
@@ -111,13 +111,13 @@ func blobsByID(loaded []store.Blob) map[int64]*store.Blob {
 // Texts loads distinct blobs and returns their values by id.
 func (c *Chat) Texts(ctx context.Context, blobs []*fold.Blob) (map[int64]string, error) {
 	texts := make(map[int64]string, len(blobs))
-	return texts, c.Load(ctx, blobs, func(blob *fold.Blob, content *store.Blob) (err error) {
+	return texts, c.Load(ctx, blobs, func(blob *fold.Blob, content *text.Blob) (err error) {
 		texts[blob.ID], err = textOf(blob, content)
 		return err
 	})
 }
 
-func textOf(blob *fold.Blob, content *store.Blob) (string, error) {
+func textOf(blob *fold.Blob, content *text.Blob) (string, error) {
 	text, err := content.Text(blob.InflatedSize)
 	return rawjson.Trim(text), err
 }
@@ -125,23 +125,23 @@ func textOf(blob *fold.Blob, content *store.Blob) (string, error) {
 // channelReader reads the blobs of one channel in turn, for a fold in which an item that was in an earlier
 // snapshot adds nothing. It passes over such items at a snapshot's start. The zero value is ready.
 type channelReader struct {
-	shared shared.Snapshots
+	pieces text.Snapshots
 	zlib   inflate.Snapshots // for rows of format 1
 }
 
-func (r *channelReader) next(blob *fold.Blob, content *store.Blob) (string, error) {
+func (r *channelReader) next(blob *fold.Blob, content *text.Blob) (string, error) {
 	switch {
 	case blob.Action != fold.Snapshot:
 		return textOf(blob, content)
 	case content.Zlib != nil:
 		return r.zlib.Next(content.Zlib, blob.InflatedSize)
 	default:
-		return r.shared.Next(content.Shared), nil
+		return r.pieces.Next(content.Pieces), nil
 	}
 }
 
 // forget makes the next snapshot come whole.
 func (r *channelReader) forget() {
-	r.shared.Forget()
+	r.pieces.Forget()
 	r.zlib.Forget()
 }

@@ -121,7 +121,7 @@ func (p *Page) preload(ctx context.Context) error {
 	} else if err := budget.From(ctx).Wait(ctx, bytes); err != nil {
 		return err
 	}
-	loaded, err := p.service.options.Store.BlobsOfMany(ctx, spans, p.service.pageFill())
+	loaded, err := p.service.options.Texts.BlobsOfMany(ctx, spans, p.service.pageFill())
 	for id, blobs := range loaded {
 		p.short[id].preloaded = blobsByID(blobs)
 	}

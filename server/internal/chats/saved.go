@@ -59,7 +59,7 @@ func (s *Service) save(due pendingSave) bool {
 		h.Sizes[i] = cached.list.bytesAt(i)
 	}
 	data, entries := h.Encode()
-	if err := s.options.Store.SaveHistory(context.Background(), due.workflow, cached.epoch, data, entries); err != nil {
+	if err := s.options.Texts.SaveHistory(context.Background(), due.workflow, cached.epoch, data, entries); err != nil {
 		s.options.Log.Warn("could not save a history", "workflow", due.workflow, "error", err)
 		return false
 	}
@@ -104,7 +104,7 @@ func (c *Chat) bestStart(ctx context.Context, cached start, chain *fold.Chain) s
 }
 
 func (c *Chat) loadSaved(ctx context.Context, memory *reservation) (h saved.History, err error) {
-	loader := c.service.options.Store.Loader(ctx, c.ID)
+	loader := c.service.options.Texts.Loader(ctx, c.ID)
 	defer loader.Close()
 	row, err := loader.SavedHistory(ctx)
 	if err != nil || row.Data == nil {

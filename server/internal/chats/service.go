@@ -16,11 +16,13 @@ import (
 	"github.com/chatfold/chatfold/server/internal/feed"
 	"github.com/chatfold/chatfold/server/internal/metrics"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // Options are a Service's parts.
 type Options struct {
 	Store      *store.Store
+	Texts      *text.Service
 	Feed       *feed.Feed
 	Budget     *budget.Budget
 	Runtime    *host.Runtime

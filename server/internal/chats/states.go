@@ -8,6 +8,7 @@ import (
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // ChannelValue is one channel of a state.
@@ -95,7 +96,7 @@ func (s *States) load(ctx context.Context, needed map[*fold.Blob]bool) error {
 		return err
 	}
 	slices.SortFunc(lacking, fold.CompareIDs)
-	return s.chat.Load(ctx, lacking, func(blob *fold.Blob, content *store.Blob) error {
+	return s.chat.Load(ctx, lacking, func(blob *fold.Blob, content *text.Blob) error {
 		text, err := textOf(blob, content)
 		if err != nil {
 			return err

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/chatfold/chatfold/fold"
-	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // Trace calls each with every change of the asked channels of the latest chain, one channel after
@@ -21,7 +21,7 @@ func (c *Chat) Trace(ctx context.Context, asked []string, each func(channel stri
 	var trace fold.Trace
 	var reader channelReader
 	weight := 0
-	return c.Load(ctx, blobs, func(blob *fold.Blob, content *store.Blob) error {
+	return c.Load(ctx, blobs, func(blob *fold.Blob, content *text.Blob) error {
 		if err := memory.workIn(ctx, 3*blob.InflatedSize); err != nil {
 			return err
 		}

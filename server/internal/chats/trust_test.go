@@ -12,6 +12,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/metrics"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/testbed"
+	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // knownChat returns a chat whose metadata the server has read, and whose blobs it has not.
@@ -97,7 +98,7 @@ func TestAChatHasTheOwnerOfItsHead(t *testing.T) {
 		direct, err := store.Open(t.Context(), store.Options{Database: database, Metrics: counts, Feed: changes})
 		testbed.Must(t, err)
 		defer direct.Close()
-		service := chats.New(chats.Options{Store: direct, Feed: changes, Metrics: counts, Budget: budget.New(1 << 30), View: fold.NewView(nil, nil)})
+		service := chats.New(chats.Options{Store: direct, Texts: text.NewService(direct, 1<<20), Feed: changes, Metrics: counts, Budget: budget.New(1 << 30), View: fold.NewView(nil, nil)})
 		before, err := direct.Workflow(t.Context(), w.ID)
 		testbed.Must(t, err)
 

@@ -8,11 +8,12 @@ import (
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // Replay goes through the workflow's writes in their order, and folds nothing. For each write that brought
 // a checkpoint or blobs it calls begin, and then add for each of those blobs.
-func (c *Chat) Replay(ctx context.Context, begin func(threadTS string) error, add func(*fold.Blob, *store.Blob) error) error {
+func (c *Chat) Replay(ctx context.Context, begin func(threadTS string) error, add func(*fold.Blob, *text.Blob) error) error {
 	// The tree does not keep which write brought what.
 	if err := budget.From(ctx).Wait(ctx, c.indexWeight); err != nil {
 		return err
@@ -38,7 +39,7 @@ func (c *Chat) Replay(ctx context.Context, begin func(threadTS string) error, ad
 		}
 		return nil
 	}
-	err = c.Load(ctx, blobs, func(blob *fold.Blob, content *store.Blob) error {
+	err = c.Load(ctx, blobs, func(blob *fold.Blob, content *text.Blob) error {
 		if err := beginUpTo(blobRevisions[0]); err != nil {
 			return err
 		}

@@ -11,8 +11,9 @@ import (
 
 	"github.com/chatfold/chatfold/server/internal/feed"
 	"github.com/chatfold/chatfold/server/internal/metrics"
-	"github.com/chatfold/chatfold/server/internal/shared"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
+	"github.com/chatfold/chatfold/server/internal/upkeep"
 )
 
 type compactCommand struct {
@@ -26,7 +27,7 @@ func (c *compactCommand) Run(p *process) error {
 		return err
 	}
 	defer database.Close()
-	job := compaction{process: p, database: database, reported: time.Now()}
+	job := compaction{process: p, database: database, compactor: newCompactor(database), reported: time.Now()}
 	if err := job.convertAll(); err != nil {
 		return err
 	}
@@ -52,11 +53,17 @@ func openStore(ctx context.Context, database string) (*store.Store, error) {
 	return store.Open(ctx, store.Options{Database: database, Connections: 2, Metrics: metrics.New(), Feed: feed.New()})
 }
 
+func newCompactor(database *store.Store) upkeep.Compactor {
+	const catalogBytes = 48 << 20
+	return upkeep.Compactor{Store: database, Texts: text.NewService(database, catalogBytes)}
+}
+
 type compaction struct {
 	*process
+	compactor            upkeep.Compactor
 	database             *store.Store
 	total, seen, damaged int
-	converted            store.Compaction
+	converted            upkeep.Converted
 	reported             time.Time
 }
 
@@ -82,12 +89,12 @@ func (c *compaction) convertAll() (err error) {
 }
 
 func (c *compaction) convert(id int64) error {
-	err := c.database.Compact(c, id, func(more store.Compaction) {
+	err := c.compactor.Compact(c, id, func(more upkeep.Converted) {
 		c.converted.Rows += more.Rows
 		c.converted.Bytes += more.Bytes
 		c.report()
 	})
-	if errors.Is(err, shared.ErrDamaged) {
+	if errors.Is(err, text.ErrDamaged) {
 		c.damaged++
 		_, _ = fmt.Fprintln(c.stderr, printable(err.Error()))
 	} else if err != nil && !errors.Is(err, store.ErrNotFound) {

@@ -11,6 +11,7 @@ import (
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/testbed"
+	"github.com/chatfold/chatfold/server/internal/upkeep"
 	"github.com/chatfold/chatfold/server/internal/workload"
 )
 
@@ -57,7 +58,7 @@ func TestCompactConvertsBesideANodeAndNobodyCanTell(t *testing.T) {
 		ctx, interrupt := context.WithCancel(t.Context())
 		defer interrupt()
 		converted := 0
-		err = direct.Compact(ctx, w.ID, func(done store.Compaction) { converted += done.Rows; interrupt() })
+		err = newCompactor(direct).Compact(ctx, w.ID, func(done upkeep.Converted) { converted += done.Rows; interrupt() })
 		if err == nil || converted >= 40 || read() != before {
 			t.Errorf("an interrupted run converted %d rows, with the error %v", converted, err)
 		}

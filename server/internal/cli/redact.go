@@ -10,8 +10,8 @@ import (
 
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/node"
-	"github.com/chatfold/chatfold/server/internal/redact"
 	"github.com/chatfold/chatfold/server/internal/remote"
+	"github.com/chatfold/chatfold/server/internal/text/redact"
 )
 
 type redactCommand struct {

@@ -15,9 +15,9 @@ import (
 
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/node"
-	"github.com/chatfold/chatfold/server/internal/shared"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/testbed"
+	"github.com/chatfold/chatfold/server/internal/text/phrases"
 	"github.com/chatfold/chatfold/server/internal/workload"
 )
 
@@ -62,8 +62,8 @@ func wantSecretNowhere(t *testing.T, database string) {
 	for _, table := range cells(tables) {
 		for _, cell := range cells("SELECT * FROM " + string(table)) {
 			plain, _ := decoder.DecodeAll(cell, nil) // most are no frame
-			header, _ := shared.Lengthen(cell)
-			recipe, _ := shared.Lengthen(cell[min(len(cell), recipeHead):])
+			header, _ := phrases.Lengthen(cell)
+			recipe, _ := phrases.Lengthen(cell[min(len(cell), recipeHead):])
 			if strings.Contains(string(cell)+string(plain)+header+recipe, secret) {
 				t.Errorf("%s still holds the text", table)
 			}

@@ -8,6 +8,7 @@ import (
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // upload is how one of a write's channel_blobs came, or a pending write's splice.
@@ -23,7 +24,7 @@ type upload struct {
 
 // readBlob reads one of channel_blobs into the checkpoint. The blob has no text yet.
 func (v *Validator) readBlob(c *Checkpoint, f Fields) {
-	blob := store.NewBlob{Channel: f.name("channel"), Action: fold.Action(f.name("step_action")), Version: f.version("version")}
+	blob := text.NewBlob{Channel: f.name("channel"), Action: fold.Action(f.name("step_action")), Version: f.version("version")}
 	if !f.members.Has("version") {
 		f.invalid("version", "is missing")
 	}

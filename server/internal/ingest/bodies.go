@@ -2,7 +2,7 @@ package ingest
 
 import (
 	"github.com/chatfold/chatfold/fold"
-	"github.com/chatfold/chatfold/server/internal/redact"
+	"github.com/chatfold/chatfold/server/internal/text/redact"
 )
 
 // Redaction reads the body of a redaction.

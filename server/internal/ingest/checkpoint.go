@@ -10,13 +10,14 @@ import (
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // Checkpoint is a write that has passed validation.
 type Checkpoint struct {
 	header   store.Header
 	expected store.Expected
-	blobs    []store.NewBlob
+	blobs    []text.NewBlob
 	uploads  []upload // of the first blobs, which came as channel_blobs
 	// For a writer that sends whole states: its live values, and its channel_versions.
 	values, versions rawjson.Object

@@ -10,8 +10,8 @@ import (
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/refusal"
-	"github.com/chatfold/chatfold/server/internal/splice"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text/splice"
 )
 
 // MaxPendingWrites is the limit of one batch. It is stored in one transaction, which SQLite's other writes wait for.
@@ -76,7 +76,13 @@ func (w *Writer) AddPendingWrites(ctx context.Context, workflow int64, body Fiel
 		return err
 	}
 	expected.MostRows = w.validator.limits.ChatRows
-	err = w.store.AddPendingWrites(ctx, workflow, batch.writes, expected)
+	for _, write := range batch.writes {
+		// To cut its data is to unquote it, to quote it again to compare, and to make its outline.
+		if err := reserveText(ctx)(len(write.Data)); err != nil {
+			return err
+		}
+	}
+	err = w.texts.AddPendingWrites(ctx, workflow, batch.writes, expected)
 	if errors.Is(err, store.ErrTooManyRows) {
 		return refusal.TooLarge("the workflow has reached the limit of %d pending writes (--max-chat-rows)", expected.MostRows)
 	}

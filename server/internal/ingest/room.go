@@ -11,6 +11,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // chatSize is what the limits on a chat count.
@@ -42,7 +43,7 @@ func (l Limits) checkChat(size chatSize) error {
 }
 
 // checkStateKeys refuses a write whose own state could not be read.
-func checkStateKeys(blobs []store.NewBlob) error {
+func checkStateKeys(blobs []text.NewBlob) error {
 	var objects []string
 	size, keys := 0, 0
 	for _, blob := range blobs {

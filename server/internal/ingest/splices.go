@@ -11,8 +11,8 @@ import (
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/refusal"
-	"github.com/chatfold/chatfold/server/internal/splice"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text/splice"
 )
 
 // joinSplices gives each splice among a checkpoint's blobs its text.

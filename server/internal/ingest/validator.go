@@ -16,8 +16,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/lru"
 	"github.com/chatfold/chatfold/server/internal/refusal"
-	"github.com/chatfold/chatfold/server/internal/shared"
-	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // Validator checks writes without a database. Goroutines may share it.
@@ -37,7 +36,7 @@ type channelOf struct {
 type lastSnapshot struct {
 	sync.Mutex
 	inflate.Snapshots
-	outline *shared.Outline
+	outline *text.Outline
 	commas  int // no fewer than the snapshot has items
 }
 
@@ -56,24 +55,24 @@ func reserveText(ctx context.Context) inflate.Reserve {
 }
 
 // checkBlob makes sure that an upload inflates to valid JSON, and gives its blob that text.
-func (v *Validator) checkBlob(ctx context.Context, workflow int64, up *upload, blob *store.NewBlob) error {
+func (v *Validator) checkBlob(ctx context.Context, workflow int64, up *upload, blob *text.NewBlob) error {
 	blob.SHA256 = sha256.Sum256(up.data)
 	if blob.Action == fold.Snapshot && len(up.data) >= worthRemembering {
 		if clean, err := v.checkAgainstLast(ctx, workflow, up, blob); clean || err != nil {
 			return v.inflateFault(up.field, err)
 		}
 	}
-	text, err := inflate.Reserved(up.data, v.limits.Inflated, reserveText(ctx))
+	value, err := inflate.Reserved(up.data, v.limits.Inflated, reserveText(ctx))
 	if err != nil {
 		return v.inflateFault(up.field, err)
 	}
-	cleaned, err := v.limits.clean(up.field, text, 0)
+	cleaned, err := v.limits.clean(up.field, value, 0)
 	if err != nil {
 		return err
-	} else if cleaned != rawjson.Trim(text) { // it held NaN or Infinity
+	} else if cleaned != rawjson.Trim(value) { // it held NaN or Infinity
 		return v.pack(up.field, cleaned, blob)
 	}
-	blob.Text, blob.Outline = text, shared.Cut(text)
+	blob.Text, blob.Outline = value, text.Cut(value)
 	return checkItems(up.field, blob)
 }
 
@@ -88,7 +87,7 @@ func chatItems(channel, list string) (count int) {
 }
 
 // checkItems notes the items of a chat blob. Its limit is on items and keys at any depth, which the commas count.
-func checkItems(field string, blob *store.NewBlob) error {
+func checkItems(field string, blob *text.NewBlob) error {
 	channel, text := blob.Channel, rawjson.Trim(blob.Text)
 	blob.Items = chatItems(channel, text)
 	if channel != fold.ChatChannel || strings.Count(text, ",") < maxChatItems {
@@ -110,7 +109,7 @@ func checkItems(field string, blob *store.NewBlob) error {
 }
 
 // checkAgainstLast reports whether a snapshot is sure to pass as it stands. If so, it gives the blob its text.
-func (v *Validator) checkAgainstLast(ctx context.Context, workflow int64, up *upload, blob *store.NewBlob) (clean bool, err error) {
+func (v *Validator) checkAgainstLast(ctx context.Context, workflow int64, up *upload, blob *text.NewBlob) (clean bool, err error) {
 	key := channelOf{workflow, strings.Clone(blob.Channel)} // or the cache would hold on to the whole body
 	last := v.recent.Get(key, func() (*lastSnapshot, int) { return new(lastSnapshot), 0 })
 	if !last.TryLock() {
@@ -136,7 +135,7 @@ func (v *Validator) checkAgainstLast(ctx context.Context, workflow int64, up *up
 // advance cuts the next snapshot, and returns as little of it as shows whether it is valid.
 func (l *lastSnapshot) advance(view inflate.View) (rest string) {
 	earlier := l.outline
-	l.outline, rest = shared.CutAfter(earlier, view.Previous, view.Text, view.Same), view.Rest
+	l.outline, rest = text.CutAfter(earlier, view.Previous, view.Text, view.Same), view.Rest
 	if view.Skipped == 0 {
 		l.commas = 0
 		if earlier != nil {
@@ -159,7 +158,7 @@ func (v *Validator) inflateFault(field string, err error) error {
 }
 
 // pack gives a blob valid JSON that the server made, within the limits that a writer's own would have to meet.
-func (v *Validator) pack(field, text string, blob *store.NewBlob) error {
+func (v *Validator) pack(field, text string, blob *text.NewBlob) error {
 	if len(text) > v.limits.Inflated {
 		return v.inflateFault(field, inflate.ErrTooLarge)
 	}

@@ -6,19 +6,19 @@ import (
 	"testing"
 
 	"github.com/chatfold/chatfold/fold"
-	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
 	"github.com/chatfold/chatfold/server/internal/workload"
 )
 
 func TestASnapshotCannotGrowPastTheLimitOfItemsBehindASkippedPrefix(t *testing.T) {
 	validator := NewValidator(Limits{Blob: 8 << 20, Inflated: 64 << 20, Depth: 512})
 	for _, count := range []int{maxChatItems - 10, maxChatItems, maxChatItems + 1} {
-		text := []byte("[0")
+		value := []byte("[0")
 		for i := 1; i < count; i++ {
-			text = strconv.AppendInt(append(text, ','), int64(i%5000), 10)
+			value = strconv.AppendInt(append(value, ','), int64(i%5000), 10)
 		}
-		up := upload{field: "data", data: workload.Pack(string(text) + "]")}
-		err := validator.checkBlob(t.Context(), 1, &up, &store.NewBlob{Channel: fold.ChatChannel, Action: fold.Snapshot})
+		up := upload{field: "data", data: workload.Pack(string(value) + "]")}
+		err := validator.checkBlob(t.Context(), 1, &up, &text.NewBlob{Channel: fold.ChatChannel, Action: fold.Snapshot})
 		(&Checkpoint{uploads: []upload{up}}).Release()
 		if refused := err != nil && strings.Contains(err.Error(), "limit"); refused != (count > maxChatItems) || len(up.data) < worthRemembering {
 			t.Errorf("%d items in %d bytes: %v", count, len(up.data), err)

@@ -10,6 +10,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // addInlineValues gives a checkpoint the blobs that its channel_values call for. A blob that the writer
@@ -45,7 +46,7 @@ func (w *Writer) addInlineValues(ctx context.Context, workflow int64, c *Checkpo
 }
 
 func (c *Checkpoint) hasBlob(channel string, actions ...fold.Action) bool {
-	return slices.ContainsFunc(c.blobs, func(blob store.NewBlob) bool {
+	return slices.ContainsFunc(c.blobs, func(blob text.NewBlob) bool {
 		return blob.Channel == channel && slices.Contains(actions, blob.Action)
 	})
 }
@@ -59,9 +60,9 @@ func (c *Checkpoint) hasWholeState() bool {
 // standAlone makes a checkpoint's values its state, whatever arrives above it later. Sending the write
 // again gives the same blobs.
 func (w *Writer) standAlone(c *Checkpoint) error {
-	blobs := slices.DeleteFunc(slices.Clone(c.blobs), func(blob store.NewBlob) bool { return c.values.Has(blob.Channel) })
+	blobs := slices.DeleteFunc(slices.Clone(c.blobs), func(blob text.NewBlob) bool { return c.values.Has(blob.Channel) })
 	for _, value := range c.values {
-		blob := store.NewBlob{Channel: value.Name, Action: fold.Snapshot, Version: fold.WholeVersion}
+		blob := text.NewBlob{Channel: value.Name, Action: fold.Snapshot, Version: fold.WholeVersion}
 		if err := w.validator.pack(valueField(value.Name), value.Value, &blob); err != nil {
 			return err
 		}
@@ -87,14 +88,14 @@ func (w *Writer) derive(ctx context.Context, chat *chats.Chat, parent []store.He
 		return err
 	}
 	for _, after := range values {
-		action, text, err := compare(ctx, after.Name, before[after.Name], after.Value)
+		action, change, err := compare(ctx, after.Name, before[after.Name], after.Value)
 		if err != nil {
 			return err
-		} else if text == "" {
+		} else if change == "" {
 			continue
 		}
-		blob := store.NewBlob{Channel: after.Name, Action: action, Version: versionOf(c.versions, after.Name)}
-		if err := w.validator.pack(valueField(after.Name), text, &blob); err != nil {
+		blob := text.NewBlob{Channel: after.Name, Action: action, Version: versionOf(c.versions, after.Name)}
+		if err := w.validator.pack(valueField(after.Name), change, &blob); err != nil {
 			return err
 		}
 		c.blobs = append(c.blobs, blob)

@@ -13,12 +13,14 @@ import (
 	"github.com/chatfold/chatfold/server/internal/lru"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // Writer stores checkpoints. Goroutines may share it.
 type Writer struct {
 	validator *Validator
 	store     *store.Store
+	texts     *text.Service
 	chats     *chats.Service
 	// A small body may inflate to much more than the budget saw, so only a few are checked at once.
 	checking chan struct{}
@@ -26,12 +28,12 @@ type Writer struct {
 }
 
 // NewWriter returns a writer, each of whose two caches holds no more than cacheBytes.
-func NewWriter(limits Limits, cacheBytes int, database *store.Store, service *chats.Service) *Writer {
+func NewWriter(limits Limits, cacheBytes int, database *store.Store, texts *text.Service, service *chats.Service) *Writer {
 	sizesMemory := min(8<<20, cacheBytes)
 	validator := NewValidator(limits)
 	validator.recent.Bound(cacheBytes)
 	return &Writer{
-		validator: validator, store: database, chats: service,
+		validator: validator, store: database, texts: texts, chats: service,
 		checking: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), sizes: lru.New[int64, *knownSize](sizesMemory),
 	}
 }
@@ -53,7 +55,7 @@ func (w *Writer) Write(ctx context.Context, workflow int64, body Fields) (store.
 		return store.Header{}, err
 	}
 	c.expected.MostRows = w.validator.limits.ChatRows
-	c.header.ID, err = w.store.Write(ctx, workflow, c.header, c.blobs, c.expected)
+	c.header.ID, err = w.texts.Write(ctx, workflow, c.header, c.blobs, c.expected)
 	switch {
 	case errors.Is(err, store.ErrChangedParent):
 		err = refusal.New(http.StatusConflict, "parent_ts differs from the one that this thread_ts was stored with")

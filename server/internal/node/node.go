@@ -25,6 +25,8 @@ import (
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/runs"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
+	"github.com/chatfold/chatfold/server/internal/upkeep"
 )
 
 // Node is one chatfold server, as a handler.
@@ -73,7 +75,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	}
 	n.store, err = store.Open(ctx, store.Options{
 		Database: config.Database, ListenURL: config.DatabaseListen, Connections: config.DatabaseConnections, Scratch: config.Scratch,
-		Metrics: n.Metrics, Feed: n.feed, View: n.view, KeepsPacks: config.Cache != "off", CacheBytes: config.sideCacheMemory(),
+		Metrics: n.Metrics, Feed: n.feed, View: n.view,
 	})
 	if err != nil {
 		return nil, err
@@ -92,16 +94,21 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 
 // newAPI makes all that the routes use, but for the hub.
 func (n *Node) newAPI(config Config, module *host.Runtime, authority *auth.Authority) *api.API {
+	texts := text.NewService(n.store, config.sideCacheMemory())
+	if config.Cache != "off" {
+		texts.KeepPacks(n.feed, config.sideCacheMemory())
+	}
 	service := chats.New(chats.Options{
-		Store: n.store, Feed: n.feed, Budget: n.memory, Runtime: module, View: n.view, Metrics: n.Metrics, Log: n.log,
+		Store: n.store, Texts: texts, Feed: n.feed, Budget: n.memory, Runtime: module, View: n.view, Metrics: n.Metrics, Log: n.log,
 		CacheOff: config.Cache == "off", CacheBytes: config.cacheMemory(),
 	})
 	return &api.API{
-		Store: n.store, Chats: service, Authority: authority, View: n.view, Metrics: n.Metrics, Log: n.log, Budget: n.memory,
+		Store: n.store, Texts: texts, Redactions: upkeep.NewRedactions(n.store, texts),
+		Chats: service, Authority: authority, View: n.view, Metrics: n.Metrics, Log: n.log, Budget: n.memory,
 		Limits: config.Ingest(), BodyTimeout: config.BodyTimeout, ReaderChannels: config.ReaderChannel,
 		Lists:  lists.New(lists.Options{Store: n.store, Chats: service, Budget: n.memory, View: n.view, Log: n.log}),
 		Runs:   runs.NewService(runs.Options{Store: n.store, Metrics: n.Metrics, Log: n.log, Lease: config.RunLease}),
-		Writer: ingest.NewWriter(config.Ingest(), config.sideCacheMemory(), n.store, service),
+		Writer: ingest.NewWriter(config.Ingest(), config.sideCacheMemory(), n.store, texts, service),
 		WriteBudget: n.memory.Part(int(config.MaxInflight), refusal.New(http.StatusServiceUnavailable,
 			"writes in flight are at the limit of %d bytes (--max-inflight)", config.MaxInflight)),
 	}
@@ -122,16 +129,14 @@ func (n *Node) newHub(config Config, routes *api.API, origins origins) *live.Hub
 func (n *Node) startTasks(ctx context.Context, config Config, routes *api.API) {
 	tasks := []func(context.Context){
 		func(ctx context.Context) { n.feed.Run(ctx, n.wire(config)) },
-		routes.Chats.Run, routes.Runs.Run, n.hub.Run, n.hub.Runs.Run, n.hub.Lists.Run, n.finishDeletes,
+		routes.Chats.Run, routes.Runs.Run, n.hub.Run, n.hub.Runs.Run, n.hub.Lists.Run,
+		upkeep.Retention{Store: n.store, Metrics: n.Metrics, Log: n.log, Age: config.Retention}.Run,
 	}
 	if !config.ListSweepOff {
 		tasks = append(tasks, n.hub.Lists.Sweep)
 	}
 	if !config.SummarizeOnDemand && config.Cache != "off" {
 		tasks = append(tasks, func(ctx context.Context) { routes.Lists.Run(ctx, n.feed) })
-	}
-	if config.Retention > 0 {
-		tasks = append(tasks, func(ctx context.Context) { n.expire(ctx, config.Retention) })
 	}
 	ctx, n.stop = context.WithCancel(ctx)
 	for _, task := range tasks {

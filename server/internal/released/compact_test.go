@@ -7,6 +7,8 @@ import (
 	"github.com/chatfold/chatfold/server/internal/metrics"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/testbed"
+	"github.com/chatfold/chatfold/server/internal/text"
+	"github.com/chatfold/chatfold/server/internal/upkeep"
 )
 
 func TestAReleasedDatabaseAnswersTheSameOnceCompacted(t *testing.T) {
@@ -14,9 +16,9 @@ func TestAReleasedDatabaseAnswersTheSameOnceCompacted(t *testing.T) {
 		direct, err := store.Open(t.Context(), store.Options{Database: database, Metrics: metrics.New(), Feed: feed.New()})
 		testbed.Must(t, err)
 		defer direct.Close()
-		rows := 0
+		rows, compactor := 0, upkeep.Compactor{Store: direct, Texts: text.NewService(direct, 1<<20)}
 		for _, workflow := range recorded.Workflows {
-			testbed.Must(t, direct.Compact(t.Context(), workflow.ID, func(done store.Compaction) { rows += done.Rows }))
+			testbed.Must(t, compactor.Compact(t.Context(), workflow.ID, func(done upkeep.Converted) { rows += done.Rows }))
 		}
 		testbed.Must(t, direct.Shrink(t.Context()))
 		var all int

@@ -50,10 +50,10 @@ func (s *Store) advance(ctx context.Context, tx *sql.Tx, workflow int64, blobs i
 // transact runs a write of about size bytes, and announces nothing. It is for what only a cache holds.
 func (s *Store) transact(ctx context.Context, size int, write func(context.Context, *sql.Tx) error) error {
 	const slowestDisk = 1 << 20 // bytes a second
-	ctx, cancel := context.WithTimeout(ctx, 2*quickTimeout+time.Duration(size/slowestDisk)*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, WriteTimeout+time.Duration(size/slowestDisk)*time.Second)
 	defer cancel()
 	// The time that size buys is for the work, not for waiting on a database that does not answer.
-	unanswered := time.AfterFunc(2*quickTimeout, cancel)
+	unanswered := time.AfterFunc(WriteTimeout, cancel)
 	tx, err := s.writer.BeginTx(ctx, &sql.TxOptions{Isolation: s.engine.isolation()})
 	if !unanswered.Stop() {
 		err = context.DeadlineExceeded // and ctx's end rolls back what may have begun

@@ -13,9 +13,11 @@ import (
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/feed"
 	"github.com/chatfold/chatfold/server/internal/metrics"
-	"github.com/chatfold/chatfold/server/internal/redact"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/testbed"
+	"github.com/chatfold/chatfold/server/internal/text"
+	"github.com/chatfold/chatfold/server/internal/text/redact"
+	"github.com/chatfold/chatfold/server/internal/upkeep"
 )
 
 func open(t *testing.T, database string) *store.Store {
@@ -32,6 +34,8 @@ type subject struct {
 	id int64
 }
 
+func (s subject) texts() *text.Service { return text.NewService(s.Store, 1<<20) }
+
 func (s subject) create(key string) store.Row {
 	id, _, err := s.Create(s.Context(), store.Description{Key: &key})
 	testbed.Must(s.T, err)
@@ -40,8 +44,8 @@ func (s subject) create(key string) store.Row {
 	return workflow
 }
 
-func (s subject) write(threadTS, parentTS string, blobs ...store.NewBlob) error {
-	_, err := s.Write(s.Context(), s.id, store.Header{ThreadTS: threadTS, ParentTS: parentTS, Metadata: "{}", Checkpoint: "{}"}, blobs, store.Expected{})
+func (s subject) write(threadTS, parentTS string, blobs ...text.NewBlob) error {
+	_, err := s.texts().Write(s.Context(), s.id, store.Header{ThreadTS: threadTS, ParentTS: parentTS, Metadata: "{}", Checkpoint: "{}"}, blobs, store.Expected{})
 	return err
 }
 
@@ -52,16 +56,16 @@ func (s subject) changes(since store.LastWrite) store.Changes {
 }
 
 func (s subject) data(spans ...store.Span) (data []string) {
-	blobs, err := s.Loader(s.Context(), s.id).Blobs(s.Context(), spans)
+	blobs, err := s.texts().Loader(s.Context(), s.id).Blobs(s.Context(), spans)
 	testbed.Must(s.T, err)
 	for _, blob := range blobs {
-		data = append(data, blob.Shared.String())
+		data = append(data, blob.Pieces.String())
 	}
 	return data
 }
 
 func (s subject) savedHistory() string {
-	saved, err := s.Loader(s.Context(), s.id).SavedHistory(s.Context())
+	saved, err := s.texts().Loader(s.Context(), s.id).SavedHistory(s.Context())
 	testbed.Must(s.T, err)
 	return string(saved.Data)
 }
@@ -80,8 +84,8 @@ func (s subject) is(err, want error) {
 	}
 }
 
-func blob(channel, version, data string) store.NewBlob {
-	return store.NewBlob{Channel: channel, Version: version, Action: fold.Delta}.WithText(data)
+func blob(channel, version, data string) text.NewBlob {
+	return text.NewBlob{Channel: channel, Version: version, Action: fold.Delta}.WithText(data)
 }
 
 var contract = map[string]func(subject){
@@ -101,12 +105,12 @@ var contract = map[string]func(subject){
 	},
 	"a deleted workflow is gone, and its id is not used again": func(s subject) {
 		s.is(s.write("a", "", blob("c", "1", "x")), nil)
-		s.is(s.SaveHistory(s.Context(), s.id, 0, []byte("x"), ""), nil)
+		s.is(s.texts().SaveHistory(s.Context(), s.id, 0, []byte("x"), ""), nil)
 		s.is(s.Delete(s.Context(), s.id), nil)
 		s.is(s.Delete(s.Context(), s.id), store.ErrNotFound)
 		s.is(s.write("b", "a"), store.ErrNotFound)
-		s.is(s.AddPendingWrites(s.Context(), s.id, []store.PendingWrite{{Data: "x"}}, store.Expected{}), store.ErrNotFound)
-		s.is(s.SaveHistory(s.Context(), s.id, 0, []byte("x"), ""), nil)
+		s.is(s.texts().AddPendingWrites(s.Context(), s.id, []store.PendingWrite{{Data: "x"}}, store.Expected{}), store.ErrNotFound)
+		s.is(s.texts().SaveHistory(s.Context(), s.id, 0, []byte("x"), ""), nil)
 		s.equal(s.savedHistory(), "")
 		s.equal(len(s.changes(store.LastWrite{}).Blobs), 0)
 		s.equal(s.create("").ID > s.id, true)
@@ -115,16 +119,16 @@ var contract = map[string]func(subject){
 		s.is(s.write("a", "", blob("c", "1", `"sk-12345678"`)), nil)
 		redactor, err := redact.New("sk-12345678")
 		s.is(err, nil)
-		_, err = s.Redact(s.Context(), s.id, redactor)
+		_, err = upkeep.NewRedactions(s.Store, s.texts()).Redact(s.Context(), s.id, redactor)
 		s.is(err, nil)
-		s.is(s.SaveHistory(s.Context(), s.id, 1, []byte("after"), ""), nil)
-		s.is(s.SaveHistory(s.Context(), s.id, 0, []byte("before"), ""), nil)
+		s.is(s.texts().SaveHistory(s.Context(), s.id, 1, []byte("after"), ""), nil)
+		s.is(s.texts().SaveHistory(s.Context(), s.id, 0, []byte("before"), ""), nil)
 		s.equal(s.savedHistory(), "after")
 	},
 	"a resend keeps the newest header and the first of each blob": func(s subject) {
 		s.is(s.write("a", "", blob("c", "1", "first"), blob("c", "1", "second")), nil)
 		header := store.Header{ID: 1, ThreadTS: "a", Namespace: "n", Group: -2, ChannelKeys: []string{}, Metadata: "{\x00}", Checkpoint: "{ }"}
-		id, err := s.Write(s.Context(), s.id, header, []store.NewBlob{blob("c", "1", "third"), blob("c", "", "new")}, store.Expected{})
+		id, err := s.texts().Write(s.Context(), s.id, header, []text.NewBlob{blob("c", "1", "third"), blob("c", "", "new")}, store.Expected{})
 		s.is(err, nil)
 		found, err := s.Header(s.Context(), store.Place{Workflow: s.id, ThreadTS: "a"})
 		s.is(err, nil)
@@ -195,17 +199,17 @@ var contract = map[string]func(subject){
 			return text.String()
 		}
 		header := store.Header{ThreadTS: name(1, 255), ParentTS: name(2, 255), Namespace: name(3, 4096), Metadata: "{}", Checkpoint: "{}"}
-		_, err := s.Write(s.Context(), s.create(name(4, 255)).ID, header, []store.NewBlob{blob(name(5, 255), name(6, 255), "x")}, store.Expected{})
+		_, err := s.texts().Write(s.Context(), s.create(name(4, 255)).ID, header, []text.NewBlob{blob(name(5, 255), name(6, 255), "x")}, store.Expected{})
 		s.is(err, nil)
-		s.is(s.AddPendingWrites(s.Context(), s.id, []store.PendingWrite{{ThreadTS: name(1, 255), Task: name(7, 255), Data: "x"}}, store.Expected{}), nil)
+		s.is(s.texts().AddPendingWrites(s.Context(), s.id, []store.PendingWrite{{ThreadTS: name(1, 255), Task: name(7, 255), Data: "x"}}, store.Expected{}), nil)
 	},
 	"of pending writes the first stays, unless its index is negative": func(s subject) {
 		write := func(index int64, data string) store.PendingWrite {
 			return store.PendingWrite{ThreadTS: "a", Task: "t", Index: index, Data: data}
 		}
-		s.is(s.AddPendingWrites(s.Context(), s.id, []store.PendingWrite{write(1, "a"), write(-1, "b"), write(1, "c"), write(-1, "d")}, store.Expected{}), nil)
-		s.is(s.AddPendingWrites(s.Context(), s.id, []store.PendingWrite{write(0, "e"), write(1, "f"), write(-1, "g")}, store.Expected{}), nil)
-		page, err := s.PendingPage(s.Context(), []store.Place{{Workflow: s.id, ThreadTS: "a"}})
+		s.is(s.texts().AddPendingWrites(s.Context(), s.id, []store.PendingWrite{write(1, "a"), write(-1, "b"), write(1, "c"), write(-1, "d")}, store.Expected{}), nil)
+		s.is(s.texts().AddPendingWrites(s.Context(), s.id, []store.PendingWrite{write(0, "e"), write(1, "f"), write(-1, "g")}, store.Expected{}), nil)
+		page, err := s.texts().PendingPage(s.Context(), []store.Place{{Workflow: s.id, ThreadTS: "a"}})
 		s.is(err, nil)
 		got := ""
 		s.is(page.Each(s.Context(), "a", func(write store.PendingWrite) { got += write.Data }), nil)

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -131,34 +130,6 @@ func (s *Store) setColumns(ctx context.Context, tx *sql.Tx, id int64, d Descript
 		names[i] += " = $" + strconv.Itoa(i+2)
 	}
 	return s.exec(ctx, tx, "UPDATE chatfold_workflows SET "+strings.Join(names, ", ")+" WHERE id = $1", append([]any{id}, values...)...)
-}
-
-// redactDescription rewrites a workflow's goal, title and metadata, and drops its summary. Replace takes JSON text,
-// and also says how often it replaced something, which this sums up.
-func (s *Store) redactDescription(ctx context.Context, tx *sql.Tx, id int64, replace func(json string) (string, int)) (replaced int, err error) {
-	var goal, title, metadata sql.NullString
-	err = s.query(ctx, tx, into(&goal, &title, &metadata), "SELECT goal, title, metadata FROM chatfold_workflows WHERE id = $1", id)
-	if err != nil {
-		return 0, err
-	}
-	rewritten := func(json string) *string {
-		text, count := replace(json)
-		if count == 0 {
-			return nil
-		}
-		replaced += count
-		return &text
-	}
-	d := Description{
-		Goal: rewritten(goal.String), Title: rewritten(rawjson.Quote(title.String)), Metadata: rewritten(cmp.Or(metadata.String, rawjson.Null)),
-	}
-	if d.Title != nil {
-		*d.Title = rawjson.Unquote(*d.Title)
-	}
-	if err := s.setColumns(ctx, tx, id, d); err != nil {
-		return 0, err
-	}
-	return replaced, s.exec(ctx, tx, "DELETE FROM chatfold_summaries WHERE workflow_id = $1", id)
 }
 
 // DeleteOwned removes every workflow of an owner. It commits a few at a time, so that no other write waits for

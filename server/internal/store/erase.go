@@ -23,6 +23,7 @@ func (s *Store) Shrink(ctx context.Context) error { return unavailable(s.engine.
 // FinishDeletes removes the rows that deleted workflows have left, in short transactions. Every delete ends with
 // it. Call it at the start too, for a delete that a crash has cut short.
 func (s *Store) FinishDeletes(ctx context.Context) error {
+	const likeWriting = 64 << 20 // a row may be that large
 	tables := s.engine.outliving()
 	for first := true; len(tables) > 0; first = false {
 		var workflow int64
@@ -35,7 +36,7 @@ func (s *Store) FinishDeletes(ctx context.Context) error {
 			}
 			return nil
 		}
-		err := s.transact(ctx, batchText, func(ctx context.Context, tx *sql.Tx) error { return s.deleteSome(ctx, tx, workflow, tables) })
+		err := s.transact(ctx, likeWriting, func(ctx context.Context, tx *sql.Tx) error { return s.deleteSome(ctx, tx, workflow, tables) })
 		if err != nil {
 			return err
 		}

@@ -34,7 +34,7 @@ func (s *Store) HotQueries(checkpoints int) map[string]HotQuery {
 		"new metadata":    since(checkpoints - 1),
 		"blobs":           each(blobsLookup, `[{"w":500,"c":"status","low":900,"high":940}]`),
 		"packs":           each(packsLookup, `[{"w":500,"low":400,"high":420}]`),
-		"new packs":       {packsFrom, []any{500, checkpoints - 1, catalogPacks}},
+		"new packs":       {packsFrom, []any{500, checkpoints - 1, 20_000}},
 		"saved history":   {savedByWorkflow, []any{500}},
 		"channel keys":    each(channelKeysLookup, checkpoint),
 		"pending writes":  each(pendingLookup, checkpoint),

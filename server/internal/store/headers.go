@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 
 	"github.com/chatfold/chatfold/server/internal/budget"
-	"github.com/chatfold/chatfold/server/internal/shared"
+	"github.com/chatfold/chatfold/server/internal/text/phrases"
 )
 
 // Header is a checkpoint without its channels' values.
@@ -61,7 +61,7 @@ func collectHeaders(ctx context.Context, headers *[]Header) func(*sql.Rows) erro
 			return unavailable(err)
 		}
 		h.Metadata = string(metadata)
-		if h.Checkpoint, err = shared.Lengthen(checkpoint); err != nil {
+		if h.Checkpoint, err = phrases.Lengthen(checkpoint); err != nil {
 			return err
 		}
 		*headers = append(*headers, h)
@@ -92,7 +92,7 @@ func (s *Store) WithText(ctx context.Context, workflow int64, h Header, use func
 	} else if h.Metadata == "" {
 		return ErrNotFound
 	}
-	h.Checkpoint, err = shared.Lengthen(checkpoint)
+	h.Checkpoint, err = phrases.Lengthen(checkpoint)
 	if err != nil {
 		return err
 	}

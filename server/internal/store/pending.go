@@ -3,13 +3,10 @@ package store
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/feed"
-	"github.com/chatfold/chatfold/server/internal/shared"
 )
 
 // PendingWrite is what a task wrote between two checkpoints.
@@ -29,23 +26,9 @@ func (w PendingWrite) replaces(earlier PendingWrite) bool {
 	return w.Index < 0 || w.Channel == interruptChannel && earlier.Channel == interruptChannel
 }
 
-// owner names the write's row in the seal of its recipe.
-func (w PendingWrite) owner(workflow int64) string {
-	return fmt.Sprintf("write\x00%d\x00%s\x00%s\x00%d", workflow, w.ThreadTS, w.Task, w.Index)
-}
-
-// AddPendingWrites stores the writes of one checkpoint, all or nothing. Of two with one task and index
-// the first stays, unless the index is negative or both are interrupts.
-func (s *Store) AddPendingWrites(ctx context.Context, workflow int64, writes []PendingWrite, expected Expected) error {
-	writes = distinct(writes)
-	texts := make([]newText, len(writes))
-	for i, write := range writes {
-		const copies = 3 // unquoted, quoted again to compare, and its outline
-		if err := budget.From(ctx).Take(copies * len(write.Data)); err != nil {
-			return err
-		}
-		texts[i] = newText{outline: shared.CutQuoted(write.Data), owner: write.owner(workflow)}
-	}
+// AddPendingWrites stores distinct writes of one checkpoint, all or nothing. A stored one with the same task and index
+// stays, unless the index is negative or both are interrupts.
+func (s *Store) AddPendingWrites(ctx context.Context, workflow int64, writes []PendingWrite, expected Expected, encode Encode) error {
 	const longBatch = 500
 	if len(writes) > longBatch {
 		done, err := s.longBatches.wait(ctx)
@@ -54,17 +37,9 @@ func (s *Store) AddPendingWrites(ctx context.Context, workflow int64, writes []P
 		}
 		defer done()
 	}
-	packs, release, err := s.packWriterFor(ctx, workflow, outlinesOf(texts))
-	if err != nil {
-		return err
-	}
-	defer release()
-	if err := packs.storeAhead(ctx, expected, texts); err != nil {
-		return err
-	}
 	const perWrite = 1 << 10
 	change := feed.Change{Workflow: workflow, Kind: feed.PendingWrites}
-	return s.commitOne(ctx, shortWrite+perWrite*len(writes), change, func(ctx context.Context, tx *sql.Tx) error {
+	return s.commitOne(ctx, perWrite*len(writes), change, func(ctx context.Context, tx *sql.Tx) error {
 		var last, epoch int64
 		err := s.query(ctx, tx, into(&last, &epoch),
 			"UPDATE chatfold_workflows SET updated_at = $2, last_pending = last_pending + $3 WHERE id = $1"+
@@ -80,13 +55,15 @@ func (s *Store) AddPendingWrites(ctx context.Context, workflow int64, writes []P
 		if err := s.checkExpected(ctx, tx, workflow, epoch, expected); err != nil {
 			return err
 		}
-		if err := packs.encode(ctx, tx, texts); err != nil {
+		firstID := last - int64(len(writes)) + 1
+		encoded, err := encode(ctx, Tx{s, tx, workflow}, firstID)
+		if err != nil {
 			return err
 		}
 		const columns = 8
 		args := make([]any, 0, columns*len(writes))
 		for i, w := range writes {
-			args = append(args, workflow, last-int64(len(writes)-1-i), w.Index, w.ThreadTS, w.Task, w.Channel, w.WriteType, texts[i].recipe)
+			args = append(args, workflow, firstID+int64(i), w.Index, w.ThreadTS, w.Task, w.Channel, w.WriteType, encoded[i].Data)
 		}
 		// SQLite's driver searches all arguments for each one that it binds, so long statements are slow.
 		const rowsAtOnce = 16
@@ -104,8 +81,8 @@ func (s *Store) AddPendingWrites(ctx context.Context, workflow int64, writes []P
 	})
 }
 
-// distinct applies the rule for repeats within one batch, as a statement may touch a row only once.
-func distinct(writes []PendingWrite) []PendingWrite {
+// DistinctWrites applies the rule for repeats within one batch, as a statement may touch a row only once.
+func DistinctWrites(writes []PendingWrite) []PendingWrite {
 	type key struct {
 		task  string
 		index int64
@@ -122,6 +99,24 @@ func distinct(writes []PendingWrite) []PendingWrite {
 		}
 	}
 	return kept
+}
+
+var pendingLookup = lookup{
+	keys: []string{"w bigint", "ts text"}, columns: "id, thread_ts, task, idx, channel, write_type, data",
+	table: "chatfold_pending_writes", where: "workflow_id = r.w AND thread_ts = r.ts",
+}
+
+// PendingWrites reads the pending writes of some checkpoints, one checkpoint after another. Each comes with its row's
+// data in place of its Data.
+func (s *Store) PendingWrites(ctx context.Context, places []Place, each func(write PendingWrite, data []byte) error) error {
+	return s.read(ctx, bulkTimeout, func(rows *sql.Rows) error {
+		var w PendingWrite
+		var data []byte
+		if err := rows.Scan(&w.ID, &w.ThreadTS, &w.Task, &w.Index, &w.Channel, &w.WriteType, &data); err != nil {
+			return unavailable(err)
+		}
+		return each(w, data)
+	}, s.engine.forEach(pendingLookup), keys(places))
 }
 
 // PendingPlaces lists the checkpoints that have pending writes, whether they have arrived or not.

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/chatfold/chatfold/server/internal/drafts"
 	"github.com/chatfold/chatfold/server/internal/feed"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 )
@@ -231,25 +232,19 @@ func (s *Store) checkRun(ctx context.Context, tx *sql.Tx, workflow int64, id str
 	return err
 }
 
-// redactRun passes the latest run's error and interrupts through replace, which counts what it replaces.
-// Drafts that hold the text count as one more, and abortRun must then erase them. The transaction must
-// hold the workflow's lock, and announce feed.Run.
-func (s *Store) redactRun(ctx context.Context, tx *sql.Tx, workflow int64, text string, replace func(json string) (string, int)) (int, error) {
-	run, err := s.latestRun(ctx, tx, workflow)
-	if err != nil || run.ID == "" {
-		return 0, err
-	}
-	var inError, inInterrupts int
-	run.Error, inError = replace(run.Error)
-	run.Interrupts, inInterrupts = replace(run.Interrupts)
-	if inError+inInterrupts > 0 {
-		return inError + inInterrupts, s.putRun(ctx, tx, workflow, run)
-	}
-	set, err := s.joinDrafts(ctx, tx, workflow, run.ID)
-	if err != nil || !set.Contains(text) {
-		return 0, err
-	}
-	return 1, nil
+// LatestRun reads the workflow's latest run. Its ID is empty if there is none.
+func (t Tx) LatestRun(ctx context.Context) (Run, error) {
+	return t.store.latestRun(ctx, t.tx, t.workflow)
+}
+
+// ReplaceRun stores the latest run.
+func (t Tx) ReplaceRun(ctx context.Context, run Run) error {
+	return t.store.putRun(ctx, t.tx, t.workflow, run)
+}
+
+// Drafts reads a run's drafts.
+func (t Tx) Drafts(ctx context.Context, run string) (*drafts.Set, error) {
+	return t.store.joinDrafts(ctx, t.tx, t.workflow, run)
 }
 
 // abortRun ends an open run as failed and erases its drafts, because its process holds text that is

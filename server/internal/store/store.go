@@ -1,9 +1,8 @@
-// Package store keeps workflows in PostgreSQL or SQLite. Both run the same statements, and differ
+// Package store is the rows and migrations of workflows, in PostgreSQL or SQLite. Both run the same statements, and differ
 // only in what their engine says.
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"embed"
@@ -12,7 +11,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -22,7 +20,6 @@ import (
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/feed"
-	"github.com/chatfold/chatfold/server/internal/lru"
 	"github.com/chatfold/chatfold/server/internal/metrics"
 	"github.com/chatfold/chatfold/server/internal/summary"
 )
@@ -32,12 +29,16 @@ var (
 	ErrNotFound = errors.New("workflow not found")
 	// ErrUnavailable wraps every failure of the database. The same call may work later.
 	ErrUnavailable = errors.New("database unavailable")
+	// ErrTimeout is the ErrUnavailable of a write that has waited for WriteTimeout.
+	ErrTimeout = unavailable(context.DeadlineExceeded)
 )
 
 // A database that hangs must fail a request about as fast as one that is down.
 const (
 	quickTimeout = 5 * time.Second
 	bulkTimeout  = 5 * time.Minute
+	// WriteTimeout is how long a write waits for its turn.
+	WriteTimeout = 2 * quickTimeout
 )
 
 // engine is what differs between the two databases.
@@ -80,8 +81,6 @@ type Options struct {
 	ListenURL   string // a direct connection for LISTEN, when Database is a transaction pooler
 	Connections int
 	Scratch     bool // a SQLite file that need not survive a crash
-	KeepsPacks  bool // from one read to the next, as a part of the cache
-	CacheBytes  int  // unless 0, the most that each of its two caches may hold
 	Metrics     *metrics.Metrics
 	Feed        *feed.Feed // hears of every change
 	View        *fold.View // what summaries show of a message
@@ -95,10 +94,7 @@ type Store struct {
 	feed           *feed.Feed
 	view           *fold.View
 	summaryRules   int64
-	packWriters    *lru.Cache[int64, *packWriter]
-	recentPacks    *recentPacks
-	longBatches    pace
-	redacting      chan struct{} // admits two, since what a search holds is known only once it is done
+	longBatches    rateLimit
 }
 
 // Open connects and migrates.
@@ -113,12 +109,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	}
 	s := &Store{engine: engine, metrics: options.Metrics, feed: options.Feed, view: options.View, summaryRules: summary.Rules(options.View)}
 	s.reader, s.writer = engine.pools()
-	s.longBatches, s.redacting = newPace(), make(chan struct{}, 2)
-	most := cmp.Or(options.CacheBytes, math.MaxInt)
-	s.packWriters = lru.New[int64, *packWriter](min(catalogMemory, most))
-	if options.KeepsPacks {
-		s.recentPacks = newRecentPacks(options.Feed, min(recentPacksMemory, most))
-	}
+	s.longBatches = newRateLimit()
 	if err := engine.migrate(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("prepare the database: %w", err), s.Close())
 	}

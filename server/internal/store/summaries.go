@@ -63,7 +63,7 @@ type summaryUpdate struct {
 	changesNothing bool              // of a nested one
 }
 
-func (s *Store) planSummaryUpdate(header Header, blobs []NewBlob) summaryUpdate {
+func (s *Store) planSummaryUpdate(header Header, blobs []BlobWrite) summaryUpdate {
 	write := summary.Write{ThreadTS: header.ThreadTS, ParentTS: header.ParentTS, ChannelKeys: header.ChannelKeys}
 	for _, blob := range blobs {
 		value := summary.Blob{Action: blob.Action, Version: blob.Version, Text: rawjson.Trim(blob.Text)}

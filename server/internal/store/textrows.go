@@ -5,73 +5,56 @@ import (
 	"crypto/sha256"
 	"database/sql"
 
-	"github.com/chatfold/chatfold/server/internal/shared"
+	"github.com/chatfold/chatfold/server/internal/text/phrases"
 )
 
-// textRow is the row of a blob or of a pending write, as compaction and redaction see it.
-type textRow struct {
-	blobID  int64 // 0 for a pending write
-	channel string
-	sha256  [sha256.Size]byte
-	write   PendingWrite // its place alone
+// TextRow is the row of a blob or of a pending write, as a rewrite of all of a workflow's text sees it.
+type TextRow struct {
+	BlobID  int64 // 0 for a pending write
+	Channel string
+	SHA256  [sha256.Size]byte
+	Write   PendingWrite // its place alone
 
-	stored, size int // the sizes of the row, and of its text if that is known
-	data         []byte
+	StoredSize, Size int // of the row, and of a blob's text
+	Data             []byte
 }
 
-func (r textRow) sizes() (stored, text int) { return r.stored, r.size }
+// Progress is how far a workflow had been written at some moment.
+type Progress struct{ Revision, LastPending, Epoch int64 }
 
-func (r textRow) isRecipe() bool { return shared.IsRecipe(r.data) }
-
-func (r textRow) owner(workflow int64) string {
-	if r.blobID != 0 {
-		return blobOwner(workflow, r.blobID)
-	}
-	return r.write.owner(workflow)
-}
-
-func (r textRow) cut(text string) *shared.Outline {
-	if r.blobID != 0 {
-		return shared.Cut(text)
-	}
-	return shared.CutQuoted(text)
-}
-
-// progress is how far a workflow had been written at some moment.
-type progress struct{ revision, lastPending, epoch int64 }
-
-func (s *Store) progressOf(ctx context.Context, tx *sql.Tx, workflow int64) (progress, error) {
-	now := progress{revision: -1}
-	err := s.readIn(ctx, tx, quickTimeout, into(&now.revision, &now.lastPending, &now.epoch),
-		"SELECT revision, last_pending, epoch FROM chatfold_workflows WHERE id = $1", workflow)
-	if err == nil && now.revision < 0 {
+// Progress reads how far the workflow has been written.
+func (t Tx) Progress(ctx context.Context) (Progress, error) {
+	now := Progress{Revision: -1}
+	err := t.read(ctx, quickTimeout, into(&now.Revision, &now.LastPending, &now.Epoch),
+		"SELECT revision, last_pending, epoch FROM chatfold_workflows WHERE id = $1", t.workflow)
+	if err == nil && now.Revision < 0 {
 		err = ErrNotFound
 	}
 	return now, err
 }
 
-// listRows lists, without their data, the rows that may have been written between two moments.
-func (s *Store) listRows(ctx context.Context, tx *sql.Tx, workflow int64, since, until progress) (listed []textRow, err error) {
-	err = s.readIn(ctx, tx, bulkTimeout, func(rows *sql.Rows) error {
-		var row textRow
+// TextRows lists, without their data, the rows that may have been written between two moments. Blobs come first.
+func (t Tx) TextRows(ctx context.Context, since, until Progress) (listed []TextRow, err error) {
+	err = t.read(ctx, bulkTimeout, func(rows *sql.Rows) error {
+		var row TextRow
 		var sum sql.RawBytes
-		err := rows.Scan(&row.blobID, &row.channel, &row.stored, &row.size, &sum)
-		copy(row.sha256[:], sum)
+		err := rows.Scan(&row.BlobID, &row.Channel, &row.StoredSize, &row.Size, &sum)
+		copy(row.SHA256[:], sum)
 		listed = append(listed, row)
 		return unavailable(err)
 	}, `SELECT id, channel, stored_size, inflated_size, sha256 FROM chatfold_blobs
-		WHERE workflow_id + 0 = $1 AND revision > $2 AND revision <= $3 ORDER BY revision`, workflow, since.revision, until.revision)
-	if err != nil || since.lastPending == until.lastPending {
+		WHERE workflow_id + 0 = $1 AND revision > $2 AND revision <= $3 ORDER BY revision`, t.workflow, since.Revision, until.Revision)
+	if err != nil || since.LastPending == until.LastPending {
 		return listed, err
 	}
 	// A write that replaces another keeps that one's id.
-	err = s.readIn(ctx, tx, bulkTimeout, func(rows *sql.Rows) error {
-		var row textRow
-		err := rows.Scan(&row.write.ThreadTS, &row.write.Task, &row.write.Index, &row.stored)
+	err = t.read(ctx, bulkTimeout, func(rows *sql.Rows) error {
+		var row TextRow
+		err := rows.Scan(&row.Write.ThreadTS, &row.Write.Task, &row.Write.Index, &row.StoredSize)
 		listed = append(listed, row)
 		return unavailable(err)
 	}, `SELECT thread_ts, task, idx, length(data) FROM chatfold_pending_writes
-		WHERE workflow_id = $1 AND (id > $2 OR idx < 0 OR channel = $3)`, workflow, since.lastPending, interruptChannel)
+		WHERE workflow_id = $1 AND (id > $2 OR idx < 0 OR channel = $3)`, t.workflow, since.LastPending, interruptChannel)
 	return listed, err
 }
 
@@ -86,27 +69,8 @@ var (
 	}
 )
 
-// eachBatch gives listed rows their data, and passes them on in batches that fit in memory as text too.
-func (s *Store) eachBatch(ctx context.Context, tx *sql.Tx, workflow int64, listed []textRow, each func([]textRow) error) error {
-	for len(listed) > 0 {
-		loaded, err := s.withData(ctx, tx, workflow, listed[:BatchLength(listed, textRow.sizes)])
-		if err != nil {
-			return err
-		}
-		listed = listed[len(loaded):]
-		for len(loaded) > 0 {
-			length := BatchLength(loaded, textRow.sizes)
-			if err := each(loaded[:length]); err != nil {
-				return err
-			}
-			loaded = loaded[length:]
-		}
-	}
-	return nil
-}
-
-// withData returns copies of the leading rows that are of one table, with their data.
-func (s *Store) withData(ctx context.Context, tx *sql.Tx, workflow int64, listed []textRow) (loaded []textRow, err error) {
+// WithData returns copies of the leading rows that are of one table, with their data.
+func (t Tx) WithData(ctx context.Context, listed []TextRow) (loaded []TextRow, err error) {
 	type key struct {
 		Workflow int64  `json:"w"`
 		Channel  string `json:"c"`
@@ -117,41 +81,81 @@ func (s *Store) withData(ctx context.Context, tx *sql.Tx, workflow int64, listed
 	var wanted []key
 	lookup := pendingDataLookup
 	for _, row := range listed {
-		if row.blobID != 0 {
-			wanted, lookup = append(wanted, key{Workflow: workflow, Channel: row.channel, Number: row.blobID}), blobDataLookup
-		} else if listed[0].blobID == 0 {
-			wanted = append(wanted, key{Workflow: workflow, ThreadTS: row.write.ThreadTS, Task: row.write.Task, Number: row.write.Index})
+		if row.BlobID != 0 {
+			wanted, lookup = append(wanted, key{Workflow: t.workflow, Channel: row.Channel, Number: row.BlobID}), blobDataLookup
+		} else if listed[0].BlobID == 0 {
+			wanted = append(wanted, key{Workflow: t.workflow, ThreadTS: row.Write.ThreadTS, Task: row.Write.Task, Number: row.Write.Index})
 		}
 	}
-	err = s.readIn(ctx, tx, bulkTimeout, func(rows *sql.Rows) error {
+	err = t.read(ctx, bulkTimeout, func(rows *sql.Rows) error {
 		row := listed[len(loaded)]
-		err := rows.Scan(&row.data)
-		if row.blobID == 0 && row.isRecipe() {
-			row.size = shared.SizeOf(row.data)
-		}
+		err := rows.Scan(&row.Data)
 		loaded = append(loaded, row)
 		return unavailable(err)
-	}, s.engine.forEach(lookup), keys(wanted))
+	}, t.store.engine.forEach(lookup), keys(wanted))
 	if err == nil && len(loaded) < len(wanted) {
 		err = ErrNotFound // only a delete takes rows away
 	}
 	return loaded, err
 }
 
-// storeTexts stores the pieces of some texts outside any write, and then runs finish in the transaction that
-// gives them their recipes.
-func (w *packWriter) storeTexts(ctx context.Context, epoch int64, texts []newText, finish func(context.Context, *sql.Tx) error) error {
-	expected := Expected{Epoch: &epoch}
-	if err := w.storeAhead(ctx, expected, texts); err != nil {
+const (
+	blobByID       = "workflow_id = $1 AND channel = $2 AND id = $3"
+	pendingByPlace = "workflow_id = $1 AND thread_ts = $2 AND task = $3 AND idx = $4"
+)
+
+// Reencode stores a row's text in another form, unless the row no longer has the text that was read.
+func (t Tx) Reencode(ctx context.Context, row TextRow, encoded Encoded) error {
+	if row.BlobID != 0 {
+		return t.exec(ctx, "UPDATE chatfold_blobs SET data = $4, stored_size = $5 WHERE "+blobByID+" AND sha256 = $6",
+			row.Channel, row.BlobID, encoded.Data, encoded.StoredSize, row.SHA256[:])
+	}
+	return t.exec(ctx, "UPDATE chatfold_pending_writes SET data = $5 WHERE "+pendingByPlace+" AND data = $6",
+		row.Write.ThreadTS, row.Write.Task, row.Write.Index, encoded.Data, row.Data)
+}
+
+// ReplaceText stores a row's Data, and of a blob also its Size and SHA256.
+func (t Tx) ReplaceText(ctx context.Context, row TextRow) error {
+	if row.BlobID != 0 {
+		return t.exec(ctx, "UPDATE chatfold_blobs SET data = $4, inflated_size = $5, sha256 = $6 WHERE "+blobByID,
+			row.Channel, row.BlobID, row.Data, row.Size, row.SHA256[:])
+	}
+	return t.exec(ctx, "UPDATE chatfold_pending_writes SET data = $5 WHERE "+pendingByPlace,
+		row.Write.ThreadTS, row.Write.Task, row.Write.Index, row.Data)
+}
+
+// HeaderTexts reads the thread_ts and the texts of the headers that were written between two moments.
+func (t Tx) HeaderTexts(ctx context.Context, since, until Progress, each func(Header) error) error {
+	return t.read(ctx, bulkTimeout, func(rows *sql.Rows) (err error) {
+		var h Header
+		var stored sql.RawBytes
+		if err := rows.Scan(&h.ThreadTS, &h.Metadata, &stored); err != nil {
+			return unavailable(err)
+		}
+		if h.Checkpoint, err = phrases.Lengthen(stored); err != nil {
+			return err
+		}
+		return each(h)
+	}, "SELECT thread_ts, metadata, checkpoint FROM chatfold_checkpoints WHERE workflow_id + 0 = $1 AND revision > $2 AND revision <= $3",
+		t.workflow, since.Revision, until.Revision)
+}
+
+// ReplaceHeaderTexts stores a header's Metadata and Checkpoint.
+func (t Tx) ReplaceHeaderTexts(ctx context.Context, h Header) error {
+	return t.exec(ctx, "UPDATE chatfold_checkpoints SET metadata = $3, checkpoint = $4 WHERE workflow_id = $1 AND thread_ts = $2",
+		h.ThreadTS, []byte(h.Metadata), []byte(h.Checkpoint))
+}
+
+// Description reads the workflow's goal, title and metadata. Those that it lacks are nil.
+func (t Tx) Description(ctx context.Context) (d Description, err error) {
+	err = t.read(ctx, quickTimeout, into(&d.Goal, &d.Title, &d.Metadata), "SELECT goal, title, metadata FROM chatfold_workflows WHERE id = $1", t.workflow)
+	return d, err
+}
+
+// ReplaceDescription stores the fields that are not nil, and drops the workflow's summary.
+func (t Tx) ReplaceDescription(ctx context.Context, d Description) error {
+	if err := t.store.setColumns(ctx, t.tx, t.workflow, d); err != nil {
 		return err
 	}
-	return w.store.transact(ctx, batchStored, func(ctx context.Context, tx *sql.Tx) error {
-		if err := w.store.lockExpected(ctx, tx, w.workflow, expected); err != nil {
-			return err
-		}
-		if err := w.encode(ctx, tx, texts); err != nil {
-			return err
-		}
-		return finish(ctx, tx)
-	})
+	return t.exec(ctx, "DELETE FROM chatfold_summaries WHERE workflow_id = $1")
 }

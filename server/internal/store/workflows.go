@@ -76,6 +76,21 @@ func (s *Store) Heads(ctx context.Context, ids []int64) (map[int64]Head, error) 
 	}, s.engine.forEach(headsLookup), workflowKeys(ids))
 }
 
+// WorkflowsAfter returns some ids above one, rising.
+func (s *Store) WorkflowsAfter(ctx context.Context, id int64, limit int) (ids []int64, err error) {
+	err = s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
+		ids = append(ids, 0)
+		return unavailable(rows.Scan(&ids[len(ids)-1]))
+	}, "SELECT id FROM chatfold_workflows WHERE id > $1 ORDER BY id LIMIT $2", id, limit)
+	return ids, err
+}
+
+// CountWorkflows counts all workflows.
+func (s *Store) CountWorkflows(ctx context.Context) (count int, err error) {
+	err = s.read(ctx, bulkTimeout, into(&count), "SELECT count(*) FROM chatfold_workflows")
+	return count, err
+}
+
 // Delete removes a workflow and all of its rows.
 func (s *Store) Delete(ctx context.Context, id int64) error {
 	deleted, err := s.deleteWhere(ctx, "id = $1", id)

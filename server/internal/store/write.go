@@ -8,7 +8,7 @@ import (
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/feed"
-	"github.com/chatfold/chatfold/server/internal/shared"
+	"github.com/chatfold/chatfold/server/internal/text/phrases"
 )
 
 var (
@@ -20,41 +20,29 @@ var (
 	ErrCycle = errors.New("cycle")
 )
 
-// NewBlob is a blob that has passed validation.
-type NewBlob struct {
+// BlobWrite is a blob to store. Only the summary reads its Text.
+type BlobWrite struct {
 	Channel, Version string
 	Action           fold.Action
-	// Text is JSON, maybe with white space around it. Its bytes may be used again once Write returns.
-	Text    string
-	Outline *shared.Outline // of Text
-	SHA256  [sha256.Size]byte
-	Items   int // of a chat blob, if it is a list
+	Text             string
+	SHA256           [sha256.Size]byte
 }
 
-// WithText returns the blob with a text that was not uploaded as such, and so has no SHA-256 of its own.
-func (b NewBlob) WithText(text string) NewBlob {
-	b.Text, b.Outline = text, shared.Cut(text)
-	b.SHA256 = b.Outline.Digest()
-	return b
+// Encoded is a text as its row holds it.
+type Encoded struct {
+	Data       []byte
+	StoredSize int // what the text cost its workflow, before compression
 }
+
+// Encode gives the data of a write's rows, whose ids count up from firstID. It runs in the write's transaction,
+// where it may add packs.
+type Encode func(ctx context.Context, tx Tx, firstID int64) ([]Encoded, error)
 
 // Write stores a header and its blobs, all or nothing, and returns the checkpoint's id. Of a checkpoint
 // that is sent again the newest header stays, and the first of each blob.
-func (s *Store) Write(ctx context.Context, workflow int64, header Header, blobs []NewBlob, expected Expected) (id int64, err error) {
-	texts := make([]newText, len(blobs))
-	for i, blob := range blobs {
-		texts[i].outline = blob.Outline
-	}
+func (s *Store) Write(ctx context.Context, workflow int64, header Header, blobs []BlobWrite, expected Expected, encode Encode) (id int64, err error) {
 	update := s.planSummaryUpdate(header, blobs)
-	packs, release, err := s.packWriterFor(ctx, workflow, outlinesOf(texts))
-	if err != nil {
-		return 0, err
-	}
-	defer release()
-	if err := packs.storeAhead(ctx, expected, texts); err != nil {
-		return 0, err
-	}
-	size := len(header.Checkpoint) + len(header.Metadata) + shortWrite
+	size := len(header.Checkpoint) + len(header.Metadata)
 	err = s.commit(ctx, size, func(ctx context.Context, tx *sql.Tx) ([]feed.Change, error) {
 		head, lastBlobID, err := s.advance(ctx, tx, workflow, len(blobs))
 		if err != nil {
@@ -70,10 +58,8 @@ func (s *Store) Write(ctx context.Context, workflow int64, header Header, blobs 
 			return nil, err
 		}
 		firstBlobID := lastBlobID - int64(len(blobs)) + 1
-		for i := range texts {
-			texts[i].owner = blobOwner(workflow, firstBlobID+int64(i))
-		}
-		if err := packs.encode(ctx, tx, texts); err != nil {
+		encoded, err := encode(ctx, Tx{s, tx, workflow}, firstBlobID)
+		if err != nil {
 			return nil, err
 		}
 		change := feed.Change{Workflow: workflow, Kind: feed.Checkpoint}
@@ -83,10 +69,10 @@ func (s *Store) Write(ctx context.Context, workflow int64, header Header, blobs 
 		const columns = 11
 		args := make([]any, 0, columns*len(blobs))
 		for i, blob := range blobs {
-			args = append(args, workflow, firstBlobID+int64(i), head.Revision, id, texts[i].storedSize(), len(blob.Text),
-				blob.Action == fold.Snapshot, blob.Channel, blob.Version, blob.SHA256[:], texts[i].recipe)
+			args = append(args, workflow, firstBlobID+int64(i), head.Revision, id, encoded[i].StoredSize, len(blob.Text),
+				blob.Action == fold.Snapshot, blob.Channel, blob.Version, blob.SHA256[:], encoded[i].Data)
 			if blob.Channel == fold.ChatChannel {
-				change.ChatBlobSizes = append(change.ChatBlobSizes, texts[i].storedSize())
+				change.ChatBlobSizes = append(change.ChatBlobSizes, encoded[i].StoredSize)
 			}
 		}
 		if len(blobs) > 0 {
@@ -119,7 +105,7 @@ func (s *Store) putHeader(ctx context.Context, tx *sql.Tx, workflow int64, head 
 	var hasChild bool
 	err = s.query(ctx, tx, into(&id, &hasChild), upsertHeader,
 		workflow, h.ThreadTS, h.ParentTS, head.Revision, head.Nonce, h.Group, h.Namespace != "",
-		h.Namespace, keysText(h.ChannelKeys), []byte(h.Metadata), shared.Shorten([]byte(h.Checkpoint)))
+		h.Namespace, keysText(h.ChannelKeys), []byte(h.Metadata), phrases.Shorten([]byte(h.Checkpoint)))
 	switch {
 	case err != nil:
 		return 0, err

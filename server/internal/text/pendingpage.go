@@ -1,0 +1,143 @@
+package text
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/chatfold/chatfold/server/internal/budget"
+	"github.com/chatfold/chatfold/server/internal/store"
+)
+
+// PendingPage is the pending writes of some checkpoints of one workflow. It holds their rows, and loads their
+// text a batch at a time. It has one user at a time, and draws on the share of the context that made it until Close.
+type PendingPage struct {
+	loader *Loader
+	rows   []pendingRow      // by checkpoint, and then in the order of first arrival
+	ranges map[string][2]int // where each checkpoint's rows start and end
+
+	rowMemory, textMemory *budget.Hold
+
+	texts      []Text // of the batch that is loaded; zero for a row of format 1
+	batchStart int    // the index of that batch's first row
+}
+
+// pendingRow is a pending write whose Data is not filled in.
+type pendingRow struct {
+	store.PendingWrite
+	data []byte
+}
+
+// isRecipe takes a row that is in neither format for a recipe, which then fails its check.
+func (r pendingRow) isRecipe() bool { return len(r.data) == 0 || r.data[0] != '"' }
+
+func (r pendingRow) sizes() (stored, text int) {
+	if r.isRecipe() {
+		return len(r.data), SizeOf(r.data)
+	}
+	return len(r.data), 0
+}
+
+// PendingPage loads the pending writes of some distinct checkpoints of one workflow. Ask the page for them in
+// the same order.
+func (s *Service) PendingPage(ctx context.Context, places []store.Place) (*PendingPage, error) {
+	if len(places) == 0 {
+		return s.newPendingPage(ctx, 0), nil
+	}
+	return twiceIfDamaged(func() (*PendingPage, error) {
+		page := s.newPendingPage(ctx, places[0].Workflow)
+		err := s.store.PendingWrites(ctx, places, page.add)
+		for _, span := range page.ranges {
+			slices.SortFunc(page.rows[span[0]:span[1]], func(a, b pendingRow) int { return cmp.Compare(a.ID, b.ID) })
+		}
+		if err == nil {
+			err = page.loadFrom(ctx, 0)
+		}
+		if err != nil {
+			page.Close()
+			return nil, err
+		}
+		return page, nil
+	})
+}
+
+func (s *Service) newPendingPage(ctx context.Context, workflow int64) *PendingPage {
+	return &PendingPage{loader: s.Loader(ctx, workflow), ranges: map[string][2]int{}, rowMemory: budget.NewHold(ctx), textMemory: budget.NewHold(ctx)}
+}
+
+func (p *PendingPage) add(write store.PendingWrite, data []byte) error {
+	const perRow = 320
+	row := pendingRow{write, data}
+	if err := p.rowMemory.Pile(perRow + len(data) + len(row.ThreadTS) + len(row.Task) + len(row.Channel) + len(row.WriteType)); err != nil {
+		return err
+	}
+	span, begun := p.ranges[row.ThreadTS]
+	if !begun {
+		span[0] = len(p.rows)
+	}
+	p.rows = append(p.rows, row)
+	p.ranges[row.ThreadTS] = [2]int{span[0], len(p.rows)}
+	return nil
+}
+
+func (p *PendingPage) loadFrom(ctx context.Context, first int) error {
+	batch := p.rows[first:]
+	batch = batch[:BatchLength(batch, pendingRow.sizes)]
+	var recipes []Recipe
+	for _, row := range batch {
+		if row.isRecipe() {
+			recipes = append(recipes, Recipe{Data: row.data, Owner: pendingOwner(p.loader.workflow, row.PendingWrite)})
+		}
+	}
+	texts, err := p.loader.Texts(ctx, p.loader.store.Unlocked(p.loader.workflow), recipes)
+	if err != nil {
+		return err
+	}
+	p.texts, p.batchStart = make([]Text, len(batch)), first
+	for i, row := range batch {
+		if row.isRecipe() {
+			p.texts[i], texts = texts[0], texts[1:]
+		}
+	}
+	return nil
+}
+
+// Each calls each for the pending writes of one checkpoint, in the order of first arrival.
+func (p *PendingPage) Each(ctx context.Context, threadTS string, each func(store.PendingWrite)) error {
+	span := p.ranges[threadTS]
+	for i := span[0]; i < span[1]; i++ {
+		if i < p.batchStart || i >= p.batchStart+len(p.texts) {
+			if err := p.loadFrom(ctx, i); err != nil {
+				return err
+			}
+		}
+		if err := p.withText(ctx, p.rows[i], p.texts[i-p.batchStart], each); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// withText counts a text for as long as it is in use, since a short row may stand for many megabytes.
+func (p *PendingPage) withText(ctx context.Context, row pendingRow, text Text, use func(store.PendingWrite)) error {
+	const copies, worthCounting = 3, 64 << 10 // joined, quoted, and in a reply
+	if size := copies * max(len(row.data), text.Size()); size > worthCounting {
+		if err := p.textMemory.Wait(ctx, size); err != nil {
+			return err
+		}
+		defer p.textMemory.Release()
+	}
+	if row.isRecipe() {
+		row.Data = text.String()
+	} else {
+		row.Data = string(row.data)
+	}
+	use(row.PendingWrite)
+	return nil
+}
+
+// Close gives the page's memory back.
+func (p *PendingPage) Close() {
+	p.rowMemory.Release()
+	p.loader.Close()
+}

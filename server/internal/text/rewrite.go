@@ -1,0 +1,63 @@
+package text
+
+import (
+	"context"
+
+	"github.com/chatfold/chatfold/server/internal/budget"
+	"github.com/chatfold/chatfold/server/internal/store"
+)
+
+// OwnerOf names a row in the seal of its recipe.
+func OwnerOf(workflow int64, row store.TextRow) string {
+	if row.BlobID != 0 {
+		return blobOwner(workflow, row.BlobID)
+	}
+	return pendingOwner(workflow, row.Write)
+}
+
+func sizesOf(row store.TextRow) (stored, text int) { return row.StoredSize, row.Size }
+
+// EachBatch passes on the rows that may have been written between two moments, with their data and sizes, in batches
+// that fit in memory as text too. It passes over those that wanted refuses. Each batch counts against the context's
+// share, with room for a changed copy, until the call returns.
+func EachBatch(ctx context.Context, tx store.Tx, since, until store.Progress, wanted func(store.TextRow) bool, each func([]store.TextRow) error) error {
+	listed, err := tx.TextRows(ctx, since, until)
+	for len(listed) > 0 && err == nil {
+		var loaded, batch []store.TextRow
+		if loaded, err = tx.WithData(ctx, listed[:BatchLength(listed, sizesOf)]); err != nil {
+			return err
+		}
+		listed = listed[len(loaded):]
+		for _, row := range loaded {
+			if row.BlobID == 0 && IsRecipe(row.Data) {
+				row.Size = SizeOf(row.Data)
+			}
+			if wanted(row) {
+				batch = append(batch, row)
+			}
+		}
+		for len(batch) > 0 && err == nil {
+			length := BatchLength(batch, sizesOf)
+			err = withMemory(ctx, tx, batch[:length], each)
+			batch = batch[length:]
+		}
+	}
+	return err
+}
+
+func withMemory(ctx context.Context, tx store.Tx, batch []store.TextRow, use func([]store.TextRow) error) error {
+	size := 0
+	for _, row := range batch {
+		size += 2 * (row.Size + len(row.Data))
+	}
+	memory := budget.NewHold(ctx)
+	defer memory.Release()
+	err := memory.Take(size)
+	if err != nil && !tx.HoldsLock() { // or other writes would wait too
+		err = memory.Wait(ctx, size)
+	}
+	if err != nil {
+		return err
+	}
+	return use(batch)
+}
