@@ -7,6 +7,7 @@ import (
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental"
 )
 
 // instance is one running module. It has one user at a time.
@@ -20,14 +21,14 @@ func instantiate(engine wazero.Runtime, compiled wazero.CompiledModule) (*instan
 	// The guest's clock stands still. Go stops collecting garbage once that seems to take half of the time,
 	// and only its scheduler, which never runs between exports, would start it again.
 	config := wazero.NewModuleConfig().WithName("").WithStartFunctions("_initialize").WithNanotime(func() int64 { return 1 }, 1)
-	module, err := engine.InstantiateModule(context.Background(), compiled, config)
+	module, err := engine.InstantiateModule(experimental.WithMemoryAllocator(context.Background(), allocator), compiled, config)
 	if err != nil {
 		return nil, fmt.Errorf("start the module: %w", err)
 	}
 	return &instance{module: module, functions: map[string]api.Function{}}, nil
 }
 
-func (i *instance) weight() int { return int(i.module.Memory().Size()) }
+func (i *instance) weight() int { return max(int(i.module.Memory().Size()), startingMemory) }
 
 func (i *instance) close() { _ = i.module.Close(context.Background()) }
 

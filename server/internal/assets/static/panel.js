@@ -1,1 +1,1 @@
-import{G as a}from"./chunk-73UGSXYC.js";import"./chunk-LOAI7M4N.js";export{a as ChatfoldPanel};
+import{G as a}from"./chunk-HETEEZ7A.js";import"./chunk-SHRLW57F.js";export{a as ChatfoldPanel};
