@@ -31,6 +31,7 @@ type Config struct {
 	// HideCategories are categories of additional_context to hide from readers besides the standard ones.
 	HideCategories []string
 	// ReaderChannels are the channels that a reader token may follow: status and plan if nil, and none if empty.
+	// They do not apply to a saver's thread, which names its own.
 	ReaderChannels []string
 
 	// MaxBlob, MaxInflated and MaxBody are the bytes of the largest blob as stored, of the largest once

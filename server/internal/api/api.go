@@ -45,7 +45,7 @@ type API struct {
 	Limits              ingest.Limits
 	BodyTimeout         time.Duration
 	View                *fold.View
-	ReaderChannels      []string // the channels whose values a reader token may see
+	ReaderChannels      []string // the channels that a reader token gets, unless a saver wrote the workflow
 }
 
 // access is who may call a route.

@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"net/http"
-	"slices"
 	"strconv"
 
 	"github.com/chatfold/chatfold/fold"
@@ -25,8 +24,9 @@ func (a *API) getAttempts(c *call) error {
 		return refusal.NotFound("checkpoint_not_found", "leaf names no top-level checkpoint of this workflow")
 	}
 	leaf = cmp.Or(leaf, chat.Latest.Cursor.ThreadTS)
+	latest, err := chat.Channels(c.Context())
 	status := rawjson.Null
-	if c.grant.Service || slices.Contains(a.ReaderChannels, fold.StatusChannel) {
+	if err == nil && a.viewer(c).Gets(fold.StatusChannel, latest.Readers.Rule(fold.StatusChannel)) {
 		status, err = chat.Status(c.Context(), leaf)
 	}
 	if err != nil {

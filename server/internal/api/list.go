@@ -88,7 +88,7 @@ func (a *API) listBrief(c *call, q *query, filter store.Filter, page store.Page)
 	}
 	texts := make([]string, len(rows))
 	for i, row := range rows {
-		texts[i] = lists.Brief(row, a.showsStatus(c))
+		texts[i] = lists.Brief(row, a.viewer(c))
 	}
 	count := min(len(rows), page.Limit)
 	if !q.Has("page") { // the next numbered page would not start with the rows left out

@@ -3,11 +3,9 @@ package api
 import (
 	"errors"
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
 
-	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/auth"
 	"github.com/chatfold/chatfold/server/internal/ingest"
@@ -15,6 +13,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/summary"
+	"github.com/chatfold/chatfold/server/internal/visibility"
 )
 
 func number(n int64) string { return strconv.FormatInt(n, 10) }
@@ -38,17 +37,14 @@ func exportedDescription(row store.Row) string {
 		With("created_at", lists.Timestamp(row.CreatedAt)).With("updated_at", lists.Timestamp(row.UpdatedAt)).String()
 }
 
-func (a *API) showsStatus(c *call) bool {
-	return c.grant.Service || slices.Contains(a.ReaderChannels, fold.StatusChannel)
+func (a *API) viewer(c *call) visibility.Viewer {
+	return visibility.Viewer{Service: c.grant.Service, ServerChannels: a.ReaderChannels}
 }
 
 // rowFields is a workflow with its unabridged summary.
 func (a *API) rowFields(c *call, row store.Row, whole summary.Summary) rawjson.Object {
-	if !a.showsStatus(c) {
-		whole.Status = rawjson.Null
-	}
 	return c.workflowFields(row).With("run", rawjson.QuoteOrNull(row.Run)).
-		With("status", whole.ShownStatus()).With("last_message", whole.LastMessage)
+		With("status", whole.StatusFor(a.viewer(c))).With("last_message", whole.LastMessage)
 }
 
 func (a *API) description(c *call) (store.Description, error) {

@@ -675,7 +675,7 @@ components:
           properties:
             run: {type: string, nullable: true, description: The state of the latest run.}
             preview: {type: string, nullable: true, description: "In a brief row, in place of last_message: the start of its text."}
-            status: {nullable: true, description: The latest value of the status channel.}
+            status: {nullable: true, description: "The latest value of the status channel, if the token may read it."}
             last_message: {type: object, nullable: true, allOf: [{$ref: "#/components/schemas/Message"}]}
             messages: {$ref: "#/components/schemas/Messages"}
             incomplete: {$ref: "#/components/schemas/Incomplete"}

@@ -12,8 +12,8 @@ import (
 
 // values is what sockets and lists last needed of the latest state. It never changes once it is cached.
 type values struct {
-	head     store.Head // at which live was read
-	live     []string   // the latest checkpoint's channel_keys
+	head     store.Head // at which latest was read
+	latest   store.Channels
 	channels map[string]channelText
 }
 
@@ -26,7 +26,7 @@ func (v *values) weight() (weight int) {
 	if v == nil {
 		return 0
 	}
-	for _, name := range v.live {
+	for _, name := range slices.Concat(v.latest.Live, v.latest.Readers.Channels) {
 		weight += 16 + len(name)
 	}
 	for _, channel := range v.channels {
@@ -43,7 +43,7 @@ func (c *Chat) Values(ctx context.Context, asked []string) (object rawjson.Objec
 		return nil, err
 	}
 	var plan []fold.Channel
-	c.withTree(func(tree *fold.Tree) { plan = tree.State(c.Latest.Cursor.ThreadTS, known.live, asked) })
+	c.withTree(func(tree *fold.Tree) { plan = tree.State(c.Latest.Cursor.ThreadTS, known.latest.Live, asked) })
 	var lacking []*fold.Blob
 	size := 0
 	for _, channel := range plan {
@@ -76,20 +76,29 @@ func (c *Chat) Values(ctx context.Context, asked []string) (object rawjson.Objec
 	return object, nil
 }
 
-// withLiveChannels returns a copy of some cached values, which may be nil, with the latest channel_keys.
+// withLiveChannels returns a copy of some cached values, which may be nil, with what the latest header says of its channels.
 func (c *Chat) withLiveChannels(ctx context.Context, cached *values) (*values, error) {
 	known := &values{channels: map[string]channelText{}}
 	if cached != nil {
-		known = &values{head: cached.head, live: cached.live, channels: maps.Clone(cached.channels)}
+		known = &values{head: cached.head, latest: cached.latest, channels: maps.Clone(cached.channels)}
 	}
 	if known.head == c.Head {
 		return known, nil
 	}
-	live, err := c.service.options.Store.ChannelKeys(ctx, []store.Place{{Workflow: c.ID, ThreadTS: c.Latest.Cursor.ThreadTS}})
-	if names, read := live[c.ID]; read {
-		known.head, known.live = c.Head, names
-	}
+	latest, err := c.service.options.Store.Channels(ctx, store.Place{Workflow: c.ID, ThreadTS: c.Latest.Cursor.ThreadTS})
+	known.head, known.latest = c.Head, latest
 	return known, err
+}
+
+// Channels returns what the latest checkpoint says about its channels. It shares its one query with Values.
+func (c *Chat) Channels(ctx context.Context) (store.Channels, error) {
+	entry := c.entry()
+	known, err := c.withLiveChannels(ctx, entry.read().values)
+	if err != nil {
+		return store.Channels{}, err
+	}
+	c.service.cache.update(entry, func(held *contents) { held.values = known })
+	return known.latest, nil
 }
 
 // lacks returns those of a channel's blobs that the text is not yet folded from.
@@ -122,11 +131,11 @@ func (c *Chat) Status(ctx context.Context, threadTS string) (string, error) {
 		values, err := c.Values(ctx, asked)
 		return values.Get(fold.StatusChannel), err
 	}
-	live, err := c.service.options.Store.ChannelKeys(ctx, []store.Place{{Workflow: c.ID, ThreadTS: threadTS}})
+	channels, err := c.service.options.Store.Channels(ctx, store.Place{Workflow: c.ID, ThreadTS: threadTS})
 	if err != nil {
 		return "", err
 	}
-	state, err := c.States(ctx, []store.Header{{ThreadTS: threadTS, ChannelKeys: live[c.ID]}}, asked).Next(ctx)
+	state, err := c.States(ctx, []store.Header{{ThreadTS: threadTS, ChannelKeys: channels.Live}}, asked).Next(ctx)
 	if len(state) == 0 {
 		return rawjson.Null, err
 	}

@@ -42,6 +42,7 @@ func itemKinds(update testbed.Update) string {
 func TestBadSocketMessagesCloseWith4400(t *testing.T) {
 	t.Parallel()
 	w := testbed.Start(t, testbed.SQLite(t)).Create()
+	w.Write("t1", "")
 	reader := w.Reader()
 	for named, messages := range map[string][]string{
 		"JSON object":           {`hello`},
@@ -66,6 +67,7 @@ func TestBadSocketMessagesCloseWith4400(t *testing.T) {
 	testbed.Must(t, binary.WriteMessage(websocket.BinaryMessage, []byte(subscribeWith(w))))
 	wantNamed(t, binary.Closed(4400), "text")
 
+	w = w.Create()
 	for _, message := range []string{
 		padded(subscribeWith(w), 64<<10),
 		subscribeWith(w, `"channels":[`+numbered(99, `"c%d"`)+`,"`+wideName(255)+`"]`),

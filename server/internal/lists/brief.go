@@ -8,6 +8,7 @@ import (
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/summary"
+	"github.com/chatfold/chatfold/server/internal/visibility"
 )
 
 const (
@@ -27,11 +28,11 @@ func Title(row store.Row) string {
 }
 
 // Brief writes a row as a sidebar needs it. Its size does not depend on the chat.
-func Brief(row store.Row, withStatus bool) string {
+func Brief(row store.Row, viewer visibility.Viewer) string {
 	const longestStatus = 64
-	status := rawjson.Null
-	if withStatus && rawjson.IsString(row.Summary.Status) && len(row.Summary.Status) <= longestStatus {
-		status = row.Summary.Status
+	status := row.Summary.StatusFor(viewer)
+	if !rawjson.IsString(status) || len(status) > longestStatus {
+		status = rawjson.Null
 	}
 	fields := rawjson.Object{}.With("id", strconv.FormatInt(row.ID, 10)).With("key", rawjson.QuoteOrNull(row.Key)).With("title", Title(row))
 	if Title(row) == rawjson.Null && row.Goal != rawjson.Null {

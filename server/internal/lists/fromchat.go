@@ -13,6 +13,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/summary"
+	"github.com/chatfold/chatfold/server/internal/visibility"
 )
 
 // fromChat reads a summary off the folded chat, with values of any size.
@@ -33,7 +34,7 @@ func (s *Service) fromChat(ctx context.Context, id int64) (made store.MadeSummar
 	}
 	made.Latest = chat.Latest.Cursor.ThreadTS
 	made.Unforked = made.Latest == "" || chat.Wrote(made.Latest, fold.ChatChannel)
-	made.Status, err = s.statusOf(ctx, chat)
+	made.Status, made.StatusRule, err = statusOf(ctx, chat)
 	return made, chat.Head, err
 }
 
@@ -98,16 +99,12 @@ func (s *Service) fromEnds(ctx context.Context, chat *chats.Chat) (summary.Summa
 	return made, nil
 }
 
-func (s *Service) statusOf(ctx context.Context, chat *chats.Chat) (string, error) {
-	values, err := chat.Values(ctx, []string{fold.StatusChannel})
-	if err != nil {
-		return "", err
-	} else if values.Has(fold.StatusChannel) {
-		return values.Get(fold.StatusChannel), nil
+func statusOf(ctx context.Context, chat *chats.Chat) (string, visibility.Rule, error) {
+	channels, err := chat.Channels(ctx)
+	rule := channels.Readers.Rule(fold.StatusChannel)
+	if err != nil || channels.Live != nil && !slices.Contains(channels.Live, fold.StatusChannel) {
+		return "", rule, err
 	}
-	keys, err := s.options.Store.ChannelKeys(ctx, []store.Place{{Workflow: chat.ID, ThreadTS: chat.Latest.Cursor.ThreadTS}})
-	if live := keys[chat.ID]; live != nil && !slices.Contains(live, fold.StatusChannel) {
-		return "", err
-	}
-	return rawjson.Null, err
+	status, err := chat.Status(ctx, chat.Latest.Cursor.ThreadTS)
+	return status, rule, err
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/chatfold/chatfold/server/internal/feed"
+	"github.com/chatfold/chatfold/server/internal/visibility"
 )
 
 // Watcher tells a node's windows which of their rows have changed. Goroutines may share it.
@@ -38,8 +39,8 @@ func NewWatcher(service *Service, changes *feed.Feed) *Watcher {
 
 // Open returns a window on an owner's workflows, or on everyone's if owner is empty. Wake is called whenever the
 // window may have an update, and must not wait.
-func (w *Watcher) Open(owner string, withStatus bool, wanted Wanted, wake func()) (window *Window, closeWindow func()) {
-	window = &Window{service: w.service, withStatus: withStatus, wake: wake, wanted: wanted, noted: map[int64]struct{}{}}
+func (w *Watcher) Open(owner string, viewer visibility.Viewer, wanted Wanted, wake func()) (window *Window, closeWindow func()) {
+	window = &Window{service: w.service, viewer: viewer, wake: wake, wanted: wanted, noted: map[int64]struct{}{}}
 	if owner != "" {
 		window.owner = &owner
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/visibility"
 )
 
 const (
@@ -44,10 +45,10 @@ type Update struct {
 // skipped; and rows are held by id, so none is repeated. Changes are only notes of which rows to read again, so a
 // slow subscriber costs no more than a quick one.
 type Window struct {
-	service    *Service
-	owner      *string // nil for everyone's workflows
-	withStatus bool
-	wake       func()
+	service *Service
+	owner   *string // nil for everyone's workflows
+	viewer  visibility.Viewer
+	wake    func()
 
 	mutex      sync.Mutex
 	wanted     Wanted
@@ -211,7 +212,7 @@ func (w *Window) readDown(ctx context.Context, u *Update, below *store.Position,
 }
 
 func (w *Window) put(ctx context.Context, u *Update, row store.Row) error {
-	text := Brief(row, w.withStatus)
+	text := Brief(row, w.viewer)
 	now := heldRow{position: row.Position(), textHash: maphash.String(hashSeed, text)}
 	if w.held[row.ID].textHash != now.textHash {
 		if err := budget.From(ctx).Take(len(text) + HeldRowBytes); err != nil {

@@ -40,7 +40,7 @@ type Options struct {
 	Metrics          *metrics.Metrics
 	Log              *slog.Logger
 	Authority        *auth.Authority
-	ReaderChannels   []string // what a reader token may ask for
+	ReaderChannels   []string // what a reader token may ask for, unless a saver wrote the workflow
 	AllowsOrigin     func(*http.Request) bool
 	MaxSockets       int
 	SubscribeTimeout time.Duration

@@ -5,12 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"slices"
 	"strconv"
 
 	"github.com/gorilla/websocket"
 
-	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/auth"
 	"github.com/chatfold/chatfold/server/internal/budget"
@@ -67,8 +65,7 @@ func (s *listSocket) subscribe(m message) (err error) {
 	if err := s.accept(m.Token, s.grant, 0); err != nil {
 		return err
 	}
-	withStatus := s.grant.Service || slices.Contains(s.hub.ReaderChannels, fold.StatusChannel)
-	s.window, s.closeWindow = s.hub.Lists.Open(cmp.Or(owner, s.grant.Owner), withStatus, wanted, s.schedule)
+	s.window, s.closeWindow = s.hub.Lists.Open(cmp.Or(owner, s.grant.Owner), s.hub.viewer(s.grant), wanted, s.schedule)
 	close(s.opened)
 	s.schedule()
 	return nil

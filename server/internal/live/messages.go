@@ -9,6 +9,7 @@ import (
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/auth"
 	"github.com/chatfold/chatfold/server/internal/ingest"
+	"github.com/chatfold/chatfold/server/internal/visibility"
 )
 
 var errNotFound = closeWith(closeNotFound, "workflow not found")
@@ -92,12 +93,12 @@ func (h *Hub) authorize(token string, workflow int64, channels []string) (auth.G
 	} else if !grant.MayOpen(workflow) {
 		return grant, errNotFound
 	}
-	for _, channel := range channels {
-		if channel == fold.ChatChannel {
-			return grant, closeWith(closeBadMessage, "channels may not hold %s, which comes as items", fold.ChatChannel)
-		} else if !grant.Service && !slices.Contains(h.ReaderChannels, channel) {
-			return grant, closeWith(closeBadMessage, "channels holds one that a reader token may not read (--reader-channel)")
-		}
+	if slices.Contains(channels, fold.ChatChannel) {
+		return grant, closeWith(closeBadMessage, "channels may not hold %s, which comes as items", fold.ChatChannel)
 	}
 	return grant, nil
+}
+
+func (h *Hub) viewer(grant auth.Grant) visibility.Viewer {
+	return visibility.Viewer{Service: grant.Service, ServerChannels: h.ReaderChannels}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
+	"github.com/chatfold/chatfold/server/internal/visibility"
 )
 
 // round is one look at a workflow, and what subscribers have loaded of it so far. Its share counts all
@@ -31,6 +32,7 @@ type round struct {
 	mutex  sync.Mutex
 	items  map[int64]blobItem // by blob id
 	values map[string]field   // channel_values, by the channels asked for
+	choice *visibility.Choice // nil until a socket asks for channels
 }
 
 // field is the value of a field that is sent only when it changes. A socket remembers just its
@@ -123,13 +125,39 @@ func (r *round) blobItems(view *fold.View, blobs []*fold.Blob, takesEdits bool) 
 	return sent, nil
 }
 
+var errUnreadableChannel = closeWith(closeBadMessage, "channels holds one that a reader token may not read (--reader-channel)")
+
+// readable returns those of the asked channels that a viewer gets. A saver may name other ones in its next
+// checkpoint, so only what the server's own list forbids is an error. Call it under the mutex.
+func (r *round) readable(viewer visibility.Viewer, asked []string) (channels []string, err error) {
+	if r.choice == nil {
+		latest, err := r.chat.Channels(r.context())
+		if err != nil {
+			return nil, err
+		}
+		r.choice = &latest.Readers
+	}
+	for _, channel := range asked {
+		if viewer.Gets(channel, r.choice.Rule(channel)) {
+			channels = append(channels, channel)
+		} else if !r.choice.BySaver {
+			return nil, errUnreadableChannel
+		}
+	}
+	return channels, nil
+}
+
 // channelValues copies no value: its pieces are the cache's own text.
-func (r *round) channelValues(channels []string) (field, error) {
-	if len(channels) == 0 {
+func (r *round) channelValues(viewer visibility.Viewer, asked []string) (field, error) {
+	if len(asked) == 0 || r.chat.Latest.Cursor.ThreadTS == "" { // an empty workflow may yet become a saver's
 		return emptyObject, nil
 	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
+	channels, err := r.readable(viewer, asked)
+	if len(channels) == 0 {
+		return emptyObject, err
+	}
 	key := strings.Join(channels, "\x00")
 	if values, loaded := r.values[key]; loaded {
 		return values, nil

@@ -165,6 +165,8 @@ func (s *socket) handleFailure(err error) {
 	case s.isClosed():
 	case errors.Is(err, store.ErrNotFound):
 		s.close(errNotFound)
+	case errors.Is(err, errUnreadableChannel):
+		s.close(errUnreadableChannel)
 	case passing && s.has.anything && !errors.Is(err, errCutShort):
 		s.head.Store(nil) // the next poll that gets through tries again
 	case isRefusal:

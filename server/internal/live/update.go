@@ -81,7 +81,7 @@ func (s *socket) catchUpInRound(tick int64, clientFolds bool) error {
 func (s *socket) prepare(ctx context.Context, r *round, clientFolds bool) (u update, err error) {
 	chain := r.chat.Latest
 	u.alternatives = r.alternatives
-	u.values, err = r.channelValues(s.channels)
+	u.values, err = r.channelValues(s.hub.viewer(*s.grant.Load()), s.channels)
 	if err != nil {
 		return u, err
 	}

@@ -99,7 +99,7 @@ type Config struct {
 
 	Access        `group:"Access"`
 	AllowOrigin   []string `group:"Access" placeholder:"ORIGIN" help:"A browser origin that may use the API and sockets, such as https://app.example.com, or *."`
-	ReaderChannel []string `group:"Access" default:"status,plan" help:"The channels that a reader token may subscribe to."`
+	ReaderChannel []string `group:"Access" default:"status,plan" help:"The channels that a reader token may read. A saver's thread names its own."`
 	View          `group:"Access"`
 
 	Limits      `group:"Limits"`

@@ -36,7 +36,7 @@ func (s *Store) HotQueries(checkpoints int) map[string]HotQuery {
 		"packs":           each(packsLookup, `[{"w":500,"low":400,"high":420}]`),
 		"new packs":       {packsFrom, []any{500, checkpoints - 1, 20_000}},
 		"saved history":   {savedByWorkflow, []any{500}},
-		"channel keys":    each(channelKeysLookup, checkpoint),
+		"channel keys":    {channelsByName, []any{500, "t00400"}},
 		"pending writes":  each(pendingLookup, checkpoint),
 		"header":          {headerByName, []any{500, "t00400"}},
 		"header page":     page(HeaderFilter{}),

@@ -7,6 +7,7 @@ import (
 
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/text/phrases"
+	"github.com/chatfold/chatfold/server/internal/visibility"
 )
 
 // Header is a checkpoint without its channels' values.
@@ -104,23 +105,31 @@ var headersLookup = lookup{
 	table: "chatfold_checkpoints", where: "workflow_id = r.w AND thread_ts = r.ts",
 }
 
-var channelKeysLookup = lookup{
-	keys: []string{"w bigint", "ts text"}, columns: "workflow_id, channel_keys",
-	table: "chatfold_checkpoints", where: "workflow_id = r.w AND thread_ts = r.ts",
+// Channels is what a checkpoint's header says about its channels.
+type Channels struct {
+	Live    []string // its ChannelKeys
+	Readers visibility.Choice
 }
 
-// ChannelKeys returns the channel_keys of one checkpoint in each of some workflows, by workflow.
-func (s *Store) ChannelKeys(ctx context.Context, places []Place) (map[int64][]string, error) {
-	found := make(map[int64][]string, len(places))
-	return found, s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
-		var workflow int64
-		var text sql.RawBytes
-		var names []string
-		err := rows.Scan(&workflow, &text)
-		if err == nil {
-			err = json.Unmarshal(text, &names)
-		}
-		found[workflow] = names
-		return unavailable(err)
-	}, s.engine.forEach(channelKeysLookup), keys(places))
+const channelsByName = "SELECT channel_keys, " + ifSmall + "checkpoint END, " + unloadedSize + headerByPlace
+
+// Channels returns the zero value for a checkpoint that is not stored.
+func (s *Store) Channels(ctx context.Context, at Place) (channels Channels, err error) {
+	var names, checkpoint []byte
+	h := Header{ThreadTS: at.ThreadTS}
+	err = s.read(ctx, quickTimeout, into(&names, &checkpoint, &h.unloaded), channelsByName, at.Workflow, at.ThreadTS)
+	if err != nil || names == nil {
+		return channels, err
+	}
+	if err := json.Unmarshal(names, &channels.Live); err != nil {
+		return channels, unavailable(err)
+	}
+	if h.Checkpoint, err = phrases.Lengthen(checkpoint); err != nil {
+		return channels, err
+	}
+	err = s.WithText(ctx, at.Workflow, h, func(h Header) error {
+		channels.Readers = visibility.ChoiceIn(h.Checkpoint)
+		return nil
+	})
+	return channels, err
 }

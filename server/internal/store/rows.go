@@ -63,7 +63,7 @@ const (
 	isSummarized = "coalesce(s.revision = w.revision AND s.rules = $1 AND NOT s.last_hidden, false)"
 	rowColumns   = workflowColumns + `, coalesce(w.key, ''), coalesce(w.title, ''), w.created_at, w.updated_at,
 		coalesce((SELECT state FROM chatfold_runs WHERE workflow_id = w.id), ''),
-		` + isSummarized + `, coalesce(s.first_words, ''), coalesce(s.preview, ''), `
+		` + isSummarized + `, coalesce(s.first_words, ''), coalesce(s.preview, ''), coalesce(s.status_rule, 0), `
 )
 
 var detailColumns = map[Detail]string{
@@ -128,7 +128,7 @@ func (s *Store) Rows(ctx context.Context, f Filter, page Page, detail Detail) (f
 		var status, metadata sql.NullString
 		var lastMessage []byte
 		err := rows.Scan(append(r.places(), &r.Key, &r.Title, &created, &updated, &r.Run,
-			&r.Summarized, &r.Summary.FirstWords, &r.Summary.Preview, &r.Goal, &status, &lastMessage, &metadata)...)
+			&r.Summarized, &r.Summary.FirstWords, &r.Summary.Preview, &r.Summary.StatusRule, &r.Goal, &status, &lastMessage, &metadata)...)
 		r.CreatedAt, r.UpdatedAt = time.UnixMicro(created).UTC(), time.UnixMicro(updated).UTC()
 		r.Summary.Status, r.Summary.LastMessage, r.Metadata = status.String, unpackMessage(lastMessage), rawjson.Null
 		if metadata.Valid {

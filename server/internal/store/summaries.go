@@ -7,6 +7,7 @@ import (
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/summary"
+	"github.com/chatfold/chatfold/server/internal/visibility"
 )
 
 // MadeSummary is a summary that was made from the folded chat.
@@ -38,14 +39,15 @@ func (s *Store) SaveSummary(ctx context.Context, id int64, head Head, made MadeS
 func (s *Store) putSummary(ctx context.Context, tx *sql.Tx, id, revision int64, made MadeSummary) error {
 	return s.exec(ctx, tx, `
 		INSERT INTO chatfold_summaries (workflow_id, revision, rules, unforked, latest, first_words, searchable_words, preview,
-			status, last_message)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+			status, last_message, status_rule)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
 		ON CONFLICT (workflow_id) DO UPDATE SET revision = excluded.revision, rules = excluded.rules, unforked = excluded.unforked,
 			last_hidden = false,
 			latest = excluded.latest, first_words = excluded.first_words, searchable_words = excluded.searchable_words,
-			preview = excluded.preview, status = excluded.status, last_message = excluded.last_message`,
+			preview = excluded.preview, status = excluded.status, last_message = excluded.last_message,
+			status_rule = excluded.status_rule`,
 		id, revision, s.summaryRules, made.Unforked, made.Latest, made.FirstWords, summary.Searchable(made.FirstWords), made.Preview,
-		[]byte(made.Status), packMessage(made.LastMessage))
+		[]byte(made.Status), packMessage(made.LastMessage), made.StatusRule)
 }
 
 // keepSummary carries a current summary over to the revision of a change that leaves it as it is.
@@ -60,7 +62,8 @@ func hasChild(threadTS string) string {
 type summaryUpdate struct {
 	header         Header
 	advances       []summary.Advance // of a top-level checkpoint
-	changesNothing bool              // of a nested one
+	statusRule     visibility.Rule
+	changesNothing bool // of a nested one
 }
 
 func (s *Store) planSummaryUpdate(header Header, blobs []BlobWrite) summaryUpdate {
@@ -80,6 +83,7 @@ func (s *Store) planSummaryUpdate(header Header, blobs []BlobWrite) summaryUpdat
 		update.changesNothing = len(write.Chat) == 0 || header.ParentTS == ""
 	} else if header.ThreadTS > header.ParentTS {
 		update.advances = summary.Advances(write, s.view)
+		update.statusRule = visibility.ChoiceIn(header.Checkpoint).Rule(fold.StatusChannel)
 	}
 	return update
 }
@@ -99,7 +103,7 @@ func (s *Store) updateSummary(ctx context.Context, tx *sql.Tx, id, revision, che
 			id, revision, s.summaryRules, u.header.ParentTS, u.header.ThreadTS, a.WritesChat,
 			a.LastMessage != "", packMessage(a.LastMessage), a.Preview, a.HidesLast, a.FirstWords, summary.Searchable(a.FirstWords),
 			a.KeepsStatus, []byte(a.Status), a.NeedsNoChat, []byte(summary.Empty.LastMessage), a.NeedsFirstWords, a.NeedsUnforked,
-			u.header.Group)
+			u.header.Group, u.statusRule)
 		if updated || err != nil {
 			break
 		}
@@ -115,7 +119,7 @@ var advanceSummary = `
 		last_hidden = NOT $7 AND (last_hidden OR $10),
 		first_words = CASE WHEN first_words = '' THEN $11 ELSE first_words END,
 		searchable_words = CASE WHEN first_words = '' THEN $12 ELSE searchable_words END,
-		status = CASE WHEN $13 THEN status ELSE $14 END
+		status = CASE WHEN $13 THEN status ELSE $14 END, status_rule = $20
 	WHERE workflow_id = $1 AND revision + 1 = $2 AND rules = $3 AND latest = $4 AND NOT ` + hasChild("$5") + `
 		AND (NOT $13 OR length(status) > 0 AND NOT EXISTS (
 			SELECT 1 FROM chatfold_checkpoints WHERE workflow_id = $1 AND thread_ts = $4 AND current_thread <> $19))

@@ -7,6 +7,7 @@ import (
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/visibility"
 )
 
 // Write is a new checkpoint, with its blobs of the chat and the status.
@@ -135,5 +136,10 @@ func historyBlobs(blobs []Blob) (kept []Blob) {
 	return kept
 }
 
-// ShownStatus is the status as JSON, or NotKept.
-func (s Summary) ShownStatus() string { return cmp.Or(s.Status, rawjson.Null) }
+// StatusFor returns the status as JSON, or NotKept. It is null for a viewer who may not see it.
+func (s Summary) StatusFor(viewer visibility.Viewer) string {
+	if !viewer.Gets(fold.StatusChannel, s.StatusRule) {
+		return rawjson.Null
+	}
+	return cmp.Or(s.Status, rawjson.Null)
+}

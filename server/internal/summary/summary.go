@@ -11,6 +11,7 @@ import (
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/visibility"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 	// maxValueBytes bounds each JSON value of a summary.
 	maxValueBytes = 64 << 10
 	// rulesVersion rises when a stored summary would come out differently, which has them all made anew.
-	rulesVersion = 1
+	rulesVersion = 2
 )
 
 // Summary is what a list shows of a workflow's latest checkpoint.
@@ -29,7 +30,8 @@ type Summary struct {
 	FirstWords  string // the start of the first user message that has any
 	// Status is the JSON value of that channel; or NotKept. It is empty if the checkpoint's channel_keys leave the
 	// channel out: it then shows as null, but a later checkpoint may bring an earlier value back.
-	Status string
+	Status     string
+	StatusRule visibility.Rule
 }
 
 // Empty is the summary of a workflow without checkpoints.
