@@ -47,22 +47,20 @@ func (a *API) rowFields(c *call, row store.Row, whole summary.Summary) rawjson.O
 		With("status", whole.StatusFor(a.viewer(c))).With("last_message", whole.LastMessage)
 }
 
-func (a *API) description(c *call) (store.Description, error) {
+func (a *API) createWorkflow(c *call) error {
 	body, err := a.fields(c)
 	if err != nil {
-		return store.Description{}, err
+		return err
 	}
-	return body.Description()
-}
-
-func (a *API) createWorkflow(c *call) error {
-	description, err := a.description(c)
+	workflow, err := body.NewWorkflow()
 	if err != nil {
 		return err
 	}
 	for {
-		id, created, err := a.Store.Create(c.Context(), description)
-		if err != nil {
+		id, created, err := a.Store.Create(c.Context(), workflow)
+		if errors.Is(err, store.ErrKeyDeleted) {
+			return &refusal.Error{Status: http.StatusGone, Code: "deleted", Message: "a workflow with this key was deleted"}
+		} else if err != nil {
 			return err
 		}
 		status := http.StatusOK
@@ -77,7 +75,11 @@ func (a *API) createWorkflow(c *call) error {
 }
 
 func (a *API) describeWorkflow(c *call) error {
-	description, err := a.description(c)
+	body, err := a.fields(c)
+	if err != nil {
+		return err
+	}
+	description, err := body.Description()
 	if err != nil {
 		return err
 	}

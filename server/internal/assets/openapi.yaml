@@ -14,7 +14,17 @@ paths:
       operationId: createWorkflow
       summary: Create a workflow, or find the one that has the key
       requestBody:
-        content: {application/json: {schema: {$ref: "#/components/schemas/Description"}}}
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: "#/components/schemas/Description"
+                - type: object
+                  properties:
+                    unless_deleted:
+                      type: boolean
+                      nullable: true
+                      description: Needs a key. Answers 410 if a workflow with that key was deleted, and none has it now.
       responses:
         "200":
           description: The key had a workflow already, which is unchanged.
@@ -626,6 +636,7 @@ components:
         - 404: no such workflow, checkpoint or route, or the token is for another workflow
         - 408: the body came too slowly
         - 409: the checkpoint is stored with another parent
+        - 410: with the code deleted, unless_deleted kept a workflow from being made
         - 413: a size is past its limit
         - 500: stored data could not be folded
         - 503: the database is unavailable or the server is full; safe to retry

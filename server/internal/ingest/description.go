@@ -40,6 +40,17 @@ func (f Fields) Description() (store.Description, error) {
 	return d, f.Err()
 }
 
+// NewWorkflow reads the body that creates a workflow.
+func (f Fields) NewWorkflow() (store.NewWorkflow, error) {
+	isBoolean := func(value string) bool { return value == "true" || value == "false" }
+	unlessDeleted := f.raw("unless_deleted", "true or false", isBoolean) == "true"
+	if unlessDeleted {
+		f.require("key")
+	}
+	description, err := f.Description()
+	return store.NewWorkflow{Description: description, UnlessDeleted: unlessDeleted}, err
+}
+
 // Owner reads the owner that a body must name.
 func (f Fields) Owner() (string, error) {
 	owner := f.name("owner")

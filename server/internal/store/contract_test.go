@@ -37,7 +37,7 @@ type subject struct {
 func (s subject) texts() *text.Service { return text.NewService(s.Store, 1<<20) }
 
 func (s subject) create(key string) store.Row {
-	id, _, err := s.Create(s.Context(), store.Description{Key: &key})
+	id, _, err := s.Create(s.Context(), store.NewWorkflow{Description: store.Description{Key: &key}})
 	testbed.Must(s.T, err)
 	workflow, err := s.Row(s.Context(), id)
 	testbed.Must(s.T, err)
@@ -94,7 +94,7 @@ var contract = map[string]func(subject){
 		ids, made := make([]int64, 6), make([]bool, 6)
 		for i := range ids {
 			racers.Go(func() {
-				id, created, err := s.Create(s.Context(), store.Description{Key: new("key")})
+				id, created, err := s.Create(s.Context(), store.NewWorkflow{Description: store.Description{Key: new("key")}})
 				s.is(err, nil)
 				ids[i], made[i] = id, created
 			})

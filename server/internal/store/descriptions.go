@@ -24,6 +24,12 @@ type Description struct {
 	CreatedAt, UpdatedAt *time.Time
 }
 
+// NewWorkflow is what Create takes.
+type NewWorkflow struct {
+	Description
+	UnlessDeleted bool // has Create fail with ErrKeyDeleted; it needs a Key
+}
+
 // columns returns the names and values of the columns that a description sets.
 func (d Description) columns() (names []string, values []any) {
 	set := func(name string, value any) { names, values = append(names, name), append(values, value) }
@@ -54,7 +60,7 @@ func (d Description) columns() (names []string, values []any) {
 }
 
 // Create makes a workflow. If one has the key already, it returns that one's id and changes nothing.
-func (s *Store) Create(ctx context.Context, d Description) (id int64, created bool, err error) {
+func (s *Store) Create(ctx context.Context, d NewWorkflow) (id int64, created bool, err error) {
 	// Looking first spares the usual case a write. Looking again covers a race for the key.
 	for id == 0 && err == nil {
 		if d.Key != nil {
@@ -70,7 +76,7 @@ func (s *Store) Create(ctx context.Context, d Description) (id int64, created bo
 const idByKey = "SELECT id FROM chatfold_workflows WHERE key = $1"
 
 // insert returns 0 if the key is taken.
-func (s *Store) insert(ctx context.Context, d Description) (id int64, err error) {
+func (s *Store) insert(ctx context.Context, d NewWorkflow) (id int64, err error) {
 	now := new(time.Now())
 	if d.Goal == nil {
 		d.Goal = new(rawjson.Null)
@@ -88,6 +94,11 @@ func (s *Store) insert(ctx context.Context, d Description) (id int64, err error)
 			placeholders(len(values), len(values))+" ON CONFLICT (key) DO NOTHING RETURNING id", values...)
 		if err != nil || id == 0 {
 			return nil, err
+		}
+		if d.UnlessDeleted {
+			if err := s.refuseDeleted(ctx, tx, *d.Key); err != nil {
+				return nil, err
+			}
 		}
 		return []feed.Change{{Workflow: id, Kind: feed.Created}}, s.putSummary(ctx, tx, id, 0, MadeSummary{Summary: summary.Empty, Unforked: true})
 	})

@@ -111,14 +111,24 @@ func (s *Store) DeleteIdle(ctx context.Context, before time.Time, limit int) ([]
 func (s *Store) deleteWhere(ctx context.Context, condition string, args ...any) (ids []int64, err error) {
 	const likeWriting = 256 << 20 // a long chat takes a while to delete
 	err = s.commit(ctx, likeWriting, func(ctx context.Context, tx *sql.Tx) (changes []feed.Change, err error) {
+		var keys []string
 		err = s.query(ctx, tx, func(rows *sql.Rows) error {
-			ids = append(ids, 0)
-			return unavailable(rows.Scan(&ids[len(ids)-1]))
-		}, "DELETE FROM chatfold_workflows WHERE "+condition+s.engine.leased()+" RETURNING id", args...)
+			var id int64
+			var key sql.NullString
+			err := rows.Scan(&id, &key)
+			ids = append(ids, id)
+			if key.Valid {
+				keys = append(keys, key.String)
+			}
+			return unavailable(err)
+		}, "DELETE FROM chatfold_workflows WHERE "+condition+s.engine.leased()+" RETURNING id, key", args...)
+		if err != nil {
+			return nil, err
+		}
 		for _, id := range ids {
 			changes = append(changes, feed.Change{Workflow: id, Kind: feed.Deleted})
 		}
-		return changes, err
+		return changes, s.rememberDeleted(ctx, tx, keys)
 	})
 	if err != nil {
 		return nil, err
