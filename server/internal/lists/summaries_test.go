@@ -167,6 +167,20 @@ func TestAListLoadsNoBlob(t *testing.T) {
 	})
 }
 
+func TestAChatThatBeginsWithAFileIsTitledByItsName(t *testing.T) {
+	t.Parallel()
+	database := testbed.SQLite(t)
+	server := testbed.Start(t, database)
+	server.CreateWith(`{"owner":"ann"}`).Write("t1", "", testbed.Delta(
+		`[{"message_type":"user","content":"[file]","chatfold":{"parts":[{"type":"attachment","name":"lease.pdf"}]}}]`))
+	ann := server.With(server.OwnerToken("ann"))
+	want(t, "from the write", list(ann, "").Get("#.[title,preview]"), `[["lease.pdf","lease.pdf"]]`)
+
+	const rulesOfFormat2 int64 = -799822721170397458 // under the standard view
+	testbed.Exec(t, database, "UPDATE chatfold_summaries SET rules = $1, first_words = $2, searchable_words = $2, preview = $2", rulesOfFormat2, "[file]")
+	want(t, "made again", list(ann, "?search=lease").Get("#.[title,preview]"), `[["lease.pdf","lease.pdf"]]`)
+}
+
 func TestADeltaAfterASnapshotNeedsNoFold(t *testing.T) {
 	t.Parallel()
 	server := testbed.Start(t, testbed.SQLite(t))

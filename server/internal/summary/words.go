@@ -22,15 +22,47 @@ const (
 // markup is the Markdown that would clutter one line of plain text. Of a link, the label stays.
 var markup = regexp.MustCompile("(?m)```[\\w+-]*|`+|\\*\\*|^(?:#{1,6}|>) +|!?\\[([^\\[\\]\n]*)\\]\\([^()\\s]*\\)")
 
-// Words returns the start of what a message says, as one line of plain text.
+// Words returns the start of what a message says, as one line of plain text. One that has only files says their names.
 func Words(message string) string {
 	fields := rawjson.Members(message)
-	text := prose(fields.Get("content"))
+	text, fileNames := readParts(rawjson.Members(fields.Get("chatfold")).Get("parts"))
+	if text == "" && len(fileNames) > 0 {
+		return Excerpt(strings.Join(fileNames, ", "))
+	} else if text == "" {
+		text = prose(fields.Get("content"))
+	}
 	text = text[:min(len(text), scannedBytes)]
 	if rawjson.Unquote(fields.Get("message_type")) != "user" { // a user's text is shown as typed
 		text = startWithoutMarkup(text)
 	}
 	return Excerpt(text)
+}
+
+// readParts returns nothing unless a part has a mark in the message's content, such as [file].
+func readParts(parts string) (text string, fileNames []string) {
+	if !rawjson.IsList(parts) {
+		return "", nil
+	}
+	var passages []string
+	hasMark := false
+	for _, item := range rawjson.Items(parts) {
+		part := rawjson.Members(item)
+		switch rawjson.Unquote(part.Get("type")) {
+		case "text", "refusal":
+			passages = append(passages, rawjson.Unquote(part.Get("text")))
+		case "attachment":
+			hasMark = true
+			if name := strings.TrimSpace(rawjson.Unquote(part.Get("name"))); name != "" {
+				fileNames = append(fileNames, name)
+			}
+		case "unknown":
+			hasMark = true
+		}
+	}
+	if !hasMark {
+		return "", nil
+	}
+	return strings.TrimSpace(strings.Join(passages, "\n")), fileNames
 }
 
 // startWithoutMarkup stops once it has enough for an excerpt, as every write pays for the matching. No markup spans lines.

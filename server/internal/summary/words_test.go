@@ -23,6 +23,24 @@ func TestWordsAreOneLineOfPlainText(t *testing.T) {
 	}
 }
 
+func TestFilesGiveTheirNamesUnlessThereIsText(t *testing.T) {
+	const lease, photo = `{"type":"attachment","name":"lease.pdf"}`, `{"type":"attachment","name":"**a**\n.png"}`
+	for parts, want := range map[string]string{
+		lease:               "lease.pdf",
+		lease + "," + photo: "lease.pdf, **a** .png",
+		`{"type":"text","text":" "},{"type":"attachment"},` + lease:                       "lease.pdf",
+		lease + `,{"type":"text","text":"Is [file] fair?"},{"type":"text","text":"Why?"}`: "Is [file] fair? Why?",
+		`{"type":"reasoning","text":"Hm"},{"type":"text","text":"# Done"},` + photo:       "Done",
+		`{"type":"unknown","name":"chart"},{"type":"text","text":"See"}`:                  "See",
+		`{"type":"attachment","name":7},7,null`:                                           "the content",
+		`{"type":"text","text":"a part"}`:                                                 "the content",
+	} {
+		if got := Words(`{"content":"the content","chatfold":{"parts":[` + parts + `]}}`); got != want {
+			t.Errorf("the words of %s are %q, want %q", parts, got, want)
+		}
+	}
+}
+
 func FuzzExcerpt(f *testing.F) {
 	f.Add(strings.Repeat(`東"\`, 100))
 	f.Add("\xed\xa0\x80\x00 " + strings.Repeat("\u0301", 100))
