@@ -7,6 +7,9 @@ import { fieldsOf, isFields, isSafeLink, stringOf, textOf } from "../panel/value
 type Content = Exclude<ThreadMessageLike["content"], string>[number];
 type ToolCall = Extract<Content, { toolName: string }>;
 
+const TRUNCATED: Content = { type: "text", text: "[Cut off at the length limit]" };
+const UNKNOWN = "Outcome unknown";
+
 function toolCall(toolCallId: string, name: unknown, args: unknown): ToolCall {
   const call = { type: "tool-call", toolCallId, toolName: stringOf(name) } as const;
   // assistant-ui parses text that is not yet whole JSON.
@@ -68,23 +71,32 @@ export function assistantContent(entries: readonly Message[], drafts: readonly D
     const toolCallId = id && !callsAt.has(id) ? id : `${id} ${content.length}`;
     callsAt.set(id, content.push({ ...call, toolCallId }) - 1);
   }
+  function addResult(call: ToolCall, result: unknown, { isError }: { isError: boolean }): void {
+    const id = call.toolCallId ?? "";
+    if (!id || !callsAt.has(id)) addCall(call);
+    const at = callsAt.get(id) as number;
+    content[at] = { ...(content[at] as ToolCall), result, isError };
+  }
 
   for (const entry of entries) {
     const { name, args, tool_response, tool_calls } = fieldsOf(entry.tool_info);
     if (entry.message_type === "tool") {
-      const id = stringOf(entry.correlation_id);
-      if (!id || !callsAt.has(id)) addCall(toolCall(id, name, args));
-      const at = callsAt.get(id) as number;
+      const result = tool_response ?? entry.content ?? "";
       const isError = !["completed", "pending"].includes(outcomeOf(entry.status));
-      content[at] = { ...(content[at] as ToolCall), result: tool_response ?? entry.content ?? "", isError };
+      const call = toolCall(stringOf(entry.correlation_id), name, args);
+      addResult(call, entry.status === "unknown" ? result || UNKNOWN : result, { isError });
       continue;
     }
     for (const part of partsOf(entry)) content.push(...contentOfPart(part, `part ${content.length}`));
+    // assistant-ui draws nothing for the message's status.
+    if (entry.status === "truncated") content.push(TRUNCATED);
     for (const call of (Array.isArray(tool_calls) ? tool_calls : []).map(fieldsOf)) {
       addCall(toolCall(stringOf(call.id), call.name, call.args));
     }
   }
-  for (const { parts, running } of drafts) {
+  for (const { parts, running, unknown } of drafts) {
+    if (unknown)
+      addResult(toolCall(unknown.id ?? "", unknown.name, unknown.args ?? {}), UNKNOWN, { isError: true });
     if (running && !callsAt.has(running.id ?? "")) addCall(toolCall(running.id ?? "", running.name, {}));
     for (const { type, text, name, id = "" } of parts) {
       if (type === "tool_call") addCall(toolCall(id, name, text));

@@ -40,7 +40,9 @@ function statusOf({ entries }: Turn, run: Run | null): MessageStatus {
   if (run?.state === "failed" || run?.state === "lost") {
     return { type: "incomplete", reason: "error", error: run.error ?? run.state };
   }
-  return entries.at(-1)?.status === "stopped" ? { type: "incomplete", reason: "cancelled" } : COMPLETE;
+  const ending = entries.at(-1)?.status;
+  if (ending === "truncated") return { type: "incomplete", reason: "length" };
+  return ending === "stopped" ? { type: "incomplete", reason: "cancelled" } : COMPLETE;
 }
 
 /** `run` and `drafts` are for the newest turn. */

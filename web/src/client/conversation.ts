@@ -2,7 +2,9 @@ import { ActionPoster, type ActionTarget, type Attachment } from "./actions.ts";
 import { AttemptChooser } from "./attempt-chooser.ts";
 import type { Chat } from "./chat.ts";
 import { NO_DRAFTS } from "./drafts.ts";
+import { equalJSON } from "./json.ts";
 import { Listeners } from "./listeners.ts";
+import { withOpenCalls } from "./open-calls.ts";
 import type { Draft, Fork, Message } from "./types.ts";
 
 /** What a user looks at: the latest chain, or an earlier attempt. Immutable, and replaced on each change. */
@@ -30,6 +32,8 @@ export class Conversation {
   readonly #listeners = new Listeners<ConversationState>();
   readonly #lifetime = new AbortController();
   #state: ConversationState;
+  /** Keeps its identity while it says the same. */
+  #lostDrafts = NO_DRAFTS;
 
   /** It lasts until `chat` closes. */
   constructor(chat: Chat, { action }: { action?: ActionTarget } = {}) {
@@ -113,8 +117,16 @@ export class Conversation {
       const { messages, status, leaf, forks } = earlier;
       return { messages, drafts: NO_DRAFTS, status, leaf, forks };
     }
-    const { messages, drafts, channelValues } = this.#chat.state;
-    return { messages, drafts, status: channelValues.status, leaf: null, forks: latestForks };
+    const { messages, channelValues } = this.#chat.state;
+    return { messages, drafts: this.#drafts(), status: channelValues.status, leaf: null, forks: latestForks };
+  }
+
+  #drafts(): readonly Draft[] {
+    const { messages, drafts, run } = this.#chat.state;
+    if (run?.state !== "lost") return drafts;
+    const lost = withOpenCalls(drafts, messages);
+    if (!equalJSON(lost, this.#lostDrafts)) this.#lostDrafts = lost;
+    return this.#lostDrafts;
   }
 
   #update(): void {

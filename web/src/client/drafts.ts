@@ -56,9 +56,8 @@ export class Drafts {
     const before = new Map(this.#shown.map((draft) => [draft.key, draft]));
     const drafts: Draft[] = [];
     for (const [key, state] of this.#drafts) {
-      const draft = toDraft(key, state);
-      const stalled = draft.running && this.run?.state === "lost";
-      if (stalled || this.#replaced.has(key)) continue;
+      const draft = this.run?.state === "lost" ? stalled(toDraft(key, state)) : toDraft(key, state);
+      if (!draft || this.#replaced.has(key)) continue;
       const former = before.get(key);
       drafts.push(former && equalJSON(former, draft) ? former : draft);
     }
@@ -80,6 +79,13 @@ export class Drafts {
     const part = draft.parts.get(number ?? 0);
     draft.parts.set(number ?? 0, { type: "text", ...part, ...fields, text: (part?.text ?? "") + text });
   }
+}
+
+/** Nothing of a lost run is running. Nobody knows how its tools ended. */
+function stalled({ running, ...draft }: Draft): Draft | undefined {
+  if (!running) return draft;
+  const { type, ...unknown } = running;
+  return type === "tool" ? { ...draft, unknown } : undefined;
 }
 
 function toDraft(key: string, state: DraftState): Draft {

@@ -19,4 +19,5 @@ export type {
   Message,
   Run,
   TokenSource,
+  UnknownCall,
 } from "./types.ts";

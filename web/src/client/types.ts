@@ -48,7 +48,7 @@ export interface Run {
   readonly state: "running" | "finished" | "waiting" | "stopped" | "failed" | "lost";
   /** Whether someone has asked it to stop. */
   readonly stopping: boolean;
-  /** Why it failed, if the application tells its readers. */
+  /** Why it failed, or what it left open when it was lost, if the application tells its readers. */
   readonly error: string | null;
   readonly interrupts: readonly Interrupt[];
   /** The checkpoint at which it ended. */
@@ -63,6 +63,13 @@ export interface DraftPart {
   readonly id?: string;
 }
 
+/** A lost run's call of a tool, which may or may not have run. */
+export interface UnknownCall {
+  readonly name: string;
+  readonly id?: string;
+  readonly args?: unknown;
+}
+
 /** A message that is being generated, or a tool or subgraph that is running. */
 export interface Draft {
   /** The message that takes its place has this key as `chatfold.draft`. */
@@ -71,6 +78,8 @@ export interface Draft {
   readonly content: string;
   readonly parts: readonly DraftPart[];
   readonly running?: { readonly type: "tool" | "subgraph"; readonly name: string; readonly id?: string };
+  /** In place of a tool's `running`, while the run is lost. */
+  readonly unknown?: UnknownCall;
 }
 
 /** A checkpoint that has other attempts beside it. */

@@ -57,7 +57,7 @@ export class Dock {
     if (state !== "failed" && state !== "lost") return nothing;
     const retry = html`<button type="button" class="choice" aria-disabled=${isStarting}
       @click=${() => this.#controls.resume(id)}>${words.retry}</button>`;
-    const text = state === "lost" ? words.runLost : `${words.runFailed} ${error ?? ""}`;
+    const text = `${state === "lost" ? words.runLost : words.runFailed} ${error ?? ""}`;
     return noticeView("danger", CircleAlert, text, canPost ? retry : nothing);
   }
 }

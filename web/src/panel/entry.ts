@@ -45,15 +45,16 @@ export type Outcome =
   | "pending"
   | "running"
   | "waiting"
-  | "noResult";
+  | "noResult"
+  | "truncated"
+  | "outcomeUnknown";
 
 export function outcomeOf(status: unknown): Outcome {
   const name = stringOf(status);
   if (["failure", "failed", "error", "timed_out"].includes(name)) return "failed";
-  return (
-    (["stopped", "rejected", "cancelled", "pending", "running"] as const).find((each) => each === name) ??
-    "completed"
-  );
+  if (name === "unknown") return "outcomeUnknown";
+  const namesakes = ["stopped", "rejected", "cancelled", "pending", "running", "truncated"] as const;
+  return namesakes.find((each) => each === name) ?? "completed";
 }
 
 /** One piece of a message. */

@@ -10,6 +10,8 @@ const TONES: Partial<Record<Outcome, string>> = {
   failed: "danger",
   rejected: "warning",
   waiting: "warning",
+  truncated: "warning",
+  outcomeUnknown: "warning",
   running: "working",
 };
 

@@ -80,10 +80,12 @@ function agentView(message: Message, around: Surroundings): TemplateResult {
 
 function toolView(message: Message, around: Surroundings): TemplateResult {
   const custom = customView(message, around.host.toolViews());
+  // The application's view may take a status that it does not know for a success.
+  const doubt = message.status === "unknown" ? badge("outcomeUnknown", around.words) : nothing;
   const body =
     custom === undefined
       ? callView("call", callOfMessage(message), around, timeView(message))
-      : html`<div class="custom" part="tool-view" data-passage="custom">${custom}</div>`;
+      : html`<div class="custom" part="tool-view" data-passage="custom">${custom}</div>${doubt}`;
   return html`${body}${arrows(message, around)}`;
 }
 

@@ -74,7 +74,7 @@ export function drawRow(
     "aria-label": isResult ? words.approvalResult : labelOf(message, words),
     "aria-posinset": String(index + 1),
     "aria-setsize": String(given.setSize),
-    "aria-busy": String(row.isDraft === true),
+    "aria-busy": String(row.isDraft === true && message.status !== "unknown"),
   };
   for (const [name, value] of Object.entries(attributes)) {
     if (article.getAttribute(name) !== value) article.setAttribute(name, value);

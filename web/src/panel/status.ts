@@ -56,7 +56,7 @@ function endingOf(last: Message | undefined, words: Words): Status {
   if (outcome === "stopped" || outcome === "cancelled") return { label: words.stopped, tone: "quiet" };
   const isAnswer = last && kindOf(last) === "agent" && callsOf(last).length === 0;
   if (isAnswer && outcome === "failed") return { label: words.failed, tone: "danger" };
-  return { label: isAnswer ? words.completed : words.unfinished, tone: "quiet" };
+  return { label: isAnswer && outcome !== "truncated" ? words.completed : words.unfinished, tone: "quiet" };
 }
 
 /** Whether a checkpoint has been written since the run ended. */

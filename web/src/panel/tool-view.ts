@@ -2,6 +2,7 @@ import { html, nothing, type TemplateResult } from "lit";
 import {
   Ban,
   CircleAlert,
+  CircleHelp,
   FileText,
   type IconNode,
   LoaderCircle,
@@ -33,6 +34,7 @@ const OUTCOME_ICONS: Partial<Record<Outcome, IconNode>> = {
   rejected: Ban,
   cancelled: Ban,
   running: LoaderCircle,
+  outcomeUnknown: CircleHelp,
 };
 
 function titled(title: string, value: unknown, body: unknown, words: Words): TemplateResult {

@@ -26,6 +26,8 @@ const MESSAGE_WORDS = {
   waiting: "Waiting",
   noResult: "No result",
   running: "Running",
+  truncated: "Cut off at the length limit",
+  outcomeUnknown: "Outcome unknown",
 
   noContent: "No content",
   reasoning: "Reasoning",

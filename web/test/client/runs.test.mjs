@@ -30,10 +30,12 @@ describe("drafts", () => {
   test("a lost run keeps its text, but nothing of it is still running", () => {
     const drafts = new Drafts();
     const changes = [text("a", "So far"), { draft: "b", running: { type: "tool", name: "find" } }];
+    changes.push({ draft: "c", running: { type: "subgraph", name: "research" } });
+    const said = () => drafts.list().map(({ content, running, unknown }) => content || { running, unknown });
     drafts.apply({ run: { state: "lost" }, whole: true, changes });
-    expect(drafts.list().map(({ key }) => key)).toEqual(["a"]);
+    expect(said()).toEqual(["So far", { unknown: { name: "find" } }]);
     drafts.apply({ run: { state: "running" } });
-    expect(drafts.list().map(({ key }) => key)).toEqual(["a", "b"]);
+    expect(said()).toEqual(["So far", { running: changes[1].running }, { running: changes[2].running }]);
   });
 });
 

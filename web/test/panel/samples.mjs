@@ -116,3 +116,27 @@ export async function appendEveryKind(chat) {
     message("agent", "And then the", { status: "stopped" }),
   ]);
 }
+
+const calling = (...tool_calls) => ({ ...withParts("agent", []), tool_info: { tool_calls } });
+const result = (correlation_id, name, status, content) => ({
+  ...message("tool", content),
+  correlation_id,
+  status,
+  tool_info: { name },
+});
+
+/** A cut-off answer, a call whose outcome is unknown, and then three calls with one result. */
+export const DOUBTFUL = [
+  message("user", "Tell me all"),
+  { ...message("agent", "It began in"), status: "truncated" },
+  message("user", "Go on"),
+  calling({ id: "c1", name: "migrate", args: {} }),
+  result("c1", "migrate", "unknown", ""),
+  message("user", "Ship it"),
+  calling(
+    { id: "c2", name: "build", args: {} },
+    { id: "c3", name: "deploy", args: { city: "Oslo" } },
+    { id: "c4", name: "notify", args: {} },
+  ),
+  result("c2", "build", "success", "built"),
+];

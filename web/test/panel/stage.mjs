@@ -6,9 +6,9 @@ import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { launchBrowser, message, startChat, startServer } from "../support/index.mjs";
 
 /** Call inside a `describe`. The fields are set once its tests run. */
-export function useStage() {
+export function useStage(...serverArgs) {
   const stage = new Stage();
-  beforeAll(() => stage.start());
+  beforeAll(() => stage.start(serverArgs));
   afterAll(() => stage.stop());
   return stage;
 }
@@ -46,11 +46,11 @@ class Stage {
   #html = "";
   hostRequests = [];
 
-  async start() {
+  async start(serverArgs) {
     await once(this.#host.listen(0, "127.0.0.1"), "listening");
     this.hostUrl = `http://127.0.0.1:${this.#host.address().port}`;
     [this.server, this.browser] = await Promise.all([
-      startServer({ args: ["--allow-origin", this.hostUrl] }),
+      startServer({ args: ["--allow-origin", this.hostUrl, ...serverArgs] }),
       launchBrowser(),
     ]);
   }
@@ -141,6 +141,18 @@ export async function recordEvents(page) {
     }
   });
   return () => page.evaluate(() => heard);
+}
+
+/** Gives a lost run this `error` on its way to the page. */
+export function explainLoss(page, error) {
+  return page.routeWebSocket(/subscribe/, (socket) =>
+    socket.connectToServer().onMessage((text) => {
+      const news = JSON.parse(text);
+      socket.send(
+        news.run?.state === "lost" ? JSON.stringify({ ...news, run: { ...news.run, error } }) : text,
+      );
+    }),
+  );
 }
 
 /** What axe finds wrong inside an element. */

@@ -5,6 +5,7 @@ import {
   AttachmentPrimitive,
   BranchPickerPrimitive,
   ComposerPrimitive,
+  ErrorPrimitive,
   MessagePrimitive,
   ThreadPrimitive,
 } from "@assistant-ui/react";
@@ -31,6 +32,9 @@ function Message() {
       <div className="said">
         <MessagePrimitive.Parts components={{ Text: ({ text }) => text, tools: { Fallback: Tool } }} />
       </div>
+      <MessagePrimitive.Error>
+        <ErrorPrimitive.Message className="error" />
+      </MessagePrimitive.Error>
       <MessagePrimitive.If user>
         <MessagePrimitive.Attachments components={{ Attachment }} />
         <ActionBarPrimitive.Edit>Edit</ActionBarPrimitive.Edit>

@@ -5,12 +5,13 @@ import { json } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { createAgent } from "langchain";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { ChatfoldSaver } from "../../src/langgraph/index.ts";
 import { call, gate, inTurn, openAi } from "../langgraph/models.mjs";
 import { toolOf } from "../langgraph/turns.mjs";
-import { button, newPage } from "../panel/stage.mjs";
-import { launchBrowser, skipBrowser, startServer } from "../support/index.mjs";
+import { DOUBTFUL } from "../panel/samples.mjs";
+import { button, explainLoss, newPage } from "../panel/stage.mjs";
+import { launchBrowser, skipBrowser, startChat, startRun, startServer } from "../support/index.mjs";
 
 describe.skipIf(skipBrowser())("the hooks and assistant-ui, under StrictMode", () => {
   let server;
@@ -90,6 +91,30 @@ describe.skipIf(skipBrowser())("the hooks and assistant-ui, under StrictMode", (
     await ends("stopped");
     await shows("Weather?", "weather(Oslo) = -3; It is cold");
     expect(await button(page, "Stop").isDisabled()).toBe(true);
+  });
+
+  test("a cut-off answer, and calls whose outcome is unknown, say so", async () => {
+    const shortLease = await startServer({ args: ["--allow-origin", origin(), "--run-lease", "1s"] });
+    onTestFinished(() => shortLease.close());
+    const chat = await startChat(shortLease);
+    await shortLease.request("PATCH", `/${chat.id}`, { owner: "ann", title: "Old" });
+    await chat.append(DOUBTFUL);
+    await (await startRun(chat)).change({ draft: "d", running: { type: "tool", name: "deploy", id: "c3" } });
+    const { token } = await shortLease.request("POST", "/tokens", { owner: "ann" });
+    const page = await newPage(browser);
+    await explainLoss(page, "It had called deploy.");
+    await page.goto(`${origin()}/?${new URLSearchParams({ url: shortLease.url, token })}`);
+    await button(page, "Old").click();
+    await page.locator("[data-run=lost]").waitFor();
+    expect(await page.locator(".said").allTextContents()).toEqual([
+      "Tell me all",
+      "It began in[Cut off at the length limit]",
+      "Go on",
+      "migrate() = Outcome unknown; ",
+      "Ship it",
+      "build() = built; deploy(Oslo) = Outcome unknown; notify() = Outcome unknown; ",
+    ]);
+    expect(await page.locator(".error").allTextContents()).toEqual(["It had called deploy."]);
   });
 
   test("regenerating and editing make attempts, and an earlier one can be continued", async () => {

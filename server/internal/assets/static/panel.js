@@ -1,1 +1,1 @@
-import{G as a}from"./chunk-HETEEZ7A.js";import"./chunk-SHRLW57F.js";export{a as ChatfoldPanel};
+import{G as a}from"./chunk-Q67QTV6L.js";import"./chunk-H7QG72XN.js";export{a as ChatfoldPanel};
