@@ -7,7 +7,15 @@ import { brotliCompressSync, brotliDecompressSync } from "node:zlib";
 import { build, transformSync } from "esbuild";
 
 const web = fileURLToPath(new URL(".", import.meta.url));
-const common = { absWorkingDir: web, bundle: true, metafile: true, target: "es2022", logLevel: "warning" };
+const common = {
+  absWorkingDir: web,
+  bundle: true,
+  metafile: true,
+  target: "es2022",
+  logLevel: "warning",
+  // A chunk's name is a hash of its inputs' paths too, which must not change where node_modules is a link.
+  preserveSymlinks: true,
+};
 
 /** The licences of the packages whose code is in these builds, which must travel with that code. */
 function licenses(builds) {

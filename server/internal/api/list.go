@@ -1,12 +1,14 @@
 package api
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/auth"
 	"github.com/chatfold/chatfold/server/internal/ingest"
 	"github.com/chatfold/chatfold/server/internal/lists"
 	"github.com/chatfold/chatfold/server/internal/refusal"
@@ -37,6 +39,23 @@ func (a *API) listWorkflows(c *call) error {
 }
 
 func (a *API) subscribeToList(c *call) error { return a.Hub.ServeList(c.response, c.Request) }
+
+func (a *API) getTitles(c *call) error {
+	var ids []int64
+	if json.Unmarshal([]byte("["+c.query().last("workflows")+"]"), &ids) != nil || len(ids) > lists.MostTitles {
+		return refusal.Invalid("workflows must be ids with commas between them, up to the limit of %d", lists.MostTitles)
+	}
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	titles, err := a.Lists.Titles(c.Context(), ids, func(w store.Workflow) bool {
+		return c.grant.Opens(auth.Workflow{ID: w.ID, Owner: w.Owner, MadeAt: w.MadeAt})
+	})
+	if err != nil {
+		return err
+	}
+	c.begin(http.StatusOK)
+	c.put(lists.TitlesReply(nil, ids, titles))
+	return nil
+}
 
 func notAnOwner(message string) error {
 	return &refusal.Error{Status: http.StatusForbidden, Code: "not_an_owner", Message: message}

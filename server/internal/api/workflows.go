@@ -23,10 +23,13 @@ func (c *call) workflowFields(row store.Row) rawjson.Object {
 	fields := rawjson.Object{}.With("id", number(row.ID)).With("key", rawjson.QuoteOrNull(row.Key)).With("goal", row.Goal).
 		With("created_at", lists.Timestamp(row.CreatedAt)).With("updated_at", lists.Timestamp(row.UpdatedAt)).
 		With("title", lists.Title(row))
-	if !c.grant.Service {
-		return fields
+	if c.grant.Service {
+		fields = fields.With("owner", rawjson.QuoteOrNull(row.Owner)).With("metadata", row.Metadata)
 	}
-	return fields.With("owner", rawjson.QuoteOrNull(row.Owner)).With("metadata", row.Metadata).With("epoch", number(row.Head.Epoch))
+	if c.grant.Service || row.Head.Epoch > 0 {
+		fields = fields.With("epoch", number(row.Head.Epoch))
+	}
+	return fields
 }
 
 // exportedDescription is a body that would create the workflow again. A title that was not given is left out,

@@ -71,6 +71,37 @@ paths:
         "204": {description: None is left.}
         default: {$ref: "#/components/responses/Refusal"}
 
+  /api/v4/ai/duo_workflows/workflows/titles:
+    get:
+      operationId: getTitles
+      summary: Read the title and epoch of several workflows
+      security: [{serviceToken: []}, {readerToken: []}]
+      parameters:
+        - {name: workflows, in: query, explode: false, schema: {type: array, maxItems: 500, items: {type: integer, format: int64}}}
+      responses:
+        "200":
+          description: Each id is in one of the two lists.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [rows, gone]
+                properties:
+                  rows:
+                    type: array
+                    items:
+                      type: object
+                      description: These fields of a brief row.
+                      required: [id, key, title]
+                      properties:
+                        id: {type: integer, format: int64}
+                        key: {type: string, nullable: true}
+                        title: {type: string, nullable: true}
+                        goal: {type: string}
+                        epoch: {type: integer}
+                  gone: {type: array, description: Those that do not exist or that the token does not open., items: {type: integer, format: int64}}
+        default: {$ref: "#/components/responses/Refusal"}
+
   /api/v4/ai/duo_workflows/workflows/subscribe:
     get:
       operationId: subscribeToList
@@ -675,7 +706,7 @@ components:
         title: {type: string, nullable: true, description: "The one given, or else the start of the first user message."}
         owner: {type: string, nullable: true, description: For the service token.}
         metadata: {type: object, nullable: true, description: For the service token.}
-        epoch: {type: integer, description: For the service token. It rises when stored text is rewritten.}
+        epoch: {type: integer, description: It rises when stored text is rewritten. Readers and brief rows have it only above 0.}
         created_at: {type: string, format: date-time}
         updated_at: {type: string, format: date-time, description: The last write.}
     Summary:

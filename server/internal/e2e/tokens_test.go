@@ -42,6 +42,7 @@ func attachment(id, mimeType, data string) workload.Blob {
 var baseCalls = []routeCall{
 	{"POST", "", "{}", 201, false},
 	{"GET", "", "", 200, false},
+	{"GET", "/titles?workflows=1,99", "", 200, true},
 	{"DELETE", "?owner=ann", "", 204, false},
 	{"POST", "/tokens", `{"owner":"ann"}`, 201, false},
 	{"POST", "/drafts", `{"runs":[{"workflow":1,"run":"r","from":0,"to":0}]}`, 200, false},
@@ -139,7 +140,11 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 	w.With("").Expect(http.StatusUnauthorized, http.MethodGet, w.Path("/messages?token="+testbed.Token), "")
 
 	for _, call := range baseCalls {
-		call.send(reader, http.StatusForbidden)
+		if call.readers {
+			call.send(reader, call.status)
+		} else {
+			call.send(reader, http.StatusForbidden)
+		}
 		call.send(w, call.status)
 	}
 	stranger.Subscribe(new(testbed.Copy), "server").Closed(4404)

@@ -34,12 +34,20 @@ func Brief(row store.Row, viewer visibility.Viewer) string {
 	if !rawjson.IsString(status) || len(status) > longestStatus {
 		status = rawjson.Null
 	}
+	return titleFields(row).With("preview", rawjson.QuoteOrNull(row.Summary.Preview)).With("run", rawjson.QuoteOrNull(row.Run)).With("status", status).
+		With("created_at", Timestamp(row.CreatedAt)).With("updated_at", Timestamp(row.UpdatedAt)).String()
+}
+
+// titleFields is what a workflow can be called by, and its epoch once it has been redacted.
+func titleFields(row store.Row) rawjson.Object {
 	fields := rawjson.Object{}.With("id", strconv.FormatInt(row.ID, 10)).With("key", rawjson.QuoteOrNull(row.Key)).With("title", Title(row))
 	if Title(row) == rawjson.Null && row.Goal != rawjson.Null {
 		fields = fields.With("goal", rawjson.Quote(summary.Excerpt(rawjson.Unquote(row.Goal))))
 	}
-	return fields.With("preview", rawjson.QuoteOrNull(row.Summary.Preview)).With("run", rawjson.QuoteOrNull(row.Run)).With("status", status).
-		With("created_at", Timestamp(row.CreatedAt)).With("updated_at", Timestamp(row.UpdatedAt)).String()
+	if row.Head.Epoch > 0 {
+		fields = fields.With("epoch", strconv.FormatInt(row.Head.Epoch, 10))
+	}
+	return fields
 }
 
 // Fit returns how many of the brief rows make a page of a size: at least one, if there is any.

@@ -11,7 +11,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/visibility"
 )
 
-// Watcher tells a node's windows which of their rows have changed. Goroutines may share it.
+// Watcher tells a node's windows and followed titles which of their rows have changed. Goroutines may share it.
 type Watcher struct {
 	service *Service
 	changed *idSet
@@ -20,11 +20,17 @@ type Watcher struct {
 	mutex sync.Mutex
 	// byOwner has the windows on everyone's workflows under the empty text.
 	byOwner map[string]map[*Window]struct{}
+	// followed and byWorkflow are each other's inverse.
+	followed   map[*FollowedTitles][]int64
+	byWorkflow map[int64]map[*FollowedTitles]struct{}
 }
 
 // NewWatcher returns a watcher. Call Run and Sweep for it to pass changes on.
 func NewWatcher(service *Service, changes *feed.Feed) *Watcher {
-	w := &Watcher{service: service, changed: newIDSet(), moved: newIDSet(), byOwner: map[string]map[*Window]struct{}{}}
+	w := &Watcher{
+		service: service, changed: newIDSet(), moved: newIDSet(), byOwner: map[string]map[*Window]struct{}{},
+		followed: map[*FollowedTitles][]int64{}, byWorkflow: map[int64]map[*FollowedTitles]struct{}{},
+	}
 	changes.Watch(func(change feed.Change) {
 		if change.Kind == feed.PendingWrites || change.Kind == feed.Drafts {
 			return
@@ -60,6 +66,41 @@ func (w *Watcher) Open(owner string, viewer visibility.Viewer, wanted Wanted, wa
 	}
 }
 
+// FollowTitles returns titles that follow no workflow yet. Wake is as for Open.
+func (w *Watcher) FollowTitles(wake func()) *FollowedTitles {
+	return &FollowedTitles{watcher: w, wake: wake, noted: map[int64]struct{}{}}
+}
+
+func (w *Watcher) setFollowed(titles *FollowedTitles, ids []int64) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	for _, id := range w.followed[titles] {
+		delete(w.byWorkflow[id], titles)
+		if len(w.byWorkflow[id]) == 0 {
+			delete(w.byWorkflow, id)
+		}
+	}
+	delete(w.followed, titles)
+	for _, id := range ids {
+		if w.byWorkflow[id] == nil {
+			w.byWorkflow[id] = map[*FollowedTitles]struct{}{}
+		}
+		w.byWorkflow[id][titles] = struct{}{}
+		w.followed[titles] = ids
+	}
+}
+
+func (w *Watcher) tellFollowers(ids []int64) {
+	for _, id := range ids {
+		w.mutex.Lock()
+		followers := slices.Collect(maps.Keys(w.byWorkflow[id]))
+		w.mutex.Unlock()
+		for _, titles := range followers {
+			titles.note(id)
+		}
+	}
+}
+
 func (w *Watcher) windowsOf(owner string) []*Window {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
@@ -91,6 +132,7 @@ func (w *Watcher) Run(ctx context.Context) {
 			return
 		}
 		changed, moved := w.changed.Take(), w.moved.Take()
+		w.tellFollowers(changed)
 		if w.isWatched() {
 			w.tellHolders(moved)
 			w.tellOwners(ctx, changed)
@@ -131,19 +173,37 @@ func (w *Watcher) tellOwners(ctx context.Context, ids []int64) {
 	}
 }
 
-// Sweep has each window read again in turn until ctx ends, which finds the changes whose hints were lost. A round
-// takes 2 s, or longer once the windows hold so many rows that the database would feel it.
+// heldRows is rows that a subscriber holds: a window, or followed titles.
+type heldRows interface {
+	Size() int
+	readAgain()
+}
+
+func (w *Watcher) allHeld() (all []heldRows) {
+	for _, window := range w.windows() {
+		all = append(all, window)
+	}
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	for titles := range w.followed {
+		all = append(all, titles)
+	}
+	return all
+}
+
+// Sweep has all that is held read again in turn until ctx ends, which finds the changes whose hints were lost. A round
+// takes 2 s, or longer once subscribers hold so many rows that the database would feel it.
 func (w *Watcher) Sweep(ctx context.Context) {
 	const shortestRound, perRow = 2 * time.Second, 250 * time.Microsecond
 	for ctx.Err() == nil {
-		windows := w.windows()
-		if len(windows) == 0 {
+		all := w.allHeld()
+		if len(all) == 0 {
 			Pause(ctx, shortestRound)
 		}
-		for _, window := range windows {
-			rows := max(window.Size(), PageRows)
-			Pause(ctx, max(shortestRound/time.Duration(len(windows)), time.Duration(rows)*perRow))
-			window.readAgain()
+		for _, held := range all {
+			rows := max(held.Size(), PageRows)
+			Pause(ctx, max(shortestRound/time.Duration(len(all)), time.Duration(rows)*perRow))
+			held.readAgain()
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/gorilla/websocket"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/ingest"
 	"github.com/chatfold/chatfold/server/internal/lists"
+	"github.com/chatfold/chatfold/server/internal/store"
 )
 
 // listFields is what a list's messages have besides a chat's. They stay raw, since a chat's socket ignores them.
@@ -21,16 +23,20 @@ type listFields struct {
 	Owner  json.RawMessage `json:"owner"`
 	Search json.RawMessage `json:"search"`
 	Count  json.RawMessage `json:"count"`
+
+	TitlesOnly json.RawMessage `json:"titles_only"`
+	Workflows  json.RawMessage `json:"workflows"`
 }
 
-// listSocket follows a list of workflows.
+// listSocket follows a list of workflows, and the titles of those that the client names.
 type listSocket struct {
 	*connection
-	grant       auth.Grant
-	window      *lists.Window
+	grant       atomic.Pointer[auth.Grant]
+	titles      *lists.FollowedTitles
+	window      *lists.Window // nil if the client asked for titles only
 	closeWindow func()
-	opened      chan struct{} // closed once window is set
-	memory      *budget.Share // for the rows that the window holds
+	opened      chan struct{} // closed once the client has subscribed
+	memory      *budget.Share // for the rows and titles that are held
 
 	// These are deliver's alone.
 	answered    bool
@@ -40,34 +46,47 @@ type listSocket struct {
 // ServeList is Serve for a list of workflows.
 func (h *Hub) ServeList(w http.ResponseWriter, r *http.Request) error {
 	return h.serve(w, r, func(c *connection) subscriber {
-		return &listSocket{connection: c, opened: make(chan struct{}), memory: h.Budget.Share()}
+		return &listSocket{connection: c, titles: h.Lists.FollowTitles(c.schedule), opened: make(chan struct{}), memory: h.Budget.Share()}
 	})
 }
 
-func (s *listSocket) subscribe(m message) (err error) {
-	s.grant, err = s.hub.Authority.Check(m.Token)
+func (s *listSocket) subscribe(m message) error {
+	grant, err := s.hub.Authority.Check(m.Token)
 	if err != nil {
 		return closeWith(closeBadToken, "%v", err)
 	}
+	s.grant.Store(&grant)
+	if string(m.TitlesOnly) == "true" {
+		err = s.accept(m.Token, grant, 0)
+	} else {
+		err = s.openWindow(m, grant)
+	}
+	if err != nil {
+		return err
+	}
+	close(s.opened)
+	s.schedule()
+	return nil
+}
+
+func (s *listSocket) openWindow(m message, grant auth.Grant) error {
 	owner, err := textField("owner", m.Owner, ingest.MaxName)
 	switch {
 	case err != nil:
 		return err
 	case owner == "" && rawjson.IsString(string(m.Owner)):
 		return closeWith(closeBadMessage, "owner is empty")
-	case !s.grant.Service && !s.grant.Owns(cmp.Or(owner, s.grant.Owner)):
+	case !grant.Service && !grant.Owns(cmp.Or(owner, grant.Owner)):
 		return closeWith(closeBadToken, "a list needs the service token or its owner's token")
 	}
 	wanted, err := m.wanted()
 	if err != nil {
 		return err
 	}
-	if err := s.accept(m.Token, s.grant, 0); err != nil {
+	if err := s.accept(m.Token, grant, 0); err != nil {
 		return err
 	}
-	s.window, s.closeWindow = s.hub.Lists.Open(cmp.Or(owner, s.grant.Owner), s.hub.viewer(s.grant), wanted, s.schedule)
-	close(s.opened)
-	s.schedule()
+	s.window, s.closeWindow = s.hub.Lists.Open(cmp.Or(owner, grant.Owner), s.hub.viewer(grant), wanted, s.schedule)
 	return nil
 }
 
@@ -77,16 +96,23 @@ func (s *listSocket) receive(m message) error {
 		grant, err := s.hub.Authority.Check(m.Token)
 		if err != nil {
 			return closeWith(closeBadToken, "%v", err)
-		} else if grant.Service != s.grant.Service || grant.Owner != s.grant.Owner {
+		} else if before := s.grant.Load(); grant.Service != before.Service || grant.Owner != before.Owner {
 			return closeWith(closeBadToken, "token is for another list")
 		}
+		s.grant.Store(&grant)
 		return s.accept(m.Token, grant, 0)
 	case "show":
 		wanted, err := m.wanted()
-		if err != nil {
+		if err != nil || s.window == nil {
 			return err
 		}
 		s.window.Want(wanted)
+	case "titles":
+		var ids []int64
+		if json.Unmarshal(m.Workflows, &ids) != nil || len(ids) > lists.MostTitles {
+			return closeWith(closeBadMessage, "workflows must be a list of ids, up to the limit of %d", lists.MostTitles)
+		}
+		s.titles.Follow(ids)
 	}
 	return nil
 }
@@ -95,6 +121,7 @@ func (s *listSocket) leave() {
 	if s.closeWindow != nil {
 		s.closeWindow()
 	}
+	s.titles.Follow(nil)
 	s.memory.Release()
 }
 
@@ -122,20 +149,46 @@ func (s *listSocket) deliver() {
 	<-s.opened
 	unsent := s.hub.Budget.Share()
 	defer unsent.Release()
-	update, err := s.window.Update(budget.With(context.Background(), unsent))
+	ctx := budget.With(context.Background(), unsent)
+	// Titles first, so that a browser has erased its copy of a chat by the time that the row goes.
+	s.deliverTitles(ctx)
+	if s.window != nil {
+		s.deliverWindow(ctx)
+	}
+}
+
+func (s *listSocket) deliverTitles(ctx context.Context) {
+	grant := s.grant.Load()
+	changed, titles, err := s.titles.Update(ctx, func(w store.Workflow) bool {
+		return grant.Opens(auth.Workflow{ID: w.ID, Owner: w.Owner, MadeAt: w.MadeAt})
+	})
+	if err != nil || len(changed) == 0 {
+		return
+	}
+	reply := lists.TitlesReply(rawjson.Object{}.With("type", `"titles"`), changed, titles)
+	if s.weighRows() != nil || s.send([]byte(reply), nil) != nil {
+		s.close(errListUnavailable)
+	}
+}
+
+func (s *listSocket) deliverWindow(ctx context.Context) {
+	update, err := s.window.Update(ctx)
 	switch {
 	case err != nil && !s.answered:
 		s.close(errListUnavailable)
 	case err != nil || update == nil: // after an error, the watcher's sweep has the window try again
-	case s.weighWindow() != nil || s.sendUpdate(update) != nil:
+	case s.weighRows() != nil || s.sendUpdate(update) != nil:
 		s.close(errListUnavailable)
 	default:
 		s.answered = true
 	}
 }
 
-func (s *listSocket) weighWindow() (err error) {
-	grown := s.window.Size() - s.weighedRows
+func (s *listSocket) weighRows() (err error) {
+	grown := s.titles.Size() - s.weighedRows
+	if s.window != nil {
+		grown += s.window.Size()
+	}
 	s.weighedRows += grown
 	s.locked(func() { // which keeps it from following leave's release
 		if grown < 0 {

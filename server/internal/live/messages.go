@@ -27,7 +27,7 @@ type message struct {
 }
 
 func (m message) isKnown() bool {
-	return m.Type == "subscribe" || m.Type == "token" || m.Type == "fold" || m.Type == "show"
+	return m.Type == "subscribe" || m.Type == "token" || m.Type == "fold" || m.Type == "show" || m.Type == "titles"
 }
 
 // serverFeatures is what the first update of a socket says that this server can do.

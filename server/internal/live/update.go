@@ -21,6 +21,7 @@ type delivered struct {
 	steps                int    // for the metrics; at first the cursor's count stands in
 	alternatives, values uint64 // fingerprints
 	incomplete           bool
+	epoch                int64
 }
 
 // update is what takes a subscriber from one delivered state to the next.
@@ -86,7 +87,7 @@ func (s *socket) prepare(ctx context.Context, r *round, clientFolds bool) (u upd
 		return u, err
 	}
 	u.next = delivered{
-		anything: true, cursor: chain.Cursor, steps: len(chain.Blobs), incomplete: chain.Incomplete,
+		anything: true, cursor: chain.Cursor, steps: len(chain.Blobs), incomplete: chain.Incomplete, epoch: r.chat.Head.Epoch,
 		alternatives: u.alternatives.fingerprint, values: u.values.fingerprint,
 	}
 	keep, had := r.chat.Keep(s.has.cursor, chain)
@@ -120,6 +121,9 @@ func (u *update) write(ctx context.Context, had delivered, out *stream) error {
 	}
 	u.alternatives.writeIfNew(out, `,"alternatives":`, had.alternatives)
 	u.values.writeIfNew(out, `,"channel_values":`, had.values)
+	if u.next.epoch > 0 {
+		out.put(`,"epoch":` + strconv.FormatInt(u.next.epoch, 10))
+	}
 	cursor := []byte("null")
 	if u.next.cursor != (fold.Cursor{}) {
 		cursor, _ = json.Marshal(u.next.cursor)

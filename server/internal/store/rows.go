@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"math/bits"
 	"strings"
 	"time"
 
@@ -40,6 +41,7 @@ func (p Position) Above(other Position) bool {
 // Filter chooses workflows. Its zero value chooses all.
 type Filter struct {
 	ID         *int64
+	IDs        []int64 // any of these
 	Key, Owner *string
 	Search     string    // a part of the title
 	Below      *Position // only those that come later in a list
@@ -90,6 +92,14 @@ func (q *rowQuery) filter(f Filter) {
 	q.activity = "w.updated_at"
 	if f.ID != nil {
 		q.where("w.id = " + q.bind(*f.ID))
+	}
+	if len(f.IDs) > 0 {
+		// Padded to a power of two, so that there are few statements to prepare.
+		places := make([]string, 1<<bits.Len(uint(len(f.IDs)-1)))
+		for i := range places {
+			places[i] = q.bind(f.IDs[i%len(f.IDs)])
+		}
+		q.where("w.id IN (" + strings.Join(places, ", ") + ")")
 	}
 	if f.Key != nil {
 		q.where("w.key = " + q.bind(*f.Key))

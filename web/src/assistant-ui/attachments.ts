@@ -1,6 +1,6 @@
 import type { AppendMessage, AttachmentAdapter, CompleteAttachment } from "@assistant-ui/react";
-import { randomId } from "../client/actions.ts";
 import type { Attachment, Message } from "../client/index.ts";
+import { randomId } from "../client/random.ts";
 import { partsOf } from "../panel/entry.ts";
 import { toAttachment } from "../panel/files.ts";
 import { stringOf } from "../panel/values.ts";

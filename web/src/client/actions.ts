@@ -1,4 +1,5 @@
 import type { Chat } from "./chat.ts";
+import { randomId } from "./random.ts";
 import type { Run } from "./types.ts";
 
 /** A file as an action carries it. */
@@ -39,7 +40,7 @@ export class ActionError extends Error {
   }
 }
 
-const REPLY_TIMEOUT_MS = 60_000;
+export const REPLY_TIMEOUT_MS = 60_000;
 const REPLY_AFTER_RUN_MS = 2000;
 const LONGEST_REASON = 500;
 
@@ -138,10 +139,4 @@ function reasonIn(body: string): string {
     reason = JSON.parse(body).message;
   } catch {}
   return typeof reason === "string" && !/^\s*</.test(reason) ? reason.trim().slice(0, LONGEST_REASON) : "";
-}
-
-/** Not `crypto.randomUUID`, which pages over plain http lack. */
-export function randomId(): string {
-  const bytes = crypto.getRandomValues(new Uint8Array(16));
-  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }

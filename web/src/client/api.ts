@@ -81,6 +81,6 @@ export async function failure(response: Response): Promise<Error> {
   if (status === 404 && (code === "workflow_not_found" || message === "workflow not found")) {
     return new Refusal("not_found", message);
   }
-  if (status === 401 && /^token (is|has) /.test(message)) return new Refusal("unauthorized", message);
+  if (status === 401 && /^token (is|has|names) /.test(message)) return new Refusal("unauthorized", message);
   return new HTTPError(status, message);
 }

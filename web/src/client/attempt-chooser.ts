@@ -35,7 +35,7 @@ export class AttemptChooser {
   follow(state: ChatState): void {
     const previous = this.#previous;
     this.#previous = state;
-    if (state.error) this.leave();
+    if (state.error || state.epoch !== previous?.epoch) this.leave();
     if (!isConnected(state)) return;
 
     const changed = state.messages !== previous?.messages;

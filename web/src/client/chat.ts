@@ -2,7 +2,7 @@ import { Api, serverURL } from "./api.ts";
 import { Connection } from "./connection.ts";
 import { Credentials } from "./credentials.ts";
 import { Folding } from "./folding.ts";
-import { eraseCopies } from "./forget.ts";
+import { eraseCopies, eraseRedacted } from "./forget.ts";
 import { parseExact } from "./json.ts";
 import { preview } from "./polling.ts";
 import { Publisher } from "./publisher.ts";
@@ -35,6 +35,12 @@ export class Chat {
       eraseCopies([server, id]).catch(reportError);
       // After an expired token the user reloads, and wants their text back.
       if (error.kind === "not_found") eraseUnsent([server, id]);
+    });
+    let epoch = 0;
+    publisher.subscribe((state) => {
+      // A stored list has the chat's title and last words.
+      if (persist && state.epoch > epoch) eraseRedacted(server, id, state.epoch).catch(() => {});
+      epoch = state.epoch;
     });
 
     const folding = new Folding(fold === "client" ? `${server}/fold.wasm` : undefined, publisher);

@@ -9,7 +9,6 @@ export type ChatKey = [server: string, workflow: string];
 /** All of a copy but its steps. It changes in the same transaction as they do. */
 export interface ChatRecord {
   readonly key: ChatKey;
-  /** Null while `withEdits` is set. */
   readonly cursor: Cursor | null;
   /** JSON of `alternatives`, `channelValues` and `incomplete`. IndexedDB cannot clone an exact number. */
   readonly details: string;
@@ -17,14 +16,22 @@ export interface ChatRecord {
   readonly bytes: number;
   readonly trail: Trail;
   readonly usedAt: number;
-  /**
-   * The cursor and the trail of a copy whose steps have edits. Older clients in this origin would skip the edits
-   * and show outdated text. They do not know this field, so they find no cursor, and replace the copy.
-   */
-  readonly withEdits?: { readonly cursor: Cursor | null; readonly trail: Trail };
-  /** Who stored the copy. Older clients leave it out. */
+  /** Left out until the chat has been redacted. */
+  readonly epoch?: number;
+  /** Who stored the copy. Left out while it is empty. */
   readonly reader?: Reader;
 }
+
+export function emptyRecord(key: ChatKey): ChatRecord {
+  return { key, cursor: null, details: "null", stepCount: 0, bytes: 0, trail: [], usedAt: Date.now() };
+}
+
+export function holdsChat({ cursor, stepCount }: ChatRecord): boolean {
+  return cursor !== null || stepCount > 0;
+}
+
+/** The BroadcastChannel on which a tab says that it has stored a chat anew. */
+export const STORED_CHANNEL = "chatfold-stored";
 
 interface Schema extends DBSchema {
   chats: { key: ChatKey; value: ChatRecord };
@@ -69,10 +76,23 @@ export async function transact<Mode extends IDBTransactionMode, Result>(
   return result.value;
 }
 
+/** Like `transact`, on a connection of its own. */
+export async function transactOnce<Mode extends IDBTransactionMode, Result>(
+  mode: Mode,
+  work: (transaction: Transaction<Mode>) => Promise<Result>,
+): Promise<Result> {
+  const database = await openDatabase();
+  return transact(database, mode, work).finally(() => database.close());
+}
+
+/** The keys that start with `prefix`. An array sorts after every string and number. */
+export function keysUnder(prefix: readonly string[]): IDBKeyRange {
+  return IDBKeyRange.bound(prefix, [...prefix, []]);
+}
+
 /** Erases the copies whose key starts with `prefix`. */
 export async function erase(transaction: Transaction<"readwrite">, prefix: readonly string[]): Promise<void> {
-  // An array sorts after every string and number.
-  const range = IDBKeyRange.bound(prefix, [...prefix, []]);
+  const range = keysUnder(prefix);
   await Promise.all([
     transaction.objectStore("chats").delete(range),
     transaction.objectStore("steps").delete(range),

@@ -3,7 +3,7 @@ export { Chat } from "./chat.ts";
 export { Conversation, type ConversationState } from "./conversation.ts";
 export { forget } from "./forget.ts";
 export { ChatList, type ListAction, type ListOptions } from "./list.ts";
-export type { ListedChat, ListState } from "./list-state.ts";
+export type { ChatTitle, ListedChat, ListState } from "./list-state.ts";
 export type {
   Attempts,
   Branch,

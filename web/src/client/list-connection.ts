@@ -1,6 +1,6 @@
 import { failure } from "./api.ts";
 import type { Credentials } from "./credentials.ts";
-import type { ListedChat, ListState, ListUpdate, Wanted } from "./list-state.ts";
+import type { ListedChat, ListState, ListUpdate, TitlesUpdate, Wanted } from "./list-state.ts";
 import { Refusal, refusalOf } from "./refusal.ts";
 import { Socket } from "./socket.ts";
 import { renew } from "./subscription.ts";
@@ -15,9 +15,11 @@ const LARGEST_PAGE = 100;
 /** The list that a connection feeds. */
 export interface ListReceiver {
   wanted(): Wanted;
+  wantedTitles(): readonly number[];
   /** Comes before each attempt to connect, with the token that it will use. */
   presentToken(token: string): void;
   receive(update: ListUpdate, connection: "live" | "polling"): void;
+  receiveTitles(update: TitlesUpdate, connection: "live" | "polling"): void;
   disconnected(connection: ListState["connection"]): void;
   refused(refusal: Refusal): void;
 }
@@ -25,6 +27,7 @@ export interface ListReceiver {
 interface Options {
   readonly server: string;
   readonly owner: string | undefined;
+  readonly titlesOnly: boolean | undefined;
   readonly credentials: Credentials;
   readonly signal: AbortSignal;
 }
@@ -63,6 +66,11 @@ export class ListConnection {
     if (!this.#socket?.heard) this.#waiting.abort();
   }
 
+  /** Asks for the titles that the list now wants. Without a socket, the next attempt does. */
+  askForTitles(): void {
+    this.#socket?.send({ type: "titles", workflows: this.#receiver.wantedTitles() });
+  }
+
   async #connect(): Promise<void> {
     const { credentials, signal } = this.#options;
     const token = await credentials.current();
@@ -96,15 +104,17 @@ export class ListConnection {
   }
 
   async #subscribe(token: string): Promise<{ code?: number; reason?: string; heard: boolean }> {
-    const { credentials, owner } = this.#options;
+    const { credentials, owner, titlesOnly } = this.#options;
     const lifetime = new AbortController();
     let parts: ListUpdate[] = [];
     const onOpen = () => {
-      socket.send({ type: "subscribe", token, owner, ...this.#receiver.wanted() });
+      socket.send({ type: "subscribe", token, owner, titles_only: titlesOnly, ...this.#receiver.wanted() });
+      if (this.#receiver.wantedTitles().length > 0) this.askForTitles();
       if (credentials.renewable) void renew(socket, credentials, token, lifetime.signal);
     };
     const onText = (text: string) => {
       const message = JSON.parse(text);
+      if (message.type === "titles") this.#receiver.receiveTitles(message, "live");
       if (message.type !== "list") return;
       parts.push(message);
       if (message.more) return;
@@ -126,7 +136,28 @@ export class ListConnection {
   }
 
   async #fetch(token: string): Promise<void> {
-    const { owner, signal } = this.#options;
+    if (!this.#options.titlesOnly) await this.#fetchRows(token);
+    const workflows = this.#receiver.wantedTitles();
+    if (workflows.length > 0) {
+      const response = await this.#get(`/titles?workflows=${workflows}`, token);
+      this.#receiver.receiveTitles(await response.json(), "polling");
+    }
+    this.#secondToken = false;
+  }
+
+  async #get(path: string, token: string): Promise<Response> {
+    const response = await fetch(this.#url + path, {
+      headers: { authorization: `Bearer ${token}` },
+      // The HTTP cache would keep a copy that `forget` cannot erase.
+      cache: "no-store",
+      signal: AbortSignal.any([this.#options.signal, AbortSignal.timeout(REQUEST_TIMEOUT_MS)]),
+    });
+    if (!response.ok) throw await listFailure(response);
+    return response;
+  }
+
+  async #fetchRows(token: string): Promise<void> {
+    const { owner } = this.#options;
     const { search, count } = this.#receiver.wanted();
     const rows: ListedChat[] = [];
     let cursor: string | null = "";
@@ -139,17 +170,10 @@ export class ListConnection {
         per_page: perPage,
       });
       if (owner !== undefined) query.set("owner", owner);
-      const response = await fetch(`${this.#url}?${query}`, {
-        headers: { authorization: `Bearer ${token}` },
-        // The HTTP cache would keep a copy that `forget` cannot erase.
-        cache: "no-store",
-        signal: AbortSignal.any([signal, AbortSignal.timeout(REQUEST_TIMEOUT_MS)]),
-      });
-      if (!response.ok) throw await listFailure(response);
+      const response = await this.#get(`?${query}`, token);
       rows.push(...(await response.json()));
       cursor = response.headers.get("x-next-cursor");
     }
-    this.#secondToken = false;
     this.#receiver.receive(
       { reset: true, rows, removed: [], has_more: cursor !== null, search, count },
       "polling",

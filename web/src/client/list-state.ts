@@ -2,14 +2,20 @@
 import { equalJSON } from "./json.ts";
 import type { ChatError, ChatState, Run } from "./types.ts";
 
-/** One row of a list of chats. */
-export interface ListedChat {
+/** What a chat can be called by. */
+export interface ChatTitle {
   readonly id: number;
   readonly key: string | null;
   /** The title that was given, or else the start of the first user message. */
   readonly title: string | null;
   /** The start of the workflow's goal, if it has one and no title. */
   readonly goal?: string;
+  /** Rises with each redaction, and is left out before the first. */
+  readonly epoch?: number;
+}
+
+/** One row of a list of chats. */
+export interface ListedChat extends ChatTitle {
   /** The start of the last message, as plain text. */
   readonly preview: string | null;
   /** The state of the latest run: "running" while it works, and "waiting" until it is answered. */
@@ -24,6 +30,8 @@ export interface ListedChat {
 export interface ListState {
   /** By newest activity. */
   readonly chats: readonly ListedChat[];
+  /** Of the chats that `followTitles` named, those that exist and that the token opens. A search hides none. */
+  readonly titles: readonly ChatTitle[];
   /** What is searched for. While `loading`, `chats` may still be those of the search before. */
   readonly search: string;
   readonly hasMore: boolean;
@@ -37,6 +45,7 @@ export interface ListState {
 
 export const EMPTY_LIST: ListState = {
   chats: [],
+  titles: [],
   search: "",
   hasMore: false,
   loading: true,
@@ -58,6 +67,13 @@ export interface ListUpdate extends Wanted {
   readonly rows: readonly ListedChat[];
   readonly removed: readonly number[];
   readonly has_more: boolean;
+}
+
+/** What has changed of the titles that were asked for. */
+export interface TitlesUpdate {
+  readonly rows: readonly ChatTitle[];
+  /** Those that do not exist, or that the token does not open. */
+  readonly gone: readonly number[];
 }
 
 /** Returns `held` itself if the update changes nothing. */

@@ -1,11 +1,22 @@
-import { ActionError, type ActionTarget, deliver, randomId } from "./actions.ts";
+import { ActionError, type ActionTarget, deliver, REPLY_TIMEOUT_MS } from "./actions.ts";
 import { serverURL } from "./api.ts";
+import { CopyChecker } from "./copy-checker.ts";
 import { Credentials } from "./credentials.ts";
 import { ListConnection } from "./list-connection.ts";
-import { applyUpdate, EMPTY_LIST, type ListState, type ListUpdate, type Wanted } from "./list-state.ts";
+import {
+  applyUpdate,
+  EMPTY_LIST,
+  type ListState,
+  type ListUpdate,
+  type TitlesUpdate,
+  type Wanted,
+} from "./list-state.ts";
+import { FollowedTitles } from "./list-titles.ts";
 import { Listeners } from "./listeners.ts";
+import { randomId } from "./random.ts";
 import type { Refusal } from "./refusal.ts";
 import { listName, StoredList } from "./stored-list.ts";
+import { finishesWithin } from "./time.ts";
 import type { TokenSource } from "./types.ts";
 
 const PAGE_ROWS = 20;
@@ -20,7 +31,9 @@ export interface ListOptions {
   token: TokenSource;
   /** With the service token: whose chats to list. */
   owner?: string;
-  /** Whether to keep a copy of the first rows in IndexedDB. The default is true. */
+  /** True lists nothing, and serves only `followTitles`. A reader token may do that too. */
+  titlesOnly?: boolean;
+  /** Whether to keep the first rows in IndexedDB, and to erase outdated chats there. The default is true. */
   persist?: boolean;
   /** Where `create`, `rename` and `delete` are posted. */
   action?: ActionTarget<ListAction>;
@@ -49,19 +62,33 @@ export class ChatList {
   #token = "";
   #name = "";
   #stored: StoredList | undefined;
+  #checker: CopyChecker | undefined;
+  readonly #titles = new FollowedTitles();
+  /** The chats that `followTitles` named. */
+  #named: readonly number[] = [];
+  /** Each chat's latest rename, for the next to wait for, or the two might be done in the wrong order. */
+  readonly #renames = new Map<number, Promise<unknown>>();
   /** A reply may be lost, so creating keeps its id until one comes, and the application makes one chat. */
   #createId: string | undefined;
 
   constructor(options: ListOptions) {
     this.#options = options;
     this.#server = serverURL(options.url);
-    const { owner, token } = options;
+    const { owner, token, titlesOnly } = options;
     this.#connection = new ListConnection(
-      { server: this.#server, owner, credentials: new Credentials(token), signal: this.#lifetime.signal },
+      {
+        server: this.#server,
+        owner,
+        titlesOnly,
+        credentials: new Credentials(token),
+        signal: this.#lifetime.signal,
+      },
       {
         wanted: () => this.#wanted,
+        wantedTitles: () => this.#titles.ids,
         presentToken: (token) => this.#presentToken(token),
         receive: (update, connection) => this.#receive(update, connection),
+        receiveTitles: (update, connection) => this.#receiveTitles(update, connection),
         disconnected: (connection) => this.#change({ connection }),
         refused: (refusal) => this.#refused(refusal),
       },
@@ -91,6 +118,13 @@ export class ChatList {
     if (hasMore && !loading && count > this.#wanted.count) this.#want({ ...this.#wanted, count });
   }
 
+  /** Keeps the titles of up to 500 chats in `state.titles`, in place of those that were named before. */
+  followTitles(workflows: readonly (number | string)[]): void {
+    this.#named = workflows.map(Number);
+    this.#askForTitles();
+    this.#change({ titles: this.#titles.of(this.#named, this.#state.titles) });
+  }
+
   /** Resolves to the new chat's id. Like the other actions, it rejects with an ActionError. */
   async create(): Promise<number> {
     this.#createId ??= randomId();
@@ -102,7 +136,12 @@ export class ChatList {
   }
 
   async rename(workflow: number, title: string): Promise<void> {
-    await this.#post({ type: "rename", workflow, title, id: randomId() });
+    const post = () => this.#post({ type: "rename", workflow, title, id: randomId() });
+    const posting = this.#renames.get(workflow)?.then(post, post) ?? post();
+    this.#renames.set(workflow, posting);
+    await posting.finally(() => {
+      if (this.#renames.get(workflow) === posting) this.#renames.delete(workflow);
+    });
   }
 
   async delete(workflow: number): Promise<void> {
@@ -116,16 +155,29 @@ export class ChatList {
     this.#listeners.clear();
   }
 
-  #post(action: ListAction): Promise<Response> {
-    return deliver(this.#options.action, action).catch((error) => {
+  async #post(action: ListAction): Promise<Response> {
+    try {
+      const reply = deliver(this.#options.action, action);
+      if (!(await finishesWithin(REPLY_TIMEOUT_MS, reply))) throw new ActionError(0);
+      return await reply;
+    } catch (error) {
       throw Object.assign(error instanceof ActionError ? error : new ActionError(0), { id: action.id });
-    });
+    }
   }
 
   #want(wanted: Wanted): void {
+    const togglesSearch = !wanted.search !== !this.#wanted.search;
     this.#wanted = wanted;
+    if (togglesSearch) void this.#checker?.read();
     this.#change({ search: wanted.search, loading: true });
     this.#connection.ask();
+  }
+
+  #askForTitles(): void {
+    const { chats = [], listed = [] } = this.#checker ?? {};
+    // Without a search the stored rows are in the list itself, which replaces them as they change.
+    const hidden = this.#wanted.search ? listed : [];
+    if (this.#titles.follow([...this.#named, ...hidden, ...chats])) this.#connection.askForTitles();
   }
 
   /** A token function may come to answer for another user, who must not see this one's rows. */
@@ -135,11 +187,23 @@ export class ChatList {
     if (name === this.#name) return;
     this.#name = name;
     this.#held = EMPTY_LIST.chats;
-    this.#change({ chats: this.#held, hasMore: false, loading: true, source: "none" });
+    this.#titles.clear();
+    this.#change({
+      chats: this.#held,
+      titles: EMPTY_LIST.titles,
+      hasMore: false,
+      loading: true,
+      source: "none",
+    });
     if (this.#options.persist === false) return;
+    this.#checker ??= new CopyChecker(this.#server, () => this.#askForTitles(), this.#lifetime.signal);
+    const checker = this.#checker;
+    checker.changeUser();
+    if (this.#options.titlesOnly) return;
     const stored = new StoredList(this.#server, name);
     this.#stored = stored;
     void stored.load(token).then((chats) => {
+      if (stored === this.#stored) checker.noteOwn(chats ?? []);
       const isWanted = stored === this.#stored && this.#state.source === "none" && !this.#wanted.search;
       if (!chats || !isWanted) return;
       this.#held = chats;
@@ -152,6 +216,7 @@ export class ChatList {
   #receive(update: ListUpdate, connection: ListState["connection"]): void {
     const before = this.#held;
     this.#held = applyUpdate(before, update);
+    this.#checker?.check(update.rows);
     if (update.search !== this.#wanted.search) {
       this.#change({ connection });
       return;
@@ -160,6 +225,16 @@ export class ChatList {
     if (isNews && !update.search) this.#stored?.save(this.#token, this.#held);
     const loading = update.count < this.#wanted.count;
     this.#change({ chats: this.#held, hasMore: update.has_more, loading, source: "live", connection });
+  }
+
+  #receiveTitles(update: TitlesUpdate, connection: ListState["connection"]): void {
+    this.#checker?.check(update.rows);
+    void this.#checker?.eraseGone(update.gone, this.#token);
+    this.#titles.apply(update);
+    this.#change({
+      titles: this.#titles.of(this.#named, this.#state.titles),
+      ...(this.#options.titlesOnly && { loading: false, source: "live", connection }),
+    });
   }
 
   #refused({ kind, message }: Refusal): void {

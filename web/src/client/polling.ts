@@ -4,7 +4,7 @@ import { parseExact } from "./json.ts";
 import type { Publisher } from "./publisher.ts";
 import type { Replica } from "./replica.ts";
 import { pause } from "./time.ts";
-import type { Message } from "./types.ts";
+import type { ChatState, Message } from "./types.ts";
 
 const POLL_INTERVAL_MS = 2000;
 /** While a run works, so that its answer grows before the reader's eyes. */
@@ -46,19 +46,19 @@ export class Poller {
     while (!signal.aborted) {
       // The run comes first: a draft that it no longer has is then sure to be among the messages.
       const news = await this.#runNews();
-      const [{ text, etag }, channelValues] = await Promise.all([
+      const [{ text, etag }, details] = await Promise.all([
         this.#api.get("/messages", { etag: this.#etag }),
-        this.#channelValues(),
+        this.#details(),
       ]);
       if (signal.aborted) return;
       if (text !== undefined) {
         const historyBytes = this.#publisher.received(text);
         const { messages, incomplete } = parseExact<Messages>(text);
-        this.#publisher.showPolled({ messages, incomplete, channelValues }, historyBytes, news);
+        this.#publisher.showPolled({ messages, incomplete, ...details }, historyBytes, news);
         this.#replica.eraseCopyUnlessIn(messages);
       } else {
         this.#publisher.showPolled(
-          { ...this.#publisher.state, channelValues },
+          { ...this.#publisher.state, ...details },
           this.#publisher.state.stats.historyBytes,
           news,
         );
@@ -80,10 +80,10 @@ export class Poller {
     }
   }
 
-  async #channelValues(): Promise<Record<string, unknown>> {
-    if (!this.#replica.channels.includes("status")) return {};
+  async #details(): Promise<Pick<ChatState, "channelValues" | "epoch">> {
     const { text = "" } = await this.#api.get("");
-    const { status = null } = parseExact<{ status?: unknown }>(text);
-    return status === null ? {} : { status };
+    const { status = null, epoch = 0 } = parseExact<{ status?: unknown; epoch?: number }>(text);
+    const showsStatus = status !== null && this.#replica.channels.includes("status");
+    return { channelValues: showsStatus ? { status } : {}, epoch };
   }
 }

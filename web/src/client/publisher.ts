@@ -6,7 +6,7 @@ import { Listeners } from "./listeners.ts";
 import type { Sync } from "./sync.ts";
 import type { ChatError, ChatState, ChatStats, Message } from "./types.ts";
 
-type Content = Pick<ChatState, "messages" | "incomplete" | "channelValues">;
+type Content = Pick<ChatState, "messages" | "incomplete" | "channelValues" | "epoch">;
 
 const BLANK = {
   messages: [],
@@ -14,6 +14,7 @@ const BLANK = {
   incomplete: false,
   channelValues: {},
   cursor: null,
+  epoch: 0,
   run: null,
   drafts: NO_DRAFTS,
 } as const;
@@ -73,7 +74,8 @@ export class Publisher {
     this.#change(this.#present());
   }
 
-  showPolled({ messages, incomplete, channelValues }: Content, historyBytes: number, news: RunNews): void {
+  showPolled(content: Content, historyBytes: number, news: RunNews): void {
+    const { messages, incomplete, channelValues, epoch } = content;
     this.#stats = { ...this.#stats, historyBytes };
     this.#drafts.apply(news);
     if (messages !== this.state.messages) this.#drafts.giveWayTo(messages);
@@ -84,6 +86,7 @@ export class Publisher {
       cursor: null,
       messages: keepIdentity(messages, this.state.messages),
       incomplete,
+      epoch,
       channelValues: equalJSON(channelValues, this.state.channelValues)
         ? this.state.channelValues
         : channelValues,
@@ -114,11 +117,11 @@ export class Publisher {
   }
 
   #showSync(sync: Sync, changes: Partial<ChatState>): void {
-    const { cursor, incomplete, channelValues } = sync;
+    const { cursor, incomplete, channelValues, epoch = 0 } = sync;
     this.#stats = { ...this.#stats, historyBytes: sync.steps.bytes };
     const messages = this.#layout.update(sync, this.state.messages);
     this.#drafts.giveWayTo(this.#layout.arrived);
-    this.#change({ messages, cursor, incomplete, channelValues, ...this.#present(), ...changes });
+    this.#change({ messages, cursor, epoch, incomplete, channelValues, ...this.#present(), ...changes });
   }
 
   #present(): Pick<ChatState, "run" | "drafts"> {

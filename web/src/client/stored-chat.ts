@@ -2,9 +2,11 @@ import {
   type ChatKey,
   type ChatRecord,
   type Database,
+  emptyRecord,
   erase,
   evict,
   openDatabase,
+  STORED_CHANNEL,
   type Transaction,
   transact,
 } from "./database.ts";
@@ -22,6 +24,12 @@ const BUDGET_BYTES = 128 * MIB;
 /** The first read is a screenful, and each later one is small enough for a short task. */
 const FIRST_READ_STEPS = 24;
 const READ_STEPS = 128;
+
+function announceCopy(): void {
+  const lists = new BroadcastChannel(STORED_CHANNEL);
+  lists.postMessage(null);
+  lists.close();
+}
 
 /** One chat's copy in IndexedDB. It never throws: after a failure it stores no more, and the chat goes on. */
 export class StoredChat {
@@ -100,7 +108,7 @@ export class StoredChat {
     onNewest: (newest: Sync) => void,
   ): Promise<Sync> {
     const record = await transaction.objectStore("chats").get(this.#key);
-    const cursor = (record?.withEdits ?? record)?.cursor ?? null;
+    const cursor = record?.cursor ?? null;
     this.#storedBy = record?.reader;
     onCursor(cursor);
     if (!record || !cursor) return NOTHING;
@@ -128,7 +136,7 @@ export class StoredChat {
   /** Marks the copy as used, and makes an empty one if there is none. Only this ever creates a copy. */
   async #claim(transaction: Transaction<"readwrite">): Promise<void> {
     const chats = transaction.objectStore("chats");
-    const record = (await chats.get(this.#key)) ?? this.#record(NOTHING, []);
+    const record = (await chats.get(this.#key)) ?? emptyRecord(this.#key);
     await chats.put({ ...record, usedAt: Date.now() });
   }
 
@@ -161,7 +169,7 @@ export class StoredChat {
     // Writing it again would undo a sign-out in another tab.
     if (!stored) throw new Error("the stored copy was erased");
 
-    const { keep, trail } = planSave((stored.withEdits ?? stored).trail, this.#base, next);
+    const { keep, trail } = planSave(stored.trail, this.#base, next);
     // A damaged copy may have more steps than it counts.
     if (keep === 0 || keep < stored.stepCount)
       await steps.delete(this.#range(keep, Number.POSITIVE_INFINITY));
@@ -171,6 +179,8 @@ export class StoredChat {
     }
     const record = this.#record(next, trail);
     await chats.put(record);
+    // A list's read of the copies waits for this transaction.
+    if (keep === 0) announceCopy();
     // Weighing every copy is too much for each message, so it happens once per MiB.
     if (Math.ceil(record.bytes / MIB) > Math.ceil(stored.bytes / MIB)) {
       await evict(transaction, this.#key, BUDGET_BYTES);
@@ -180,7 +190,9 @@ export class StoredChat {
   #record({ steps, cursor, ...details }: Sync, trail: Trail): ChatRecord {
     return {
       key: this.#key,
-      ...(steps.edits > 0 ? { cursor: null, trail: [], withEdits: { cursor, trail } } : { cursor, trail }),
+      cursor,
+      trail,
+      epoch: details.epoch,
       details: JSON.stringify(details),
       stepCount: steps.length,
       bytes: steps.bytes,

@@ -1,7 +1,6 @@
-// A list's first rows in IndexedDB. They are a record among the chats' copies, so that `forget` erases them, even
-// that of an older client in this origin.
+// A list's first rows in IndexedDB. They are a record among the chats' copies, so that `forget` erases them.
 import { claimsOf } from "./credentials.ts";
-import { type ChatKey, type ChatRecord, openDatabase, type Transaction, transact } from "./database.ts";
+import { type ChatKey, type ChatRecord, emptyRecord, type Transaction, transactOnce } from "./database.ts";
 import type { ListedChat } from "./list-state.ts";
 import { readerOf } from "./reader.ts";
 
@@ -32,7 +31,7 @@ export class StoredList {
     const record = await this.#enqueue(() =>
       change(async (store) => {
         // Only this ever creates the record, so that a list that is open cannot undo a sign-out.
-        const found = (await store.get(this.#key)) ?? this.#record("null");
+        const found = (await store.get(this.#key)) ?? emptyRecord(this.#key);
         await store.put({ ...found, usedAt: Date.now() });
         return found;
       }),
@@ -57,7 +56,8 @@ export class StoredList {
     const { token = "", chats = [] } = this.#wanted ?? {};
     this.#wanted = undefined;
     const reader = await readerOf(token, this.#key[1]);
-    const record = { ...this.#record(JSON.stringify(chats.slice(0, STORED_ROWS))), reader };
+    const details = JSON.stringify(chats.slice(0, STORED_ROWS));
+    const record = { ...emptyRecord(this.#key), details, bytes: details.length, reader };
     await change(async (store) => {
       if (await store.getKey(this.#key)) await store.put(record);
     });
@@ -68,26 +68,16 @@ export class StoredList {
     this.#queue = done;
     return done;
   }
-
-  #record(details: string): ChatRecord {
-    const bytes = details.length;
-    return { key: this.#key, cursor: null, details, stepCount: 0, bytes, trail: [], usedAt: Date.now() };
-  }
 }
 
 const recordsOf = (transaction: Transaction<"readwrite">) => transaction.objectStore("chats");
 
-async function change<Result>(
-  work: (records: ReturnType<typeof recordsOf>) => Promise<Result>,
-): Promise<Result> {
-  const database = await openDatabase();
-  return transact(database, "readwrite", (transaction) => work(recordsOf(transaction))).finally(() =>
-    database.close(),
-  );
+function change<Result>(work: (records: ReturnType<typeof recordsOf>) => Promise<Result>): Promise<Result> {
+  return transactOnce("readwrite", (transaction) => work(recordsOf(transaction)));
 }
 
-/** Undefined for a record that is still empty, or damaged. */
-function rowsIn({ details }: ChatRecord): ListedChat[] | undefined {
+/** Undefined for a chat's record, and for one that is still empty, or damaged. */
+export function rowsIn({ details }: ChatRecord): ListedChat[] | undefined {
   try {
     const rows: ListedChat[] = JSON.parse(details);
     return rows.every(({ id, updated_at }) => id > 0 && Date.parse(updated_at) >= 0) ? rows : undefined;
@@ -96,15 +86,16 @@ function rowsIn({ details }: ChatRecord): ListedChat[] | undefined {
   }
 }
 
-/** Takes one chat's title and preview out of a server's stored lists. */
+/** Takes rows out of a server's stored lists. */
 export async function eraseFromLists(
   transaction: Transaction<"readwrite">,
   server: string,
-  workflow: string,
+  isOutdated: (row: ListedChat) => boolean,
 ): Promise<void> {
   const store = recordsOf(transaction);
   for (const record of await store.getAll(IDBKeyRange.bound([server, LIST_PREFIX], [server, []]))) {
-    const rows = rowsIn(record)?.filter(({ id }) => String(id) !== workflow);
-    if (rows) await store.put({ ...record, details: JSON.stringify(rows) });
+    const rows = rowsIn(record) ?? [];
+    const kept = rows.filter((row) => !isOutdated(row));
+    if (kept.length < rows.length) await store.put({ ...record, details: JSON.stringify(kept) });
   }
 }

@@ -11,6 +11,8 @@ export interface Sync {
   readonly alternatives: Readonly<Record<string, number>>;
   readonly channelValues: Readonly<Record<string, unknown>>;
   readonly incomplete: boolean;
+  /** Left out until the chat has been redacted. */
+  readonly epoch?: number;
 }
 
 export const NOTHING: Sync = {
@@ -33,6 +35,7 @@ export interface Part {
   readonly alternatives?: Sync["alternatives"];
   readonly channel_values?: Sync["channelValues"];
   readonly incomplete?: boolean;
+  readonly epoch?: number;
 }
 
 /** An update under way. It is no Sync until its last part has brought the cursor. */
@@ -55,7 +58,7 @@ export function extend(update: PartialUpdate, part: Part, steps: readonly Step[]
 }
 
 export function finish(update: PartialUpdate, last: Part): Sync {
-  return { ...update, cursor: last.cursor ?? null };
+  return { ...update, cursor: last.cursor ?? null, epoch: last.epoch };
 }
 
 /** A part's items as steps, unless some are blobs that the module must fold. */

@@ -151,5 +151,7 @@ export interface ChatState {
   readonly connection: "connecting" | "live" | "polling" | "offline" | "closed";
   readonly error: ChatError | null;
   readonly cursor: Cursor | null;
+  /** Rises with each redaction. Whatever was kept of the chat under a lower one may hold redacted text. */
+  readonly epoch: number;
   readonly stats: ChatStats;
 }

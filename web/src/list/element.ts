@@ -16,7 +16,7 @@ import { retryDelay } from "../client/time.ts";
 import type { TokenSource } from "../client/types.ts";
 import { icon } from "../panel/icon.ts";
 import { themeStyles } from "../panel/styles/theme.ts";
-import { type RowMode, rowView } from "./row-view.ts";
+import { once, type RowMode, rowView } from "./row-view.ts";
 import { listStyles } from "./styles.ts";
 import { type ListWords, wordsWith } from "./words.ts";
 
@@ -26,6 +26,12 @@ const MINUTE_MS = 60_000;
 const NEAR_END_PX = 200;
 /** How far down the list is loaded to find the open chat. */
 const MOST_ROWS_TO_REVEAL = 2000;
+
+/** The row that asks for a new title, or whether to delete its chat. */
+interface Asking {
+  readonly id: number;
+  readonly mode: RowMode;
+}
 
 /** `<chatfold-list>` shows one owner's chats, live. */
 export class ChatfoldList extends LitElement {
@@ -63,10 +69,11 @@ export class ChatfoldList extends LitElement {
 
   #list: ChatList | undefined;
   #words = wordsWith(undefined);
-  #asking: { id: number; mode: RowMode } | undefined;
+  #asking: Asking | undefined;
   #focusedId: number | undefined;
   #problem = "";
-  #posting = false;
+  /** The latest action that is under way of each type and chat, as JSON. */
+  readonly #posting = new Map<string, string>();
   /** Whether the open chat's row has yet to be brought into view. */
   #revealing = false;
   /** How many times in a row the token function's tokens were refused. */
@@ -117,6 +124,7 @@ export class ChatfoldList extends LitElement {
     } catch (error) {
       this.#problem = (error as Error).message; // The url is not one.
     }
+    if (changed.has("workflow")) this.#followOpenChat();
 
     const element = this.shadowRoot?.activeElement;
     const index = this.#items().findIndex((item) => element && item.contains(element));
@@ -135,12 +143,17 @@ export class ChatfoldList extends LitElement {
       action: (action) => deliver(this.action, action),
     });
     this.#list.search(this.renderRoot.querySelector<HTMLInputElement>(".search input")?.value ?? "");
+    this.#followOpenChat();
     this.#list.subscribe((state) => {
       if (state.source === "live") this.#refusals = 0;
       if (state.error?.kind === "unauthorized" && typeof this.token === "function") this.#reopenLater();
       this.requestUpdate();
       this.#raise("list-state", state);
     });
+  }
+
+  #followOpenChat(): void {
+    this.#list?.followTitles(this.workflow ? [this.workflow] : []);
   }
 
   /** A token function may give good tokens again, as after its route's outage or a sign-in in another tab. */
@@ -161,6 +174,7 @@ export class ChatfoldList extends LitElement {
     this.#list = undefined;
     this.#asking = undefined;
     this.#problem = "";
+    this.#posting.clear();
     list?.close();
   }
 
@@ -178,7 +192,7 @@ export class ChatfoldList extends LitElement {
         ${
           hasActions
             ? html`<button type="button" class="icon-button" aria-label=${words.create} title=${words.create}
-                @click=${this.#create}>${icon(SquarePen)}</button>`
+                @click=${once(() => this.#create())} @keydown=${ignoreHeldKey}>${icon(SquarePen)}</button>`
             : nothing
         }
       </div>
@@ -325,6 +339,7 @@ export class ChatfoldList extends LitElement {
   #create(): void {
     void this.#act({ type: "create" }, async (list) => {
       const workflow = await list.create();
+      if (list !== this.#list) return;
       const field = this.renderRoot.querySelector<HTMLInputElement>(".search input");
       if (field) field.value = "";
       list.search("");
@@ -335,36 +350,47 @@ export class ChatfoldList extends LitElement {
 
   async #rename({ id, title: before }: ListedChat, title: string): Promise<void> {
     const fields = { type: "rename", workflow: id, title } as const;
-    if (title === before || (await this.#act(fields, (list) => list.rename(id, title)))) this.#stopAsking(id);
+    const asking = this.#asking;
+    // While another rename is under way, the row's title is not the one that the chat will have.
+    const isSame = title === before && !this.#posting.has(postingKey(fields));
+    if (isSame || (await this.#act(fields, (list) => list.rename(id, title)))) this.#stopAsking(asking);
   }
 
   async #delete(id: number): Promise<void> {
-    if (await this.#act({ type: "delete", workflow: id }, (list) => list.delete(id))) this.#stopAsking(id);
+    const asking = this.#asking;
+    if (await this.#act({ type: "delete", workflow: id }, (list) => list.delete(id)))
+      this.#stopAsking(asking);
   }
 
-  #stopAsking(id: number): void {
-    if (this.#asking?.id === id) this.#asking = undefined;
+  /** The user may have gone on to another question while the action was under way. */
+  #stopAsking(asking: Asking | undefined): void {
+    if (this.#asking === asking) this.#asking = undefined;
     this.requestUpdate();
   }
 
-  /** Raises an action's event and, unless that is cancelled, posts it. Returns whether nothing went wrong. */
-  async #act(
-    { type, ...detail }: ListActionFields,
-    post: (list: ChatList) => Promise<void>,
-  ): Promise<boolean> {
-    if (this.#posting || !this.#list) return false;
+  /**
+   * Raises an action's event and, unless that is cancelled, posts it. Returns whether it is done. Actions do not
+   * wait for each other, and only the repeat of one that is under way is passed over.
+   */
+  async #act(fields: ListActionFields, post: (list: ChatList) => Promise<void>): Promise<boolean> {
+    const { type, ...detail } = fields;
+    const [key, action] = [postingKey(fields), JSON.stringify(fields)];
+    if (this.#posting.get(key) === action) return false;
     if (!this.#raise(type, detail) || !this.action) return true;
-    this.#posting = true;
+    this.#posting.set(key, action);
     this.#problem = "";
     this.requestUpdate();
     try {
+      if (!this.#list) throw new ActionError(0);
       await post(this.#list);
+      return true;
     } catch (error) {
       this.#problem = (error instanceof ActionError && error.message) || this.#words.actionFailed;
+      return false;
+    } finally {
+      if (this.#posting.get(key) === action) this.#posting.delete(key);
+      this.requestUpdate();
     }
-    this.#posting = false;
-    this.requestUpdate();
-    return !this.#problem;
   }
 
   #raise(name: string, detail: unknown): boolean {
@@ -379,4 +405,13 @@ function revealIn(scroller: HTMLElement, item: HTMLElement): void {
   const { top, bottom, height } = item.getBoundingClientRect();
   if (top < frame.top || bottom > frame.bottom)
     scroller.scrollTop += top - frame.top - (frame.height - height) / 2;
+}
+
+function postingKey(fields: ListActionFields): string {
+  return fields.type === "create" ? fields.type : `${fields.type} ${fields.workflow}`;
+}
+
+/** A held Enter presses a button again and again. */
+function ignoreHeldKey(event: KeyboardEvent): void {
+  if (event.repeat && event.key === "Enter") event.preventDefault();
 }

@@ -1,4 +1,5 @@
 import { html, nothing, type TemplateResult } from "lit";
+import { keyed } from "lit/directives/keyed.js";
 import { Pencil, Trash2 } from "lucide";
 import { LONGEST_TITLE } from "../client/list.ts";
 import type { ListedChat } from "../client/list-state.ts";
@@ -27,8 +28,16 @@ export function titleOf(chat: ListedChat, words: ListWords): string {
   return chat.title || chat.goal || words.untitled(chat.id);
 }
 
-export function rowView(row: Row): TemplateResult {
-  if (row.mode === "renaming") return renameView(row);
+/** Passes over the second click of a double click, which would act twice, or on a button that has just appeared. */
+export function once(action: () => void): (event: UIEvent) => void {
+  return (event) => {
+    if (event.detail < 2) action();
+  };
+}
+
+export function rowView(row: Row): unknown {
+  // After a redaction the field starts over, since what was typed in it began as the title.
+  if (row.mode === "renaming") return keyed(row.chat.epoch, renameView(row));
   if (row.mode === "deleting") return deleteView(row);
   const { chat, words } = row;
   const title = titleOf(chat, words);
@@ -77,7 +86,7 @@ function deleteView(row: Row): TemplateResult {
     <span id="question">${words.confirmDelete(titleOf(chat, words))}</span>
     <span class="answers">
       <button type="button" data-focus @click=${() => row.enter("shown")}>${words.cancel}</button>
-      <button type="button" class="primary danger" @click=${row.delete}>${words.delete}</button>
+      <button type="button" class="primary danger" @click=${once(row.delete)}>${words.delete}</button>
     </span>
   </div>`;
 }

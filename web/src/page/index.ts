@@ -1,15 +1,22 @@
 import "../panel/index.ts";
 import { render } from "lit";
-import { forget } from "../client/forget.ts";
+import { eraseCopies, forget } from "../client/forget.ts";
+import { randomId } from "../client/random.ts";
+import { eraseUnsent } from "../client/unsent.ts";
+import { addressUser, clearAddress } from "./address.ts";
 import { redeem, serverUrl } from "./api.ts";
 import {
-  dropToken,
+  dropSession,
+  identityOf,
   joinTabs,
-  keepToken,
-  keptToken,
+  keepRefusal,
+  keepSession,
+  keptSession,
+  SERVICE,
+  type Session,
+  sessionOfAnotherTab,
   signOutEverywhere,
-  takeLinkedToken,
-  tokenOfAnotherTab,
+  takeLink,
 } from "./session.ts";
 import { signInView } from "./sign-in.ts";
 import { Workspace } from "./workspace.ts";
@@ -17,6 +24,7 @@ import { Workspace } from "./workspace.ts";
 /** How the link that `chatfold serve` prints tells its code from a token. */
 const CODE_PREFIX = "once.";
 const REFUSED = "The server refused this token. It is wrong, or has expired.";
+const CODE_REFUSED = "This link has been used, or has expired. The server printed how else to sign in.";
 
 let workspace: Workspace | undefined;
 let problem = "";
@@ -29,24 +37,27 @@ function paint(): void {
 function signIn(token: string): void {
   // No request can carry anything but ASCII, and its failure would pass for the network's.
   if (!/^[ -~]+$/.test(token)) {
+    keepRefusal();
     showForm("This token is wrong: it has a character that no token has.");
     return;
   }
-  keepToken(token);
+  const kept = keptSession();
+  if (typeof kept === "object" && kept.token === token) {
+    open(kept);
+    return;
+  }
+  eraseUnsent([serverUrl]);
+  open({ id: randomId(), token });
+}
+
+function open(session: Session): void {
+  keepSession(session);
   workspace?.close();
-  workspace = new Workspace(token, {
-    changed: paint,
-    refused: () => void leave(REFUSED),
-    signOut: () => {
-      signOutEverywhere();
-      void leave("");
-    },
-  });
+  workspace = new Workspace(session, { changed: paint, refused, signOut });
   paint();
 }
 
 function showForm(reason: string): void {
-  dropToken();
   workspace?.close();
   workspace = undefined;
   problem = reason;
@@ -54,34 +65,61 @@ function showForm(reason: string): void {
 }
 
 /** The form has no way to sign out, so no stored chat may stay behind it. */
-async function leave(reason: string): Promise<void> {
-  showForm(reason);
-  await forget({ url: serverUrl });
+function refused(): void {
+  keepRefusal();
+  showForm(REFUSED);
+  eraseUnsent([serverUrl]);
+  void eraseCopies([serverUrl]);
+}
+
+function signOut(): void {
+  signOutEverywhere();
+  void forget({ url: serverUrl });
+  signedOut();
+}
+
+/** Erases what is this tab's own. The tab in which the user signed out has erased the rest. */
+function signedOut(): void {
+  dropSession();
+  showForm("");
+  eraseUnsent([serverUrl]);
+  clearAddress();
 }
 
 async function start(): Promise<void> {
-  const linked = takeLinkedToken();
-  let token = linked;
-  let reason = "";
-  if (linked?.startsWith(CODE_PREFIX)) {
-    reason = "This link has been used, or has expired. The server printed how else to sign in.";
-    token = await redeem(linked).catch(() => undefined);
-  }
-  token ??= keptToken() ?? (await tokenOfAnotherTab());
-  if (token) signIn(token);
-  else showForm(reason);
+  const link = takeLink();
+  const hasCode = link.token?.startsWith(CODE_PREFIX);
+  const token = link.token && hasCode ? await redeem(link.token).catch(() => undefined) : link.token;
+  if (token) return signIn(token);
+
+  const kept = keptSession();
+  if (typeof kept === "object") return open(kept);
+  if (kept === "signed-out") return signedOut();
+  const isNewTab = !kept && addressUser() === undefined;
+  const session = isNewTab ? await sessionOfAnotherTab(link.sessionId) : undefined;
+  // A code stands for the service token.
+  if (session && (!hasCode || identityOf(session.token) === SERVICE)) open(session);
+  else showForm(hasCode ? CODE_REFUSED : "");
 }
 
 // The open chat is painted without waiting for the list.
 void import("../list/index.ts");
-joinTabs(() => void leave(""));
+joinTabs(() => {
+  signedOut();
+  // It may have stored something between the other tab's erasing and now.
+  void eraseCopies([serverUrl]);
+});
 addEventListener("hashchange", start);
 addEventListener("popstate", () => {
   workspace?.followAddress();
   paint();
 });
-// The browser may bring the page back just as it was left, with no script run again.
+// The browser may bring the page back just as it was left, with no script run again. The tab may have been
+// signed out since, or signed in as someone else.
 addEventListener("pageshow", ({ persisted }) => {
-  if (persisted && workspace && !keptToken()) void leave("");
+  if (!persisted || !workspace) return;
+  const kept = keptSession();
+  if (typeof kept !== "object") signedOut();
+  else if (kept.id !== workspace.session.id) open(kept);
 });
 void start();

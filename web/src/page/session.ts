@@ -1,14 +1,28 @@
 // A token lasts as long as its tab, and stays out of the address bar. Tabs share only a random mark, which signing
 // out removes: a tab that was away at the time finds on its return that its token's mark is gone.
+//
+// Tabs may be signed in as different people, and none ever takes another's identity. So each sign-in has a random
+// id, which its links carry, and a tab that is opened from one asks for the token of that sign-in alone.
+import { claimsOf } from "../client/credentials.ts";
+import { randomId } from "../client/random.ts";
 import { withStorage } from "../client/unsent.ts";
 
 const SESSION_KEY = "chatfold-session";
 const MARK_KEY = "chatfold-signed-in";
 const ANSWER_TIMEOUT_MS = 1000;
+/** How long the other tabs have to answer, once the first has. */
+const FURTHER_ANSWERS_MS = 250;
+
+/** One sign-in, which the tabs that were opened from it share. */
+export interface Session {
+  readonly id: string;
+  readonly token: string;
+}
 
 const tabs = new BroadcastChannel("chatfold-session");
 
-type TabMessage = { type: "ask" } | { type: "token"; token: string } | { type: "signed-out" };
+type TabMessage =
+  { type: "ask"; id?: string } | { type: "session"; session: Session } | { type: "signed-out" };
 
 function tell(message: TabMessage): void {
   tabs.postMessage(message);
@@ -18,43 +32,69 @@ function listen(listener: (message: TabMessage) => void, signal?: AbortSignal): 
   tabs.addEventListener("message", ({ data }) => listener(data), { signal });
 }
 
-/** Takes the token out of the address's fragment. */
-export function takeLinkedToken(): string | undefined {
-  const linked = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B")).get("token");
-  if (linked) history.replaceState(null, "", location.pathname + location.search);
-  return linked || undefined;
+/** Equal for the tokens of one owner, for those that name the same chats, and for service tokens. */
+export function identityOf(token: string): string {
+  const { owner, workflows } = claimsOf(token);
+  return owner || workflows ? JSON.stringify(owner ?? workflows) : SERVICE;
 }
 
-/** The token that this tab kept, unless someone has signed out since. */
-export function keptToken(): string | undefined {
+export const SERVICE = "service";
+
+/** Takes a token, or the id of another tab's sign-in, out of the address's fragment. */
+export function takeLink(): { token?: string; sessionId?: string } {
+  const fields = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"));
+  const [token, sessionId] = [fields.get("token") || undefined, fields.get("session") || undefined];
+  if (token || sessionId) history.replaceState(null, "", location.pathname + location.search);
+  return { token, sessionId };
+}
+
+/**
+ * What this tab has kept: its session, "signed-out" if someone has signed out since, "refused" if the server
+ * refused its token, or undefined if it has not been signed in.
+ */
+export function keptSession(): Session | "signed-out" | "refused" | undefined {
   return withStorage(() => {
-    const { token, mark } = JSON.parse(sessionStorage.getItem(SESSION_KEY) ?? "{}");
-    if (mark === localStorage.getItem(MARK_KEY)) return token;
-    dropToken();
-    return undefined;
+    const kept = JSON.parse(sessionStorage.getItem(SESSION_KEY) ?? "null");
+    if (!kept || kept === "refused") return kept ?? undefined;
+    return kept.mark === localStorage.getItem(MARK_KEY) ? { id: kept.id, token: kept.token } : "signed-out";
   });
 }
 
-export function keepToken(token: string): void {
+export function keepSession(session: Session): void {
   withStorage(() => {
-    const mark = localStorage.getItem(MARK_KEY) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+    const mark = localStorage.getItem(MARK_KEY) ?? randomId();
     localStorage.setItem(MARK_KEY, mark);
-    sessionStorage.setItem(SESSION_KEY, JSON.stringify({ token, mark }));
+    sessionStorage.setItem(SESSION_KEY, JSON.stringify({ ...session, mark }));
   });
 }
 
-export function dropToken(): void {
+/** Drops the token, and remembers that the tab had one. */
+export function keepRefusal(): void {
+  withStorage(() => sessionStorage.setItem(SESSION_KEY, JSON.stringify("refused")));
+}
+
+export function dropSession(): void {
   withStorage(() => sessionStorage.removeItem(SESSION_KEY));
 }
 
-/** Asks the open tabs for their token, as for a row that was opened in a new tab. */
-export function tokenOfAnotherTab(): Promise<string | undefined> {
+/** Asks the open tabs for the session with this id. Without one, gives theirs if all have the same identity. */
+export function sessionOfAnotherTab(id: string | undefined): Promise<Session | undefined> {
   if (!withStorage(() => localStorage.getItem(MARK_KEY))) return Promise.resolve(undefined);
-  const waiting = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
+  const answers: Session[] = [];
+  const waiting = new AbortController();
+  const endIn = (ms: number) => setTimeout(() => waiting.abort(), ms);
+  listen((message) => {
+    if (message.type !== "session" || (id && message.session.id !== id)) return;
+    answers.push(message.session);
+    endIn(id ? 0 : FURTHER_ANSWERS_MS);
+  }, waiting.signal);
+  endIn(ANSWER_TIMEOUT_MS);
+  tell({ type: "ask", id });
   return new Promise((resolve) => {
-    waiting.addEventListener("abort", () => resolve(undefined));
-    listen((message) => message.type === "token" && resolve(message.token), waiting);
-    tell({ type: "ask" });
+    waiting.signal.addEventListener("abort", () => {
+      const identities = new Set(answers.map(({ token }) => identityOf(token)));
+      resolve(identities.size === 1 ? answers[0] : undefined);
+    });
   });
 }
 
@@ -66,9 +106,10 @@ export function signOutEverywhere(): void {
 
 /** Answers the other tabs from now on. */
 export function joinTabs(onSignOut: () => void): void {
-  listen(({ type }) => {
-    const token = keptToken();
-    if (type === "signed-out") onSignOut();
-    if (type === "ask" && token) tell({ type: "token", token });
+  listen((message) => {
+    const session = keptSession();
+    if (message.type === "signed-out") onSignOut();
+    if (message.type !== "ask" || typeof session !== "object") return;
+    if (!message.id || message.id === session.id) tell({ type: "session", session });
   });
 }

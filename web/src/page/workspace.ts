@@ -2,11 +2,13 @@ import { html, nothing, type TemplateResult } from "lit";
 import { keyed } from "lit/directives/keyed.js";
 import { LogOut, Menu, MessagesSquare } from "lucide";
 import { claimsOf } from "../client/credentials.ts";
-import type { Action, ChatState, ListAction, ListState } from "../client/index.ts";
+import type { Action, ChatList, ChatState, ChatTitle, ListAction, ListState } from "../client/index.ts";
 import { icon } from "../panel/icon.ts";
 import { oneLine } from "../panel/values.ts";
-import { getWorkflow, type Named, postToDemoAgent, serverUrl } from "./api.ts";
+import { addressOf, chatInAddress, claimAddress } from "./address.ts";
+import { postToDemoAgent, serverUrl } from "./api.ts";
 import { inspectorView } from "./inspector.ts";
+import { identityOf, type Session } from "./session.ts";
 import { logo } from "./sign-in.ts";
 
 const isDemo = document.querySelector<HTMLMetaElement>('meta[name="chatfold-demo"]')?.content === "on";
@@ -20,14 +22,16 @@ export interface WorkspaceListener {
 
 /** The page of someone who has a token: the list of chats, and the open one. */
 export class Workspace {
-  readonly #token: string;
+  readonly session: Session;
+  readonly #user: string;
   readonly #listener: WorkspaceListener;
   /** A reader token cannot list, but it names its chats. Undefined for any other token. */
   readonly #readerChats: readonly string[] | undefined;
   /** Set if the token may talk to the demo's agent. */
   readonly #action: ((action: Action | ListAction) => Promise<Response>) | undefined;
-  /** By id. It outlasts a search that hides the open chat's row. */
-  readonly #names = new Map<string, Named>();
+  /** Follows the titles of `#readerChats`. */
+  #readerTitles: ChatList | undefined;
+  /** The only source of titles, so that none outlasts a redaction or its chat. */
   #list: ListState | undefined;
   #openId: string | undefined;
   #live: ChatState | undefined;
@@ -35,26 +39,29 @@ export class Workspace {
   #attempt = 0;
   #closed = false;
 
-  constructor(token: string, listener: WorkspaceListener) {
-    this.#token = token;
+  constructor(session: Session, listener: WorkspaceListener) {
+    this.session = session;
+    this.#user = identityOf(session.token);
     this.#listener = listener;
-    const { workflows, owner } = claimsOf(token);
+    const { workflows, owner } = claimsOf(session.token);
     if (Array.isArray(workflows) && workflows.length > 0 && !owner) this.#readerChats = workflows.map(String);
     if (isDemo && !workflows && !owner) this.#action = (action) => this.#post(action);
     this.followAddress();
+    if (this.#readerChats) void this.#openReaderTitles();
   }
 
   /** Opens the chat that the address names. */
   followAddress(): void {
-    const id = new URLSearchParams(location.search).get("workflow") || undefined;
+    const id = chatInAddress(this.#user);
     if (id !== this.#openId) this.#live = undefined;
     this.#openId = id;
     this.#openFirstUnlessOpen();
-    if (this.#readerChats && this.#openId) void this.#fetchName(this.#openId);
+    this.#followReaderTitles();
   }
 
   close(): void {
     this.#closed = true;
+    this.#readerTitles?.close();
   }
 
   get title(): string | undefined {
@@ -62,7 +69,7 @@ export class Workspace {
   }
 
   #titleOf(id: string): string {
-    const { title, goal, key } = this.#names.get(id) ?? {};
+    const { title, goal, key } = titleIn(this.#list, id) ?? {};
     return oneLine(title || goal || key || `Chat ${id}`);
   }
 
@@ -84,7 +91,7 @@ export class Workspace {
       event.preventDefault();
       this.#open(String(event.detail.workflow));
     };
-    return html`<chatfold-list url=${serverUrl} href="?workflow={workflow}" .token=${this.#token}
+    return html`<chatfold-list url=${serverUrl} href="?workflow={workflow}#session=${this.session.id}" .token=${this.session.token}
       .workflow=${this.#openId} .action=${this.#action} .words=${this.#listWords} @chatfold-select=${select}
       @chatfold-list-state=${(event: CustomEvent<ListState>) => this.#onList(event.detail)}></chatfold-list>`;
   }
@@ -92,14 +99,20 @@ export class Workspace {
   readonly #listWords = { untitled: (id: number) => this.#titleOf(String(id)) };
 
   #readerView(ids: readonly string[]): TemplateResult {
+    const select = (event: MouseEvent, id: string) => {
+      if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+      event.preventDefault();
+      this.#open(id);
+    };
     const linkView = (id: string) =>
-      html`<a class="row-button" href="?workflow=${encodeURIComponent(id)}" aria-current=${id === this.#openId ? "page" : nothing}>
+      html`<a class="row-button" href="${addressOf(id)}#session=${this.session.id}" @click=${(event: MouseEvent) => select(event, id)}
+        aria-current=${id === this.#openId ? "page" : nothing}>
         <span class="title">${this.#titleOf(id)}</span></a>`;
     return html`<nav aria-label="Chats">${ids.map(linkView)}</nav>`;
   }
 
   #panelView(): TemplateResult {
-    return html`<chatfold-panel url=${serverUrl} workflow=${this.#openId} .token=${this.#token}
+    return html`<chatfold-panel url=${serverUrl} workflow=${this.#openId} .token=${this.session.token}
       ?composer=${Boolean(this.#action)} .action=${this.#action}
       @chatfold-state=${(event: CustomEvent<ChatState>) => this.#onChat(event.detail)}>
       <div slot="header" class="heading">${menuButton}<h1>${this.title}</h1></div>
@@ -119,14 +132,14 @@ export class Workspace {
 
   #open(id: string): void {
     document.getElementById("sidebar")?.hidePopover();
-    if (id !== this.#openId) history.pushState(null, "", `?workflow=${id}`);
+    if (id !== this.#openId) history.pushState({ user: this.#user }, "", addressOf(id));
     else if (this.#live?.error) this.#tryAgain();
     this.followAddress();
     this.#listener.changed();
   }
 
   async #post(action: Action | ListAction): Promise<Response> {
-    const response = await postToDemoAgent(this.#token, action);
+    const response = await postToDemoAgent(this.session.token, action);
     if (response.ok && action.type === "delete" && String(action.workflow) === this.#openId) {
       const next = this.#list?.chats.find(({ id }) => id !== action.workflow);
       if (next) this.#open(String(next.id));
@@ -144,22 +157,26 @@ export class Workspace {
       this.#readerChats?.[0] ?? (this.#list?.source === "live" ? this.#list.chats[0]?.id : undefined);
     if (this.#openId || first === undefined) return;
     this.#openId = String(first);
-    history.replaceState(null, "", `?${new URLSearchParams({ workflow: this.#openId })}`);
+    history.replaceState({ user: this.#user }, "", addressOf(this.#openId));
   }
 
-  async #fetchName(id: string): Promise<void> {
-    const named = await getWorkflow(this.#token, id);
-    if (named) this.#names.set(id, named);
-    this.#listener.changed();
+  async #openReaderTitles(): Promise<void> {
+    const { ChatList } = await import("../client/list.ts");
+    if (this.#closed) return;
+    this.#readerTitles = new ChatList({ url: serverUrl, token: this.session.token, titlesOnly: true });
+    this.#readerTitles.subscribe((state) => this.#onList(state));
+    this.#followReaderTitles();
+  }
+
+  #followReaderTitles(): void {
+    this.#readerTitles?.followTitles([this.#openId ?? [], this.#readerChats ?? []].flat());
   }
 
   #onList(list: ListState): void {
-    const isOpenNew = list.chats.some(
-      ({ id }) => String(id) === this.#openId && !this.#names.has(this.#openId),
-    );
+    if (this.#closed) return;
+    const isOpenNew = titleIn(list, this.#openId) && !titleIn(this.#list, this.#openId);
     if (isOpenNew && this.#live?.error) this.#tryAgain();
     this.#list = list;
-    for (const chat of list.chats) this.#names.set(String(chat.id), chat);
     this.#openFirstUnlessOpen();
     this.#report(list);
   }
@@ -169,11 +186,19 @@ export class Workspace {
     this.#report(state);
   }
 
-  #report({ error }: ChatState | ListState): void {
+  #report({ error, source }: ChatState | ListState): void {
     if (this.#closed) return;
+    // Not before the server has taken the token, or a mistyped one would cost its user the chat of their link.
+    if (source === "live") claimAddress(this.#user);
     if (error?.kind === "unauthorized") this.#listener.refused();
     else this.#listener.changed();
   }
+}
+
+/** The open chat's title is followed even while a search hides its row. */
+function titleIn(list: ListState | undefined, id: string | undefined): ChatTitle | undefined {
+  const isIt = (chat: ChatTitle) => String(chat.id) === id;
+  return list?.titles.find(isIt) ?? list?.chats.find(isIt);
 }
 
 const menuButton = html`<button type="button" class="menu" popovertarget="sidebar" aria-label="Show chats">${icon(Menu)}</button>`;

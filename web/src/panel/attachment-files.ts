@@ -11,18 +11,20 @@ const CACHE_BYTES = 64_000_000;
 const DOWNLOAD_MS = 60_000;
 
 /** By chat, so that one chat's token never opens another's file. Rows fetch again each time they scroll in. */
-const caches = new WeakMap<TranscriptHost, LRUCache<string, Blob>>();
+const caches = new WeakMap<TranscriptHost, { epoch: number; cache: LRUCache<string, Blob> }>();
 
 async function fetchFile({ id, type }: StoredFile, host: TranscriptHost): Promise<Blob> {
+  const epoch = host.epoch();
+  const kept = caches.get(host);
   const cache =
-    caches.get(host) ??
+    (kept?.epoch === epoch ? kept.cache : undefined) ??
     new LRUCache<string, Blob>({
       maxSize: CACHE_BYTES,
       sizeCalculation: (blob) => blob.size + 1,
       fetchMethod: (key) => host.attachment(key),
       ignoreFetchAbort: true,
     });
-  caches.set(host, cache);
+  caches.set(host, { epoch, cache });
   const blob = await cache.forceFetch(id);
   // A blob's URL has the embedder's origin, so its type must be one that the browser does not run.
   return blob.slice(0, blob.size, type ?? "application/octet-stream");

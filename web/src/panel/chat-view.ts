@@ -53,6 +53,7 @@ export class ChatView {
       requestUpdate,
       toolViews: () => panel.toolViews,
       attachment: (id) => chat.attachment(id),
+      epoch: () => chat.state.epoch,
       attemptsAt: (_, position) => this.#attemptsAt(position),
       retryOf: (message, previous) => this.#controls.retryOf(message, previous),
       editOf: (message, previous) => this.#controls.editOf(message, previous),
@@ -126,7 +127,8 @@ export class ChatView {
 
   #syncTranscript(): void {
     const { messages, drafts } = this.#conversation.state;
-    this.transcript.sync({ messages, drafts, source: this.chat.state.source });
+    const { source, epoch } = this.chat.state;
+    this.transcript.sync({ messages, drafts, source, epoch });
   }
 
   #attemptsAt(position: number): Attempts | undefined {

@@ -10,11 +10,14 @@ export function isComposing(event: KeyboardEvent): boolean {
 
 /** A message that is being rewritten. It outlives its row's elements, so that scrolling loses no text. */
 export class Editor {
+  /** The message's text when editing began. Once that is rewritten, as by a redaction, the editor goes. */
+  readonly original: string;
   #text: string;
   #isSending = false;
   readonly #closed: () => void;
 
   constructor(text: string, closed: () => void) {
+    this.original = text;
     this.#text = text;
     this.#closed = closed;
   }

@@ -27,6 +27,8 @@ export interface TranscriptHost {
   words(): Words;
   toolViews(): ToolViews | undefined;
   attachment(id: string): Promise<Blob>;
+  /** A redaction raises it, and may change an attachment's bytes under the same id. */
+  epoch(): number;
   /** `position` is the message's index in the history. */
   attemptsAt(message: Message, position: number): Attempts | undefined;
   /** Sends a user's message again, or regenerates an answer. */

@@ -1,10 +1,10 @@
 import { ActionError, isRunOf } from "../client/actions.ts";
 import type { ChatState, Message } from "../client/index.ts";
-import { loadUnsent, saveUnsent } from "../client/unsent.ts";
+import { isForgotten, loadUnsent, saveUnsent, unsentMark } from "../client/unsent.ts";
 import { type Controls, reasonOf } from "./controls.ts";
 import { objectionTo, toAttachment } from "./files.ts";
 import { needsApproval } from "./status.ts";
-import { fieldsOf, stringOf } from "./values.ts";
+import { stringOf } from "./values.ts";
 import type { Words } from "./words.ts";
 
 /** A message that was posted, and has not yet appeared in the chat. */
@@ -42,6 +42,8 @@ export class Outbox {
   storedAs: readonly string[] | undefined;
   /** Undefined until the stored text has been read. */
   #stored: Unsent | undefined;
+  /** What the text is stored with. Undefined until some is. */
+  #mark: unknown;
   readonly #changed: () => void;
 
   constructor(changed: () => void) {
@@ -50,6 +52,11 @@ export class Outbox {
 
   get isQueued(): boolean {
     return this.#queued !== undefined;
+  }
+
+  /** Whether the user has signed out, in any tab, since they typed here. */
+  get isForgotten(): boolean {
+    return this.storedAs !== undefined && isForgotten(this.storedAs, this.#mark);
   }
 
   /** Typing takes a message out of the queue, or it would be sent in mid-word. */
@@ -149,7 +156,8 @@ export class Outbox {
   }
 
   #restore(): void {
-    const { text, posted } = fieldsOf(this.storedAs && loadUnsent(this.storedAs));
+    const { text, posted, mark } = (this.storedAs && loadUnsent(this.storedAs)) ?? {};
+    this.#mark = mark;
     this.#putBack(stringOf(text));
     this.#stored = {
       text: stringOf(text),
@@ -163,7 +171,9 @@ export class Outbox {
     const posted = this.#posted;
     if (!storedAs || !this.#stored || (text === this.#stored.text && posted === this.#stored.posted)) return;
     this.#stored = { text, posted };
-    saveUnsent(storedAs, text || posted ? this.#stored : undefined);
+    this.#mark ??= unsentMark(storedAs);
+    const isKept = (text || posted) && !this.isForgotten;
+    saveUnsent(storedAs, isKept ? { text, posted, mark: this.#mark } : undefined);
   }
 
   #putBack(text: string): void {

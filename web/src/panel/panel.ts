@@ -148,7 +148,8 @@ export class ChatfoldPanel extends LitElement {
       this.#error = { kind: "rejected", message: (error as Error).message };
       return;
     }
-    const outbox = this.#outboxes.get(this.#chatKey) ?? new Outbox(() => this.requestUpdate());
+    const kept = this.#outboxes.get(this.#chatKey);
+    const outbox = kept && !kept.isForgotten ? kept : new Outbox(() => this.requestUpdate());
     outbox.storedAs = persist === false ? undefined : [serverURL(url || undefined), String(workflow)];
     this.#outboxes.set(this.#chatKey, outbox);
     this.#view = new ChatView(chat, outbox, this, {
@@ -201,9 +202,9 @@ export class ChatfoldPanel extends LitElement {
         ${view?.transcript.length ? iconButton(this.#words.search, Search, () => view.transcript.openSearch()) : nothing}
       </div>
       ${
-        // Keyed, so that the composer's undo history never moves to another chat.
+        // Keyed, so that the composer's undo history never moves to another chat or user.
         view
-          ? keyed(this.#chatKey, view.view(error))
+          ? keyed(this.#outboxes.get(this.#chatKey), view.view(error))
           : html`<div class="body">${error ? errorView(error, this.#words) : nothing}</div>`
       }
       <slot name="footer"></slot>`;

@@ -18,7 +18,7 @@ const MAX_ANNOUNCED = 3;
 const searching = new Lazy(() => import("./search/search.ts"));
 
 /** The part of a chat's state that is drawn. */
-export type Shown = Pick<ChatState, "messages" | "drafts" | "source">;
+export type Shown = Pick<ChatState, "messages" | "drafts" | "source" | "epoch">;
 
 /** One chat's rows, and what the reader did to them. Showing another chat starts a new one. */
 export class Transcript {
@@ -34,7 +34,9 @@ export class Transcript {
   /** Each toggle that is on, as its name and its row's key. */
   readonly #toggles = new Set<string>();
   readonly #editors = new Map<string, Editor>();
-  #shown: Shown = { messages: [], drafts: [], source: "none" };
+  #shown: Shown = { messages: [], drafts: [], source: "none", epoch: 0 };
+  /** The messages that `announcement` tells of. */
+  #announced: readonly Message[] = [];
   #isClosed = false;
 
   constructor(host: TranscriptHost) {
@@ -61,6 +63,9 @@ export class Transcript {
     const lastKey = keyAt(this.length - 1);
     const lastMessageKey = keyAt(before.messages.length - 1);
     this.#shown = shown;
+    if (shown.messages !== before.messages) this.#withdrawAnnouncement();
+    // The viewer has a file and its name as they were.
+    if (shown.epoch !== before.epoch) this.list.feed.querySelector("dialog")?.close();
     if (!this.#rows.update(shown.messages, this.#readyDrafts(shown))) return;
     this.search?.rowsChanged();
     if (before.source !== "live") return;
@@ -133,7 +138,15 @@ export class Transcript {
     return [];
   }
 
+  /** An announcement stays in the page, where it must not outlast a message that is rewritten or gone. */
+  #withdrawAnnouncement(): void {
+    if (this.#announced.every((message) => this.#shown.messages.lastIndexOf(message) >= 0)) return;
+    this.#announced = [];
+    this.announcement = "";
+  }
+
   #announce(messages: readonly Message[]): void {
+    this.#announced = messages;
     const text = messages.map((message) => announcementOf(message, this.#host.words())).join("\n");
     // A live region whose text stays the same says nothing.
     this.announcement = text === this.announcement ? `${text}\u00a0` : text;
@@ -161,12 +174,11 @@ export class Transcript {
   }
 
   #startEditing({ key, message }: Row): void {
-    const texts = partsOf(message).flatMap(({ type, text }) => (type === "text" ? textOf(text) : []));
     const closed = () => {
       this.#editors.delete(key);
       this.#redraw(key);
     };
-    this.#editors.set(key, new Editor(texts.join("\n\n"), closed));
+    this.#editors.set(key, new Editor(editableText(message), closed));
     this.#redraw(key);
     const field = this.#articleOf(key)?.querySelector("textarea");
     field?.focus();
@@ -179,6 +191,8 @@ export class Transcript {
     const { key, message, position, isDraft = false } = row;
     const previous = this.#shown.messages[position - 1];
     const sendEdit = !isDraft && kindOf(message) === "user" ? host.editOf(message, previous) : undefined;
+    const editor = this.#editors.get(key);
+    if (editor && editor.original !== editableText(message)) this.#editors.delete(key);
     const isCopied = this.list.isCopied(index);
     const context = {
       host,
@@ -201,4 +215,10 @@ export class Transcript {
       editor: this.#editors.get(key)?.view(sendEdit, context),
     });
   }
+}
+
+function editableText(message: Message): string {
+  return partsOf(message)
+    .flatMap(({ type, text }) => (type === "text" ? textOf(text) : []))
+    .join("\n\n");
 }

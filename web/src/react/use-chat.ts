@@ -39,6 +39,7 @@ const INITIAL: State = {
   incomplete: false,
   channelValues: {},
   cursor: null,
+  epoch: 0,
   fold: "server",
   connection: "connecting",
   error: null,

@@ -95,7 +95,7 @@ describe.skipIf(skipBrowser())("what a stored copy shows and keeps", () => {
   });
 
   test.each(["client", "server"])(
-    "an edit is stored where older clients find no copy (%s fold)",
+    "an edit is stored, and a reload shows only its text (%s fold)",
     async (fold) => {
       const chat = await world.chat();
       const answer = message("agent", "old");
@@ -105,9 +105,7 @@ describe.skipIf(skipBrowser())("what a stored copy shows and keeps", () => {
       await tab.until({ connection: "live", fold });
       await chat.append([{ ...answer, content: "new", chatfold: { edit: true } }]);
       await tab.agreesWith(world.server);
-      await expect
-        .poll(() => tab.stored("chats"))
-        .toMatchObject([{ cursor: null, trail: [], stepCount: 31 }]);
+      await tab.saved();
 
       await tab.reload();
       await tab.until({ connection: "live" });

@@ -184,6 +184,65 @@ describe.skipIf(skipBrowser())("<chatfold-list>", () => {
     ]);
   });
 
+  test("no action is dropped while a slow rename is under way, and renames keep their order", async () => {
+    const user = await ownerOf("Doomed", "Slow", "Slow and doomed");
+    const page = await open(user, 'action="/action"');
+    const posted = await serveActions(page, user.owner);
+    let release;
+    const released = new Promise((resolve) => {
+      release = resolve;
+    });
+    await page.route("**/action", async (route) => {
+      if (route.request().postDataJSON().title === "Late") await released;
+      return route.fallback();
+    });
+    async function rename(before, ...titles) {
+      await button(page, `Rename ${before}`).click();
+      for (const title of titles) {
+        await page.getByLabel("Title").fill(title);
+        await page.keyboard.press("Enter");
+      }
+    }
+    async function remove(title) {
+      await button(page, `Delete ${title}`).click();
+      await button(page, "Delete").click();
+    }
+    await rename("Slow", "Late", "Late", "Slow");
+    await remove("Doomed");
+    await expect.poll(() => titles(page)).toEqual(["Slow and doomed", "Slow"]);
+    await rename("Slow and doomed", "Late");
+    await page.keyboard.press("Escape");
+    await button(page, "Delete Slow and doomed").click();
+    release();
+    await expect.poll(() => posted).toHaveLength(4);
+    await button(page, "Delete").click(); // whose question the end of the rename has not closed
+    await expect.poll(() => titles(page)).toEqual(["Slow"]);
+    const renames = posted.filter(({ workflow }) => workflow === user.chats[1].id);
+    expect(renames.map(({ title }) => title)).toEqual(["Late", "Slow"]);
+  });
+
+  test("a double click or a held Enter makes one chat, however fast the reply", async () => {
+    const user = await ownerOf("First");
+    const page = await open(user, 'action="/action"');
+    const posted = await serveActions(page, user.owner);
+    const isOpen = (count) =>
+      expect
+        .poll(async () => [posted.length, await page.locator("li:first-child [aria-current]").count()])
+        .toEqual([count, 1]);
+    await button(page, "New chat").click();
+    await isOpen(1);
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
+    await page.keyboard.down("Enter");
+    await expect.poll(() => titles(page)).toHaveLength(3);
+    await isOpen(2);
+    await page.keyboard.down("Enter");
+    await button(page, "Delete First").click();
+    await button(page, "Delete").click();
+    await expect.poll(() => posted.at(-1).type).toBe("delete");
+    expect(posted.map(({ type }) => type)).toEqual(["create", "create", "delete"]);
+  });
+
   test("cancelling an action's event cancels its post, and the words can be replaced", async () => {
     const user = await ownerOf("Kept");
     const page = await open(user, 'action="/action"');

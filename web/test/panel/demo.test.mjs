@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { API, binary, launchBrowser, skipBrowser } from "../support/index.mjs";
-import { button, newPage, total } from "./stage.mjs";
+import { button, newPage, placesOf, total } from "./stage.mjs";
 
 describe.skipIf(skipBrowser())("chatfold demo", () => {
   let demo;
@@ -35,6 +35,18 @@ describe.skipIf(skipBrowser())("chatfold demo", () => {
     await expect.poll(() => total(page)).toBeGreaterThan(750);
     return page;
   }
+
+  test("text that is unsent in a tab which was away does not survive Sign out", async () => {
+    const away = await open();
+    const other = await away.context().newPage();
+    await other.goto(link);
+    await away.getByRole("textbox").fill("Half a thought");
+    await away.goto("about:blank");
+    await button(other, "Sign out").click();
+    await away.goBack();
+    await away.getByLabel("Token").waitFor();
+    expect(await placesOf(away, "Half a thought")).toEqual([]);
+  });
 
   /** The place of the last message, which a draft is not. */
   const lastSaved = async (page) =>

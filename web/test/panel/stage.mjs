@@ -161,3 +161,41 @@ export async function axeFindings(locator) {
   const { violations } = await locator.evaluate((element) => window.axe.run(element));
   return violations.map(({ id, impact, nodes }) => `${impact} ${id}: ${nodes.map((node) => node.html)}`);
 }
+
+/**
+ * Where in an open page a text is: in any node, attribute or field, also inside shadow roots, in the address and
+ * the history's state, or in any of the origin's storages. An empty list means nowhere.
+ */
+export function placesOf(page, text) {
+  return page.evaluate(async (text) => {
+    const places = [];
+    const check = (place, value) => JSON.stringify(value ?? "").includes(text) && places.push(place);
+    const walk = (root) => {
+      // As a whole, since highlighting cuts a text into many nodes.
+      check(`the text under ${root.host?.localName ?? "html"}`, root.textContent);
+      for (const element of root.querySelectorAll("*")) {
+        for (const { name, value } of element.attributes) check(`${element.localName}[${name}]`, value);
+        check(`the value of ${element.localName}`, element.value);
+        check(`the state of ${element.localName}`, element.state);
+        if (element.shadowRoot) walk(element.shadowRoot);
+      }
+    };
+    walk(document.documentElement);
+    check("document.title", document.title);
+    check("the address", [location.href, history.state]);
+    check("cookies", document.cookie);
+    check("localStorage", { ...localStorage });
+    check("sessionStorage", { ...sessionStorage });
+    for (const name of await caches.keys()) places.push(`the cache ${name}, which nothing should make`);
+    const result = (request) =>
+      new Promise((resolve) => request.addEventListener("success", () => resolve(request.result)));
+    for (const { name } of await indexedDB.databases()) {
+      const database = await result(indexedDB.open(name));
+      for (const store of database.objectStoreNames) {
+        check(`IndexedDB ${store}`, await result(database.transaction(store).objectStore(store).getAll()));
+      }
+      database.close();
+    }
+    return places;
+  }, text);
+}

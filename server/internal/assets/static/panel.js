@@ -1,1 +1,1 @@
-import{G as a}from"./chunk-Q67QTV6L.js";import"./chunk-H7QG72XN.js";export{a as ChatfoldPanel};
+import{D as a}from"./chunk-XFDN7E2H.js";import"./chunk-ZW7O2QWP.js";import"./chunk-3ASTP65G.js";export{a as ChatfoldPanel};

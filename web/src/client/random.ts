@@ -1,0 +1,5 @@
+/** Not `crypto.randomUUID`, which pages over plain http lack. */
+export function randomId(): string {
+  const bytes = crypto.getRandomValues(new Uint8Array(16));
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
