@@ -36,14 +36,14 @@ func (a *API) readBody(c *call) ([]byte, error) {
 	var body []byte
 	for {
 		if len(body) == cap(body) {
-			room := int(c.ContentLength) + 1 // one more, to see the end without growing
+			more := int(c.ContentLength) + 1 // one more, to see the end without growing
 			if c.ContentLength < 0 {
-				room = min(max(len(body), 4<<10), a.Limits.Body+1-len(body))
+				more = min(max(len(body), 4<<10), a.Limits.Body+1-len(body))
 			}
-			if err := c.share.Take(room); err != nil {
+			if err := c.share.Take(more); err != nil {
 				return nil, err
 			}
-			body = append(make([]byte, 0, len(body)+room), body...)
+			body = append(make([]byte, 0, len(body)+more), body...)
 		}
 		earned := time.Duration(len(body)) * time.Second / minBodyRate
 		_ = control.SetReadDeadline(started.Add(a.BodyTimeout + min(earned, time.Since(started))))

@@ -138,7 +138,7 @@ func (a *API) listWhole(c *call, q *query, filter store.Filter, page store.Page)
 		if err != nil {
 			return err
 		}
-		// Clients of the first release number their pages, and know neither of these filters.
+		// GitLab's clients number their pages, and use neither of these filters.
 		byCursor := !q.Has("page") && (q.Has("owner") || q.Has("search"))
 		c.setPageHeaders(q, page, total)
 		if hasMore && byCursor {

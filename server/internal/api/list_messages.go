@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/summary"
@@ -35,9 +34,8 @@ func (a *API) sendWithMessages(c *call, rows []store.Row) error {
 
 // putWithMessages holds a history only while it writes it. One that is damaged does not hide the others.
 func (a *API) putWithMessages(c *call, page *chats.Page, row store.Row) error {
-	share := a.Budget.Share()
-	defer share.Release()
-	ctx := budget.With(c.Context(), share)
+	ctx, release := a.Budget.Begin(c.Context())
+	defer release()
 	var history *chats.History
 	chat, err := page.Open(ctx, row.Workflow)
 	if err == nil {

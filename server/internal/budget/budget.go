@@ -64,6 +64,18 @@ type Share struct {
 // Share starts an empty share, which must be released.
 func (b *Budget) Share() *Share { return &Share{budget: b} }
 
+// Begin starts a piece of work. What it loads through the returned context counts until release.
+func (b *Budget) Begin(ctx context.Context) (work context.Context, release func()) {
+	share := b.Share()
+	return With(ctx, share), share.Release
+}
+
+// Take is Share.Take for a share of its own. Release may be called after a refusal too.
+func (b *Budget) Take(bytes int) (release func(), err error) {
+	share := b.Share()
+	return share.Release, share.Take(bytes)
+}
+
 // Take adds to the share, or refuses at once with a 503. A share counts for at most the budget's
 // limit, so that work that is alone always fits.
 func (s *Share) Take(bytes int) error {
@@ -71,7 +83,7 @@ func (s *Share) Take(bytes int) error {
 	return err
 }
 
-// ErrNeverFits is for what no amount of waiting would make room for.
+// ErrNeverFits is for what no amount of waiting would free enough for.
 var ErrNeverFits = refusal.New(http.StatusUnprocessableEntity,
 	"this is too large to hold within the server's memory (--max-memory); the workflow can still be exported and deleted")
 
@@ -125,11 +137,11 @@ func (s *Share) take(bytes int) (freed <-chan struct{}, err error) {
 	defer s.budget.mutex.Unlock()
 	bytes = min(bytes, s.budget.limit-s.taken)
 	for b := s.budget; b != nil && bytes > 0; b = b.parent {
-		room := b.limit - b.used
+		free := b.limit - b.used
 		if s.taken+bytes <= small || s.taken+bytes > b.limit-b.reserve && b.used-s.taken <= b.reserve {
-			room += b.reserve // small shares must not keep out one that needs the whole limit, either
+			free += b.reserve // small shares must not keep out one that needs the whole limit, either
 		}
-		if bytes > room {
+		if bytes > free {
 			return *b.freed, b.full
 		}
 	}
@@ -157,6 +169,17 @@ func (s *Share) Give(bytes int) {
 		close(*s.budget.freed)
 		*s.budget.freed = make(chan struct{})
 	}
+}
+
+// Resize takes or gives bytes, so that the share has so many. After a refusal it is as before. Only one
+// goroutine at a time may change a share that is resized.
+func (s *Share) Resize(bytes int) error {
+	if bytes > s.taken {
+		return s.Take(bytes - s.taken)
+	} else if bytes < s.taken {
+		s.Give(s.taken - bytes)
+	}
+	return nil
 }
 
 // Release returns all of the share's bytes. It may be used again.

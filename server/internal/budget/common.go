@@ -29,7 +29,7 @@ func (s *Share) Join(ctx context.Context, common *Common, bytes int) error {
 	return await(ctx, func() (<-chan struct{}, error) { return common.grow(bytes) })
 }
 
-// TryJoin is Join without waiting. It reports whether there was room.
+// TryJoin is Join without waiting. It reports whether the bytes were free.
 func (s *Share) TryJoin(common *Common, bytes int) bool {
 	s.enter(common)
 	_, err := common.grow(bytes)

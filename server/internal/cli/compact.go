@@ -18,7 +18,7 @@ import (
 
 type compactCommand struct {
 	Database string `default:"chatfold.db" help:"A SQLite file, or a postgres:// URL."`
-	Shrink   bool   `default:"true" negatable:"" help:"Then give the free room back. On SQLite, writes wait while the file is rebuilt."`
+	Shrink   bool   `default:"true" negatable:"" help:"Then give the free space back. On SQLite, writes wait while the file is rebuilt."`
 }
 
 func (c *compactCommand) Run(p *process) error {
@@ -32,7 +32,7 @@ func (c *compactCommand) Run(p *process) error {
 		return err
 	}
 	if c.Shrink {
-		_, _ = fmt.Fprintln(p.stderr, "giving the free room back")
+		_, _ = fmt.Fprintln(p.stderr, "giving the free space back")
 		if err := database.Shrink(p); err != nil {
 			return err
 		}

@@ -20,8 +20,8 @@ import (
 	"github.com/chatfold/chatfold/server/internal/workload"
 )
 
-// room is a workflow under load. Write n, counted from 0, is its step n.
-type room struct {
+// busyChat is a workflow under load. Write n, counted from 0, is its step n.
+type busyChat struct {
 	id      int64
 	writing sync.Mutex
 	sent    sync.Map // when each step's request began
@@ -39,7 +39,7 @@ var entries = sync.OnceValue(func() (blobs []workload.Blob) {
 
 var running = sync.OnceValue(func() workload.Blob { return testbed.Status("Execution") })
 
-func (r *room) write(via *node) error {
+func (r *busyChat) write(via *node) error {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	step := int(r.steps.Load())
@@ -68,20 +68,20 @@ type crowd struct {
 }
 
 type member struct {
-	room  *room
+	chat  *busyChat
 	held  testbed.Copy // the cursor alone
 	steps atomic.Int64
 }
 
-// gather subscribes so many to each room, and waits until all have their history.
-func gather(b *testing.B, nodes *fleet, rooms []*room, each int) *crowd {
+// gather subscribes so many to each chat, and waits until all have their history.
+func gather(b *testing.B, nodes *fleet, chats []*busyChat, each int) *crowd {
 	b.Helper()
 	ctx, leave := context.WithCancel(b.Context())
 	c := &crowd{b: b, nodes: nodes, leave: leave}
 	b.Cleanup(c.disperse)
-	for _, r := range rooms {
+	for _, r := range chats {
 		for range each {
-			m := &member{room: r}
+			m := &member{chat: r}
 			c.members = append(c.members, m)
 			c.running.Go(func() { c.attend(ctx, m) })
 		}
@@ -104,7 +104,7 @@ func (c *crowd) disperse() {
 func (c *crowd) attend(ctx context.Context, m *member) {
 	for backOff := 500 * time.Millisecond; ctx.Err() == nil; backOff = min(2*backOff, 15*time.Second) {
 		if n := c.nodes.get(0); n != nil {
-			w := testbed.Workflow{Client: n.With(readerToken(c.b, m.room.id, time.Now().Add(time.Hour))), ID: m.room.id}
+			w := testbed.Workflow{Client: n.With(readerToken(c.b, m.chat.id, time.Now().Add(time.Hour))), ID: m.chat.id}
 			if socket, err := w.TryDial(); err == nil {
 				release := context.AfterFunc(ctx, func() { _ = socket.Close() })
 				_ = socket.WriteMessage(websocket.TextMessage, w.Subscription(&m.held, "client", "status"))
@@ -133,7 +133,7 @@ func (c *crowd) listen(m *member, socket *testbed.Socket) {
 		for _, threadTS := range update[1].Array() {
 			if threadTS.Str != workload.ThreadTS(step+1) {
 				c.b.Errorf("step %d is of %s", step, threadTS.Str)
-			} else if sent, _ := m.room.sent.Load(step); joined {
+			} else if sent, _ := m.chat.sent.Load(step); joined {
 				c.mutex.Lock()
 				c.latencies = append(c.latencies, arrived.Sub(sent.(time.Time)))
 				c.mutex.Unlock()
@@ -156,7 +156,7 @@ func (c *crowd) listen(m *member, socket *testbed.Socket) {
 func (c *crowd) settle() (latencies []time.Duration) {
 	c.b.Helper()
 	testbed.Eventually(c.b, "every subscriber has every write", func() bool {
-		return !slices.ContainsFunc(c.members, func(m *member) bool { return m.steps.Load() != m.room.steps.Load() })
+		return !slices.ContainsFunc(c.members, func(m *member) bool { return m.steps.Load() != m.chat.steps.Load() })
 	})
 	c.mutex.Lock()
 	defer c.mutex.Unlock()

@@ -22,10 +22,10 @@ var (
 
 const quiet = "--log-level=warn"
 
-func openRooms(b *testing.B, via *node, rooms, steps int) (opened []*room) {
+func openChats(b *testing.B, via *node, chats, steps int) (opened []*busyChat) {
 	b.Helper()
-	for range rooms {
-		r := &room{id: via.Create().ID}
+	for range chats {
+		r := &busyChat{id: via.Create().ID}
 		for range steps {
 			testbed.Must(b, r.write(via))
 		}
@@ -35,7 +35,7 @@ func openRooms(b *testing.B, via *node, rooms, steps int) (opened []*room) {
 }
 
 // writeSteadily keeps to the rate however slow the replies are, so that a stall cannot hide itself.
-func writeSteadily(b *testing.B, via *node, period time.Duration, choose func(i int) *room) {
+func writeSteadily(b *testing.B, via *node, period time.Duration, choose func(i int) *busyChat) {
 	var writes sync.WaitGroup
 	interval, began := time.Second/time.Duration(*loadRate), time.Now()
 	for i := range int(period / interval) {
@@ -65,17 +65,17 @@ func reportLatencies(what string, latencies []time.Duration) {
 func BenchmarkSubscribers(b *testing.B) {
 	const resident, cpu, period = "process_resident_memory_bytes", "process_cpu_seconds_total", 30 * time.Second
 	nodes := startFleet(b, 1, testbed.Postgres(b), quiet)
-	rooms := openRooms(b, nodes.get(0), *loadWorkflows, 3)
-	sockets := len(rooms) * *loadSubscribers
+	chats := openChats(b, nodes.get(0), *loadWorkflows, 3)
+	sockets := len(chats) * *loadSubscribers
 	alone := func(when string) {
-		one := gather(b, nodes, rooms[:1], 1)
+		one := gather(b, nodes, chats[:1], 1)
 		defer one.disperse()
 		// The same rate, with every tenth write going to the one watched workflow.
-		writeSteadily(b, nodes.get(0), period/2, func(i int) *room {
+		writeSteadily(b, nodes.get(0), period/2, func(i int) *busyChat {
 			if i%10 == 0 {
-				return rooms[0]
+				return chats[0]
 			}
-			return rooms[1+i%(len(rooms)-1)]
+			return chats[1+i%(len(chats)-1)]
 		})
 		reportLatencies("1 subscriber, "+when, one.settle())
 	}
@@ -83,7 +83,7 @@ func BenchmarkSubscribers(b *testing.B) {
 
 	n := nodes.get(0)
 	before := n.Metric(resident)
-	all := gather(b, nodes, rooms, *loadSubscribers)
+	all := gather(b, nodes, chats, *loadSubscribers)
 	reportMemory := func(when string) {
 		now := n.Metric(resident)
 		fmt.Printf("resident memory, %s: %.0f MB, from %.0f MB without sockets: %.1f KB a socket\n",
@@ -92,7 +92,7 @@ func BenchmarkSubscribers(b *testing.B) {
 	time.Sleep(period) // every socket has been pinged by then
 	reportMemory("idle")
 	spent := n.Metric(cpu)
-	writeSteadily(b, n, period, func(i int) *room { return rooms[i%len(rooms)] })
+	writeSteadily(b, n, period, func(i int) *busyChat { return chats[i%len(chats)] })
 	reportLatencies(fmt.Sprint(sockets, " subscribers"), all.settle())
 	fmt.Printf("the node used %.2f cores for %d writes a second\n", (n.Metric(cpu)-spent)/period.Seconds(), *loadRate)
 	reportMemory("after the writes")
@@ -110,7 +110,7 @@ func BenchmarkSubscribers(b *testing.B) {
 	all.awaitJoins(2)
 	fmt.Printf("restart: %.1f s after SIGTERM the node was gone, at %.1f s the next served, at %.1f s all had resumed (%.0f chat and status blobs loaded)\n",
 		down.Seconds(), up.Seconds(), time.Since(began).Seconds(), nodes.get(0).Metric("chatfold_blobs_loaded_total"))
-	writeSteadily(b, nodes.get(0), period/6, func(i int) *room { return rooms[i%len(rooms)] })
+	writeSteadily(b, nodes.get(0), period/6, func(i int) *busyChat { return chats[i%len(chats)] })
 	all.settle()
 	all.disperse()
 	alone("after")
@@ -126,11 +126,11 @@ func BenchmarkWriters(b *testing.B) {
 	start(b, database, quiet)
 	awaitListeners(b, database, 3)
 	turn := func(via *node) float64 {
-		rooms := openRooms(b, via, writers, 0)
+		chats := openChats(b, via, writers, 0)
 		var running sync.WaitGroup
 		var stored atomic.Int64
 		began := time.Now()
-		for _, r := range rooms {
+		for _, r := range chats {
 			running.Go(func() {
 				for ; time.Since(began) < period && !b.Failed(); stored.Add(1) {
 					if err := r.write(via); err != nil {

@@ -70,8 +70,8 @@ func (s *Series) Begin(out io.Writer) {
 // Add appends text to the stream.
 func (s *Series) Add(text string) {
 	for len(s.pending)+len(text) >= stretchSize {
-		room := stretchSize - len(s.pending)
-		s.pending, text = append(s.pending, text[:room]...), text[room:]
+		free := stretchSize - len(s.pending)
+		s.pending, text = append(s.pending, text[:free]...), text[free:]
 		s.Cut()
 	}
 	s.pending = append(s.pending, text...)

@@ -44,7 +44,7 @@ type plan struct {
 	steps []step
 }
 
-func (s *speaker) planFor(ctx context.Context, a action) (plan, error) {
+func (s *player) planFor(ctx context.Context, a action) (plan, error) {
 	switch {
 	case a.ID == "":
 		return plan{}, refusal.Invalid("id is missing")
@@ -62,7 +62,7 @@ func (s *speaker) planFor(ctx context.Context, a action) (plan, error) {
 	return plan{}, refusal.Invalid("type must be send, retry, edit, answer or stop")
 }
 
-func (s *speaker) planSend(ctx context.Context, a action) (p plan, err error) {
+func (s *player) planSend(ctx context.Context, a action) (p plan, err error) {
 	p.from = s.chat.head
 	if a.From != "" {
 		p.from, err = s.chat.api.resume(ctx, s.chat.workflow, a.From)
@@ -81,7 +81,7 @@ func (s *speaker) planSend(ctx context.Context, a action) (p plan, err error) {
 
 // planFork goes back to the user's message at or before the one that the action names. Each has a
 // checkpoint to itself.
-func (s *speaker) planFork(ctx context.Context, a action) (plan, error) {
+func (s *player) planFork(ctx context.Context, a action) (plan, error) {
 	at, err := s.chat.api.resume(ctx, s.chat.workflow, a.ThreadTS)
 	for err == nil && len(at.log) > 0 && at.log[len(at.log)-1].Type != "user" {
 		at, err = s.chat.api.resume(ctx, s.chat.workflow, at.parentTS)
@@ -105,7 +105,7 @@ func (s *speaker) planFork(ctx context.Context, a action) (plan, error) {
 	return plan{before, append([]step{asked}, steps...)}, err
 }
 
-func (s *speaker) planDecision(a action) (plan, error) {
+func (s *player) planDecision(a action) (plan, error) {
 	if s.waiting == nil || s.waiting.run != a.Run {
 		return plan{}, refusal.Conflict("out_of_date", "That request has been decided already.")
 	}

@@ -26,14 +26,14 @@ type Agent struct {
 	life   context.Context // a turn outlives the request that starts it
 
 	mutex    sync.Mutex
-	speakers map[int64]*speaker
+	speakers map[int64]*player
 	created  map[string]int64 // by the action's id
 }
 
 // Start seeds a few chats, then keeps writing to the long one until ctx ends.
 func Start(ctx context.Context, baseURL, token string) (*Agent, error) {
 	server := api{&remote.Client{HTTP: http.DefaultClient, URL: baseURL, Token: token}}
-	agent := &Agent{token: token, server: server, speakers: map[int64]*speaker{}, created: map[string]int64{}, life: ctx}
+	agent := &Agent{token: token, server: server, speakers: map[int64]*player{}, created: map[string]int64{}, life: ctx}
 	for _, script := range shortChats() {
 		seeded, err := seedShortChat(ctx, server, script)
 		if err != nil {
@@ -46,7 +46,7 @@ func Start(ctx context.Context, baseURL, token string) (*Agent, error) {
 		return nil, fmt.Errorf("seed the demo: %w", err)
 	}
 	turn := seededTurns - 1
-	agent.long, agent.speakers[long.workflow] = long.workflow, newSpeaker(long)
+	agent.long, agent.speakers[long.workflow] = long.workflow, newPlayer(long)
 	go agent.speakers[long.workflow].goOn(ctx, func() []step {
 		turn++
 		return longChatTurn(turn)
@@ -114,7 +114,7 @@ func (a *Agent) create(actionID string) (int64, error) {
 		if err != nil {
 			return 0, err
 		}
-		a.created[actionID], a.speakers[empty.workflow] = empty.workflow, newSpeaker(empty)
+		a.created[actionID], a.speakers[empty.workflow] = empty.workflow, newPlayer(empty)
 	}
 	return a.created[actionID], nil
 }

@@ -21,7 +21,7 @@ func newChat(ctx context.Context, server api, goal string) (*chat, error) {
 	return created, created.write(ctx, step{status: statusWaiting}, "", time.Now())
 }
 
-func seedShortChat(ctx context.Context, server api, script shortChat) (*speaker, error) {
+func seedShortChat(ctx context.Context, server api, script shortChat) (*player, error) {
 	seeded, err := newChat(ctx, server, script.goal)
 	if err != nil {
 		return nil, err
@@ -33,7 +33,7 @@ func seedShortChat(ctx context.Context, server api, script shortChat) (*speaker,
 			return nil, err
 		}
 	}
-	s, last := newSpeaker(seeded), script.steps[len(script.steps)-1]
+	s, last := newPlayer(seeded), script.steps[len(script.steps)-1]
 	if last.awaits == "" {
 		return s, nil
 	}

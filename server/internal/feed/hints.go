@@ -51,9 +51,9 @@ func newHints() *hints {
 	return &hints{node: rand.Text(), due: make(chan struct{}, 1), pending: map[hint]struct{}{}}
 }
 
-func (h *hints) add(news hint) {
+func (h *hints) add(change hint) {
 	h.mutex.Lock()
-	h.pending[news] = struct{}{}
+	h.pending[change] = struct{}{}
 	h.mutex.Unlock()
 	select {
 	case h.due <- struct{}{}:

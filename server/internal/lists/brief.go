@@ -52,10 +52,10 @@ func titleFields(row store.Row) rawjson.Object {
 
 // Fit returns how many of the brief rows make a page of a size: at least one, if there is any.
 func Fit(rows []string, size int) int {
-	room := size * rowBytes
+	bytesLeft := size * rowBytes
 	for i, row := range rows {
-		room -= len(row) + len(",")
-		if i == size || room < 0 && i > 0 {
+		bytesLeft -= len(row) + len(",")
+		if i == size || bytesLeft < 0 && i > 0 {
 			return i
 		}
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
@@ -18,9 +17,8 @@ import (
 
 // fromChat reads a summary off the folded chat, with values of any size.
 func (s *Service) fromChat(ctx context.Context, id int64) (made store.MadeSummary, head store.Head, err error) {
-	share := s.options.Budget.Share() // of its own, so that a page holds one chat at a time
-	defer share.Release()
-	ctx = budget.With(ctx, share)
+	ctx, release := s.options.Budget.Begin(ctx) // so that a page holds one chat at a time
+	defer release()
 	chat, err := s.options.Chats.Open(ctx, id)
 	if err != nil {
 		return made, head, err

@@ -41,7 +41,7 @@ type subscriber interface {
 type connection struct {
 	hub        *Hub
 	conn       *websocket.Conn
-	seat       *seat
+	slot       *slot
 	subscriber subscriber
 	subscribed bool // the reader's alone
 
@@ -80,11 +80,11 @@ func (c *connection) receive(kind int, reader io.Reader) error {
 	}
 	text, err := io.ReadAll(io.LimitReader(reader, usualMessageSize))
 	if len(text) == usualMessageSize {
-		share := c.hub.incoming.Share()
-		defer share.Release()
-		if err := share.Take(3 * maxMessageSize); err != nil { // as it grows, and parsed
-			return err
+		release, refused := c.hub.Memory.holdLargeMessage()
+		if refused != nil {
+			return refused
 		}
+		defer release()
 		// The connection's own read limit would count bytes before they are inflated.
 		text, err = io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(text), reader), maxMessageSize+1))
 	}
@@ -112,7 +112,7 @@ func (c *connection) receive(kind int, reader io.Reader) error {
 // accept keeps the connection open for as long as a token is good. It is called for the first token and
 // for each that replaces it. Workflow is the one that the socket follows, or 0.
 func (c *connection) accept(token string, grant auth.Grant, workflow int64) error {
-	if err := c.hub.seats.claim(c.seat, token, grant, workflow); err != nil {
+	if err := c.hub.slots.claim(c.slot, token, grant, workflow); err != nil {
 		return err
 	}
 	c.locked(func() {
@@ -198,9 +198,9 @@ func (c *connection) send(text []byte, frame *websocket.PreparedMessage) (err er
 	}
 	compress := frame != nil
 	if frame == nil && len(text) >= worthCompressing {
-		compressor := c.hub.Compressors.Share()
-		defer compressor.Release()
-		compress = compressor.Take(CompressorSize) == nil
+		var release func()
+		release, compress = c.hub.Memory.HoldCompressor()
+		defer release()
 	}
 	c.conn.EnableWriteCompression(compress)
 	_ = c.conn.SetWriteDeadline(time.Now().Add(writeTimeout))
@@ -225,7 +225,7 @@ func (c *connection) wrote(size int, err error) error {
 // close tells the client why. The reader goes on until the client answers, because closing a connection
 // with unread bytes resets it, and the reason might be lost.
 func (c *connection) close(reason error) {
-	var why *closure
+	var why *closeError
 	if !errors.As(reason, &why) || !c.markClosed() {
 		return
 	}
@@ -234,7 +234,7 @@ func (c *connection) close(reason error) {
 	frame := websocket.FormatCloseMessage(why.code, why.reason[:min(len(why.reason), maxReasonSize)])
 	_ = c.conn.WriteControl(websocket.CloseMessage, frame, time.Now().Add(closeTimeout))
 	_ = c.conn.NetConn().SetReadDeadline(time.Now().Add(closeTimeout))
-	c.hub.seats.offer(c.seat)
+	c.hub.slots.offer(c.slot)
 }
 
 // cut ends the connection without a word.

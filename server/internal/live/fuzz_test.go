@@ -40,7 +40,7 @@ func FuzzMessage(f *testing.F) {
 			grant, err = hub.authorize(m.Token, 1, m.Channels)
 		}
 		if err != nil {
-			var why *closure
+			var why *closeError
 			if !errors.As(err, &why) || !slices.Contains([]int{closeBadMessage, closeBadToken}, why.code) ||
 				len(why.reason) > 123 || strings.ContainsFunc(why.reason, func(r rune) bool { return r > unicode.MaxASCII }) {
 				t.Fatalf("%q is no reason to close with", err)

@@ -13,7 +13,6 @@ import (
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/auth"
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/feed"
 	"github.com/chatfold/chatfold/server/internal/lists"
@@ -23,19 +22,14 @@ import (
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
-// CompressorSize is about how much a compressor holds while its client is not reading.
-const CompressorSize = 1 << 20
-
 // Options are a Hub's parts.
 type Options struct {
-	Chats  *chats.Service
-	Runs   *runs.Watcher
-	Lists  *lists.Watcher
-	Store  *store.Store
-	Feed   *feed.Feed
-	Budget *budget.Budget
-	// Compressors is a part of Budget. While it is used up, messages go out as they are.
-	Compressors      *budget.Budget
+	Chats            *chats.Service
+	Runs             *runs.Watcher
+	Lists            *lists.Watcher
+	Store            *store.Store
+	Feed             *feed.Feed
+	Memory           Memory
 	View             *fold.View
 	Metrics          *metrics.Metrics
 	Log              *slog.Logger
@@ -50,8 +44,7 @@ type Options struct {
 type Hub struct {
 	Options
 	upgrader  websocket.Upgrader
-	seats     seats
-	incoming  *budget.Budget // for large messages from clients, who need no token to send one
+	slots     slots
 	sentBytes prometheus.Counter
 	pollNow   chan struct{}
 	open      sync.WaitGroup // connections, and upgrades under way
@@ -65,10 +58,9 @@ type Hub struct {
 // NewHub returns a hub. Call Run for it to find the writes whose hints were lost.
 func NewHub(options Options) *Hub {
 	h := &Hub{
-		Options: options, seats: seats{limit: options.MaxSockets, byReaders: map[readers]int{}},
+		Options: options, slots: slots{limit: options.MaxSockets, byGroup: map[quotaGroup]int{}},
 		sentBytes: options.Metrics.SentBytes.WithLabelValues("socket"), pollNow: make(chan struct{}, 1),
-		incoming: options.Budget.Part(options.Budget.Limit()/16, closeWith(websocket.CloseTryAgainLater, "no room for a large message now (--max-memory)")),
-		topics:   map[int64]*topic{}, connections: map[*connection]struct{}{},
+		topics: map[int64]*topic{}, connections: map[*connection]struct{}{},
 	}
 	h.upgrader = websocket.Upgrader{
 		HandshakeTimeout: options.SubscribeTimeout, EnableCompression: true,
@@ -102,7 +94,7 @@ func (h *Hub) serve(w http.ResponseWriter, r *http.Request, newSubscriber func(*
 	}
 	_ = c.conn.SetCompressionLevel(6)
 	c.subscriber = newSubscriber(c)
-	h.seats.open(c.seat, c.cut)
+	h.slots.open(c.slot, c.cut)
 	h.mutex.Lock()
 	h.connections[c] = struct{}{}
 	draining := h.draining
@@ -123,13 +115,13 @@ func (h *Hub) admit() (*connection, error) {
 	if h.draining {
 		return nil, refusal.New(http.StatusServiceUnavailable, "%v", errRestarting)
 	}
-	seat, err := h.seats.take()
+	slot, err := h.slots.take()
 	if err != nil {
 		return nil, err
 	}
 	h.open.Add(1)
 	h.Metrics.Sockets.Inc()
-	return &connection{hub: h, seat: seat}, nil
+	return &connection{hub: h, slot: slot}, nil
 }
 
 // forget undoes admit.
@@ -137,7 +129,7 @@ func (h *Hub) forget(c *connection) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	delete(h.connections, c)
-	h.seats.leave(c.seat)
+	h.slots.leave(c.slot)
 	h.Metrics.Sockets.Dec()
 	h.open.Done()
 }

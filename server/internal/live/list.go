@@ -12,7 +12,6 @@ import (
 
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/auth"
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/ingest"
 	"github.com/chatfold/chatfold/server/internal/lists"
 	"github.com/chatfold/chatfold/server/internal/store"
@@ -36,17 +35,15 @@ type listSocket struct {
 	window      *lists.Window // nil if the client asked for titles only
 	closeWindow func()
 	opened      chan struct{} // closed once the client has subscribed
-	memory      *budget.Share // for the rows and titles that are held
+	memory      rowMemory     // for the rows and titles that are held
 
-	// These are deliver's alone.
-	answered    bool
-	weighedRows int
+	answered bool // deliver's alone
 }
 
 // ServeList is Serve for a list of workflows.
 func (h *Hub) ServeList(w http.ResponseWriter, r *http.Request) error {
 	return h.serve(w, r, func(c *connection) subscriber {
-		return &listSocket{connection: c, titles: h.Lists.FollowTitles(c.schedule), opened: make(chan struct{}), memory: h.Budget.Share()}
+		return &listSocket{connection: c, titles: h.Lists.FollowTitles(c.schedule), opened: make(chan struct{}), memory: h.Memory.forRows()}
 	})
 }
 
@@ -122,7 +119,7 @@ func (s *listSocket) leave() {
 		s.closeWindow()
 	}
 	s.titles.Follow(nil)
-	s.memory.Release()
+	s.memory.release()
 }
 
 func (f listFields) wanted() (wanted lists.Wanted, err error) {
@@ -147,9 +144,8 @@ var errListUnavailable = closeWith(websocket.CloseTryAgainLater, "the list canno
 
 func (s *listSocket) deliver() {
 	<-s.opened
-	unsent := s.hub.Budget.Share()
-	defer unsent.Release()
-	ctx := budget.With(context.Background(), unsent)
+	ctx, release := s.hub.Memory.all.Begin(context.Background())
+	defer release()
 	// Titles first, so that a browser has erased its copy of a chat by the time that the row goes.
 	s.deliverTitles(ctx)
 	if s.window != nil {
@@ -185,18 +181,11 @@ func (s *listSocket) deliverWindow(ctx context.Context) {
 }
 
 func (s *listSocket) weighRows() (err error) {
-	grown := s.titles.Size() - s.weighedRows
+	rows := s.titles.Size()
 	if s.window != nil {
-		grown += s.window.Size()
+		rows += s.window.Size()
 	}
-	s.weighedRows += grown
-	s.locked(func() { // which keeps it from following leave's release
-		if grown < 0 {
-			s.memory.Give(-grown * lists.HeldRowBytes)
-		} else {
-			err = s.memory.Take(grown * lists.HeldRowBytes)
-		}
-	})
+	s.locked(func() { err = s.memory.hold(rows) }) // which keeps it from following leave's release
 	return err
 }
 

@@ -11,15 +11,15 @@ import (
 	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/items"
 	"github.com/chatfold/chatfold/internal/rawjson"
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/visibility"
 )
 
-// round is one look at a workflow, and what subscribers have loaded of it so far. Its share counts all
+// round is one look at a workflow, and what subscribers have loaded of it so far. The budget counts all
 // of that once, however many they are.
 type round struct {
-	share        *budget.Share
+	loads        context.Context // for what its sockets load together
+	release      func()
 	err          error
 	chat         *chats.Chat
 	alternatives field
@@ -61,17 +61,17 @@ type blobItem struct {
 	hasEdit bool
 }
 
-func newRound(share *budget.Share, chat *chats.Chat, err error) *round {
-	r := &round{share: share, chat: chat, err: err, alternatives: emptyObject, items: map[int64]blobItem{}, values: map[string]field{}}
+func newRound(loads context.Context, release func(), chat *chats.Chat, err error) *round {
+	r := &round{
+		loads: loads, release: release, chat: chat, err: err,
+		alternatives: emptyObject, items: map[int64]blobItem{}, values: map[string]field{},
+	}
 	if err == nil && len(chat.Latest.Alternatives) > 0 {
 		text, _ := json.Marshal(chat.Latest.Alternatives)
 		r.alternatives = newField(string(text))
 	}
 	return r
 }
-
-// context is for loads that the round's sockets share.
-func (r *round) context() context.Context { return budget.With(context.Background(), r.share) }
 
 const (
 	largestSnapshotItem = 64 << 10
@@ -101,10 +101,10 @@ func (r *round) blobItems(view *fold.View, blobs []*fold.Blob, takesEdits bool) 
 	if size > maxBacklogBytes {
 		return nil, nil
 	}
-	if err := r.share.Wait(r.context(), wantedSize); err != nil {
+	if err := holdLoaded(r.loads, wantedSize); err != nil {
 		return nil, err
 	}
-	texts, err := r.chat.Texts(r.context(), wanted)
+	texts, err := r.chat.Texts(r.loads, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ var errUnreadableChannel = closeWith(closeBadMessage, "channels holds one that a
 // checkpoint, so only what the server's own list forbids is an error. Call it under the mutex.
 func (r *round) readable(viewer visibility.Viewer, asked []string) (channels []string, err error) {
 	if r.choice == nil {
-		latest, err := r.chat.Channels(r.context())
+		latest, err := r.chat.Channels(r.loads)
 		if err != nil {
 			return nil, err
 		}
@@ -162,7 +162,7 @@ func (r *round) channelValues(viewer visibility.Viewer, asked []string) (field, 
 	if values, loaded := r.values[key]; loaded {
 		return values, nil
 	}
-	object, err := r.chat.Values(r.context(), channels)
+	object, err := r.chat.Values(r.loads, channels)
 	if err != nil {
 		return field{}, err
 	}
@@ -171,7 +171,7 @@ func (r *round) channelValues(viewer visibility.Viewer, asked []string) (field, 
 		pieces = append(pieces, separator+rawjson.Quote(channel.Name)+":", channel.Value)
 		size, separator = size+len(channel.Value), ","
 	}
-	if err := r.share.Wait(r.context(), size); err != nil {
+	if err := holdLoaded(r.loads, size); err != nil {
 		return field{}, err
 	}
 	r.values[key] = newField(append(pieces, "}")...)

@@ -119,28 +119,26 @@ func (s *socket) deliver() {
 		tick, clientFolds, run = s.needs, s.clientFolds, s.run
 		s.needs = 0
 	})
-	var news runs.News
+	var update runs.Update
 	if run != nil {
-		news = run.Next()
+		update = run.Next()
 	}
-	if err := s.sendInOrder(tick, clientFolds, news); err != nil {
+	if err := s.sendInOrder(tick, clientFolds, update); err != nil {
 		s.handleFailure(err)
-	} else if news.Message != nil {
-		run.Sent(news)
+	} else if update.Message != nil {
+		run.Sent(update)
 	}
 }
 
-// sendInOrder sends the history before news of the run. The news was taken first, so if it drops a
+// sendInOrder sends the history before an update of the run. That was taken first, so if it drops a
 // draft, a round that begins now sees the message that took the draft's place.
-func (s *socket) sendInOrder(tick int64, clientFolds bool, news runs.News) error {
-	if len(news.Message) > uncounted {
-		share := s.hub.Budget.Share()
-		defer share.Release()
-		if err := share.Take(cap(news.Message)); err != nil {
-			return err
-		}
+func (s *socket) sendInOrder(tick int64, clientFolds bool, update runs.Update) error {
+	release, err := s.hub.Memory.holdUnsent(update.Message, 1)
+	if err != nil {
+		return err
 	}
-	if news.AfterHistory || news.Message != nil && !s.has.anything {
+	defer release()
+	if update.AfterHistory || update.Message != nil && !s.has.anything {
 		tick = s.topic.clock.Add(1)
 	}
 	if tick > 0 {
@@ -148,14 +146,11 @@ func (s *socket) sendInOrder(tick int64, clientFolds bool, news runs.News) error
 			return err
 		}
 	}
-	if news.Message == nil {
+	if update.Message == nil {
 		return nil
 	}
-	return s.send(news.Message, nil)
+	return s.send(update.Message, nil)
 }
-
-// uncounted is the size up to which a message is part of what any socket costs, and takes nothing from the budget.
-const uncounted = 8 << 10
 
 func (s *socket) handleFailure(err error) {
 	var refused *refusal.Error

@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/gorilla/websocket"
-
-	"github.com/chatfold/chatfold/server/internal/budget"
 )
 
 // streamBuffer is the size past which a message goes out as it is written.
@@ -19,22 +17,21 @@ const streamBuffer = 64 << 10
 type stream struct {
 	connection *connection
 	frames     *frames
-	share      *budget.Share
 
-	buffer     []byte
-	size       int            // of the message so far
-	writer     io.WriteCloser // nil unless that has outgrown the buffer
-	compressor *budget.Share
-	counted    bool // whether share covers the buffer
-	begun      bool // whether the client may have got anything
-	err        error
+	buffer []byte
+	size   int            // of the message so far
+	writer io.WriteCloser // nil unless that has outgrown the buffer
+	begun  bool           // whether the client may have got anything
+	err    error
+
+	releaseBuffer, releaseCompressor func() // nil while that is not held
 }
 
 func (s *stream) put(piece string) {
 	s.size += len(piece)
 	for len(s.buffer)+len(piece) > streamBuffer && s.err == nil {
-		room := streamBuffer - len(s.buffer)
-		s.buffer, piece = append(s.buffer, piece[:room]...), piece[room:]
+		free := streamBuffer - len(s.buffer)
+		s.buffer, piece = append(s.buffer, piece[:free]...), piece[free:]
 		s.err = s.flush()
 	}
 	if s.err == nil {
@@ -42,13 +39,12 @@ func (s *stream) put(piece string) {
 	}
 }
 
-// count has the share cover the buffer and one copy, before a write that may block.
-func (s *stream) count() error {
-	if s.counted || len(s.buffer) <= uncounted {
-		return nil
+// count has the budget cover the buffer and one copy, before a write that may block.
+func (s *stream) count() (err error) {
+	if s.releaseBuffer == nil && len(s.buffer) > uncounted {
+		s.releaseBuffer, err = s.connection.hub.Memory.holdUnsent(s.buffer, 2)
 	}
-	s.counted = true
-	return s.share.Take(2 * cap(s.buffer))
+	return err
 }
 
 func (s *stream) flush() (err error) {
@@ -60,8 +56,9 @@ func (s *stream) flush() (err error) {
 	}
 	_ = c.conn.SetWriteDeadline(time.Now().Add(writeTimeout))
 	if s.writer == nil {
-		s.begun, s.compressor = true, c.hub.Compressors.Share()
-		c.conn.EnableWriteCompression(s.compressor.Take(CompressorSize) == nil)
+		release, compress := c.hub.Memory.HoldCompressor()
+		s.begun, s.releaseCompressor = true, release
+		c.conn.EnableWriteCompression(compress)
 		s.writer, err = c.conn.NextWriter(websocket.TextMessage)
 	}
 	written := 0
@@ -77,7 +74,7 @@ func (s *stream) end() error {
 	if s.err == nil {
 		s.err = s.sendRest()
 	}
-	s.compressor.Release()
+	s.dropCompressor()
 	s.buffer, s.size, s.writer = s.buffer[:0], 0, nil
 	return s.err
 }
@@ -96,5 +93,17 @@ func (s *stream) sendRest() error {
 	return s.connection.wrote(0, s.writer.Close())
 }
 
-// release gives back the compressor of a message that was left unfinished.
-func (s *stream) release() { s.compressor.Release() }
+func (s *stream) dropCompressor() {
+	if s.releaseCompressor != nil {
+		s.releaseCompressor()
+		s.releaseCompressor = nil
+	}
+}
+
+// release gives back the buffer, and the compressor of a message that was left unfinished.
+func (s *stream) release() {
+	s.dropCompressor()
+	if s.releaseBuffer != nil {
+		s.releaseBuffer()
+	}
+}

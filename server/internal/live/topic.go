@@ -5,13 +5,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/chatfold/chatfold/server/internal/budget"
 )
 
 // topic is the subscribers of one workflow, who share each load.
 //
-// Its clock ticks whenever someone needs news, and a round serves all who needed them before it began.
+// Its clock ticks whenever someone needs a new look, and a round serves all who needed one before it began.
 // A round lasts while a socket uses it, and the latest a moment longer, for those that were woken with it.
 type topic struct {
 	hub      *Hub
@@ -34,20 +32,20 @@ func (t *topic) roundAfter(tick int64) *round {
 	if r := t.useLatest(tick); r != nil {
 		return r
 	}
-	began, share := t.clock.Load(), t.hub.Budget.Share()
+	began := t.clock.Load()
 	// No one socket's end may cancel a load that others share. The store bounds its time.
-	ctx := budget.With(context.Background(), share)
+	ctx, release := t.hub.Memory.all.Begin(context.Background())
 	chat, err := t.hub.Chats.Open(ctx, t.workflow)
 
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	old := t.latest
 	if err == nil && old != nil && old.err == nil && old.chat.Workflow == chat.Workflow {
-		share.Release() // nothing has changed, so what the old round has loaded still holds
+		release() // nothing has changed, so what the old round has loaded still holds
 	} else {
-		t.latest = newRound(share, chat, err)
+		t.latest = newRound(ctx, release, chat, err)
 		if old != nil && old.users == 0 {
-			old.share.Release()
+			old.release()
 		}
 	}
 	t.latest.began = began
@@ -72,7 +70,7 @@ func (t *topic) finish(r *round) {
 	switch {
 	case r.users > 0:
 	case r != t.latest:
-		r.share.Release()
+		r.release()
 	case t.expiry == nil:
 		t.expiry = time.AfterFunc(roundLinger, t.expire)
 	default:
@@ -93,7 +91,7 @@ func (t *topic) expire() {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if t.latest != nil && t.latest.users == 0 {
-		t.latest.share.Release()
+		t.latest.release()
 		t.latest = nil
 	}
 }

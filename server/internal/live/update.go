@@ -9,7 +9,6 @@ import (
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/items"
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
@@ -55,13 +54,12 @@ func (s *socket) catchUpInRound(tick int64, clientFolds bool) error {
 	} else if !s.mayRead(r.chat.Workflow) {
 		return store.ErrNotFound
 	}
-	share := s.hub.Budget.Share()
-	defer share.Release()
-	ctx := budget.With(s.life, share)
+	ctx, release := s.hub.Memory.all.Begin(s.life)
+	defer release()
 	u, err := s.prepare(ctx, r, clientFolds)
 	if err == nil && u.next != s.has {
 		s.hub.Metrics.Reads.WithLabelValues("socket", chats.Outcome(s.has.steps, u.keep, r.chat.Latest)).Inc()
-		out := &stream{connection: s.connection, frames: &r.frames, share: share}
+		out := &stream{connection: s.connection, frames: &r.frames}
 		defer out.release()
 		err = u.write(ctx, s.has, out)
 		if err != nil && out.begun {

@@ -56,7 +56,7 @@ func New() *Metrics {
 		FoldSeconds:     seconds("fold_seconds", "Time to load and fold the blobs past a cursor.").WithLabelValues().(prometheus.Histogram),
 		SentBytes:       counters("sent_bytes_total", "Bytes of API replies and socket messages, before compression.", "transport"),
 		Sockets:         gauge("sockets", "Open websockets."),
-		Wakeups:         counters("wakeups_total", "Subscribers told to look for news, by what told them.", "by"),
+		Wakeups:         counters("wakeups_total", "Subscribers told to look for changes, by what told them.", "by"),
 		Refusals:        counters("refusals_total", "Refused requests and sockets, by HTTP status or close code.", "code"),
 		RequestSeconds:  seconds("request_seconds", "Time to answer an API request.", "route"),
 		Queries:         counter("queries_total", "Database statements, hints aside."),

@@ -56,8 +56,8 @@ var runtime = sync.OnceValues(func() (*host.Runtime, error) {
 	return host.New(context.Background(), host.Options{})
 })
 
-// errNoRoom is for the parts of the budget whose users do without when they are refused.
-var errNoRoom = errors.New("no room in the budget")
+// errNoMemory is for the parts of the budget whose users do without when they are refused.
+var errNoMemory = errors.New("the budget is used up")
 
 // Start opens and migrates the database, compiles the module, and starts the background work.
 func Start(ctx context.Context, config Config) (*Node, error) {
@@ -116,12 +116,11 @@ func (n *Node) newAPI(config Config, module *host.Runtime, authority *auth.Autho
 
 func (n *Node) newHub(config Config, routes *api.API, origins origins) *live.Hub {
 	return live.NewHub(live.Options{
-		Chats: routes.Chats, Authority: routes.Authority, Store: n.store, Feed: n.feed, Budget: n.memory, View: n.view,
+		Chats: routes.Chats, Authority: routes.Authority, Store: n.store, Feed: n.feed, Memory: live.NewMemory(n.memory), View: n.view,
 		Metrics: n.Metrics, Log: n.log, ReaderChannels: config.ReaderChannel, AllowsOrigin: origins.allowSocket,
 		MaxSockets: config.MaxSockets, SubscribeTimeout: config.SubscribeTimeout,
-		Runs:        runs.NewWatcher(n.store, n.feed, n.memory.Part(n.memory.Limit()/4, errNoRoom)),
-		Lists:       lists.NewWatcher(routes.Lists, n.feed),
-		Compressors: n.memory.Part(n.memory.Limit()/8, errNoRoom),
+		Runs:  runs.NewWatcher(n.store, n.feed, n.memory.Part(n.memory.Limit()/4, errNoMemory)),
+		Lists: lists.NewWatcher(routes.Lists, n.feed),
 	})
 }
 

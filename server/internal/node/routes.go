@@ -11,7 +11,7 @@ import (
 func (n *Node) routes(config Config, origins origins, routes *api.API) http.Handler {
 	workflows := http.NewServeMux()
 	routes.Register(workflows)
-	handler := origins.cors().Handler(compressReads(withJSONErrors(workflows), n.hub.Compressors))
+	handler := origins.cors().Handler(compressReads(withJSONErrors(workflows), n.hub.Memory))
 
 	mux := http.NewServeMux()
 	mux.Handle(api.Base, handler)

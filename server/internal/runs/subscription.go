@@ -20,8 +20,8 @@ type position struct {
 	drafts   drafts.Position
 }
 
-// News is a message for a socket.
-type News struct {
+// Update is a message for a socket.
+type Update struct {
 	Message []byte // nil if there is nothing new
 	// AfterHistory says that a draft may have become a message, which the client must have first.
 	AfterHistory bool
@@ -29,12 +29,12 @@ type News struct {
 }
 
 // Next returns what the subscriber lacks. Its position moves only with Sent.
-func (s *Subscription) Next() News {
+func (s *Subscription) Next() Update {
 	w := s.watch
 	w.mutex.RLock()
 	defer w.mutex.RUnlock()
 	if !s.admitted {
-		return News{}
+		return Update{}
 	}
 	whole := !s.has.anything || s.has.runID != w.run.ID
 	runChanged := whole || s.has.nonce != w.run.Nonce
@@ -44,7 +44,7 @@ func (s *Subscription) Next() News {
 	}
 	diff := w.drafts.Since(had)
 	if !runChanged && len(diff.Changes) == 0 {
-		return News{}
+		return Update{}
 	}
 	message := append(make([]byte, 0, len(diff.Changes)+32), `{"type":"run"`...)
 	if runChanged {
@@ -57,15 +57,15 @@ func (s *Subscription) Next() News {
 		message = append(append(append(message, `,"changes":[`...), diff.Changes...), ']')
 	}
 	aboutARun := w.run.ID != "" || s.has.runID != ""
-	return News{
+	return Update{
 		Message:      append(message, '}'),
 		AfterHistory: aboutARun && (whole || diff.Drops || runChanged && !w.run.State.Open()),
 		next:         position{anything: true, runID: w.run.ID, nonce: w.run.Nonce, drafts: diff.Next},
 	}
 }
 
-// Sent moves the position past some news.
-func (s *Subscription) Sent(news News) { s.has = news.next }
+// Sent moves the position past an update.
+func (s *Subscription) Sent(update Update) { s.has = update.next }
 
 // Close ends the subscription.
 func (s *Subscription) Close() { s.watcher.unsubscribe(s) }

@@ -27,7 +27,6 @@ type watch struct {
 	newcomers   bool // some subscriber waits for the first read after it came
 
 	share  *budget.Share
-	taken  int // by share
 	needed int // for drafts that were let go for want of memory; else 0
 }
 
@@ -54,26 +53,16 @@ func (w *watch) isClosed() bool {
 	return w.closed
 }
 
-// hold makes the share cover so many bytes, or reports that the budget has no room for them.
+// hold makes the share cover so many bytes, or reports that the budget lacks them.
 func (w *watch) hold(bytes int) bool {
 	const step = 16 << 10 // less than one step is part of what any socket costs
-	bytes -= bytes % step
-	switch {
-	case w.closed:
-		return false
-	case bytes < w.taken:
-		w.share.Give(w.taken - bytes)
-	case bytes > w.taken && w.share.Take(bytes-w.taken) != nil:
-		return false
-	}
-	w.taken = bytes
-	return true
+	return !w.closed && w.share.Resize(bytes-bytes%step) == nil
 }
 
 // size counts the run twice, as it is held both in parts and as text.
 func (w *watch) size() int { return 2*len(w.runJSON) + w.drafts.Size() }
 
-// setRun leaves the copy as it is if there is no room for the run. The next poll tries again.
+// setRun leaves the copy as it is if there is no memory for the run. The next poll tries again.
 func (w *watch) setRun(run store.Run) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
@@ -107,7 +96,7 @@ func (w *watch) wantsDrafts() bool {
 }
 
 // apply passes over changes that do not follow the copy. They are of a run that has yet to be read.
-// Drafts that outgrow the budget are let go until it has room: their messages will come all the same.
+// Drafts that outgrow the budget are let go until it has enough: their messages will come all the same.
 func (w *watch) apply(changes store.DraftChanges) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
@@ -122,13 +111,13 @@ func (w *watch) apply(changes store.DraftChanges) {
 		return
 	}
 	w.version, w.changed = changes.To, true
-	if size := w.size(); size > w.taken && !w.hold(size) {
+	if size := w.size(); !w.hold(size) {
 		w.needed = size
 		w.dropDrafts()
 	}
 }
 
-// publish ends a read, and wakes the subscribers that it has news for.
+// publish ends a read, and wakes the subscribers that it has an update for.
 func (w *watch) publish(runWasRead bool) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()

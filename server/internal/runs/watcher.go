@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// readInterval is the least time between two reads. Each serves every workflow that has news.
+	// readInterval is the least time between two reads. Each serves every workflow that has changed.
 	readInterval = 10 * time.Millisecond
 	pollInterval = 2 * time.Second
 	readBatch    = 1000 // workflows
@@ -150,7 +150,7 @@ func (w *Watcher) readDrafts(ctx context.Context, watches map[int64]*watch) erro
 	return w.store.DraftsSince(ctx, versions, func(changes store.DraftChanges) { watches[changes.Workflow].apply(changes) })
 }
 
-// Subscribe follows a workflow, and calls wake whenever Next may have news. Wake must not wait.
+// Subscribe follows a workflow, and calls wake whenever Next may have an update. Wake must not wait.
 func (w *Watcher) Subscribe(workflow int64, wake func()) *Subscription {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()

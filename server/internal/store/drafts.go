@@ -12,8 +12,8 @@ import (
 // A run's drafts are a log of lists of changes, so that a token costs what it adds, both to store and to
 // pass on. The log is compacted into one list whenever it has about doubled, which bounds its size.
 const (
-	leastRoom = 64 << 10
-	// Runs that began together outgrow their room together. A few are compacted in each commit, and
+	leastAllowance = 64 << 10
+	// Runs that began together outgrow their allowance together. A few are compacted in each commit, and
 	// the others only when they are overdue by so many bytes.
 	compactionsPerCommit, overdue = 2, 256 << 10
 )
@@ -35,12 +35,12 @@ type Receipt struct {
 
 // heldLease is a lease that a transaction has locked.
 type heldLease struct {
-	run           string
-	version, room int64
-	stopping      bool
-	renewed       bool
-	taken         *DraftChanges // at most one in a commit, which is the limit on a run's rate
-	replaces      bool          // whether there are rows that taken replaces
+	run                string
+	version, allowance int64 // the column room: the bytes of changes that may be added before they are compacted
+	stopping           bool
+	renewed            bool
+	taken              *DraftChanges // at most one in a commit, which is the limit on a run's rate
+	replaces           bool          // whether there are rows that taken replaces
 }
 
 // AppendDrafts renews the leases of many runs and stores their changes, in one transaction that does
@@ -86,7 +86,7 @@ func (s *Store) lockLeases(ctx context.Context, tx *sql.Tx, all []DraftChanges) 
 	return held, s.query(ctx, tx, func(rows *sql.Rows) error {
 		var workflow int64
 		l := new(heldLease)
-		err := rows.Scan(&workflow, &l.run, &l.version, &l.room, &l.stopping)
+		err := rows.Scan(&workflow, &l.run, &l.version, &l.allowance, &l.stopping)
 		held[workflow] = l
 		return unavailable(err)
 	}, s.engine.forEach(lookup{
@@ -102,19 +102,21 @@ func (l *heldLease) take(changes DraftChanges) {
 	}
 	l.replaces = changes.From == 0 && l.version > 0
 	l.taken, l.version = &changes, changes.To
-	l.room -= int64(len(changes.Changes))
+	l.allowance -= int64(len(changes.Changes))
 	if changes.From == 0 {
-		l.room = roomAfter(changes.Changes)
+		l.allowance = allowanceAfter(changes.Changes)
 	}
 }
 
-func roomAfter(whole string) int64 { return int64(leastRoom + min(len(whole), drafts.MaxText)) }
+func allowanceAfter(whole string) int64 {
+	return int64(leastAllowance + min(len(whole), drafts.MaxText))
+}
 
-// compactDrafts turns the changes of runs that are out of room into ones that replace their whole log.
+// compactDrafts turns the changes of runs that have used up their allowance into ones that replace their whole log.
 func (s *Store) compactDrafts(ctx context.Context, tx *sql.Tx, held map[int64]*heldLease) error {
 	compacted := 0
 	for workflow, l := range held {
-		if l.taken == nil || l.room >= 0 || compacted >= compactionsPerCommit && l.room > -overdue {
+		if l.taken == nil || l.allowance >= 0 || compacted >= compactionsPerCommit && l.allowance > -overdue {
 			continue
 		}
 		set, err := s.joinDrafts(ctx, tx, workflow, l.run)
@@ -123,7 +125,7 @@ func (s *Store) compactDrafts(ctx context.Context, tx *sql.Tx, held map[int64]*h
 		}
 		set.Apply(l.taken.Changes)
 		l.taken.From, l.taken.Changes = 0, set.Compacted()
-		l.room, l.replaces = roomAfter(l.taken.Changes), true
+		l.allowance, l.replaces = allowanceAfter(l.taken.Changes), true
 		compacted++
 	}
 	return nil
@@ -131,9 +133,9 @@ func (s *Store) compactDrafts(ctx context.Context, tx *sql.Tx, held map[int64]*h
 
 func (s *Store) putDrafts(ctx context.Context, tx *sql.Tx, held map[int64]*heldLease, lease time.Duration) error {
 	type renewal struct {
-		Workflow int64 `json:"w"`
-		Version  int64 `json:"v"`
-		Room     int64 `json:"room"`
+		Workflow  int64 `json:"w"`
+		Version   int64 `json:"v"`
+		Allowance int64 `json:"room"`
 	}
 	type addition struct {
 		Workflow int64  `json:"w"`
@@ -149,7 +151,7 @@ func (s *Store) putDrafts(ctx context.Context, tx *sql.Tx, held map[int64]*heldL
 	var texts []byte
 	for workflow, l := range held {
 		if l.renewed {
-			renewals = append(renewals, renewal{workflow, l.version, l.room})
+			renewals = append(renewals, renewal{workflow, l.version, l.allowance})
 		}
 		if l.taken != nil {
 			additions = append(additions, addition{workflow, l.run, l.taken.From, l.version, len(texts) + 1, len(l.taken.Changes)})

@@ -13,11 +13,11 @@ type erasingEngine interface {
 	outliving() []string
 	// scrub removes old copies of rows from the database's files, as far as that is quick.
 	scrub()
-	// shrink gives free room back to the file system, as far as the database can while nodes serve.
+	// shrink gives free space back to the file system, as far as the database can while nodes serve.
 	shrink(ctx context.Context) error
 }
 
-// Shrink gives free room back to the file system, as far as the database can while nodes serve.
+// Shrink gives free space back to the file system, as far as the database can while nodes serve.
 func (s *Store) Shrink(ctx context.Context) error { return unavailable(s.engine.shrink(ctx)) }
 
 // FinishDeletes removes the rows that deleted workflows have left, in short transactions. Every delete ends with

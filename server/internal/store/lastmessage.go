@@ -9,7 +9,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/summary"
 )
 
-// A summary's last message is rewritten with every write. PostgreSQL reuses the old version's room at once only
+// A summary's last message is rewritten with every write. PostgreSQL reuses the old version's space at once only
 // if both fit one page, so a long message is kept compressed.
 
 var (

@@ -16,7 +16,7 @@ func (s *Store) grantLease(ctx context.Context, tx *sql.Tx, workflow int64, run 
 	return s.exec(ctx, tx, `
 		INSERT INTO chatfold_leases (workflow_id, expires_at, room, stopping, lost, run) VALUES ($1, `+s.engine.now()+` + $2, $3, $4, false, $5)
 		ON CONFLICT (workflow_id) DO UPDATE SET expires_at = excluded.expires_at, lost = false`,
-		workflow, lease.Microseconds(), leastRoom, run.Stopping, run.ID)
+		workflow, lease.Microseconds(), leastAllowance, run.Stopping, run.ID)
 }
 
 // dropLease drops the drafts too.

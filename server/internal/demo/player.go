@@ -13,14 +13,14 @@ import (
 )
 
 const (
-	scriptPause = 2 * time.Second // between turns that nobody asked for
-	politeness  = 2 * time.Minute // of silence after a visitor's action, before the script goes on
+	scriptPause  = 2 * time.Second // between turns that nobody asked for
+	visitorPause = 2 * time.Minute // of silence after a visitor's action, before the script goes on
 )
 
-// speaker owns a chat once it is seeded, and plays one turn at a time.
+// player owns a chat once it is seeded, and plays one turn at a time.
 //
 // While a turn plays, its goroutine alone uses chat and waiting. Otherwise the mutex guards them.
-type speaker struct {
+type player struct {
 	mutex      sync.Mutex
 	chat       *chat
 	latest     *turn
@@ -40,10 +40,10 @@ type turn struct {
 
 type approval struct{ run, command string }
 
-func newSpeaker(seeded *chat) *speaker { return &speaker{chat: seeded, accepted: map[string]bool{}} }
+func newPlayer(seeded *chat) *player { return &player{chat: seeded, accepted: map[string]bool{}} }
 
 // goOn plays a script's turns until ctx ends, except while a visitor has the floor.
-func (s *speaker) goOn(ctx context.Context, script func() []step) {
+func (s *player) goOn(ctx context.Context, script func() []step) {
 	for {
 		select {
 		case <-time.After(scriptPause):
@@ -56,7 +56,7 @@ func (s *speaker) goOn(ctx context.Context, script func() []step) {
 	}
 }
 
-func (s *speaker) startScripted(ctx context.Context, script func() []step) *turn {
+func (s *player) startScripted(ctx context.Context, script func() []step) *turn {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if time.Now().Before(s.quietUntil) || s.isBusy() || s.waiting != nil {
@@ -69,7 +69,7 @@ func (s *speaker) startScripted(ctx context.Context, script func() []step) *turn
 	return s.latest
 }
 
-func (s *speaker) isBusy() bool {
+func (s *player) isBusy() bool {
 	if s.latest == nil {
 		return false
 	} else if !s.latest.ending.Load() {
@@ -80,10 +80,10 @@ func (s *speaker) isBusy() bool {
 }
 
 // act does what a visitor posted. It returns once their message is stored, and the reply follows until ctx ends.
-func (s *speaker) act(ctx context.Context, a action) error {
+func (s *player) act(ctx context.Context, a action) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.quietUntil = time.Now().Add(politeness)
+	s.quietUntil = time.Now().Add(visitorPause)
 	if a.Type == "stop" {
 		return s.chat.api.stopRun(ctx, s.chat.workflow, a.Run)
 	} else if s.accepted[a.ID] {
@@ -109,7 +109,7 @@ func (s *speaker) act(ctx context.Context, a action) error {
 }
 
 // start takes the lease, stores the user's message if the plan begins with one, and plays the rest.
-func (s *speaker) start(ctx context.Context, id string, p plan) error {
+func (s *player) start(ctx context.Context, id string, p plan) error {
 	held, err := s.chat.api.startRun(ctx, s.chat.workflow, id)
 	if err != nil {
 		return err
@@ -126,7 +126,7 @@ func (s *speaker) start(ctx context.Context, id string, p plan) error {
 	return nil
 }
 
-func (s *speaker) play(ctx context.Context, t *turn, steps []step) {
+func (s *player) play(ctx context.Context, t *turn, steps []step) {
 	defer close(t.done)
 	var err error
 	for i := 0; i < len(steps) && err == nil; i++ {
@@ -147,7 +147,7 @@ func (s *speaker) play(ctx context.Context, t *turn, steps []step) {
 }
 
 // conclude ends a run whose last step is stored.
-func (s *speaker) conclude(ctx context.Context, held *lease, last step) error {
+func (s *player) conclude(ctx context.Context, held *lease, last step) error {
 	if last.awaits == "" {
 		return held.end(ctx, "finished", s.chat.head.threadTS)
 	}
@@ -156,7 +156,7 @@ func (s *speaker) conclude(ctx context.Context, held *lease, last step) error {
 }
 
 // perform shows a step as a draft and then stores it. If it is stopped, it stores as much as was shown.
-func (s *speaker) perform(ctx context.Context, held *lease, next step) error {
+func (s *player) perform(ctx context.Context, held *lease, next step) error {
 	said, draft := next.entries[0], rand.Text()
 	said.Chatfold.Draft = draft
 	var interruption error

@@ -9,14 +9,14 @@ const (
 	closeNotFound   = 4404
 )
 
-// closure is why the server closes a socket. Its reason is ASCII, and never quotes chat content.
-type closure struct {
+// closeError is why the server closes a socket. Its reason is ASCII, and never quotes chat content.
+type closeError struct {
 	code   int
 	reason string
 }
 
-func (c *closure) Error() string { return c.reason }
+func (c *closeError) Error() string { return c.reason }
 
 func closeWith(code int, format string, args ...any) error {
-	return &closure{code: code, reason: fmt.Sprintf(format, args...)}
+	return &closeError{code: code, reason: fmt.Sprintf(format, args...)}
 }
