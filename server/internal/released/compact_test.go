@@ -24,6 +24,9 @@ func TestAReleasedDatabaseAnswersTheSameOnceCompacted(t *testing.T) {
 		var all int
 		const count = "SELECT (SELECT count(*) FROM chatfold_blobs) + (SELECT count(*) FROM chatfold_pending_writes)"
 		testbed.Must(t, testbed.SQL(t, database).QueryRow(count).Scan(&all))
+		if recorded.Format != "format1" {
+			all = 0
+		}
 		if rows != all {
 			t.Errorf("converted %d of %d rows", rows, all)
 		}

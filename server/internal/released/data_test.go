@@ -2,7 +2,6 @@ package released
 
 import (
 	"net/http"
-	"os/exec"
 	"regexp"
 	"strconv"
 	"strings"
@@ -30,9 +29,12 @@ func TestAReleasedDatabaseAnswersAsItDid(t *testing.T) {
 }
 
 func TestReleasedChatsGetTitlesAndAreFoldedOnlyOnceForLists(t *testing.T) {
-	onReleasedDatabases(t, func(t *testing.T, database string, _ answers) {
+	onReleasedDatabases(t, func(t *testing.T, database string, recorded answers) {
 		titles := func(server *testbed.Server) {
-			const want = `[null,"hello ✓","whole 0","Größe of 東京?"]`
+			want := `[null,"hello ✓","whole 0","Größe of 東京?"]`
+			if recorded.Format != "format1" {
+				want = `["Invoices",` + want[1:]
+			}
 			if got := server.Expect(http.StatusOK, http.MethodGet, "", "").Get("#.title").Raw; got != want {
 				t.Errorf("the titles are %s, want %s", got, want)
 			}
@@ -96,25 +98,44 @@ func TestAReleasedDatabaseCanBeWrittenTo(t *testing.T) {
 	})
 }
 
-func TestAReleasedWorkflowFileImportsWhole(t *testing.T) {
+// importReleased imports a released file, and compares the copy with the workflow that it was exported from.
+func importReleased(t *testing.T, format, file string, workflow int) testbed.Workflow {
 	server := testbed.Start(t, testbed.SQLite(t))
-	command := exec.Command("go", "run", "github.com/chatfold/chatfold",
-		"import", fixtures+"forks.jsonl", "--url", server.URL, "--token", server.Token)
-	command.Stderr = t.Output()
-	printed, err := command.Output()
+	id, err := strconv.ParseInt(chatfold(t, "import", fixtures+format+"/"+file, "--url", server.URL, "--token", server.Token), 10, 64)
 	testbed.Must(t, err)
-	id, err := strconv.ParseInt(strings.TrimSpace(string(printed)), 10, 64)
-	testbed.Must(t, err)
-
 	w := testbed.Workflow{Client: server.Client, ID: id}
-	rowIDs := regexp.MustCompile(`"id":\d+,`)
-	for route, want := range answersFrom(t, "sqlite").Workflows[0].Replies {
-		if route != "" { // a released file holds no key, goal or times, and no row's id
-			wantReply(t, route, rowIDs.ReplaceAllString(w.Get(route).Body, ""), rowIDs.ReplaceAllString(want, ""))
+	ofRows := regexp.MustCompile(`"id":\d+,|"epoch":\d+,|,"epoch":\d+`)
+	for route, want := range answersFrom(t, format, "sqlite").Workflows[workflow].Replies {
+		if route != "" && route != "/run" { // a released file holds no run, no epoch and no row's id, and format 1 no key or times
+			wantReply(t, route, ofRows.ReplaceAllString(w.Get(route).Body, ""), ofRows.ReplaceAllString(want, ""))
 		}
 	}
-	w.Write("not-written-yet", "w00000008")
-	if got := w.Get("/checkpoints/by_thread_ts?thread_ts=not-written-yet").Get("checkpoint_writes.#").Int(); got != 3 {
-		t.Errorf("%d pending writes waited for their checkpoint, want 3", got)
+	return w
+}
+
+func TestAReleasedWorkflowFileImportsWhole(t *testing.T) {
+	for _, format := range formats {
+		w := importReleased(t, format, "forks.jsonl", 0)
+		w.Write("not-written-yet", "w00000008")
+		if got := w.Get("/checkpoints/by_thread_ts?thread_ts=not-written-yet").Get("checkpoint_writes.#").Int(); got != 3 {
+			t.Errorf("%s: %d pending writes waited for their checkpoint, want 3", format, got)
+		}
 	}
+	const want = `["ann","Invoices",{"team":7}]`
+	if got := importReleased(t, "format2", "owned.jsonl", 4).Get("").Get("[owner,title,metadata]").Raw; got != want {
+		t.Errorf("the copy has %s, want %s", got, want)
+	}
+}
+
+func TestTextIsRedactedFromAReleasedDatabase(t *testing.T) {
+	onReleasedDatabases(t, func(t *testing.T, database string, recorded answers) {
+		server := testbed.Start(t, database)
+		hide := strings.NewReplacer("second try", "[redacted]", "answer 3", "[redacted]")
+		for _, workflow := range recorded.Workflows {
+			w := testbed.Workflow{Client: server.Client, ID: workflow.ID}
+			w.Redact("second try")
+			w.Redact("answer 3")
+			wantReply(t, w.Path("/messages"), w.Get("/messages").Body, hide.Replace(workflow.Replies["/messages"]))
+		}
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"os"
+	"os/exec"
 	"reflect"
 	"regexp"
 	"strings"
@@ -13,10 +14,24 @@ import (
 	"github.com/chatfold/chatfold/server/internal/testbed"
 )
 
-const fixtures = "../../../testdata/released/"
+const fixtures = repository + "testdata/released/"
+
+// formats are the folders of what each released commit wrote.
+var formats = []string{"format1", "format2"}
+
+// chatfold runs the command, and returns what it printed.
+func chatfold(t *testing.T, args ...string) string {
+	t.Helper()
+	command := exec.Command("go", append([]string{"run", "github.com/chatfold/chatfold"}, args...)...)
+	command.Stderr = t.Output()
+	printed, err := command.Output()
+	testbed.Must(t, err)
+	return strings.TrimSpace(string(printed))
+}
 
 // answers is what the released server said about a database that it had written.
 type answers struct {
+	Format    string `json:"-"`
 	List      string
 	Deleted   int64 // the highest id, whose workflow is gone
 	Workflows []struct {
@@ -39,31 +54,37 @@ func unzipped(t *testing.T, name string) []byte {
 	return data
 }
 
-func answersFrom(t *testing.T, store string) (recorded answers) {
+func answersFrom(t *testing.T, format, store string) (recorded answers) {
 	t.Helper()
-	testbed.Must(t, json.Unmarshal(unzipped(t, store+"-answers.json.gz"), &recorded))
+	recorded.Format = format
+	testbed.Must(t, json.Unmarshal(unzipped(t, format+"/"+store+"-answers.json.gz"), &recorded))
 	return recorded
 }
 
 // onReleasedDatabases runs a test on a new copy of each released database.
 func onReleasedDatabases(t *testing.T, test func(t *testing.T, database string, recorded answers)) {
-	t.Run("sqlite", func(t *testing.T) {
-		database := testbed.SQLite(t)
-		testbed.Must(t, os.WriteFile(database, unzipped(t, "sqlite.db.gz"), 0o600))
-		test(t, database, answersFrom(t, "sqlite"))
-	})
-	t.Run("postgres", func(t *testing.T) {
-		database := testbed.Postgres(t)
-		psqlCommands := regexp.MustCompile(`(?m)^\\.*$`)
-		testbed.Exec(t, database, psqlCommands.ReplaceAllString(string(unzipped(t, "postgres.sql.gz")), ""))
-		test(t, database, answersFrom(t, "postgres"))
-	})
+	for _, format := range formats {
+		t.Run(format+"/sqlite", func(t *testing.T) {
+			database := testbed.SQLite(t)
+			testbed.Must(t, os.WriteFile(database, unzipped(t, format+"/sqlite.db.gz"), 0o600))
+			test(t, database, answersFrom(t, format, "sqlite"))
+		})
+		t.Run(format+"/postgres", func(t *testing.T) {
+			database := testbed.Postgres(t)
+			psqlCommands := regexp.MustCompile(`(?m)^\\.*$`)
+			testbed.Exec(t, database, psqlCommands.ReplaceAllString(string(unzipped(t, format+"/postgres.sql.gz")), ""))
+			test(t, database, answersFrom(t, format, "postgres"))
+		})
+	}
 }
 
 // wantReply compares a reply with the released one. The reply, or each of its rows, may have gained fields.
 // All that lies deeper must be equal, numbers to the digit.
 func wantReply(t *testing.T, route, got, want string) {
 	t.Helper()
+	if got == want { // which an attachment must be
+		return
+	}
 	released := decoded(t, want)
 	if !reflect.DeepEqual(withoutNewFields(decoded(t, got), released), released) {
 		t.Errorf("GET %s:\n got %s\nwant %s", route, got, want)

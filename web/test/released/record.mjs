@@ -1,15 +1,17 @@
-// Has the released commit write testdata/released. The README there has the command.
+// Has a released commit write testdata/released. The README there has the command.
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { API, message, repository, startChat, startServer } from "../support/index.mjs";
+import { API, message, pack, repository, startChat, startServer } from "../support/index.mjs";
 import { agentOn, play, tuplesOf } from "./agent.mjs";
-import { releasedSaver, source } from "./source.mjs";
+import { releasedSaver, sourceOf } from "./source.mjs";
 
+const format = Number(process.argv[2]);
+const source = sourceOf({ 1: "37c3931", 2: "2916c23" }[format]);
 const THREAD = { configurable: { thread_id: "released-thread" } };
-const keep = (name, data) => writeFileSync(join(repository, "testdata/released", name), data);
+const keep = (name, data) => writeFileSync(join(repository, `testdata/released/format${format}`, name), data);
 
 async function writeForks(server) {
   const chat = await startChat(server, { key: "forks", goal: "Forks, snapshots and pending writes" });
@@ -51,6 +53,41 @@ async function writeWholeStates(server) {
   await write("t4", null, { inner: true }, { checkpoint_ns: "sub:1" });
 }
 
+/** Uses what format 2 added. Its texts are long enough to be cut into pieces. */
+async function writeOwned(server) {
+  const description = { key: "owned", owner: "ann", title: "Invoices", metadata: { team: 7 } };
+  const chat = await startChat(server, description);
+  const long = (topic) => Array.from({ length: 150 }, (_, line) => `${topic} ${line}: "Größe" ✓`).join("\n");
+  const log = [message("user", `My key is sk-live-0123456789. ${long("question")}`)];
+  const file = JSON.stringify({ mime_type: "text/plain", data: btoa("notes ".repeat(200)) });
+  const blob = {
+    channel: "chatfold:attachment",
+    version: "f1",
+    write_type: "json",
+    step_action: "compaction",
+  };
+  await chat.append(log, { blobs: [{ ...blob, data: pack(file) }] });
+  for (let turn = 0; turn < 4; turn++) {
+    log.push(message("agent", long(`answer ${turn}`)));
+    await chat.snapshot(log, { channels: { status: `turn ${turn}` } });
+  }
+  const write = { task: "task", idx: 0, channel: "messages", write_type: "json", data: JSON.stringify(log) };
+  const post = (route, body) => server.request("POST", `/${chat.id}${route}`, body);
+  await post("/checkpoint_writes_batch", { thread_ts: chat.head, checkpoint_writes: [write] });
+  await post("/redactions", { text: "sk-live-0123456789" });
+  await chat.append([
+    { ...log[1], content: "edited", chatfold: { edit: true } },
+    message("user", "and now?"),
+  ]);
+  await post("/runs", { id: "turn", holder: "me" });
+  await post("/runs/end", {
+    run: "turn",
+    state: "waiting",
+    interrupts: [{ id: "i1", value: "Which region?" }],
+  });
+  return chat.id;
+}
+
 async function cursorOf(server, id, token) {
   const socket = new WebSocket(`${server.url.replace("http", "ws")}${API}/${id}/subscribe`);
   await once(socket, "open");
@@ -64,6 +101,7 @@ async function cursorOf(server, id, token) {
 /** Replies are kept as text, since JSON.parse would round their big numbers. */
 async function answersOf(server, id) {
   const routes = ["", "/messages", "/messages?last=1", "/trace", "/checkpoints?per_page=100"];
+  if (format > 1) routes.push("/attempts", "/run", "/attachments/f1");
   for (const row of await server.request("GET", `/${id}/checkpoints?per_page=100&checkpoint_ns=`)) {
     routes.push(`/messages?thread_ts=${row.thread_ts}`, `/branches?thread_ts=${row.thread_ts}`);
   }
@@ -80,24 +118,29 @@ async function record(name, database) {
   const server = await startServer({ database });
   await writeForks(server);
   await writeWholeStates(server);
-  const saver = new (await releasedSaver())({ url: server.url, token: server.token });
+  const saver = new (await releasedSaver(source))({ url: server.url, token: server.token });
   await play(agentOn(saver), THREAD);
   const empty = await server.createWorkflow();
+  const owned = format > 1 ? [await writeOwned(server)] : [];
   const deleted = await server.createWorkflow();
   await server.request("DELETE", `/${deleted}`);
   const workflows = [];
-  for (const id of [1, 2, 3, empty]) workflows.push(await answersOf(server, id));
+  for (const id of [1, 2, 3, empty, ...owned]) workflows.push(await answersOf(server, id));
   const list = await (await server.fetch("GET", "")).text();
   const tuples = await tuplesOf(saver, THREAD);
   keep(`${name}-answers.json.gz`, gzipSync(JSON.stringify({ list, deleted, workflows, tuples })));
-  if (name === "sqlite") keep("forks.jsonl", await (await server.fetch("GET", "/1/export")).text());
+  if (name === "sqlite") {
+    const exported = async (id) => (await server.fetch("GET", `/${id}/export`)).text();
+    keep("forks.jsonl", await exported(1));
+    for (const id of owned) keep("owned.jsonl", await exported(id));
+  }
   await server.stop();
   if (name === "sqlite") keep("sqlite.db.gz", gzipSync(readFileSync(server.database)));
   await server.close();
 }
 
 process.env.CHATFOLD_BIN = join(source, "chatfold");
-execFileSync("go", ["build", "-o", "chatfold", "."], { cwd: source, stdio: "inherit" });
+execFileSync("go", ["build", "-buildvcs=false", "-o", "chatfold", "."], { cwd: source, stdio: "inherit" });
 await record("sqlite");
 const postgres = process.env.CHATFOLD_TEST_POSTGRES;
 await record("postgres", postgres);

@@ -9,17 +9,20 @@ import { repository, startServer } from "../support/index.mjs";
 import { agentOn, play, say, tuplesOf } from "./agent.mjs";
 import { releasedSaver, skipReleased } from "./source.mjs";
 
-const fixture = (name) => gunzipSync(readFileSync(join(repository, "testdata/released", name)));
-const recorded = JSON.parse(fixture("sqlite-answers.json.gz"));
+const fixture = (format, name) =>
+  gunzipSync(readFileSync(join(repository, "testdata/released", format, name)));
+const recordedIn = (format) => JSON.parse(fixture(format, "sqlite-answers.json.gz"));
+const FORMATS = ["format1", "format2"];
+const recorded = recordedIn("format2");
 const THREAD = { configurable: { thread_id: "released-thread" } };
 const WORKFLOW = 3;
 const lines = (messages) => messages.map(({ message_type, content }) => `${message_type}: ${content}`);
 const recordedChat = lines(JSON.parse(recorded.workflows[WORKFLOW - 1].replies["/messages"]).messages);
 
-async function serveReleasedDatabase() {
+async function serveReleasedDatabase(format = "format2") {
   const folder = mkdtempSync(join(tmpdir(), "chatfold-released-"));
   const database = join(folder, "chatfold.db");
-  writeFileSync(database, fixture("sqlite.db.gz"));
+  writeFileSync(database, fixture(format, "sqlite.db.gz"));
   const server = await startServer({ database });
   onTestFinished(async () => {
     await server.close();
@@ -29,10 +32,10 @@ async function serveReleasedDatabase() {
 }
 
 /** Reads the recorded thread, answers its open question, and takes one more turn. */
-async function expectThreadToGoOn(Saver) {
-  const server = await serveReleasedDatabase();
+async function expectThreadToGoOn(Saver, format) {
+  const server = await serveReleasedDatabase(format);
   const saver = new Saver({ url: server.url, token: server.token });
-  expect(await tuplesOf(saver, THREAD)).toEqual(recorded.tuples);
+  expect(await tuplesOf(saver, THREAD)).toEqual(recordedIn(format).tuples);
 
   await agentOn(saver).invoke(new Command({ resume: "again" }), THREAD);
   const state = await agentOn(saver).invoke(say("bye"), THREAD);
@@ -44,10 +47,14 @@ async function expectThreadToGoOn(Saver) {
   ]);
 }
 
-test("today's saver goes on with a thread of the released one", () => expectThreadToGoOn(ChatfoldSaver));
+test.each(FORMATS)("today's saver goes on with a thread of %s", (format) =>
+  expectThreadToGoOn(ChatfoldSaver, format),
+);
 
 describe.skipIf(skipReleased())("the released saver, with today's server", () => {
-  test("goes on with its thread", async () => expectThreadToGoOn(await releasedSaver()));
+  test.each(FORMATS)("goes on with a thread of %s", async (format) =>
+    expectThreadToGoOn(await releasedSaver(), format),
+  );
 
   test("writes, opens to a reader and deletes a new thread", async () => {
     const server = await serveReleasedDatabase();

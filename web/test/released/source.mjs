@@ -4,8 +4,12 @@ import { pathToFileURL } from "node:url";
 import { buildSync } from "esbuild";
 import { repository } from "../support/index.mjs";
 
-/** The folder with the released commit's files. It is empty text in a clone without that history. */
-export const source = execFileSync(join(repository, "scripts/released-source"), { encoding: "utf8" }).trim();
+/** The folder with a released commit's files. It is empty text in a clone without that history. */
+export const sourceOf = (commit) =>
+  execFileSync(join(repository, "scripts/released-source"), [commit], { encoding: "utf8" }).trim();
+
+/** That of the last release. */
+export const source = sourceOf("2916c23");
 
 /** For `describe.skipIf(skipReleased())`. */
 export function skipReleased() {
@@ -15,9 +19,9 @@ export function skipReleased() {
 }
 
 /** Builds the released saver as its package did, and returns its class. */
-export async function releasedSaver() {
-  const outfile = join(source, "web/dist/langgraph.js");
-  const entryPoints = [join(source, "web/src/langgraph/index.ts")];
+export async function releasedSaver(folder = source) {
+  const outfile = join(folder, "web/dist/langgraph.js");
+  const entryPoints = [join(folder, "web/src/langgraph/index.ts")];
   buildSync({ entryPoints, outfile, bundle: true, format: "esm", packages: "external" });
   return (await import(pathToFileURL(outfile).href)).ChatfoldSaver;
 }
