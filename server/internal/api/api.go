@@ -95,6 +95,7 @@ var routes = []route{
 	{"GET", "/{id}/attachments/{attachment}", readersToo, (*API).getAttachment},
 	{"GET", "/{id}/trace", serviceOnly, (*API).getTrace},
 	{"GET", "/{id}/export", serviceOnly, (*API).export},
+	{"POST", "/{id}/records", serviceOnly, (*API).addRecords},
 	{"POST", "/{id}/redactions", serviceOnly, (*API).redact},
 	{"POST", "/{id}/tokens", serviceOnly, (*API).createToken},
 	{"GET", "/{id}/run", readersToo, (*API).getRun},

@@ -45,8 +45,12 @@ func (a *API) addPendingWrites(c *call) error {
 }
 
 func pendingFields(fields rawjson.Object, w store.PendingWrite) rawjson.Object {
+	return pendingNames(fields, w).With("data", w.Data)
+}
+
+func pendingNames(fields rawjson.Object, w store.PendingWrite) rawjson.Object {
 	return fields.With("task", rawjson.Quote(w.Task)).With("idx", number(w.Index)).With("channel", rawjson.Quote(w.Channel)).
-		With("write_type", rawjson.Quote(w.WriteType)).With("data", w.Data)
+		With("write_type", rawjson.Quote(w.WriteType))
 }
 
 func (a *API) listCheckpoints(c *call) error {

@@ -9,47 +9,92 @@ import (
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/budget"
+	"github.com/chatfold/chatfold/server/internal/chats"
+	"github.com/chatfold/chatfold/server/internal/lists"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/text"
+	"github.com/chatfold/chatfold/server/internal/workflowfile"
 )
 
-// export writes a workflow file. Its lines follow the order of the writes, since blob ids decide folds.
+// export is a workflow file on its way out.
+type export struct {
+	*API
+	workflow int64
+	lines    *fileLines
+	texts    *textPacker
+}
+
 func (a *API) export(c *call) error {
 	ctx := c.Context()
-	chat, err := a.Chats.Open(ctx, c.workflow)
+	row, err := a.Store.Row(ctx, c.workflow)
 	if err != nil {
 		return err
 	}
-	row, err := a.Store.Row(ctx, c.workflow)
+	// The records come before the writes, so that they name no checkpoint that the file lacks.
+	records, err := a.Store.Records(ctx, c.workflow)
+	if err != nil {
+		return err
+	}
+	chat, err := a.Chats.Open(ctx, c.workflow)
 	if err != nil {
 		return err
 	}
 	c.begin(http.StatusOK)
 	c.response.Header().Set("Content-Type", "application/jsonl")
-	packer, lines := newBlobPacker(a.Limits.Blob), &writeLines{out: c.reply, limits: a.Limits, description: exportedDescription(row)}
-	defer packer.close()
-	forHeader, forBlob := a.Budget.Share(), a.Budget.Share()
+	e := export{a, c.workflow, &fileLines{out: c.reply, limit: a.Limits.Body}, newTextPacker(a.Limits, a.Budget)}
+	defer e.texts.close()
+	e.lines.field("workflow", exportedDescription(row))
+	if err := e.checkpoints(ctx, chat); err != nil {
+		return err
+	}
+	if err := e.pendingWrites(ctx); err != nil {
+		return err
+	}
+	e.records(records)
+	// Deleted or redacted meanwhile, the file may lack lines or mix two texts.
+	workflow, err := a.Store.Workflow(ctx, c.workflow)
+	if err != nil {
+		return err
+	} else if workflow.Head.Epoch != row.Head.Epoch {
+		return store.ErrRedacted
+	}
+	e.lines.end()
+	return nil
+}
+
+// exportedDescription is a body that would create the workflow again. A title that was not given is left out,
+// so that the copy makes its own.
+func exportedDescription(row store.Row) string {
+	return rawjson.Object{}.With("format", number(workflowfile.Format)).With("key", rawjson.QuoteOrNull(row.Key)).With("goal", row.Goal).
+		With("owner", rawjson.QuoteOrNull(row.Owner)).With("title", rawjson.QuoteOrNull(row.Title)).With("metadata", row.Metadata).
+		With("created_at", lists.Timestamp(row.CreatedAt)).With("updated_at", lists.Timestamp(row.UpdatedAt)).String()
+}
+
+// checkpoints follows the order of the writes, since blob ids decide folds.
+func (e export) checkpoints(ctx context.Context, chat *chats.Chat) error {
+	write := &writeLines{lines: e.lines, limits: e.Limits}
+	forHeader, forBlob := e.Budget.Share(), e.Budget.Share()
 	defer forHeader.Release()
 	defer forBlob.Release()
 	blobRoom := 0 // only grows, so that an export that is under way is seldom cut off for lack of memory
-	err = chat.Replay(ctx, func(threadTS string) error {
-		lines.end()
+	err := chat.Replay(ctx, func(threadTS string) error {
+		write.end()
 		forHeader.Release()
 		ctx := budget.With(ctx, forHeader)
-		headers, err := a.Store.Header(ctx, store.Place{Workflow: c.workflow, ThreadTS: threadTS})
+		headers, err := e.Store.Header(ctx, store.Place{Workflow: e.workflow, ThreadTS: threadTS})
 		if err != nil {
 			return err
 		} else if len(headers) == 0 {
 			return store.ErrNotFound
 		}
-		err = a.Store.WithText(ctx, c.workflow, headers[0], func(header store.Header) error {
-			lines.begin(header)
+		err = e.Store.WithText(ctx, e.workflow, headers[0], func(header store.Header) error {
+			write.begin(header)
 			return nil
 		})
 		if err != nil {
 			return err
 		}
-		return forHeader.Wait(ctx, 2*len(lines.full))
+		return forHeader.Wait(ctx, 2*len(write.full))
 	}, func(blob *fold.Blob, content *text.Blob) error {
 		if more := 4*blob.InflatedSize - blobRoom; more > 0 {
 			if err := forBlob.Wait(ctx, more); err != nil {
@@ -57,59 +102,49 @@ func (a *API) export(c *call) error {
 			}
 			blobRoom += more
 		}
-		item, err := packer.item(blob, content)
+		item, err := e.texts.blob(blob, content)
 		if err == nil {
-			lines.add(item, blob.InflatedSize)
+			write.add(item, blob.InflatedSize)
 		}
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	lines.end()
-	lines.describe("", 0)
-	forHeader.Release()
-	forBlob.Release() // or a large pending write could wait for the export's own memory
-	if err := a.exportPendingWrites(ctx, c); err != nil {
-		return err
-	}
-	// Deleted or redacted meanwhile, the file may lack lines or mix two texts.
-	workflow, err := a.Store.Workflow(ctx, c.workflow)
-	if err == nil && workflow.Head.Epoch != chat.Head.Epoch {
-		return store.ErrRedacted
+	if err == nil {
+		write.end()
 	}
 	return err
 }
 
-func (a *API) exportPendingWrites(ctx context.Context, c *call) error {
-	places, err := a.Store.PendingPlaces(ctx, c.workflow)
+func (e export) pendingWrites(ctx context.Context) error {
+	places, err := e.Store.PendingPlaces(ctx, e.workflow)
 	if err != nil {
 		return err
 	}
+	loader := e.Texts.Loader(ctx, e.workflow)
+	defer loader.Close()
 	const placesAtOnce = 16
 	for some := range slices.Chunk(places, placesAtOnce) {
-		if err := a.exportPendingOf(ctx, c, some); err != nil {
+		if err := e.pendingWritesOf(ctx, loader, some); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a *API) exportPendingOf(ctx context.Context, c *call, places []store.Place) error {
-	page, err := a.Texts.PendingPage(ctx, places)
+func (e export) pendingWritesOf(ctx context.Context, loader *text.Loader, places []store.Place) error {
+	page, err := loader.PendingPage(ctx, places)
 	if errors.Is(err, budget.ErrNeverFits) && len(places) > 1 {
-		if err := a.exportPendingOf(ctx, c, places[:len(places)/2]); err != nil {
+		if err := e.pendingWritesOf(ctx, loader, places[:len(places)/2]); err != nil {
 			return err
 		}
-		return a.exportPendingOf(ctx, c, places[len(places)/2:])
+		return e.pendingWritesOf(ctx, loader, places[len(places)/2:])
 	} else if err != nil {
 		return err
 	}
 	defer page.Close()
 	for i := 0; i < len(places) && err == nil; i++ {
 		// One to a line, as together they may be more than one body can hold.
-		err = page.Each(ctx, places[i].ThreadTS, func(write store.PendingWrite) {
-			c.put(`{"thread_ts":`, rawjson.Quote(write.ThreadTS), `,"checkpoint_writes":[`, pendingFields(nil, write).String(), "]}\n")
+		err = page.EachInPieces(ctx, places[i].ThreadTS, func(write store.PendingWrite, data text.Text) {
+			e.lines.add(aWrite, `"thread_ts":`+rawjson.Quote(write.ThreadTS)+`,"checkpoint_writes":[`+e.texts.pendingWrite(write, data)+"]", 0)
 		})
 	}
 	return err

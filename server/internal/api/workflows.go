@@ -32,14 +32,6 @@ func (c *call) workflowFields(row store.Row) rawjson.Object {
 	return fields
 }
 
-// exportedDescription is a body that would create the workflow again. A title that was not given is left out,
-// so that the copy makes its own.
-func exportedDescription(row store.Row) string {
-	return rawjson.Object{}.With("key", rawjson.QuoteOrNull(row.Key)).With("goal", row.Goal).
-		With("owner", rawjson.QuoteOrNull(row.Owner)).With("title", rawjson.QuoteOrNull(row.Title)).With("metadata", row.Metadata).
-		With("created_at", lists.Timestamp(row.CreatedAt)).With("updated_at", lists.Timestamp(row.UpdatedAt)).String()
-}
-
 func (a *API) viewer(c *call) visibility.Viewer {
 	return visibility.Viewer{Service: c.grant.Service, ServerChannels: a.ReaderChannels}
 }

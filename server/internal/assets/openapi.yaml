@@ -257,7 +257,7 @@ paths:
                   type: array
                   minItems: 1
                   maxItems: 10000
-                  items: {anyOf: [{$ref: "#/components/schemas/PendingWrite"}, {$ref: "#/components/schemas/SplicedWrite"}]}
+                  items: {anyOf: [{$ref: "#/components/schemas/PendingWrite"}, {$ref: "#/components/schemas/SplicedWrite"}, {$ref: "#/components/schemas/PatchedWrite"}]}
       responses:
         "200":
           description: Stored durably.
@@ -381,8 +381,34 @@ paths:
       summary: Read a workflow as a workflow file
       responses:
         "200":
-          description: JSON Lines. Each is a body for writeCheckpoint or, if it has checkpoint_writes, for addPendingWrites.
+          description: >-
+            JSON Lines. A line with thread_ts is a body for writeCheckpoint or, if it has checkpoint_writes, for
+            addPendingWrites. One with past_runs or latest_run is also a body for addRecords. The first line has workflow,
+            a Description with format 3. The last has end, whose lines counts all lines; without it the file was cut.
           content: {application/jsonl: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}/records:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: addRecords
+      summary: Store what an export holds besides writes, all or nothing
+      description: >-
+        Sending it again is harmless. A run that was running becomes lost. A workflow whose own latest run is none of
+        these keeps it, and takes these as past runs.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                past_runs: {type: array, nullable: true, maxItems: 1000, items: {$ref: "#/components/schemas/RunRecord"}}
+                latest_run: {type: object, nullable: true, allOf: [{$ref: "#/components/schemas/RunRecord"}]}
+      responses:
+        "200":
+          description: Stored durably.
+          content: {application/json: {schema: {type: object, maxProperties: 0}}}
         default: {$ref: "#/components/responses/Refusal"}
 
   /api/v4/ai/duo_workflows/workflows/{id}/redactions:
@@ -731,6 +757,17 @@ components:
         error: {type: string, nullable: true}
         interrupts: {type: array, items: {$ref: "#/components/schemas/Interrupt"}}
         thread_ts: {type: string, nullable: true, description: The checkpoint at which it ended.}
+    RunRecord:
+      type: object
+      description: Of a past run, only id, state and thread_ts are kept.
+      required: [id, state]
+      properties:
+        id: {$ref: "#/components/schemas/Name"}
+        state: {type: string, enum: [running, finished, waiting, stopped, failed, lost]}
+        thread_ts: {type: string, nullable: true, maxLength: 255}
+        error: {type: string, nullable: true}
+        interrupts: {type: array, nullable: true, maxItems: 1000, items: {$ref: "#/components/schemas/Interrupt"}}
+        drafts: {type: array, nullable: true, items: {$ref: "#/components/schemas/Change"}}
     Interrupt:
       type: object
       required: [id]
@@ -814,10 +851,11 @@ components:
         version: {oneOf: [{type: string, nullable: true, maxLength: 255}, {type: number}]}
         write_type:
           type: string
-          enum: [json, splice]
+          enum: [json, splice, patch]
           description: >-
             The data of a splice inflates to a list of parts, which joined are the value. A string is literal JSON text.
             {path, count?} is text of this channel's value at the parent checkpoint, and 409 no_base if there is none.
+            The data of a patch is a Patch.
         step_action: {type: string, enum: [conversation, compaction], description: "A delta, or a snapshot."}
         data: {$ref: "#/components/schemas/Packed"}
         base:
@@ -840,6 +878,32 @@ components:
         write_type: {$ref: "#/components/schemas/Name"}
         splice: {$ref: "#/components/schemas/Packed"}
         sha256: {$ref: "#/components/schemas/SpliceDigest"}
+    Patch:
+      type: string
+      format: byte
+      description: |
+        How an export writes a text that repeats earlier ones. Base64 of zlib of one line of JSON, and then the text's new
+        bytes. That line has:
+
+        - sources: blobs as {thread_ts, channel, version, step_action}, and pending writes as {thread_ts, task, idx}. They are
+          stored ones, or earlier blobs of the same write. An empty version and an idx of 0 are left out. A pending write
+          stands for its data as a JSON string with the quotes or, with content true, for what that string says.
+        - copies: each is [new bytes before it, index of its source, offset there, length], in bytes. The other new bytes come last.
+        - crc32: of the joined bytes, as zlib computes it.
+        - quoting: if present, the joined bytes are the content of a JSON string. It is 1, plus 2 to escape all beyond ASCII,
+          4 for HTML's characters and 8 for the slash.
+
+        409 no_base if a source is missing or differs, unless the workflow has this blob or pending write already.
+    PatchedWrite:
+      type: object
+      description: A pending write whose data, as a JSON string, is the text of a patch. It reads back as a PendingWrite.
+      required: [task, idx, channel, write_type, patch]
+      properties:
+        task: {$ref: "#/components/schemas/Name"}
+        idx: {type: integer, format: int64}
+        channel: {$ref: "#/components/schemas/Name"}
+        write_type: {$ref: "#/components/schemas/Name"}
+        patch: {$ref: "#/components/schemas/Patch"}
     PendingWrite:
       type: object
       required: [task, idx, channel, write_type, data]

@@ -7,7 +7,7 @@ import (
 )
 
 type importCommand struct {
-	File string `arg:"" optional:"" default:"-" help:"Writes or listed checkpoints, as JSON Lines or an array; - or none for standard input."`
+	File string `arg:"" optional:"" default:"-" help:"Exports, writes or listed checkpoints, as JSON Lines or an array; - or none for standard input."`
 	Key  string `env:"-" help:"The workflow's key. By default it is the file's, or else made from its content, so that importing a file again goes on with the same workflow."`
 	Goal string `env:"-" help:"The workflow's goal, in place of the file's."`
 	target
@@ -20,6 +20,9 @@ func (c *importCommand) Run(p *process) error {
 		return fmt.Errorf("%w; nothing was imported", err)
 	}
 	defer file.Close()
+	if c.Key != "" && len(file.Workflows) > 1 {
+		return fmt.Errorf("%s holds %d workflows, and --key names one; nothing was imported", file.name, len(file.Workflows))
+	}
 	config := node.Defaults()
 	config.Limits = c.Limits
 	client, disconnect, err := c.connect(p, config)
@@ -27,16 +30,9 @@ func (c *importCommand) Run(p *process) error {
 		return err
 	}
 	defer disconnect()
-	id, err := file.send(p, client, c.Key, c.Goal)
-	switch {
-	case err == nil:
-	case id == 0:
-		return err
-	case p.Err() != nil:
-		return fmt.Errorf("interrupted; run the same command again to complete workflow %d", id)
-	default:
-		return fmt.Errorf("%w; the lines before it are stored in workflow %d", err, id)
+	ids, err := file.store(p, client, c.Key, c.Goal)
+	for i := 0; i < len(ids) && err == nil; i++ {
+		_, err = fmt.Fprintln(p.stdout, ids[i])
 	}
-	_, err = fmt.Fprintln(p.stdout, id)
 	return err
 }

@@ -136,7 +136,11 @@ func TestBadLineIsNamedByNumberAndCause(t *testing.T) {
 	if left, _ := os.ReadDir("."); len(left) > 0 {
 		t.Errorf("refused files left %v behind", left)
 	}
-	chatfold(t, sample+workload.NewWrite("t4", "t3").String(), "import").fails("line 6: parent_ts differs", "stored in workflow 1")
+	chatfold(t, sample+workload.NewWrite("t4", "t3").String(), "import").fails("line 6: parent_ts differs", "nothing was imported")
+	chatfold(t, "", "export", "1").fails("not found")
+	chatfold(t, sample, "import", "--key", "k").prints("2\n")
+	chatfold(t, workload.NewWrite("t4", "t3").String(), "import", "--key", "k").fails("parent_ts differs", "workflow 2 was there before")
+	chatfold(t, "", "export", "2").output()
 }
 
 // behind puts a server behind a proxy that may answer the nth request itself.
@@ -152,21 +156,43 @@ func behind(t *testing.T, server *testbed.Server, answers func(n int, w http.Res
 	t.Setenv("CHATFOLD_TOKEN", testbed.Token)
 }
 
-func TestImportGoesOnAfterAnInterruptionAtAnyLine(t *testing.T) {
+func TestAnImportThatEndsAtAnyLineLeavesNoHalfChat(t *testing.T) {
 	inEmptyFolder(t)
-	chatfold(t, sample, "import").prints("1\n")
+	file := `{"workflow":{"key":"k","owner":"ann"}}` + "\n" + sample
+	chatfold(t, file, "import").prints("1\n")
 	whole := chatfold(t, "", "export", "1")
-	for line := range sampleLines {
+	const beforeTheLines = 2 // requests, to look for the key and to create
+	for last := 1; last <= beforeTheLines+len(sampleLines); last++ {
+		server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch)
+		wantListed := func(query string, want int64) {
+			t.Helper()
+			if listed := server.Expect(http.StatusOK, http.MethodGet, query, ""); listed.Get("#").Int() != want {
+				t.Errorf("after %d requests, %q lists %s", last, query, listed.Body)
+			}
+		}
 		ctx, interrupt := context.WithCancel(t.Context())
-		behind(t, testbed.Start(t, testbed.SQLite(t), testbed.Scratch), func(n int, _ http.ResponseWriter) bool {
-			if n == line+2 {
+		behind(t, server, func(n int, _ http.ResponseWriter) bool {
+			if n == last {
 				interrupt()
 			}
-			return false
+			return n == last
 		})
-		chatfoldUntil(ctx, t, sample, "import").fails("interrupted", "again to complete workflow 1")
-		chatfold(t, sample, "import").prints("1\n")
-		chatfold(t, "", "export", "1").printsWritesOf(whole)
+		chatfoldUntil(ctx, t, file, "import").fails("nothing was imported")
+		wantListed("", 0)
+
+		behind(t, server, func(n int, w http.ResponseWriter) bool {
+			if n > last {
+				w.WriteHeader(http.StatusBadGateway)
+			}
+			return n > last
+		})
+		chatfold(t, file, "import").fails("502")
+		wantListed("?key=k", 0)
+		wantListed("?owner=ann", 0)
+		behind(t, server, func(int, http.ResponseWriter) bool { return false })
+		chatfold(t, "", "export", strings.TrimSpace(chatfold(t, file, "import").output())).printsWritesOf(whole)
+		wantListed("", 1)
+		wantListed("?owner=ann&key=k", 1)
 	}
 }
 

@@ -34,6 +34,9 @@ func (c *messagesCommand) Run(p *process) error {
 		return err
 	}
 	defer file.Close()
+	if len(file.Workflows) > 1 {
+		return fmt.Errorf("%s holds %d workflows; import it, and name one by its id", file.name, len(file.Workflows))
+	}
 	scratch, err := os.MkdirTemp("", "chatfold-messages-")
 	if err != nil {
 		return err
@@ -45,11 +48,11 @@ func (c *messagesCommand) Run(p *process) error {
 		return err
 	}
 	defer disconnect()
-	id, err := file.send(p, client, "", "")
+	ids, err := file.store(p, client, "", "")
 	if err != nil {
 		return err
 	}
-	return c.print(p, client, id)
+	return c.print(p, client, ids[0])
 }
 
 func (c *messagesCommand) print(p *process, client *remote.Client, id int64) error {

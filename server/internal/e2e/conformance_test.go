@@ -71,7 +71,7 @@ func TestRecordedHistoriesAreTheSameBytesNativelyAndInWazero(t *testing.T) {
 			if route.Path != "messages" || step.Expect == nil {
 				continue
 			}
-			native := foldNatively(t, w.Get("/export").Body, route.Query().Get("thread_ts"))
+			native := foldNatively(t, w, route.Query().Get("thread_ts"))
 			native.Name = fmt.Sprintf("%s, step %d", c.name, i+1)
 			if inWazero := reply.Get("messages").Raw; native.Messages != inWazero {
 				t.Errorf("%s:\nnatively  %s\nin wazero %s", native.Name, native.Messages, inWazero)
@@ -101,16 +101,17 @@ func editedTranscript(t *testing.T, server *testbed.Server) transcript {
 	w.Write("t4", "t3", testbed.Delta(edits("a1")))
 	wantJSON(t, "the edited chat", w.Get("/messages").Get("messages.#.[content,thread_ts]").Raw,
 		`[["edit of","t1"],["edit of","t1"],["edit of","t2"],["text of u2","t3"]]`)
-	native := foldNatively(t, w.Get("/export").Body, "")
+	native := foldNatively(t, w, "")
 	native.Name = "edits"
 	return native
 }
 
-// foldNatively folds a workflow file from nothing, with plain inflating and no module.
-func foldNatively(t testing.TB, file, threadTS string) transcript {
+// foldNatively folds a workflow's export from nothing, with plain inflating and no module.
+func foldNatively(t testing.TB, w testbed.Workflow, threadTS string) transcript {
 	view := fold.NewView(nil, nil)
 	tree, values := fold.NewTree(view, 0), []string{}
-	for line := range strings.Lines(file) {
+	texts := w.ExportedTexts()
+	for line := range strings.Lines(w.Get("/export").Body) {
 		var write workload.Write
 		var lineage struct {
 			Namespace string `json:"checkpoint_ns"`
@@ -119,7 +120,7 @@ func foldNatively(t testing.TB, file, threadTS string) transcript {
 		testbed.Must(t, json.Unmarshal([]byte(line), &lineage))
 		var blobs []fold.Blob
 		for _, blob := range write.Blobs {
-			values = append(values, rawjson.Trim(inflated(t, blob.Data)))
+			values = append(values, rawjson.Trim(texts[len(values)].Text))
 			blobs = append(blobs, fold.Blob{
 				ID: int64(len(values)), ThreadTS: write.ThreadTS, Channel: blob.Channel, Version: blob.Version, Action: blob.Action,
 			})

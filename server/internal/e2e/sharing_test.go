@@ -10,8 +10,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/testbed"
@@ -252,14 +250,11 @@ func (p *plainStore) redact(w testbed.Workflow) {
 
 func exportedTexts(w testbed.Workflow) map[string]string {
 	texts := map[string]string{}
-	for line := range strings.Lines(w.Get("/export").Body) {
-		threadTS := gjson.Get(line, "thread_ts").Str
-		for _, blob := range gjson.Get(line, "channel_blobs").Array() {
-			place := fmt.Sprint(threadTS, " ", blob.Get("channel"), " ", blob.Get("version"), " ", blob.Get("step_action"))
-			texts[place] = unpacked(w.T, blob.Get("data").Raw)
-		}
-		for _, write := range gjson.Get(line, "checkpoint_writes").Array() {
-			texts[fmt.Sprint(threadTS, " ", write.Get("idx"))] = write.Get("data").Raw
+	for _, text := range w.ExportedTexts() {
+		if text.Task == "" {
+			texts[fmt.Sprint(text.ThreadTS, " ", text.Channel, " ", text.Version, " ", text.Action)] = text.Text
+		} else {
+			texts[fmt.Sprint(text.ThreadTS, " ", text.Index)] = text.Text
 		}
 	}
 	return texts
@@ -290,6 +285,9 @@ func TestAnySequenceReadsBackAsFromAStoreThatSharesNothing(t *testing.T) {
 				if got[place] != want || len(got) != len(model.texts) {
 					t.Fatalf("seed %d, %s: got %.200q, want %.200q", seed, place, got[place], want)
 				}
+			}
+			if !slices.Equal(importedCopy(w, nodes[0]).ExportedTexts(), w.ExportedTexts()) {
+				t.Errorf("seed %d: a copy has other texts", seed)
 			}
 			routes := []string{"/messages", "/trace", "/checkpoints?per_page=100"}
 			var shared []string

@@ -66,6 +66,7 @@ var routeCalls = []routeCall{
 	{"POST", "/{id}/runs", `{"id":"r","holder":"h"}`, 201, false},
 	{"POST", "/{id}/runs/stop", "{}", 200, false},
 	{"POST", "/{id}/runs/end", `{"run":"r","state":"waiting","interrupts":[{"id":"i","value":1}]}`, 200, false},
+	{"POST", "/{id}/records", `{"past_runs":[{"id":"p","state":"lost"}],"latest_run":{"id":"l","state":"finished"}}`, 200, false},
 	{"GET", "/{id}/run", "", 200, true},
 	{"PATCH", "/{id}", `{"title":"A title"}`, 200, false},
 	{"DELETE", "/{id}", "", 204, false},

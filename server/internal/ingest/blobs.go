@@ -9,13 +9,16 @@ import (
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/text"
+	"github.com/chatfold/chatfold/server/internal/text/patch"
 )
 
-// upload is how one of a write's channel_blobs came, or a pending write's splice.
+// upload is how one of a write's channel_blobs came, or a pending write's splice or patch.
 type upload struct {
 	field    string // its data's name in a fault
 	data     []byte // a zlib stream
 	isSplice bool
+	isPatch  bool
+	patch    *patch.Patch  // once it is inflated
 	parts    string        // of a splice, once it is inflated
 	base     string        // the checkpoint whose state a blob's splice refers to, if it names one
 	sha256   string        // of a splice's joined text, if its writer gave it
@@ -38,19 +41,24 @@ func (v *Validator) readBlob(c *Checkpoint, f Fields) {
 	case "splice":
 		up.data, up.isSplice = f.base64("data", v.limits.Body, "--max-body"), true
 		up.base, up.sha256 = f.optionalName("base", MaxName), f.digest("sha256")
+	case "patch":
+		up.data, up.isPatch = f.base64("data", v.limits.Body, "--max-body"), true
 	default:
-		f.invalid("write_type", `must be "json" or "splice"`)
+		f.invalid("write_type", `must be "json", "splice" or "patch"`)
 	}
 	c.blobs, c.uploads = append(c.blobs, blob), append(c.uploads, up)
 }
 
-// checkBlobs gives each uploaded blob its text. Of a splice it only inflates the parts.
+// checkBlobs gives each uploaded blob its text. A splice or a patch it only inflates.
 func (v *Validator) checkBlobs(ctx context.Context, workflow int64, c *Checkpoint) (err error) {
 	for i := 0; i < len(c.uploads) && err == nil; i++ {
-		if c.uploads[i].isSplice {
-			err = v.checkParts(ctx, &c.uploads[i])
-		} else {
-			err = v.checkBlob(ctx, workflow, &c.uploads[i], &c.blobs[i])
+		switch up := &c.uploads[i]; {
+		case up.isSplice:
+			err = v.checkParts(ctx, up)
+		case up.isPatch:
+			err = v.checkPatch(ctx, up)
+		default:
+			err = v.checkBlob(ctx, workflow, up, &c.blobs[i])
 		}
 		if err == nil {
 			err = v.checkTotal(c)
@@ -79,6 +87,9 @@ func (v *Validator) checkTotal(c *Checkpoint) error {
 	total, limit := 0, maxInflatedBlobs*v.limits.Inflated
 	for i, up := range c.uploads {
 		total += len(c.blobs[i].Text) + len(up.parts)/spliceEscaping
+		if up.patch != nil {
+			total += up.patch.Size()
+		}
 	}
 	if total > limit {
 		return refusal.TooLarge("channel_blobs together inflate past the limit of %d bytes (%d times --max-inflated)", limit, maxInflatedBlobs)

@@ -26,9 +26,12 @@ func FuzzBody(f *testing.F) {
 		start + `"checkpoint_ns":"a:b","compressed_checkpoint":"@"}`,
 		`{"thread_ts":"t1","checkpoint_writes":[{"task":"a","idx":-1,"channel":"c","write_type":"json","data":"\ud800"}]}`,
 		`{"thread_ts":"t1","base":"t0","checkpoint_writes":[{"task":"a","idx":0,"channel":"c","write_type":"json","splice":"@"}]}`,
+		start + `"checkpoint":{"v":4},"channel_blobs":[{"channel":"a","version":1,"write_type":"patch","step_action":"compaction","data":"@"}]}`,
+		`{"past_runs":[{"id":"a","state":"lost"}],"latest_run":{"id":"b","state":"waiting","interrupts":[{"id":"i"}],"drafts":[]}}`,
 		`{"key":"k","goal":"\u0000"}`,
 	} {
 		f.Add(body, `[{"message_id":"\ud800","content":[-Infinity,1e400]}]`)
+		f.Add(body, `{"sources":[{"thread_ts":"t1"}],"copies":[[1,0,0,2]]}`+"\n[]")
 		f.Add(body, ` {"channel_values":{"a":NaN}}`)
 	}
 	validator := NewValidator(fuzzLimits)
@@ -49,12 +52,18 @@ func FuzzBody(f *testing.F) {
 		}
 		if batch, err := fields().PendingWrites(); !refused(t, err) {
 			wantNames(t, batch.base)
-			for _, spliced := range batch.splices {
+			for _, spliced := range append(batch.splices, batch.patches...) {
 				batch.writes[spliced.position].Data = `"once joined"`
 			}
 			for _, write := range batch.writes {
 				wantNames(t, write.ThreadTS, write.Task, write.Channel, write.WriteType)
 				wantValues(t, write.Data)
+			}
+		}
+		if records, err := fields().Records(); !refused(t, err) {
+			for _, run := range append(records.PastRuns, records.LatestRun) {
+				wantNames(t, run.ID, run.ThreadTS)
+				wantValues(t, cmp.Or(run.Error, "null"), cmp.Or(run.Interrupts, "[]"), cmp.Or(records.Drafts, "[]"))
 			}
 		}
 		c, err := validator.Checkpoint(t.Context(), 1, fields())
@@ -89,6 +98,11 @@ func wantStorable(t *testing.T, c *Checkpoint) {
 		wantNames(t, blob.Channel, blob.Version)
 		if c.uploads[i].isSplice {
 			wantValues(t, c.uploads[i].parts)
+			continue
+		} else if c.uploads[i].isPatch {
+			for _, source := range c.uploads[i].patch.Sources {
+				wantNames(t, source.ThreadTS, source.Channel, source.Version, source.Task)
+			}
 			continue
 		}
 		if blob.Outline.Size() != len(blob.Text) || len(blob.Text) > fuzzLimits.Inflated || len(c.uploads[i].data) > fuzzLimits.Blob {

@@ -19,13 +19,13 @@ const MaxPendingWrites = 10_000
 
 // PendingBatch is a body of checkpoint_writes_batch that has passed validation.
 type PendingBatch struct {
-	writes  []store.PendingWrite
-	splices []pendingSplice
-	base    string // the checkpoint whose state the splices refer to
+	writes           []store.PendingWrite
+	splices, patches []pendingUpload
+	base             string // the checkpoint whose state the splices refer to
 }
 
-// pendingSplice stands for the data of the batch's write at position.
-type pendingSplice struct {
+// pendingUpload stands for the data of the batch's write at position.
+type pendingUpload struct {
 	upload
 	position int
 }
@@ -52,11 +52,15 @@ func (f Fields) PendingWrites() (PendingBatch, error) {
 
 func (b *PendingBatch) read(threadTS string, item Fields) {
 	item.require("idx")
-	if item.Has("splice") && !item.Has("data") {
-		const anySize = math.MaxInt // as the body's limit has bound it
+	const anySize = math.MaxInt // as the body's limit has bound it
+	switch {
+	case item.Has("splice") && !item.Has("data"):
 		up := upload{field: item.path + "splice", data: item.base64("splice", anySize, ""), sha256: item.digest("sha256")}
-		b.splices = append(b.splices, pendingSplice{up, len(b.writes)})
-	} else {
+		b.splices = append(b.splices, pendingUpload{up, len(b.writes)})
+	case item.Has("patch") && !item.Has("data"):
+		up := upload{field: item.path + "patch", data: item.base64("patch", anySize, "")}
+		b.patches = append(b.patches, pendingUpload{up, len(b.writes)})
+	default:
 		item.require("data")
 	}
 	b.writes = append(b.writes, store.PendingWrite{
@@ -72,7 +76,10 @@ func (w *Writer) AddPendingWrites(ctx context.Context, workflow int64, body Fiel
 	if err == nil && len(batch.splices) > 0 {
 		err = w.joinPending(ctx, w.basesOf(workflow, &expected), batch)
 	}
-	if err != nil {
+	if err == nil && len(batch.patches) > 0 {
+		batch.writes, err = w.patchPending(ctx, workflow, &expected, batch)
+	}
+	if err != nil || len(batch.writes) == 0 {
 		return err
 	}
 	expected.MostRows = w.validator.limits.ChatRows

@@ -33,12 +33,20 @@ func (f Fields) RunID() (string, error) {
 	return id, f.Err()
 }
 
+var endStates = []store.RunState{store.Finished, store.Waiting, store.Stopped, store.Failed}
+
 // Ending reads the body that ends a run.
 func (f Fields) Ending() (store.Run, error) {
 	run := store.Run{ID: f.name("run"), State: store.RunState(f.name("state")), ThreadTS: f.optionalName("thread_ts", MaxName)}
-	if !slices.Contains([]store.RunState{store.Finished, store.Waiting, store.Stopped, store.Failed}, run.State) {
+	if !slices.Contains(endStates, run.State) {
 		f.invalid("state", `must be "finished", "waiting", "stopped" or "failed"`)
 	}
+	f.readOutcome(&run)
+	return run, f.Err()
+}
+
+// readOutcome reads a run's error and interrupts.
+func (f Fields) readOutcome(run *store.Run) {
 	text := f.text("error")
 	run.Error = rawjson.QuoteOrNull(strings.ToValidUTF8(text[:min(len(text), maxErrorSize)], ""))
 	interrupts := f.list("interrupts", maxInterrupts)
@@ -48,7 +56,6 @@ func (f Fields) Ending() (store.Run, error) {
 		interrupts[i] = rawjson.Object{}.With("id", id).With("value", interrupt.members.Get("value")).String()
 	}
 	run.Interrupts = rawjson.List(interrupts)
-	return run, f.Err()
 }
 
 // Drafts reads the changes of many runs.

@@ -66,6 +66,11 @@ func (v *Validator) checkBlob(ctx context.Context, workflow int64, up *upload, b
 	if err != nil {
 		return v.inflateFault(up.field, err)
 	}
+	return v.checkValue(up, value, blob)
+}
+
+// checkValue gives a blob a text that must be valid JSON, with the white space around it.
+func (v *Validator) checkValue(up *upload, value string, blob *text.NewBlob) error {
 	cleaned, err := v.limits.clean(up.field, value, 0)
 	if err != nil {
 		return err

@@ -46,6 +46,9 @@ func (w *Writer) Write(ctx context.Context, workflow int64, body Fields) (store.
 		err = w.joinSplices(ctx, workflow, c)
 	}
 	if err == nil {
+		err = w.applyPatches(ctx, workflow, c)
+	}
+	if err == nil {
 		err = w.complete(ctx, workflow, c)
 		if errors.Is(err, chats.ErrMissingBlob) {
 			err = w.complete(ctx, workflow, c)

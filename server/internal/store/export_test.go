@@ -33,6 +33,7 @@ func (s *Store) HotQueries(checkpoints int) map[string]HotQuery {
 		"much metadata":   since(checkpoints - 500),
 		"new metadata":    since(checkpoints - 1),
 		"blobs":           each(blobsLookup, `[{"w":500,"c":"status","low":900,"high":940}]`),
+		"named blob":      each(namedBlobLookup, `[{"w":500,"ts":"t00400","c":"status","v":"1","s":false,"n":0}]`),
 		"packs":           each(packsLookup, `[{"w":500,"low":400,"high":420}]`),
 		"new packs":       {packsFrom, []any{500, checkpoints - 1, 20_000}},
 		"saved history":   {savedByWorkflow, []any{500}},

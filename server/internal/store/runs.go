@@ -178,12 +178,15 @@ func (s *Store) retire(ctx context.Context, tx *sql.Tx, workflow int64, run Run)
 	if run.ID == "" {
 		return nil
 	}
-	err := s.exec(ctx, tx, "INSERT INTO chatfold_past_runs (workflow_id, id, state, thread_ts) VALUES ($1, $2, $3, $4)",
-		workflow, run.ID, string(run.State), run.ThreadTS)
-	if err != nil {
+	if err := s.addPastRun(ctx, tx, workflow, run); err != nil {
 		return err
 	}
 	return s.dropLease(ctx, tx, workflow)
+}
+
+func (s *Store) addPastRun(ctx context.Context, tx *sql.Tx, workflow int64, run Run) error {
+	return s.exec(ctx, tx, "INSERT INTO chatfold_past_runs (workflow_id, id, state, thread_ts) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+		workflow, run.ID, string(run.State), run.ThreadTS)
 }
 
 // StopRun asks a running run to stop: the one with this id, or any if the id is empty.

@@ -33,7 +33,7 @@ type span struct {
 // Outline is a text with the pieces that it is cut into. It never changes.
 type Outline struct {
 	text     string
-	spelled  spelling
+	spelled  Quoting
 	root     *span
 	passages []*span
 	open     []*span // the long strings after the last passage

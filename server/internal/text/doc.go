@@ -66,7 +66,7 @@ func IsRecipe(data []byte) bool { return len(data) > 0 && data[0] == format }
 
 // seal ties a recipe to its text and to the row that owns it. A reader hashes the pieces that it finds and
 // compares, so no mix-up of rows, packs or workflows can pass for the text.
-func seal(owner string, spelled spelling, root hash) [sealSize]byte {
+func seal(owner string, spelled Quoting, root hash) [sealSize]byte {
 	sum := sha256.Sum256(append(append(root[:], byte(spelled)), owner...))
 	return [sealSize]byte(sum[:])
 }

@@ -38,6 +38,11 @@ type Loader struct {
 	recent   *recentPacks
 	reader   *Reader      // nil until the first text
 	memory   *budget.Hold // for the reader
+
+	// Texts that need more packs than a loader keeps, as the snapshots of a large state do, would load them anew for
+	// each batch. So it notes what the first batch after a drop has loaded again, and then keeps twice that.
+	lastPack int64 // the highest id so far
+	reloaded int
 }
 
 // Loader returns a loader, which must be closed.
@@ -75,7 +80,7 @@ func (l *Loader) Texts(ctx context.Context, tx store.Tx, recipes []Recipe) ([]Te
 		l.reader = l.recent.take(l.workflow)
 		isRecent = l.reader != nil
 	}
-	texts, err := l.read(ctx, tx, recipes, max(batchText/2, 2*largest))
+	texts, err := l.read(ctx, tx, recipes, max(batchText/2, 2*largest, 2*l.reloaded))
 	if isRecent && errors.Is(err, ErrDamaged) {
 		texts, err = l.read(ctx, tx, recipes, 0)
 	}
@@ -84,12 +89,13 @@ func (l *Loader) Texts(ctx context.Context, tx store.Tx, recipes []Recipe) ([]Te
 
 // read goes on with the packs that the loader has, unless they weigh more than a limit.
 func (l *Loader) read(ctx context.Context, tx store.Tx, recipes []Recipe, limit int) ([]Text, error) {
+	lastDropped := int64(0)
 	if l.reader == nil || l.reader.Weight() > limit {
 		l.dropPacks()
-		l.reader = new(Reader)
+		l.reader, l.reloaded, lastDropped = new(Reader), 0, l.lastPack
 	}
 	texts, err := l.reader.Read(recipes, func(ids []int64, each func(int64, []byte) error) error {
-		return l.fetch(ctx, tx, ids, each)
+		return l.fetch(ctx, tx, ids, lastDropped, each)
 	})
 	if err != nil {
 		l.dropPacks()
@@ -98,7 +104,7 @@ func (l *Loader) read(ctx context.Context, tx store.Tx, recipes []Recipe, limit 
 	return texts, nil
 }
 
-func (l *Loader) fetch(ctx context.Context, tx store.Tx, ids []int64, each func(int64, []byte) error) error {
+func (l *Loader) fetch(ctx context.Context, tx store.Tx, ids []int64, lastDropped int64, each func(int64, []byte) error) error {
 	var spans []store.Span
 	for _, id := range ids {
 		if last := len(spans) - 1; last >= 0 && spans[last].Last == id-1 {
@@ -111,6 +117,9 @@ func (l *Loader) fetch(ctx context.Context, tx store.Tx, ids []int64, each func(
 		before := l.reader.Weight()
 		if err := each(id, data); err != nil {
 			return err
+		}
+		if l.lastPack = max(l.lastPack, id); id <= lastDropped {
+			l.reloaded += l.reader.Weight() - before
 		}
 		return l.memory.Take(l.reader.Weight() - before)
 	})

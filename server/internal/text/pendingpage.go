@@ -12,9 +12,10 @@ import (
 // PendingPage is the pending writes of some checkpoints of one workflow. It holds their rows, and loads their
 // text a batch at a time. It has one user at a time, and draws on the share of the context that made it until Close.
 type PendingPage struct {
-	loader *Loader
-	rows   []pendingRow      // by checkpoint, and then in the order of first arrival
-	ranges map[string][2]int // where each checkpoint's rows start and end
+	loader     *Loader
+	ownsLoader bool
+	rows       []pendingRow      // by checkpoint, and then in the order of first arrival
+	ranges     map[string][2]int // where each checkpoint's rows start and end
 
 	rowMemory, textMemory *budget.Hold
 
@@ -42,11 +43,23 @@ func (r pendingRow) sizes() (stored, text int) {
 // the same order.
 func (s *Service) PendingPage(ctx context.Context, places []store.Place) (*PendingPage, error) {
 	if len(places) == 0 {
-		return s.newPendingPage(ctx, 0), nil
+		return s.Loader(ctx, 0).newPendingPage(ctx), nil
 	}
+	loader := s.Loader(ctx, places[0].Workflow)
+	page, err := loader.PendingPage(ctx, places)
+	if err != nil {
+		loader.Close()
+		return nil, err
+	}
+	page.ownsLoader = true
+	return page, nil
+}
+
+// PendingPage is Service.PendingPage for one page after another, which then load the packs that they share once.
+func (l *Loader) PendingPage(ctx context.Context, places []store.Place) (*PendingPage, error) {
 	return twiceIfDamaged(func() (*PendingPage, error) {
-		page := s.newPendingPage(ctx, places[0].Workflow)
-		err := s.store.PendingWrites(ctx, places, page.add)
+		page := l.newPendingPage(ctx)
+		err := l.store.PendingWrites(ctx, places, page.add)
 		for _, span := range page.ranges {
 			slices.SortFunc(page.rows[span[0]:span[1]], func(a, b pendingRow) int { return cmp.Compare(a.ID, b.ID) })
 		}
@@ -61,8 +74,8 @@ func (s *Service) PendingPage(ctx context.Context, places []store.Place) (*Pendi
 	})
 }
 
-func (s *Service) newPendingPage(ctx context.Context, workflow int64) *PendingPage {
-	return &PendingPage{loader: s.Loader(ctx, workflow), ranges: map[string][2]int{}, rowMemory: budget.NewHold(ctx), textMemory: budget.NewHold(ctx)}
+func (l *Loader) newPendingPage(ctx context.Context) *PendingPage {
+	return &PendingPage{loader: l, ranges: map[string][2]int{}, rowMemory: budget.NewHold(ctx), textMemory: budget.NewHold(ctx)}
 }
 
 func (p *PendingPage) add(write store.PendingWrite, data []byte) error {
@@ -104,6 +117,14 @@ func (p *PendingPage) loadFrom(ctx context.Context, first int) error {
 
 // Each calls each for the pending writes of one checkpoint, in the order of first arrival.
 func (p *PendingPage) Each(ctx context.Context, threadTS string, each func(store.PendingWrite)) error {
+	return p.EachInPieces(ctx, threadTS, func(write store.PendingWrite, data Text) {
+		write.Data = data.String()
+		each(write)
+	})
+}
+
+// EachInPieces is Each without joining a write's data, which comes beside it.
+func (p *PendingPage) EachInPieces(ctx context.Context, threadTS string, each func(store.PendingWrite, Text)) error {
 	span := p.ranges[threadTS]
 	for i := span[0]; i < span[1]; i++ {
 		if i < p.batchStart || i >= p.batchStart+len(p.texts) {
@@ -119,7 +140,7 @@ func (p *PendingPage) Each(ctx context.Context, threadTS string, each func(store
 }
 
 // withText counts a text for as long as it is in use, since a short row may stand for many megabytes.
-func (p *PendingPage) withText(ctx context.Context, row pendingRow, text Text, use func(store.PendingWrite)) error {
+func (p *PendingPage) withText(ctx context.Context, row pendingRow, text Text, use func(store.PendingWrite, Text)) error {
 	const copies, worthCounting = 3, 64 << 10 // joined, quoted, and in a reply
 	if size := copies * max(len(row.data), text.Size()); size > worthCounting {
 		if err := p.textMemory.Wait(ctx, size); err != nil {
@@ -127,17 +148,17 @@ func (p *PendingPage) withText(ctx context.Context, row pendingRow, text Text, u
 		}
 		defer p.textMemory.Release()
 	}
-	if row.isRecipe() {
-		row.Data = text.String()
-	} else {
-		row.Data = string(row.data)
+	if !row.isRecipe() {
+		text = Uncut(string(row.data))
 	}
-	use(row.PendingWrite)
+	use(row.PendingWrite, text)
 	return nil
 }
 
 // Close gives the page's memory back.
 func (p *PendingPage) Close() {
 	p.rowMemory.Release()
-	p.loader.Close()
+	if p.ownsLoader {
+		p.loader.Close()
+	}
 }

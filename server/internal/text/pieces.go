@@ -1,6 +1,7 @@
 package text
 
 import (
+	"bytes"
 	"iter"
 	"strings"
 )
@@ -16,6 +17,14 @@ func (t Text) Name() Name { return Name(t.root.hash) }
 
 // IsQuoted reports whether the text is a JSON string of which Parts, Range and Size give the content, unescaped.
 func (t Text) IsQuoted() bool { return t.spelled&quoted != 0 }
+
+// Quoting says how String gets from those bytes to the text.
+func (t Text) Quoting() Quoting { return t.spelled }
+
+// Uncut returns a text that is not stored as pieces, and so has no name.
+func Uncut(text string) Text {
+	return Text{root: &piece{parts: []part{{literal: text}}, size: len(text)}}
+}
 
 // Part is a literal and the piece after it, which is the zero Text in a text's last part.
 type Part struct {
@@ -42,6 +51,11 @@ func (t Text) Range(start, end int) string {
 	text.Grow(max(0, min(end, t.Size())-start))
 	t.root.write(&text, start, end)
 	return text.String()
+}
+
+// CopyTo fills a buffer with the bytes from start on, as far as the text has them.
+func (t Text) CopyTo(buffer []byte, start int) {
+	t.root.write(bytes.NewBuffer(buffer[:0]), start, start+len(buffer))
 }
 
 // apart is what a span needs that stands in no joined text: its literals, or else where it is stored.

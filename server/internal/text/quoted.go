@@ -8,14 +8,14 @@ import (
 	"github.com/chatfold/chatfold/internal/rawjson"
 )
 
-// spelling says how to turn a stored text back into the JSON string that was written. The flags cover what
-// the encoders of JavaScript, Python, Ruby, Go and PHP do.
-type spelling byte
+// Quoting says how to turn a stored text back into the JSON string that was written. The flags cover what
+// the encoders of JavaScript, Python, Ruby, Go and PHP do. They are stored, and stand in workflow files.
+type Quoting byte
 
 const (
-	quoted         spelling = 1 << iota // without this, the text is stored as it was written
-	escapesUnicode                      // all beyond ASCII
-	escapesHTML                         // <, >, & and the line and paragraph separators
+	quoted         Quoting = 1 << iota // without this, the text is stored as it was written
+	escapesUnicode                     // all beyond ASCII
+	escapesHTML                        // <, >, & and the line and paragraph separators
 	escapesSlash
 )
 
@@ -26,8 +26,8 @@ func CutQuoted(value string) *Outline {
 	if start := strings.TrimLeft(inside, " \t\r\n"); start == "" || !strings.Contains(`{["`, start[:1]) {
 		return Cut(value)
 	}
-	for _, spelled := range []spelling{0, escapesUnicode, escapesHTML, escapesUnicode | escapesSlash} {
-		if (quoted | spelled).spell(inside) == value {
+	for _, spelled := range []Quoting{0, escapesUnicode, escapesHTML, escapesUnicode | escapesSlash} {
+		if (quoted | spelled).Quote(inside) == value {
 			outline := Cut(inside)
 			outline.spelled = quoted | spelled
 			return outline
@@ -36,7 +36,8 @@ func CutQuoted(value string) *Outline {
 	return Cut(value)
 }
 
-func (s spelling) spell(text string) string {
+// Quote returns the JSON string that a text stands for, or the text if it stands for itself.
+func (s Quoting) Quote(text string) string {
 	if s&quoted == 0 {
 		return text
 	}
@@ -69,7 +70,7 @@ func decodeWTF8(text string) (char rune, size int) {
 	return utf8.DecodeRuneInString(text)
 }
 
-func (s spelling) escapes(char rune) bool {
+func (s Quoting) escapes(char rune) bool {
 	switch char {
 	case '"', '\\':
 		return true

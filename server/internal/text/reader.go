@@ -87,7 +87,7 @@ func (r *Reader) Read(recipes []Recipe, fetch Fetch) ([]Text, error) {
 			return nil, err
 		}
 		roots[i] = piece{at: address{pack: math.MaxInt64}, encoded: encoded}
-		texts[i] = Text{root: &roots[i], spelled: spelling(recipe.Data[1])}
+		texts[i] = Text{root: &roots[i], spelled: Quoting(recipe.Data[1])}
 		if unlinked, err = roots[i].parse(unlinked); err != nil {
 			return nil, err
 		}

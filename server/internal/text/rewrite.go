@@ -2,7 +2,11 @@ package text
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
+	"strings"
 
+	"github.com/chatfold/chatfold/internal/inflate"
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
@@ -22,6 +26,13 @@ func sizesOf(row store.TextRow) (stored, text int) { return row.StoredSize, row.
 // share, with room for a changed copy, until the call returns.
 func EachBatch(ctx context.Context, tx store.Tx, since, until store.Progress, wanted func(store.TextRow) bool, each func([]store.TextRow) error) error {
 	listed, err := tx.TextRows(ctx, since, until)
+	if err != nil {
+		return err
+	}
+	return inBatches(ctx, tx, listed, wanted, func(batch []store.TextRow) error { return withMemory(ctx, tx, batch, each) })
+}
+
+func inBatches(ctx context.Context, tx store.Tx, listed []store.TextRow, wanted func(store.TextRow) bool, each func([]store.TextRow) error) (err error) {
 	for len(listed) > 0 && err == nil {
 		var loaded, batch []store.TextRow
 		if loaded, err = tx.WithData(ctx, listed[:BatchLength(listed, sizesOf)]); err != nil {
@@ -38,7 +49,7 @@ func EachBatch(ctx context.Context, tx store.Tx, since, until store.Progress, wa
 		}
 		for len(batch) > 0 && err == nil {
 			length := BatchLength(batch, sizesOf)
-			err = withMemory(ctx, tx, batch[:length], each)
+			err = each(batch[:length])
 			batch = batch[length:]
 		}
 	}
@@ -60,4 +71,20 @@ func withMemory(ctx context.Context, tx store.Tx, batch []store.TextRow, use fun
 		return err
 	}
 	return use(batch)
+}
+
+// OfFormat1 returns the text of a row that is no recipe. It checks what it can, since a recipe would seal the damage in.
+func OfFormat1(row store.TextRow) (string, error) {
+	if row.BlobID == 0 {
+		quoted := string(row.Data)
+		if !strings.HasPrefix(quoted, `"`) {
+			return "", fmt.Errorf("a pending write: %w", ErrDamaged)
+		}
+		return quoted, nil
+	}
+	whole, err := inflate.Exact(row.Data, row.Size)
+	if err != nil || sha256.Sum256(row.Data) != row.SHA256 {
+		return "", fmt.Errorf("blob %d: %w", row.BlobID, ErrDamaged)
+	}
+	return whole, nil
 }

@@ -3,12 +3,9 @@ package upkeep
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"strings"
 
-	"github.com/chatfold/chatfold/internal/inflate"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/text"
 )
@@ -72,7 +69,7 @@ func shortLength(rows []store.TextRow) int {
 func (c Compactor) convert(ctx context.Context, workflow, epoch int64, rows []store.TextRow) error {
 	texts := make([]text.NewText, len(rows))
 	for i, row := range rows {
-		whole, err := textOfFormat1(row)
+		whole, err := text.OfFormat1(row)
 		if err != nil {
 			return fmt.Errorf("workflow %d: %w", workflow, err)
 		}
@@ -88,20 +85,4 @@ func (c Compactor) convert(ctx context.Context, workflow, epoch int64, rows []st
 		}
 		return err
 	})
-}
-
-// textOfFormat1 checks what it can, since a recipe would seal the damage in.
-func textOfFormat1(row store.TextRow) (string, error) {
-	if row.BlobID == 0 {
-		quoted := string(row.Data)
-		if !strings.HasPrefix(quoted, `"`) {
-			return "", fmt.Errorf("a pending write: %w", text.ErrDamaged)
-		}
-		return quoted, nil
-	}
-	whole, err := inflate.Exact(row.Data, row.Size)
-	if err != nil || sha256.Sum256(row.Data) != row.SHA256 {
-		return "", fmt.Errorf("blob %d: %w", row.BlobID, text.ErrDamaged)
-	}
-	return whole, nil
 }

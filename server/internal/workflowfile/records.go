@@ -65,7 +65,9 @@ func (r *records) readRecord() error {
 	depth, quoted, escaped := 0, false, false
 	for len(r.text) <= r.maxSize {
 		c, err := r.source.ReadByte()
-		if errors.Is(err, io.EOF) {
+		if errors.Is(err, io.EOF) && depth > 0 {
+			return errors.New("it is not valid JSON: the file ends before it does, so the file was cut off or a bracket is never closed")
+		} else if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err

@@ -1,0 +1,44 @@
+package ingest
+
+import (
+	"slices"
+
+	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/drafts"
+	"github.com/chatfold/chatfold/server/internal/refusal"
+	"github.com/chatfold/chatfold/server/internal/store"
+)
+
+// RecordNames are the fields of a workflow file that POST records takes.
+var RecordNames = []string{"past_runs", "latest_run"}
+
+// MaxPastRuns is the limit of one request. They are stored in one transaction, which SQLite's other writes wait for.
+const MaxPastRuns = 1000
+
+// Records reads those of RecordNames that a body has.
+func (f Fields) Records() (store.Records, error) {
+	var r store.Records
+	for i, item := range f.list("past_runs", MaxPastRuns) {
+		r.PastRuns = append(r.PastRuns, f.item("past_runs", i, item).copiedRun())
+	}
+	if latest := f.raw("latest_run", "an object", rawjson.IsObject); latest != "" {
+		run := Fields{members: f.split("latest_run", latest), path: "latest_run.", fault: f.fault}
+		r.LatestRun, r.Drafts = run.copiedRun(), run.raw("drafts", "a list", rawjson.IsList)
+		if err := drafts.Check(r.Drafts); r.Drafts != "" && err != nil {
+			f.fail(refusal.Invalid("latest_run.drafts are not valid: %v", err))
+		}
+	}
+	return r, f.Err()
+}
+
+// copiedRun reads a run of another workflow. One that is running there is lost here, as nobody holds this lease.
+func (f Fields) copiedRun() store.Run {
+	run := store.Run{ID: f.name("id"), State: store.RunState(f.name("state")), ThreadTS: f.optionalName("thread_ts", MaxName)}
+	if run.State.Open() {
+		run.State = store.Lost
+	} else if !slices.Contains(endStates, run.State) {
+		f.invalid("state", "must be the state of a run")
+	}
+	f.readOutcome(&run)
+	return run
+}
