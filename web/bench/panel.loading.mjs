@@ -43,9 +43,7 @@ async function wholeHistoryScript() {
     root.lastElementChild.scrollTop = 1e9;`;
   const { outputFiles } = await build({
     stdin: { contents, resolveDir: fileURLToPath(new URL("../src/panel", import.meta.url)) },
-    external: ["highlight", "formula", "arriving", "terminal", "attachment-files"].map(
-      (name) => `./${name}.ts`,
-    ),
+    external: ["highlight", "formula", "arriving", "terminal", "downloads"].map((name) => `./${name}.ts`),
     alias: { entities: fileURLToPath(new URL("../src/panel/markdown/entities.ts", import.meta.url)) },
     bundle: true,
     minify: true,

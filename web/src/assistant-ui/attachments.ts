@@ -2,7 +2,7 @@ import type { AppendMessage, AttachmentAdapter, CompleteAttachment } from "@assi
 import type { Attachment, Message } from "../client/index.ts";
 import { randomId } from "../client/random.ts";
 import { partsOf } from "../panel/entry.ts";
-import { toAttachment } from "../panel/files.ts";
+import { toAttachment } from "../panel/uploads.ts";
 import { stringOf } from "../panel/values.ts";
 
 const kindOf = (mimeType: string) => (mimeType.startsWith("image/") ? "image" : "file");

@@ -5,15 +5,17 @@ import { outcomeOf, type Part, partsOf } from "../panel/entry.ts";
 import { fieldsOf, isFields, isSafeLink, stringOf, textOf } from "../panel/values.ts";
 
 type Content = Exclude<ThreadMessageLike["content"], string>[number];
-type ToolCall = Extract<Content, { toolName: string }>;
+type ToolCallPart = Extract<Content, { toolName: string }>;
 
 const TRUNCATED: Content = { type: "text", text: "[Cut off at the length limit]" };
 const UNKNOWN = "Outcome unknown";
 
-function toolCall(toolCallId: string, name: unknown, args: unknown): ToolCall {
+function toolCall(toolCallId: string, name: unknown, args: unknown): ToolCallPart {
   const call = { type: "tool-call", toolCallId, toolName: stringOf(name) } as const;
   // assistant-ui parses text that is not yet whole JSON.
-  return isFields(args) ? { ...call, args: args as ToolCall["args"] } : { ...call, argsText: textOf(args) };
+  return isFields(args)
+    ? { ...call, args: args as ToolCallPart["args"] }
+    : { ...call, argsText: textOf(args) };
 }
 
 function sourcesOf(citations: unknown, id: string): Content[] {
@@ -65,17 +67,17 @@ export function userContent(message: Message): Content[] {
 export function assistantContent(entries: readonly Message[], drafts: readonly Draft[]): Content[] {
   const content: Content[] = [];
   const callsAt = new Map<string, number>();
-  function addCall(call: ToolCall & { toolCallId?: string }): void {
+  function addCall(call: ToolCallPart & { toolCallId?: string }): void {
     const id = call.toolCallId ?? "";
     // Some providers number each reply's calls from 0, and assistant-ui needs ids that differ.
     const toolCallId = id && !callsAt.has(id) ? id : `${id} ${content.length}`;
     callsAt.set(id, content.push({ ...call, toolCallId }) - 1);
   }
-  function addResult(call: ToolCall, result: unknown, { isError }: { isError: boolean }): void {
+  function addResult(call: ToolCallPart, result: unknown, { isError }: { isError: boolean }): void {
     const id = call.toolCallId ?? "";
     if (!id || !callsAt.has(id)) addCall(call);
     const at = callsAt.get(id) as number;
-    content[at] = { ...(content[at] as ToolCall), result, isError };
+    content[at] = { ...(content[at] as ToolCallPart), result, isError };
   }
 
   for (const entry of entries) {

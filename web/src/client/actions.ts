@@ -42,7 +42,7 @@ export class ActionError extends Error {
 
 export const REPLY_TIMEOUT_MS = 60_000;
 const REPLY_AFTER_RUN_MS = 2000;
-const LONGEST_REASON = 500;
+const MAX_REASON_LENGTH = 500;
 
 /** A run has its action's id, with a suffix if an earlier run of that action lost the message. */
 export function isRunOf(run: Run | null, action: string): boolean {
@@ -138,5 +138,5 @@ function reasonIn(body: string): string {
   try {
     reason = JSON.parse(body).message;
   } catch {}
-  return typeof reason === "string" && !/^\s*</.test(reason) ? reason.trim().slice(0, LONGEST_REASON) : "";
+  return typeof reason === "string" && !/^\s*</.test(reason) ? reason.trim().slice(0, MAX_REASON_LENGTH) : "";
 }

@@ -60,27 +60,17 @@ export class Api {
   }
 }
 
-/** A reply that is no success, and no verdict on the token or the workflow. */
-export class HTTPError extends Error {
-  readonly status: number;
-
-  constructor(status: number, message: string) {
-    super(message);
-    this.status = status;
-  }
-}
-
 /**
  * A refusal erases the stored copy, so only chatfold's own counts. Proxies also answer 401 and 404, as during a
- * deployment, and some do it with a JSON `message`. Older servers send no `code`, and are known by their words.
+ * deployment, and some do it with a JSON `message`. A 401 has no `code`, and is known by its words.
  */
 export async function failure(response: Response): Promise<Error> {
   const { status } = response;
   const { message, code } = (await response.json().catch(() => null)) ?? {};
-  if (typeof message !== "string") return new HTTPError(status, `the server answered ${status}`);
-  if (status === 404 && (code === "workflow_not_found" || message === "workflow not found")) {
+  if (typeof message !== "string") return new Error(`the server answered ${status}`);
+  if (status === 404 && code === "workflow_not_found") {
     return new Refusal("not_found", message);
   }
   if (status === 401 && /^token (is|has|names) /.test(message)) return new Refusal("unauthorized", message);
-  return new HTTPError(status, message);
+  return new Error(message);
 }

@@ -1,6 +1,6 @@
 import type { Chat } from "./chat.ts";
-import { keepIdentity, startsWith } from "./identity.ts";
 import { equalJSON } from "./json.ts";
+import { reuseEqual, startsWith } from "./reuse.ts";
 import { pause, retryDelay } from "./time.ts";
 import type { Attempts, ChatState, Fork, Message } from "./types.ts";
 
@@ -67,7 +67,7 @@ export class AttemptChooser {
       const last = fetched.at(-1);
       // The latest chain may have grown past `leaf` since the forks were fetched.
       const isLatest = last && latest[fetched.length - 1]?.thread_ts === last.thread_ts;
-      earlier = isLatest ? undefined : { ...attempts, leaf, messages: keepIdentity(fetched, latest) };
+      earlier = isLatest ? undefined : { ...attempts, leaf, messages: reuseEqual(fetched, latest) };
     }
     if (choice !== this.#choice) return false;
     this.earlier = earlier;
@@ -92,9 +92,7 @@ export class AttemptChooser {
         const { forks } = await this.#chat.attempts();
         if (!equalJSON(forks, this.latestForks)) this.latestForks = forks;
         this.#changed();
-      } catch (error) {
-        const olderServer = (error as { status?: number }).status === 404;
-        if (olderServer) continue;
+      } catch {
         this.#forksAreStale = true;
         await pause(retryDelay(failures++), this.#signal);
       }

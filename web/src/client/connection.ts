@@ -9,8 +9,6 @@ import { backOff } from "./time.ts";
 /** A socket that lasted this long was a success, so the back-off starts over. */
 const STEADY_MS = 5000;
 const PROBE_TIMEOUT_MS = 10_000;
-/** The server closes a socket that has not subscribed within 10 s, older ones with the final code 4400. */
-const STALLED_MS = 8000;
 const SERVER_WILL_RETURN = [1012, 1013];
 
 /** Keeps a chat connected: by socket whenever one opens, and else by polling. */
@@ -50,24 +48,21 @@ export class Connection {
     const {
       code = 0,
       reason,
-      heard,
-      lastedMs,
+      hasReceived,
       drained,
     } = await subscribe(this.#api, this.#replica, this.#publisher.signal);
-    if (heard) {
+    if (hasReceived) {
       this.#reachable = false;
       if (performance.now() - started >= STEADY_MS) this.#failures = 0;
     }
-    const stalled = code === 4400 && !heard && lastedMs >= STALLED_MS;
-    if (stalled) return;
 
     const refusal = refusalOf(code - 4000, reason || "the server refused the subscription");
-    if (heard || !refusal) this.#secondToken = false;
+    if (hasReceived || !refusal) this.#secondToken = false;
     if (refusal) this.#renewOrThrow(refusal);
     await drained;
     if (this.#publisher.signal.aborted) return;
 
-    if (heard || refusal) this.#publisher.setConnection(this.#polling ? "polling" : "connecting");
+    if (hasReceived || refusal) this.#publisher.setConnection(this.#polling ? "polling" : "connecting");
     else if (SERVER_WILL_RETURN.includes(code)) throw new Error("the server is unavailable");
     else await this.#doWithoutSocket();
   }

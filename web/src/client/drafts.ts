@@ -10,7 +10,7 @@ interface Change extends Partial<DraftPart> {
 }
 
 /** The socket's `run` message. */
-export interface RunNews {
+export interface RunUpdate {
   /** Left out if it has not changed. */
   readonly run?: Run | null;
   /** Whether `changes` replace all drafts. */
@@ -18,7 +18,6 @@ export interface RunNews {
   readonly changes?: readonly Change[];
 }
 
-export const NO_RUN: RunNews = { run: null, whole: true };
 export const NO_DRAFTS: readonly Draft[] = [];
 
 interface DraftState {
@@ -35,7 +34,7 @@ export class Drafts {
   readonly #replaced = new Set<unknown>();
   #shown = NO_DRAFTS;
 
-  apply({ run = this.run, whole, changes }: RunNews): void {
+  apply({ run = this.run, whole, changes }: RunUpdate): void {
     if (!equalJSON(run, this.run)) this.run = run;
     if (whole) this.#drafts.clear();
     for (const change of changes ?? []) this.#change(change);
@@ -44,7 +43,7 @@ export class Drafts {
   }
 
   /** Hides the drafts that these messages replace. The writer drops them only a moment later. */
-  giveWayTo(messages: readonly Message[]): void {
+  hideReplacedBy(messages: readonly Message[]): void {
     for (const { chatfold } of messages) {
       const key = (chatfold as { draft?: unknown } | undefined)?.draft;
       if (key) this.#replaced.add(key);

@@ -2,7 +2,7 @@ import { type Steps, sharedSteps } from "./history.ts";
 import { parseExact } from "./json.ts";
 import { batches, type FoldedItem, type Step, toStep } from "./steps.ts";
 import { finishesWithin } from "./time.ts";
-import type { Answer, Call } from "./worker.ts";
+import type { WorkerAnswer, WorkerCall } from "./worker.ts";
 
 /** worker.ts, bundled by build.mjs. A worker made from text runs under any origin and any bundler. */
 declare const WORKER_SOURCE: string;
@@ -58,9 +58,9 @@ export class FoldWorker {
     }
   }
 
-  async #call(call: Call): Promise<string> {
+  async #call(call: WorkerCall): Promise<string> {
     const answer = new Promise<string>((resolve, reject) => {
-      this.#worker.onmessage = ({ data }: MessageEvent<Answer>) =>
+      this.#worker.onmessage = ({ data }: MessageEvent<WorkerAnswer>) =>
         "error" in data ? reject(new Error(data.error)) : resolve(data.output);
       this.#worker.onerror = () => reject(new Error("the worker did not start"));
       this.#worker.postMessage(call);

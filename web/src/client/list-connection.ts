@@ -10,7 +10,7 @@ import { backOff } from "./time.ts";
 const STEADY_MS = 5000;
 const REQUEST_TIMEOUT_MS = 30_000;
 const SERVER_WILL_RETURN = [1012, 1013];
-const LARGEST_PAGE = 100;
+const MAX_PAGE_ROWS = 100;
 
 /** The list that a connection feeds. */
 export interface ListReceiver {
@@ -63,7 +63,7 @@ export class ListConnection {
   /** Asks for what the list now wants. */
   ask(): void {
     if (this.#socket) this.#socket.send({ type: "show", ...this.#receiver.wanted() });
-    if (!this.#socket?.heard) this.#waiting.abort();
+    if (!this.#socket?.hasReceived) this.#waiting.abort();
   }
 
   /** Asks for the titles that the list now wants. Without a socket, the next attempt does. */
@@ -78,13 +78,13 @@ export class ListConnection {
     this.#receiver.presentToken(token);
 
     const started = performance.now();
-    const { code = 0, reason, heard } = await this.#subscribe(token);
+    const { code = 0, reason, hasReceived } = await this.#subscribe(token);
     signal.throwIfAborted();
-    if (heard) this.#secondToken = false;
-    if (heard && performance.now() - started >= STEADY_MS) this.#failures = 0;
+    if (hasReceived) this.#secondToken = false;
+    if (hasReceived && performance.now() - started >= STEADY_MS) this.#failures = 0;
     const refusal = refusalOf(code - 4000, reason || "the server refused the list");
     if (refusal) throw refusal;
-    if (heard) this.#receiver.disconnected("connecting");
+    if (hasReceived) this.#receiver.disconnected("connecting");
     else if (SERVER_WILL_RETURN.includes(code)) throw new Error("the server is unavailable");
     else await this.#fetch(token);
   }
@@ -103,7 +103,7 @@ export class ListConnection {
     }
   }
 
-  async #subscribe(token: string): Promise<{ code?: number; reason?: string; heard: boolean }> {
+  async #subscribe(token: string): Promise<{ code?: number; reason?: string; hasReceived: boolean }> {
     const { credentials, owner, titlesOnly } = this.#options;
     const lifetime = new AbortController();
     let parts: ListUpdate[] = [];
@@ -126,13 +126,13 @@ export class ListConnection {
     try {
       socket = new Socket(`${this.#url}/subscribe`, onOpen, onText);
     } catch {
-      return { heard: false }; // The browser has no sockets, or forbids this one.
+      return { hasReceived: false }; // The browser has no sockets, or forbids this one.
     }
     this.#socket = socket;
-    const ending = await socket.ended;
+    const end = await socket.ended;
     this.#socket = undefined;
     lifetime.abort();
-    return { ...ending, heard: socket.heard };
+    return { ...end, hasReceived: socket.hasReceived };
   }
 
   async #fetch(token: string): Promise<void> {
@@ -162,7 +162,7 @@ export class ListConnection {
     const rows: ListedChat[] = [];
     let cursor: string | null = "";
     while (cursor !== null && rows.length < count) {
-      const perPage = String(Math.min(LARGEST_PAGE, count - rows.length));
+      const perPage = String(Math.min(MAX_PAGE_ROWS, count - rows.length));
       const query: URLSearchParams = new URLSearchParams({
         brief: "true",
         search,

@@ -2,7 +2,7 @@ import { equalJSON } from "./json.ts";
 import type { ChatTitle, TitlesUpdate } from "./list-state.ts";
 
 /** The server's limit. */
-const MOST_TITLES = 500;
+const MAX_TITLES = 500;
 
 /** The titles that a list has asked the server for. The server sends each once, and then its changes. */
 export class FollowedTitles {
@@ -12,7 +12,7 @@ export class FollowedTitles {
   /** Takes the most wanted first. Returns whether the server must be told. */
   follow(wanted: readonly number[]): boolean {
     const valid = wanted.filter((id) => Number.isSafeInteger(id) && id > 0);
-    const ids = [...new Set(valid)].slice(0, MOST_TITLES).sort((a, b) => a - b);
+    const ids = [...new Set(valid)].slice(0, MAX_TITLES).sort((a, b) => a - b);
     if (equalJSON(ids, this.ids)) return false;
     this.ids = ids;
     for (const id of this.#held.keys()) {

@@ -21,8 +21,8 @@ import type { TokenSource } from "./types.ts";
 
 const PAGE_ROWS = 20;
 /** The server's limits. */
-const MOST_ROWS = 20_000;
-export const LONGEST_TITLE = 1000;
+const MAX_ROWS = 20_000;
+export const MAX_TITLE_LENGTH = 1000;
 
 export interface ListOptions {
   /** The server's URL. The default is the page's origin. */
@@ -107,14 +107,14 @@ export class ChatList {
 
   /** Keeps to the chats whose titles hold `text`, in any case. The empty text ends the search. */
   search(text: string): void {
-    const search = [...text.replace(/[\p{Cc}\p{Cs}]/gu, " ").trim()].slice(0, LONGEST_TITLE).join("");
+    const search = [...text.replace(/[\p{Cc}\p{Cs}]/gu, " ").trim()].slice(0, MAX_TITLE_LENGTH).join("");
     if (search !== this.#wanted.search) this.#want({ search, count: PAGE_ROWS });
   }
 
   /** Loads the next page, unless there is none or something is loading. */
   more(): void {
     const { hasMore, loading, chats } = this.#state;
-    const count = Math.min(MOST_ROWS, chats.length + PAGE_ROWS);
+    const count = Math.min(MAX_ROWS, chats.length + PAGE_ROWS);
     if (hasMore && !loading && count > this.#wanted.count) this.#want({ ...this.#wanted, count });
   }
 
@@ -221,8 +221,8 @@ export class ChatList {
       this.#change({ connection });
       return;
     }
-    const isNews = this.#held !== before || this.#state.source !== "live";
-    if (isNews && !update.search) this.#stored?.save(this.#token, this.#held);
+    const hasChanged = this.#held !== before || this.#state.source !== "live";
+    if (hasChanged && !update.search) this.#stored?.save(this.#token, this.#held);
     const loading = update.count < this.#wanted.count;
     this.#change({ chats: this.#held, hasMore: update.has_more, loading, source: "live", connection });
   }

@@ -1,5 +1,5 @@
-import { type Api, HTTPError } from "./api.ts";
-import { NO_RUN, type RunNews } from "./drafts.ts";
+import type { Api } from "./api.ts";
+import type { RunUpdate } from "./drafts.ts";
 import { parseExact } from "./json.ts";
 import type { Publisher } from "./publisher.ts";
 import type { Replica } from "./replica.ts";
@@ -45,7 +45,7 @@ export class Poller {
     if (this.#publisher.state.cursor) this.#etag = undefined;
     while (!signal.aborted) {
       // The run comes first: a draft that it no longer has is then sure to be among the messages.
-      const news = await this.#runNews();
+      const runUpdate = await this.#fetchRun();
       const [{ text, etag }, details] = await Promise.all([
         this.#api.get("/messages", { etag: this.#etag }),
         this.#details(),
@@ -54,30 +54,24 @@ export class Poller {
       if (text !== undefined) {
         const historyBytes = this.#publisher.received(text);
         const { messages, incomplete } = parseExact<Messages>(text);
-        this.#publisher.showPolled({ messages, incomplete, ...details }, historyBytes, news);
+        this.#publisher.showPolled({ messages, incomplete, ...details }, historyBytes, runUpdate);
         this.#replica.eraseCopyUnlessIn(messages);
       } else {
         this.#publisher.showPolled(
           { ...this.#publisher.state, ...details },
           this.#publisher.state.stats.historyBytes,
-          news,
+          runUpdate,
         );
       }
       this.#etag = etag;
-      await pause(news.run?.state === "running" ? BUSY_INTERVAL_MS : POLL_INTERVAL_MS, signal);
+      await pause(runUpdate.run?.state === "running" ? BUSY_INTERVAL_MS : POLL_INTERVAL_MS, signal);
     }
   }
 
-  async #runNews(): Promise<RunNews> {
-    try {
-      const { text = "" } = await this.#api.get("/run");
-      const { run, drafts } = parseExact<{ run: RunNews["run"]; drafts: RunNews["changes"] }>(text);
-      return { run, whole: true, changes: drafts };
-    } catch (error) {
-      const olderServer = error instanceof HTTPError && error.status === 404;
-      if (olderServer) return NO_RUN;
-      throw error;
-    }
+  async #fetchRun(): Promise<RunUpdate> {
+    const { text = "" } = await this.#api.get("/run");
+    const { run, drafts } = parseExact<{ run: RunUpdate["run"]; drafts: RunUpdate["changes"] }>(text);
+    return { run, whole: true, changes: drafts };
   }
 
   async #details(): Promise<Pick<ChatState, "channelValues" | "epoch">> {

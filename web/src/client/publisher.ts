@@ -1,12 +1,12 @@
-import { Drafts, NO_DRAFTS, type RunNews } from "./drafts.ts";
-import { keepIdentity } from "./identity.ts";
+import { Drafts, NO_DRAFTS, type RunUpdate } from "./drafts.ts";
 import { byteLength, equalJSON } from "./json.ts";
-import { Layout } from "./layout.ts";
 import { Listeners } from "./listeners.ts";
-import type { Sync } from "./sync.ts";
+import { MessageList } from "./message-list.ts";
+import { reuseEqual } from "./reuse.ts";
+import type { SyncState } from "./sync.ts";
 import type { ChatError, ChatState, ChatStats, Message } from "./types.ts";
 
-type Content = Pick<ChatState, "messages" | "incomplete" | "channelValues" | "epoch">;
+type PolledContent = Pick<ChatState, "messages" | "incomplete" | "channelValues" | "epoch">;
 
 const BLANK = {
   messages: [],
@@ -31,7 +31,7 @@ export class Publisher {
   /** Ahead of `state.stats`: a count alone is not worth waking the listeners for. */
   #stats: ChatStats = this.state.stats;
   readonly #listeners = new Listeners<ChatState>();
-  readonly #layout = new Layout();
+  readonly #messageList = new MessageList();
   readonly #drafts = new Drafts();
   readonly #lifetime = new AbortController();
   /** Aborts on closing, after which the state never changes. */
@@ -56,17 +56,17 @@ export class Publisher {
     if (this.state.source === "none") this.#change({ source: "preview", messages, incomplete });
   }
 
-  showStored(sync: Sync): void {
+  showStored(sync: SyncState): void {
     if (this.state.source !== "live") this.#showSync(sync, { source: "stored" });
   }
 
-  showLive(sync: Sync): void {
+  showLive(sync: SyncState): void {
     this.#showSync(sync, { source: "live", connection: "live" });
   }
 
   /** A change of the run shows at once. Text only gathers, until `showRun` or the next change. */
-  noteRun(news: RunNews): void {
-    this.#drafts.apply(news);
+  noteRun(runUpdate: RunUpdate): void {
+    this.#drafts.apply(runUpdate);
     if (this.#drafts.run !== this.state.run) this.showRun();
   }
 
@@ -74,17 +74,17 @@ export class Publisher {
     this.#change(this.#present());
   }
 
-  showPolled(content: Content, historyBytes: number, news: RunNews): void {
+  showPolled(content: PolledContent, historyBytes: number, runUpdate: RunUpdate): void {
     const { messages, incomplete, channelValues, epoch } = content;
     this.#stats = { ...this.#stats, historyBytes };
-    this.#drafts.apply(news);
-    if (messages !== this.state.messages) this.#drafts.giveWayTo(messages);
+    this.#drafts.apply(runUpdate);
+    if (messages !== this.state.messages) this.#drafts.hideReplacedBy(messages);
     this.#change({
       ...this.#present(),
       source: "live",
       connection: "polling",
       cursor: null,
-      messages: keepIdentity(messages, this.state.messages),
+      messages: reuseEqual(messages, this.state.messages),
       incomplete,
       epoch,
       channelValues: equalJSON(channelValues, this.state.channelValues)
@@ -116,11 +116,11 @@ export class Publisher {
     this.#listeners.clear();
   }
 
-  #showSync(sync: Sync, changes: Partial<ChatState>): void {
+  #showSync(sync: SyncState, changes: Partial<ChatState>): void {
     const { cursor, incomplete, channelValues, epoch = 0 } = sync;
     this.#stats = { ...this.#stats, historyBytes: sync.steps.bytes };
-    const messages = this.#layout.update(sync, this.state.messages);
-    this.#drafts.giveWayTo(this.#layout.arrived);
+    const messages = this.#messageList.update(sync, this.state.messages);
+    this.#drafts.hideReplacedBy(this.#messageList.arrived);
     this.#change({ messages, cursor, epoch, incomplete, channelValues, ...this.#present(), ...changes });
   }
 

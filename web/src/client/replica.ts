@@ -1,5 +1,5 @@
 import type { ChatKey } from "./database.ts";
-import { NO_RUN, type RunNews } from "./drafts.ts";
+import type { RunUpdate } from "./drafts.ts";
 import type { Folding } from "./folding.ts";
 import { sharedSteps } from "./history.ts";
 import { equalJSON, parseExact } from "./json.ts";
@@ -7,13 +7,13 @@ import type { Publisher } from "./publisher.ts";
 import { StoredChat } from "./stored-chat.ts";
 import {
   begin,
+  EMPTY_SYNC,
   extend,
   finish,
   foldedSteps,
-  NOTHING,
-  type Part,
   type PartialUpdate,
-  type Sync,
+  type SyncState,
+  type UpdatePart,
 } from "./sync.ts";
 import { finishesWithin, nextTask } from "./time.ts";
 import type { Cursor, Message } from "./types.ts";
@@ -35,10 +35,10 @@ export class Replica {
   cursor: Cursor | null = null;
   readonly #publisher: Publisher;
   readonly #stored: StoredChat | undefined;
-  #sync = NOTHING;
+  #sync = EMPTY_SYNC;
   #loaded: Promise<void> = Promise.resolve();
   /** What has been read of the stored copy, while it waits for a token that may see it. */
-  #unshown: Sync | undefined;
+  #unshown: SyncState | undefined;
   #mayShowStored = false;
 
   /** Without a key, nothing is stored. */
@@ -61,13 +61,11 @@ export class Replica {
   /** Returns a function that takes one socket's messages, a batch at a time. If it throws, subscribe anew. */
   receiver(): (texts: readonly string[]) => Promise<void> {
     let update: PartialUpdate | undefined;
-    let features: readonly string[] = [];
     const receive = async (text: string) => {
       this.#publisher.received(text);
-      const message = parseExact<Part | (RunNews & { type: "run" })>(text);
+      const message = parseExact<UpdatePart | (RunUpdate & { type: "run" })>(text);
       if (message.type === "run") return this.#publisher.noteRun(message);
       if (message.type !== "update") return;
-      features = message.features ?? features;
       await this.#loaded;
       update ??= this.#begin(message.keep ?? Number.NaN);
       const steps = foldedSteps(message) ?? (await this.folding.fold(update.steps, text));
@@ -76,8 +74,6 @@ export class Replica {
       const sync = finish(update, message);
       update = undefined;
       await this.#commit(sync);
-      // An older node would never say that the run which a newer one showed has ended.
-      if (!features.includes("runs")) this.#publisher.noteRun(NO_RUN);
     };
     return async (texts) => {
       for (const text of texts) {
@@ -101,7 +97,7 @@ export class Replica {
           .slice()
           .flatMap((step) => step.item.entries)
           .every((entry, index) => equalJSON(uncounted(entry), uncounted(polled[index])));
-      if (!confirmed) void this.#stored?.save(NOTHING);
+      if (!confirmed) void this.#stored?.save(EMPTY_SYNC);
     });
   }
 
@@ -109,12 +105,12 @@ export class Replica {
     const update = begin(this.#sync, keep);
     if (update) return update;
     this.#publisher.count("resets");
-    this.#sync = NOTHING;
+    this.#sync = EMPTY_SYNC;
     this.cursor = null;
     throw new Error("the update continues from steps that this client does not have");
   }
 
-  async #commit(sync: Sync): Promise<void> {
+  async #commit(sync: SyncState): Promise<void> {
     const before = this.#sync.steps;
     const kept = sharedSteps(before, sync.steps);
     if (kept < before.length) this.#publisher.count(kept === 0 ? "resets" : "rewinds");
@@ -145,7 +141,7 @@ export class Replica {
     });
   }
 
-  #showStored(sync: Sync): void {
+  #showStored(sync: SyncState): void {
     this.#unshown = this.#mayShowStored ? undefined : sync;
     if (!this.#mayShowStored) return;
     // Another page may have followed other channels.

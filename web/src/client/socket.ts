@@ -2,7 +2,7 @@ const OPEN_TIMEOUT_MS = 8000;
 /** The server pings every 25 s, so this is two missed pings. */
 const SILENCE_TIMEOUT_MS = 60_000;
 
-export interface Ending {
+export interface SocketEnd {
   /** Undefined if this side hung up. */
   readonly code?: number;
   readonly reason?: string;
@@ -10,11 +10,11 @@ export interface Ending {
 
 /** One websocket, which hangs up when it does not open or falls silent. */
 export class Socket {
-  readonly ended: Promise<Ending>;
+  readonly ended: Promise<SocketEnd>;
   /** Whether the server has sent anything. */
-  heard = false;
+  hasReceived = false;
   readonly #socket: WebSocket;
-  #end: (ending: Ending) => void = () => {};
+  #end: (end: SocketEnd) => void = () => {};
   #deadline: ReturnType<typeof setTimeout> | undefined;
 
   constructor(url: string, onOpen: () => void, onText: (text: string) => void) {
@@ -28,7 +28,7 @@ export class Socket {
       onOpen();
     };
     this.#socket.onmessage = ({ data }) => {
-      this.heard = true;
+      this.hasReceived = true;
       this.#expectWithin(SILENCE_TIMEOUT_MS);
       onText(data);
     };
@@ -41,11 +41,11 @@ export class Socket {
   }
 
   /** Ends at once: on a dead link the closing handshake would take another minute. */
-  close(ending: Ending = {}): void {
+  close(end: SocketEnd = {}): void {
     clearTimeout(this.#deadline);
     this.#socket.onopen = this.#socket.onmessage = this.#socket.onclose = null;
     this.#socket.close();
-    this.#end(ending);
+    this.#end(end);
   }
 
   #expectWithin(ms: number): void {

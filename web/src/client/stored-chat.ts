@@ -12,10 +12,10 @@ import {
 } from "./database.ts";
 import { History, sharedSteps } from "./history.ts";
 import { parseExact } from "./json.ts";
-import { standalone } from "./layout.ts";
+import { standalone } from "./message-list.ts";
 import { maySee, type Reader, readerOf } from "./reader.ts";
 import { batches, type Step, toStep } from "./steps.ts";
-import { NOTHING, type Sync } from "./sync.ts";
+import { EMPTY_SYNC, type SyncState } from "./sync.ts";
 import { planSave, type Trail } from "./trail.ts";
 import type { Cursor } from "./types.ts";
 
@@ -37,8 +37,8 @@ export class StoredChat {
   #database: Database | undefined;
   #closed = false;
   /** What this tab last read or wrote. */
-  #base = NOTHING;
-  #wanted = NOTHING;
+  #base = EMPTY_SYNC;
+  #wanted = EMPTY_SYNC;
   #saving: Promise<void> | undefined;
   /** Who had stored the copy when it was read, and who stores it now. */
   #storedBy: Reader | undefined;
@@ -53,7 +53,7 @@ export class StoredChat {
   }
 
   /** Reads the copy from its end, and hands the newest steps to `onNewest`. A damaged copy reads as none. */
-  load(onNewest: (newest: Sync) => void): { cursor: Promise<Cursor | null>; whole: Promise<Sync> } {
+  load(onNewest: (newest: SyncState) => void): { cursor: Promise<Cursor | null>; whole: Promise<SyncState> } {
     let onCursor: (cursor: Cursor | null) => void = () => {};
     const cursor = new Promise<Cursor | null>((resolve) => {
       onCursor = resolve;
@@ -65,7 +65,7 @@ export class StoredChat {
         this.#base = await read;
         return this.#base;
       })
-      .catch(() => NOTHING)
+      .catch(() => EMPTY_SYNC)
       .finally(() => onCursor(null));
     return { cursor, whole };
   }
@@ -78,7 +78,7 @@ export class StoredChat {
   }
 
   /** Stores `sync`. While a write is under way, only the latest call is kept for the next. */
-  save(sync: Sync): Promise<void> {
+  save(sync: SyncState): Promise<void> {
     this.#wanted = sync;
     this.#saving ??= this.#saveWanted()
       .catch(() => this.close())
@@ -105,14 +105,14 @@ export class StoredChat {
   async #read(
     transaction: Transaction<"readonly">,
     onCursor: (cursor: Cursor | null) => void,
-    onNewest: (newest: Sync) => void,
-  ): Promise<Sync> {
+    onNewest: (newest: SyncState) => void,
+  ): Promise<SyncState> {
     const record = await transaction.objectStore("chats").get(this.#key);
     const cursor = record?.cursor ?? null;
     this.#storedBy = record?.reader;
     onCursor(cursor);
-    if (!record || !cursor) return NOTHING;
-    const details = { ...parseExact<Sync>(record.details), cursor };
+    if (!record || !cursor) return EMPTY_SYNC;
+    const details = { ...parseExact<SyncState>(record.details), cursor };
 
     const newestFirst: Step[][] = [];
     const stepsSoFar = () => newestFirst.toReversed().flat();
@@ -120,7 +120,7 @@ export class StoredChat {
     for (let end = record.stepCount; end > 0; ) {
       const start = Math.max(0, end - (newestFirst.length === 0 ? FIRST_READ_STEPS : READ_STEPS));
       const texts = await transaction.objectStore("steps").getAll(this.#range(start, end));
-      if (this.#closed) return NOTHING;
+      if (this.#closed) return EMPTY_SYNC;
       if (texts.length !== end - start) throw new Error("the stored copy lacks steps");
       const steps = texts.map((text) => toStep(parseExact(text), text));
       newestFirst.push(steps);
@@ -162,7 +162,7 @@ export class StoredChat {
     }
   }
 
-  async #write(transaction: Transaction<"readwrite">, next: Sync): Promise<void> {
+  async #write(transaction: Transaction<"readwrite">, next: SyncState): Promise<void> {
     const chats = transaction.objectStore("chats");
     const steps = transaction.objectStore("steps");
     const stored = await chats.get(this.#key);
@@ -187,7 +187,7 @@ export class StoredChat {
     }
   }
 
-  #record({ steps, cursor, ...details }: Sync, trail: Trail): ChatRecord {
+  #record({ steps, cursor, ...details }: SyncState, trail: Trail): ChatRecord {
     return {
       key: this.#key,
       cursor,

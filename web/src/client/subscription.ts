@@ -1,28 +1,25 @@
 import type { Api } from "./api.ts";
 import { type Credentials, renewalDelay } from "./credentials.ts";
 import type { Replica } from "./replica.ts";
-import { type Ending, Socket } from "./socket.ts";
+import { Socket, type SocketEnd } from "./socket.ts";
 import { nextTask, pause } from "./time.ts";
 
-/** What this client asks of the server beyond the first protocol. */
+/** What this client asks the server to send. */
 const FEATURES = ["edits", "runs"];
 
-export interface Outcome extends Ending {
+export interface SubscriptionEnd extends SocketEnd {
   /** Whether the server sent anything. */
-  readonly heard: boolean;
-  /** How long the socket existed. */
-  readonly lastedMs: number;
+  readonly hasReceived: boolean;
   /** Resolves when the replica has taken all that it will of this socket's messages. */
   readonly drained: Promise<void>;
 }
 
 /** Feeds `replica` from one socket, until that ends or `signal` aborts. */
-export async function subscribe(api: Api, replica: Replica, signal: AbortSignal): Promise<Outcome> {
+export async function subscribe(api: Api, replica: Replica, signal: AbortSignal): Promise<SubscriptionEnd> {
   const [token] = await Promise.all([api.credentials.current(), replica.found]);
   await replica.presentToken(token);
   signal.throwIfAborted();
 
-  const started = Date.now();
   const receive = replica.receiver();
   const lifetime = new AbortController();
   let drained = Promise.resolve();
@@ -52,13 +49,13 @@ export async function subscribe(api: Api, replica: Replica, signal: AbortSignal)
   try {
     socket = new Socket(`${api.url}/subscribe`, onOpen, onText);
   } catch {
-    return { heard: false, lastedMs: 0, drained }; // The browser has no sockets, or forbids this one.
+    return { hasReceived: false, drained }; // The browser has no sockets, or forbids this one.
   }
   signal.addEventListener("abort", () => socket.close(), { signal: lifetime.signal });
 
-  const ending = await socket.ended;
+  const end = await socket.ended;
   lifetime.abort();
-  return { ...ending, heard: socket.heard, lastedMs: Date.now() - started, drained };
+  return { ...end, hasReceived: socket.hasReceived, drained };
 }
 
 /** Sends the socket a fresh token before each one expires. */

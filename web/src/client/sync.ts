@@ -3,7 +3,7 @@ import { History } from "./history.ts";
 import { type FoldedItem, type Step, toStep } from "./steps.ts";
 import type { Cursor } from "./types.ts";
 
-export interface Sync {
+export interface SyncState {
   /** Exactly the steps that `cursor` covers. */
   readonly steps: History;
   readonly cursor: Cursor | null;
@@ -15,7 +15,7 @@ export interface Sync {
   readonly epoch?: number;
 }
 
-export const NOTHING: Sync = {
+export const EMPTY_SYNC: SyncState = {
   steps: History.of([]),
   cursor: null,
   alternatives: {},
@@ -24,31 +24,29 @@ export const NOTHING: Sync = {
 };
 
 /** One socket message of an update. A long update has several. */
-export interface Part {
+export interface UpdatePart {
   readonly type: "update";
-  /** In a socket's first update: what the server can do. */
-  readonly features?: readonly string[];
   readonly keep?: number;
   readonly items?: readonly (FoldedItem | { readonly value: unknown })[];
   readonly more?: boolean;
   readonly cursor?: Cursor | null;
-  readonly alternatives?: Sync["alternatives"];
-  readonly channel_values?: Sync["channelValues"];
+  readonly alternatives?: SyncState["alternatives"];
+  readonly channel_values?: SyncState["channelValues"];
   readonly incomplete?: boolean;
   readonly epoch?: number;
 }
 
-/** An update under way. It is no Sync until its last part has brought the cursor. */
-export type PartialUpdate = Omit<Sync, "cursor">;
+/** An update under way. It is no SyncState until its last part has brought the cursor. */
+export type PartialUpdate = Omit<SyncState, "cursor">;
 
 /** Starts an update. The result is undefined if it continues from steps that `sync` does not have. */
-export function begin(sync: Sync, keep: number): PartialUpdate | undefined {
+export function begin(sync: SyncState, keep: number): PartialUpdate | undefined {
   if (!Number.isInteger(keep) || keep < 0 || keep > sync.steps.length) return undefined;
   return { ...sync, steps: sync.steps.cut(keep) };
 }
 
 /** Adds a part, whose items came to `steps`. */
-export function extend(update: PartialUpdate, part: Part, steps: readonly Step[]): PartialUpdate {
+export function extend(update: PartialUpdate, part: UpdatePart, steps: readonly Step[]): PartialUpdate {
   return {
     steps: update.steps.concat(steps),
     alternatives: part.alternatives ?? update.alternatives,
@@ -57,11 +55,11 @@ export function extend(update: PartialUpdate, part: Part, steps: readonly Step[]
   };
 }
 
-export function finish(update: PartialUpdate, last: Part): Sync {
+export function finish(update: PartialUpdate, last: UpdatePart): SyncState {
   return { ...update, cursor: last.cursor ?? null, epoch: last.epoch };
 }
 
 /** A part's items as steps, unless some are blobs that the module must fold. */
-export function foldedSteps({ items = [] }: Part): Step[] | undefined {
+export function foldedSteps({ items = [] }: UpdatePart): Step[] | undefined {
   return items.every((item) => "entries" in item) ? items.map((item) => toStep(item)) : undefined;
 }

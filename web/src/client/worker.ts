@@ -1,16 +1,16 @@
 // The worker's entry. It answers each call with one message.
 import { Instance } from "./instance.ts";
 
-export type Call =
+export type WorkerCall =
   | { method: "start"; module: WebAssembly.Module }
   | { method: "cut"; keep: number }
   | { method: "apply" | "restore"; input: string };
 
-export type Answer = { output: string } | { error: string };
+export type WorkerAnswer = { output: string } | { error: string };
 
 let instance: Instance;
 
-async function run(call: Call): Promise<string> {
+async function run(call: WorkerCall): Promise<string> {
   switch (call.method) {
     case "start":
       instance = await Instance.start(call.module);
@@ -22,9 +22,9 @@ async function run(call: Call): Promise<string> {
   }
 }
 
-const answer = (message: Answer) => postMessage(message);
+const answer = (message: WorkerAnswer) => postMessage(message);
 
-addEventListener("message", ({ data }: MessageEvent<Call>) => {
+addEventListener("message", ({ data }: MessageEvent<WorkerCall>) => {
   run(data).then(
     (output) => answer({ output }),
     (error) => answer({ error: String(error) }),

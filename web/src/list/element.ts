@@ -18,14 +18,14 @@ import { icon } from "../panel/icon.ts";
 import { themeStyles } from "../panel/styles/theme.ts";
 import { once, type RowMode, rowView } from "./row-view.ts";
 import { listStyles } from "./styles.ts";
-import { type ListWords, wordsWith } from "./words.ts";
+import { type ListWords, listWordsWith } from "./words.ts";
 
 const TYPING_PAUSE_MS = 150;
 const MINUTE_MS = 60_000;
 /** The next page loads when the end is this near. */
 const NEAR_END_PX = 200;
 /** How far down the list is loaded to find the open chat. */
-const MOST_ROWS_TO_REVEAL = 2000;
+const MAX_ROWS_TO_REVEAL = 2000;
 
 /** The row that asks for a new title, or whether to delete its chat. */
 interface Asking {
@@ -68,7 +68,7 @@ export class ChatfoldList extends LitElement {
   declare words: Partial<ListWords> | undefined;
 
   #list: ChatList | undefined;
-  #words = wordsWith(undefined);
+  #words = listWordsWith(undefined);
   #asking: Asking | undefined;
   #focusedId: number | undefined;
   #problem = "";
@@ -110,7 +110,7 @@ export class ChatfoldList extends LitElement {
   }
 
   protected override willUpdate(changed: PropertyValues): void {
-    if (changed.has("words")) this.#words = wordsWith(this.words);
+    if (changed.has("words")) this.#words = listWordsWith(this.words);
     if (changed.has("workflow")) this.#revealing = true;
     // A framework passes a new function on each render, and the list always calls the latest.
     const onlyNewFunction = typeof this.token === "function" && typeof changed.get("token") === "function";
@@ -253,7 +253,7 @@ export class ChatfoldList extends LitElement {
     const { chats, loading, hasMore } = this.state;
     const item = this.#revealing ? this.#itemOf(this.workflow) : undefined;
     if (item) revealIn(scroller, item);
-    const isSought = Boolean(this.workflow) && !item && hasMore && chats.length < MOST_ROWS_TO_REVEAL;
+    const isSought = Boolean(this.workflow) && !item && hasMore && chats.length < MAX_ROWS_TO_REVEAL;
     if (!loading) this.#revealing &&= isSought;
     const nearEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END_PX;
     if (this.#revealing || nearEnd) this.#list?.more();

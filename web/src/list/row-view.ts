@@ -1,7 +1,7 @@
 import { html, nothing, type TemplateResult } from "lit";
 import { keyed } from "lit/directives/keyed.js";
 import { Pencil, Trash2 } from "lucide";
-import { LONGEST_TITLE } from "../client/list.ts";
+import { MAX_TITLE_LENGTH } from "../client/list.ts";
 import type { ListedChat } from "../client/list-state.ts";
 import { icon } from "../panel/icon.ts";
 import { describeStatus } from "../panel/status.ts";
@@ -9,7 +9,7 @@ import type { ListWords } from "./words.ts";
 
 export type RowMode = "shown" | "renaming" | "deleting";
 
-export interface Row {
+export interface RowOptions {
   readonly chat: ListedChat;
   readonly words: ListWords;
   readonly mode: RowMode;
@@ -35,7 +35,7 @@ export function once(action: () => void): (event: UIEvent) => void {
   };
 }
 
-export function rowView(row: Row): unknown {
+export function rowView(row: RowOptions): unknown {
   // After a redaction the field starts over, since what was typed in it began as the title.
   if (row.mode === "renaming") return keyed(row.chat.epoch, renameView(row));
   if (row.mode === "deleting") return deleteView(row);
@@ -64,7 +64,7 @@ export function rowView(row: Row): unknown {
   }`;
 }
 
-function renameView({ chat, words, rename, enter }: Row): TemplateResult {
+function renameView({ chat, words, rename, enter }: RowOptions): TemplateResult {
   function submit(event: SubmitEvent) {
     event.preventDefault();
     rename(String(new FormData(event.target as HTMLFormElement).get("title")).trim());
@@ -72,7 +72,7 @@ function renameView({ chat, words, rename, enter }: Row): TemplateResult {
   // As an attribute the title only starts the field off, so a change of the row leaves what was typed.
   return html`<form class="question" @submit=${submit}>
     <input name="title" class="field" dir="auto" autocomplete="off" aria-label=${words.titleField} required
-      pattern=".*\\S.*" maxlength=${LONGEST_TITLE} value=${chat.title ?? ""} data-focus>
+      pattern=".*\\S.*" maxlength=${MAX_TITLE_LENGTH} value=${chat.title ?? ""} data-focus>
     <span class="answers">
       <button type="button" @click=${() => enter("shown")}>${words.cancel}</button>
       <button class="primary">${words.rename}</button>
@@ -80,7 +80,7 @@ function renameView({ chat, words, rename, enter }: Row): TemplateResult {
   </form>`;
 }
 
-function deleteView(row: Row): TemplateResult {
+function deleteView(row: RowOptions): TemplateResult {
   const { chat, words } = row;
   return html`<div class="question" role="group" aria-labelledby="question">
     <span id="question">${words.confirmDelete(titleOf(chat, words))}</span>

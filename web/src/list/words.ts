@@ -30,7 +30,7 @@ const WORDS = {
 export type ListWords = Readonly<typeof WORDS>;
 
 /** The English words, with the embedder's in their place. */
-export function wordsWith(replacements: Partial<ListWords> | null | undefined): ListWords {
+export function listWordsWith(replacements: Partial<ListWords> | null | undefined): ListWords {
   const given = Object.entries(replacements ?? {}).filter(([, word]) => word != null);
   return { ...WORDS, ...Object.fromEntries(given) };
 }

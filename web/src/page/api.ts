@@ -1,13 +1,13 @@
 /** The server's URL: the page's own, also under a path prefix. */
-export const serverUrl = new URL(".", location.href).href.replace(/\/$/, "");
+export const SERVER_URL = new URL(".", location.href).href.replace(/\/$/, "");
 
 /** Trades the code in the link that `chatfold serve` printed for the service token. Undefined if it is refused. */
 export async function redeem(code: string): Promise<string | undefined> {
-  const response = await fetch(`${serverUrl}/sign-in`, { method: "POST", body: code });
+  const response = await fetch(`${SERVER_URL}/sign-in`, { method: "POST", body: code });
   return response.ok ? response.text() : undefined;
 }
 
 export function postToDemoAgent(token: string, action: unknown): Promise<Response> {
   const headers = { authorization: `Bearer ${token}` };
-  return fetch(`${serverUrl}/demo/action`, { method: "POST", headers, body: JSON.stringify(action) });
+  return fetch(`${SERVER_URL}/demo/action`, { method: "POST", headers, body: JSON.stringify(action) });
 }

@@ -4,19 +4,19 @@ import { eraseCopies, forget } from "../client/forget.ts";
 import { randomId } from "../client/random.ts";
 import { eraseUnsent } from "../client/unsent.ts";
 import { addressUser, clearAddress } from "./address.ts";
-import { redeem, serverUrl } from "./api.ts";
+import { redeem, SERVER_URL } from "./api.ts";
 import {
   dropSession,
-  identityOf,
   joinTabs,
   keepRefusal,
   keepSession,
   keptSession,
-  SERVICE,
+  SERVICE_USER,
   type Session,
   sessionOfAnotherTab,
   signOutEverywhere,
   takeLink,
+  userOf,
 } from "./session.ts";
 import { signInView } from "./sign-in.ts";
 import { Workspace } from "./workspace.ts";
@@ -46,7 +46,7 @@ function signIn(token: string): void {
     open(kept);
     return;
   }
-  eraseUnsent([serverUrl]);
+  eraseUnsent([SERVER_URL]);
   open({ id: randomId(), token });
 }
 
@@ -68,13 +68,13 @@ function showForm(reason: string): void {
 function refused(): void {
   keepRefusal();
   showForm(REFUSED);
-  eraseUnsent([serverUrl]);
-  void eraseCopies([serverUrl]);
+  eraseUnsent([SERVER_URL]);
+  void eraseCopies([SERVER_URL]);
 }
 
 function signOut(): void {
   signOutEverywhere();
-  void forget({ url: serverUrl });
+  void forget({ url: SERVER_URL });
   signedOut();
 }
 
@@ -82,7 +82,7 @@ function signOut(): void {
 function signedOut(): void {
   dropSession();
   showForm("");
-  eraseUnsent([serverUrl]);
+  eraseUnsent([SERVER_URL]);
   clearAddress();
 }
 
@@ -98,7 +98,7 @@ async function start(): Promise<void> {
   const isNewTab = !kept && addressUser() === undefined;
   const session = isNewTab ? await sessionOfAnotherTab(link.sessionId) : undefined;
   // A code stands for the service token.
-  if (session && (!hasCode || identityOf(session.token) === SERVICE)) open(session);
+  if (session && (!hasCode || userOf(session.token) === SERVICE_USER)) open(session);
   else showForm(hasCode ? CODE_REFUSED : "");
 }
 
@@ -107,7 +107,7 @@ void import("../list/index.ts");
 joinTabs(() => {
   signedOut();
   // It may have stored something between the other tab's erasing and now.
-  void eraseCopies([serverUrl]);
+  void eraseCopies([SERVER_URL]);
 });
 addEventListener("hashchange", start);
 addEventListener("popstate", () => {

@@ -33,12 +33,12 @@ function listen(listener: (message: TabMessage) => void, signal?: AbortSignal): 
 }
 
 /** Equal for the tokens of one owner, for those that name the same chats, and for service tokens. */
-export function identityOf(token: string): string {
+export function userOf(token: string): string {
   const { owner, workflows } = claimsOf(token);
-  return owner || workflows ? JSON.stringify(owner ?? workflows) : SERVICE;
+  return owner || workflows ? JSON.stringify(owner ?? workflows) : SERVICE_USER;
 }
 
-export const SERVICE = "service";
+export const SERVICE_USER = "service";
 
 /** Takes a token, or the id of another tab's sign-in, out of the address's fragment. */
 export function takeLink(): { token?: string; sessionId?: string } {
@@ -77,7 +77,7 @@ export function dropSession(): void {
   withStorage(() => sessionStorage.removeItem(SESSION_KEY));
 }
 
-/** Asks the open tabs for the session with this id. Without one, gives theirs if all have the same identity. */
+/** Asks the open tabs for the session with this id. Without one, gives theirs if all are one user's. */
 export function sessionOfAnotherTab(id: string | undefined): Promise<Session | undefined> {
   if (!withStorage(() => localStorage.getItem(MARK_KEY))) return Promise.resolve(undefined);
   const answers: Session[] = [];
@@ -92,8 +92,8 @@ export function sessionOfAnotherTab(id: string | undefined): Promise<Session | u
   tell({ type: "ask", id });
   return new Promise((resolve) => {
     waiting.signal.addEventListener("abort", () => {
-      const identities = new Set(answers.map(({ token }) => identityOf(token)));
-      resolve(identities.size === 1 ? answers[0] : undefined);
+      const users = new Set(answers.map(({ token }) => userOf(token)));
+      resolve(users.size === 1 ? answers[0] : undefined);
     });
   });
 }

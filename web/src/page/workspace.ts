@@ -6,9 +6,9 @@ import type { Action, ChatList, ChatState, ChatTitle, ListAction, ListState } fr
 import { icon } from "../panel/icon.ts";
 import { oneLine } from "../panel/values.ts";
 import { addressOf, chatInAddress, claimAddress } from "./address.ts";
-import { postToDemoAgent, serverUrl } from "./api.ts";
+import { postToDemoAgent, SERVER_URL } from "./api.ts";
 import { inspectorView } from "./inspector.ts";
-import { identityOf, type Session } from "./session.ts";
+import { type Session, userOf } from "./session.ts";
 import { logo } from "./sign-in.ts";
 
 const isDemo = document.querySelector<HTMLMetaElement>('meta[name="chatfold-demo"]')?.content === "on";
@@ -41,7 +41,7 @@ export class Workspace {
 
   constructor(session: Session, listener: WorkspaceListener) {
     this.session = session;
-    this.#user = identityOf(session.token);
+    this.#user = userOf(session.token);
     this.#listener = listener;
     const { workflows, owner } = claimsOf(session.token);
     if (Array.isArray(workflows) && workflows.length > 0 && !owner) this.#readerChats = workflows.map(String);
@@ -91,7 +91,7 @@ export class Workspace {
       event.preventDefault();
       this.#open(String(event.detail.workflow));
     };
-    return html`<chatfold-list url=${serverUrl} href="?workflow={workflow}#session=${this.session.id}" .token=${this.session.token}
+    return html`<chatfold-list url=${SERVER_URL} href="?workflow={workflow}#session=${this.session.id}" .token=${this.session.token}
       .workflow=${this.#openId} .action=${this.#action} .words=${this.#listWords} @chatfold-select=${select}
       @chatfold-list-state=${(event: CustomEvent<ListState>) => this.#onList(event.detail)}></chatfold-list>`;
   }
@@ -112,7 +112,7 @@ export class Workspace {
   }
 
   #panelView(): TemplateResult {
-    return html`<chatfold-panel url=${serverUrl} workflow=${this.#openId} .token=${this.session.token}
+    return html`<chatfold-panel url=${SERVER_URL} workflow=${this.#openId} .token=${this.session.token}
       ?composer=${Boolean(this.#action)} .action=${this.#action}
       @chatfold-state=${(event: CustomEvent<ChatState>) => this.#onChat(event.detail)}>
       <div slot="header" class="heading">${menuButton}<h1>${this.title}</h1></div>
@@ -163,7 +163,7 @@ export class Workspace {
   async #openReaderTitles(): Promise<void> {
     const { ChatList } = await import("../client/list.ts");
     if (this.#closed) return;
-    this.#readerTitles = new ChatList({ url: serverUrl, token: this.session.token, titlesOnly: true });
+    this.#readerTitles = new ChatList({ url: SERVER_URL, token: this.session.token, titlesOnly: true });
     this.#readerTitles.subscribe((state) => this.#onList(state));
     this.#followReaderTitles();
   }

@@ -1,6 +1,7 @@
 import { html, nothing, type TemplateResult } from "lit";
 import { guard } from "lit/directives/guard.js";
 import { CircleAlert, FileText, Image as ImageIcon } from "lucide";
+import type { StoredFile } from "./downloads.ts";
 import type { Part } from "./entry.ts";
 import { icon } from "./icon.ts";
 import { Lazy } from "./lazy.ts";
@@ -11,14 +12,7 @@ import type { Words } from "./words.ts";
 /** Not SVG, which can hold script. */
 const RASTER = /^image\/(png|jpe?g|gif|webp|avif|bmp)$/i;
 
-const files = new Lazy(() => import("./attachment-files.ts"));
-
-/** A stored attachment. `type` is set only for an image that may be shown. */
-export interface StoredFile {
-  readonly id: string;
-  readonly name: string;
-  readonly type?: string;
-}
+const files = new Lazy(() => import("./downloads.ts"));
 
 function isImage({ mime_type }: Part): boolean {
   return stringOf(mime_type).startsWith("image/");

@@ -25,7 +25,7 @@ export interface Section {
   readonly parts?: readonly Part[];
 }
 
-export interface Call {
+export interface ShownCall {
   readonly name: string;
   /** What its one line says besides the name. */
   readonly line: string;
@@ -44,7 +44,7 @@ function lineOf(text: string): string {
 }
 
 /** The call that a tool's message answers, or that an approval request asks about. */
-export function callOfMessage(message: Message): Call {
+export function callOfMessage(message: Message): ShownCall {
   const tool = message.tool_info;
   const { name, args, tool_response } = fieldsOf(tool);
   const isRequest = message.message_type === "request";
@@ -67,7 +67,7 @@ export function callOfMessage(message: Message): Call {
 }
 
 /** A call that is still to run, whose `text` is its arguments so far, or one that the model's provider ran. */
-export function callOfPart({ type, name, text, args, result, status }: Part): Call {
+export function callOfPart({ type, name, text, args, result, status }: Part): ShownCall {
   const written = type === "tool_call" ? stringOf(text) : undefined;
   return {
     name: oneLine(textOf(name), 60),

@@ -1,18 +1,27 @@
 import { html, nothing, type TemplateResult } from "lit";
 import { ArrowDown, GitBranch, TriangleAlert } from "lucide";
 import { Conversation } from "../client/conversation.ts";
-import type { Chat, ChatError } from "../client/index.ts";
+import type { ActionTarget, Chat, ChatError } from "../client/index.ts";
 import { composerView } from "./composer.ts";
 import { Controls, type SendEvent } from "./controls.ts";
 import { Dock } from "./dock.ts";
-import type { Attempts } from "./host.ts";
+import type { AttemptArrows, ToolViews } from "./host.ts";
 import { icon } from "./icon.ts";
 import type { Outbox } from "./outbox.ts";
-import type { ChatfoldPanel } from "./panel.ts";
 import { type Status, statusOf } from "./status.ts";
 import { emptyView, errorView } from "./status-view.ts";
 import { Transcript } from "./transcript.ts";
 import type { Words } from "./words.ts";
+
+/** The public properties of `<chatfold-panel>` that a chat's view reads. */
+export interface PanelProperties {
+  readonly composer: boolean;
+  readonly action: ActionTarget | undefined;
+  readonly attachments: boolean | string | undefined;
+  readonly toolViews: ToolViews | undefined;
+  readonly renderRoot: ParentNode;
+  requestUpdate(): void;
+}
 
 /** What a chat's view needs of the element besides its public properties. */
 export interface ChatViewHost {
@@ -24,14 +33,14 @@ export interface ChatViewHost {
 export class ChatView {
   readonly chat: Chat;
   readonly transcript: Transcript;
-  readonly #panel: ChatfoldPanel;
+  readonly #panel: PanelProperties;
   readonly #outbox: Outbox;
   readonly #conversation: Conversation;
   readonly #controls: Controls;
   readonly #dock: Dock;
   #attemptFailed = false;
 
-  constructor(chat: Chat, outbox: Outbox, panel: ChatfoldPanel, { words, emit }: ChatViewHost) {
+  constructor(chat: Chat, outbox: Outbox, panel: PanelProperties, { words, emit }: ChatViewHost) {
     const requestUpdate = () => panel.requestUpdate();
     this.chat = chat;
     this.#panel = panel;
@@ -131,7 +140,7 @@ export class ChatView {
     this.transcript.sync({ messages, drafts, source, epoch });
   }
 
-  #attemptsAt(position: number): Attempts | undefined {
+  #attemptsAt(position: number): AttemptArrows | undefined {
     const fork = this.#conversation.forkAt(position);
     if (!fork) return undefined;
     const show = (attempt: number) => void this.#showAttempt(fork.leaves[attempt] as string, position);

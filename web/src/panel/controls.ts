@@ -81,7 +81,7 @@ export class Controls {
   }
 
   /** Raises the event that comes before a post, and tells whether to go on. */
-  announce(type: SendEvent, text: string, forkThreadTs: string | null): boolean {
+  emitBeforePost(type: SendEvent, text: string, forkThreadTs: string | null): boolean {
     if (!this.#host.emit(type, text, forkThreadTs)) return false;
     if (!this.canPost) {
       this.conversation.showLatest();
@@ -93,7 +93,7 @@ export class Controls {
   /** Posts an action that starts a run, and resolves to its id. */
   async start(post: () => Promise<string>): Promise<string> {
     this.#posting = true;
-    this.#say("");
+    this.#setNotice("");
     const earlierRun = this.chat.state.run?.id;
     try {
       const id = await post();
@@ -118,7 +118,7 @@ export class Controls {
       if ((event?.detail ?? 0) > 1 || this.isStarting || this.#retried === message) return;
       const { messages } = this.conversation.state;
       const question = messages.slice(0, messages.indexOf(message) + 1).findLast(isUser) ?? message;
-      if (!this.announce("chatfold-retry", proseOf(question.content) ?? "", question.parent_ts ?? null))
+      if (!this.emitBeforePost("chatfold-retry", proseOf(question.content) ?? "", question.parent_ts ?? null))
         return;
       if (this.canPost) void this.#tryStart(() => this.conversation.retry(message));
       else this.#ignoreRepeats(message);
@@ -128,7 +128,8 @@ export class Controls {
   editOf(message: Message, previous: Message | undefined): ((text: string) => Promise<boolean>) | undefined {
     if (!this.canPost || !this.#canResend(message, previous)) return undefined;
     return async (text) => {
-      if (this.isStarting || !this.announce("chatfold-retry", text, message.parent_ts ?? null)) return false;
+      if (this.isStarting || !this.emitBeforePost("chatfold-retry", text, message.parent_ts ?? null))
+        return false;
       const before = this.chat.state;
       const id = await this.#tryStart(() => this.conversation.edit(message, text));
       if (!id) return false;
@@ -148,7 +149,7 @@ export class Controls {
     } catch (error) {
       if ((error as ActionError).status === 409) {
         this.#outdatedRun = run;
-        this.#say(this.words.outOfDate);
+        this.#setNotice(this.words.outOfDate);
       } else {
         this.#report(error);
       }
@@ -163,7 +164,7 @@ export class Controls {
 
   stop(): void {
     this.#host.moveFocus();
-    this.#say("");
+    this.#setNotice("");
     this.conversation.stop().catch((error) => this.#report(error));
   }
 
@@ -208,10 +209,10 @@ export class Controls {
   }
 
   #report(error: unknown): void {
-    this.#say(this.words.notDone(reasonOf(error as ActionError, this.words)));
+    this.#setNotice(this.words.notDone(reasonOf(error as ActionError, this.words)));
   }
 
-  #say(notice: string): void {
+  #setNotice(notice: string): void {
     this.notice = notice;
     this.#host.requestUpdate();
   }

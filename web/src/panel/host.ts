@@ -2,7 +2,7 @@ import type { Message } from "../client/index.ts";
 import type { Words } from "./words.ts";
 
 /** The attempts at one point of a chat. */
-export interface Attempts {
+export interface AttemptArrows {
   readonly shown: number;
   readonly count: number;
   show(attempt: number): void;
@@ -30,7 +30,7 @@ export interface TranscriptHost {
   /** A redaction raises it, and may change an attachment's bytes under the same id. */
   epoch(): number;
   /** `position` is the message's index in the history. */
-  attemptsAt(message: Message, position: number): Attempts | undefined;
+  attemptsAt(message: Message, position: number): AttemptArrows | undefined;
   /** Sends a user's message again, or regenerates an answer. */
   retryOf(message: Message, previous: Message | undefined): (() => void) | undefined;
   /** The action resolves to whether the new text was taken. */

@@ -21,7 +21,8 @@ export class Lazy<Module> {
 /** The longest that work in the background holds the page. */
 const SLICE_MS = 10;
 
-export const nextTask = (): Promise<void> => new Promise((resolve) => setTimeout(resolve));
+/** Browsers space out a chain of timeouts, which leaves them idle time to paint in. */
+export const nextTimeout = (): Promise<void> => new Promise((resolve) => setTimeout(resolve));
 
 /** Cuts long work into short tasks: `if (slices.isSpent) await slices.next()`. */
 export class Slices {
@@ -32,7 +33,7 @@ export class Slices {
   }
 
   async next(): Promise<void> {
-    await nextTask();
+    await nextTimeout();
     this.#end = performance.now() + SLICE_MS;
   }
 }

@@ -3,10 +3,10 @@ import { ChevronLeft, ChevronRight, CircleAlert, CircleCheck, Pencil, RefreshCw,
 import type { Message } from "../client/index.ts";
 import { copyButton, iconButton } from "./buttons.ts";
 import { callOfMessage, customView } from "./call.ts";
+import { badge } from "./collapsible-view.ts";
 import { contextView } from "./context-view.ts";
 import { kindOf, type Outcome, outcomeOf, type Part, partsOf, roleOf } from "./entry.ts";
-import { badge } from "./fold-view.ts";
-import type { Attempts } from "./host.ts";
+import type { AttemptArrows } from "./host.ts";
 import { icon } from "./icon.ts";
 import { partsView } from "./parts-view.ts";
 import type { RowContext } from "./row-context.ts";
@@ -16,21 +16,21 @@ import { contentText, oneLine, stringOf } from "./values.ts";
 import type { Words } from "./words.ts";
 
 /** What a message's view needs to know of the chat around it. */
-export interface Surroundings extends RowContext {
+export interface MessageContext extends RowContext {
   /** The calls of an agent's message, while no row below shows them. */
   readonly openCalls: readonly Part[];
   /** Whether the message is only the way to the tool calls below it. */
   readonly isWordless: boolean;
   /** Of an approval request. */
   readonly outcome: Outcome;
-  readonly attempts: Attempts | undefined;
+  readonly attempts: AttemptArrows | undefined;
   readonly retry: (() => void) | undefined;
   readonly edit: (() => void) | undefined;
   /** Shown in place of the message while it is edited. */
   readonly editor: unknown;
 }
 
-function attemptsView({ shown, count, show }: Attempts, words: Words): TemplateResult {
+function attemptsView({ shown, count, show }: AttemptArrows, words: Words): TemplateResult {
   return html`<span class="attempts" role="group" aria-label=${words.attempt(shown + 1, count)}>
     ${iconButton(words.previousAttempt, ChevronLeft, shown > 0 ? () => show(shown - 1) : undefined)}
     <span>${shown + 1}/${count}</span>
@@ -38,14 +38,14 @@ function attemptsView({ shown, count, show }: Attempts, words: Words): TemplateR
   </span>`;
 }
 
-function controls(message: Message, { attempts, retry, edit, words }: Surroundings): TemplateResult {
+function controls(message: Message, { attempts, retry, edit, words }: MessageContext): TemplateResult {
   return html`${edit ? iconButton(words.edit, Pencil, edit) : nothing}
     ${retry ? iconButton(kindOf(message) === "user" ? words.retry : words.regenerate, RefreshCw, retry) : nothing}
     ${attempts ? attemptsView(attempts, words) : nothing}`;
 }
 
 /** A draft's is empty, and keeps the room for its message's. */
-function footer(message: Message, around: Surroundings): TemplateResult {
+function footer(message: Message, around: MessageContext): TemplateResult {
   if (around.isDraft) return html`<div class="meta"></div>`;
   const { words } = around;
   const author = stringOf(kindOf(message) === "other" ? message.message_type : message.component_name);
@@ -60,17 +60,17 @@ function footer(message: Message, around: Surroundings): TemplateResult {
 }
 
 /** A row that is not speech has a footer only when an attempt starts with it. */
-function arrows(message: Message, around: Surroundings): unknown {
+function arrows(message: Message, around: MessageContext): unknown {
   return around.attempts ? html`<div class="meta">${controls(message, around)}</div>` : nothing;
 }
 
-function userView(message: Message, around: Surroundings): TemplateResult {
+function userView(message: Message, around: MessageContext): TemplateResult {
   const body = html`<div class="bubble">${partsView(partsOf(message), around, { isTyped: true })}</div>${footer(message, around)}`;
   return html`${contextView(message, around)}${around.editor ?? body}`;
 }
 
 /** One template for a draft and its message, so that the message takes over the draft's elements. */
-function agentView(message: Message, around: Surroundings): TemplateResult {
+function agentView(message: Message, around: MessageContext): TemplateResult {
   const role = roleOf(message);
   const parts = [...partsOf(message), ...around.openCalls];
   if (around.isWordless && parts.length === 0) return html`${arrows(message, around)}`;
@@ -78,7 +78,7 @@ function agentView(message: Message, around: Surroundings): TemplateResult {
     ${contextView(message, around)}${footer(message, around)}`;
 }
 
-function toolView(message: Message, around: Surroundings): TemplateResult {
+function toolView(message: Message, around: MessageContext): TemplateResult {
   const custom = customView(message, around.host.toolViews());
   // The application's view may take a status that it does not know for a success.
   const doubt = message.status === "unknown" ? badge("outcomeUnknown", around.words) : nothing;
@@ -89,7 +89,7 @@ function toolView(message: Message, around: Surroundings): TemplateResult {
   return html`${body}${arrows(message, around)}`;
 }
 
-function requestView(message: Message, around: Surroundings): TemplateResult {
+function requestView(message: Message, around: MessageContext): TemplateResult {
   const { name, sections } = callOfMessage(message);
   return html`<div class="card ${around.outcome}">
     <div class="card-title">
@@ -102,7 +102,7 @@ function requestView(message: Message, around: Surroundings): TemplateResult {
 }
 
 /** The end of a workflow, or a mark for something missing. */
-function dividerView(message: Message, around: Surroundings): TemplateResult {
+function dividerView(message: Message, around: MessageContext): TemplateResult {
   const isEnd = kindOf(message) === "workflow_end";
   const tone = outcomeOf(message.status) === "failed" ? "danger" : isEnd ? "success" : "warning";
   const parts = partsOf(message);
@@ -123,6 +123,6 @@ const VIEWS = {
   notice: dividerView,
 };
 
-export function messageView(message: Message, around: Surroundings): TemplateResult {
+export function messageView(message: Message, around: MessageContext): TemplateResult {
   return VIEWS[kindOf(message)](message, around);
 }

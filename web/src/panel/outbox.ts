@@ -2,8 +2,8 @@ import { ActionError, isRunOf } from "../client/actions.ts";
 import type { ChatState, Message } from "../client/index.ts";
 import { isForgotten, loadUnsent, saveUnsent, unsentMark } from "../client/unsent.ts";
 import { type Controls, reasonOf } from "./controls.ts";
-import { objectionTo, toAttachment } from "./files.ts";
 import { needsApproval } from "./status.ts";
+import { toAttachment, whyRefused } from "./uploads.ts";
 import { stringOf } from "./values.ts";
 import type { Words } from "./words.ts";
 
@@ -63,22 +63,22 @@ export class Outbox {
   type(text: string): void {
     this.text = text;
     this.#store();
-    if (this.#queued || (this.notice && !text)) this.#stay("");
+    if (this.#queued || (this.notice && !text)) this.#unqueue("");
   }
 
   attach(files: Iterable<File>, accept: string, words: Words): void {
-    const objections = new Set<string>();
+    const reasons = new Set<string>();
     for (const file of files) {
-      const objection = objectionTo(file, this.files, accept, words);
-      if (objection) objections.add(objection);
+      const reason = whyRefused(file, this.files, accept, words);
+      if (reason) reasons.add(reason);
       else this.files = [...this.files, file];
     }
-    this.#stay([...objections].join(" "));
+    this.#unqueue([...reasons].join(" "));
   }
 
   detach(file: File): void {
     this.files = this.files.filter((other) => other !== file);
-    this.#stay("");
+    this.#unqueue("");
   }
 
   async submit(controls: Controls): Promise<void> {
@@ -87,13 +87,13 @@ export class Outbox {
     const { leaf } = conversation.state;
     if (this.posting || (!text.trim() && files.length === 0)) return;
     if (controls.isWorking) {
-      this.#stay(words.queued);
+      this.#unqueue(words.queued);
       this.#queued = { leaf };
       return;
     }
-    if (blockingRun) return this.#stay(needsApproval(blockingRun) ? words.decideFirst : words.answerFirst);
-    this.#stay("");
-    if (!controls.announce("chatfold-send", text, leaf)) return;
+    if (blockingRun) return this.#unqueue(needsApproval(blockingRun) ? words.decideFirst : words.answerFirst);
+    this.#unqueue("");
+    if (!controls.emitBeforePost("chatfold-send", text, leaf)) return;
     if (!controls.canPost) return this.#remove({ text, files });
 
     const after = lastUserMessage(chat.state)?.thread_ts;
@@ -107,7 +107,7 @@ export class Outbox {
     } catch (error) {
       const wasPosted = error instanceof ActionError;
       if (wasPosted) this.#posted = { id: error.id, text, files, after, stage: "unconfirmed" };
-      this.#stay(words.notSent(wasPosted ? reasonOf(error, words) : words.fileUnreadable));
+      this.#unqueue(words.notSent(wasPosted ? reasonOf(error, words) : words.fileUnreadable));
     } finally {
       this.posting = false;
     }
@@ -129,11 +129,11 @@ export class Outbox {
     this.#store();
     if (state.source !== "live") return;
     const askedToDecide = this.notice === words.decideFirst || this.notice === words.answerFirst;
-    if (askedToDecide && !controls.blockingRun) this.#stay(words.notSent(""));
+    if (askedToDecide && !controls.blockingRun) this.#unqueue(words.notSent(""));
     if (!this.#queued || controls.isWorking) return;
 
     const broke = state.run?.state === "failed" || state.run?.state === "lost";
-    if (broke || this.#queued.leaf !== conversation.state.leaf) this.#stay(words.notSent(""));
+    if (broke || this.#queued.leaf !== conversation.state.leaf) this.#unqueue(words.notSent(""));
     else void this.submit(controls);
   }
 
@@ -151,7 +151,7 @@ export class Outbox {
       this.#posted = { ...posted, stage: "returned" };
       this.#putBack(posted.text);
       this.files = [...posted.files, ...this.files];
-      this.#stay(words.notSent(""));
+      this.#unqueue(words.notSent(""));
     }
   }
 
@@ -184,10 +184,10 @@ export class Outbox {
   #remove({ text, files }: Pick<Posted, "text" | "files">): void {
     if (this.text.startsWith(text)) this.text = this.text.slice(text.length).trimStart();
     this.files = this.files.filter((file) => !files.includes(file));
-    this.#stay("");
+    this.#unqueue("");
   }
 
-  #stay(notice: string): void {
+  #unqueue(notice: string): void {
     this.#queued = undefined;
     this.notice = notice;
     this.#changed();

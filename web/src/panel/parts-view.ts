@@ -3,8 +3,8 @@ import { repeat } from "lit/directives/repeat.js";
 import { Lightbulb } from "lucide";
 import { attachmentView, unknownView } from "./attachment-view.ts";
 import { callOfPart } from "./call.ts";
+import { collapsibleView } from "./collapsible-view.ts";
 import type { Part } from "./entry.ts";
-import { foldView } from "./fold-view.ts";
 import { icon } from "./icon.ts";
 import type { RowContext } from "./row-context.ts";
 import { jsonView, markdownView, typedView } from "./text-view.ts";
@@ -13,9 +13,9 @@ import { lastLine, textOf } from "./values.ts";
 
 /** Folded away. While it grows, its line shows its newest words. */
 function reasoningView({ key, text }: Part, row: RowContext, isGrowing: boolean): unknown {
-  const line = html`${icon(Lightbulb)}<span class="fold-title">${isGrowing ? row.words.thinking : row.words.reasoning}</span>
+  const line = html`${icon(Lightbulb)}<span class="summary-title">${isGrowing ? row.words.thinking : row.words.reasoning}</span>
     ${isGrowing ? html`<span class="tool-summary newest"><bdi>${lastLine(textOf(text), 100)}</bdi></span>` : nothing}`;
-  return foldView(
+  return collapsibleView(
     row.toggle(key),
     line,
     () => html`<div class="reasoning">${markdownView(key, textOf(text), row)}</div>`,

@@ -10,7 +10,7 @@ import {
   type Part,
   partsOf,
 } from "./entry.ts";
-import { messageView, type Surroundings } from "./message-view.ts";
+import { type MessageContext, messageView } from "./message-view.ts";
 import type { Row, Rows } from "./rows.ts";
 import { dayView } from "./time-view.ts";
 
@@ -38,7 +38,10 @@ export function drawRow(
   article: HTMLElement,
   rows: Rows,
   index: number,
-  given: Omit<Surroundings, "openCalls" | "isWordless" | "outcome"> & { isCurrent: boolean; setSize: number },
+  given: Omit<MessageContext, "openCalls" | "isWordless" | "outcome"> & {
+    isCurrent: boolean;
+    setSize: number;
+  },
 ): void {
   const row = rows.at(index) as Row;
   const { message } = row;

@@ -13,9 +13,9 @@ import {
 } from "lucide";
 import { attachmentView, unknownView } from "./attachment-view.ts";
 import { copyButton } from "./buttons.ts";
-import { type Call, listedFields, type Section } from "./call.ts";
+import { listedFields, type Section, type ShownCall } from "./call.ts";
+import { badge, collapsibleView } from "./collapsible-view.ts";
 import type { Outcome, Part } from "./entry.ts";
-import { badge, foldView } from "./fold-view.ts";
 import { icon } from "./icon.ts";
 import type { RowContext } from "./row-context.ts";
 import { outputView } from "./text-view.ts";
@@ -66,13 +66,13 @@ export function sectionsView(key: string, sections: readonly Section[], row: Row
   })}</div>`;
 }
 
-/** A tool call folded to a line. */
-export function callView(key: string, call: Call, row: RowContext, lineEnd?: unknown): TemplateResult {
+/** A tool call collapsed to a line. */
+export function callView(key: string, call: ShownCall, row: RowContext, lineEnd?: unknown): TemplateResult {
   const { name, line, outcome, sections } = call;
   const shape = OUTCOME_ICONS[outcome] ?? ICONS.find(([words]) => words.test(name))?.[1] ?? Wrench;
   const lineView = html`<span class="tool-icon ${outcome}">${icon(shape)}</span>
     ${line || !name ? html`<span class="tool-summary" data-passage="${key} line">${line || row.words.toolCall}</span>` : nothing}
     ${name ? html`<span class="tool-name" data-passage="${key} name">${name}</span>` : nothing}
     ${outcome === "completed" ? nothing : badge(outcome, row.words)}`;
-  return foldView(row.toggle(key), lineView, () => sectionsView(key, sections, row), lineEnd);
+  return collapsibleView(row.toggle(key), lineView, () => sectionsView(key, sections, row), lineEnd);
 }

@@ -2,9 +2,10 @@ import type { ChatState, Message } from "../client/index.ts";
 import { announcementOf } from "./announcement.ts";
 import { Editor } from "./editor.ts";
 import { draftKeyOf, kindOf, partsOf } from "./entry.ts";
+import { handleKey } from "./feed/keyboard.ts";
+import { WindowedList } from "./feed/windowed-list.ts";
 import type { TranscriptHost } from "./host.ts";
 import { Lazy } from "./lazy.ts";
-import { WindowedList } from "./list/windowed-list.ts";
 import { arrivingMarkdown } from "./markdown/prose.ts";
 import { type Toggle, WHOLE } from "./row-context.ts";
 import { drawRow } from "./row-view.ts";
@@ -18,7 +19,7 @@ const MAX_ANNOUNCED = 3;
 const searching = new Lazy(() => import("./search/search.ts"));
 
 /** The part of a chat's state that is drawn. */
-export type Shown = Pick<ChatState, "messages" | "drafts" | "source" | "epoch">;
+export type TranscriptState = Pick<ChatState, "messages" | "drafts" | "source" | "epoch">;
 
 /** One chat's rows, and what the reader did to them. Showing another chat starts a new one. */
 export class Transcript {
@@ -34,7 +35,7 @@ export class Transcript {
   /** Each toggle that is on, as its name and its row's key. */
   readonly #toggles = new Set<string>();
   readonly #editors = new Map<string, Editor>();
-  #shown: Shown = { messages: [], drafts: [], source: "none", epoch: 0 };
+  #shown: TranscriptState = { messages: [], drafts: [], source: "none", epoch: 0 };
   /** The messages that `announcement` tells of. */
   #announced: readonly Message[] = [];
   #isClosed = false;
@@ -49,6 +50,7 @@ export class Transcript {
         host.requestUpdate();
       },
     );
+    this.list.scroller.addEventListener("keydown", (event) => handleKey(this.list, event));
     // Ahead of Ctrl+F, so that the search bar gets the first letters typed.
     this.list.scroller.addEventListener("focusin", () => void searching.load(), { once: true });
   }
@@ -57,7 +59,7 @@ export class Transcript {
     return this.#rows.length;
   }
 
-  sync(shown: Shown): void {
+  sync(shown: TranscriptState): void {
     const before = this.#shown;
     const keyAt = (index: number) => this.#rows.at(index)?.key;
     const lastKey = keyAt(this.length - 1);
@@ -117,12 +119,12 @@ export class Transcript {
     const index = this.#rows.indexOfPosition(messages[at]?.thread_ts === forkTs ? at : position);
     this.paint();
     const row = await this.list.reveal(index < 0 ? this.length - 1 : index, "auto");
-    // The pressed arrow went with the former attempt's row. Its twin takes its focus and its place.
+    // The pressed arrow went with the former attempt's row. The same arrow of the new row takes its focus and its place.
     const arrows = [...(row?.querySelectorAll<HTMLElement>(".attempts button") ?? [])];
-    const twin = pressed && arrows.find(({ ariaLabel }) => ariaLabel === pressed.ariaLabel);
-    if (!twin) return;
-    twin.focus({ preventScroll: true });
-    this.list.scroller.scrollTop += twin.getBoundingClientRect().top - pressedAt;
+    const sameArrow = pressed && arrows.find(({ ariaLabel }) => ariaLabel === pressed.ariaLabel);
+    if (!sameArrow) return;
+    sameArrow.focus({ preventScroll: true });
+    this.list.scroller.scrollTop += sameArrow.getBoundingClientRect().top - pressedAt;
   }
 
   close(): void {
@@ -132,7 +134,7 @@ export class Transcript {
   }
 
   /** The first drafts wait a moment for the code that mends their Markdown, or they would show it raw. */
-  #readyDrafts({ drafts }: Shown): Shown["drafts"] {
+  #readyDrafts({ drafts }: TranscriptState): TranscriptState["drafts"] {
     if (drafts.length === 0 || arrivingMarkdown.module || arrivingMarkdown.failed) return drafts;
     void arrivingMarkdown.load().then(() => this.#host.requestUpdate());
     return [];

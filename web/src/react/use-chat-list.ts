@@ -1,7 +1,7 @@
 import { useMemo, useSyncExternalStore } from "react";
 import { ChatList, type ListOptions, type ListState, type TokenSource } from "../client/index.ts";
 import { EMPTY_LIST } from "../client/list-state.ts";
-import { currentToken, identityOf, Live, useLatest } from "./live.ts";
+import { currentToken, HookStore, tokenKey, useLatest } from "./hook-store.ts";
 
 export interface UseChatListOptions extends Omit<ListOptions, "token"> {
   /** Nothing is opened while it is missing. */
@@ -16,11 +16,11 @@ export type UsedChatList = ListState &
 export function useChatList(options: UseChatListOptions): UsedChatList {
   const latest = useLatest(options);
   const { url, token, owner, persist } = options;
-  const identity = JSON.stringify([url, identityOf(token), owner, persist]);
+  const key = JSON.stringify([url, tokenKey(token), owner, persist]);
 
-  // biome-ignore lint/correctness/useExhaustiveDependencies: `identity` stands for the options that `latest` holds
-  const [live, actions] = useMemo(() => {
-    const live = new Live(EMPTY_LIST, () => {
+  // biome-ignore lint/correctness/useExhaustiveDependencies: `key` stands for the options that `latest` holds
+  const [store, actions] = useMemo(() => {
+    const store = new HookStore(EMPTY_LIST, () => {
       if (!latest.current.token) return undefined;
       const list = new ChatList({
         ...latest.current,
@@ -38,15 +38,15 @@ export function useChatList(options: UseChatListOptions): UsedChatList {
       };
     });
     const actions: Omit<UsedChatList, keyof ListState> = {
-      setSearch: (text) => live.opened?.list.search(text),
-      more: () => live.opened?.list.more(),
-      create: () => live.act(({ list }) => list.create()),
-      rename: (workflow, title) => live.act(({ list }) => list.rename(workflow, title)),
-      delete: (workflow) => live.act(({ list }) => list.delete(workflow)),
+      setSearch: (text) => store.opened?.list.search(text),
+      more: () => store.opened?.list.more(),
+      create: () => store.act(({ list }) => list.create()),
+      rename: (workflow, title) => store.act(({ list }) => list.rename(workflow, title)),
+      delete: (workflow) => store.act(({ list }) => list.delete(workflow)),
     };
-    return [live, actions] as const;
-  }, [identity]);
+    return [store, actions] as const;
+  }, [key]);
 
-  const state = useSyncExternalStore(live.subscribe, live.snapshot, live.serverSnapshot);
+  const state = useSyncExternalStore(store.subscribe, store.snapshot, store.serverSnapshot);
   return useMemo(() => ({ ...state, ...actions }), [state, actions]);
 }

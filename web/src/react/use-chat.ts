@@ -8,7 +8,7 @@ import {
   type ConversationState,
   type TokenSource,
 } from "../client/index.ts";
-import { currentToken, identityOf, Live, useLatest } from "./live.ts";
+import { currentToken, HookStore, tokenKey, useLatest } from "./hook-store.ts";
 
 export interface UseChatOptions extends Omit<ChatOptions, "workflow" | "token"> {
   /** Nothing is opened while this or the token is missing. */
@@ -66,18 +66,18 @@ function open(options: ChatOptions) {
 export function useChat(options: UseChatOptions): UsedChat {
   const latest = useLatest(options);
   const { url, workflow, token, channels, persist, fold } = options;
-  const identity = JSON.stringify([url, String(workflow), identityOf(token), channels, persist, fold]);
+  const key = JSON.stringify([url, String(workflow), tokenKey(token), channels, persist, fold]);
 
-  // biome-ignore lint/correctness/useExhaustiveDependencies: `identity` stands for the options that `latest` holds
-  const [live, actions] = useMemo(() => {
-    const live = new Live(INITIAL, () => {
+  // biome-ignore lint/correctness/useExhaustiveDependencies: `key` stands for the options that `latest` holds
+  const [store, actions] = useMemo(() => {
+    const store = new HookStore(INITIAL, () => {
       const { workflow, token } = latest.current;
       return workflow && token
         ? open({ ...latest.current, workflow, token: currentToken(latest) })
         : undefined;
     });
     const post = (action: (conversation: Conversation) => Promise<string>) =>
-      live.act(({ conversation }) => {
+      store.act(({ conversation }) => {
         conversation.action = latest.current.action;
         return action(conversation);
       });
@@ -88,16 +88,16 @@ export function useChat(options: UseChatOptions): UsedChat {
       resume: (run) => post((each) => each.resume(run)),
       answer: (run, answers) => post((each) => each.answer(run, answers)),
       stop: () => post((each) => each.stop()),
-      showAttempt: (leaf) => live.act(({ conversation }) => conversation.showAttempt(leaf)),
-      showLatest: () => live.opened?.conversation.showLatest(),
-      attachment: (id) => live.act(({ chat }) => chat.attachment(id)),
+      showAttempt: (leaf) => store.act(({ conversation }) => conversation.showAttempt(leaf)),
+      showLatest: () => store.opened?.conversation.showLatest(),
+      attachment: (id) => store.act(({ chat }) => chat.attachment(id)),
     };
     return [
-      live,
-      { ...actions, forkAt: (position: number) => live.opened?.conversation.forkAt(position) },
+      store,
+      { ...actions, forkAt: (position: number) => store.opened?.conversation.forkAt(position) },
     ] as const;
-  }, [identity]);
+  }, [key]);
 
-  const state = useSyncExternalStore(live.subscribe, live.snapshot, live.serverSnapshot);
+  const state = useSyncExternalStore(store.subscribe, store.snapshot, store.serverSnapshot);
   return useMemo(() => ({ ...state, ...actions }), [state, actions]);
 }

@@ -43,7 +43,7 @@ describe.skipIf(skipBrowser())("conformance in Chromium", () => {
     const bundle = (options) =>
       buildSync({ bundle: true, format: "esm", write: false, ...options }).outputFiles[0].text;
     const resolveDir = join(repository, "web/src/client");
-    const contents = 'export * from "./fold-worker.ts"; export * from "./layout.ts";';
+    const contents = 'export * from "./fold-worker.ts"; export * from "./message-list.ts";';
     const WORKER_SOURCE = JSON.stringify(bundle({ entryPoints: [join(resolveDir, "worker.ts")] }));
     const script = bundle({ stdin: { contents, resolveDir }, define: { WORKER_SOURCE } });
     world.gateway.serve("/parts.js", "text/javascript", script);
@@ -53,7 +53,7 @@ describe.skipIf(skipBrowser())("conformance in Chromium", () => {
     const outputs = await page.evaluate(async (transcripts) => {
       const module = await WebAssembly.compileStreaming(fetch("/fold.wasm"));
       const worker = await client.FoldWorker.start(module, [], new AbortController().signal);
-      const layout = new client.Layout();
+      const layout = new client.MessageList();
       const outputs = { shown: {}, recorded: {} };
       for (const { name, items, alternatives, messages } of transcripts) {
         const steps = await worker.fold([], items);

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { renewalDelay } from "../../src/client/credentials.ts";
 import { History } from "../../src/client/history.ts";
-import { Layout } from "../../src/client/layout.ts";
-import { begin, extend, finish, foldedSteps, NOTHING } from "../../src/client/sync.ts";
+import { MessageList } from "../../src/client/message-list.ts";
+import { begin, EMPTY_SYNC, extend, finish, foldedSteps } from "../../src/client/sync.ts";
 import { retryDelay } from "../../src/client/time.ts";
 import { planSave } from "../../src/client/trail.ts";
 
@@ -104,12 +104,12 @@ describe("sync", () => {
       const pick = picker(seed);
       const server = new Model(pick);
       const tabs = [0, 1, 2].map(() => ({
-        sync: NOTHING,
-        saved: NOTHING,
+        sync: EMPTY_SYNC,
+        saved: EMPTY_SYNC,
         messages: [],
-        layout: new Layout(),
+        layout: new MessageList(),
       }));
-      let copy = { sync: NOTHING, trail: [] };
+      let copy = { sync: EMPTY_SYNC, trail: [] };
 
       for (let turn = 0; turn < 100; turn++) {
         const where = `seed ${seed}, turn ${turn}`;
@@ -159,7 +159,7 @@ describe("sync", () => {
   }
 
   test.each([1, -1, 0.5, Number.NaN])("an update that keeps %s of no steps is refused", (keep) => {
-    expect(begin(NOTHING, keep)).toBeUndefined();
+    expect(begin(EMPTY_SYNC, keep)).toBeUndefined();
   });
 
   test("a new message makes the layout read none of the earlier ones", () => {
@@ -173,7 +173,7 @@ describe("sync", () => {
       });
     const step = (id) => watched({ item: { entries: [watched({ thread_ts: `t${id}`, content: id })] } });
     const readsAt = (length) => {
-      const [layout, alternatives] = [new Layout(), {}];
+      const [layout, alternatives] = [new MessageList(), {}];
       const steps = Array.from({ length }, (_, id) => step(id));
       const before = layout.update({ steps, alternatives }, []);
       reads = 0;
@@ -186,7 +186,7 @@ describe("sync", () => {
 
   test("a checkpoint named like a property of Object has no alternatives", () => {
     const steps = [{ item: { entries: [{ thread_ts: "constructor", message_type: "user" }] } }];
-    expect(new Layout().update({ steps, alternatives: {} }, [])[0].alternative_count).toBe(0);
+    expect(new MessageList().update({ steps, alternatives: {} }, [])[0].alternative_count).toBe(0);
   });
 });
 

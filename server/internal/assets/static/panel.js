@@ -1,1 +1,1 @@
-import{D as a}from"./chunk-XFDN7E2H.js";import"./chunk-ZW7O2QWP.js";import"./chunk-3ASTP65G.js";export{a as ChatfoldPanel};
+import{D as a}from"./chunk-HZL43IN4.js";import"./chunk-ZW7O2QWP.js";import"./chunk-JM3NCUSF.js";export{a as ChatfoldPanel};

@@ -19,7 +19,7 @@ import typescript from "highlight.js/lib/languages/typescript";
 import xml from "highlight.js/lib/languages/xml";
 import yaml from "highlight.js/lib/languages/yaml";
 import { createLowlight } from "lowlight";
-import { nextTask } from "../lazy.ts";
+import { nextTimeout } from "../lazy.ts";
 import { selectionAround } from "../selection.ts";
 
 const lowlight = createLowlight({
@@ -63,9 +63,9 @@ function toNode(span: Span): Node | string {
 export async function highlight(code: HTMLElement, language: string): Promise<void> {
   if (!lowlight.registered(language) || !code.isConnected) return;
   // A grammar is compiled on its first use, which takes long enough to need a task of its own.
-  await nextTask();
+  await nextTimeout();
   lowlight.highlight(language, "");
-  await nextTask();
+  await nextTimeout();
   // New nodes would end a selection that starts or ends in the old ones.
   const selection = selectionAround(code);
   if (selection && (code.contains(selection.startContainer) || code.contains(selection.endContainer))) return;

@@ -11,7 +11,7 @@ import { addSources } from "./sources.ts";
 
 export const arrivingMarkdown = new Lazy(() => import("./arriving.ts"));
 
-interface Source {
+interface ProseInput {
   /** The Markdown to show, which is the start of `whole`. */
   readonly text: string;
   readonly whole: string;
@@ -32,27 +32,27 @@ function offsetOfLine(text: string, line: number): number {
  */
 class Prose extends Directive {
   readonly #element = Object.assign(create("div", "prose"), { dir: "ltr" });
-  #shown: Source | undefined;
+  #shown: ProseInput | undefined;
   #settled = { text: "", blocks: 0 };
 
-  render(source: Source): HTMLElement {
+  render(input: ProseInput): HTMLElement {
     const shown = this.#shown;
     const fields = ["text", "whole", "streaming", "citations", "words"] as const;
-    if (fields.every((field) => source[field] === shown?.[field])) return this.#element;
-    this.#shown = source;
+    if (fields.every((field) => input[field] === shown?.[field])) return this.#element;
+    this.#shown = input;
     finishDrawing(this.#element);
 
-    const hasNewWords = source.words !== shown?.words;
+    const hasNewWords = input.words !== shown?.words;
     if (hasNewWords) this.#element.replaceChildren();
-    if (hasNewWords || !source.streaming || !source.text.startsWith(this.#settled.text)) {
+    if (hasNewWords || !input.streaming || !input.text.startsWith(this.#settled.text)) {
       this.#settled = { text: "", blocks: 0 };
     }
-    if (source.streaming) this.#showArriving(source);
-    else this.#showFinished(source);
+    if (input.streaming) this.#showArriving(input);
+    else this.#showFinished(input);
     return this.#element;
   }
 
-  #showFinished({ text, whole, citations, words }: Source): void {
+  #showFinished({ text, whole, citations, words }: ProseInput): void {
     const tokens = parse(text);
     addSources(tokens, { shown: text, whole }, citations, words);
     if (this.#element.hasChildNodes()) patchChildren(this.#element, blocksOf(tokens, words));
@@ -63,7 +63,7 @@ class Prose extends Directive {
     if (lastCode) uncutCode.set(lastCode, () => parse(whole).filter(isCode).map(codeOf)[number]);
   }
 
-  #showArriving({ text, words }: Source): void {
+  #showArriving({ text, words }: ProseInput): void {
     const arriving = arrivingMarkdown.module;
     const settled = this.#settled;
     const rest = text.slice(settled.text.length);

@@ -6,15 +6,15 @@ import { create } from "./elements.ts";
 const CODE =
   /(?:\r?\n)?^ {0,3}(?<fence>```+(?!`)|~~~+(?!~))(?<info>[^`\n]*)\n(?<block>[\s\S]*?)(?:\r?\n {0,3}\k<fence>[ \t]*$(?:\r?\n)?|(?![\s\S]))|`(?<inline>[^`\n]+)`/gm;
 
-interface Piece {
+interface TypedPiece {
   readonly kind: "text" | "inline" | "block";
   readonly text: string;
   readonly language?: string;
 }
 
 /** A fence that is never closed runs to the end. */
-export function piecesOf(text: string): Piece[] {
-  const pieces: Piece[] = [];
+export function piecesOf(text: string): TypedPiece[] {
+  const pieces: TypedPiece[] = [];
   let end = 0;
   for (const { index, groups = {}, 0: found } of text.matchAll(CODE)) {
     const { info = "", block, inline = "" } = groups;

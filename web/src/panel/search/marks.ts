@@ -5,14 +5,14 @@ const MAX_MARKS_PER_PASSAGE = 500;
 const UNSEARCHED = ".code-bar, style, script, [hidden]";
 const BLOCKS = "p, li, ul, ol, td, th, pre, blockquote, hr, h3, h4, h5, h6, div, .formula, .source";
 
-interface Piece {
+interface TextSpan {
   readonly node: Node;
   readonly start: number;
 }
 
 /** A node's text as search/passages.ts would give it, and where in it each text node starts. */
-export function shownText(root: Node): { text: string; pieces: Piece[] } {
-  const pieces: Piece[] = [];
+export function shownText(root: Node): { text: string; pieces: TextSpan[] } {
+  const pieces: TextSpan[] = [];
   let text = "";
   function visit(node: Node): void {
     if (node instanceof Text) {
@@ -43,14 +43,14 @@ export function rangesOf(
   let at = 0;
   const pieceAt = (offset: number) => {
     while ((pieces[at + 1]?.start ?? Number.POSITIVE_INFINITY) <= offset) at++;
-    return pieces[at] as Piece;
+    return pieces[at] as TextSpan;
   };
   let number = 0;
   for (const { index, 0: found } of text.matchAll(pattern)) {
     if (number++ < from) continue;
     const end = index + found.length;
     const range = new Range();
-    const place = ({ node, start }: Piece, offset: number) =>
+    const place = ({ node, start }: TextSpan, offset: number) =>
       [node, Math.max(0, Math.min(offset - start, (node as Text).length))] as const;
     range.setStart(...place(pieceAt(index), index));
     range.setEnd(...place(pieceAt(end - 1), end));

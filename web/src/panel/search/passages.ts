@@ -2,7 +2,14 @@
 import type { Token } from "markdown-it";
 import type { Message } from "../../client/index.ts";
 import { attachmentName } from "../attachment-view.ts";
-import { type Call, callOfMessage, callOfPart, customView, listedFields, type Section } from "../call.ts";
+import {
+  callOfMessage,
+  callOfPart,
+  customView,
+  listedFields,
+  type Section,
+  type ShownCall,
+} from "../call.ts";
 import { ALL_CONTEXT, contextLabels, MAX_CHIPS } from "../context-view.ts";
 import { kindOf, type Part, partsOf } from "../entry.ts";
 import type { TranscriptHost } from "../host.ts";
@@ -23,7 +30,7 @@ export interface Passage {
   readonly name: string;
   readonly text: string;
   /** The toggle that it is behind. */
-  readonly fold?: string;
+  readonly toggle?: string;
 }
 
 /** Thrown for a formula, whose text is known only once the typesetter has loaded or failed to. */
@@ -68,13 +75,13 @@ function ofSection(key: string, { title, value, parts }: Section, words: Words):
   return listed ?? [output("", value)];
 }
 
-function ofCall(key: string, { name, line, repeatsLine, sections }: Call, words: Words): Passage[] {
+function ofCall(key: string, { name, line, repeatsLine, sections }: ShownCall, words: Words): Passage[] {
   return [
     { name: `${key} line`, text: repeatsLine ? "" : line },
     { name: `${key} name`, text: name },
     ...sections
       .flatMap((section) => ofSection(key, section, words))
-      .map((passage) => ({ ...passage, fold: key })),
+      .map((passage) => ({ ...passage, toggle: key })),
   ];
 }
 
@@ -89,7 +96,7 @@ function ofPart(part: Part, message: Message, words: Words): Passage[] {
     case "json":
       return [{ name, text }];
     case "reasoning":
-      return [{ name, text: ofMarkdown(text, words), fold: name }];
+      return [{ name, text: ofMarkdown(text, words), toggle: name }];
     case "refusal":
       return [{ name, text: ofMarkdown(text, words) }];
     case "server_tool":
@@ -124,7 +131,7 @@ export function passagesOf(message: Message, openCalls: readonly Part[], host: T
   const context = contextLabels(message, words).map((text, at) => ({
     name: `context ${at}`,
     text,
-    fold: at < MAX_CHIPS ? undefined : ALL_CONTEXT,
+    toggle: at < MAX_CHIPS ? undefined : ALL_CONTEXT,
   }));
   return kind === "user" ? [...context, ...parts] : [...parts, ...context];
 }

@@ -3,9 +3,9 @@ import { html, type TemplateResult } from "lit";
 import { ChevronDown, ChevronUp, Search as SearchIcon, X } from "lucide";
 import { iconButton } from "../buttons.ts";
 import { isComposing } from "../editor.ts";
+import type { WindowedList } from "../feed/windowed-list.ts";
 import type { TranscriptHost } from "../host.ts";
 import { icon } from "../icon.ts";
-import type { WindowedList } from "../list/windowed-list.ts";
 import { finishDrawing } from "../markdown/portions.ts";
 import { type Toggle, WHOLE } from "../row-context.ts";
 import type { Rows } from "../rows.ts";
@@ -131,7 +131,7 @@ export class Search {
     this.#current = match;
     host.requestUpdate();
     if (!match) return;
-    this.#unfold(match);
+    this.#openToggleOf(match);
     const box = this.#currentRow()?.getBoundingClientRect();
     const frame = list.scroller.getBoundingClientRect();
     if (!box || box.bottom < frame.top || box.top > frame.bottom) await list.reveal(match.index, "center");
@@ -142,7 +142,7 @@ export class Search {
     this.#marks.show(this.#matches.pattern);
   }
 
-  #unfold({ key, passage: { fold: name } }: Match): void {
+  #openToggleOf({ key, passage: { toggle: name } }: Match): void {
     const { toggle } = this.#scope;
     const opened = this.#opened;
     if (opened?.key !== key || opened.name !== name) {

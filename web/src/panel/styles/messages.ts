@@ -72,7 +72,7 @@ summary:hover { background: var(--_hover); }
 .tool-icon { display: flex; }
 .tool-icon.failed { color: var(--_danger); }
 .tool-icon.running { color: var(--_accent); animation: spin 1.2s linear infinite; }
-.fold-title { flex: none; }
+.summary-title { flex: none; }
 .newest { direction: rtl; }
 .custom { padding-block: 6px; }
 summary time, .card-title time { margin-inline-start: auto; }
