@@ -1,89 +1,10 @@
-// Runs the files that docs/guide.md has its reader write. Only their ports are changed.
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { cp, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
-import { createServer } from "node:net";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
-import "./langgraph/no-tracing.mjs";
-import { newPage } from "./panel/stage.mjs";
-import { buildCopy, languages, python } from "./support/examples.mjs";
-import { launchBrowser, repository, skipBrowser, startServer } from "./support/index.mjs";
-
-async function freePort() {
-  const listener = createServer().listen(0, "127.0.0.1");
-  await once(listener, "listening");
-  const { port } = listener.address();
-  await once(listener.close(), "close");
-  return String(port);
-}
-
-async function followGuide(language) {
-  const start = language === "Python" ? mkdtemp(join(tmpdir(), "chatfold-guide-")) : buildCopy();
-  const [folder, port] = await Promise.all([start, freePort()]);
-  const origin = `http://127.0.0.1:${port}`;
-  const server = await startServer({ args: ["--allow-origin", origin] });
-  const guide = await readFile(join(repository, "docs/guide.md"), "utf8");
-  for (const [, code, name] of guide.matchAll(/```\w+\n((?:<!--|#|\/\/) (\w+\.\w+).*?)```/gs)) {
-    await writeFile(
-      join(folder, name),
-      code.replace("3000", port).replaceAll("http://127.0.0.1:8080", server.url),
-    );
-  }
-  await cp(join(repository, "python/example/scripted_model.py"), join(folder, "scripted_model.py"));
-  await cp(join(repository, "web/example/scripted-model.mjs"), join(folder, "scripted-model.mjs"));
-
-  const [program, ...args] =
-    language === "Python"
-      ? [python, "-m", "uvicorn", "app:app", "--port", port, "--log-level", "warning"]
-      : [process.execPath, "app.mjs"];
-  const env = { ...process.env, CHATFOLD_TOKEN: server.token, PYTHONPATH: join(repository, "python/src") };
-  const app = spawn(program, args, { cwd: folder, env, stdio: "inherit" });
-  onTestFinished(async () => {
-    app.kill("SIGKILL");
-    await Promise.all([server.close(), rm(folder, { recursive: true })]);
-  });
-  await expect.poll(async () => (await fetch(`${origin}/ada/`)).status).toBe(200);
-  return origin;
-}
+import { describe, test } from "vitest";
+import { languages } from "./support/examples.mjs";
+import { expectGuideToWork } from "./support/guide.mjs";
+import { skipBrowser } from "./support/index.mjs";
 
 describe.skipIf(skipBrowser())("the guide", () => {
-  test.each(languages)("gives an app for many users in %s", { timeout: 180_000 }, async (language) => {
-    const [origin, browser] = await Promise.all([followGuide(language), launchBrowser()]);
-    onTestFinished(() => browser.close());
-    const page = await newPage(browser);
-    const press = (name) => page.getByRole("button", { name, exact: true }).click();
-    const say = async (text) => {
-      await page.getByRole("textbox", { name: "Message" }).fill(text);
-      await press("Send");
-    };
-    const lastMessage = () => page.locator("article").last().innerText();
-
-    await page.goto(`${origin}/ada/`);
-    await press("New chat");
-    await page.waitForURL(/#\d+$/);
-    await say("Deploy the website");
-    await press("Approve");
-    await expect.poll(lastMessage).toContain("The tool reports: website is live.");
-    await expect
-      .poll(() => page.locator("chatfold-list .title").allTextContents())
-      .toEqual(["Deploy the website"]);
-    await expect.poll(() => page.locator(".status").innerText()).toBe("Ready");
-
-    await say("Count");
-    await expect.poll(lastMessage).toContain("1 2 3");
-    await page.reload();
-    await expect.poll(lastMessage).toContain("1 2 3 4");
-    await press("Stop");
-    await expect.poll(() => page.locator(".status").innerText()).toBe("Stopped");
-
-    const workflow = Number(new URL(page.url()).hash.slice(1));
-    await page.goto(`${origin}/bob/#${workflow}`);
-    const listState = () => page.locator("chatfold-list").evaluate((list) => list.state);
-    await expect.poll(listState).toMatchObject({ source: "live", chats: [] });
-    expect(await page.locator("article").count()).toBe(0);
-    const data = { type: "send", id: "intruding", workflow, text: "Hello" };
-    expect((await page.request.post(`${origin}/bob/act`, { data })).status()).toBe(404);
-  });
+  test.each(languages)("gives an app for many users in %s", { timeout: 180_000 }, (language) =>
+    expectGuideToWork(language),
+  );
 });

@@ -1,4 +1,4 @@
-// The agent whose thread is in testdata/released. It asks before it uses its one tool.
+// The agent whose threads are in testdata/released. It asks before it uses its one tool.
 import { AIMessage, ToolMessage } from "@langchain/core/messages";
 import { Command, END, interrupt, MessagesValue, START, StateGraph, StateSchema } from "@langchain/langgraph";
 import { z } from "zod";

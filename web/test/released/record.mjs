@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { API, message, pack, repository, startChat, startServer } from "../support/index.mjs";
 import { agentOn, play, tuplesOf } from "./agent.mjs";
-import { releasedSaver, sourceOf } from "./source.mjs";
+import { releasedSaver, sourceOf, useServerOf } from "./source.mjs";
 
 const format = Number(process.argv[2]);
 const source = sourceOf({ 1: "37c3931", 2: "2916c23" }[format]);
@@ -139,8 +139,7 @@ async function record(name, database) {
   await server.close();
 }
 
-process.env.CHATFOLD_BIN = join(source, "chatfold");
-execFileSync("go", ["build", "-buildvcs=false", "-o", "chatfold", "."], { cwd: source, stdio: "inherit" });
+useServerOf(source);
 await record("sqlite");
 const postgres = process.env.CHATFOLD_TEST_POSTGRES;
 await record("postgres", postgres);

@@ -1,7 +1,10 @@
-import { execFileSync } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { promisify } from "node:util";
 import { buildSync } from "esbuild";
+import "../langgraph/no-tracing.mjs";
+import { python } from "../support/examples.mjs";
 import { repository } from "../support/index.mjs";
 
 /** The folder with a released commit's files. It is empty text in a clone without that history. */
@@ -10,6 +13,12 @@ export const sourceOf = (commit) =>
 
 /** That of the last release. */
 export const source = sourceOf("2916c23");
+
+/** Builds a released server, and has `startServer` start that one from now on. */
+export function useServerOf(folder) {
+  process.env.CHATFOLD_BIN = join(folder, "chatfold");
+  execFileSync("go", ["build", "-buildvcs=false", "-o", "chatfold", "."], { cwd: folder, stdio: "inherit" });
+}
 
 /** For `describe.skipIf(skipReleased())`. */
 export function skipReleased() {
@@ -24,4 +33,12 @@ export async function releasedSaver(folder = source) {
   const entryPoints = [join(folder, "web/src/langgraph/index.ts")];
   buildSync({ entryPoints, outfile, bundle: true, format: "esm", packages: "external" });
   return (await import(pathToFileURL(outfile).href)).ChatfoldSaver;
+}
+
+/** Runs agent.py with the saver of a checkout, and returns what it prints. */
+export async function runPythonAgent(checkout, server, thread, command) {
+  const env = { ...process.env, CHATFOLD_TOKEN: server.token, PYTHONPATH: join(checkout, "python/src") };
+  const args = [join(repository, "web/test/released/agent.py"), server.url, thread, command];
+  const { stdout } = await promisify(execFile)(python, args, { env, maxBuffer: 64e6 });
+  return JSON.parse(stdout);
 }

@@ -11,10 +11,10 @@ import { repository } from "./binary.mjs";
 export const python = process.env.CHATFOLD_TEST_PYTHON ?? join(repository, ".cache/python/bin/python");
 
 /** Builds the package in a copy, because other tests rebuild dist/ meanwhile. */
-export async function buildCopy() {
+export async function buildCopy(checkout = repository) {
   const web = await mkdtemp(join(tmpdir(), "chatfold-example-"));
   for (const name of ["src", "example", "build.mjs", "package.json", "tsconfig.json"]) {
-    await cp(join(repository, "web", name), join(web, name), { recursive: true });
+    await cp(join(checkout, "web", name), join(web, name), { recursive: true });
   }
   await symlink(join(repository, "web/node_modules"), join(web, "node_modules"));
   await promisify(execFile)(process.execPath, ["build.mjs", "--package"], { cwd: web });
