@@ -133,6 +133,7 @@ func (a *API) serve(w http.ResponseWriter, r *http.Request, route route) {
 	c := &call{Request: r.WithContext(budget.With(r.Context(), share)), reply: newReply(w), share: share}
 	defer func() {
 		c.share.Release()
+		share.Release() // the context's, which a route may have set aside
 		a.Metrics.SentBytes.WithLabelValues("http").Add(float64(c.sent))
 		a.Metrics.RequestSeconds.WithLabelValues(r.Pattern).Observe(time.Since(started).Seconds())
 	}()

@@ -76,7 +76,7 @@ func (e export) checkpoints(ctx context.Context, chat *chats.Chat) error {
 	forHeader, forBlob := e.Budget.Share(), e.Budget.Share()
 	defer forHeader.Release()
 	defer forBlob.Release()
-	blobRoom := 0 // only grows, so that an export that is under way is seldom cut off for lack of memory
+	forBlobSize := 0 // only grows, so that an export that is under way is seldom cut off for lack of memory
 	err := chat.Replay(ctx, func(threadTS string) error {
 		write.end()
 		forHeader.Release()
@@ -96,11 +96,11 @@ func (e export) checkpoints(ctx context.Context, chat *chats.Chat) error {
 		}
 		return forHeader.Wait(ctx, 2*len(write.full))
 	}, func(blob *fold.Blob, content *text.Blob) error {
-		if more := 4*blob.InflatedSize - blobRoom; more > 0 {
+		if more := 4*blob.InflatedSize - forBlobSize; more > 0 {
 			if err := forBlob.Wait(ctx, more); err != nil {
 				return err
 			}
-			blobRoom += more
+			forBlobSize += more
 		}
 		item, err := e.texts.blob(blob, content)
 		if err == nil {

@@ -34,7 +34,7 @@ func newTextPacker(limits ingest.Limits, memory *budget.Budget) *textPacker {
 
 func (p *textPacker) close() { p.share.Release() }
 
-// patch forgets the earlier texts when there is no room for them. A longer export is better than none.
+// patch forgets the earlier texts when there is no memory for them. A longer export is better than none.
 func (p *textPacker) patch(source patch.Source, value text.Text) (made string, copied int) {
 	made, copied = p.patches.Next(source, value)
 	more := p.patches.Weight() - p.taken

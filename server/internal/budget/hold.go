@@ -31,6 +31,8 @@ func (h *Hold) count(bytes int, refused error) error {
 
 // Release gives the bytes back. The hold may be used again.
 func (h *Hold) Release() {
-	h.share.Give(h.bytes)
-	h.bytes = 0
+	if h.bytes > 0 {
+		h.share.Give(h.bytes)
+		h.bytes = 0
+	}
 }

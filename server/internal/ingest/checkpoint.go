@@ -7,7 +7,6 @@ import (
 
 	"github.com/chatfold/chatfold/internal/inflate"
 	"github.com/chatfold/chatfold/internal/rawjson"
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/text"
@@ -81,7 +80,7 @@ func (v *Validator) checkpointText(ctx context.Context, f Fields) string {
 	const field = "compressed_checkpoint"
 	text := f.raw("checkpoint", "an object", rawjson.IsObject)
 	if rawjson.Inside(text) == "" && f.Has(field) {
-		inflated, err := inflate.Reserved(f.base64(field, v.limits.Body, "--max-body"), v.limits.Inflated, budget.From(ctx).Take)
+		inflated, err := inflate.Reserved(f.base64(field, v.limits.Body, "--max-body"), v.limits.Inflated, reserveOnce(ctx))
 		f.fail(v.inflateFault(field, err))
 		text, err = v.limits.clean(field, inflated, 0)
 		f.fail(err)

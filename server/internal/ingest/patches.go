@@ -8,7 +8,6 @@ import (
 
 	"github.com/chatfold/chatfold/internal/inflate"
 	"github.com/chatfold/chatfold/internal/rawjson"
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/text"
@@ -121,8 +120,7 @@ func (w *Writer) applyPatch(ctx context.Context, target patchTarget, up *upload)
 		}
 		target.expected.Epoch = new(workflow.Head.Epoch)
 	}
-	const copies = 2 // the text, and its outline or its quoted form
-	if err := budget.From(ctx).Take(copies * up.patch.Size()); err != nil {
+	if err := reserveText(ctx)(up.patch.Size()); err != nil {
 		return "", err
 	}
 	value, err := up.patch.Apply(func(use func(int, text.Text)) error {

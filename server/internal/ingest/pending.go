@@ -8,7 +8,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/chatfold/chatfold/internal/rawjson"
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/text/splice"
@@ -98,17 +97,17 @@ func (w *Writer) AddPendingWrites(ctx context.Context, workflow int64, body Fiel
 
 // joinPending gives each spliced write its data. Together they may be as large as a body that held them whole.
 func (w *Writer) joinPending(ctx context.Context, bases *bases, batch PendingBatch) error {
-	v, room := w.validator, w.validator.limits.Body
-	tooLarge := refusal.TooLarge("the splices of checkpoint_writes stand for more than the limit of %d bytes (--max-body)", room)
-	partsRoom := spliceEscaping * room
+	v, bytesLeft := w.validator, w.validator.limits.Body
+	tooLarge := refusal.TooLarge("the splices of checkpoint_writes stand for more than the limit of %d bytes (--max-body)", bytesLeft)
+	partsLeft := spliceEscaping * bytesLeft
 	for _, spliced := range batch.splices {
 		up := spliced.upload
 		if err := v.checkParts(ctx, &up); err != nil {
 			return err
-		} else if partsRoom -= len(up.parts); partsRoom < 0 {
+		} else if partsLeft -= len(up.parts); partsLeft < 0 {
 			return tooLarge
 		}
-		text, err := bases.joinFromState(ctx, batch.base, &up, room)
+		text, err := bases.joinFromState(ctx, batch.base, &up, bytesLeft)
 		switch {
 		case errors.Is(err, splice.ErrTooLarge):
 			return tooLarge
@@ -117,11 +116,7 @@ func (w *Writer) joinPending(ctx context.Context, bases *bases, batch PendingBat
 		case !utf8.ValidString(text):
 			return refusal.Invalid("%s, once joined, is not UTF-8", up.field)
 		}
-		room -= len(text)
-		const quoting = 3 // the buffer as it grows, and the string
-		if err := budget.From(ctx).Take(quoting * len(text)); err != nil {
-			return err
-		}
+		bytesLeft -= len(text)
 		batch.writes[spliced.position].Data = rawjson.Quote(text)
 	}
 	return nil

@@ -8,7 +8,6 @@ import (
 	"errors"
 
 	"github.com/chatfold/chatfold/internal/inflate"
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
@@ -45,9 +44,6 @@ func (w *Writer) joinSplice(ctx context.Context, bases *bases, c *Checkpoint, i 
 	} else if len(cleaned) > v.limits.Inflated {
 		return v.inflateFault(up.field, inflate.ErrTooLarge)
 	}
-	if err := budget.From(ctx).Take(len(cleaned)); err != nil { // for its outline
-		return err
-	}
 	*blob, up.parts = blob.WithText(cleaned), ""
 	return cmp.Or(checkItems(up.field, blob), v.checkTotal(c))
 }
@@ -73,7 +69,7 @@ func (b *bases) joinFromChannel(ctx context.Context, threadTS, channel string, u
 			return "", err
 		}
 	}
-	text, err = splice.Join(up.parts, base, limit, budget.From(ctx).Take)
+	text, err = splice.Join(up.parts, base, limit, reserveText(ctx))
 	return text, up.checkJoined(text, err)
 }
 
@@ -92,7 +88,7 @@ func (b *bases) joinFromState(ctx context.Context, threadTS string, up *upload, 
 		}
 		state.Add(channel, value)
 	}
-	text, err := state.Join(up.parts, limit, budget.From(ctx).Take)
+	text, err := state.Join(up.parts, limit, reserveText(ctx))
 	return text, up.checkJoined(text, err)
 }
 
@@ -105,7 +101,7 @@ func (b *bases) value(ctx context.Context, threadTS, channel string) (string, er
 	if err != nil {
 		return "", err
 	}
-	return value, budget.From(ctx).Take(len(value))
+	return value, reserveOnce(ctx)(len(value))
 }
 
 func (b *bases) read(ctx context.Context, threadTS, channel string) (string, error) {

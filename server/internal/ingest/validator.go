@@ -13,7 +13,6 @@ import (
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/inflate"
 	"github.com/chatfold/chatfold/internal/rawjson"
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/lru"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/text"
@@ -48,11 +47,6 @@ func NewValidator(limits Limits) *Validator {
 
 // worthRemembering is the compressed size from which a snapshot is checked against the last one.
 const worthRemembering = 8 << 10
-
-// reserveText takes from the request's share for a text and its outline, with the buffers that lead to them.
-func reserveText(ctx context.Context) inflate.Reserve {
-	return func(size int) error { return budget.From(ctx).Take(3 * size) }
-}
 
 // checkBlob makes sure that an upload inflates to valid JSON, and gives its blob that text.
 func (v *Validator) checkBlob(ctx context.Context, workflow int64, up *upload, blob *text.NewBlob) error {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/text"
@@ -106,7 +105,7 @@ func (w *Writer) derive(ctx context.Context, chat *chats.Chat, parent []store.He
 // compare is fold.Derive within the memory budget. Comparing costs memory for each item and key, so a
 // value with millions of them is stored as a snapshot, which shares its text all the same.
 func compare(ctx context.Context, channel, before, after string) (fold.Action, string, error) {
-	const bytesPerItem, mostItems = 128, 3_000_000
+	const mostItems = 3_000_000
 	if before == after {
 		return fold.Delta, "", nil
 	}
@@ -114,7 +113,7 @@ func compare(ctx context.Context, channel, before, after string) (fold.Action, s
 	if before == "" || items > mostItems {
 		return fold.Snapshot, after, nil
 	}
-	if err := budget.From(ctx).Take(items * bytesPerItem); err != nil {
+	if err := reserveComparison(ctx, items); err != nil {
 		return "", "", err
 	}
 	action, text := fold.Derive(channel, before, after)

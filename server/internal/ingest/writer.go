@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"runtime"
 
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/lru"
 	"github.com/chatfold/chatfold/server/internal/refusal"
@@ -80,7 +79,7 @@ func (w *Writer) complete(ctx context.Context, workflow int64, c *Checkpoint) er
 	if err := checkStateKeys(c.blobs); err != nil {
 		return err
 	}
-	return w.checkRoom(ctx, workflow, c)
+	return w.checkChatLimits(ctx, workflow, c)
 }
 
 func (w *Writer) check(ctx context.Context, workflow int64, body Fields) (*Checkpoint, error) {
@@ -94,9 +93,5 @@ func (w *Writer) check(ctx context.Context, workflow int64, body Fields) (*Check
 	if err != nil {
 		return c, err
 	}
-	size := len(c.header.Checkpoint)
-	for _, value := range c.values {
-		size += 3 * len(value.Value) // with its outline, and the parent's to compare with
-	}
-	return c, budget.From(ctx).Take(size)
+	return c, reserveValues(ctx, c.header.Checkpoint, c.values)
 }

@@ -68,7 +68,7 @@ func fromHistory(ctx context.Context, chat *chats.Chat) (summary.Summary, error)
 	return made, nil
 }
 
-// fromEnds is for a chat that is too large to fold, as an earlier version may have stored. It takes what the first
+// fromEnds is for a chat that is too large to fold within --max-memory. It takes what the first
 // and the last blob tell by themselves. Storing that spares every later list, and start, another attempt.
 func (s *Service) fromEnds(ctx context.Context, chat *chats.Chat) (summary.Summary, error) {
 	made, blobs := summary.Empty, chat.Latest.Blobs

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
@@ -36,8 +35,8 @@ type Loader struct {
 	store    *store.Store
 	workflow int64
 	recent   *recentPacks
-	reader   *Reader      // nil until the first text
-	memory   *budget.Hold // for the reader
+	reader   *Reader // nil until the first text
+	memory   memory  // for the reader
 
 	// Texts that need more packs than a loader keeps, as the snapshots of a large state do, would load them anew for
 	// each batch. So it notes what the first batch after a drop has loaded again, and then keeps twice that.
@@ -47,12 +46,12 @@ type Loader struct {
 
 // Loader returns a loader, which must be closed.
 func (s *Service) Loader(ctx context.Context, workflow int64) *Loader {
-	return &Loader{store: s.store, workflow: workflow, recent: s.recentPacks, memory: budget.NewHold(ctx)}
+	return &Loader{store: s.store, workflow: workflow, recent: s.recentPacks, memory: newMemory(ctx)}
 }
 
 // UncachedLoader is Loader for a reader that must find damage, and leave no text in memory.
 func (s *Service) UncachedLoader(ctx context.Context, workflow int64) *Loader {
-	return &Loader{store: s.store, workflow: workflow, memory: budget.NewHold(ctx)}
+	return &Loader{store: s.store, workflow: workflow, memory: newMemory(ctx)}
 }
 
 // Close lets go of the packs. Texts that were loaded stay valid.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
@@ -21,7 +20,7 @@ func (s *Service) BlobsOfMany(ctx context.Context, spans []store.Span, packBytes
 	for _, blob := range rows {
 		waiting[blob.workflow] = append(waiting[blob.workflow], blob)
 	}
-	packs := &packSet{data: map[store.Span][]byte{}, free: packBytes, loaded: budget.NewHold(ctx)}
+	packs := &packSet{data: map[store.Span][]byte{}, free: packBytes, loaded: newMemory(ctx)}
 	for len(waiting) > 0 && packs.free > 0 {
 		for workflow, blobs := range waiting {
 			texts, err := packs.read(workflow, recipesOf(blobs))
@@ -46,7 +45,7 @@ type packSet struct {
 	data   map[store.Span][]byte // by a span of one id; nil for a pack that was asked for and has not come
 	wanted []store.Span
 	free   int // bytes that it and its texts may still take
-	loaded *budget.Hold
+	loaded memory
 }
 
 var (

@@ -3,7 +3,6 @@ package text
 import (
 	"context"
 
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
@@ -37,9 +36,9 @@ func (s *Service) LoadNamed(ctx context.Context, workflow int64, names []store.T
 }
 
 func useFormat1(ctx context.Context, row store.TextRow, use func(Text)) error {
-	memory := budget.NewHold(ctx)
-	defer memory.Release()
-	if err := memory.Take(row.Size + len(row.Data)); err != nil {
+	held := newMemory(ctx)
+	defer held.Release()
+	if err := held.Take(row.Size + len(row.Data)); err != nil {
 		return err
 	}
 	whole, err := OfFormat1(row)

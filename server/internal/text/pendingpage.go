@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
@@ -17,7 +16,7 @@ type PendingPage struct {
 	rows       []pendingRow      // by checkpoint, and then in the order of first arrival
 	ranges     map[string][2]int // where each checkpoint's rows start and end
 
-	rowMemory, textMemory *budget.Hold
+	rowMemory, textMemory memory
 
 	texts      []Text // of the batch that is loaded; zero for a row of format 1
 	batchStart int    // the index of that batch's first row
@@ -75,13 +74,12 @@ func (l *Loader) PendingPage(ctx context.Context, places []store.Place) (*Pendin
 }
 
 func (l *Loader) newPendingPage(ctx context.Context) *PendingPage {
-	return &PendingPage{loader: l, ranges: map[string][2]int{}, rowMemory: budget.NewHold(ctx), textMemory: budget.NewHold(ctx)}
+	return &PendingPage{loader: l, ranges: map[string][2]int{}, rowMemory: newMemory(ctx), textMemory: newMemory(ctx)}
 }
 
 func (p *PendingPage) add(write store.PendingWrite, data []byte) error {
-	const perRow = 320
 	row := pendingRow{write, data}
-	if err := p.rowMemory.Pile(perRow + len(data) + len(row.ThreadTS) + len(row.Task) + len(row.Channel) + len(row.WriteType)); err != nil {
+	if err := p.rowMemory.holdPendingRow(row); err != nil {
 		return err
 	}
 	span, begun := p.ranges[row.ThreadTS]
@@ -139,15 +137,12 @@ func (p *PendingPage) EachInPieces(ctx context.Context, threadTS string, each fu
 	return nil
 }
 
-// withText counts a text for as long as it is in use, since a short row may stand for many megabytes.
+// withText counts a text for as long as it is in use.
 func (p *PendingPage) withText(ctx context.Context, row pendingRow, text Text, use func(store.PendingWrite, Text)) error {
-	const copies, worthCounting = 3, 64 << 10 // joined, quoted, and in a reply
-	if size := copies * max(len(row.data), text.Size()); size > worthCounting {
-		if err := p.textMemory.Wait(ctx, size); err != nil {
-			return err
-		}
-		defer p.textMemory.Release()
+	if err := p.textMemory.holdJoined(ctx, max(len(row.data), text.Size())); err != nil {
+		return err
 	}
+	defer p.textMemory.Release()
 	if !row.isRecipe() {
 		text = Uncut(string(row.data))
 	}

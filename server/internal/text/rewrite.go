@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/chatfold/chatfold/internal/inflate"
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
@@ -23,7 +22,7 @@ func sizesOf(row store.TextRow) (stored, text int) { return row.StoredSize, row.
 
 // EachBatch passes on the rows that may have been written between two moments, with their data and sizes, in batches
 // that fit in memory as text too. It passes over those that wanted refuses. Each batch counts against the context's
-// share, with room for a changed copy, until the call returns.
+// share, with a changed copy, until the call returns.
 func EachBatch(ctx context.Context, tx store.Tx, since, until store.Progress, wanted func(store.TextRow) bool, each func([]store.TextRow) error) error {
 	listed, err := tx.TextRows(ctx, since, until)
 	if err != nil {
@@ -57,17 +56,9 @@ func inBatches(ctx context.Context, tx store.Tx, listed []store.TextRow, wanted 
 }
 
 func withMemory(ctx context.Context, tx store.Tx, batch []store.TextRow, use func([]store.TextRow) error) error {
-	size := 0
-	for _, row := range batch {
-		size += 2 * (row.Size + len(row.Data))
-	}
-	memory := budget.NewHold(ctx)
-	defer memory.Release()
-	err := memory.Take(size)
-	if err != nil && !tx.HoldsLock() { // or other writes would wait too
-		err = memory.Wait(ctx, size)
-	}
-	if err != nil {
+	held := newMemory(ctx)
+	defer held.Release()
+	if err := held.holdBatch(ctx, tx, batch); err != nil {
 		return err
 	}
 	return use(batch)

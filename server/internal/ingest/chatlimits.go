@@ -63,8 +63,8 @@ func checkStateKeys(blobs []text.NewBlob) error {
 	return nil
 }
 
-// checkRoom refuses a write whose chat blobs, if all of them were new, would take the chat past a limit.
-func (w *Writer) checkRoom(ctx context.Context, workflow int64, c *Checkpoint) error {
+// checkChatLimits refuses a write whose chat blobs, if all of them were new, would take the chat past a limit.
+func (w *Writer) checkChatLimits(ctx context.Context, workflow int64, c *Checkpoint) error {
 	var added chatSize
 	for _, blob := range c.blobs {
 		if blob.Channel == fold.ChatChannel {
