@@ -98,7 +98,7 @@ func (f *File) add(line int, text []byte) error {
 	if err := w.add(line, fields); err != nil || !rawjson.IsObject(members.Get("end")) {
 		return err
 	}
-	return w.end(rawjson.Members(members.Get("end")).Get("lines"))
+	return w.end(members.Get("end"))
 }
 
 // workflowOf returns the workflow that a line belongs to. A description starts one. So does a line after an export's

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"hash"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/chatfold/chatfold/fold"
@@ -79,11 +78,16 @@ func (w *Workflow) describe(text string) error {
 	return nil
 }
 
-func (w *Workflow) end(lines string) error {
-	if w.state != awaitingEnd {
-		return errors.New("an export ends here whose first line is missing")
-	} else if count, _ := strconv.ParseFloat(lines, 64); count != float64(w.lines) {
-		return fmt.Errorf("the export that ends here has %d lines, but was written with %.0f", w.lines, count)
+func (w *Workflow) end(text string) error {
+	fields, _ := w.file.limits.Parse("end", text) // Err has its fault too
+	count := fields.Integer("lines")
+	switch {
+	case fields.Err() != nil:
+		return fmt.Errorf("end.%w", fields.Err())
+	case w.state != awaitingEnd:
+		return errors.New("an export ends here whose first line is missing, or names no format")
+	case count != int64(w.lines):
+		return fmt.Errorf("the export that ends here has %d lines, but was written with %d", w.lines, count)
 	}
 	w.state = ended
 	return nil
