@@ -2,6 +2,17 @@
 // what a channel's state and its trace are. The chat's history is folded by the package history. Neither
 // does I/O, reads a clock or knows compression.
 //
+// docs/folding.md tells the rules by example. These are the finer ones:
+//
+//   - Keys and ids compare by value, however they are escaped, and of a repeated key the last counts.
+//   - A message_id of null or false is none. An entry without one is matched by its fields, where absent counts as
+//     null, 1 equals 1.0, and thread_ts, parent_ts and alternative_count are left out.
+//   - A delta and a snapshot that share a checkpoint and a version fold at the place of the delta in a history, and of
+//     the first of the two in a state or a trace. A parent that arrives late folds after its child.
+//   - Where no ancestor wrote to the chat, the chat parent is the topmost parent_ts. A root has none.
+//   - A state whose chain stops at a missing parent is incomplete, unless it has a checkpoint with the WholeVersion or a
+//     snapshot of every live channel. A trace takes no notice of which channels are live.
+//
 // Values are valid JSON text without surrounding white space. No type here may be shared between
 // goroutines unless its comment says so.
 package fold

@@ -2,10 +2,16 @@ openapi: 3.0.3
 info:
   title: chatfold
   version: "1"
-  description: >-
-    A store for the checkpoints of AI-agent chats. Unknown parameters and body fields are ignored. A name
-    is Unicode text without NUL. Every other value comes back as it was written, except that bare NaN and
-    Infinity are stored as null.
+  description: |
+    A store for the checkpoints of AI-agent chats. docs/api.md says how the routes work together, and has the limits
+    that flags set.
+
+    Unknown parameters and body fields are ignored. Text must be UTF-8, and a name is Unicode text without NUL. Every
+    other value comes back as it was written, except that bare NaN and Infinity are stored as null.
+
+    The reply to a GET is compressed with zstd or gzip if Accept-Encoding allows. A reply that fails halfway ends with a
+    cut connection, so it cannot pass for a whole one. A request's headers may take 10 s, and a reply or a socket that is
+    not read for a minute is cut off. A body for runs or drafts may have 4 MiB.
 security: [{serviceToken: []}]
 
 paths:
@@ -36,7 +42,13 @@ paths:
     get:
       operationId: listWorkflows
       summary: List workflows, newest activity first
-      description: An owner's token lists that owner's, as brief rows.
+      description: >-
+        An owner's token lists that owner's, as brief rows. A page of those has fewer rows if long titles would take it
+        past 10 KB. Pages by cursor repeat no row, but a chat that is written to meanwhile moves above them.
+        A page is one query, and loads no blob. X-Total counts every match, which count=false and brief rows avoid. A search
+        reads titles until its page is full, so give it an owner in a large database. include=messages folds the page's
+        chats, and lists one that cannot be folded without its messages. After a fork, an edit or a redaction, a brief row
+        waits up to 3 s for its new title and preview, and then has the earlier ones.
       security: [{serviceToken: []}, {readerToken: []}]
       parameters:
         - $ref: "#/components/parameters/page"
@@ -106,7 +118,13 @@ paths:
     get:
       operationId: subscribeToList
       summary: Follow a list of workflows by websocket
-      description: The token comes in the first message. docs/owners.md has the protocol.
+      description: >-
+        It has the tokens, pings and close codes of a chat's socket. A token that may not list gets 4401. The client
+        holds every row from the newest down to the last that it asked for, and a change sends one row, so none is
+        skipped or repeated. Once 200 new chats have piled up on top, the oldest rows are removed again. If a hint between
+        nodes is lost, the change comes within 2 s, or 1 s for each 4,000 rows that the node's lists hold.
+      x-client-messages: {$ref: "#/components/schemas/ListRequest"}
+      x-server-messages: {$ref: "#/components/schemas/ListMessage"}
       security: []
       responses:
         "101": {description: The socket is open.}
@@ -151,7 +169,9 @@ paths:
     patch:
       operationId: describeWorkflow
       summary: Change the fields that the body has
-      description: Null clears a field. When the owner changes, the old owner's sockets close with 4404.
+      description: >-
+        Null clears a field. A key that another workflow has gets 409. When the owner changes, the old owner's sockets
+        close with 4404. It does not move the workflow in a list.
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/Description"}}}
       responses:
@@ -171,7 +191,18 @@ paths:
     post:
       operationId: writeCheckpoint
       summary: Store a checkpoint and its blobs, all or nothing
-      description: Await the parent's 201 first. Sending a checkpoint again is harmless.
+      description: |
+        Await the parent's 201 first. Of a checkpoint that is sent again the newest header stays, checkpoint_ns included.
+        So do the first blob of each channel, version and step_action, and each channel's first whole value. New blobs are added.
+
+        These limits are fixed:
+
+        - 4 times --max-inflated for all blobs together, inflated
+        - 50,000 keys in the body, the checkpoint, its channel_values or its channel_versions
+        - 1,000,000 keys at the top level of all the values that the write stores
+        - 1,000,000 items and keys, at any depth, in a blob of ui_chat_log
+
+        --max-blob also binds a derived blob. A state may pass --max-chat-size by a thirty-second for each node that writes it.
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Write"}}}
@@ -207,7 +238,7 @@ paths:
           schema: {type: string}
         - name: metadata
           in: query
-          description: A JSON object. Only checkpoints whose metadata has each of its keys with an equal value.
+          description: A JSON object. Only checkpoints whose metadata has each of its keys with an equal value. Absent counts as null.
           schema: {type: string}
         - name: count
           in: query
@@ -240,7 +271,10 @@ paths:
     post:
       operationId: addPendingWrites
       summary: Store pending writes, all or nothing
-      description: They may come before their checkpoint. Of two with one task and idx the first stays, unless idx is negative or both are of the channel __interrupt__.
+      description: >-
+        They may come before their checkpoint. Of two with one task and idx the first stays, unless idx is negative or both
+        are of the channel __interrupt__. A batch's splices, and its patches, may stand for --max-body bytes. Batches of over
+        500 take turns.
       requestBody:
         required: true
         content:
@@ -300,7 +334,9 @@ paths:
       parameters: [{$ref: "#/components/parameters/thread_ts"}]
       responses:
         "200":
-          description: One branch for each other checkpoint with the same chat parent.
+          description: >-
+            One branch for each other checkpoint with the same chat parent, by thread_ts. It descends from there by the greatest
+            child. A checkpoint that is unknown, wrote no chat blob or has no chat parent has none. One off the latest chain gets 400.
           content:
             application/json:
               schema:
@@ -309,8 +345,12 @@ paths:
                   type: object
                   required: [fork_thread_ts, messages]
                   properties:
-                    fork_thread_ts: {type: string, description: The checkpoint to continue the branch from.}
-                    messages: {$ref: "#/components/schemas/Messages"}
+                    fork_thread_ts:
+                      type: string
+                      description: >-
+                        The checkpoint to continue from: the descent's last that wrote no chat blob while status was
+                        input_required or idle, or else its leaf.
+                    messages: {description: Those that were stamped on the descent., allOf: [{$ref: "#/components/schemas/Messages"}]}
         default: {$ref: "#/components/responses/Refusal"}
 
   /api/v4/ai/duo_workflows/workflows/{id}/attempts:
@@ -318,6 +358,10 @@ paths:
     get:
       operationId: getAttempts
       summary: Read the places on a chain that have had several attempts
+      description: >-
+        Unlike in branches, any top-level checkpoints count, whoever speaks in them, and those that write a chat's first blob
+        are attempts at one place under whichever root. Continuing an attempt does not change its number. A fork whose checkpoint
+        adds no message has the thread_ts of the next message, or else of the last, unless another fork has that one.
       security: [{serviceToken: []}, {readerToken: []}]
       parameters:
         - {name: leaf, in: query, schema: {type: string}, description: "A top-level checkpoint. By default, the latest."}
@@ -416,7 +460,15 @@ paths:
     post:
       operationId: redact
       summary: Replace a text with [redacted] in every string value of the workflow, all or nothing
-      description: If it replaces anything, it raises the workflow's epoch and ends an open run as failed.
+      description: |
+        It reaches the blobs of all channels and branches, pending writes, headers, the goal, title and metadata, and the latest
+        run. If it replaces anything, it raises the workflow's epoch and ends an open run as failed.
+
+        In base64 or a base64 data URL, the mark is cut or padded to the text's length. Names are left: key, owner, thread_ts,
+        channel, version and task. So an attachment keeps its id, which the savers make from the hash of the file as it was.
+
+        A short text gets 400, as it would also match ids and ordinary words. So does a part of a hidden category, or of a word
+        that savers recognize values by, such as HumanMessage.
       requestBody:
         required: true
         content:
@@ -488,7 +540,9 @@ paths:
     post:
       operationId: startRun
       summary: Start a run, and take the workflow's lease
-      description: Refused with 409 run_active while another is running, and with 409 out_of_date if after is wrong.
+      description: >-
+        Refused with 409 run_active while another is running, and with 409 out_of_date if after is wrong. Pass after when
+        answering interrupts, so that a stale tab cannot approve a newer request.
       requestBody:
         required: true
         content:
@@ -550,6 +604,13 @@ paths:
     post:
       operationId: appendDrafts
       summary: Change the drafts of many runs, renew their leases, and hear whether to stop
+      description: |
+        With from equal to to, an item only renews the lease. It also revives a lost run that no other has replaced. A node takes
+        50 lists of changes a second for one run: a request waits its turn, and of two in one turn the second is not applied.
+
+        A run's drafts hold 1 MiB of text, past which a draft stops growing. Their keys, names and ids, with 128 bytes for each
+        draft and part, hold 256 KiB, past which further ones are left out. A node holds about a twelfth of --max-memory of drafts
+        for its sockets, and shows a run's only while there is room.
       requestBody:
         required: true
         content:
@@ -595,7 +656,20 @@ paths:
     get:
       operationId: subscribe
       summary: Open the websocket
-      description: Either token goes in the first message. docs/socket.md has the protocol.
+      description: |
+        Messages are JSON text, compressed if the client offers it. The client subscribes within 10 s, or 1 s on a full
+        node, and its messages may have 64 KiB. An update comes at once and on each change, and {"type":"ping"} every 25 s,
+        which needs no answer. Both sides ignore a type that they do not know. Each close code comes with a reason:
+
+        - 4400: a bad or large message, or a channel that --reader-channel forbids. Do not come back
+        - 4401: the token is not valid or has expired. Come back with a new one
+        - 4404: no such workflow, deleted, or not the token's. Erase the copy
+        - 1012: the server is restarting. Come back
+        - 1013: the chat cannot be read now, the client was too slow, or its token has too many sockets. Come back
+
+        The handshake gets 403 from an origin that is not allowed, and 503 when the server is full or stopping.
+      x-client-messages: {$ref: "#/components/schemas/ChatRequest"}
+      x-server-messages: {oneOf: [{$ref: "#/components/schemas/Update"}, {$ref: "#/components/schemas/RunMessage"}]}
       security: []
       responses:
         "101": {description: The socket is open.}
@@ -661,7 +735,17 @@ paths:
 components:
   securitySchemes:
     serviceToken: {type: http, scheme: bearer, description: May do everything.}
-    readerToken: {type: http, scheme: bearer, bearerFormat: JWT, description: "HS256 over {workflows, iat, exp}."}
+    readerToken:
+      type: http
+      scheme: bearer
+      bearerFormat: JWT
+      description: |
+        HS256 over {workflows, iat, exp}, or {owner, exp} for an owner's token. It is never read from a query string. With
+        workflows, iat may be a minute ahead at most, and the token opens no workflow that was made over 1.1 s after it.
+
+        The latest checkpoint decides which channels' values it gets. If that has an object under chatfold, chatfold_py or
+        chatfold_turn, they are those in its list reader_channels, and subscribing to another gives nothing. Otherwise they
+        are those of --reader-channel, and subscribing to another closes the socket with 4400.
 
   parameters:
     id: {name: id, in: path, required: true, schema: {type: integer, format: int64}}
@@ -675,7 +759,7 @@ components:
     channels:
       name: channels
       in: query
-      description: Only these channels, as channels=a,b or channels[]=a&channels[]=b. Unknown names are dropped.
+      description: Only these channels, as channels=a,b or channels[]=a&channels[]=b. Unknown names are dropped, and no blob of another channel is loaded.
       explode: false
       schema: {type: array, minItems: 1, maxItems: 100, items: {$ref: "#/components/schemas/Name"}}
     accept_compressed:
@@ -690,11 +774,13 @@ components:
         - 400: a field or parameter is wrong, a blob is corrupt, or parent_ts makes a cycle
         - 401: the token is missing, not valid or expired
         - 403: the route needs the service token, or a socket's origin is not allowed
-        - 404: no such workflow, checkpoint or route, or the token is for another workflow
+        - 404: no such workflow, checkpoint or route, or the token is for another workflow. Without a code, such as
+          workflow_not_found or checkpoint_not_found, it may be a proxy's, and says nothing about the chat
         - 408: the body came too slowly
-        - 409: the checkpoint is stored with another parent
+        - 409: the checkpoint is stored with another parent, or the code says what else is in the way
         - 410: with the code deleted, unless_deleted kept a workflow from being made
         - 413: a size is past its limit
+        - 422: it could never fit --max-memory; the workflow can still be exported and deleted
         - 500: stored data could not be folded
         - 503: the database is unavailable or the server is full; safe to retry
       headers:
@@ -721,7 +807,7 @@ components:
         title: {type: string, nullable: true, maxLength: 1000}
         metadata: {type: object, nullable: true, description: "At most 64 KiB, replaced whole."}
         created_at: {type: string, nullable: true, format: date-time, description: For moving a chat in.}
-        updated_at: {type: string, nullable: true, format: date-time, description: "For moving a chat in, after its last write."}
+        updated_at: {type: string, nullable: true, format: date-time, description: "For moving a chat in, after its last write. --retention goes by it."}
     Workflow:
       type: object
       required: [id, key, title, created_at, updated_at]
@@ -779,9 +865,9 @@ components:
       description: Has part and text, or running, or drop.
       required: [draft]
       properties:
-        draft: {type: string, minLength: 1, description: The draft's key.}
+        draft: {type: string, minLength: 1, description: "The draft's key, which is unique across runs."}
         part: {type: integer, minimum: 0, maximum: 9999}
-        text: {type: string, description: Appended to the part.}
+        text: {type: string, description: "Appended to the part; of a tool_call, its arguments' JSON. Never split a surrogate pair."}
         type: {type: string, enum: [text, reasoning, tool_call], description: Comes with a part's first change.}
         name: {type: string, nullable: true}
         id: {type: string, nullable: true}
@@ -792,7 +878,7 @@ components:
             type: {type: string, enum: [tool, subgraph]}
             name: {type: string}
             id: {type: string, nullable: true}
-        drop: {type: boolean}
+        drop: {type: boolean, description: "For a finished message, send it only after its checkpoint's 201."}
     Messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
     Message:
       type: object
@@ -815,6 +901,7 @@ components:
         additional_context: {nullable: true}
         component_name: {nullable: true}
         subsession_id: {nullable: true}
+        chatfold: {nullable: true, description: "chatfold's own additions, such as parts, draft and edit."}
     Write:
       type: object
       description: Needs checkpoint or compressed_checkpoint.
@@ -822,8 +909,8 @@ components:
       properties:
         thread_ts: {$ref: "#/components/schemas/Name"}
         parent_ts: {type: string, nullable: true, maxLength: 255}
-        checkpoint_ns: {type: string, nullable: true, maxLength: 4096}
-        current_thread: {type: integer, format: int64, nullable: true, default: 0}
+        checkpoint_ns: {type: string, nullable: true, maxLength: 4096, description: A nested lineage. Such a checkpoint is never the latest.}
+        current_thread: {type: integer, format: int64, nullable: true, default: 0, description: Names a run of checkpoints that starts with snapshots.}
         metadata: {type: object, additionalProperties: true}
         checkpoint: {type: object, nullable: true, additionalProperties: true, description: Not empty.}
         compressed_checkpoint: {$ref: "#/components/schemas/Packed"}
@@ -840,7 +927,9 @@ components:
           nullable: true
           maxItems: 100
           items: {$ref: "#/components/schemas/Blob"}
-          description: If absent, the server derives them from checkpoint.channel_values and the parent's state.
+          description: >-
+            For a live channel without one, the server derives it from checkpoint.channel_values and the parent's state: none
+            if the value is unchanged, a delta if it only grew, and else a snapshot.
     ExpectedEpoch: {type: integer, format: int64, nullable: true, description: "409 redacted, unless it is the workflow's epoch."}
     ExpectedRun: {type: string, nullable: true, maxLength: 255, description: "409 run_ended, unless it is the latest run and nobody has ended it."}
     Blob:
@@ -854,7 +943,9 @@ components:
           enum: [json, splice, patch]
           description: >-
             The data of a splice inflates to a list of parts, which joined are the value. A string is literal JSON text.
-            {path, count?} is text of this channel's value at the parent checkpoint, and 409 no_base if there is none.
+            {path} is the value at those indexes and keys inside this channel's value at the parent checkpoint, and [] the
+            whole. {path, count} is so many items or "key":value members from that one on, joined by commas. If the parent's
+            value is incomplete or lacks a path, the reply is 409 no_base.
             The data of a patch is a Patch.
         step_action: {type: string, enum: [conversation, compaction], description: "A delta, or a snapshot."}
         data: {$ref: "#/components/schemas/Packed"}
@@ -944,3 +1035,97 @@ components:
           properties:
             channel_values: {type: object, additionalProperties: true}
         compressed_checkpoint: {$ref: "#/components/schemas/Packed"}
+
+    # The messages of the sockets.
+    ChatRequest:
+      type: object
+      description: The first has the type subscribe. Later, fold changes who folds, and token replaces the token before it expires.
+      required: [type]
+      properties:
+        type: {type: string, enum: [subscribe, fold, token]}
+        token: {type: string}
+        cursor: {type: object, nullable: true, description: That of the last update applied. A malformed one counts as none.}
+        fold:
+          type: string
+          enum: [client, server]
+          default: server
+          description: >-
+            server gets only steps. client gets blobs, but steps for a snapshot over 64 KiB, for a backlog of over 64 blobs or
+            512 KiB, and for a snapshot with an entry that has no id, since the view may hide what tells two such apart.
+        fold_version: {type: integer, description: "That of the client's module. With another than the server's, it gets only steps."}
+        channels: {type: array, maxItems: 100, items: {type: string}, description: "Those of the latest state to follow. Never ui_chat_log."}
+        features: {type: array, items: {type: string}, description: runs asks for messages of the type run.}
+    Update:
+      type: object
+      description: >-
+        A long one is split between items, about every 512 KiB. keep is in the first part, and the fields after items in the
+        last. Apply the parts together or not at all.
+      required: [type]
+      properties:
+        type: {type: string, enum: [update]}
+        more: {type: boolean, description: In all parts but the last.}
+        keep: {type: integer, description: "Cut the history to so many steps. With fewer, subscribe anew without a cursor."}
+        items:
+          type: array
+          description: One step each. One with value is a blob to fold, and one with entries a step. Both have been through the view.
+          items:
+            type: object
+            properties:
+              blob_id: {type: integer, format: int64}
+              thread_ts: {type: string}
+              parent_ts: {type: string, nullable: true}
+              step_action: {type: string, enum: [conversation, compaction]}
+              value: {type: array, nullable: true, items: {type: object}, description: Null for a value that is not a list.}
+              entries: {$ref: "#/components/schemas/Messages"}
+              clears: {type: boolean}
+              edits:
+                type: array
+                description: Put each entry at its index, in order. An index counts the messages that show before the step.
+                items: {type: object, properties: {index: {type: integer}, entry: {$ref: "#/components/schemas/Message"}}}
+        features: {type: array, items: {type: string}, description: "In the first update: what this server has, such as edits, runs, attempts, attachments and owners."}
+        alternatives: {type: object, additionalProperties: {type: integer}, description: "The counts above 0, by thread_ts. Sent at first and on a change."}
+        channel_values: {type: object, description: Of the channels asked for. Sent at first and on a change.}
+        incomplete: {$ref: "#/components/schemas/Incomplete"}
+        epoch: {type: integer, description: Left out until the chat has been redacted.}
+        cursor: {type: object, nullable: true, description: Store it with the steps. Null while there is no checkpoint.}
+    RunMessage:
+      type: object
+      description: >-
+        The first comes after the first update. Apply these and updates in the order in which they come: the history is brought
+        up to date before a draft is dropped or a run ends.
+      required: [type]
+      properties:
+        type: {type: string, enum: [run]}
+        run: {type: object, nullable: true, allOf: [{$ref: "#/components/schemas/Run"}], description: Sent at first and on a change.}
+        whole: {type: boolean, description: Forget all drafts first. Sent at first and for each new run.}
+        changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
+    ListRequest:
+      type: object
+      description: >-
+        The first has the type subscribe. Later, show changes search and count, titles names the chats whose titles to follow,
+        and token replaces the token.
+      required: [type]
+      properties:
+        type: {type: string, enum: [subscribe, show, titles, token]}
+        token: {type: string}
+        owner: {type: string, description: With the service token.}
+        search: {type: string, maxLength: 1000}
+        count: {type: integer, description: Hold at least so many rows.}
+        titles_only: {type: boolean, description: "Lists nothing, so that a reader token will do."}
+        workflows: {type: array, maxItems: 500, items: {type: integer, format: int64}, description: In place of those named before.}
+    ListMessage:
+      type: object
+      description: >-
+        One of the type list changes the rows. One of the type titles has rows and gone as in getTitles, each once and then on
+        a change, so that a client learns of a chat that was renamed, redacted or deleted while it was away.
+      required: [type, rows]
+      properties:
+        type: {type: string, enum: [list, titles]}
+        reset: {type: boolean, description: Drop all rows first.}
+        rows: {type: array, items: {type: object}, description: "Brief rows, to put in by id."}
+        more: {type: boolean, description: "Past 20 rows, the earlier ones come in messages with only this and rows."}
+        removed: {type: array, items: {type: integer, format: int64}}
+        gone: {type: array, items: {type: integer, format: int64}}
+        has_more: {type: boolean}
+        search: {type: string, description: "With count, says which request is answered."}
+        count: {type: integer}

@@ -22,7 +22,7 @@ import (
 type commands struct {
 	Serve    serveCommand    `cmd:"" help:"Run the server."`
 	Demo     demoCommand     `cmd:"" help:"Run a server on a scratch database, with a scripted agent to watch and talk to."`
-	Import   importCommand   `cmd:"" help:"Store a workflow file, and print the workflow's id."`
+	Import   importCommand   `cmd:"" help:"Store a workflow file, and print each workflow's id."`
 	Export   exportCommand   `cmd:"" help:"Print a workflow as a workflow file."`
 	Messages messagesCommand `cmd:"" help:"Print the chat of a workflow file or a stored workflow."`
 	Redact   redactCommand   `cmd:"" help:"Take a text, such as a pasted key, out of a workflow for good."`

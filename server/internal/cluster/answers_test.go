@@ -48,7 +48,7 @@ func (r *traffic) startAnswers(ctx context.Context, writing, viewing *rand.Rand)
 	return a
 }
 
-// answer follows the steps of docs/runs.md.
+// answer follows the steps for a run in docs/api.md.
 func (a *answers) answer(ctx context.Context, turn int, random *rand.Rand) {
 	run, words := &testbed.Run{Workflow: testbed.Workflow{ID: a.id}, Name: strconv.Itoa(turn)}, wordsOf(turn)
 	post := func(status int, route, body string) testbed.Reply {

@@ -13,7 +13,7 @@ import (
 var errStopped = errors.New("stopped")
 
 // lease is a run that the agent holds, with a small writer of its drafts. It sends one change at a time
-// and fails with its server, which shares its process. docs/runs.md has what a real writer adds.
+// and fails with its server, which shares its process. docs/api.md has what a real writer adds.
 type lease struct {
 	api      api
 	workflow int64

@@ -69,7 +69,7 @@ Things to try:
 	},
 	func() []step {
 		return []step{
-			grep("chatfold-panel", "index.html:1 match\ndocs/embedding.md:3 matches"),
+			grep("chatfold-panel", "index.html:1 match\ndocs/browser.md:3 matches"),
 			answer(`Still scripted, but here is something useful. This panel drops into any page:
 
 ´´´html

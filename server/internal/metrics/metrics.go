@@ -35,6 +35,10 @@ type Metrics struct {
 // refusalCodes are the HTTP statuses and the close codes that a server refuses with.
 var refusalCodes = []string{"400", "401", "403", "404", "408", "409", "413", "500", "503", "1012", "1013", "4400", "4401", "4404"}
 
+const readsHelp = "Histories brought up to date, from the cursor of the node's cache or of a client's socket. " +
+	"A hit was current, a resume lacked only newer steps, a rewind lost some to a fork, a miss had none, and a reset lost all. " +
+	"Many resets at once mean a restore, a new fold version, or nodes with different views."
+
 // New registers every metric.
 func New() *Metrics {
 	registry := prometheus.NewRegistry()
@@ -52,11 +56,11 @@ func New() *Metrics {
 		return factory.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels)
 	}
 	m := &Metrics{
-		Reads:           counters("reads_total", "Histories brought up to date, by whose cursor and by how much of it stood.", "cursor", "result"),
+		Reads:           counters("reads_total", readsHelp, "cursor", "result"),
 		FoldSeconds:     seconds("fold_seconds", "Time to load and fold the blobs past a cursor.").WithLabelValues().(prometheus.Histogram),
 		SentBytes:       counters("sent_bytes_total", "Bytes of API replies and socket messages, before compression.", "transport"),
 		Sockets:         gauge("sockets", "Open websockets."),
-		Wakeups:         counters("wakeups_total", "Subscribers told to look for changes, by what told them.", "by"),
+		Wakeups:         counters("wakeups_total", "Subscribers told to look for changes, by what told them: a write on this node, another node's hint, or a poll.", "by"),
 		Refusals:        counters("refusals_total", "Refused requests and sockets, by HTTP status or close code.", "code"),
 		RequestSeconds:  seconds("request_seconds", "Time to answer an API request.", "route"),
 		Queries:         counter("queries_total", "Database statements, hints aside."),

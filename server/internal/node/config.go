@@ -93,7 +93,7 @@ type Config struct {
 	DatabaseListen      string        `group:"Storage" placeholder:"URL" help:"A direct URL for LISTEN, when --database is a transaction pooler."`
 	DatabaseConnections int           `group:"Storage" default:"16" help:"Most connections to the database, LISTEN aside."`
 	Notify              string        `group:"Storage" default:"on" enum:"on,off" help:"Tell other nodes of writes at once. When off, they find them within 2s."`
-	Retention           time.Duration `group:"Storage" placeholder:"720h" help:"Delete workflows whose last write is older than this. Off by default."`
+	Retention           time.Duration `group:"Storage" placeholder:"720h" help:"Delete workflows whose last write is older than this, in hours or less. Reads do not count. Off by default."`
 	Cache               string        `group:"Storage" default:"on" enum:"on,off" help:"When off, every read folds from nothing."`
 	CacheSize           Size          `group:"Storage" placeholder:"SIZE" help:"Memory for histories and metadata. By default an eighth of --max-memory."`
 

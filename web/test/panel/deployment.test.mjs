@@ -15,7 +15,7 @@ import {
 import { send, statusOf } from "./application.mjs";
 import { newPage, texts } from "./stage.mjs";
 
-const docs = readFileSync(join(repository, "docs/embedding.md"), "utf8");
+const docs = readFileSync(join(repository, "docs/browser.md"), "utf8");
 const snippetWith = (text) =>
   docs
     .split("```")

@@ -11,7 +11,7 @@ describe.skipIf(skipBrowser())("embedding", () => {
     page.locator("chatfold-panel").evaluate((panel, values) => void Object.assign(panel, values), properties);
 
   test("one script tag works under the policy that the docs give, and asks no third origin", async () => {
-    const docs = readFileSync(join(repository, "docs/embedding.md"), "utf8");
+    const docs = readFileSync(join(repository, "docs/browser.md"), "utf8");
     const policy = docs
       .match(/Content-Security-Policy: ([^`]+)/)[1]
       .replace(/\s+/g, " ")
