@@ -22,18 +22,18 @@ func (t *Tree) Forks(leaf string) []Fork {
 			forked = append(forked, group[at])
 		}
 	}
-	note(t.rivals.openers)
-	for chatParent := range t.rivals.forks {
-		note(t.rivals.byChatParent[chatParent])
+	note(t.groups.openers)
+	for chatParent := range t.groups.forks {
+		note(t.groups.byChatParent[chatParent])
 	}
 	slices.SortFunc(forked, func(a, b *node) int { return int(b.depth - a.depth) })
 
 	var forks []Fork
 	newest := map[*node]string{} // the deepest fork comes first, so that no subtree is searched twice
 	for _, n := range slices.Compact(forked) {
-		attempts := t.rivals.of(n)
+		attempts := t.groups.of(n)
 		if n.opensChat() {
-			attempts = t.rivals.openers
+			attempts = t.groups.openers
 		}
 		attempts = inOrder(attempts, TopLevel)
 		if len(attempts) < 2 {

@@ -147,7 +147,7 @@ func TestACheckpointWithManyBlobsPairsEachDeltaWithItsSnapshot(t *testing.T) {
 func TestACursorOfAnotherEpochKeepsNothing(t *testing.T) {
 	w, redacted := newWorkflow().write("1", "", log), fold.NewTree(nil, 1)
 	redacted.Add(w.checkpoints, w.blobs)
-	if keep, _ := redacted.Keep(w.Latest().Cursor, redacted.Latest()); keep != 0 {
+	if keep := redacted.Keep(w.Latest().Cursor, redacted.Latest()); keep != 0 {
 		t.Errorf("keep = %d", keep)
 	}
 }

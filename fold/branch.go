@@ -22,11 +22,11 @@ type Branch struct {
 
 	Alternatives map[string]int // the count of every checkpoint of the descent
 
-	descent []stop
+	descent []descentNode
 }
 
-// stop is one checkpoint of a branch's descent.
-type stop struct {
+// descentNode is one checkpoint of a branch's descent.
+type descentNode struct {
 	threadTS  string
 	wroteChat bool
 	status    *Blob // nil if it wrote none
@@ -43,9 +43,9 @@ func (t *Tree) Branches(threadTS string, scope Scope) ([]*Branch, error) {
 		return nil, ErrOffChain
 	}
 	var branches []*Branch
-	for _, rival := range inOrder(t.rivals.of(n), scope) {
-		if rival != n {
-			branches = append(branches, t.descend(rival, scope))
+	for _, other := range inOrder(t.groups.of(n), scope) {
+		if other != n {
+			branches = append(branches, t.descend(other, scope))
 		}
 	}
 	return branches, nil
@@ -62,14 +62,14 @@ func (t *Tree) descend(n *node, scope Scope) *Branch {
 	branch := &Branch{Beside: t.latest.chain, Alternatives: map[string]int{}}
 	leaf := n
 	for ; n != nil; n = n.greatestChild(scope) {
-		at := stop{threadTS: n.ThreadTS, wroteChat: n.wroteChat}
+		at := descentNode{threadTS: n.ThreadTS, wroteChat: n.wroteChat}
 		for _, s := range n.slots {
 			if s.first.Channel == StatusChannel {
 				at.status = s.forState()
 			}
 		}
 		branch.descent, leaf = append(branch.descent, at), n
-		branch.Alternatives[n.ThreadTS] = max(0, len(t.rivals.of(n))-1)
+		branch.Alternatives[n.ThreadTS] = max(0, len(t.groups.of(n))-1)
 	}
 	branch.Leaf = leaf.ThreadTS
 	branch.Keep, branch.Blobs = t.stepsBeside(leaf, branch.Beside, anyID)

@@ -45,7 +45,7 @@ func (t *Tree) Chain(threadTS string) *Chain {
 		return latest
 	}
 	shared, rest := t.stepsBeside(n, latest, anyID)
-	return t.newChain(n, append(latest.Blobs[:shared:shared], rest...), t.rivals.counts(t.routeTo(n).has))
+	return t.newChain(n, append(latest.Blobs[:shared:shared], rest...), t.groups.counts(t.routeTo(n).has))
 }
 
 func (t *Tree) newChain(tip *node, blobs []*Blob, alternatives map[string]int) *Chain {

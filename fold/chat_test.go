@@ -51,6 +51,5 @@ func (c *chat) cursor() fold.Cursor { return c.tree().Latest().Cursor }
 
 func (c *chat) keep(cursor fold.Cursor) int {
 	tree := c.tree()
-	keep, _ := tree.Keep(cursor, tree.Latest())
-	return keep
+	return tree.Keep(cursor, tree.Latest())
 }

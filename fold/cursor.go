@@ -16,30 +16,28 @@ type Cursor struct {
 }
 
 // Keep returns how many steps of the history that a cursor stands for are also the first steps of the
-// chain's history, and how many steps that history has. Both are 0 if the cursor covers other blobs today
-// than when it was made.
-func (t *Tree) Keep(cursor Cursor, chain *Chain) (keep, of int) {
+// chain's history. It is 0 if the cursor covers other blobs today than when it was made.
+func (t *Tree) Keep(cursor Cursor, chain *Chain) int {
 	if cursor == chain.Cursor {
-		return len(chain.Blobs), len(chain.Blobs)
+		return len(chain.Blobs)
 	}
 	t.refresh()
 	n := t.nodes[cursor.ThreadTS]
 	if n == nil {
-		return 0, 0
+		return 0
 	}
 	covered := n.blobsUpTo(cursor.MaxBlobID)
 	if covered.count != cursor.BlobCount || covered.digest(t.salt) != cursor.Digest {
-		return 0, 0
+		return 0
 	}
 	keep, rest := t.stepsBeside(n, chain, cursor.MaxBlobID)
-	of = keep + len(rest)
 	for _, step := range rest {
 		if keep == len(chain.Blobs) || chain.Blobs[keep].ID != step.ID {
 			break
 		}
 		keep++
 	}
-	return keep, of
+	return keep
 }
 
 // blobsUpTo sums up the chat blobs on a node's chain with ids up to maxID.

@@ -75,7 +75,7 @@ func TestACursorFromAnotherViewKeepsNothing(t *testing.T) {
 	for _, other := range []*fold.View{fold.NewView([]string{"x"}, nil), fold.NewView(nil, []string{"x"})} {
 		tree := fold.NewTree(other, 0)
 		tree.Add(c.checkpoints, c.blobs)
-		if got, _ := tree.Keep(c.cursor(), tree.Latest()); got != 0 {
+		if got := tree.Keep(c.cursor(), tree.Latest()); got != 0 {
 			t.Errorf("keep = %d, want 0", got)
 		}
 	}

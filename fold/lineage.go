@@ -34,7 +34,7 @@ func (t *Tree) refresh() {
 			t.markDirty(child)
 		}
 	}
-	t.rivals.remove(t.dirty)
+	t.groups.remove(t.dirty)
 	parentsFirst := make([]*node, 0, len(t.dirty))
 	for _, n := range t.dirty {
 		if n.parent == nil || !n.parent.dirty {
@@ -44,7 +44,7 @@ func (t *Tree) refresh() {
 	for i := 0; i < len(parentsFirst); i++ {
 		n := parentsFirst[i]
 		t.derive(n, n.parent)
-		t.rivals.add(n)
+		t.groups.add(n)
 		for child := n.firstChild; child != nil; child = child.nextSibling {
 			parentsFirst = append(parentsFirst, child)
 		}
@@ -104,7 +104,7 @@ func (t *Tree) moveLatest() {
 		t.latest, t.previous = t.previous, t.latest
 	}
 	before := t.latest.chain
-	if !rootChanged && !t.rivals.changed && t.tip == before.tip && t.tip.derivedAt <= before.madeAt {
+	if !rootChanged && !t.groups.changed && t.tip == before.tip && t.tip.derivedAt <= before.madeAt {
 		return
 	}
 	var added []*node
@@ -123,10 +123,10 @@ func (t *Tree) moveLatest() {
 		blobs = blobs[:shared:shared]
 	}
 	alternatives := before.Alternatives
-	if !onlyAppends || t.rivals.changed || slices.ContainsFunc(added, t.rivals.has) {
-		alternatives = t.rivals.counts(t.latest.has)
+	if !onlyAppends || t.groups.changed || slices.ContainsFunc(added, t.groups.has) {
+		alternatives = t.groups.counts(t.latest.has)
 	}
-	t.latest.chain, t.rivals.changed = t.newChain(t.tip, append(blobs, rest...), alternatives), false
+	t.latest.chain, t.groups.changed = t.newChain(t.tip, append(blobs, rest...), alternatives), false
 }
 
 // route is the nodes of any chain: a start of the latest line, and those after it leaves that line.

@@ -26,7 +26,7 @@ type Tree struct {
 	dirty []*node
 	clock int64 // counts the refreshes that had work to do
 
-	rivals   rivals
+	groups   attemptGroups
 	latest   line
 	previous line // a longer line with another root, to which the latest may well return
 }
@@ -61,7 +61,7 @@ func NewTree(view *View, epoch int64) *Tree {
 	return &Tree{
 		salt: saltOf(view, epoch), nodes: map[string]*node{}, orphans: map[string][]*node{}, channels: map[string]*channel{},
 		crowded: map[*node]map[slotKey]*slot{}, attachments: map[string]*Blob{},
-		rivals: newRivals(), latest: line{chain: &Chain{}}, previous: line{chain: &Chain{}},
+		groups: newAttemptGroups(), latest: line{chain: &Chain{}}, previous: line{chain: &Chain{}},
 	}
 }
 

@@ -131,7 +131,7 @@ func TestAGrowingTreeFollowsTheRulesAndNeverKeepsAWrongStep(t *testing.T) {
 				t.Fatalf("seed %d, step %d: chain %+v, want order %v and alternatives %v", seed, step, chain, order, c.plainAlternatives(latest))
 			}
 			for i, old := range earlier {
-				keep, _ := tree.Keep(old.Cursor, chain)
+				keep := tree.Keep(old.Cursor, chain)
 				if !slices.Equal(idsOf(old.Blobs), orders[i]) || !slices.Equal(orders[i][:keep], order[:keep]) || keep != c.keep(old.Cursor) {
 					t.Fatalf("seed %d, step %d: keeps %d of %v for %v; a new tree keeps %d", seed, step, keep, orders[i], order, c.keep(old.Cursor))
 				}

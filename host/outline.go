@@ -80,15 +80,6 @@ func newItem(text string, action history.Action) item {
 	return i
 }
 
-// detach lets go of the blob's text.
-func (i *item) detach() {
-	isOwnOutline := i.outline == i.text
-	i.text = strings.Clone(i.text)
-	if isOwnOutline {
-		i.outline = i.text
-	}
-}
-
 // wholeKey takes the key of the item's outline, which is the item's own unless a digest stands in it.
 func (i *item) wholeKey(key string) string {
 	if strings.Contains(key, digestMark) {
@@ -102,14 +93,17 @@ type part struct {
 	blob  *history.Blob
 	items []item
 	other string // the outline of a value that is not a list
+
+	valueSize int  // of the blob, which the items keep alive
+	isDense   bool // entries are nearly all of that, and need no copy of their own
 }
 
 // newPart leaves out those items of a snapshot that have been seen. Whatever the rule for matching, an item
 // matches what an item of the very same text added or matched.
 func newPart(blob *history.Blob, value string, seen map[string]struct{}) part {
-	p := part{blob: new(*blob)}
+	p, entryBytes := part{blob: new(*blob), valueSize: len(value)}, 0
 	if !rawjson.IsList(value) {
-		p.other = strings.Clone(outlineOf(value))
+		p.other = outlineOf(value)
 	}
 	if blob.Action != history.Snapshot {
 		seen = nil
@@ -118,7 +112,11 @@ func newPart(blob *history.Blob, value string, seen map[string]struct{}) part {
 		if _, found := seen[text]; !found {
 			p.items = append(p.items, newItem(text, blob.Action))
 		}
+		if rawjson.IsObject(text) {
+			entryBytes += len(text)
+		}
 	}
+	p.isDense = blob.Action == history.Delta && entryBytes >= max(len(value), blob.InflatedSize)/16*15
 	return p
 }
 
@@ -126,11 +124,11 @@ func (p part) matchesFields() bool {
 	return slices.ContainsFunc(p.items, func(i item) bool { return i.byFields })
 }
 
-// cost also counts a little for the texts, which bounds the memory of a batch.
+// cost also counts a little for the value, which bounds the memory of a batch.
 func (p part) cost() int {
-	cost := costPerItem + len(p.other)
+	cost := costPerItem + len(p.other) + p.valueSize/8
 	for _, item := range p.items {
-		cost += costPerItem + len(item.outline) + len(item.text)/8
+		cost += costPerItem + len(item.outline)
 	}
 	return cost
 }
@@ -162,8 +160,11 @@ func (p part) fill(outlined history.Step) (step history.Step, complete bool) {
 		if at < 0 {
 			return step, false
 		}
-		step.Entries[i] = history.Entry{Text: rest[at].text, Key: strings.Clone(rest[at].wholeKey(entry.Key))}
-		rest = rest[at+1:]
+		entry = history.Entry{Text: rest[at].text, Key: strings.Clone(rest[at].wholeKey(entry.Key))}
+		if !p.isDense {
+			entry.Text = strings.Clone(entry.Text) // or one new entry would keep its whole snapshot alive
+		}
+		step.Entries[i], rest = entry, rest[at+1:]
 	}
 	return step, true
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/abi"
@@ -95,7 +94,7 @@ func (s *Session) fold(ctx context.Context, blob *history.Blob, value string) er
 		if err := s.flush(ctx); err != nil {
 			return err
 		}
-		s.standing.recall(2 * max(blob.InflatedSize, len(value))) // as much as such a snapshot is likely to repeat
+		s.standing.noteNewestTexts(2 * max(blob.InflatedSize, len(value))) // as much as such a snapshot is likely to repeat
 	}
 	whole := newPart(blob, value, s.standing.texts)
 	byFields, cost := whole.matchesFields(), whole.cost()
@@ -107,20 +106,20 @@ func (s *Session) fold(ctx context.Context, blob *history.Blob, value string) er
 	switch {
 	case byFields:
 		return s.foldByFields(ctx, whole)
-	case cost > callCost:
+	case cost > callCost && len(whole.items) > 0:
 		return s.foldCut(whole, costPerItem, func(cut part) ([]history.Step, error) { return s.foldByKeys(ctx, cut) })
 	}
 	s.enqueue(whole)
-	if whole.other != "" {
-		return s.flush(ctx) // it may clear, and then what was seen before no longer counts
+	// A value that is no list may clear, and then what was seen before no longer counts.
+	if whole.other != "" || s.batchCost > callCost {
+		return s.flush(ctx)
 	}
 	return nil
 }
 
 func (s *Session) enqueue(whole part) {
-	for i := range whole.items {
-		whole.items[i].detach()
-		s.standing.noteText(whole.items[i].text)
+	for _, item := range whole.items {
+		s.standing.noteText(item.text)
 	}
 	s.batch, s.batchCost = append(s.batch, whole), s.batchCost+whole.cost()
 }
@@ -134,10 +133,8 @@ func (s *Session) flush(ctx context.Context) error {
 		return err
 	}
 	for i, step := range steps {
-		if len(step.Entries) < len(s.batch[i].items) {
-			for _, item := range s.batch[i].items {
-				delete(s.standing.texts, item.text) // or one that was not added would be held for good
-			}
+		for _, item := range s.batch[i].items {
+			delete(s.standing.texts, item.text) // it is part of the blob's value, which must not stay
 		}
 		s.add(step)
 	}
@@ -151,14 +148,11 @@ func (s *Session) flush(ctx context.Context) error {
 func (s *Session) foldCut(whole part, perItem int, call func(part) ([]history.Step, error)) error {
 	step := whole.emptyStep()
 	for items := range chunks(whole.items, func(i item) int { return perItem + len(i.outline) }) {
-		steps, err := call(part{blob: whole.blob, items: items})
+		steps, err := call(part{blob: whole.blob, items: items, isDense: whole.isDense})
 		if err != nil {
 			return err
 		}
-		for _, entry := range steps[0].Entries {
-			// A copy, or one new entry would keep its whole snapshot alive.
-			step.Entries = append(step.Entries, history.Entry{Text: strings.Clone(entry.Text), Key: entry.Key})
-		}
+		step.Entries = append(step.Entries, steps[0].Entries...)
 	}
 	s.add(step)
 	return nil
@@ -195,22 +189,22 @@ func (s *Session) foldByKeys(ctx context.Context, parts ...part) ([]history.Step
 // keeps them for the next such snapshot.
 func (s *Session) foldByFields(ctx context.Context, whole part) error {
 	s.matchedFields = true
-	if err := s.tellAll(ctx); err != nil {
+	if err := s.pushAll(ctx); err != nil {
 		return err
 	}
 	// At worst, each item is compared with every entry.
-	return s.foldCut(whole, costPerItem+s.standing.told/8, func(cut part) ([]history.Step, error) {
+	return s.foldCut(whole, costPerItem+s.standing.pushed/8, func(cut part) ([]history.Step, error) {
 		return s.call(ctx, "match", []byte(cut.value()), []part{cut})
 	})
 }
 
-func (s *Session) tellAll(ctx context.Context) error {
-	if s.standing.told == 0 {
+func (s *Session) pushAll(ctx context.Context) error {
+	if s.standing.pushed == 0 {
 		if _, err := s.call(ctx, "forget", nil, nil); err != nil {
 			return err
 		}
 	}
-	entries := s.standing.takeUntold()
+	entries := s.standing.takeUnpushed()
 	if slices.ContainsFunc(entries, func(entry history.Entry) bool { return entry.Text == "" }) {
 		return ErrNeedsTexts
 	}

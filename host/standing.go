@@ -18,8 +18,8 @@ type standing struct {
 	keys     map[string]struct{} // of all entries
 	searched bool
 
-	told   int             // how many entries the module holds for matching by fields
-	untold []history.Entry // the others, if it holds any
+	pushed   int             // how many entries the module holds for matching by fields
+	unpushed []history.Entry // the others, if it holds any
 }
 
 func (s *standing) add(step history.Step) {
@@ -33,19 +33,19 @@ func (s *standing) add(step history.Step) {
 			s.keys[entry.Key] = struct{}{}
 		}
 	}
-	if s.told > 0 {
-		s.untold = append(s.untold, step.Entries...)
+	if s.pushed > 0 {
+		s.unpushed = append(s.unpushed, step.Entries...)
 	}
 }
 
-// takeUntold returns a copy of the entries that the module lacks, which count as told from then on.
-func (s *standing) takeUntold() []history.Entry {
-	untold := s.untold
-	if s.told == 0 {
-		untold = slices.Collect(s.entries())
+// takeUnpushed returns a copy of the entries that the module lacks, which count as pushed from then on.
+func (s *standing) takeUnpushed() []history.Entry {
+	unpushed := s.unpushed
+	if s.pushed == 0 {
+		unpushed = slices.Collect(s.entries())
 	}
-	s.told, s.untold = s.told+len(untold), nil
-	return untold
+	s.pushed, s.unpushed = s.pushed+len(unpushed), nil
+	return unpushed
 }
 
 // entries yields the oldest first.
@@ -96,8 +96,8 @@ func (s *standing) noteText(text string) {
 	}
 }
 
-// recall notes the texts of the newest entries, about so many bytes of them.
-func (s *standing) recall(bytes int) {
+// noteNewestTexts notes the texts of the newest entries, about so many bytes of them.
+func (s *standing) noteNewestTexts(bytes int) {
 	s.texts = map[string]struct{}{}
 	for _, steps := range [...][]history.Step{s.folded, s.before} {
 		for _, step := range slices.Backward(steps) {

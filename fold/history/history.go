@@ -30,16 +30,9 @@ func keyOf(entry rawjson.Object) string {
 }
 
 // HasEntryWithoutID reports whether a list has an entry that is matched by all of its fields.
-func HasEntryWithoutID(value string) bool {
-	return hasEntry(value, func(entry rawjson.Object) bool { return keyOf(entry) == "" })
-}
-
-// HasEdit reports whether a list has an entry that is marked as an edit.
-func HasEdit(value string) bool { return hasEntry(value, isEdit) }
-
-func hasEntry(list string, wanted func(rawjson.Object) bool) bool {
+func HasEntryWithoutID(list string) bool {
 	for _, item := range rawjson.Items(list) {
-		if rawjson.IsObject(item) && wanted(rawjson.Members(item)) {
+		if rawjson.IsObject(item) && NewEntry(item).Key == "" {
 			return true
 		}
 	}

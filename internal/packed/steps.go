@@ -8,8 +8,7 @@ import (
 
 var errMalformed = errors.New("malformed steps")
 
-// AppendStep packs a step. Packed steps may simply follow each other. Saved histories hold this form, so
-// a change to it needs a new version of their format.
+// AppendStep packs a step. Packed steps may simply follow each other.
 func AppendStep(out []byte, step history.Step) []byte {
 	out = AppendTexts(AppendNumber(out, uint64(step.BlobID)), step.ThreadTS, step.ParentTS)
 	flags := uint64(len(step.Entries)) << 1

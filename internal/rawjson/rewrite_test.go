@@ -71,9 +71,3 @@ func TestDepthDoesNotMultiplyWhatARewriteCopies(t *testing.T) {
 	}
 }
 
-// Saved histories hold keys in this form.
-func TestTheCanonicalFormIsPinned(t *testing.T) {
-	if got, want := rawjson.Canonical(`{"bb":[1.50,{}],"c":0,"a":{"z":null,"y":"\n"},"c":true}`), "{s1:a{s1:ys1:\ns1:zn}s1:cts2:bb[d5:15e-1{}]}"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}

@@ -34,9 +34,9 @@ func measureStorage(b *testing.B, name string, writes []workload.Write, goals st
 		report("writing it, in server CPU", cpuOfWriting(server.Create(), writes), goals.writing)
 		chat := testbed.Workflow{Client: server.Client, ID: 1}
 		timedGet(chat, "/messages")
-		server.Stop() // which saves the history
+		server.Stop()
 		megabytes := float64(databaseSize(b, database)) / 1e6
-		row("the whole database, with indexes and saved history", fmt.Sprintf("%.2f MB", megabytes), megabytes, 4, "4 MB")
+		row("the whole database, with indexes", fmt.Sprintf("%.2f MB", megabytes), megabytes, 4, "4 MB")
 
 		server.Restart()
 		if goals.coldRead > 0 {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 )
 
@@ -25,10 +24,6 @@ func (c *Chat) Attachment(ctx context.Context, id string) (Attachment, error) {
 	if blob == nil {
 		return Attachment{}, errNoAttachment
 	}
-	if err := budget.From(ctx).Wait(ctx, 3*blob.InflatedSize); err != nil {
-		return Attachment{}, err
-	}
-	defer budget.From(ctx).Give(2 * blob.InflatedSize) // only the file stays
 	texts, err := c.Texts(ctx, []*fold.Blob{blob})
 	if err != nil {
 		return Attachment{}, err

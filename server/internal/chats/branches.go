@@ -39,24 +39,18 @@ func (c *Chat) Branches(ctx context.Context, threadTS string, scope fold.Scope, 
 
 func (c *Chat) withBranch(ctx context.Context, shared *stepList, branch *fold.Branch, use func(Branch) error) error {
 	ctx, memory := c.service.reserve(ctx)
-	defer memory.share.Release()
-	if err := memory.keep(ctx, inflatedSizeOf(branch.Statuses())); err != nil {
-		return err
-	}
+	defer memory.release()
 	statuses, err := c.Texts(ctx, branch.Statuses())
 	if err != nil {
 		return err
 	}
 	forkThreadTS := branch.ForkThreadTS(statuses)
 	blobs := blobList{branch.Beside.Blobs[:branch.Keep], branch.Blobs}
-	folded, err := c.fold(ctx, progress{list: shared.after(branch.Keep)}, blobs)
+	list, err := c.foldUncached(ctx, progress{list: shared.after(branch.Keep)}, blobs)
 	if err != nil {
 		return err
 	}
-	if err := memory.keep(ctx, folded.added); err != nil {
-		return err
-	}
-	return use(Branch{forkThreadTS, branch, &History{chat: c, list: folded.list, blobs: blobs}})
+	return use(Branch{forkThreadTS, branch, &History{chat: c, list: list, blobs: blobs}})
 }
 
 // Messages yields the messages that only this branch has.

@@ -58,7 +58,7 @@ type cache struct {
 }
 
 // oversize is an entry that outweighs the whole cache, even without the text of its older messages.
-// Building it anew would take seconds for each read, so while it is in use the budget lends it the room.
+// Building it anew would take seconds for each read, so while it is in use it stays, and counts against the budget.
 type oversize struct {
 	entry *cacheEntry
 	share *budget.Share
@@ -103,7 +103,7 @@ func (c *cache) update(entry *cacheEntry, change func(*contents)) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if entry.contents.weight() > c.options.CacheBytes || entry == c.oversize.entry {
-		if c.lend(entry) {
+		if c.keepOversize(entry) {
 			c.entries.Remove(entry.id)
 		} else {
 			entry.contents.history, entry.contents.values = nil, nil // the index may still fit
@@ -113,15 +113,15 @@ func (c *cache) update(entry *cacheEntry, change func(*contents)) {
 	c.options.Metrics.CacheBytes.Set(float64(c.entries.Weight()))
 }
 
-// lend makes an entry the oversize one, if the budget has the room right now. Its readers join the same
+// keepOversize makes an entry the oversize one, if the budget has the room right now. Its readers join the same
 // memory, so that is counted once.
-func (c *cache) lend(entry *cacheEntry) bool {
+func (c *cache) keepOversize(entry *cacheEntry) bool {
 	held, share := entry.contents, c.options.Budget.Share()
 	fits := held.weight() <= c.options.Budget.Limit()/4*3 && share.Take(held.values.weight()) == nil &&
 		(held.index == nil || share.TryJoin(held.index.memory, held.indexWeight)) &&
 		(held.history == nil || share.TryJoin(held.history.memory, held.history.weight()))
 	if fits || entry == c.oversize.entry {
-		c.endLoan()
+		c.dropOversize()
 	}
 	if fits {
 		c.oversize = oversize{entry, share, time.Now()}
@@ -131,7 +131,7 @@ func (c *cache) lend(entry *cacheEntry) bool {
 	return fits
 }
 
-func (c *cache) endLoan() {
+func (c *cache) dropOversize() {
 	c.oversize.share.Release()
 	c.oversize = oversize{}
 }
@@ -140,7 +140,7 @@ func (c *cache) remove(id int64) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if entry := c.oversize.entry; entry != nil && entry.id == id {
-		c.endLoan()
+		c.dropOversize()
 	}
 	c.entries.Remove(id)
 }
@@ -149,18 +149,8 @@ func (c *cache) forgetIdle(now time.Time) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if now.Sub(c.oversize.used) > oversizeIdleLimit {
-		c.endLoan()
+		c.dropOversize()
 	}
 	c.entries.Expire(now.Add(-idleLimit))
 	c.options.Metrics.CacheBytes.Set(float64(c.entries.Weight()))
-}
-
-// all returns the entries, the most recently used first.
-func (c *cache) all() []*cacheEntry {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if c.oversize.entry != nil {
-		return append([]*cacheEntry{c.oversize.entry}, c.entries.Newest()...)
-	}
-	return c.entries.Newest()
 }

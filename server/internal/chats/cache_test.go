@@ -1,18 +1,16 @@
 package chats_test
 
 import (
-	"bytes"
 	"net/http"
 	"strings"
 	"sync"
 	"testing"
 
-	"github.com/chatfold/chatfold/server/internal/node"
 	"github.com/chatfold/chatfold/server/internal/testbed"
 	"github.com/chatfold/chatfold/server/internal/workload"
 )
 
-const length = 30 // enough blobs for the history to be saved
+const length = 30
 
 var step = workload.ThreadTS
 
@@ -40,7 +38,6 @@ func TestAReadLoadsOnlyWhatTheCacheLacks(t *testing.T) {
 		server, uncached := testbed.Start(t, database), testbed.Start(t, database, testbed.CacheOff)
 		w := newChat(server)
 		expectLoads(t, w, uncached, "", length)
-		testbed.Eventually(t, "the history is saved", func() bool { return server.Metric("chatfold_histories_saved_total") == 1 })
 		if cost := expectLoads(t, w, uncached, "", 0); cost.Queries != 1 {
 			t.Errorf("a hit took %d queries, want 1", cost.Queries)
 		}
@@ -63,57 +60,6 @@ func TestAReadLoadsOnlyWhatTheCacheLacks(t *testing.T) {
 				t.Errorf("with the cache off, a read loaded %d blobs, want all 22", cost.Blobs)
 			}
 		}
-	})
-}
-
-// savedChat returns a chat whose history has been saved by a server that is gone.
-func savedChat(t *testing.T, database string) testbed.Workflow {
-	server := testbed.Start(t, database)
-	w := newChat(server)
-	w.Messages()
-	server.Stop()
-	return w
-}
-
-func TestASavedHistoryServesAnotherNode(t *testing.T) {
-	t.Parallel()
-	testbed.OnBothStores(t, func(t *testing.T, database string) {
-		w, uncached := savedChat(t, database).Via(testbed.Start(t, database).Client), testbed.Start(t, database, testbed.CacheOff)
-		w.Write(step(31), step(25), testbed.Delta(testbed.Entries("u1")))
-		expectLoads(t, w, uncached, "", 1)
-	})
-}
-
-func TestANodeThatStopsSavesWhatItFoldedSince(t *testing.T) {
-	t.Parallel()
-	database := testbed.SQLite(t)
-	server := testbed.Start(t, database)
-	w := server.Create().WriteAll(workload.OneGroup(length, 10, 20_000))
-	w.Messages()
-	for i := length + 1; i <= length+10; i++ { // far less than the saved history weighs
-		w.Write(step(i), step(i-1), testbed.Delta(testbed.Entries(step(i))))
-	}
-	w.Messages()
-	server.Stop()
-	expectLoads(t, w.Via(testbed.Start(t, database).Client), testbed.Start(t, database, testbed.CacheOff), "", 0)
-}
-
-func TestADamagedOrOutdatedSavedHistoryIsAMiss(t *testing.T) {
-	t.Parallel()
-	testbed.OnBothStores(t, func(t *testing.T, database string) {
-		w, uncached, db := savedChat(t, database), testbed.Start(t, database, testbed.CacheOff), testbed.SQL(t, database)
-		var saved []byte
-		testbed.Must(t, db.QueryRow("SELECT data FROM chatfold_saved_histories").Scan(&saved))
-		flipped := bytes.Clone(saved)
-		flipped[len(flipped)/2] ^= 1
-		for _, data := range [][]byte{flipped, saved[:len(saved)-1], []byte("junk"), {}} {
-			testbed.Exec(t, database, "UPDATE chatfold_saved_histories SET data = coalesce($1, substr(data, 1, 0))", data)
-			server := testbed.Start(t, database)
-			expectLoads(t, w.Via(server.Client), uncached, "", length)
-			server.Stop()
-		}
-		otherView := testbed.Start(t, database, func(c *node.Config) { c.ShowField = []string{"cost"} })
-		expectLoads(t, w.Via(otherView.Client), uncached, "", length)
 	})
 }
 
@@ -168,9 +114,7 @@ func TestWritesFoldAheadOfTheFirstReader(t *testing.T) {
 			blob := testbed.Delta("[" + workload.NewAuthor(uint64(i)).Message("agent", 128<<10) + "]")
 			w.Write(step(i), step(i-1), blob)
 		}
-		testbed.Eventually(t, "the history is saved", func() bool { return server.Metric("chatfold_histories_saved_total") > 0 })
-		server.Stop()
-		w = w.Via(testbed.Start(t, database).Client)
+		testbed.Eventually(t, "most blobs are folded", func() bool { return server.Metric("chatfold_module_blobs_total") >= writes*3/4 })
 		if cost := w.Cost(func() { w.Messages() }); cost.Blobs > writes/4 || w.Get("/messages").Get("total").Int() != writes {
 			t.Errorf("the first read loaded %d of %d blobs", cost.Blobs, writes)
 		}

@@ -101,11 +101,10 @@ func (c *Chat) Has(threadTS string, scope fold.Scope) (has bool) {
 	return has
 }
 
-// Keep applies the cursor rule against one of this chat's chains. It also returns how many steps the
-// cursor stands for, which is 0 if it is no longer good.
-func (c *Chat) Keep(cursor fold.Cursor, chain *fold.Chain) (keep, of int) {
-	c.withTree(func(tree *fold.Tree) { keep, of = tree.Keep(cursor, chain) })
-	return keep, of
+// Keep applies the cursor rule against one of this chat's chains.
+func (c *Chat) Keep(cursor fold.Cursor, chain *fold.Chain) (keep int) {
+	c.withTree(func(tree *fold.Tree) { keep = tree.Keep(cursor, chain) })
+	return keep
 }
 
 // Wrote reports whether a checkpoint has a blob in a channel.

@@ -10,7 +10,6 @@ import (
 	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/host"
 	"github.com/chatfold/chatfold/server/internal/budget"
-	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // progress is how far a fold has come.
@@ -24,43 +23,44 @@ type progress struct {
 // listBuilder is one fold under way. Nobody else can see its list yet.
 type listBuilder struct {
 	progress
-	chat   *Chat
-	memory *reservation
-	blobs  blobList
-	fixed  int // reserved throughout, for the instance
+	chat    *Chat
+	scanner *scanner
+	blobs   blobList
+	fixed   int // reserved throughout, for the instance and the blobs that wait for it
 
 	layout  *history.Layout
 	session *host.Session
-	reader  channelReader
 }
 
 const (
 	// A fold is long if its blobs inflate to more than this, counting a little for each.
 	longFold, costPerBlob = 2 << 20, 1 << 10
-	// instanceMemory is what an instance can grow to in a long fold.
-	instanceMemory = 32 << 20
+	// instanceMemory is what a session takes in a long fold.
+	instanceMemory = 16 << 20
 )
 
 func (c *Chat) foldOnto(ctx context.Context, begin progress, blobs blobList) (progress, error) {
 	done := min(begin.list.len(), len(blobs.first))
 	lacking := slices.Concat(blobs.first[done:], blobs.rest[begin.list.len()-done:])
-	ctx, memory := c.service.reserve(ctx)
-	defer memory.share.Release()
-	b := &listBuilder{progress: begin, chat: c, memory: memory, blobs: blobs}
+	ctx, scanner := c.newScanner(ctx)
+	defer scanner.release()
+	b := &listBuilder{progress: begin, chat: c, scanner: scanner, blobs: blobs}
 	if len(lacking) == 0 {
 		return b.progress, nil
 	}
-	if inflatedSizeOf(lacking)+costPerBlob*len(lacking) > longFold {
+	size := inflatedSizeOf(lacking) + costPerBlob*len(lacking)
+	b.fixed = min(size, instanceMemory, scanner.limit/8)
+	scanner.extra = b.fixed
+	if size > longFold {
 		if err := c.service.longFolds.acquire(ctx); err != nil {
 			return progress{}, err
 		}
 		defer c.service.longFolds.release()
-		b.fixed = min(instanceMemory, memory.limit/8)
 	}
 	started := time.Now()
 	b.resume()
 	defer func() { b.session.Close() }()
-	err := c.Load(ctx, lacking, func(blob *fold.Blob, content *text.Blob) error { return b.add(ctx, blob, content) })
+	err := scanner.scan(ctx, lacking, func(blob *fold.Blob, value string) error { return b.add(ctx, blob, value) })
 	if err == nil {
 		err = b.flush(ctx)
 	}
@@ -68,13 +68,6 @@ func (c *Chat) foldOnto(ctx context.Context, begin progress, blobs blobList) (pr
 		c.service.options.Metrics.FoldSeconds.Observe(time.Since(started).Seconds())
 	}
 	return b.progress, err
-}
-
-func inflatedSizeOf(blobs []*fold.Blob) (size int) {
-	for _, blob := range blobs {
-		size += blob.InflatedSize
-	}
-	return size
 }
 
 // resume starts a session at the end of the list, which either has no base or no steps of its own.
@@ -88,12 +81,8 @@ func (b *listBuilder) resume() {
 	b.session.UseFilter(b.keys)
 }
 
-func (b *listBuilder) add(ctx context.Context, blob *fold.Blob, content *text.Blob) error {
-	text, err := b.textOf(ctx, blob, content)
-	if err != nil {
-		return err
-	}
-	steps, err := b.session.Fold(ctx, blob, text)
+func (b *listBuilder) add(ctx context.Context, blob *fold.Blob, value string) error {
+	steps, err := b.session.Fold(ctx, blob, value)
 	if err != nil {
 		return err
 	}
@@ -125,7 +114,7 @@ func (b *listBuilder) push(steps []history.Step) {
 	before := b.list.last().weight
 	for _, step := range steps {
 		if step.Clears {
-			b.reader.forget()
+			b.scanner.forget()
 		}
 		b.list.push(step, b.blobs.at(b.list.len()).Action, b.layout.Next(step), bytesOf(step))
 	}
@@ -135,41 +124,21 @@ func (b *listBuilder) push(steps []history.Step) {
 }
 
 func (b *listBuilder) account(ctx context.Context) error {
-	if b.list.last().weight > b.memory.limit/4*3 {
+	if b.list.last().weight > b.scanner.limit/4*3 {
 		return budget.ErrNeverFits
 	}
-	return b.memory.keep(ctx, b.fixed+b.added)
-}
-
-// textOf reads a blob, and makes room for folding it.
-func (b *listBuilder) textOf(ctx context.Context, blob *fold.Blob, content *text.Blob) (string, error) {
-	copies := 1
-	if content.Zlib != nil {
-		copies = 3 // the buffers of resumed inflating
-	}
-	if err := b.memory.workIn(ctx, b.fixed+copies*blob.InflatedSize); err != nil {
-		return "", err
-	}
-	text, err := b.reader.next(blob, content)
-	if err != nil {
-		return "", err
-	}
-	// The text is copied into entries and into messages. Matching a snapshot takes up to three times more.
-	room := copies*blob.InflatedSize + 2*len(text) + costOfSplitting(text)
-	if blob.Action == fold.Snapshot {
-		room += 3 * len(text)
-	}
+	b.scanner.extra = b.fixed
 	if b.keepsTexts {
-		room += b.list.last().bytes // the index of all fields
+		b.scanner.extra += b.list.last().bytes // the index of all fields
 	}
-	return text, b.memory.workIn(ctx, b.fixed+room)
+	return b.scanner.keep(ctx, b.added)
 }
 
-// stepsToTrim returns how many steps should be bare, or 0 if the list may stay as it is. A history keeps
+// stepsToTrim returns how many steps should drop their texts, or 0 if the list may stay as it is. A history keeps
 // its texts until it would take most of the cache. Past that it keeps those of its newest steps alone.
 func (b *listBuilder) stepsToTrim() int {
 	options, sums := b.chat.service.options, b.list.last()
-	size := min(options.CacheBytes, b.memory.limit/2)
+	size := min(options.CacheBytes, b.scanner.limit/2)
 	allowed, tail := size/4*3-b.chat.indexWeight, size/32
 	// Trimming copies the list, so it must win about as much as it leaves.
 	worthIt := func(dropped int) bool { return dropped > max(tail, (sums.weight-sums.droppable)/2) }

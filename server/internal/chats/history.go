@@ -12,7 +12,6 @@ import (
 	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/items"
 	"github.com/chatfold/chatfold/internal/rawjson"
-	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // History is the fold of one chain. It never changes, and goroutines may share it. A long one holds
@@ -38,11 +37,6 @@ func (h *History) Total() int { return h.list.last().Total }
 
 // Size counts the entries of all steps, shown or not, and the bytes in which they were written.
 func (h *History) Size() (entries, bytes int) { return h.list.last().entries, h.list.last().bytes }
-
-// EditsFrom reports whether a step from this one on edits a message that shows.
-func (h *History) EditsFrom(step int) bool {
-	return h.list.last().lastEdit > max(step, h.list.last().Standing)
-}
 
 // errStopped ends a walk whose caller wants no more.
 var errStopped = errors.New("stopped")
@@ -98,41 +92,19 @@ func (h *History) Items(ctx context.Context, from int, each func(index int, item
 	})
 }
 
-// ItemsEndingWhole is Items for a client that does not apply edits: the last item clears, and brings all
-// messages as they show now. After an error, that item may have been cut short.
-func (h *History) ItemsEndingWhole(ctx context.Context, from int, each func(index int, item items.Step) error) error {
-	return h.Items(ctx, from, func(index int, item items.Step) error {
-		if index < h.list.len()-1 {
-			return each(index, item)
-		}
-		var failed error
-		item.Clears, item.Edits = true, nil
-		item.Entries = func(yield func(history.Message) bool) {
-			for message, err := range h.Newest(ctx, h.Total()) {
-				failed = err
-				if err != nil || !yield(message) {
-					return
-				}
-			}
-		}
-		err := each(index, item)
-		return errors.Join(err, failed)
-	})
-}
-
-// walk calls visit for every step from one on, with the messages of bare ones put back.
+// walk calls visit for every step from one on, with the messages of those that lack texts put back.
 func (h *History) walk(ctx context.Context, from int, visit func(int, *history.Step, *history.Shown) error) error {
-	var bare []*fold.Blob
+	var toLoad []*fold.Blob
 	for i := from; i < h.list.len(); i++ {
-		if step, _ := h.list.at(i); isBare(step) {
-			bare = append(bare, h.blobs.at(i))
+		if step, _ := h.list.at(i); lacksTexts(step) {
+			toLoad = append(toLoad, h.blobs.at(i))
 		}
 	}
 	next := from
-	visitUntilBare := func() error {
+	visitThoseWithTexts := func() error {
 		for ; next < h.list.len(); next++ {
 			step, shown := h.list.at(next)
-			if isBare(step) {
+			if lacksTexts(step) {
 				break
 			}
 			if err := visit(next, step, &shown.Shown); err != nil {
@@ -141,30 +113,16 @@ func (h *History) walk(ctx context.Context, from int, visit func(int, *history.S
 		}
 		return nil
 	}
-	if err := visitUntilBare(); err != nil || bare == nil {
+	if err := visitThoseWithTexts(); err != nil || toLoad == nil {
 		return err
 	}
 
-	// The reservation only grows, so that a reader that is under way is seldom cut off for lack of memory.
-	ctx, memory := h.chat.service.reserve(ctx)
-	defer memory.share.Release()
-	var reader channelReader
-	standing := 0
-	return h.chat.Load(ctx, bare, func(blob *fold.Blob, content *text.Blob) error {
-		const perMessage = 256
+	// It keeps nothing, so its reservation only grows, and a reader that is under way is seldom cut off for lack of memory.
+	ctx, scanner := h.chat.newScanner(ctx)
+	defer scanner.release()
+	return scanner.scan(ctx, toLoad, func(blob *fold.Blob, value string) error {
 		step, shown := h.list.at(next)
-		if err := memory.workIn(ctx, 2*blob.InflatedSize+h.list.bytesAt(next)+perMessage*len(step.Entries)); err != nil {
-			return err
-		}
-		if shown.Standing != standing {
-			standing = shown.Standing
-			reader.forget()
-		}
-		text, err := reader.next(blob, content)
-		if err != nil {
-			return err
-		}
-		whole, err := withTexts(*step, blob.Action, text)
+		whole, err := withTexts(*step, blob.Action, value)
 		if err != nil {
 			return err
 		}
@@ -174,11 +132,17 @@ func (h *History) walk(ctx context.Context, from int, visit func(int, *history.S
 			return err
 		}
 		next++
-		return visitUntilBare()
+		if err := visitThoseWithTexts(); err != nil {
+			return err
+		}
+		if h.list.sums(min(next+1, h.list.len())).Standing != shown.Standing {
+			scanner.forget() // a step in between clears
+		}
+		return nil
 	})
 }
 
-// withTexts finds a bare step's entries in its blob's value. A delta added all of its objects, and a
+// withTexts finds a step's entries again in its blob's value. A delta added all of its objects, and a
 // snapshot all those with the keys that the step has.
 func withTexts(step history.Step, action fold.Action, value string) (history.Step, error) {
 	entries := make([]history.Entry, 0, len(step.Entries))

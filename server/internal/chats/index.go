@@ -28,9 +28,9 @@ func (s *Service) newIndex(epoch int64) *index {
 	return x
 }
 
-// canTellARestore is false if the index may rest on a redaction that no checkpoint has followed. A redaction leaves
+// detectsRestore is false if the index may rest on a redaction that no checkpoint has followed. A redaction leaves
 // no row by which to know it again, so another one after a restore would pass for it.
-func (x *index) canTellARestore() bool {
+func (x *index) detectsRestore() bool {
 	return x.workflow.Head.Epoch == 0 || x.workflow.Head.Nonce == x.lastWrite.Nonce
 }
 
@@ -43,19 +43,16 @@ func (s *Service) sync(ctx context.Context, entry *cacheEntry, head store.Head, 
 	x := entry.read().index
 	if x != nil && x.workflow.Head == head {
 		return x, nil
-	} else if x == nil || !x.canTellARestore() {
+	} else if x == nil || !x.detectsRestore() {
 		x = s.newIndex(head.Epoch)
 	}
 	ctx, memory := s.reserve(ctx)
-	defer memory.share.Release()
+	defer memory.release()
 	for {
-		if err := memory.workIn(ctx, costPerWrite*int(head.Revision-x.workflow.Head.Revision)); err != nil {
-			return nil, err
-		}
 		changes, found := ahead.take(x)
 		if !found {
 			var err error
-			changes, err = s.changes(ctx, entry.id, x.lastWrite)
+			changes, err = s.changes(ctx, entry.id, x.lastWrite, costPerWrite*int(head.Revision-x.workflow.Head.Revision))
 			if err != nil {
 				return nil, err
 			}
@@ -75,8 +72,16 @@ func (s *Service) sync(ctx context.Context, entry *cacheEntry, head store.Head, 
 	}
 }
 
-func (s *Service) changes(ctx context.Context, id int64, since store.LastWrite) (store.Changes, error) {
-	all, err := s.options.Store.Changes(ctx, map[int64]store.LastWrite{id: since})
+// readChanges reads metadata of about so many bytes, which the context's share counts from then on.
+func (s *Service) readChanges(ctx context.Context, since map[int64]store.LastWrite, bytes int) (map[int64]store.Changes, error) {
+	if err := budget.From(ctx).Wait(ctx, max(bytes, 0)); err != nil {
+		return nil, err
+	}
+	return s.options.Store.Changes(ctx, since)
+}
+
+func (s *Service) changes(ctx context.Context, id int64, since store.LastWrite, bytes int) (store.Changes, error) {
+	all, err := s.readChanges(ctx, map[int64]store.LastWrite{id: since}, bytes)
 	if err == nil && !all[id].Exists {
 		err = store.ErrNotFound
 	}

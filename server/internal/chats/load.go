@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/chatfold/chatfold/fold"
-	"github.com/chatfold/chatfold/internal/inflate"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/store"
@@ -108,8 +107,12 @@ func blobsByID(loaded []text.Blob) map[int64]*text.Blob {
 	return byID
 }
 
-// Texts loads distinct blobs and returns their values by id.
+// Texts loads distinct blobs and returns their values by id. Until the context's share is released, it counts
+// those and as much again, for what the caller makes of them.
 func (c *Chat) Texts(ctx context.Context, blobs []*fold.Blob) (map[int64]string, error) {
+	if err := budget.From(ctx).Wait(ctx, 2*inflatedSizeOf(blobs)); err != nil {
+		return nil, err
+	}
 	texts := make(map[int64]string, len(blobs))
 	return texts, c.Load(ctx, blobs, func(blob *fold.Blob, content *text.Blob) (err error) {
 		texts[blob.ID], err = textOf(blob, content)
@@ -117,31 +120,14 @@ func (c *Chat) Texts(ctx context.Context, blobs []*fold.Blob) (map[int64]string,
 	})
 }
 
+func inflatedSizeOf(blobs []*fold.Blob) (size int) {
+	for _, blob := range blobs {
+		size += blob.InflatedSize
+	}
+	return size
+}
+
 func textOf(blob *fold.Blob, content *text.Blob) (string, error) {
 	text, err := content.Text(blob.InflatedSize)
 	return rawjson.Trim(text), err
-}
-
-// channelReader reads the blobs of one channel in turn, for a fold in which an item that was in an earlier
-// snapshot adds nothing. It passes over such items at a snapshot's start. The zero value is ready.
-type channelReader struct {
-	pieces text.Snapshots
-	zlib   inflate.Snapshots // for rows of format 1
-}
-
-func (r *channelReader) next(blob *fold.Blob, content *text.Blob) (string, error) {
-	switch {
-	case blob.Action != fold.Snapshot:
-		return textOf(blob, content)
-	case content.Zlib != nil:
-		return r.zlib.Next(content.Zlib, blob.InflatedSize)
-	default:
-		return r.pieces.Next(content.Pieces), nil
-	}
-}
-
-// forget makes the next snapshot come whole.
-func (r *channelReader) forget() {
-	r.pieces.Forget()
-	r.zlib.Forget()
 }

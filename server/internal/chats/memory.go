@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/budget"
 )
 
@@ -12,35 +13,36 @@ type reservation struct {
 	share *budget.Share
 	limit int
 	kept  int // for what the work has made and keeps
-	size  int // that, and room to work in
+	extra int // an estimate of what it needs from blob to blob, such as an index
+	size  int // those, and memory to work in
 }
 
-func (s *Service) reserveOn(share *budget.Share) *reservation {
-	return &reservation{share: share, limit: s.options.Budget.Limit()}
+// reserveOn starts a reservation on the context's share.
+func (s *Service) reserveOn(ctx context.Context) *reservation {
+	return &reservation{share: budget.From(ctx), limit: s.options.Budget.Limit()}
 }
 
-// reserve starts a reservation on a share of its own, which the returned context carries too. Release that share.
+// reserve starts a reservation on a share of its own, which the returned context carries too. Release it.
 func (s *Service) reserve(ctx context.Context) (context.Context, *reservation) {
-	share := s.options.Budget.Share()
-	return budget.With(ctx, share), s.reserveOn(share)
+	ctx = budget.With(ctx, s.options.Budget.Share())
+	return ctx, s.reserveOn(ctx)
 }
 
-// keep says how much the work holds on to from now on, and gives back its room to work in.
+func (r *reservation) release() { r.share.Release() }
+
+// keep says how much the work holds on to from now on, and gives back its memory to work in.
 func (r *reservation) keep(ctx context.Context, bytes int) error {
 	if bytes > r.limit {
 		return budget.ErrNeverFits
 	}
 	r.kept = bytes
-	return r.resize(ctx, bytes)
+	return r.resize(ctx, r.kept+r.extra)
 }
 
-// workIn makes room for so many bytes besides those that are kept. They are an estimate from above, so
+// workIn reserves so many bytes besides those that are kept. They are an estimate from above, so
 // work that seems to need more than there is still runs, alone.
 func (r *reservation) workIn(ctx context.Context, bytes int) error {
-	if r.kept+bytes <= r.size {
-		return nil
-	}
-	return r.resize(ctx, r.kept+bytes)
+	return r.resize(ctx, max(r.size, r.kept+r.extra+bytes))
 }
 
 func (r *reservation) resize(ctx context.Context, bytes int) error {
@@ -66,4 +68,13 @@ func (r *reservation) resize(ctx context.Context, bytes int) error {
 func costOfSplitting(text string) int {
 	const perValue = 256
 	return perValue * (1 + strings.Count(text, ","))
+}
+
+// costOfMembers is the memory that folding an object takes besides its text.
+func costOfMembers(value string) int {
+	const perMember = 320
+	if !rawjson.IsObject(value) {
+		return 0
+	}
+	return perMember * rawjson.CountMembers(value)
 }

@@ -8,14 +8,14 @@ import (
 )
 
 // A page reads its short chats together, as each query would cost one of them more than its fold does. A chat is
-// short if it has had no more writes, its cached history lacks no more bytes, and the page has not had its fill.
+// short if it has had no more writes, its cached history lacks no more bytes, and the page is within its limit.
 const (
 	shortChatWrites = 2000
 	shortChatBytes  = 2 << 20
 )
 
-// pageFill bounds each of a page's metadata, blobs and packs, so that it leaves room for the folds.
-func (s *Service) pageFill() int { return s.options.Budget.Limit() / 16 }
+// pageLimit bounds each of a page's metadata, blobs and packs, so that it leaves room for the folds.
+func (s *Service) pageLimit() int { return s.options.Budget.Limit() / 16 }
 
 // Page is the chats of a page of workflows, for a caller that will fold each. The short ones take a fixed number
 // of queries together, and draw on the share of the context that made the page. It has one user at a time.
@@ -69,10 +69,10 @@ func (a *changesAhead) take(x *index) (changes store.Changes, found bool) {
 func (s *Service) readChangesAhead(ctx context.Context, workflows []store.Workflow) (map[int64]*changesAhead, error) {
 	ahead, since, writes := map[int64]*changesAhead{}, map[int64]store.LastWrite{}, int64(0)
 	for _, workflow := range workflows {
-		if workflow.Head.Revision > min(shortChatWrites, int64(s.pageFill()/costPerWrite)-writes) {
+		if workflow.Head.Revision > min(shortChatWrites, int64(s.pageLimit()/costPerWrite)-writes) {
 			continue
 		}
-		head, lastWrite, err := s.cache.entry(workflow.ID).reach(ctx)
+		head, lastWrite, err := s.cache.entry(workflow.ID).indexPosition(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -83,18 +83,16 @@ func (s *Service) readChangesAhead(ctx context.Context, workflows []store.Workfl
 	}
 	if len(since) == 0 {
 		return ahead, nil
-	} else if err := budget.From(ctx).Wait(ctx, costPerWrite*int(writes)); err != nil {
-		return nil, err
 	}
-	all, err := s.options.Store.Changes(ctx, since)
+	all, err := s.readChanges(ctx, since, costPerWrite*int(writes))
 	for id, changes := range all {
 		ahead[id].changes = changes
 	}
 	return ahead, err
 }
 
-// reach returns how far an entry's index goes. The head is nil if it has none.
-func (e *cacheEntry) reach(ctx context.Context) (head *store.Head, lastWrite store.LastWrite, err error) {
+// indexPosition returns how far an entry's index goes. The head is nil if it has none.
+func (e *cacheEntry) indexPosition(ctx context.Context) (head *store.Head, lastWrite store.LastWrite, err error) {
 	if err := e.syncing.acquire(ctx); err != nil {
 		return nil, lastWrite, err
 	}
@@ -110,9 +108,9 @@ func (p *Page) preload(ctx context.Context) error {
 	var spans []store.Span
 	bytes := 0
 	for _, chat := range p.short {
-		lacking := chat.Latest.Blobs[chat.cachedStart(chat.entry(), chat.Latest).keep:]
+		lacking := chat.Latest.Blobs[chat.fromCache(chat.entry(), chat.Latest).keep:]
 		size := inflatedSizeOf(lacking) + costPerBlob*len(lacking)
-		if size <= min(shortChatBytes, p.service.pageFill()-bytes) {
+		if size <= min(shortChatBytes, p.service.pageLimit()-bytes) {
 			spans, bytes = append(spans, chat.spansOf(lacking)...), bytes+size
 		}
 	}
@@ -121,7 +119,7 @@ func (p *Page) preload(ctx context.Context) error {
 	} else if err := budget.From(ctx).Wait(ctx, bytes); err != nil {
 		return err
 	}
-	loaded, err := p.service.options.Texts.BlobsOfMany(ctx, spans, p.service.pageFill())
+	loaded, err := p.service.options.Texts.BlobsOfMany(ctx, spans, p.service.pageLimit())
 	for id, blobs := range loaded {
 		p.short[id].preloaded = blobsByID(blobs)
 	}

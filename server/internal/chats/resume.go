@@ -21,9 +21,7 @@ type cachedHistory struct {
 	// keepsTexts is true once a snapshot had an entry without an id. Matching one needs every text.
 	keepsTexts bool
 
-	serial      int64 // of the chat that it was folded for
-	unsavedCost int   // of the blobs folded since it was last saved
-	savedWeight int   // its weight then
+	serial int64 // of the chat that it was folded for
 }
 
 func (h *cachedHistory) weight() int {
@@ -33,44 +31,43 @@ func (h *cachedHistory) weight() int {
 	return h.list.last().weight
 }
 
-// start is a history that a fold can go on from, after so many of its steps.
-type start struct {
+// resumePoint is a history that a fold can go on from, after so many of its steps.
+type resumePoint struct {
 	*cachedHistory
 	keep int
 }
 
-func (c *Chat) emptyStart() start {
-	return start{cachedHistory: &cachedHistory{list: &stepList{}, memory: c.service.options.Budget.Common()}}
+func (c *Chat) fromNothing() resumePoint {
+	return resumePoint{cachedHistory: &cachedHistory{list: &stepList{}, memory: c.service.options.Budget.Common()}}
 }
 
-func (c *Chat) cachedStart(entry *cacheEntry, chain *fold.Chain) start {
+func (c *Chat) fromCache(entry *cacheEntry, chain *fold.Chain) resumePoint {
 	cached := entry.read().history
 	if cached == nil {
-		return c.emptyStart()
+		return c.fromNothing()
 	}
-	keep, _ := c.Keep(cached.cursor, chain)
-	return start{cached, keep}
+	return resumePoint{cached, c.Keep(cached.cursor, chain)}
 }
 
-// History returns the history of one of the chat's chains.
+// History returns the history of one of the chat's chains. Every history is read this way: the cached steps that still
+// stand are kept, and the module folds the rest.
 func (c *Chat) History(ctx context.Context, chain *fold.Chain) (*History, error) {
 	entry := c.entry()
-	from := c.cachedStart(entry, chain)
-	var list *stepList
+	from := c.fromCache(entry, chain)
+	h := &History{chat: c, list: from.list.after(from.keep), blobs: blobList{first: chain.Blobs}}
 	var err error
-	switch {
-	case from.keep == len(chain.Blobs):
+	if chain == c.Latest && from.keep < len(chain.Blobs) {
+		h.list, err = c.foldLatest(ctx, entry)
+	} else {
 		c.countRead(from, chain)
-		list, err = from.list.after(from.keep), from.join(ctx)
-	case chain == c.Latest:
-		list, err = c.foldLatest(ctx, entry)
-	default:
-		list, err = c.foldAside(ctx, c.bestStart(ctx, from, chain), chain)
+		if err = from.join(ctx); err == nil && from.keep < len(chain.Blobs) {
+			h.list, err = c.foldUncached(ctx, progress{list: h.list, keepsTexts: from.keepsTexts}, h.blobs)
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &History{chat: c, list: list, blobs: blobList{first: chain.Blobs}}, nil
+	return h, nil
 }
 
 // join counts the history against the budget for as long as the context's share lasts.
@@ -78,17 +75,13 @@ func (h *cachedHistory) join(ctx context.Context) error {
 	return budget.From(ctx).Join(ctx, h.memory, h.weight())
 }
 
-func (c *Chat) countRead(from start, chain *fold.Chain) {
+func (c *Chat) countRead(from resumePoint, chain *fold.Chain) {
 	c.service.options.Metrics.Reads.WithLabelValues("cache", Outcome(from.list.len(), from.keep, chain)).Inc()
 }
 
-// foldAside folds a chain that the cache does not keep.
-func (c *Chat) foldAside(ctx context.Context, from start, chain *fold.Chain) (*stepList, error) {
-	c.countRead(from, chain)
-	if err := from.join(ctx); err != nil {
-		return nil, err
-	}
-	folded, err := c.fold(ctx, progress{list: from.list.after(from.keep), keepsTexts: from.keepsTexts}, blobList{first: chain.Blobs})
+// foldUncached folds a chain that the cache does not keep. The context's share counts the steps that it adds.
+func (c *Chat) foldUncached(ctx context.Context, begin progress, blobs blobList) (*stepList, error) {
+	folded, err := c.fold(ctx, begin, blobs)
 	if err != nil {
 		return nil, err
 	}
@@ -97,11 +90,11 @@ func (c *Chat) foldAside(ctx context.Context, from start, chain *fold.Chain) (*s
 
 // foldLatest folds the latest chain once for all who wait for it, and caches the result.
 func (c *Chat) foldLatest(ctx context.Context, entry *cacheEntry) (*stepList, error) {
-	var result start
+	var result resumePoint
 	err := entry.folding.do(ctx, func(ctx context.Context) error {
 		ctx, memory := c.service.reserve(ctx)
-		defer memory.share.Release()
-		cached := c.cachedStart(entry, c.Latest) // whoever had the lock before may have done the work
+		defer memory.release()
+		cached := c.fromCache(entry, c.Latest) // whoever had the lock before may have done the work
 		if cached.keep == len(c.Latest.Blobs) {
 			c.countRead(cached, c.Latest)
 			result = cached
@@ -110,21 +103,17 @@ func (c *Chat) foldLatest(ctx context.Context, entry *cacheEntry) (*stepList, er
 		if entry.read().tooLarge == c.Latest.Cursor {
 			return budget.ErrNeverFits
 		}
-		from := cached
-		if c.preloaded == nil {
-			from = c.bestStart(ctx, cached, c.Latest)
-		}
-		c.countRead(from, c.Latest)
-		next, err := c.successor(ctx, from, c.replaces(cached))
+		c.countRead(cached, c.Latest)
+		next, err := c.foldNext(ctx, cached, c.replaces(cached))
 		if errors.Is(err, budget.ErrNeverFits) {
 			c.service.cache.update(entry, func(held *contents) { held.tooLarge = c.Latest.Cursor })
 		}
 		if err != nil {
 			return err
 		}
-		result = start{next, next.list.len()}
+		result = resumePoint{next, next.list.len()}
 		if c.replaces(cached) {
-			c.service.remember(entry, next)
+			c.service.cache.update(entry, func(held *contents) { held.history, held.unfoldedCost = next, 0 })
 		}
 		return nil
 	})
@@ -136,14 +125,14 @@ func (c *Chat) foldLatest(ctx context.Context, entry *cacheEntry) (*stepList, er
 
 // replaces is false for a reader that a later one has overtaken. It is false too for the first few
 // checkpoints after a missing parent: that is likely on its way, and then the cached history is good again.
-func (c *Chat) replaces(cached start) bool {
+func (c *Chat) replaces(cached resumePoint) bool {
 	const few = 16
 	awaitsParent := c.Latest.Incomplete && cached.keep == 0 && len(c.Latest.Blobs) < min(few, cached.list.len())
 	return c.serial >= cached.serial && !awaitsParent
 }
 
-// successor folds the latest chain from a start. Only the history that replaces it may take over its arrays.
-func (c *Chat) successor(ctx context.Context, from start, replaces bool) (*cachedHistory, error) {
+// foldNext folds the latest chain from a point. Only the history that replaces it may take over its arrays.
+func (c *Chat) foldNext(ctx context.Context, from resumePoint, replaces bool) (*cachedHistory, error) {
 	if err := from.join(ctx); err != nil {
 		return nil, err
 	}
@@ -159,7 +148,6 @@ func (c *Chat) successor(ctx context.Context, from start, replaces bool) (*cache
 	next := *from.cachedHistory
 	next.list, next.cursor, next.epoch, next.serial = folded.list.flat(), c.Latest.Cursor, c.Head.Epoch, c.serial
 	next.keepsTexts, next.keys = folded.keepsTexts, cmp.Or(folded.keys, new(host.KeyFilter))
-	next.unsavedCost += refoldCostOf(c.Latest.Blobs[from.keep:])
 	if !takesOver || folded.list != begin.list {
 		next.memory = c.service.options.Budget.Common()
 	}

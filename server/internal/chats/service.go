@@ -2,7 +2,8 @@
 // of them.
 //
 // What a read holds draws on the budget: on a share of its own while it loads and folds, and on the share
-// of its context for as long as its result may be used.
+// of its context for as long as its result may be used. Bytes are charged where they are loaded: metadata in
+// readChanges, rows in Load, and their texts in Texts or scan. Those who keep something of that say how much.
 package chats
 
 import (
@@ -35,10 +36,10 @@ type Options struct {
 
 // Service opens chats. It knows nothing of tokens: authorize first. Goroutines may share it.
 type Service struct {
-	options    Options
-	cache      *cache
-	opened     atomic.Int64
-	background background
+	options     Options
+	cache       *cache
+	opened      atomic.Int64
+	toFoldAhead chan int64 // workflows
 	// longFolds admits half as many as the runtime has instances, so that a short fold always finds one.
 	longFolds semaphore
 }
@@ -46,7 +47,7 @@ type Service struct {
 // New returns a service. Call Run for its background work.
 func New(options Options) *Service {
 	s := &Service{
-		options: options, cache: newCache(options), background: newBackground(), longFolds: make(semaphore, runtime.GOMAXPROCS(0)),
+		options: options, cache: newCache(options), toFoldAhead: make(chan int64, 4096), longFolds: make(semaphore, runtime.GOMAXPROCS(0)),
 	}
 	options.Feed.Watch(s.noteChange)
 	return s

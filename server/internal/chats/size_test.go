@@ -56,7 +56,7 @@ func TestTheNewestMessageOfAChatThatOutweighsTheCacheLoadsNothing(t *testing.T) 
 		server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, cacheOf(size))
 		w := chatOf(server, 100, 20_000)
 		w.Get("/messages?last=1")
-		testbed.Eventually(t, name+": once the history is saved, the newest message costs one query", func() bool {
+		testbed.Eventually(t, name+": the newest message costs one query", func() bool {
 			return w.Cost(func() { w.Get("/messages?last=1") }) == testbed.Cost{Queries: 1}
 		})
 		w.Write(step(101), step(100), messageOf(101, 10))

@@ -5,8 +5,6 @@ import (
 	"slices"
 
 	"github.com/chatfold/chatfold/fold"
-	"github.com/chatfold/chatfold/internal/rawjson"
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/text"
 )
@@ -36,7 +34,7 @@ type loadedValue struct {
 
 // States returns the headers' states, of the asked channels; nil asks for all.
 func (c *Chat) States(ctx context.Context, headers []store.Header, asked []string) *States {
-	return &States{chat: c, headers: headers, asked: asked, memory: c.service.reserveOn(budget.From(ctx))}
+	return &States{chat: c, headers: headers, asked: asked, memory: c.service.reserveOn(ctx)}
 }
 
 // Next returns the state of the next header, by channel name. The one before is no longer counted.
@@ -108,15 +106,6 @@ func (s *States) load(ctx context.Context, needed map[*fold.Blob]bool) error {
 		s.values[blob] = loadedValue{fold.NewValue(text), blob.InflatedSize + members}
 		return nil
 	})
-}
-
-// costOfMembers is the memory that folding an object takes besides its text.
-func costOfMembers(value string) int {
-	const perMember = 320
-	if !rawjson.IsObject(value) {
-		return 0
-	}
-	return perMember * rawjson.CountMembers(value)
 }
 
 // StateSizes returns the bytes that each live channel of a checkpoint's state is folded from.

@@ -13,7 +13,7 @@ import (
 // and writes into the room after their end: one successor may, so that needs the entry's lock for folding.
 // Any other list refers to a base for its first steps.
 //
-// A step may be bare: it has dropped its texts, and keeps only its entries' keys. That is all that folding
+// A step may have dropped its texts, and keep only its entries' keys. That is all that folding
 // and editing need of it, and a reader who wants its messages finds them again in its blob.
 type stepList struct {
 	base  *stepList // has no base itself; nil if from is 0
@@ -25,13 +25,13 @@ type stepList struct {
 // shownStep also carries sums over all steps so far, which make totals cheap for a history of any length.
 type shownStep struct {
 	history.Shown
-	mayBeBare bool
+	mayDropTexts bool
 
 	lastEdit  int // one more than the index of the last step that edits an earlier one; 0 if none does
 	entries   int
 	bytes     int // of the entries as they were written
 	weight    int // of memory
-	droppable int // that part of the weight which bare steps would not have
+	droppable int // that part of the weight which dropping texts would free
 }
 
 func (l *stepList) len() int { return l.from + len(l.steps) }
@@ -87,10 +87,10 @@ func (l *stepList) push(step history.Step, action history.Action, shown history.
 	l.append(step, shown, bytes, foundAgain && !shown.HasEdits())
 }
 
-func (l *stepList) append(step history.Step, shown history.Shown, bytes int, mayBeBare bool) {
+func (l *stepList) append(step history.Step, shown history.Shown, bytes int, mayDropTexts bool) {
 	const perStep, perEntry, perMessage = 280, 48, 40
 	next := *l.last()
-	next.Shown, next.mayBeBare = shown, mayBeBare
+	next.Shown, next.mayDropTexts = shown, mayDropTexts
 	next.entries, next.bytes = next.entries+len(step.Entries), next.bytes+bytes
 	if len(shown.Edits) > 0 {
 		next.lastEdit = l.len() + 1
@@ -107,7 +107,7 @@ func (l *stepList) append(step history.Step, shown history.Shown, bytes int, may
 	}
 	texts += texts / 8 // the allocator's rounding
 	next.weight += keys + texts
-	if mayBeBare {
+	if mayDropTexts {
 		next.droppable += texts
 	}
 	l.steps, l.shown = append(l.steps, step), append(l.shown, next)
@@ -120,22 +120,22 @@ func bytesOf(step history.Step) (bytes int) {
 	return bytes
 }
 
-// bytesAt is the size in which a step's entries were written, also if it is bare.
+// bytesAt is the size in which a step's entries were written, also if it lacks their texts.
 func (l *stepList) bytesAt(i int) int { return l.sums(i+1).bytes - l.sums(i).bytes }
 
-func isBare(step *history.Step) bool { return len(step.Entries) > 0 && step.Entries[0].Text == "" }
+func lacksTexts(step *history.Step) bool { return len(step.Entries) > 0 && step.Entries[0].Text == "" }
 
-// trimmed returns a copy in which the first so many steps are bare, if they may be.
+// trimmed returns a copy in which the first so many steps lack their texts, if they may.
 func (l *stepList) trimmed(count int) *stepList {
 	trimmed := &stepList{steps: make([]history.Step, 0, l.len()), shown: make([]shownStep, 0, l.len())}
 	for i := range l.len() {
 		original, shown := l.at(i)
 		step, laidOut := *original, shown.Shown
-		dropsTexts := i < count && shown.mayBeBare
+		dropsTexts := i < count && shown.mayDropTexts
 		if dropsTexts {
 			laidOut.Messages = nil
 		}
-		if !isBare(original) {
+		if !lacksTexts(original) {
 			// Copies, since a key or a text may be part of a string that holds all the others.
 			step.Entries = make([]history.Entry, len(original.Entries))
 			for j, entry := range original.Entries {
@@ -145,7 +145,7 @@ func (l *stepList) trimmed(count int) *stepList {
 				}
 			}
 		}
-		trimmed.append(step, laidOut, l.bytesAt(i), shown.mayBeBare)
+		trimmed.append(step, laidOut, l.bytesAt(i), shown.mayDropTexts)
 	}
 	return trimmed
 }

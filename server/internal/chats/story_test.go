@@ -76,48 +76,14 @@ func (s *story) messagesAt(threadTS string) string {
 	return folded.Messages(fold.NewView(nil, nil), chain.Alternatives)
 }
 
-// client follows a chat as a browser does. One that is released knows nothing of edits.
-type client struct {
-	*testbed.Socket
-	copy     testbed.Copy
-	mode     string
-	released bool
-}
-
-func (c *client) connect(w testbed.Workflow) {
-	subscription := string(w.Subscription(&c.copy, c.mode))
-	if !c.released {
-		subscription = strings.Replace(subscription, "{", `{"features":["edits"],`, 1)
-	}
-	c.Socket = w.Dial()
-	c.Send(subscription)
-}
-
-func (c *client) catchUp(t *testing.T) {
-	var update testbed.Update
-	for more := true; more; {
-		_, text, err := c.ReadMessage()
-		testbed.Must(t, err)
-		part := string(text)
-		if c.released {
-			if strings.Contains(gjson.Get(part, "items.#.value").Raw, `"edit"`) {
-				t.Fatal("a released client was given an edit to fold")
-			}
-			part = strings.ReplaceAll(part, `"edits":`, `"unknown":`)
-		}
-		update, more = append(update, part), gjson.Get(part, "more").Bool()
-	}
-	testbed.Must(t, c.copy.Apply(update))
-}
-
 func TestEveryWayToReadAChatShowsTheSame(t *testing.T) {
 	t.Parallel()
-	smallCache := func(c *node.Config) { c.CacheSize = 192 << 10 } // most steps are then bare
+	smallCache := func(c *node.Config) { c.CacheSize = 192 << 10 } // most steps then lack their texts
 	for seed := range uint64(2) {
 		database := testbed.SQLite(t)
 		server := testbed.Start(t, database, testbed.Scratch, smallCache)
 		s := &story{Rand: rand.New(rand.NewPCG(seed, 0)), Workflow: server.Create(), withoutIDs: seed%2 == 0, tree: fold.NewTree(nil, 0)}
-		clients := []*client{{mode: "client"}, {mode: "server"}, {mode: "client", released: true}, {mode: "server", released: true}}
+		copies, sockets := map[string]*testbed.Copy{"client": {}, "server": {}}, map[string]*testbed.Socket{}
 		for i := range 60 {
 			restarts := i%20 == 0
 			if restarts && i > 0 {
@@ -129,13 +95,13 @@ func TestEveryWayToReadAChatShowsTheSame(t *testing.T) {
 			}
 			s.write()
 			want := s.messagesAt(step(len(s.values)))
-			for _, c := range clients {
+			for mode, shown := range copies {
 				if restarts {
-					c.connect(s.Workflow)
+					sockets[mode] = s.Subscribe(shown, mode)
 				}
-				c.catchUp(t)
-				if c.copy.Messages() != want {
-					t.Fatalf("seed %d, write %d: a socket (%s, released %t) shows other messages", seed, i, c.mode, c.released)
+				sockets[mode].Next()
+				if shown.Messages() != want {
+					t.Fatalf("seed %d, write %d: a socket (%s) shows other messages", seed, i, mode)
 				}
 			}
 			all, last, earlier := rawjson.ItemsOf(want), s.IntN(8), step(1+s.IntN(len(s.values)))

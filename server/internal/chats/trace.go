@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/chatfold/chatfold/fold"
-	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // Trace calls each with every change of the asked channels of the latest chain, one channel after
@@ -16,41 +15,29 @@ func (c *Chat) Trace(ctx context.Context, asked []string, each func(channel stri
 	for _, channel := range channels {
 		blobs = append(blobs, channel.Blobs...)
 	}
-	ctx, memory := c.service.reserve(ctx)
-	defer memory.share.Release()
+	ctx, scanner := c.newScanner(ctx)
+	defer scanner.release()
 	var trace fold.Trace
-	var reader channelReader
 	weight := 0
-	return c.Load(ctx, blobs, func(blob *fold.Blob, content *text.Blob) error {
-		if err := memory.workIn(ctx, 3*blob.InflatedSize); err != nil {
-			return err
-		}
-		text, err := reader.next(blob, content)
-		if err != nil {
-			return err
-		}
-		room := 3*blob.InflatedSize + costOfSplitting(text)
-		if blob.Action == fold.Snapshot {
-			room += weight // the index of the changes so far
-		}
-		if err := memory.workIn(ctx, room); err != nil {
-			return err
-		}
+	return scanner.scan(ctx, blobs, func(blob *fold.Blob, value string) error {
 		const perChange = 128
 		before := len(trace.Changes())
-		trace.Fold(blob.Action, text)
+		trace.Fold(blob.Action, value)
 		for _, change := range trace.Changes()[before:] {
 			weight += perChange + len(change)
 		}
-		if err := memory.keep(ctx, weight); err != nil {
+		if blob.Action == fold.Snapshot {
+			scanner.extra = weight // the index of the changes so far
+		}
+		if err := scanner.keep(ctx, weight); err != nil {
 			return err
 		}
 		if own := channels[0].Blobs; blob != own[len(own)-1] {
 			return nil
 		}
-		err = each(blob.Channel, trace.Changes())
-		channels, trace, weight = channels[1:], fold.Trace{}, 0
-		reader.forget()
+		err := each(blob.Channel, trace.Changes())
+		channels, trace, weight, scanner.extra = channels[1:], fold.Trace{}, 0, 0
+		scanner.forget()
 		return err
 	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
@@ -45,27 +46,26 @@ func (c *Chat) Values(ctx context.Context, asked []string) (object rawjson.Objec
 	var plan []fold.Channel
 	c.withTree(func(tree *fold.Tree) { plan = tree.State(c.Latest.Cursor.ThreadTS, known.latest.Live, asked) })
 	var lacking []*fold.Blob
-	size := 0
+	copied := 0 // of the cached texts, into longer ones
 	for _, channel := range plan {
 		held := known.channels[channel.Name]
 		if lacks := held.lacks(channel.Blobs); len(lacks) > 0 {
-			lacking, size = append(lacking, lacks...), size+len(held.text)+inflatedSizeOf(lacks)
+			lacking, copied = append(lacking, lacks...), copied+2*len(held.text)
 		}
 	}
 	ctx, memory := c.service.reserve(ctx)
-	defer memory.share.Release()
-	if err := memory.keep(ctx, 2*size); err != nil { // the blobs, and the value that they make
-		return nil, err
+	defer memory.release()
+	if 2*inflatedSizeOf(lacking) > memory.limit {
+		return nil, budget.ErrNeverFits
 	}
 	texts, err := c.Texts(ctx, lacking)
 	if err != nil {
 		return nil, err
 	}
-	members := 0
 	for _, text := range texts {
-		members += costOfMembers(text)
+		copied += costOfMembers(text)
 	}
-	if err := memory.keep(ctx, 2*size+members); err != nil {
+	if err := memory.keep(ctx, copied); err != nil {
 		return nil, err
 	}
 	for _, channel := range plan {

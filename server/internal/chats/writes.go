@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/chatfold/chatfold/fold"
-	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/text"
 )
@@ -15,10 +14,7 @@ import (
 // a checkpoint or blobs it calls begin, and then add for each of those blobs.
 func (c *Chat) Replay(ctx context.Context, begin func(threadTS string) error, add func(*fold.Blob, *text.Blob) error) error {
 	// The tree does not keep which write brought what.
-	if err := budget.From(ctx).Wait(ctx, c.indexWeight); err != nil {
-		return err
-	}
-	all, err := c.service.changes(ctx, c.ID, store.LastWrite{})
+	all, err := c.service.changes(ctx, c.ID, store.LastWrite{}, c.indexWeight)
 	if err != nil {
 		return err
 	}

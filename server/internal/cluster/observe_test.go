@@ -94,9 +94,8 @@ func TestTheLogHoldsNoContentAndNoToken(t *testing.T) {
 		socket.Send(secret)
 		socket.Closed(4400)
 
-		// A damaged blob and a damaged saved history make the fold itself fail.
+		// A damaged blob makes the fold itself fail.
 		testbed.Exec(t, database, "UPDATE chatfold_blobs SET data = $1, stored_size = $2", []byte(secret), len(secret))
-		testbed.Exec(t, database, "INSERT INTO chatfold_saved_histories (workflow_id, data) VALUES ($1, $2)", w.ID, []byte(secret))
 		cold := start(t, database)
 		cold.Expect(http.StatusInternalServerError, http.MethodGet, w.Path("/messages"), "")
 		cold.stop()

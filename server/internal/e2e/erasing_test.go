@@ -90,7 +90,7 @@ func TestARedactionReachesEverythingThatAWorkflowHolds(t *testing.T) {
 		away := w.Reader().Subscribe(new(testbed.Copy), "client")
 		away.Next()
 		_ = away.Close()
-		server.Stop() // which saves the history
+		server.Stop()
 
 		server = testbed.Start(t, database)
 		w = w.Via(server.Client)

@@ -120,10 +120,9 @@ func TestDeleteRemovesEveryRowAndItsIDNeverReturns(t *testing.T) {
 		rows := func(table string) int {
 			return queryNumber(t, database, "SELECT count(*) FROM chatfold_"+table+" WHERE workflow_id = $1", w.ID)
 		}
-		testbed.Eventually(t, "the history is saved", func() bool { return rows("saved_histories") == 1 })
 
 		w.Expect(http.StatusNoContent, http.MethodDelete, w.Path(""), "")
-		for _, table := range []string{"checkpoints", "blobs", "pending_writes", "saved_histories"} {
+		for _, table := range []string{"checkpoints", "blobs", "pending_writes"} {
 			if left := rows(table); left > 0 {
 				t.Errorf("%d rows are left in %s", left, table)
 			}

@@ -36,7 +36,7 @@ func FuzzMessage(f *testing.F) {
 		if err == nil && !m.isKnown() {
 			return
 		} else if err == nil {
-			m.features()
+			m.asksForRuns()
 			grant, err = hub.authorize(m.Token, 1, m.Channels)
 		}
 		if err != nil {
@@ -56,7 +56,7 @@ func FuzzMessage(f *testing.F) {
 			}
 		}
 		cursor := m.cursor()
-		if keep, _ := tree.Keep(cursor, latest); cursor.BlobCount < 0 || keep > 0 && cursor.Digest != latest.Cursor.Digest {
+		if keep := tree.Keep(cursor, latest); cursor.BlobCount < 0 || keep > 0 && cursor.Digest != latest.Cursor.Digest {
 			t.Fatalf("cursor %+v was believed", cursor)
 		}
 	})

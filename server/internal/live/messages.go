@@ -33,14 +33,11 @@ func (m message) isKnown() bool {
 // serverFeatures is what the first update of a socket says that this server can do.
 const serverFeatures = `["edits","runs","attempts","attachments","owners"]`
 
-// features is what a client has said that it understands.
-type features struct{ edits, runs bool }
-
-// features passes over those that this server does not know, whatever they look like.
-func (m message) features() features {
+// asksForRuns passes over the features that this server does not know, whatever they look like.
+func (m message) asksForRuns() bool {
 	var named []any
 	_ = json.Unmarshal(m.Features, &named)
-	return features{edits: slices.Contains(named, "edits"), runs: slices.Contains(named, "runs")}
+	return slices.Contains(named, "runs")
 }
 
 // parseMessage checks nothing else of a message whose type is not known, as its fields may mean anything.

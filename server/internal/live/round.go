@@ -30,7 +30,7 @@ type round struct {
 	users int
 
 	mutex  sync.Mutex
-	items  map[int64]blobItem // by blob id
+	items  map[int64]string   // by blob id; empty for a blob that must come as a step
 	values map[string]field   // channel_values, by the channels asked for
 	choice *visibility.Choice // nil until a socket asks for channels
 }
@@ -55,16 +55,10 @@ func newField(pieces ...string) field {
 
 var emptyObject = newField("{}")
 
-// blobItem is a blob as an item of an update.
-type blobItem struct {
-	text    string // empty if it must come as a step
-	hasEdit bool
-}
-
 func newRound(loads context.Context, release func(), chat *chats.Chat, err error) *round {
 	r := &round{
 		loads: loads, release: release, chat: chat, err: err,
-		alternatives: emptyObject, items: map[int64]blobItem{}, values: map[string]field{},
+		alternatives: emptyObject, items: map[int64]string{}, values: map[string]field{},
 	}
 	if err == nil && len(chat.Latest.Alternatives) > 0 {
 		text, _ := json.Marshal(chat.Latest.Alternatives)
@@ -81,46 +75,41 @@ const (
 
 // blobItems returns an item for each of the blobs that a client may fold itself, and "" for the others.
 // For a long backlog it returns none.
-func (r *round) blobItems(view *fold.View, blobs []*fold.Blob, takesEdits bool) ([]string, error) {
+func (r *round) blobItems(view *fold.View, blobs []*fold.Blob) ([]string, error) {
 	if len(blobs) > maxBacklogBlobs {
 		return nil, nil
 	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	var wanted []*fold.Blob
-	size, wantedSize := 0, 0
+	size := 0
 	for _, blob := range blobs {
 		if blob.Action == fold.Snapshot && blob.InflatedSize > largestSnapshotItem {
 			continue
 		}
 		if _, loaded := r.items[blob.ID]; !loaded {
-			wanted, wantedSize = append(wanted, blob), wantedSize+blob.InflatedSize
+			wanted = append(wanted, blob)
 		}
 		size += blob.InflatedSize
 	}
 	if size > maxBacklogBytes {
 		return nil, nil
 	}
-	if err := holdLoaded(r.loads, wantedSize); err != nil {
-		return nil, err
-	}
 	texts, err := r.chat.Texts(r.loads, wanted)
 	if err != nil {
 		return nil, err
 	}
 	for _, blob := range wanted {
-		value, item := texts[blob.ID], blobItem{}
+		value, item := texts[blob.ID], ""
 		// The view may hide the very field that tells two entries without ids apart.
 		if blob.Action == fold.Delta || !history.HasEntryWithoutID(value) {
-			item = blobItem{string(items.AppendBlob(nil, blob, view.Value(value))), history.HasEdit(value)}
+			item = string(items.AppendBlob(nil, blob, view.Value(value)))
 		}
 		r.items[blob.ID] = item
 	}
 	sent := make([]string, len(blobs))
 	for i, blob := range blobs {
-		if item := r.items[blob.ID]; takesEdits || !item.hasEdit {
-			sent[i] = item.text
-		}
+		sent[i] = r.items[blob.ID]
 	}
 	return sent, nil
 }

@@ -28,7 +28,6 @@ type socket struct {
 	end      context.CancelFunc
 	topic    *topic
 	channels []string
-	features features
 
 	// The writer's alone.
 	has delivered
@@ -41,7 +40,7 @@ type socket struct {
 }
 
 func (s *socket) subscribe(m message) error {
-	s.channels, s.features = slices.Compact(slices.Sorted(slices.Values(m.Channels))), m.features()
+	s.channels = slices.Compact(slices.Sorted(slices.Values(m.Channels)))
 	s.has.cursor = m.cursor()
 	s.has.steps = s.has.cursor.BlobCount
 	if err := s.renew(m.Token); err != nil {
@@ -51,7 +50,7 @@ func (s *socket) subscribe(m message) error {
 	s.life, s.end = context.WithCancel(context.Background())
 	// Watching first and reading second leaves no gap for a write to fall into.
 	s.hub.join(s)
-	if s.features.runs {
+	if m.asksForRuns() {
 		run := s.hub.Runs.Subscribe(s.workflow, s.schedule)
 		s.mutex.Lock()
 		s.run = run // also if the connection has closed meanwhile, for leave to find it

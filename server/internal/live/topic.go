@@ -78,8 +78,8 @@ func (t *topic) finish(r *round) {
 	}
 }
 
-// distrust keeps a round that is in use from serving again, because the database no longer matches it.
-func (t *topic) distrust(r *round) {
+// invalidate keeps a round that is in use from serving again, because the database no longer matches it.
+func (t *topic) invalidate(r *round) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if t.latest == r {

@@ -30,8 +30,6 @@ type update struct {
 	blobs                []string       // the items of a short backlog; "" where the step comes from the history
 	history              *chats.History // nil if no step does
 	alternatives, values field
-	// endsWhole is for a client that does not apply edits: the last item replaces all messages.
-	endsWhole bool
 }
 
 // errCutShort marks a failure in the middle of an update, after which the client must start anew.
@@ -67,7 +65,7 @@ func (s *socket) catchUpInRound(tick int64, clientFolds bool) error {
 		}
 	}
 	if errors.Is(err, chats.ErrMissingBlob) {
-		s.topic.distrust(r)
+		s.topic.invalidate(r)
 	}
 	if err != nil {
 		return err
@@ -88,19 +86,14 @@ func (s *socket) prepare(ctx context.Context, r *round, clientFolds bool) (u upd
 		anything: true, cursor: chain.Cursor, steps: len(chain.Blobs), incomplete: chain.Incomplete, epoch: r.chat.Head.Epoch,
 		alternatives: u.alternatives.fingerprint, values: u.values.fingerprint,
 	}
-	keep, had := r.chat.Keep(s.has.cursor, chain)
+	keep := r.chat.Keep(s.has.cursor, chain)
 	u.keep = keep
 	if clientFolds {
-		u.blobs, err = r.blobItems(s.hub.View, chain.Blobs[keep:], s.features.edits)
+		u.blobs, err = r.blobItems(s.hub.View, chain.Blobs[keep:])
 	}
 	needsSteps := len(u.blobs) < len(chain.Blobs)-keep || slices.Contains(u.blobs, "")
-	// A client that does not apply edits shows them only thanks to a whole step, which a rewind may cut off.
-	mayLoseEdits := !s.features.edits && keep < had
-	if err == nil && (needsSteps || mayLoseEdits) {
+	if err == nil && needsSteps {
 		u.history, err = r.chat.History(ctx, chain)
-	}
-	if u.history != nil && !s.features.edits && (u.history.EditsFrom(keep) || mayLoseEdits && u.history.EditsFrom(0)) {
-		u.keep, u.endsWhole, u.blobs = min(keep, len(chain.Blobs)-1), true, nil
 	}
 	return u, err
 }
@@ -147,10 +140,7 @@ func (u *update) writeItems(ctx context.Context, out *stream) error {
 		}
 		return out.err
 	}
-	switch {
-	case u.endsWhole:
-		return u.history.ItemsEndingWhole(ctx, u.keep, writeItem)
-	case u.history != nil:
+	if u.history != nil {
 		return u.history.Items(ctx, u.keep, writeItem)
 	}
 	for at := range u.blobs {

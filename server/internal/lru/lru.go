@@ -3,7 +3,6 @@ package lru
 
 import (
 	"math"
-	"slices"
 	"sync"
 	"time"
 
@@ -83,16 +82,6 @@ func (c *Cache[K, V]) Expire(before time.Time) {
 	for _, oldest, ok := c.items.GetOldest(); ok && oldest.used.Before(before); _, oldest, ok = c.items.GetOldest() {
 		c.items.RemoveOldest()
 	}
-}
-
-// Newest returns all values, the last used first.
-func (c *Cache[K, V]) Newest() (values []V) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	for _, found := range slices.Backward(c.items.Values()) {
-		values = append(values, found.value)
-	}
-	return values
 }
 
 // Weight is the sum of all weights.

@@ -24,7 +24,6 @@ type Metrics struct {
 	ModuleBlobs     prometheus.Counter
 	BlobBytesLoaded prometheus.Counter
 	CacheBytes      prometheus.Gauge
-	HistoriesSaved  prometheus.Counter
 	Expired         prometheus.Counter
 	DraftCommits    prometheus.Counter
 	RunsLost        prometheus.Counter
@@ -68,7 +67,6 @@ func New() *Metrics {
 		BlobBytesLoaded: counter("blob_bytes_loaded_total", "Bytes of rows and packs read for blobs and pending writes."),
 		ModuleBlobs:     counter("module_blobs_total", "Blobs that the WebAssembly module has folded."),
 		CacheBytes:      gauge("cache_bytes", "Weight of the histories and metadata held in memory."),
-		HistoriesSaved:  counter("histories_saved_total", "Histories saved to the database."),
 		Expired:         counter("expired_workflows_total", "Workflows that retention deleted."),
 		DraftCommits:    counter("draft_commits_total", "Transactions that stored drafts and renewed leases."),
 		RunsLost:        counter("runs_lost_total", "Runs whose lease ran out."),

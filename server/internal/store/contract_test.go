@@ -16,8 +16,6 @@ import (
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/testbed"
 	"github.com/chatfold/chatfold/server/internal/text"
-	"github.com/chatfold/chatfold/server/internal/text/redact"
-	"github.com/chatfold/chatfold/server/internal/upkeep"
 )
 
 func open(t *testing.T, database string) *store.Store {
@@ -64,12 +62,6 @@ func (s subject) data(spans ...store.Span) (data []string) {
 	return data
 }
 
-func (s subject) savedHistory() string {
-	saved, err := s.texts().Loader(s.Context(), s.id).SavedHistory(s.Context())
-	testbed.Must(s.T, err)
-	return string(saved.Data)
-}
-
 func (s subject) equal(got, want any) {
 	s.Helper()
 	if !reflect.DeepEqual(got, want) {
@@ -105,25 +97,12 @@ var contract = map[string]func(subject){
 	},
 	"a deleted workflow is gone, and its id is not used again": func(s subject) {
 		s.is(s.write("a", "", blob("c", "1", "x")), nil)
-		s.is(s.texts().SaveHistory(s.Context(), s.id, 0, []byte("x"), ""), nil)
 		s.is(s.Delete(s.Context(), s.id), nil)
 		s.is(s.Delete(s.Context(), s.id), store.ErrNotFound)
 		s.is(s.write("b", "a"), store.ErrNotFound)
 		s.is(s.texts().AddPendingWrites(s.Context(), s.id, []store.PendingWrite{{Data: "x"}}, store.Expected{}), store.ErrNotFound)
-		s.is(s.texts().SaveHistory(s.Context(), s.id, 0, []byte("x"), ""), nil)
-		s.equal(s.savedHistory(), "")
 		s.equal(len(s.changes(store.LastWrite{}).Blobs), 0)
 		s.equal(s.create("").ID > s.id, true)
-	},
-	"a history that was folded before a redaction is not saved after it": func(s subject) {
-		s.is(s.write("a", "", blob("c", "1", `"sk-12345678"`)), nil)
-		redactor, err := redact.New("sk-12345678")
-		s.is(err, nil)
-		_, err = upkeep.NewRedactions(s.Store, s.texts()).Redact(s.Context(), s.id, redactor)
-		s.is(err, nil)
-		s.is(s.texts().SaveHistory(s.Context(), s.id, 1, []byte("after"), ""), nil)
-		s.is(s.texts().SaveHistory(s.Context(), s.id, 0, []byte("before"), ""), nil)
-		s.equal(s.savedHistory(), "after")
 	},
 	"a resend keeps the newest header and the first of each blob": func(s subject) {
 		s.is(s.write("a", "", blob("c", "1", "first"), blob("c", "1", "second")), nil)

@@ -69,7 +69,7 @@ func (p *postgres) scrub() {}
 // shrink is a plain vacuum, which blocks no one. It cuts off the empty end of each table, and that is most of the
 // table that held the data of large blobs.
 func (p *postgres) shrink(ctx context.Context) error {
-	_, err := p.db.ExecContext(ctx, p.schema.qualify("VACUUM (ANALYZE) chatfold_blobs, chatfold_pending_writes, chatfold_packs, chatfold_saved_histories"))
+	_, err := p.db.ExecContext(ctx, p.schema.qualify("VACUUM (ANALYZE) chatfold_blobs, chatfold_pending_writes, chatfold_packs"))
 	return err
 }
 

@@ -36,7 +36,6 @@ func (s *Store) HotQueries(checkpoints int) map[string]HotQuery {
 		"named blob":      each(namedBlobLookup, `[{"w":500,"ts":"t00400","c":"status","v":"1","s":false,"n":0}]`),
 		"packs":           each(packsLookup, `[{"w":500,"low":400,"high":420}]`),
 		"new packs":       {packsFrom, []any{500, checkpoints - 1, 20_000}},
-		"saved history":   {savedByWorkflow, []any{500}},
 		"channel keys":    {channelsByName, []any{500, "t00400"}},
 		"pending writes":  each(pendingLookup, checkpoint),
 		"header":          {headerByName, []any{500, "t00400"}},

@@ -89,7 +89,6 @@ func newPlanner(t *testing.T) planner {
 	return p.run(
 		"SET session_replication_role = replica", // loads faster without the checks of foreign keys
 		`INSERT INTO chatfold_workflows (key, goal, created_at, updated_at) SELECT 'key' || w, '', w, w FROM generate_series(1, 20000) w`,
-		`INSERT INTO chatfold_saved_histories SELECT id, 'data' FROM chatfold_workflows`,
 		`INSERT INTO chatfold_summaries SELECT id, 0, 0, true, '', '', '', '', '', '' FROM chatfold_workflows`,
 		`INSERT INTO chatfold_runs SELECT id, 0, false, '', '', 'finished', '', '', '' FROM chatfold_workflows`,
 	)

@@ -36,7 +36,6 @@ func (w Workflow) Unshare(database string) {
 			data, sum[:], len(data), text.Channel, text.Version, text.Action == fold.Snapshot, text.ThreadTS)
 	}
 	exec("DELETE FROM chatfold_packs WHERE workflow_id = $1")
-	exec("DELETE FROM chatfold_saved_histories WHERE workflow_id = $1")
 	Must(w.T, tx.Commit())
 }
 

@@ -11,7 +11,8 @@ import (
 // without joining its pieces. The zero value is ready. It has one user at a time.
 type Snapshots struct {
 	previous Text
-	items    []int // where the previous snapshot's items start, if it is a list
+	items    []int        // where the previous snapshot's items start, if it is a list
+	stacks   [2]remainder // kept for their memory
 }
 
 // Next returns a snapshot's value. Of a list it may leave out leading items that are, byte for byte, among those
@@ -41,12 +42,12 @@ func (s *Snapshots) Next(text Text) string {
 // the writer keeps a window. It uses up s.items.
 func (s *Snapshots) itemsRepeatedIn(text Text) []int {
 	const mostDropped = 64
-	if len(s.items) == 0 || commonPrefix(s.previous.after(0), text.after(0), s.items[0]) < s.items[0] {
+	if len(s.items) == 0 || s.commonPrefix(0, text, 0, s.items[0]) < s.items[0] {
 		return nil
 	}
 	first := s.items[0]
 	for dropped, start := range s.items[:min(len(s.items), mostDropped)] {
-		common := commonPrefix(s.previous.after(start), text.after(first), text.Size())
+		common := s.commonPrefix(start, text, first, text.Size())
 		items := s.items[dropped:sort.SearchInts(s.items, start+common)]
 		if len(items) > 1 {
 			for i := range items {
@@ -69,9 +70,9 @@ type stretch struct {
 	piece   *piece
 }
 
-// after returns the text from an offset on.
-func (t Text) after(offset int) remainder {
-	r := remainder{{piece: t.root}}
+// after returns the text from an offset on, in the memory of a stack.
+func (t Text) after(offset int, stack remainder) remainder {
+	r := append(stack[:0], stretch{piece: t.root})
 	for offset > 0 && len(r) > 0 {
 		switch top := r.top(); {
 		case top.piece == nil:
@@ -112,9 +113,11 @@ func (r remainder) past(bytes int) remainder {
 	return r
 }
 
-// commonPrefix counts the leading bytes that two texts have in common, until it has found enough. It opens no piece
-// that both have there.
-func commonPrefix(a, b remainder, enough int) (common int) {
+// commonPrefix counts the bytes that the previous snapshot and a text have in common, each from an offset on, until it
+// has found enough. It opens no piece that both have there.
+func (s *Snapshots) commonPrefix(previousAt int, text Text, textAt, enough int) (common int) {
+	a, b := s.previous.after(previousAt, s.stacks[0]), text.after(textAt, s.stacks[1])
+	defer func() { s.stacks = [2]remainder{a, b} }()
 	for len(a) > 0 && len(b) > 0 && common < enough {
 		x, y := a.top(), b.top()
 		switch {

@@ -144,9 +144,8 @@ func (r *redaction) switchOver(ctx context.Context, tx store.Tx) (replaced int, 
 	} else if replaced == 0 && !erased {
 		return 0, errNothingToRedact
 	}
-	// The sweep did not spare the saved history's pieces.
-	if err := tx.DeleteSavedHistory(ctx); err != nil || replaced == 0 {
-		return 0, err
+	if replaced == 0 {
+		return 0, nil
 	}
 	return replaced, tx.BeginEpoch(ctx)
 }

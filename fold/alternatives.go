@@ -2,9 +2,9 @@ package fold
 
 import "slices"
 
-// rivals groups the checkpoints that wrote a chat blob by their chat parent. Those in one group are
+// attemptGroups groups the checkpoints that wrote a chat blob by their chat parent. Those in one group are
 // attempts at the same place in the chat, so at most one of them is on any chain.
-type rivals struct {
+type attemptGroups struct {
 	byChatParent map[string][]*node
 	forks        map[string]bool // the groups with more than one member
 	changed      bool            // one of those groups has, since the latest chain was made
@@ -14,24 +14,26 @@ type rivals struct {
 	openers []*node
 }
 
-func newRivals() rivals { return rivals{byChatParent: map[string][]*node{}, forks: map[string]bool{}} }
+func newAttemptGroups() attemptGroups {
+	return attemptGroups{byChatParent: map[string][]*node{}, forks: map[string]bool{}}
+}
 
-func (r *rivals) add(n *node) {
+func (g *attemptGroups) add(n *node) {
 	if n.opensChat() {
-		r.openers = append(r.openers, n)
+		g.openers = append(g.openers, n)
 	}
 	if !n.wroteChat || n.chatParent == "" {
 		return
 	}
-	group := append(r.byChatParent[n.chatParent], n)
-	r.byChatParent[n.chatParent] = group
+	group := append(g.byChatParent[n.chatParent], n)
+	g.byChatParent[n.chatParent] = group
 	if len(group) > 1 {
-		r.forks[n.chatParent], r.changed = true, true
+		g.forks[n.chatParent], g.changed = true, true
 	}
 }
 
 // remove takes dirty nodes out, before their lineage is derived again.
-func (r *rivals) remove(dirty []*node) {
+func (g *attemptGroups) remove(dirty []*node) {
 	isDirty := func(n *node) bool { return n.dirty }
 	groups := map[string]bool{}
 	for _, n := range dirty {
@@ -40,32 +42,32 @@ func (r *rivals) remove(dirty []*node) {
 		}
 	}
 	if len(groups) > 0 {
-		r.openers = slices.DeleteFunc(r.openers, isDirty)
+		g.openers = slices.DeleteFunc(g.openers, isDirty)
 	}
 	for chatParent := range groups {
-		group := slices.DeleteFunc(r.byChatParent[chatParent], isDirty)
-		r.byChatParent[chatParent], r.changed = group, r.changed || r.forks[chatParent]
+		group := slices.DeleteFunc(g.byChatParent[chatParent], isDirty)
+		g.byChatParent[chatParent], g.changed = group, g.changed || g.forks[chatParent]
 		if len(group) <= 1 {
-			delete(r.forks, chatParent)
+			delete(g.forks, chatParent)
 		}
 	}
 }
 
-// of returns the group of a node, with that node. It is empty if the node can have no rivals.
-func (r *rivals) of(n *node) []*node {
+// of returns the group of a node, with that node. It is empty if the node can have no alternatives.
+func (g *attemptGroups) of(n *node) []*node {
 	if !n.wroteChat {
 		return nil
 	}
-	return r.byChatParent[n.chatParent]
+	return g.byChatParent[n.chatParent]
 }
 
-func (r *rivals) has(n *node) bool { return len(r.of(n)) > 1 }
+func (g *attemptGroups) has(n *node) bool { return len(g.of(n)) > 1 }
 
-// counts returns how many rivals each node of a chain has, if it has any.
-func (r *rivals) counts(onChain func(*node) bool) map[string]int {
+// counts returns how many alternatives each node of a chain has, if it has any.
+func (g *attemptGroups) counts(onChain func(*node) bool) map[string]int {
 	counts := map[string]int{}
-	for chatParent := range r.forks {
-		group := r.byChatParent[chatParent]
+	for chatParent := range g.forks {
+		group := g.byChatParent[chatParent]
 		if at := slices.IndexFunc(group, onChain); at >= 0 {
 			counts[group[at].ThreadTS] = len(group) - 1
 		}
