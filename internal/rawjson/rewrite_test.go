@@ -70,4 +70,3 @@ func TestDepthDoesNotMultiplyWhatARewriteCopies(t *testing.T) {
 		}
 	}
 }
-
