@@ -32,7 +32,9 @@ func (s *Store) Blobs(ctx context.Context, spans []Span) (blobs []BlobRow, err e
 		var blob BlobRow
 		var sum sql.RawBytes
 		err := rows.Scan(&blob.Workflow, &blob.ID, &sum, &blob.Data)
-		copy(blob.SHA256[:], sum)
+		if len(sum) == sha256.Size {
+			blob.SHA256 = [sha256.Size]byte(sum)
+		}
 		s.metrics.BlobsLoaded.Inc()
 		s.metrics.BlobBytesLoaded.Add(float64(len(blob.Data)))
 		blobs = append(blobs, blob)
