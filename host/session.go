@@ -9,7 +9,6 @@ import (
 
 	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/abi"
-	"github.com/chatfold/chatfold/internal/packed"
 )
 
 // ErrNeedsTexts means that a snapshot has an entry without an id, which may match any other by its
@@ -178,7 +177,7 @@ func (s *Session) foldByKeys(ctx context.Context, parts ...part) ([]history.Step
 	if len(named) > 0 && s.filter.mayHaveAny(named, s.standing.entries()) {
 		held.Entries = s.standing.keysAmong(named)
 	}
-	input := packed.AppendStep(nil, held)
+	input := abi.AppendStep(nil, held)
 	for _, p := range parts {
 		input = abi.AppendBlob(input, p.blob.Action, p.value())
 	}
@@ -213,7 +212,7 @@ func (s *Session) pushAll(ctx context.Context) error {
 	}
 	const slower = 4 // than keys, since every field is indexed
 	for some := range chunks(entries, func(entry history.Entry) int { return slower * (costPerItem + len(entry.Text)) }) {
-		if _, err := s.call(ctx, "push", packed.AppendStep(nil, history.Step{Entries: some}), nil); err != nil {
+		if _, err := s.call(ctx, "push", abi.AppendStep(nil, history.Step{Entries: some}), nil); err != nil {
 			return err
 		}
 	}
@@ -232,7 +231,7 @@ func (s *Session) call(ctx context.Context, export string, input []byte, parts [
 	if err != nil {
 		return nil, err
 	}
-	steps, err = packed.ReadSteps(output)
+	steps, err = abi.ReadSteps(output)
 	complete := err == nil && len(steps) == len(parts)
 	for i := 0; complete && i < len(steps); i++ {
 		steps[i], complete = parts[i].fill(steps[i])

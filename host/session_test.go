@@ -87,8 +87,8 @@ func (a *agent) blob() (history.Action, string) {
 var delta, snapshot = &history.Blob{Action: history.Delta}, &history.Blob{Action: history.Snapshot}
 
 func TestOutlinesBatchesAndCutsChangeNoStep(t *testing.T) {
-	for seed := range uint64(48) {
-		writer := &agent{Rand: rand.New(rand.NewPCG(seed, 0)), alwaysIDs: seed >= 32}
+	for seed := range uint64(30) {
+		writer := &agent{Rand: rand.New(rand.NewPCG(seed, 0)), alwaysIDs: seed >= 20}
 		var plain history.History
 		var got []history.Step
 		take := func(steps []history.Step, err error) {

@@ -77,8 +77,8 @@ func (l *Layout) Next(step Step) Shown {
 	return shown
 }
 
-// Skip passes over a step whose entries are known to be appended, all of them. Its messages may be nil.
-func (l *Layout) Skip(step Step, messages []Message) Shown {
+// skip passes over a step whose entries are known to be appended, all of them.
+func (l *Layout) skip(step Step, messages []Message) Shown {
 	shown := l.begin(step)
 	shown.Messages, shown.Total = messages, shown.Total+len(step.Entries)
 	if l.places != nil {

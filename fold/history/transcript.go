@@ -41,7 +41,7 @@ func (t *Transcript) Restore(step Step, messages []Message, edits []Edit) error 
 		}
 	}
 	t.history.Push(step)
-	shown := t.layout.Skip(step, messages)
+	shown := t.layout.skip(step, messages)
 	shown.Edits = edits
 	t.shown = append(t.shown, shown)
 	return nil

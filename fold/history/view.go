@@ -47,10 +47,13 @@ func (v *View) Lists() (fields, hiddenCategories []string) { return v.fields, v.
 func (v *View) Messages(step Step) []Message {
 	messages, stamp := make([]Message, len(step.Entries)), &Stamp{step.ThreadTS, step.ParentTS}
 	for i, entry := range step.Entries {
-		messages[i] = newMessage(v.filter(entry.Text), stamp)
+		messages[i] = v.Message(entry.Text, stamp)
 	}
 	return messages
 }
+
+// Message returns an entry as a message.
+func (v *View) Message(entry string, stamp *Stamp) Message { return newMessage(v.filter(entry), stamp) }
 
 // Value returns a chat blob's value as a reader may get it: its objects seen through the view, or null
 // if it is not a list. Folding that gives the same messages as folding the blob itself, unless it is a

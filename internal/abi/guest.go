@@ -8,7 +8,6 @@ import (
 
 	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/items"
-	"github.com/chatfold/chatfold/internal/packed"
 	"github.com/chatfold/chatfold/internal/rawjson"
 )
 
@@ -19,31 +18,23 @@ type Guest struct {
 	browser history.Transcript
 }
 
-// AppendBlob packs a blob for Fold.
-func AppendBlob(out []byte, action history.Action, value string) []byte {
-	return packed.AppendTexts(out, string(action), value)
-}
-
 // Fold takes a packed step and then packed blobs, for the server. It folds them onto a history of that one step,
 // and returns their packed steps. It keeps nothing.
 func (g *Guest) Fold(input string) ([]byte, error) {
-	r := packed.NewReader(input)
+	r := reader{rest: input}
 	var folded history.History
-	folded.Push(r.Step())
+	folded.Push(r.step())
 	out := make([]byte, 0, len(input))
-	for r.Rest() != "" && !r.Failed() {
-		blob := history.Blob{Action: history.Action(r.Text())}
-		out = packed.AppendStep(out, folded.Fold(&blob, r.Text()))
+	for r.rest != "" {
+		blob := history.Blob{Action: history.Action(r.text())}
+		out = AppendStep(out, folded.Fold(&blob, r.text()))
 	}
-	if r.Failed() {
-		return nil, errors.New("malformed blobs")
-	}
-	return out, nil
+	return out, r.err
 }
 
 // Push appends packed steps to the history that Match asks, for the server.
 func (g *Guest) Push(input string) ([]byte, error) {
-	steps, err := packed.ReadSteps(input)
+	steps, err := ReadSteps(input)
 	for _, step := range steps {
 		g.pushed.Push(step)
 	}
@@ -53,7 +44,7 @@ func (g *Guest) Push(input string) ([]byte, error) {
 
 // Match returns the packed step that a snapshot with this value would append to what was pushed.
 func (g *Guest) Match(value string) ([]byte, error) {
-	return packed.AppendStep(nil, g.pushed.StepOf(&history.Blob{Action: history.Snapshot}, value)), nil
+	return AppendStep(nil, g.pushed.StepOf(&history.Blob{Action: history.Snapshot}, value)), nil
 }
 
 // Forget drops what was pushed.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/abi"
-	"github.com/chatfold/chatfold/internal/packed"
 )
 
 const update = `{"type":"update","items":[
@@ -34,7 +33,7 @@ func TestStoredStepsRestoreTheSameHistory(t *testing.T) {
 
 func FuzzGuest(f *testing.F) {
 	step := history.Step{BlobID: 7, ThreadTS: "a", Clears: true, Entries: []history.Entry{history.NewEntry(`{"message_id":1}`)}}
-	f.Add(update, `{"a":1}`, string(packed.AppendStep(nil, step)), string(abi.AppendBlob(packed.AppendStep(nil, step), history.Snapshot, `[{}]`)), 1)
+	f.Add(update, `{"a":1}`, string(abi.AppendStep(nil, step)), string(abi.AppendBlob(abi.AppendStep(nil, step), history.Snapshot, `[{}]`)), 1)
 	f.Fuzz(func(t *testing.T, update, alternatives, steps, blob string, keep int) {
 		var browser, server abi.Guest
 		applied, err := browser.Apply(update)
@@ -48,12 +47,12 @@ func FuzzGuest(f *testing.F) {
 		if folded, err := server.Fold(blob); err == nil {
 			steps = string(folded)
 		}
-		read, _ := packed.ReadSteps(steps)
+		read, _ := abi.ReadSteps(steps)
 		var written []byte
 		for _, step := range read {
-			written = packed.AppendStep(written, step)
+			written = abi.AppendStep(written, step)
 		}
-		if again, err := packed.ReadSteps(string(written)); err != nil || !reflect.DeepEqual(again, read) {
+		if again, err := abi.ReadSteps(string(written)); err != nil || !reflect.DeepEqual(again, read) {
 			t.Fatalf("steps %v read back as %v, %v", read, again, err)
 		}
 	})

@@ -115,8 +115,7 @@ func (a *Advance) readChat(w Write, blobs []Blob, view *fold.View) (known bool) 
 		}
 	}
 	if last != "" {
-		step := history.Step{ThreadTS: w.ThreadTS, ParentTS: w.ParentTS, Entries: []history.Entry{{Text: last}}}
-		message := view.Messages(step)[0]
+		message := view.Message(last, &history.Stamp{ThreadTS: w.ThreadTS, ParentTS: w.ParentTS})
 		a.LastMessage, a.Preview = Kept(string(message.Append(nil, 0))), Words(message.Text)
 		a.NeedsUnforked = message.IsUser
 	}
