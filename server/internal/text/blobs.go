@@ -33,13 +33,13 @@ func (b *Blob) Text(size int) (string, error) {
 	return text, nil
 }
 
-// blobOwner names a blob's row in the seal of its recipe.
-func blobOwner(workflow, id int64) string {
+// blobRowName names a blob's row in the seal of its recipe.
+func blobRowName(workflow, id int64) string {
 	return string(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte("blob"), uint64(workflow)), uint64(id)))
 }
 
-// pendingOwner names a pending write's row in the seal of its recipe.
-func pendingOwner(workflow int64, w store.PendingWrite) string {
+// pendingRowName names a pending write's row in the seal of its recipe.
+func pendingRowName(workflow int64, w store.PendingWrite) string {
 	return fmt.Sprintf("write\x00%d\x00%s\x00%s\x00%d", workflow, w.ThreadTS, w.Task, w.Index)
 }
 
@@ -60,7 +60,7 @@ func (l *Loader) Blobs(ctx context.Context, spans []store.Span) ([]Blob, error) 
 func recipesOf(blobs []Blob) (recipes []Recipe) {
 	for _, blob := range blobs {
 		if blob.Zlib == nil {
-			recipes = append(recipes, Recipe{Data: blob.data, Owner: blobOwner(blob.workflow, blob.ID)})
+			recipes = append(recipes, Recipe{Data: blob.data, Row: blobRowName(blob.workflow, blob.ID)})
 		}
 	}
 	return recipes

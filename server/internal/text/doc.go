@@ -64,9 +64,9 @@ const (
 // IsRecipe tells a row of format 2 from one of format 1, which starts as a zlib stream or a JSON string does.
 func IsRecipe(data []byte) bool { return len(data) > 0 && data[0] == format }
 
-// seal ties a recipe to its text and to the row that owns it. A reader hashes the pieces that it finds and
+// seal ties a recipe to its text and to its row. A reader hashes the pieces that it finds and
 // compares, so no mix-up of rows, packs or workflows can pass for the text.
-func seal(owner string, spelled Quoting, root hash) [sealSize]byte {
-	sum := sha256.Sum256(append(append(root[:], byte(spelled)), owner...))
+func seal(row string, spelled Quoting, root hash) [sealSize]byte {
+	sum := sha256.Sum256(append(append(root[:], byte(spelled)), row...))
 	return [sealSize]byte(sum[:])
 }

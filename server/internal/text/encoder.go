@@ -27,10 +27,10 @@ func NewEncoder(catalog *Catalog) *Encoder {
 	return &Encoder{catalog: catalog, fresh: map[hash]address{}}
 }
 
-// Recipe encodes a text for the row that owner names. The same owner must be given to read it.
-func (e *Encoder) Recipe(outline *Outline, owner string) []byte {
+// Recipe encodes a text for the row of some name. The same name must be given to read it.
+func (e *Encoder) Recipe(outline *Outline, row string) []byte {
 	e.Prepare(outline, math.MaxInt)
-	sealed := seal(owner, outline.spelled, outline.root.hash)
+	sealed := seal(row, outline.spelled, outline.root.hash)
 	return slices.Concat([]byte{format, byte(outline.spelled)}, sealed[:], phrases.Shorten(e.appendPiece([]byte{0}, outline.text, outline.root)))
 }
 

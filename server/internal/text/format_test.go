@@ -18,7 +18,7 @@ func TestFormat2StillReads(t *testing.T) {
 	pack, _ := hex.DecodeString("28b52ffd206fb50200f2861417903709fa25a9527eed91426c12a9a91c2b6e1d60660901014b570cd94ede3b5137ad8d52e9ba379a56e2a635d1048d7913d056ecd235dea7dc49268a1e92785154b836a38ed1f230d8700838a4f504470300")
 	h := newHeap(t)
 	h.packs[1] = store.Pack{Data: pack}
-	if got := h.text(text.Recipe{Data: recipe, Owner: "owner"}).String(); got != pinnedText {
+	if got := h.text(text.Recipe{Data: recipe, Row: "owner"}).String(); got != pinnedText {
 		t.Errorf("got %s", got)
 	}
 }

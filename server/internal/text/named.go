@@ -21,7 +21,7 @@ func (s *Service) LoadNamed(ctx context.Context, workflow int64, names []store.T
 		var recipeIndexes []int
 		for i, row := range batch {
 			if IsRecipe(row.Data) {
-				recipes, recipeIndexes = append(recipes, Recipe{row.Data, OwnerOf(workflow, row)}), append(recipeIndexes, indexes[i])
+				recipes, recipeIndexes = append(recipes, Recipe{row.Data, RowName(workflow, row)}), append(recipeIndexes, indexes[i])
 			} else if err := useFormat1(ctx, row, func(text Text) { use(indexes[i], text) }); err != nil {
 				return err
 			}

@@ -70,7 +70,7 @@ func (s *Service) packWriterFor(ctx context.Context, workflow int64, texts []New
 // NewText is a text on its way into a row.
 type NewText struct {
 	Outline *Outline
-	Owner   string // names the row in the recipe's seal
+	Row     string // names the row in the recipe's seal
 	Recipe  []byte // once it is encoded
 	added   int    // bytes of the pieces that it was the first to need
 }
@@ -127,7 +127,7 @@ func (w *PackWriter) storeAhead(ctx context.Context, expected store.Expected, te
 // Encode gives each text its recipe, and stores the pieces that are new. The transaction must hold the lock.
 func (w *PackWriter) Encode(ctx context.Context, tx store.Tx, texts []NewText) error {
 	return w.addPacks(ctx, tx, texts, func(encoder *Encoder, text *NewText) {
-		text.Recipe = encoder.Recipe(text.Outline, text.Owner)
+		text.Recipe = encoder.Recipe(text.Outline, text.Row)
 	})
 }
 

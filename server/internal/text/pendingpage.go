@@ -97,7 +97,7 @@ func (p *PendingPage) loadFrom(ctx context.Context, first int) error {
 	var recipes []Recipe
 	for _, row := range batch {
 		if row.isRecipe() {
-			recipes = append(recipes, Recipe{Data: row.data, Owner: pendingOwner(p.loader.workflow, row.PendingWrite)})
+			recipes = append(recipes, Recipe{Data: row.data, Row: pendingRowName(p.loader.workflow, row.PendingWrite)})
 		}
 	}
 	texts, err := p.loader.Texts(ctx, p.loader.store.Unlocked(p.loader.workflow), recipes)

@@ -32,8 +32,8 @@ type part struct {
 
 // Recipe is a row's recipe, with the name of that row.
 type Recipe struct {
-	Data  []byte
-	Owner string
+	Data []byte
+	Row  string
 }
 
 // rootOf returns the piece in a recipe.
@@ -96,7 +96,7 @@ func (r *Reader) Read(recipes []Recipe, fetch Fetch) ([]Text, error) {
 		return nil, err
 	}
 	for i, recipe := range recipes {
-		if !r.check(&roots[i]) || seal(recipe.Owner, texts[i].spelled, roots[i].hash) != [sealSize]byte(recipe.Data[2:]) {
+		if !r.check(&roots[i]) || seal(recipe.Row, texts[i].spelled, roots[i].hash) != [sealSize]byte(recipe.Data[2:]) {
 			return nil, ErrDamaged
 		}
 	}

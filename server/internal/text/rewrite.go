@@ -10,12 +10,12 @@ import (
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
-// OwnerOf names a row in the seal of its recipe.
-func OwnerOf(workflow int64, row store.TextRow) string {
+// RowName names a row in the seal of its recipe.
+func RowName(workflow int64, row store.TextRow) string {
 	if row.BlobID != 0 {
-		return blobOwner(workflow, row.BlobID)
+		return blobRowName(workflow, row.BlobID)
 	}
-	return pendingOwner(workflow, row.Write)
+	return pendingRowName(workflow, row.Write)
 }
 
 func sizesOf(row store.TextRow) (stored, text int) { return row.StoredSize, row.Size }

@@ -55,7 +55,7 @@ func (s *Service) Write(ctx context.Context, workflow int64, header store.Header
 	err = s.withPiecesAhead(ctx, workflow, expected, texts, func(packs *PackWriter) error {
 		id, err = s.store.Write(ctx, workflow, header, rows, expected, func(ctx context.Context, tx store.Tx, firstID int64) ([]store.Encoded, error) {
 			for i := range texts {
-				texts[i].Owner = blobOwner(workflow, firstID+int64(i))
+				texts[i].Row = blobRowName(workflow, firstID+int64(i))
 			}
 			return packs.encodeRows(ctx, tx, texts)
 		})
@@ -70,7 +70,7 @@ func (s *Service) AddPendingWrites(ctx context.Context, workflow int64, writes [
 	writes = store.DistinctWrites(writes)
 	texts := make([]NewText, len(writes))
 	for i, write := range writes {
-		texts[i] = NewText{Outline: CutQuoted(write.Data), Owner: pendingOwner(workflow, write)}
+		texts[i] = NewText{Outline: CutQuoted(write.Data), Row: pendingRowName(workflow, write)}
 	}
 	return s.withPiecesAhead(ctx, workflow, expected, texts, func(packs *PackWriter) error {
 		return s.store.AddPendingWrites(ctx, workflow, writes, expected, func(ctx context.Context, tx store.Tx, _ int64) ([]store.Encoded, error) {

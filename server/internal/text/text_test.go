@@ -40,7 +40,7 @@ func (h *heap) store(encoder *text.Encoder) {
 
 func (h *heap) put(outline *text.Outline) text.Recipe {
 	encoder := text.NewEncoder(h.catalog)
-	recipe := text.Recipe{Data: encoder.Recipe(outline, "owner"), Owner: "owner"}
+	recipe := text.Recipe{Data: encoder.Recipe(outline, "owner"), Row: "owner"}
 	h.store(encoder)
 	h.bytes += len(recipe.Data)
 	return recipe
@@ -243,7 +243,7 @@ func TestDamageIsAnErrorAndNeverOtherText(t *testing.T) {
 		case 4:
 			damaged.Data = flipped(recipe.Data)
 		case 5:
-			damaged.Owner = "another row"
+			damaged.Row = "another row"
 		}
 		texts, err := h.read(damaged)
 		if errors.Is(err, text.ErrDamaged) {
@@ -314,7 +314,7 @@ func FuzzReadingAnyBytes(f *testing.F) {
 	f.Add(recipe.Data, h.packs[1].Data)
 	f.Fuzz(func(t *testing.T, data, pack []byte) {
 		h.packs[1] = store.Pack{Data: pack}
-		if texts, err := h.read(text.Recipe{Data: data, Owner: recipe.Owner}); err == nil && texts[0].String() != value {
+		if texts, err := h.read(text.Recipe{Data: data, Row: recipe.Row}); err == nil && texts[0].String() != value {
 			t.Error("other text passed the seal")
 		}
 	})

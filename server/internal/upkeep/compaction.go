@@ -77,7 +77,7 @@ func (c Compactor) convert(ctx context.Context, workflow, epoch int64, rows []st
 		if row.BlobID != 0 {
 			cut = text.Cut
 		}
-		texts[i] = text.NewText{Outline: cut(whole), Owner: text.OwnerOf(workflow, row)}
+		texts[i] = text.NewText{Outline: cut(whole), Row: text.RowName(workflow, row)}
 	}
 	return c.Texts.Store(ctx, workflow, epoch, texts, func(ctx context.Context, tx store.Tx) (err error) {
 		for i := 0; i < len(rows) && err == nil; i++ {

@@ -21,7 +21,7 @@ func (r *redaction) readHeader(h store.Header) error {
 func (r *redaction) readTexts(ctx context.Context, tx store.Tx, batch []store.TextRow) error {
 	recipes := make([]text.Recipe, len(batch))
 	for i, row := range batch {
-		recipes[i] = text.Recipe{Data: row.Data, Owner: text.OwnerOf(r.workflow, row)}
+		recipes[i] = text.Recipe{Data: row.Data, Row: text.RowName(r.workflow, row)}
 	}
 	texts, err := r.loader.Texts(ctx, tx, recipes)
 	if err != nil {
@@ -37,12 +37,12 @@ func (r *redaction) readTexts(ctx context.Context, tx store.Tx, batch []store.Te
 		}
 		outline, count := replace(texts[i])
 		if count == 0 {
-			delete(r.edits, recipes[i].Owner)
+			delete(r.edits, recipes[i].Row)
 			r.sweep.Keep(texts[i])
 			continue
 		}
 		changed, counts = append(changed, row), append(counts, count)
-		redacted = append(redacted, text.NewText{Outline: outline, Owner: recipes[i].Owner})
+		redacted = append(redacted, text.NewText{Outline: outline, Row: recipes[i].Row})
 	}
 	if len(changed) == 0 {
 		return ctx.Err()
@@ -54,7 +54,7 @@ func (r *redaction) readTexts(ctx context.Context, tx store.Tx, batch []store.Te
 		// The old SHA-256 goes too, as guesses at the text could be tried against it.
 		row.Data, row.Size, row.SHA256 = redacted[i].Recipe, redacted[i].Outline.Size(), redacted[i].Outline.Digest()
 		apply := func(ctx context.Context, tx store.Tx) error { return tx.ReplaceText(ctx, row) }
-		if err := r.note(redacted[i].Owner, len(row.Data), edit{apply, counts[i]}); err != nil {
+		if err := r.note(redacted[i].Row, len(row.Data), edit{apply, counts[i]}); err != nil {
 			return err
 		}
 	}
@@ -74,7 +74,7 @@ func (r *redaction) storeTexts(ctx context.Context, tx store.Tx, texts []text.Ne
 	}
 	recipes := make([]text.Recipe, len(texts))
 	for i, encoded := range texts {
-		recipes[i] = text.Recipe{Data: encoded.Recipe, Owner: encoded.Owner}
+		recipes[i] = text.Recipe{Data: encoded.Recipe, Row: encoded.Row}
 	}
 	stored, err := r.loader.Texts(ctx, tx, recipes)
 	for _, kept := range stored {
