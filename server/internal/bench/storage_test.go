@@ -13,11 +13,11 @@ import (
 )
 
 // storageGoals are shares of I. A goal of 0 is none.
-type storageGoals struct{ writing, coldRead float64 }
+type storageGoals struct{ writing, coldRead, format1 float64 }
 
 // BenchmarkStorage measures what holding each text once gains and costs.
 func BenchmarkStorage(b *testing.B) {
-	measureStorage(b, "long-chat", longChat(b, 1), storageGoals{writing: 2, coldRead: 1.0 / 20})
+	measureStorage(b, "long-chat", longChat(b, 1), storageGoals{writing: 2, coldRead: 1.0 / 20, format1: 1.0 / 5})
 	measureStorage(b, "window-chat", input(b, "window-chat", workload.WindowChat(1)), storageGoals{writing: 3})
 }
 
@@ -51,6 +51,11 @@ func measureStorage(b *testing.B, name string, writes []workload.Write, goals st
 		server.Flags = []string{"--cache=off"}
 		server.Restart()
 		report("GET messages with --cache=off", medianOf(11, func() time.Duration { return timedGet(chat, "/messages") }), goals.coldRead)
+		if goals.format1 > 0 {
+			old := server.Create().WriteAll(slices.Values(writes))
+			old.Unshare(database)
+			report("the same from rows of format 1", medianOf(5, func() time.Duration { return timedGet(old, "/messages") }), goals.format1)
+		}
 		report("redacting a word that most messages hold", timed(func() { chat.Redact(`"quoted"`) }), 0)
 		server.Stop()
 	}

@@ -94,7 +94,7 @@ export class Subject {
     return ms;
   }
 
-  /** Every table with its indexes and TOAST, chatfold's saved cache included. */
+  /** Every table with its indexes and TOAST. */
   async storedBytes() {
     await query(this.database, "VACUUM");
     const sql = "SELECT sum(pg_total_relation_size(relid)) AS bytes FROM pg_stat_user_tables";
