@@ -68,7 +68,8 @@ func MembersWhere(value string, wanted func(name string) bool) Object {
 	if !IsObject(value) {
 		return nil
 	}
-	members := make(Object, 0, 12)
+	var few [16]Member // on the stack, so that a few wanted members take little memory
+	members := Object(few[:0])
 	key, dropRepeatsAt := "", 1024
 	eachValue(value, func(_ int, text string) bool {
 		if key == "" {
@@ -85,7 +86,9 @@ func MembersWhere(value string, wanted func(name string) bool) Object {
 		key = ""
 		return true
 	})
-	return members.lastOfEach()
+	members = members.lastOfEach()
+	const stamps = 2 // which a message appends
+	return append(make(Object, 0, len(members)+stamps), members...)
 }
 
 func (o Object) lastOfEach() Object {
