@@ -21,6 +21,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/runs"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/text"
+	"github.com/chatfold/chatfold/server/internal/turn"
 	"github.com/chatfold/chatfold/server/internal/upkeep"
 )
 
@@ -37,6 +38,7 @@ type API struct {
 	Writer     *ingest.Writer
 	Hub        *live.Hub
 	Runs       *runs.Service
+	Turns      *turn.Service
 	Authority  *auth.Authority
 	Metrics    *metrics.Metrics
 	Log        *slog.Logger
@@ -102,6 +104,9 @@ var routes = []route{
 	{"POST", "/{id}/runs", serviceOnly, (*API).startRun},
 	{"POST", "/{id}/runs/stop", serviceOnly, (*API).stopRun},
 	{"POST", "/{id}/runs/end", serviceOnly, (*API).endRun},
+	{"POST", "/turns", serviceOnly, (*API).beginTurn},
+	{"POST", "/{id}/turns/close", serviceOnly, (*API).closeTurn},
+	{"POST", "/{id}/turns/end", serviceOnly, (*API).endTurn},
 	{"POST", "/drafts", serviceOnly, (*API).appendDrafts},
 	{"GET", "/{id}/subscribe", checkedLater, (*API).subscribe},
 }

@@ -17,6 +17,9 @@ func (a *API) writeCheckpoint(c *call) error {
 	if err != nil {
 		return err
 	}
+	if body.Has("turn") {
+		return a.writeStep(c, body)
+	}
 	header, err := a.Writer.Write(c.Context(), c.workflow, body)
 	if err != nil {
 		return err

@@ -119,7 +119,7 @@ func (a *API) appendDrafts(c *call) error {
 	if err != nil {
 		return err
 	}
-	all, err := body.Drafts()
+	all, memos, err := body.Drafts(a.Turns.Changes)
 	if err != nil {
 		return err
 	}
@@ -132,6 +132,9 @@ func (a *API) appendDrafts(c *call) error {
 	for i, outcome := range outcomes {
 		c.comma(i)
 		c.put(`{"version":`, number(outcome.Version))
+		if memos[i] != "" {
+			c.put(`,"memo":`, rawjson.Quote(memos[i]))
+		}
 		if outcome.Stop {
 			c.put(`,"stop":true`)
 		}

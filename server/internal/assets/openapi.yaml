@@ -218,6 +218,12 @@ paths:
                   id: {type: integer, format: int64}
                   thread_ts: {type: string}
                   parent_ts: {type: string, nullable: true}
+                  turn:
+                    type: object
+                    properties:
+                      held: {type: array, items: {type: string}, description: The drafts whose entries wait. Those of the step's other messages may be dropped.}
+                      warnings: {type: array, items: {type: string}, description: For the application's developer.}
+        "200": {description: "Nothing was stored, since the field turn needs an answer.", content: {application/json: {schema: {$ref: "#/components/schemas/Asked"}}}}
         default: {$ref: "#/components/responses/Refusal"}
     get:
       operationId: listCheckpoints
@@ -600,6 +606,107 @@ paths:
         "200": {description: The run. One that had ended already is unchanged., content: *run}
         default: {$ref: "#/components/responses/Refusal"}
 
+  /api/v4/ai/duo_workflows/workflows/turns:
+    post:
+      operationId: beginTurn
+      summary: Do a browser's action as far as the server can, or begin a run without one
+      description: |
+        A refusal with the code action_refused, workflow_not_found, run_active, run_waiting or out_of_date has a message that is
+        fit for the user. An action that has been done before gets no plan.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: "#/components/schemas/TurnSettings"
+                - type: object
+                  properties:
+                    key: {type: string, description: The thread's.}
+                    owner: {type: string, description: "In place of key: the action may name any of this owner's chats."}
+                    prefix: {type: string, description: The keys of those chats start with it.}
+                    action: {nullable: true, description: As the browser posted it.}
+                    holder: {type: string, description: "Random, and the same when the request is sent again."}
+                    own_input: {type: boolean, description: "The application makes the agent's input of the message, and so takes any file."}
+      responses:
+        "200":
+          description: Done, or asked.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Asked"
+                  - type: object
+                    properties:
+                      workflow: {type: integer, format: int64}
+                      key: {type: string}
+                      run: {type: string}
+                      plan: {$ref: "#/components/schemas/Plan"}
+                      voices:
+                        type: object
+                        description: >-
+                          By the path of a node, joined by |, with * for those of a graph that is not known. Only where one streams may a
+                          model's events be sent. Its suspects are the steps to name in a warning.
+                        additionalProperties: {type: object, properties: {streams: {type: boolean}, suspects: {type: array, items: {type: string}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}/turns/close:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: closeTurn
+      summary: Close a turn that was stopped or left unfinished in the chat, and learn what the state must gain
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: "#/components/schemas/Unfinished"
+                - type: object
+                  properties:
+                    tail: {type: array, items: {$ref: "#/components/schemas/Told"}, description: The state's messages from the last that is no result.}
+      responses:
+        "200":
+          description: Closed, or asked.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Asked"
+                  - type: object
+                    properties:
+                      additions:
+                        type: array
+                        nullable: true
+                        description: Each is the id of one of the request's messages, or a new one. Null if the chat has gone another way.
+                        items: {type: object, properties: {id: {type: string}, message: {type: object, additionalProperties: true}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}/turns/end:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: endTurn
+      summary: End a run, once the chat has all that its drafts showed
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: "#/components/schemas/Unfinished"
+                - type: object
+                  required: [state]
+                  properties:
+                    state: {type: string, enum: [finished, waiting, stopped, failed, lost]}
+                    error: {type: string, description: Shown to readers.}
+                    interrupts: {type: array, items: {$ref: "#/components/schemas/Interrupt"}, description: As the framework raised them.}
+                    paused_before: {type: array, items: {type: string}, description: "The steps that are due, if it raised none."}
+      responses:
+        "200":
+          description: The run, or an ask.
+          content: {application/json: {schema: {anyOf: [{$ref: "#/components/schemas/Run"}, {$ref: "#/components/schemas/Asked"}]}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
   /api/v4/ai/duo_workflows/workflows/drafts:
     post:
       operationId: appendDrafts
@@ -631,6 +738,10 @@ paths:
                       from: {type: integer, format: int64, minimum: 0, description: "The version that the changes follow, or 0 to replace all drafts."}
                       to: {type: integer, format: int64, minimum: 0, description: The version that they make.}
                       changes: {type: array, nullable: true, items: {$ref: "#/components/schemas/Change"}}
+                      updates: {type: array, items: {$ref: "#/components/schemas/DraftUpdate"}, description: "An adapter's, which the server makes the changes of."}
+                      format: {type: string, description: Of updates.}
+                      reasoning: {type: boolean, description: Whether updates may show reasoning.}
+                      memo: {type: string, description: The one that came with the version that is named by from.}
       responses:
         "200":
           description: One item for each of the request's, in order.
@@ -647,6 +758,7 @@ paths:
                       required: [version]
                       properties:
                         version: {type: integer, format: int64, description: "If it is not the item's to, send everything again from 0."}
+                        memo: {type: string, description: What the next updates need to know of these.}
                         stop: {type: boolean, description: Someone asked the run to stop.}
                         ended: {type: boolean, description: The run has ended or its workflow is gone. Write nothing more.}
         default: {$ref: "#/components/responses/Refusal"}
@@ -902,6 +1014,130 @@ components:
         component_name: {nullable: true}
         subsession_id: {nullable: true}
         chatfold: {nullable: true, description: "chatfold's own additions, such as parts, draft and edit."}
+    TurnSettings:
+      type: object
+      required: [format]
+      properties:
+        format: {type: string, enum: [langchain.js, langchain.py]}
+        reasoning: {type: boolean}
+        no_chat: {type: boolean, description: "Only the state is kept. Messages then come without their words, and no checkpoint has turn."}
+        maps: {type: boolean, description: The server asks before it stores an entry.}
+        guardrails: {type: object, additionalProperties: {type: boolean}}
+        graph: {$ref: "#/components/schemas/Graph"}
+        given:
+          type: object
+          description: The answers to all that earlier tries of this request were asked.
+          properties:
+            entries: {type: object, description: "By message_id: the entry to store, null to hide it, or false if mapping it failed."}
+            messages: {type: object, description: "By id: the message, or null if the state lacks it."}
+            tasks: {type: array, items: {$ref: "#/components/schemas/Task"}}
+    Asked:
+      type: object
+      properties:
+        ask:
+          type: object
+          description: Nothing was done. Send the request again, with the answer in given.
+          properties:
+            entries:
+              type: array
+              description: To be mapped. Each has its message, unless the request had that.
+              items: {type: object, properties: {entry: {type: object, additionalProperties: true}, message: {type: object, additionalProperties: true}}}
+            message: {type: string, description: The id of one to look up in the state.}
+            tasks: {type: boolean, description: "Asks for the work that is stored past the state: pending writes, and subgraphs' checkpoints."}
+            state: {type: string, description: The checkpoint that those two are about.}
+            workflow: {type: integer, format: int64}
+    Graph:
+      type: object
+      description: By node. One of over 1,000 nodes counts as not known.
+      additionalProperties:
+        type: object
+        properties:
+          to: {type: array, items: {type: string}}
+          anywhere: {type: boolean, description: It has a conditional edge without a map.}
+          kind: {type: string, enum: [model, tools, graph], description: "An agent's call of its model, a ToolNode, or a node that is its graph and nothing else."}
+          own: {type: boolean, description: "A hook that is the application's, whatever its name."}
+          off: {type: boolean, description: A hook that is set to leave replies alone.}
+          wrappers: {type: object, description: "The middleware around a model's call, by name: whether it is the application's, or null if that is not known."}
+          graph: {type: object, description: The graph that it runs.}
+    Plan:
+      type: object
+      description: The caller holds the run, and must end it.
+      required: [do, from, newest]
+      properties:
+        do: {type: string, enum: [send, resume, continue, nothing], description: "The agent's input: messages, answers, none, or it does not run."}
+        from: {type: string, description: "The checkpoint to go on from, or empty to begin afresh."}
+        newest: {type: string, description: "The adapter's greatest checkpoint. If that is not from, the run forks."}
+        messages: {type: array, items: {type: object, additionalProperties: true}}
+        saved: {type: boolean, description: "The action is accepted. If not, it is once a checkpoint has applied the input."}
+        answers: {type: object, description: By the ids of interrupts.}
+        closes: {type: boolean, description: "If steps are due at from, close that turn first."}
+        follows_lost: {type: boolean}
+    Told:
+      type: object
+      properties:
+        message: {type: object, description: "In the format's own shape, with an id."}
+        same: {type: string, description: "In its place: the id of one that is earlier in the request, in the order earlier, tail, tasks, messages."}
+        changed: {type: boolean, description: The state held it before.}
+        unnamed: {type: boolean, description: Its id is the adapter's.}
+        draft: {type: string, description: The key of the draft that it began as.}
+    Task:
+      type: object
+      description: One run of one node. They come in the order in which they ended.
+      properties:
+        path: {type: array, items: {type: string}, description: "The tasks that it runs in, and then itself, each as node:id."}
+        step: {type: integer}
+        open: {type: boolean, description: It has not finished.}
+        messages: {type: array, items: {$ref: "#/components/schemas/Told"}, description: What it wrote that its graph did not hold.}
+        tools:
+          type: array
+          description: Those that an open task has begun.
+          items:
+            type: object
+            properties: {id: {type: string}, name: {type: string}, threw: {type: boolean}, returned: {type: boolean}, result: {$ref: "#/components/schemas/Told"}}
+    Step:
+      description: What a top-level checkpoint did to the agent's messages. The server makes the chat's blobs of it.
+      allOf:
+        - $ref: "#/components/schemas/TurnSettings"
+        - type: object
+          properties:
+            time: {type: string}
+            messages: {type: array, items: {$ref: "#/components/schemas/Told"}, description: "The new and the changed ones, in order."}
+            removed: {type: array, items: {type: string}}
+            kept: {type: integer, description: How many of the parent's are still there.}
+            ran: {type: array, items: {type: string}, description: The nodes whose work it saves.}
+            next: {type: array, items: {type: string}}
+            seen: {type: array, items: {type: string}, description: The nodes that have ever run.}
+            skipped: {type: boolean, description: It stands for steps that were not saved.}
+            resumed: {type: boolean, description: Its nodes went on after an interrupt.}
+            closes: {type: boolean, description: The steps that were due will never run.}
+            first: {type: boolean, description: "The adapter read the parent, and did not write it."}
+            watched: {type: boolean, description: tasks are all that have run since the parent.}
+            tasks: {type: array, items: {$ref: "#/components/schemas/Task"}}
+            earlier: {type: array, items: {$ref: "#/components/schemas/Told"}, description: "The last replies of a parent in mid-turn, if a saver of format 2 wrote that."}
+            pending: {type: array, items: {type: string}, description: The nodes that were due there.}
+            again: {type: string, description: "Random. Makes a stored checkpoint's chat anew, after its ancestors'."}
+    Unfinished:
+      description: The work after a run's last checkpoint.
+      allOf:
+        - $ref: "#/components/schemas/TurnSettings"
+        - type: object
+          required: [run]
+          properties:
+            run: {$ref: "#/components/schemas/Name"}
+            at: {type: string, description: "That checkpoint, or the one that the run began from."}
+            seen: {type: array, items: {type: string}}
+            resumed: {type: boolean}
+            tasks: {type: array, items: {$ref: "#/components/schemas/Task"}}
+            drafts: {type: array, items: {$ref: "#/components/schemas/DraftUpdate"}, description: All events of the answers that were being generated.}
+    DraftUpdate:
+      type: object
+      required: [draft]
+      properties:
+        draft: {type: string}
+        events: {type: array, items: {}, description: "Tokens, or the model's chunks as its provider sent them."}
+        end: {type: boolean}
+        running: {type: object}
+        drop: {type: boolean}
     Write:
       type: object
       description: Needs checkpoint or compressed_checkpoint.
@@ -916,6 +1152,7 @@ components:
         compressed_checkpoint: {$ref: "#/components/schemas/Packed"}
         epoch: {$ref: "#/components/schemas/ExpectedEpoch"}
         run: {$ref: "#/components/schemas/ExpectedRun"}
+        turn: {$ref: "#/components/schemas/Step"}
         channel_keys:
           type: array
           nullable: true

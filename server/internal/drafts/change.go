@@ -11,7 +11,8 @@ import (
 	"github.com/chatfold/chatfold/internal/rawjson"
 )
 
-const maxPartIndex = 9999
+// MaxPartIndex is the limit on the number of a part.
+const MaxPartIndex = 9999
 
 // change is one item of a list of changes. It drops a draft, says what runs, cuts a draft, or else
 // appends to a part.
@@ -65,8 +66,8 @@ func parseChange(item string) (c change, err error) {
 		return c, err
 	}
 	c.part, err = strconv.Atoi(members.Get("part"))
-	if err != nil || c.part < 0 || c.part > maxPartIndex {
-		return c, fmt.Errorf(".part must be an integer from 0 to the limit of %d", maxPartIndex)
+	if err != nil || c.part < 0 || c.part > MaxPartIndex {
+		return c, fmt.Errorf(".part must be an integer from 0 to the limit of %d", MaxPartIndex)
 	}
 	text := members.Get("text")
 	if !rawjson.IsString(text) {

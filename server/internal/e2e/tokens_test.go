@@ -45,6 +45,7 @@ var baseCalls = []routeCall{
 	{"GET", "/titles?workflows=1,99", "", 200, true},
 	{"DELETE", "?owner=ann", "", 204, false},
 	{"POST", "/tokens", `{"owner":"ann"}`, 201, false},
+	{"POST", "/turns", `{"format":"langchain.js","key":"turns","holder":"h","action":{"type":"send","id":"1","text":"a"}}`, 200, false},
 	{"POST", "/drafts", `{"runs":[{"workflow":1,"run":"r","from":0,"to":0}]}`, 200, false},
 }
 
@@ -66,6 +67,8 @@ var routeCalls = []routeCall{
 	{"POST", "/{id}/runs", `{"id":"r","holder":"h"}`, 201, false},
 	{"POST", "/{id}/runs/stop", "{}", 200, false},
 	{"POST", "/{id}/runs/end", `{"run":"r","state":"waiting","interrupts":[{"id":"i","value":1}]}`, 200, false},
+	{"POST", "/{id}/turns/close", `{"format":"langchain.js","run":"r"}`, 200, false},
+	{"POST", "/{id}/turns/end", `{"format":"langchain.js","run":"r","state":"finished"}`, 200, false},
 	{"POST", "/{id}/records", `{"past_runs":[{"id":"p","state":"lost"}],"latest_run":{"id":"l","state":"finished"}}`, 200, false},
 	{"GET", "/{id}/run", "", 200, true},
 	{"PATCH", "/{id}", `{"title":"A title"}`, 200, false},

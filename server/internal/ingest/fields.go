@@ -48,6 +48,16 @@ func (f Fields) split(name, object string) rawjson.Object {
 // Members returns a copy of the object's fields.
 func (f Fields) Members() rawjson.Object { return slices.Clone(f.members) }
 
+// SizeWithout counts the bytes of all fields but some.
+func (f Fields) SizeWithout(names ...string) (size int) {
+	for _, member := range f.members {
+		if !slices.Contains(names, member.Name) {
+			size += len(member.Value)
+		}
+	}
+	return size
+}
+
 func (l Limits) clean(field, text string, outerLevels int) (string, error) {
 	text, err := rawjson.Clean(text, l.Depth+outerLevels)
 	if errors.Is(err, rawjson.ErrTooDeep) {

@@ -47,8 +47,7 @@ func (f Fields) Ending() (store.Run, error) {
 
 // readOutcome reads a run's error and interrupts.
 func (f Fields) readOutcome(run *store.Run) {
-	text := f.text("error")
-	run.Error = rawjson.QuoteOrNull(strings.ToValidUTF8(text[:min(len(text), maxErrorSize)], ""))
+	run.Error = ErrorText(f.text("error"))
 	interrupts := f.list("interrupts", maxInterrupts)
 	for i, value := range interrupts {
 		interrupt := f.item("interrupts", i, value)
@@ -58,15 +57,25 @@ func (f Fields) readOutcome(run *store.Run) {
 	run.Interrupts = rawjson.List(interrupts)
 }
 
-// Drafts reads the changes of many runs.
-func (f Fields) Drafts() ([]store.DraftChanges, error) {
+// ErrorText is a run's error as JSON.
+func ErrorText(text string) string {
+	return rawjson.QuoteOrNull(strings.ToValidUTF8(text[:min(len(text), maxErrorSize)], ""))
+}
+
+// Drafts reads the changes of many runs. An item that has an adapter's updates in their place goes to translate, which
+// also returns its memo.
+func (f Fields) Drafts(translate func(item string) (changes, memo string, err error)) (all []store.DraftChanges, memos []string, err error) {
 	f.require("runs")
 	items := f.list("runs", maxRuns)
-	all := make([]store.DraftChanges, len(items))
+	all, memos = make([]store.DraftChanges, len(items)), make([]string, len(items))
 	for i, value := range items {
-		all[i] = f.item("runs", i, value).draftChanges()
+		item := f.item("runs", i, value)
+		if all[i] = item.draftChanges(); item.Has("updates") && f.Err() == nil {
+			all[i].Changes, memos[i], err = translate(value)
+			f.fail(err)
+		}
 	}
-	return all, f.Err()
+	return all, memos, f.Err()
 }
 
 func (f Fields) draftChanges() store.DraftChanges {

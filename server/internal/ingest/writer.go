@@ -39,19 +39,40 @@ func NewWriter(limits Limits, cacheBytes int, database *store.Store, texts *text
 
 // Write validates and stores one checkpoint, and returns its header.
 func (w *Writer) Write(ctx context.Context, workflow int64, body Fields) (store.Header, error) {
+	return w.WriteWith(ctx, workflow, body, func(*store.Header) ([]text.NewBlob, error) { return nil, nil })
+}
+
+// WriteWith is Write with blobs of the server's own making. Amend gives those, and may change the header.
+func (w *Writer) WriteWith(ctx context.Context, workflow int64, body Fields, amend func(*store.Header) ([]text.NewBlob, error)) (store.Header, error) {
 	c, err := w.check(ctx, workflow, body)
 	defer c.Release()
+	var own []text.NewBlob
+	if err == nil {
+		own, err = amend(&c.header)
+	}
 	if err == nil {
 		err = w.joinSplices(ctx, workflow, c)
 	}
 	if err == nil {
 		err = w.applyPatches(ctx, workflow, c)
 	}
-	if err == nil {
+	if err != nil {
+		return store.Header{}, err
+	}
+	c.blobs = append(c.blobs, own...)
+	return w.put(ctx, workflow, c)
+}
+
+// Put stores a checkpoint that the server has made.
+func (w *Writer) Put(ctx context.Context, workflow int64, header store.Header, blobs []text.NewBlob, expected store.Expected) error {
+	_, err := w.put(ctx, workflow, &Checkpoint{header: header, blobs: blobs, expected: expected})
+	return err
+}
+
+func (w *Writer) put(ctx context.Context, workflow int64, c *Checkpoint) (store.Header, error) {
+	err := w.complete(ctx, workflow, c)
+	if errors.Is(err, chats.ErrMissingBlob) {
 		err = w.complete(ctx, workflow, c)
-		if errors.Is(err, chats.ErrMissingBlob) {
-			err = w.complete(ctx, workflow, c)
-		}
 	}
 	if err != nil {
 		return store.Header{}, err

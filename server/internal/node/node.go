@@ -26,6 +26,9 @@ import (
 	"github.com/chatfold/chatfold/server/internal/runs"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/text"
+	"github.com/chatfold/chatfold/server/internal/turn"
+	"github.com/chatfold/chatfold/server/internal/turn/format"
+	"github.com/chatfold/chatfold/server/internal/turn/langchain"
 	"github.com/chatfold/chatfold/server/internal/upkeep"
 )
 
@@ -102,13 +105,17 @@ func (n *Node) newAPI(config Config, module *host.Runtime, authority *auth.Autho
 		Store: n.store, Texts: texts, Feed: n.feed, Budget: n.memory, Runtime: module, View: n.view, Metrics: n.Metrics, Log: n.log,
 		CacheOff: config.Cache == "off", CacheBytes: config.cacheMemory(),
 	})
+	turns := &turn.Service{
+		Store: n.store, Chats: service, Writer: ingest.NewWriter(config.Ingest(), config.sideCacheMemory(), n.store, texts, service),
+		Formats: map[string]format.Format{"langchain.js": langchain.JavaScript, "langchain.py": langchain.Python},
+	}
+	turns.Runs = runs.NewService(runs.Options{Store: n.store, Metrics: n.Metrics, Log: n.log, Lease: config.RunLease, LostError: turns.LostError})
 	return &api.API{
 		Store: n.store, Texts: texts, Redactions: upkeep.NewRedactions(n.store, texts),
 		Chats: service, Authority: authority, View: n.view, Metrics: n.Metrics, Log: n.log, Budget: n.memory,
 		Limits: config.Ingest(), BodyTimeout: config.BodyTimeout, ReaderChannels: config.ReaderChannel,
-		Lists:  lists.New(lists.Options{Store: n.store, Chats: service, Budget: n.memory, View: n.view, Log: n.log}),
-		Runs:   runs.NewService(runs.Options{Store: n.store, Metrics: n.Metrics, Log: n.log, Lease: config.RunLease}),
-		Writer: ingest.NewWriter(config.Ingest(), config.sideCacheMemory(), n.store, texts, service),
+		Lists: lists.New(lists.Options{Store: n.store, Chats: service, Budget: n.memory, View: n.view, Log: n.log}),
+		Turns: turns, Runs: turns.Runs, Writer: turns.Writer,
 		WriteBudget: n.memory.Part(int(config.MaxInflight), refusal.New(http.StatusServiceUnavailable,
 			"writes in flight are at the limit of %d bytes (--max-inflight)", config.MaxInflight)),
 	}

@@ -21,6 +21,8 @@ type Options struct {
 	Metrics *metrics.Metrics
 	Log     *slog.Logger
 	Lease   time.Duration // how long a writer may be silent before its run is lost
+	// LostError gives the error of a workflow's run that is about to be lost, as JSON.
+	LostError func(ctx context.Context, workflow int64) string
 }
 
 // Service takes runs and drafts from their writers. Goroutines may share it.
@@ -78,7 +80,7 @@ func (s *Service) expire(ctx context.Context, workflows []int64) {
 			return
 		}
 		// After a failure, the next round finds the run again.
-		if lost, _ := s.Store.ExpireRun(ctx, workflow, s.Lease); lost {
+		if lost, _ := s.Store.ExpireRun(ctx, workflow, s.Lease, s.LostError(ctx, workflow)); lost {
 			s.Metrics.RunsLost.Inc()
 			s.Log.Info("a run's lease ran out", "workflow", workflow)
 		}
@@ -89,6 +91,8 @@ func (s *Service) expire(ctx context.Context, workflows []int64) {
 func JSON(run store.Run) string {
 	if run.ID == "" {
 		return rawjson.Null
+	} else if run.State.Open() {
+		run.Interrupts = "[]" // those that it has, it answers
 	}
 	return rawjson.Object{}.With("id", rawjson.Quote(run.ID)).With("state", rawjson.Quote(string(run.State))).
 		With("stopping", strconv.FormatBool(run.Stopping)).With("error", run.Error).With("interrupts", run.Interrupts).

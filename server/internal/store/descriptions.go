@@ -75,6 +75,12 @@ func (s *Store) Create(ctx context.Context, d NewWorkflow) (id int64, created bo
 
 const idByKey = "SELECT id FROM chatfold_workflows WHERE key = $1"
 
+// IDByKey returns 0 if no workflow has the key.
+func (s *Store) IDByKey(ctx context.Context, key string) (id int64, err error) {
+	err = s.read(ctx, quickTimeout, into(&id), idByKey, key)
+	return id, err
+}
+
 // insert returns 0 if the key is taken.
 func (s *Store) insert(ctx context.Context, d NewWorkflow) (id int64, err error) {
 	now := new(time.Now())

@@ -27,10 +27,10 @@ func (s *Store) dropLease(ctx context.Context, tx *sql.Tx, workflow int64) error
 // ReviveRun gives a run a lease again, if it is still the workflow's open one.
 func (s *Store) ReviveRun(ctx context.Context, workflow int64, id string, lease time.Duration) error {
 	return s.changeRun(ctx, workflow, func(ctx context.Context, tx *sql.Tx, latest *Run) error {
-		if latest.ID != id || !latest.State.Open() {
+		if latest.ID != id || !latest.State.Open() || latest.ThreadTS != "" { // which its writer gave as it ended it
 			return nil
 		}
-		latest.State = Running
+		latest.State, latest.Error = Running, "null"
 		return s.grantLease(ctx, tx, workflow, *latest, lease)
 	})
 }
@@ -83,9 +83,9 @@ func (s *Store) Unleased(ctx context.Context) (workflows []int64, err error) {
 	return workflows, unavailable(errors.Join(err, rows.Err()))
 }
 
-// ExpireRun marks a workflow's run as lost if its lease has run out, and reports whether it did. A run
-// whose lease is missing gets a new one, as nothing says that its writer is gone.
-func (s *Store) ExpireRun(ctx context.Context, workflow int64, lease time.Duration) (lost bool, err error) {
+// ExpireRun marks a workflow's run as lost if its lease has run out, with an error as JSON, and reports whether it
+// did. A run whose lease is missing gets a new one, as nothing says that its writer is gone.
+func (s *Store) ExpireRun(ctx context.Context, workflow int64, lease time.Duration, lostError string) (lost bool, err error) {
 	err = s.changeRun(ctx, workflow, func(ctx context.Context, tx *sql.Tx, latest *Run) error {
 		if latest.State != Running {
 			return nil
@@ -97,7 +97,7 @@ func (s *Store) ExpireRun(ctx context.Context, workflow int64, lease time.Durati
 			return s.grantLease(ctx, tx, workflow, *latest, lease)
 		}
 		if lost {
-			latest.State = Lost
+			latest.State, latest.Error = Lost, lostError
 		}
 		return err
 	})

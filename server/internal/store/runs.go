@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"math/rand/v2"
@@ -41,9 +42,15 @@ type Run struct {
 	holder            string
 }
 
+// NewEnding is a run without an error or interrupts.
+func NewEnding(id string, state RunState) Run { return newRun(id, state) }
+
 func newRun(id string, state RunState) Run {
 	return Run{ID: id, State: state, Error: "null", Interrupts: "[]"}
 }
+
+// HeldBy reports whether a holder began the run.
+func (r Run) HeldBy(holder string) bool { return r.holder == holder }
 
 var (
 	errRunActive = refusal.Conflict("run_active", "another run of this workflow is under way")
@@ -108,6 +115,17 @@ func (s *Store) pastRun(ctx context.Context, tx *sql.Tx, workflow int64, id stri
 	return run, err
 }
 
+// HadRun reports whether a workflow has had a run with an id.
+func (s *Store) HadRun(ctx context.Context, workflow int64, id string) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, quickTimeout)
+	defer cancel()
+	run, err := s.latestRun(ctx, nil, workflow)
+	if err == nil && run.ID != id {
+		run, err = s.pastRun(ctx, nil, workflow, id)
+	}
+	return run.ID == id, err
+}
+
 func (s *Store) putRun(ctx context.Context, tx *sql.Tx, workflow int64, run Run) error {
 	return s.exec(ctx, tx, `
 		INSERT INTO chatfold_runs (workflow_id, `+runColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
@@ -144,6 +162,9 @@ type NewRun struct {
 	ID, Holder string
 	After      *string // unless nil, what the latest run's id must be; empty for none
 	Lease      time.Duration
+	// Answers are the interrupts that it answers, if any, as JSON. It keeps them while it is open, so that the request
+	// that began it can be done again.
+	Answers string
 }
 
 // StartRun makes a run the workflow's latest. If the workflow has had its id, it returns that run as it
@@ -167,7 +188,7 @@ func (s *Store) StartRun(ctx context.Context, workflow int64, wanted NewRun) (ru
 			return err
 		}
 		run, held = newRun(wanted.ID, Running), true
-		run.holder = wanted.Holder
+		run.holder, run.Interrupts = wanted.Holder, cmp.Or(wanted.Answers, run.Interrupts)
 		*latest = run
 		return s.grantLease(ctx, tx, workflow, run, wanted.Lease)
 	})
@@ -257,7 +278,7 @@ func (s *Store) abortRun(ctx context.Context, tx *sql.Tx, workflow int64) error 
 	if err != nil || !run.State.Open() {
 		return err
 	}
-	run.State, run.Stopping = Failed, false
+	run.State, run.Stopping, run.Interrupts = Failed, false, "[]"
 	if err := s.putRun(ctx, tx, workflow, run); err != nil {
 		return err
 	}

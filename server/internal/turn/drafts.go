@@ -1,0 +1,76 @@
+package turn
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/chatfold/chatfold/server/internal/drafts"
+	"github.com/chatfold/chatfold/server/internal/refusal"
+	"github.com/chatfold/chatfold/server/internal/turn/format"
+)
+
+// draftUpdate is what an adapter tells of one draft.
+type draftUpdate struct {
+	Draft string `json:"draft"`
+	// Events are the model's, as the provider sent them. End says that no more will come.
+	Events  format.JSON     `json:"events"`
+	End     bool            `json:"end"`
+	Running *format.Running `json:"running"`
+	Drop    bool            `json:"drop"`
+}
+
+// Changes turns an adapter's item of a request for drafts into a list of changes. The memo is what the next events
+// need to know of these. The adapter sends it back with them, and so no node keeps it.
+func (s *Service) Changes(item string) (changes, memo string, err error) {
+	var request struct {
+		Format    string        `json:"format"`
+		Reasoning bool          `json:"reasoning"`
+		Memo      string        `json:"memo"`
+		Updates   []draftUpdate `json:"updates"`
+	}
+	if err := decode(item, &request); err != nil {
+		return "", "", err
+	}
+	translator, err := s.format(request.Format)
+	if err != nil {
+		return "", "", err
+	}
+	var streams map[string]*format.Stream
+	if json.Unmarshal([]byte(cmp.Or(request.Memo, "{}")), &streams) != nil || streams == nil {
+		return "", "", refusal.Invalid("memo is not one that the server gave")
+	}
+	all := slices.DeleteFunc(changesOf(translator, request.Reasoning, streams, request.Updates), func(change format.Change) bool {
+		return change.Part != nil && *change.Part > drafts.MaxPartIndex
+	})
+	changes = format.Encode(append([]format.Change{}, all...))
+	if err := drafts.Check(changes); err != nil {
+		return "", "", refusal.Invalid("updates give %v", err)
+	}
+	return changes, format.Encode(streams), nil
+}
+
+func changesOf(translator format.Format, showsReasoning bool, streams map[string]*format.Stream, updates []draftUpdate) (changes []format.Change) {
+	for _, update := range updates {
+		stream := streams[update.Draft]
+		delete(streams, update.Draft)
+		if update.Drop || update.Running != nil {
+			changes = append(changes, format.Change{Draft: update.Draft, Running: update.Running, Drop: update.Drop})
+			continue
+		}
+		stream = cmp.Or(stream, new(format.Stream))
+		stream.Begin(update.Draft, showsReasoning)
+		for _, event := range gjson.Parse(string(update.Events)).Array() {
+			translator.Stream(stream, event)
+		}
+		if update.End {
+			stream.End()
+		} else {
+			streams[update.Draft] = stream
+		}
+		changes = append(changes, stream.Changes()...)
+	}
+	return changes
+}
