@@ -15,3 +15,7 @@ const server = express()
   .use(({ status = 500, message }, _request, res, _next) => res.status(status).json({ message }))
   .listen(process.env.PORT ?? 3000, "127.0.0.1")
   .on("listening", () => console.log(`Open http://127.0.0.1:${server.address().port}`));
+
+// Answers that are under way get a moment to finish. What is left of them stays in their chats.
+for (const signal of ["SIGINT", "SIGTERM"])
+  process.once(signal, () => saver.drain().then(() => process.exit()));

@@ -1,7 +1,7 @@
 import { promisify } from "node:util";
 import { deflate, deflateSync } from "node:zlib";
-import { ChatfoldError, isNotFound } from "./error.ts";
-import type { Http } from "./http.ts";
+import { isNotFound } from "../agent/error.ts";
+import type { Http } from "../agent/http.ts";
 
 const PAGE_SIZE = 100;
 const MAX_BATCH_WRITES = 10_000;
@@ -33,7 +33,6 @@ export async function pack(text: Buffer | string): Promise<string> {
 export interface Workflow {
   id: number;
   key: string | null;
-  owner?: string | null;
   epoch?: number;
 }
 
@@ -104,7 +103,13 @@ export interface CheckpointRow {
   epoch?: number;
   /** An ancestor is missing, without which the values are wrong. */
   incomplete?: boolean;
-  checkpoint: { channel_values?: Record<string, unknown> };
+  checkpoint: {
+    channel_values?: Record<string, unknown>;
+    /** The server wrote it, for the chat alone. It has the state of the checkpoint that it names, if any. */
+    chatfold_turn?: { state: string };
+    /** The parent that it was given, if the server has put it under one of those. */
+    chatfold_parent?: string | null;
+  };
   metadata: unknown;
   checkpoint_writes: WriteRow[];
 }
@@ -120,10 +125,6 @@ export class Api {
   async findWorkflow(key: string): Promise<Workflow | undefined> {
     const found = await this.#http.request<Workflow[]>("GET", "", { query: { key } });
     return found.find((workflow) => workflow.key === key);
-  }
-
-  workflow(id: number): Promise<Workflow | undefined> {
-    return orUndefined(this.#http.request("GET", `/${id}`));
   }
 
   async ensureWorkflow(body: { key: string }): Promise<number> {
@@ -155,6 +156,14 @@ export class Api {
 
   ownerToken(owner: string, ttlSeconds?: number): Promise<Token> {
     return this.#http.request("POST", "/tokens", { body: { owner, ttl_seconds: ttlSeconds } });
+  }
+
+  async latestRun(workflow: number): Promise<{ id: string; state: string } | null> {
+    return (await this.#http.request<{ run: null }>("GET", `/${workflow}/run`)).run;
+  }
+
+  async startRun(workflow: number, body: { id: string; holder: string }): Promise<void> {
+    await this.#http.request("POST", `/${workflow}/runs`, { body });
   }
 
   async putCheckpoint(workflow: number, body: CheckpointWrite): Promise<void> {
@@ -207,13 +216,6 @@ export class Api {
     return this.#search(workflow, { namespace, before }, PAGE_SIZE, { channels: NO_CHANNEL });
   }
 
-  /** The chat as it stands at a checkpoint. */
-  async messages<Entry>(workflow: number, threadTs: string): Promise<Entry[]> {
-    const query = { thread_ts: threadTs };
-    const reply = this.#http.request<{ messages: Entry[] }>("GET", `/${workflow}/messages`, { query });
-    return (await orUndefined(reply))?.messages ?? [];
-  }
-
   #byThreadTs(workflow: number, query: Record<string, string>): Promise<CheckpointRow | undefined> {
     return orUndefined(this.#http.request("GET", `/${workflow}/checkpoints/by_thread_ts`, { query }));
   }
@@ -233,9 +235,6 @@ export class Api {
       const lastId = rows.at(-1)?.thread_ts;
       yield* rows;
       if (!lastId || rows.length < pageSize) return;
-      if (lastId === query.before) {
-        throw new ChatfoldError("chatfold: the server is older than this saver; upgrade it first");
-      }
       query.before = lastId;
     }
   }

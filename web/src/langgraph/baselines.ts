@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
+import type { Known } from "./chat.ts";
 import { applyDelta, type Fingerprint } from "./growth.ts";
-import type { Shown } from "./transcript/shown.ts";
 
 export interface ChannelBaseline {
   version: string | number | undefined;
@@ -16,7 +16,7 @@ export interface ChannelBaseline {
 export interface Baseline {
   channels: ReadonlyMap<string, ChannelBaseline>;
   /** Unknown in subgraphs, and in a copy whose parents are still to come. */
-  shown: Shown | undefined;
+  known: Known | undefined;
   /** The workflow's when this was learnt. After a redaction, the server holds something else. */
   epoch: number | undefined;
   /** The checkpoint's `current_thread`, which its children share. */
@@ -56,7 +56,7 @@ export class Baselines {
     const maxSize = Math.ceil(maxBytes / 2);
     this.#cache = new LRUCache({
       maxSize,
-      sizeCalculation: ({ channels, shown }) => estimateBytes(channels, shown),
+      sizeCalculation: ({ channels, known }) => estimateBytes(channels, known),
     });
     // It shares its hashes with the baselines, but may outlive them.
     this.#newest = new LRUCache({
@@ -127,7 +127,7 @@ const BASELINE_BYTES = 800;
 const FINGERPRINT_BYTES = 250;
 const DIGEST_BYTES = 90;
 
-function estimateBytes(channels: Baseline["channels"], shown?: Shown): number {
+function estimateBytes(channels: Baseline["channels"], known?: Known): number {
   let bytes = BASELINE_BYTES;
   for (const { spellings } of channels.values()) {
     for (const { members = [] } of spellings) {
@@ -135,7 +135,6 @@ function estimateBytes(channels: Baseline["channels"], shown?: Shown): number {
       for (const [key] of members) bytes += FINGERPRINT_BYTES + key.length;
     }
   }
-  for (const id of shown?.digests.keys() ?? []) bytes += DIGEST_BYTES + id.length;
-  for (const { message } of shown?.held ?? []) bytes += JSON.stringify(message.content).length;
-  return bytes + JSON.stringify([...(shown?.openCalls ?? [])]).length;
+  for (const id of known?.digests.keys() ?? []) bytes += DIGEST_BYTES + id.length;
+  return bytes;
 }

@@ -1,21 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
+import type { Turns } from "../agent/turns.ts";
 import type { CheckpointRow } from "./api.ts";
 import type { Baselines } from "./baselines.ts";
-import { chatBlobs, sendAgain } from "./chat-blobs.ts";
-import type { ChatLog } from "./chat-log.ts";
-import { CHAT_CHANNEL, headerOf, storedValues } from "./header.ts";
-import { toBlob } from "./state.ts";
-import { NOTHING_SHOWN, type Shown } from "./transcript/shown.ts";
-import { type Source, toTuple } from "./tuples.ts";
-
-interface Step {
-  id: string;
-  /** What its parent shows. */
-  shown: Shown | undefined;
-  /** Whether an ancestor has cleared the chat. */
-  cleared: boolean;
-}
+import type { Chat, Known } from "./chat.ts";
+import { type Header, headerOf, parentOf, resendOf, storedValues } from "./header.ts";
+import { parentAt, type Source, toTuple } from "./tuples.ts";
 
 /**
  * Puts the chat in order after checkpoints were stored before their parents, as when a thread is copied in
@@ -24,11 +14,13 @@ interface Step {
  */
 export class Copies {
   readonly #baselines: Baselines;
-  readonly #chat: ChatLog;
+  readonly #chat: Chat;
+  readonly #turns: Turns;
   /** By workflow, the checkpoint that completed a copy. A DeltaChannel's messages follow it, as pending writes. */
   readonly #completedBy = new LRUCache<number, string>({ max: 1000 });
 
-  constructor(baselines: Baselines, chat: ChatLog) {
+  constructor(baselines: Baselines, chat: Chat, turns: Turns) {
+    this.#turns = turns;
     this.#baselines = baselines;
     this.#chat = chat;
   }
@@ -50,36 +42,31 @@ export class Copies {
     await this.#rewriteChat(source, await topLevelHeaders(source));
   }
 
-  /** Parents go first. A branch's first entries follow a delta that is no list, which clears the chat. */
+  /** Parents go first. */
   async #rewriteChat(source: Source, headers: CheckpointRow[]): Promise<void> {
-    const { api, serde, workflow } = source;
-    const children = new Map<string, string[]>();
-    for (const { thread_ts: id, parent_ts: parentId } of headers.toReversed()) {
-      children.set(parentId ?? "", [...(children.get(parentId ?? "") ?? []), id]);
-    }
-    // A new version, as the server keeps the first blob of each.
-    const version = randomUUID();
-    const queue = (children.get("") ?? []).map((id): Step => ({ id, shown: NOTHING_SHOWN, cleared: false }));
-    for (let step = queue.shift(); step; step = queue.shift()) {
-      const row = await api.checkpoint(workflow, step.id);
+    const { api, workflow } = source;
+    const children = new Map<string | undefined, string[]>();
+    for (const row of headers.toReversed().filter(headerOf))
+      children.set(parentOf(row), [...(children.get(parentOf(row)) ?? []), row.thread_ts]);
+    const again = randomUUID();
+    const queue = (children.get(undefined) ?? []).map((id): [string, Known?] => [id]);
+    for (const [id, before] of queue) {
+      const row = await api.checkpoint(workflow, id);
       if (!row) return;
       const { checkpoint, metadata } = await toTuple(source, row);
-      const parent = { parentId: row.parent_ts ?? undefined, shown: step.shown };
-      const { shown, ...page } = await this.#chat.additions({
-        serde,
+      const [parentId, outgoing] = [parentOf(row), this.#chat.outgoing()];
+      const parent = parentId === undefined ? undefined : parentAt(source, parentId, this.#chat, before);
+      const { turn, known } = await this.#chat.step(checkpoint, metadata, parent, outgoing);
+      const { orphan: _, ...chatfold } = (headerOf(row) as Header).chatfold;
+      const write = { ...resendOf(row), checkpoint: { ...resendOf(row).checkpoint, chatfold } };
+      await this.#turns.write(
         workflow,
-        checkpoint,
-        metadata,
-        ...parent,
-        changed: true,
-      });
-      const blobs = await chatBlobs(page, version);
-      const clears = blobs.length > 0 && !step.cleared;
-      if (clears) blobs.unshift(await toBlob(CHAT_CHANNEL, `${version} clear`, "conversation", "null"));
-      await sendAgain(api, workflow, row, blobs);
-      this.#baselines.delete(workflow, step.id);
-      for (const id of children.get(step.id) ?? [])
-        queue.push({ id, shown, cleared: step.cleared || clears });
+        write,
+        this.#chat.isKept ? { ...turn, again } : undefined,
+        this.#chat.answerer(outgoing),
+      );
+      this.#baselines.delete(workflow, id);
+      queue.push(...(children.get(id) ?? []).map((child): [string, Known] => [child, known]));
     }
   }
 }

@@ -2,10 +2,7 @@
 import type { Checkpoint } from "@langchain/langgraph-checkpoint";
 import { type CheckpointRow, type CheckpointWrite, isChannelName, NO_CHANNEL } from "./api.ts";
 
-export const CHAT_CHANNEL = "ui_chat_log";
-
-/** A write takes 100 blobs, and one is kept for the chat. */
-const MAX_BLOB_CHANNELS = 99;
+const MAX_BLOB_CHANNELS = 100;
 
 export interface Header extends Omit<Checkpoint, "channel_values"> {
   chatfold: {
@@ -17,12 +14,19 @@ export interface Header extends Omit<Checkpoint, "channel_values"> {
     inline?: Record<string, unknown>;
     /** It was stored before its parent, and its chat has not been put in order since. */
     orphan?: true;
+    /** The server made its chat, and so has a record of what that holds back. */
+    turn?: true;
+    reader_channels?: string[];
   };
 }
 
 /** Undefined if another kind of writer made the checkpoint. */
 export function headerOf(row: CheckpointRow): Header | undefined {
   return "chatfold" in row.checkpoint ? (row.checkpoint as unknown as Header) : undefined;
+}
+
+export function parentOf({ checkpoint, parent_ts }: CheckpointRow): string | undefined {
+  return (checkpoint.chatfold_parent === undefined ? parent_ts : checkpoint.chatfold_parent) ?? undefined;
 }
 
 /** A checkpoint's values as stored. Those in blobs are undefined if the row was read without them. */
@@ -38,7 +42,7 @@ export function storedValues(row: CheckpointRow): Map<string, unknown> {
  */
 export function blobChannels(channels: string[]): string[] {
   const admitted = (name: string) =>
-    isChannelName(name) && name !== CHAT_CHANNEL && !/^(branch|join):/.test(name);
+    isChannelName(name) && !/^(ui_chat_log$|branch:|join:|chatfold:)/.test(name);
   return channels.filter(admitted).slice(0, MAX_BLOB_CHANNELS);
 }
 

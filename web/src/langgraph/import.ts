@@ -5,19 +5,18 @@ import {
   type BaseCheckpointSaver,
   type CheckpointMetadata,
   type CheckpointTuple,
-  INTERRUPT,
   type PendingWrite,
   type SerializerProtocol,
   WRITES_IDX_MAP,
 } from "@langchain/langgraph-checkpoint";
+import { ChatfoldError, hasCode } from "../agent/error.ts";
+import type { Ending, Turns } from "../agent/turns.ts";
 import type { Api } from "./api.ts";
 import { catalogOf, type Listed } from "./catalog.ts";
-import { ChatfoldError } from "./error.ts";
+import type { Chat } from "./chat.ts";
+import { interruptsIn } from "./messages.ts";
 import type { Pin } from "./pins.ts";
-import { forReaders } from "./run/interrupts.ts";
-import type { RunRoutes } from "./run/routes.ts";
 import type { Threads } from "./threads.ts";
-import { fieldsOf } from "./transcript/fields.ts";
 import { configOf, toTuple } from "./tuples.ts";
 import type { Writer } from "./writer.ts";
 
@@ -42,7 +41,8 @@ export interface ImportProgress {
 }
 
 interface Target {
-  routes: RunRoutes;
+  turns: Turns;
+  chat: Chat;
   api: Api;
   threads: Threads;
   writer: Writer;
@@ -77,9 +77,12 @@ export class Importer {
       try {
         await this.#copyThread(threadId, listed);
       } catch (error) {
-        if (!(error instanceof ChatfoldError) || ![400, 409, 413].includes(error.status ?? 0)) throw error;
-        failures.push(`${JSON.stringify(threadId)} (${error.message})`);
-        continue;
+        // One that was deleted here stays deleted.
+        if (!hasCode(error, "deleted")) {
+          if (!(error instanceof ChatfoldError) || ![400, 409, 413].includes(error.status ?? 0)) throw error;
+          failures.push(`${JSON.stringify(threadId)} (${error.message})`);
+          continue;
+        }
       }
       this.#progress.threads += 1;
       this.#options.onProgress?.({ ...this.#progress, threadId });
@@ -94,7 +97,7 @@ export class Importer {
   async #copyThread(threadId: string, listed: Listed[]): Promise<void> {
     const { api, threads } = this.#target;
     const times = listed.map(({ time }) => time).sort((a, b) => Date.parse(a) - Date.parse(b));
-    const workflow = await threads.ensure(threadId, { created_at: times[0] });
+    const workflow = await threads.ensure(threadId, { created_at: times[0], unless_deleted: true });
     const copy = { threadId, workflow, epoch: 0 };
 
     const storedWrites = new Map<string, number>();
@@ -163,14 +166,12 @@ export class Importer {
 
   /** The panel draws its cards from a waiting run, so an interrupt that waits gets one. */
   async #showInterrupts(workflow: number, latest: CheckpointTuple): Promise<void> {
-    const { routes } = this.#target;
+    const { api, turns, chat } = this.#target;
     const interrupts = [...writesByTask(latest).values()]
       .filter((writes) => writes.every(([channel]) => Object.hasOwn(WRITES_IDX_MAP, channel)))
-      .flatMap((writes) => writes.flatMap(([channel, value]) => (channel === INTERRUPT ? value : [])))
-      .map(fieldsOf)
-      .filter(({ id }) => id)
-      .map(forReaders);
-    const last = await routes.latest(workflow);
+      .flatMap(interruptsIn)
+      .filter(({ id }) => id);
+    const last = await api.latestRun(workflow);
     if (last ? !last.id.startsWith(IMPORTED_RUN) : interrupts.length === 0) return;
 
     const threadTs = latest.checkpoint.id;
@@ -180,11 +181,11 @@ export class Importer {
         .update(JSON.stringify([threadTs, interrupts]))
         .digest("hex")
         .slice(0, 32);
-    if (last?.state === "running" && last.id !== id)
-      await routes.end(workflow, last.id, { state: "finished" });
-    await routes.start(workflow, { id, holder: "import" });
-    const state = interrupts.length > 0 ? "waiting" : "finished";
-    await routes.end(workflow, id, { state, interrupts, thread_ts: threadTs });
+    const end = (ending: Ending) =>
+      turns.end(workflow, { ...chat.settings, ...ending }, chat.answerer(chat.outgoing()));
+    if (last?.state === "running" && last.id !== id) await end({ run: last.id, state: "finished" });
+    await api.startRun(workflow, { id, holder: "import" });
+    await end({ run: id, state: interrupts.length > 0 ? "waiting" : "finished", interrupts, at: threadTs });
   }
 }
 

@@ -1,4 +1,6 @@
-export { ChatfoldError } from "./error.ts";
+export type { DrainOptions } from "../agent/drain.ts";
+export type { Entry } from "../agent/entry.ts";
+export { ChatfoldError } from "../agent/error.ts";
 export type { ImportOptions, ImportProgress } from "./import.ts";
 export type { Accepted, HandleOptions } from "./run/handler.ts";
 export type { RunOptions } from "./run/runs.ts";
@@ -9,4 +11,3 @@ export {
   type ReaderAccess,
   type ThreadDescription,
 } from "./saver.ts";
-export type { Entry } from "./transcript/entry.ts";

@@ -1,5 +1,12 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import type { ActiveRun } from "./run/active-run.ts";
+import type { Watched } from "./chat.ts";
+
+/** What a write needs of the run that it belongs to. */
+export interface PinnedRun extends Watched {
+  readonly id: string;
+  /** `held` are the drafts whose entries wait for a guardrail. */
+  noteStored(head: { id: string; next: string[]; seen: string[] }, step: number, held: string[]): void;
+}
 
 /**
  * What one invocation of a graph found when it read its thread. Its writes go to that workflow and carry
@@ -9,7 +16,7 @@ export interface Pin {
   /** Undefined until a new thread's first write. */
   workflow: number | undefined;
   epoch: number | undefined;
-  run?: ActiveRun;
+  run?: PinnedRun;
 }
 
 /**

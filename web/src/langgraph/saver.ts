@@ -8,25 +8,28 @@ import {
   type CheckpointTuple,
   type DeltaChannelHistory,
   getCheckpointId,
+  JsonPlusSerializer,
   type PendingWrite,
   type SerializerProtocol,
 } from "@langchain/langgraph-checkpoint";
+import type { DrainOptions } from "../agent/drain.ts";
+import { Http } from "../agent/http.ts";
+import { Turns } from "../agent/turns.ts";
 import { Api, type CheckpointRow } from "./api.ts";
 import { Baselines } from "./baselines.ts";
-import { ChatLog, type ChatOptions } from "./chat-log.ts";
+import { Chat, type ChatOptions } from "./chat.ts";
+import type { Graph } from "./graph.ts";
 import { headerOf } from "./header.ts";
-import { Http } from "./http.ts";
 import { Importer, type ImportOptions, type ImportProgress } from "./import.ts";
 import { listThread } from "./list.ts";
 import { type Pin, Pins } from "./pins.ts";
 import { ActiveRun } from "./run/active-run.ts";
-import { closeTurn } from "./run/closing.ts";
+import { closeTurn, type Services } from "./run/closing.ts";
 import { type Accepted, type Agent, type HandleOptions, Handler } from "./run/handler.ts";
-import type { Graph } from "./run/lookahead.ts";
 import { type RunOptions, Runs } from "./run/runs.ts";
 import { loadedChannels } from "./state.ts";
+import { nextNodes } from "./steps.ts";
 import { type Thread, Threads } from "./threads.ts";
-import { nextNodes } from "./transcript/steps.ts";
 import { configOf, deltaHistories, type Source, toTuple } from "./tuples.ts";
 import { Writer } from "./writer.ts";
 
@@ -75,7 +78,9 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
   readonly #api: Api;
   readonly #threads: Threads;
   readonly #baselines: Baselines;
-  readonly #chat: ChatLog;
+  readonly #prefix: string;
+  readonly #chat: Chat;
+  readonly #services: Services;
   readonly #writer: Writer;
   readonly #runs: Runs;
   readonly #handler: Handler;
@@ -85,17 +90,21 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     super(options.serde);
     const http = new Http(options.url, options.token, options.retries ?? 6, options.fetch);
     this.#api = new Api(http);
-    this.#threads = new Threads(this.#api, options.prefix ?? "");
+    // A serializer may be there to encrypt, and the chat does not pass through it.
+    if (options.chat === undefined && this.serde.constructor.name !== JsonPlusSerializer.name) {
+      throw new TypeError(
+        "chatfold: with a serde of your own, give chat: true to store the chat, its files and its title in clear, or chat: false to store the state alone",
+      );
+    }
+    const turns = new Turns(http);
+    this.#prefix = options.prefix ?? "";
+    this.#threads = new Threads(this.#api, this.#prefix);
     this.#baselines = new Baselines(options.baselineBytes ?? 64 * 2 ** 20);
-    this.#chat = new ChatLog(this.#api, options);
-    this.#writer = new Writer(this.#api, this.#threads, this.#baselines, this.#chat);
-    this.#runs = new Runs(this, http, this.#api, this.#threads, this.#chat);
-    this.#handler = new Handler(
-      { saver: this, channel: this.#chat.channel },
-      this.#api,
-      this.#threads,
-      this.#runs,
-    );
+    this.#chat = new Chat(options);
+    this.#services = { saver: this, api: this.#api, turns, chat: this.#chat };
+    this.#writer = new Writer(this.#api, this.#threads, this.#baselines, this.#chat, turns);
+    this.#runs = new Runs(this.#services, this.#threads);
+    this.#handler = new Handler(this.#chat, this.#runs);
   }
 
   /**
@@ -103,17 +112,22 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
    * action is accepted, and the run goes on. It rejects with a `status` and a `message` for the browser.
    */
   handle(agent: Agent, threadId: string, action: unknown, options: HandleOptions = {}): Promise<Accepted> {
-    return this.#handler.handle(agent, threadId, action, options);
+    return this.#handler.handle(agent, () => ({ key: this.#threads.keyOf(threadId) }), action, options);
   }
 
   /** Like `handle`, for whichever of this owner's chats the action names. It does the list's actions too. */
   handleFor(owner: string, agent: Agent, action: unknown, options: HandleOptions = {}): Promise<Accepted> {
-    return this.#handler.handleFor(owner, agent, action, options);
+    const thread = () => {
+      if (typeof owner !== "string" || owner === "")
+        throw new TypeError("chatfold: owner must be a string that is not empty");
+      return { owner, prefix: this.#prefix };
+    };
+    return this.#handler.handle(agent, thread, action, options);
   }
 
   /**
    * Makes a run of your own call of a graph, which must be given `config`. It resolves to the call's result, or to
-   * undefined if a reader stopped it. With `agent`, it knows all of the graph's guardrails from the start.
+   * undefined if a reader stopped it. Without `agent` nothing streams, as a guardrail may follow.
    */
   run<Result>(
     threadId: string,
@@ -121,6 +135,14 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     options: RunOptions & { agent?: Agent } = {},
   ): Promise<Result | undefined> {
     return this.#runs.around(threadId, call, { ...options, agent: options.agent as Graph | undefined });
+  }
+
+  /**
+   * Call it before the process exits. It refuses new actions with 503, waits for the runs that are under way, and ends
+   * those that are left as `lost`, with what they had said in their chats.
+   */
+  drain(options: DrainOptions = {}): Promise<void> {
+    return this.#runs.drain.drain(options);
   }
 
   /** A thread's workflow and a reader token for it. A thread that has not begun gets an empty chat. */
@@ -144,13 +166,8 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
 
   /** Copies another saver's threads, and checks the copies. Run again, it copies only what is missing. */
   importFrom(source: BaseCheckpointSaver, options: ImportOptions = {}): Promise<ImportProgress> {
-    const target = {
-      routes: this.#runs.routes,
-      api: this.#api,
-      threads: this.#threads,
-      writer: this.#writer,
-    };
-    return new Importer(source, { ...target, serde: this.serde }, options).run();
+    const target = { ...this.#services, threads: this.#threads, writer: this.#writer, serde: this.serde };
+    return new Importer(source, target, options).run();
   }
 
   async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
@@ -159,7 +176,7 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     const { pin, found } = await this.#find(config, "checkpoint");
     this.#pins.noteRead(config, this.#threads.keyOf(threadId), pin);
     const run = this.#runOf(config);
-    run?.nodes.noteContext((config as { context?: unknown }).context);
+    run?.noteContext((config as { context?: unknown }).context);
     const beginsTurn = run?.readsForNewTurn(config);
     if (!found) return undefined;
     const tuple = await toTuple(found.source, found.row);
@@ -167,8 +184,10 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     run?.noteRead(tuple);
     if (!run || !beginsTurn || nextNodes(tuple.checkpoint.channel_values).length === 0) return tuple;
     // A user's message cannot follow open tool calls.
-    await closeTurn({ saver: this, channel: this.#chat.channel }, run, tuple);
-    return this.getTuple(config);
+    const closed = await closeTurn(this.#services, run, tuple.checkpoint.id);
+    return closed
+      ? this.getTuple({ ...config, configurable: { ...config.configurable, checkpoint_id: closed } })
+      : tuple;
   }
 
   async *list(config: RunnableConfig, options: CheckpointListOptions = {}): AsyncGenerator<CheckpointTuple> {
@@ -239,26 +258,28 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
   ): Promise<{ pin: Pin; found?: { source: Source; row: CheckpointRow } }> {
     const threadId = config.configurable?.thread_id;
     const namespace = config.configurable?.checkpoint_ns ?? "";
-    const id = getCheckpointId(config);
-    const { row, ...pin } = await this.#threads.read(threadId, (workflow) =>
-      id ? this.#api[part](workflow, id) : this.#api.latestCheckpoint(workflow, namespace),
-    );
+    const id = getCheckpointId(config) || (namespace ? undefined : this.#runOf(config)?.latestId);
+    const { row, ...pin } = await this.#threads.read(threadId, async (workflow) => {
+      const found = await (id
+        ? this.#api[part](workflow, id)
+        : this.#api.latestCheckpoint(workflow, namespace));
+      const note = found?.checkpoint.chatfold_turn;
+      return note ? (note.state ? this.#api[part](workflow, note.state) : undefined) : found;
+    });
     if (!row || pin.workflow === undefined || (row.checkpoint_ns ?? "") !== namespace) return { pin };
     return { pin, found: { source: this.#sourceOf({ threadId, workflow: pin.workflow }), row } };
   }
 
   /** A graph begins by reading its parent, so even a new saver continues with deltas. */
-  async #keepBaseline(
-    workflow: number,
-    row: CheckpointRow,
-    { checkpoint, metadata }: CheckpointTuple,
-  ): Promise<void> {
+  async #keepBaseline(workflow: number, row: CheckpointRow, tuple: CheckpointTuple): Promise<void> {
     const earlier = this.#baselines.get(workflow, row.thread_ts);
     const known = earlier?.epoch === row.epoch ? earlier : undefined;
     const inBlobs = headerOf(row)?.chatfold.blobs ?? [];
     const baseline = {
-      channels: await loadedChannels(this.serde, checkpoint, inBlobs, known),
-      shown: row.checkpoint_ns ? undefined : this.#chat.shownAt(checkpoint, metadata, known?.shown),
+      channels: await loadedChannels(this.serde, tuple.checkpoint, inBlobs, known),
+      known: row.checkpoint_ns
+        ? undefined
+        : this.#chat.knownAt(tuple, headerOf(row)?.chatfold.turn ?? false, known?.known),
       epoch: row.epoch,
       group: row.current_thread,
     };

@@ -41,7 +41,7 @@ export interface StateChanges {
   stored: Map<string, StoredValue>;
 }
 
-export async function toBlob(
+async function toBlob(
   channel: string,
   version: ChannelBaseline["version"],
   action: Blob["step_action"],

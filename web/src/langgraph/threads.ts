@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
+import { ChatfoldError, hasCode } from "../agent/error.ts";
 import type { Api, CheckpointRow, Workflow } from "./api.ts";
-import { ChatfoldError, hasCode } from "./error.ts";
 import { headerOf } from "./header.ts";
 import type { Pin } from "./pins.ts";
 
@@ -32,6 +32,12 @@ export class Threads {
   /** Undefined for a workflow that is not one of this saver's threads. */
   threadIdOf(key: string | null): string | undefined {
     return (key?.startsWith(this.#prefix) && key.slice(this.#prefix.length)) || undefined;
+  }
+
+  /** Gives the id of the thread with this key. */
+  remember(key: string, workflow: number): string {
+    this.#workflows.set(key, workflow);
+    return key.slice(this.#prefix.length);
   }
 
   /** Asks the server, and creates nothing. */

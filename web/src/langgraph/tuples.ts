@@ -9,10 +9,12 @@ import {
   type SerializerProtocol,
   TASKS,
 } from "@langchain/langgraph-checkpoint";
+import { ChatfoldError } from "../agent/error.ts";
 import type { Api, CheckpointRow } from "./api.ts";
+import type { Chat, Known, Parent } from "./chat.ts";
 import { decode, decodeWrites } from "./codec.ts";
-import { ChatfoldError } from "./error.ts";
-import { headerOf, storedValues } from "./header.ts";
+import { headerOf, parentOf, storedValues } from "./header.ts";
+import { applyWrites, itemsIn, messagesIn } from "./messages.ts";
 import type { Thread } from "./threads.ts";
 
 export interface Source extends Thread {
@@ -40,9 +42,10 @@ export async function toTuple(source: Source, row: CheckpointRow): Promise<Check
       throw incomplete(row.thread_ts, `it has lost the value of channel "${channel}"`);
     values.push([channel, await decode(serde, stored)]);
   }
-  const { chatfold: _, ...fields } = header;
+  const { chatfold: _, chatfold_parent: __, ...fields } = { ...row.checkpoint, ...header };
+  const parentId = parentOf(row);
   const checkpoint: Checkpoint = { ...fields, channel_values: Object.fromEntries(values) };
-  if (checkpoint.v < 4 && row.parent_ts) await migratePendingSends(source, checkpoint, row.parent_ts);
+  if (checkpoint.v < 4 && parentId) await migratePendingSends(source, checkpoint, parentId);
 
   const namespace = row.checkpoint_ns ?? "";
   return {
@@ -50,7 +53,7 @@ export async function toTuple(source: Source, row: CheckpointRow): Promise<Check
     checkpoint,
     metadata: await decode<CheckpointMetadata>(serde, row.metadata),
     pendingWrites: await decodeWrites(serde, row.checkpoint_writes),
-    ...(row.parent_ts && { parentConfig: configOf(threadId, namespace, row.parent_ts) }),
+    ...(parentId && { parentConfig: configOf(threadId, namespace, parentId) }),
   };
 }
 
@@ -66,6 +69,44 @@ async function migratePendingSends(source: Source, checkpoint: Checkpoint, paren
   const versions = Object.values(checkpoint.channel_versions);
   checkpoint.channel_values[TASKS] = sends.map(([, , send]) => send);
   checkpoint.channel_versions[TASKS] = versions.length > 0 ? maxChannelVersion(...versions) : 1;
+}
+
+/** The items of a checkpoint's messages channel, also where that is a DeltaChannel. */
+export async function itemsAt(source: Source, row: CheckpointRow, channel: string): Promise<unknown[]> {
+  const stored = storedValues(row).get(channel);
+  if (stored !== undefined) return itemsIn(await decode(source.serde, stored));
+  if (!Object.hasOwn(headerOf(row)?.channel_versions ?? {}, channel)) return [];
+  const { seed, writes = [] } = (await deltaHistories(source, row, [channel])).get(channel) ?? {};
+  return [
+    ...applyWrites(new Map(), [seed, ...writes.map(([, , value]) => value)].flatMap(messagesIn)).values(),
+  ];
+}
+
+/** A stored checkpoint, as the parent of one whose chat is to be made. */
+export function parentAt(source: Source, id: string, chat: Chat, known: Known | undefined): Parent {
+  const { api, serde, workflow } = source;
+  let whole: Promise<CheckpointRow | undefined> | undefined;
+  const read = () => {
+    whole ??= api.checkpoint(workflow, id);
+    return whole;
+  };
+  return {
+    known,
+    async readBack() {
+      const row = await read();
+      return row && chat.knownAt(await toTuple(source, row), headerOf(row)?.chatfold.turn ?? false);
+    },
+    async messages() {
+      const row = await read();
+      return row ? itemsAt(source, row, chat.channel) : [];
+    },
+    async writes() {
+      const row = await (whole ?? api.header(workflow, id));
+      return (await decodeWrites(serde, row?.checkpoint_writes ?? [], chat.channel)).map(
+        ([, , value]) => value,
+      );
+    },
+  };
 }
 
 /** For each channel, the value at the nearest ancestor that has one, and the writes since. */

@@ -10,22 +10,21 @@ import {
   type SerializerProtocol,
 } from "@langchain/langgraph-checkpoint";
 import { LRUCache } from "lru-cache";
-import type { Api, Blob, CheckpointRow, Fence } from "./api.ts";
+import { hasCode } from "../agent/error.ts";
+import { fieldsOf } from "../agent/fields.ts";
+import type { Turns } from "../agent/turns.ts";
+import type { Api, CheckpointRow, Fence } from "./api.ts";
 import type { Baseline, Baselines } from "./baselines.ts";
-import { chatBlobs, putWithBlobs } from "./chat-blobs.ts";
-import { type ChatLog, CLOSES_TURN } from "./chat-log.ts";
+import { type Chat, CLOSES_TURN } from "./chat.ts";
 import { encode, encodeWrites } from "./codec.ts";
 import { Copies } from "./copies.ts";
-import { hasCode } from "./error.ts";
-import { channelKeys, type Header, headerOf, resendOf } from "./header.ts";
+import { channelKeys, type Header, headerOf, parentOf, resendOf } from "./header.ts";
 import type { Pin } from "./pins.ts";
 import { Repeats } from "./repeats.ts";
 import { captureChanged, type ParentState, type StateChanges, stateChanges } from "./state.ts";
+import { nextNodes } from "./steps.ts";
 import type { Threads } from "./threads.ts";
-import type { Entry } from "./transcript/entry.ts";
-import { fieldsOf } from "./transcript/fields.ts";
-import type { Shown } from "./transcript/shown.ts";
-import { nextNodes } from "./transcript/steps.ts";
+import { parentAt } from "./tuples.ts";
 
 /** The arguments of `put`, with the values that may have changed already serialized. */
 interface Put {
@@ -34,6 +33,8 @@ interface Put {
   parentId: string | undefined;
   checkpoint: Checkpoint;
   metadata: unknown;
+  /** The same as it was given. */
+  given: CheckpointMetadata;
   captured: ReadonlyMap<string, Buffer>;
   pin: Pin | undefined;
   fence: Fence;
@@ -55,17 +56,19 @@ export class Writer {
   readonly #api: Api;
   readonly #threads: Threads;
   readonly #baselines: Baselines;
-  readonly #chat: ChatLog;
+  readonly #chat: Chat;
+  readonly #turns: Turns;
   readonly #copies: Copies;
   /** By workflow, the latest checkpoint that was put by hand. Its child need not ask where it stands. */
   readonly #latestPuts = new LRUCache<number, string>({ max: 1000 });
 
-  constructor(api: Api, threads: Threads, baselines: Baselines, chat: ChatLog) {
+  constructor(api: Api, threads: Threads, baselines: Baselines, chat: Chat, turns: Turns) {
+    this.#turns = turns;
     this.#api = api;
     this.#threads = threads;
     this.#baselines = baselines;
     this.#chat = chat;
-    this.#copies = new Copies(baselines, chat);
+    this.#copies = new Copies(baselines, chat, turns);
   }
 
   async put(
@@ -85,7 +88,16 @@ export class Writer {
       encode(serde, given.metadata),
     ]);
     const metadata = JSON.parse(metadataText.toString());
-    const put = { threadId, namespace: namespace ?? "", parentId, checkpoint, metadata, captured, pin };
+    const put = {
+      threadId,
+      namespace: namespace ?? "",
+      parentId,
+      checkpoint,
+      metadata,
+      given: given.metadata,
+      captured,
+      pin,
+    };
     await this.#threads.write(threadId, pin, (workflow) =>
       this.#store(serde, workflow, { ...put, fence: this.#fenceOf(config, pin, workflow) }),
     );
@@ -139,10 +151,17 @@ export class Writer {
     const hasBase = parentId && !arrival.isOrphan && !arrival.stored;
     const parent = hasBase ? this.#parentState(workflow, put, baseline) : undefined;
     const repeats = arrival.stored ? undefined : this.#repeatsIn(workflow, namespace);
-    const mayRepeat = namespace !== "" || fieldsOf(put.metadata)[CLOSES_TURN] === true;
-    let [state, chat] = await Promise.all([
+    const mayRepeat = namespace !== "" || fieldsOf(put.given)[CLOSES_TURN] === true;
+    // Of a copy that comes newest first, only the newest shows a chat until all have come.
+    const hasChat =
+      this.#chat.isKept && !namespace && !arrival.stored && !(arrival.isOrphan && arrival.isLate);
+    const outgoing = this.#chat.outgoing();
+    const above = hasBase
+      ? parentAt({ api: this.#api, serde, threadId, workflow }, parentId, this.#chat, baseline?.known)
+      : undefined;
+    let [state, step] = await Promise.all([
       stateChanges(serde, checkpoint, captured, { parent, repeats, mayRepeat }),
-      this.#chatChanges(serde, workflow, put, baseline, arrival),
+      hasChat ? this.#chat.step(checkpoint, put.given, above, outgoing, put.pin?.run) : undefined,
     ]);
 
     // The server keeps the first blob of each version, so values that are saved again need a new one.
@@ -153,42 +172,44 @@ export class Writer {
       const chatfold: Header["chatfold"] = {
         key: this.#threads.keyOf(threadId),
         blobs: [...channels.keys()],
+        ...(!namespace && { turn: true, reader_channels: this.#chat.readerChannels }),
       };
       if (Object.keys(inline).length > 0) chatfold.inline = inline;
       const wasOrphan = arrival.stored && headerOf(arrival.stored)?.chatfold.orphan;
       if (wasOrphan || (arrival.isOrphan && !namespace)) chatfold.orphan = true;
-      return putWithBlobs(this.#api, workflow, {
+      const isInPlace = arrival.stored && parentOf(arrival.stored) === parentId;
+      const write = {
         ...fence,
         thread_ts: checkpoint.id,
-        parent_ts: parentId,
+        parent_ts: isInPlace ? arrival.stored?.parent_ts : parentId,
         checkpoint_ns: namespace,
         current_thread: arrival.group,
-        checkpoint: { ...fields, chatfold },
+        checkpoint: { ...fields, chatfold, chatfold_parent: arrival.stored?.checkpoint.chatfold_parent },
         metadata: put.metadata,
         channel_keys: channelKeys(chatfold.blobs),
-        channel_blobs: [...blobs, ...chat.blobs],
-      });
+        channel_blobs: blobs,
+      };
+      return this.#turns.write(workflow, write, step?.turn, this.#chat.answerer(outgoing));
     };
-    try {
-      await send(state);
-    } catch (error) {
+    const { turn: { held = [], warnings = [] } = {} } = await send(state).catch(async (error) => {
       if (!hasCode(error, "no_base")) throw error;
       state = await stateChanges(serde, checkpoint, captured, { mayRepeat });
-      await send(state);
-    }
+      return send(state);
+    });
+    for (const warning of warnings) this.#chat.warnOnce(warning);
 
     if (parentId) this.#baselines.delete(workflow, parentId);
     const { channels, stored } = state;
-    const next = { channels, shown: chat.shown, epoch: fence.epoch, group: arrival.group };
+    const next = { channels, known: step?.known, epoch: fence.epoch, group: arrival.group };
     this.#baselines.set(workflow, checkpoint.id, next);
     this.#baselines.keepValues(workflow, namespace, checkpoint.id, next, stored);
     if (!put.pin && !namespace && !arrival.isLate) this.#latestPuts.set(workflow, checkpoint.id);
-    if (chat.shown)
-      put.pin?.run?.noteStored(
-        { id: checkpoint.id, next: nextNodes(checkpoint.channel_values) },
-        chat.shown,
-        chat.entries,
-      );
+    const head = {
+      id: checkpoint.id,
+      next: nextNodes(checkpoint.channel_values),
+      seen: Object.keys(checkpoint.versions_seen),
+    };
+    if (!namespace) put.pin?.run?.noteStored(head, put.given.step, held);
     if (arrival.isLate && !arrival.isOrphan) {
       await this.#copies.afterLateCheckpoint({ api: this.#api, serde, threadId, workflow }, checkpoint.id);
     }
@@ -203,7 +224,7 @@ export class Writer {
   ): Promise<void> {
     await this.#api.putCheckpoint(workflow, {
       ...resendOf(stored),
-      parent_ts: put.parentId,
+      ...(parentOf(stored) !== put.parentId && { parent_ts: put.parentId }),
       metadata: put.metadata,
     });
     // A copy that is run again may have been cut off before its chat was put in order.
@@ -220,7 +241,12 @@ export class Writer {
     const group = isOrphan ? groupOf(checkpoint.id) : (baseline?.group ?? parent?.current_thread ?? 0);
     if (put.pin || put.namespace) return { isOrphan, group, isLate: false };
     const followsOwn = parentId !== undefined && parentId === this.#latestPuts.get(workflow);
-    const latestId = followsOwn ? parentId : ((await this.#api.latestHeader(workflow))?.thread_ts ?? "");
+    const latest = followsOwn ? undefined : await this.#api.latestHeader(workflow);
+    // The server names a checkpoint of its own after the newest of ours, with a number after a dot.
+    const newestId = latest?.checkpoint.chatfold_turn
+      ? latest.thread_ts.replace(/\.\d+$/, "")
+      : latest?.thread_ts;
+    const latestId = followsOwn ? parentId : (newestId ?? "");
     const stored = latestId >= checkpoint.id ? await this.#api.header(workflow, checkpoint.id) : undefined;
     return { isOrphan, group: stored?.current_thread ?? group, isLate: latestId > checkpoint.id, stored };
   }
@@ -235,32 +261,6 @@ export class Writer {
         return (await row)?.checkpoint.channel_values?.[channel];
       },
     };
-  }
-
-  async #chatChanges(
-    serde: SerializerProtocol,
-    workflow: number,
-    { namespace, parentId, checkpoint, metadata, captured, pin }: Put,
-    baseline: Baseline | undefined,
-    { isOrphan, isLate, stored }: Arrival,
-  ): Promise<{ blobs: Blob[]; entries: Entry[]; shown?: Shown }> {
-    // Of a copy that comes newest first, only the newest shows a chat until all have come.
-    if (namespace || stored || (isOrphan && isLate)) return { blobs: [], entries: [] };
-    const { channel } = this.#chat;
-    const before = baseline?.channels.get(channel);
-    const version = checkpoint.channel_versions[channel];
-    const changed = !before || before.version !== version || captured.has(channel);
-    const parent = { parentId: isOrphan ? undefined : parentId, shown: baseline?.shown };
-    const page = await this.#chat.additions({
-      serde,
-      workflow,
-      checkpoint,
-      metadata,
-      ...parent,
-      changed,
-      witness: pin?.run,
-    });
-    return { ...page, blobs: await chatBlobs(page, version) };
   }
 }
 

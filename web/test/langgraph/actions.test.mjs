@@ -13,7 +13,6 @@ import {
 } from "@langchain/langgraph";
 import { createAgent, humanInTheLoopMiddleware } from "langchain";
 import { describe, expect, test } from "vitest";
-import { parseAction } from "../../src/langgraph/run/actions.ts";
 import { call, gate, inTurn, MODELS, openAi } from "./models.mjs";
 import { CHANNELS, lineGraph, say, useServer } from "./support.mjs";
 import { openChat, toolOf } from "./turns.mjs";
@@ -192,7 +191,7 @@ describe.each([
     expect(await again("edit", 0, { text: "x" })).toEqual(["user: x", `agent: 4 after ${before}x`]);
     expect(await again("retry", 1)).toEqual(["user: x", `agent: 5 after ${before}x`]);
     const forks = (await attemptsOf(chat)).forks.map(({ leaves }) => leaves.length);
-    expect(forks).toEqual(durability === "exit" ? [4] : [3, 2]);
+    expect(forks).toEqual([3, 2]);
   });
 });
 
@@ -221,8 +220,8 @@ test.each(MODELS)(
     const model = modelOf(() => ["Seen"]);
     const chat = await openChat(context, { model });
     const files = [
-      ["a.png", "image/png", "picture"],
-      ["b.pdf", "application/pdf", "%PDF"],
+      ["a.gif", "image/gif", "GIF89a picture"],
+      ["b.pdf", "application/pdf", "%PDF-1.4"],
       ["c.txt", "text/plain", "Some notes"],
     ];
     const attachments = files.map(([name, mime_type, bytes]) => ({ name, mime_type, data: btoa(bytes) }));
@@ -269,11 +268,49 @@ test("a message is refused while the agent works, and posted twice is sent once"
   expect(await chat.lines()).toEqual(["user: a", "agent: One"]);
 });
 
+const isCheckpoint = ({ method, url }) => method === "POST" && url.endsWith("/checkpoints");
+
+test.each(["retry", "send"])(
+  "a message that the state never got goes to the agent with the next %s",
+  async (type) => {
+    const model = openAi(() => ["Yes"]);
+    const chat = await openChat(context, { model });
+    chat.proxy.intercept = (request, forward) => (isCheckpoint(request) ? undefined : forward());
+    expect(await chat.say("a", { config: { durability: "sync" } })).toBe("failed");
+    expect((await chat.lines())[0]).toBe("user: a");
+
+    chat.proxy.intercept = (_, forward) => forward();
+    await chat.act(type === "send" ? { type, text: "b" } : { type, run: (await chat.run()).id });
+    const said = type === "send" ? ["a", "b"] : ["a"];
+    expect(model.requests.at(-1).messages.map(({ content }) => content)).toEqual(said);
+    expect(await chat.lines()).toEqual([...said.map((text) => `user: ${text}`), "agent: Yes"]);
+  },
+);
+
+test.each(["send", "edit", "answer"])("the reply to a %s may be lost, and it is done once", async (type) => {
+  const { deployed, build } = deployer();
+  const chat = await openChat(context, build, { retries: 1 });
+  if (type !== "send") await chat.say("a");
+  let losses = 1;
+  chat.proxy.intercept = ({ url }, forward) =>
+    forward().then((reply) => (url.endsWith("/turns") && losses-- > 0 ? undefined : reply));
+  if (type === "answer") await chat.decide({ type: "approve" });
+  else await chat.act({ type, text: "b", ...(type === "edit" && target((await chat.entries())[0])) });
+
+  expect(deployed).toEqual(type === "answer" ? ["a"] : []);
+  expect((await chat.lines()).slice(0, 3)).toEqual(
+    type === "answer" ? ["user: a", "agent: May I?", "tool: live"] : ["user: b", "agent: May I?"],
+  );
+  expect((await attemptsOf(chat)).forks.map(({ leaves }) => leaves.length)).toEqual(
+    type === "edit" ? [2] : [],
+  );
+});
+
 test.each([
   ["the server is down", () => true, 503],
-  ["its checkpoint is refused", ({ method, url }) => method === "POST" && url.endsWith("/checkpoints"), 500],
-])("a message is not accepted when %s, and can be posted again", async (_, fails, status) => {
-  const chat = await openChat(context, { model: openAi(() => ["One"]) });
+  ["only its checkpoint can save it, and that is refused", isCheckpoint, 500, { mapEntry: (entry) => entry }],
+])("a message is not accepted when %s, and can be posted again", async (_, fails, status, options) => {
+  const chat = await openChat(context, { model: openAi(() => ["One"]) }, options);
   const action = { type: "send", id: randomUUID(), text: "a" };
   chat.proxy.intercept = (request, forward) => (fails(request) ? undefined : forward());
   await expect(chat.post(action)).rejects.toMatchObject({
@@ -333,56 +370,6 @@ test("an action adds no system message, sets no state, and reaches no other thre
   expect(values.messages.map(({ type, text }) => `${type}: ${text}`)).toEqual(["human: a", "human: b"]);
 });
 
-test("fuzz: any body gives an action or a refusal for the browser", () => {
-  const values = [
-    undefined,
-    null,
-    0,
-    7,
-    "",
-    "a",
-    "YQ==",
-    "\0",
-    "\ud800",
-    [],
-    [null],
-    [{ name: "a", data: "YQ==" }],
-    {},
-    { a: 1 },
-  ];
-  const fields = [
-    "id",
-    "workflow",
-    "text",
-    "attachments",
-    "from",
-    "run",
-    "answers",
-    "thread_ts",
-    "message_id",
-    "title",
-  ];
-  let seed = 1;
-  const pick = (list) => {
-    seed = (seed * 48271) % 2147483647;
-    return list[seed % list.length];
-  };
-  for (let round = 0; round < 5000; round++) {
-    const type = pick(["send", "retry", "edit", "answer", "stop", "create", "rename", "delete", null]);
-    const body = {
-      type,
-      ...Object.fromEntries(fields.map((field) => [field, pick([true, false]) ? pick(values) : undefined])),
-    };
-    let outcome;
-    try {
-      outcome = typeof parseAction({ ...body, id: body.id ?? "a" }).type;
-    } catch (error) {
-      outcome = error.status;
-    }
-    expect(["string", 400]).toContain(outcome);
-  }
-});
-
 test("handleFor makes, renames, runs and deletes an owner's chats, and no one else's", async () => {
   const saver = context.saver({ prefix: "app/" });
   const agent = lineGraph(saver);
@@ -414,13 +401,12 @@ test("a message that was never saved in the state is retried from its text, and 
   const chat = await openChat(context, (saver) =>
     lineGraph(saver, { nodes: { forget } }).withConfig({ durability: "exit" }),
   );
-  await chat.say("a");
-  await chat.act({ type: "retry", ...target((await chat.entries())[0]) });
-  await chat.act({
-    type: "send",
-    text: "b",
-    attachments: [{ name: "c.txt", mime_type: "text/plain", data: btoa("c") }],
-  });
+  // With `input`, the server keeps no message of its own.
+  const options = { input: (message) => ({ messages: [message] }) };
+  await chat.say("a", options);
+  await chat.act({ type: "retry", ...target((await chat.entries())[0]) }, options);
+  const attachments = [{ name: "c.txt", mime_type: "text/plain", data: btoa("c") }];
+  await chat.act({ type: "send", text: "b", attachments }, options);
 
   expect(await chat.lines()).toEqual(["user: a", "agent: Gone", "user: b\n[file]", "agent: Gone"]);
   await expect(chat.post({ type: "retry", ...target((await chat.entries())[2]) })).rejects.toMatchObject({

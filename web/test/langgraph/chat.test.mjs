@@ -4,18 +4,7 @@ import { DeltaValue, MessagesValue, REMOVE_ALL_MESSAGES, ReducedValue } from "@l
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { API } from "../support/index.mjs";
-import {
-  at,
-  CHANNELS,
-  collect,
-  echo,
-  lineGraph,
-  newThread,
-  say,
-  startProxy,
-  texts,
-  useServer,
-} from "./support.mjs";
+import { at, CHANNELS, collect, echo, lineGraph, newThread, say, texts, useServer } from "./support.mjs";
 
 const context = useServer();
 
@@ -30,8 +19,7 @@ function watchWarnings() {
 describe.each(CHANNELS)("with %s", (_, messages) => {
   const state = { messages };
 
-  test("messages become entries with their ids and tool calls, and nothing else of theirs is sent", async () => {
-    const proxy = await startProxy(context.server);
+  test("messages become entries with their ids and tool calls, and nothing else of theirs is stored there", async () => {
     const thread = newThread();
     const calls = [
       { id: "c1", name: "weather", args: { city: "Oslo" } },
@@ -51,10 +39,12 @@ describe.each(CHANNELS)("with %s", (_, messages) => {
     };
     const picture = { type: "image_url", image_url: { url: "data:image/png;base64,hidden" } };
     const question = new HumanMessage({ id: "u1", content: [{ type: "text", text: "Here?" }, picture] });
-    const graph = lineGraph(context.saver({ url: proxy.url }), { state, nodes });
+    const graph = lineGraph(context.saver(), { state, nodes });
     await graph.invoke({ messages: [new SystemMessage("hidden"), question] }, thread);
 
-    const sent = proxy.blobs("ui_chat_log").flatMap(([, entries]) => entries);
+    const sent = await context.stored(
+      (await context.saver().readerAccess(thread.configurable.thread_id)).workflow,
+    );
     const entry = (message_id, message_type, content, fields) => {
       const timestamp = expect.stringMatching(/^\d{4}-.*Z$/);
       return { message_id, message_type, content, timestamp, status: "success", ...fields };

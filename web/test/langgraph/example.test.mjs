@@ -80,7 +80,11 @@ describe.skipIf(skipBrowser()).each(languages)("the %s example", (language) => {
       },
       /** How far the answer has counted. It fails if a number is missing or doubled. */
       async count() {
-        const numbers = (await articles())[1]?.match(/^1( \d+)*/m)?.[0].split(" ") ?? [];
+        const numbers =
+          (await articles())
+            .at(-1)
+            ?.match(/^1( \d+)*/m)?.[0]
+            .split(" ") ?? [];
         expect(numbers.map(Number)).toEqual(numbers.map((_, index) => index + 1));
         return numbers.length;
       },
@@ -160,6 +164,6 @@ describe.skipIf(skipBrowser()).each(languages)("the %s example", (language) => {
     await second.hasStatus("Working");
     await countsOn(second);
     await second.button("Stop").click();
-    await second.shows("Count", "Stopped");
+    await second.hasStatus("Stopped");
   });
 });

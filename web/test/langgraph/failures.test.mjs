@@ -226,7 +226,9 @@ test.each([undefined, { messages: MessagesDeltaValue }])(
       loadsTyped: (type, data) =>
         json.loadsTyped(type === "reversed" ? "json" : "unknown", data.toReversed()),
     };
-    const [saver, thread] = [context.twin({ serde }), newThread()];
+    expect(() => context.saver({ serde })).toThrow(/give chat: true .* in clear, or chat: false/);
+    expect(() => context.saver({ serde: json })).not.toThrow();
+    const [saver, thread] = [context.twin({ serde, chat: true }), newThread()];
     for (const text of ["a", "b"]) await lineGraph(saver, { state }).invoke(say(text), thread);
 
     expect(await context.lines(thread)).toEqual(["user: a", "agent: re a", "user: b", "agent: re b"]);

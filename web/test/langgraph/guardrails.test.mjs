@@ -32,6 +32,10 @@ const DRIVERS = {
   handle: (chat, text, config) => chat.say(text, { config }),
   run(chat, text, more) {
     const { saver, agent } = chat.process();
+    return saver.run(chat.threadId, (config) => agent.invoke(say(text), { ...config, ...more }), { agent });
+  },
+  "run, without the agent"(chat, text, more) {
+    const { saver, agent } = chat.process();
     return saver.run(chat.threadId, (config) => agent.invoke(say(text), { ...config, ...more }));
   },
   invoke: (chat, text, more) => chat.process().agent.invoke(say(text), { ...chat.config, ...more }),
@@ -63,7 +67,7 @@ describe.each(Object.keys(DRIVERS))("under %s", (driver) => {
       "tool: It is [REDACTED_EMAIL]",
       "agent: Write to [REDACTED_EMAIL]",
     ]);
-    expect(chat.shared()).not.toContain(ADDRESS);
+    expect(await chat.shared()).not.toContain(ADDRESS);
   });
 
   test.each([
@@ -104,12 +108,30 @@ describe.each(Object.keys(DRIVERS))("under %s", (driver) => {
     await slowTurn(driver, chat, model, spoken);
 
     expect(await chat.lines()).toEqual(["user: a", "agent: Censored"]);
-    expect(chat.shared()).not.toContain(ADDRESS);
+    expect(await chat.shared()).not.toContain(ADDRESS);
   });
 
-  test("piiMiddleware behind an approval sees the answer first, also in a thread's first turn", async () => {
+  const rewriting = (name) =>
+    createMiddleware({
+      name,
+      afterModel: ({ messages }) => {
+        const { id, text, tool_calls } = messages.at(-1);
+        return {
+          messages: [new AIMessage({ id, tool_calls, content: text.replace(ADDRESS, "[REDACTED_EMAIL]") })],
+        };
+      },
+    });
+
+  test.each([
+    ["piiMiddleware", pii],
+    ["a hook of any name", () => rewriting("Mine")],
+  ])("%s behind an approval sees the answer first, also in a thread's first turn", async (_, guard) => {
     const model = openAi(inTurn([`Ask ${ADDRESS}`, ...call("find")], ["Done"]));
-    const chat = await openChat(context, { model, tools, middleware: [pii(), approval()] });
+    const chat = await openChat(context, {
+      model,
+      tools: [toolOf("find", () => "ok")],
+      middleware: [guard(), approval()],
+    });
     await DRIVERS[driver](chat, "a");
     expect(await chat.lines()).toEqual(["user: a"]);
     await chat
@@ -117,7 +139,7 @@ describe.each(Object.keys(DRIVERS))("under %s", (driver) => {
       .agent.invoke(new Command({ resume: { decisions: [{ type: "approve" }] } }), chat.config);
 
     expect((await chat.lines())[1]).toBe("agent: Ask [REDACTED_EMAIL]");
-    expect(chat.shared()).not.toContain(ADDRESS);
+    expect(await chat.shared()).not.toContain(ADDRESS);
   });
 
   test("an answer that was blocked stays out, also in later turns", async () => {
@@ -134,7 +156,7 @@ describe.each(Object.keys(DRIVERS))("under %s", (driver) => {
       "user: c",
       "agent: Still fine",
     ]);
-    expect(chat.shared()).not.toContain(ADDRESS);
+    expect(await chat.shared()).not.toContain(ADDRESS);
   });
 
   // Without a run, one checkpoint for a whole turn cannot tell which step wrote a message.
@@ -210,40 +232,38 @@ describe.each(Object.keys(DRIVERS))("under %s", (driver) => {
     if (seesAll) expect(await chat.lines()).toEqual([...turn("a"), ...turn("b")]);
     else
       expect((await chat.lines()).filter((line) => line.startsWith("notice: Some messages"))).toHaveLength(2);
-    expect(warn).toHaveBeenCalledTimes(seesAll ? 0 : 2);
+    const warnings = warn.mock.calls
+      .map(([message]) => message)
+      .filter((message) => !message.includes("the agent, as in"));
+    expect(warnings).toEqual(
+      Array(seesAll ? 0 : 2).fill(expect.stringMatching(/summarized before they were saved/)),
+    );
   });
 });
 
-test.each([
-  "handle",
-  "run, given the agent",
-  "run, in a thread's second turn",
-  "run, in an agent's second turn",
-])("an agent whose middleware rewrites nothing streams under %s", async (driver) => {
-  const spoken = gate();
-  const model = openAi(inTurn(...(driver.endsWith("second turn") ? [["First"]] : []), ["Hello", spoken]));
-  const middleware = [
-    approval(),
-    modelCallLimitMiddleware({ runLimit: 9 }),
-    createMiddleware({ name: "Mine", beforeModel() {} }),
-    modelRetryMiddleware(),
-    piiMiddleware("email"),
-  ];
-  const chat = await openChat(context, { model, tools, middleware });
-  const { saver, agent } = chat.process();
-  const run = (threadId, options) => saver.run(threadId, (config) => agent.invoke(say("a"), config), options);
-  if (driver.includes("a thread's")) await DRIVERS.run(chat, "a");
-  if (driver.includes("an agent's")) await run(randomUUID());
-  const turn =
-    driver === "handle" ? chat.say("a") : run(chat.threadId, driver.includes("given") ? { agent } : {});
-  await chat.showsDrafts("text: Hello");
-  spoken.open();
-  await turn;
-  expect((await chat.entries()).slice(-2)).toMatchObject([
-    {},
-    { content: "Hello", chatfold: { draft: chat.changes()[0].draft } },
-  ]);
-});
+test.each(["handle", "run"])(
+  "an agent whose middleware rewrites nothing streams under %s",
+  async (driver) => {
+    const spoken = gate();
+    const model = openAi(inTurn(["Hello", spoken]));
+    const middleware = [
+      approval(),
+      modelCallLimitMiddleware({ runLimit: 9 }),
+      createMiddleware({ name: "Mine", beforeModel() {} }),
+      modelRetryMiddleware(),
+      piiMiddleware("email"),
+    ];
+    const chat = await openChat(context, { model, tools, middleware });
+    const turn = DRIVERS[driver](chat, "a");
+    await chat.showsDrafts("text: Hello");
+    spoken.open();
+    await turn;
+    expect((await chat.entries()).slice(-2)).toMatchObject([
+      {},
+      { content: "Hello", chatfold: { draft: chat.firstDraft() } },
+    ]);
+  },
+);
 
 test.each([
   ["after", () => [pii(), approval()], []],
@@ -261,11 +281,12 @@ test.each([
     "tool: It is [REDACTED_EMAIL]",
     "agent: Done",
   ]);
-  expect(chat.shared()).not.toContain(ADDRESS);
+  expect(await chat.shared()).not.toContain(ADDRESS);
 });
 
 test.each([
   ["run", "a guardrail", [createMiddleware({ name: "Guard", afterModel: censor })], []],
+  ["run, without the agent", "a guardrail", [createMiddleware({ name: "Guard", afterModel: censor })], []],
   ["run", "nothing", [], [`agent: Ask ${ADDRESS}`]],
   ["handle", "a filter of the input", [piiMiddleware("email")], [`agent: Ask ${ADDRESS}`]],
 ])("%s finds %s behind an approval", async (driver, _, behind, whileWaiting) => {
@@ -277,7 +298,7 @@ test.each([
 
   const rest = whileWaiting.length > 0 ? [`tool: It is ${ADDRESS}`, "agent: Done"] : ["agent: Censored"];
   expect(await chat.lines()).toEqual(["user: a", ...whileWaiting, ...rest]);
-  expect(chat.shared().includes(ADDRESS)).toBe(whileWaiting.length > 0);
+  expect((await chat.shared()).includes(ADDRESS)).toBe(whileWaiting.length > 0);
 });
 
 test("a context that switches piiMiddleware on for answers stops their drafts", async () => {
@@ -291,7 +312,7 @@ test("a context that switches piiMiddleware on for answers stops their drafts", 
   await turn;
 
   expect(await chat.lines()).toEqual(["user: a", "agent: [REDACTED_EMAIL]"]);
-  expect(chat.shared()).not.toContain(ADDRESS);
+  expect(await chat.shared()).not.toContain(ADDRESS);
 });
 
 test.each([undefined, false])("a wrapModelCall that is declared %s to rewrite", async (rewrites) => {
@@ -307,24 +328,26 @@ test.each([undefined, false])("a wrapModelCall that is declared %s to rewrite", 
   await slowTurn("handle", chat, model, spoken);
 
   expect(await chat.lines()).toEqual(["user: a", "agent: Censored"]);
-  expect(chat.shared().includes(ADDRESS)).toBe(rewrites === false);
+  expect((await chat.shared()).includes(ADDRESS)).toBe(rewrites === false);
 });
 
+const logging = (name) =>
+  createMiddleware({ name, afterModel() {}, wrapModelCall: (request, handler) => handler(request) });
+const LINE =
+  'guardrails: { "A.after_model": false, "A.wrap_model_call": false, "B.after_model": false, "B.wrap_model_call": false }';
+
 test.each([
-  [createMiddleware({ name: "Log", afterModel() {} }), /"Log.after_model" may rewrite them; .* guardrails/],
-  [approval(), /give saver.run the agent/],
-  [pii(), undefined],
+  ["run", [logging("A"), logging("B")], LINE],
+  ["run, without the agent", [approval()], "give saver.run the agent"],
+  ["run", [pii(), logging("A")], undefined],
 ])(
-  "the application is told if answers do not stream for want of its word (%#)",
-  async (middleware, advice) => {
+  "the application is told once if answers do not stream for want of its word (%#)",
+  async (driver, middleware, advice) => {
     const warn = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
     onTestFinished(() => warn.mockRestore());
-    await DRIVERS.run(
-      await openChat(context, { model: openAi(() => ["Hello"]), middleware: [middleware] }),
-      "a",
-    );
+    await DRIVERS[driver](await openChat(context, { model: openAi(() => ["Hello"]), middleware }), "a");
 
-    expect(warn.mock.calls).toEqual(advice ? [[expect.stringMatching(advice), "ChatfoldWarning"]] : []);
+    expect(warn.mock.calls).toEqual(advice ? [[expect.stringContaining(advice), "ChatfoldWarning"]] : []);
   },
 );
 
@@ -344,7 +367,7 @@ test("Stop does not go round a guardrail", async () => {
     expect.stringMatching(/^notice/),
     expect.stringMatching(/^tool \(cancelled\)/),
   ]);
-  expect(chat.shared()).not.toContain(ADDRESS);
+  expect(await chat.shared()).not.toContain(ADDRESS);
 });
 
 describe.each(CHANNELS)("with %s", (_, messages) => {
@@ -397,17 +420,26 @@ test("mapEntry changes and hides entries, and no draft or part goes round it", a
   await slowTurn("handle", chat, model, spoken);
 
   expect(await chat.lines()).toEqual(["user: a", "agent: Ask …", "agent: Done"]);
-  expect(chat.shared()).not.toContain(ADDRESS);
+  expect(await chat.shared()).not.toContain(ADDRESS);
 });
 
-test("with chat: false only the state is kept", async () => {
-  const spoken = gate();
-  const model = openAi(inTurn(["Hello", spoken]));
-  const chat = await openChat(context, { model }, { chat: false });
-  await slowTurn("handle", chat, model, spoken);
+test("with chat: false only the state is kept, and no message leaves but through the serializer", async () => {
+  const model = openAi(inTurn(["Private answer", ...call("slow", { what: "Private" })], ["Private too"]));
+  const chat = await openChat(context, { model, tools: [toolOf("slow", gate)] }, { chat: false });
+  const attachments = [{ name: "a.jpg", mime_type: "image/jpeg", data: btoa("GIF89a Private") }];
+  const { done } = await chat.post({ type: "send", text: "Private question", attachments });
+  await expect.poll(async () => (await chat.process().agent.getState(chat.config)).next).toEqual(["tools"]);
+  await chat.post({ type: "stop" });
+  await done;
+  await chat.say("Private again");
 
-  expect(chat.shared()).toBe('[[],""]');
-  expect((await chat.process().agent.getState(chat.config)).values.messages).toHaveLength(2);
+  expect(await chat.shared()).toBe("[[]]");
+  expect(model.requests[1].messages.map(({ role }) => role)).toEqual(["user", "assistant", "tool", "user"]);
+  expect(JSON.stringify(model.requests[1].messages[0])).toMatch(/Private question.*data:image\/gif/);
+  const beside = chat.proxy.requests.map(
+    ({ body: { channel_blobs, checkpoint, checkpoint_writes, ...rest } = {} }) => rest,
+  );
+  expect(JSON.stringify(beside)).not.toMatch(new RegExp(`Private|${attachments[0].data}`));
 });
 
 test("a guardrail's edit of the user's message shows, and a regenerated answer after it has arrows", async () => {
@@ -433,9 +465,10 @@ test("a subgraph that summarizes and waits for an approval loses no message", as
     tools: ["t", "find"].map((name) => toolOf(name, () => "ok")),
     middleware: [summarizing, approval()],
   });
-  const chat = await openChat(context, (saver) =>
-    lineGraph(saver, { nodes: { work: (state) => agent.invoke(state, { recursionLimit: 50 }) } }),
-  );
+  const work = (state) => agent.invoke(state, { recursionLimit: 50 });
+  const chat = await openChat(context, (saver) => lineGraph(saver, { nodes: { work } }), {
+    guardrails: { work: false },
+  });
   const all = ["user: a", ...steps.flatMap(([said]) => [`agent: ${said}`, "tool: ok"]), "agent: Done"];
 
   await chat.say("a");

@@ -6,7 +6,7 @@ import "./no-tracing.mjs";
 
 /**
  * `reply(request)` gives a list of steps: a token, `{reasoning}`, `{call, id}` to begin a tool call, `{args}` to
- * go on with it, or a promise to wait for. The model's `requests` are the bodies that it was sent.
+ * go on with it, `{finish}` for the reason why it ends, or a promise to wait for. Steps with `hasNoRole` start without one. The model's `requests` are the bodies that it was sent.
  */
 export const MODELS = [
   ["OpenAI", openAi],
@@ -74,9 +74,11 @@ async function* openAiEvents(steps) {
   const event = (delta, finish_reason = null) =>
     `data: ${JSON.stringify({ id, choices: [{ index: 0, delta, finish_reason }] })}\n\n`;
   let index = -1;
-  yield event({ role: "assistant", content: "" });
+  let reason;
+  if (!steps.hasNoRole) yield event({ role: "assistant", content: "" });
   for await (const step of steps) {
     if (typeof step === "string") yield event({ content: step });
+    reason = step?.finish ?? reason;
     if (step?.reasoning) yield event({ reasoning_content: step.reasoning });
     if (step?.call)
       yield event({
@@ -86,7 +88,7 @@ async function* openAiEvents(steps) {
       });
     if (step?.args) yield event({ tool_calls: [{ index, function: { arguments: step.args } }] });
   }
-  yield event({}, index < 0 ? "stop" : "tool_calls");
+  yield event({}, reason ?? (index < 0 ? "stop" : "tool_calls"));
   yield "data: [DONE]\n\n";
 }
 
@@ -115,7 +117,7 @@ async function* anthropicEvents(steps) {
   }
   yield event("content_block_stop", { index });
   yield event("message_delta", {
-    delta: { stop_reason: open === "tool_use" ? "tool_use" : "end_turn" },
+    delta: { stop_reason: steps.at(-1)?.finish ?? (open === "tool_use" ? "tool_use" : "end_turn") },
     usage: { output_tokens: 1 },
   });
   yield event("message_stop");

@@ -36,7 +36,7 @@ test.each([
 
     expect(await turn).toBe("failed");
     expect(await chat.lines()).toEqual(["user: a", "agent (stopped): Half"]);
-    expect((await chat.entries())[1].chatfold.draft).toBe(chat.changes().find(({ text }) => text).draft);
+    expect((await chat.entries())[1].chatfold.draft).toBe(chat.firstDraft());
     expect(await retry(chat, options)).toBe("finished");
     expect(model.requests[1].messages).toEqual(model.requests[0].messages);
     await chat.say("b", options);
@@ -88,7 +88,7 @@ test("a whole answer that its node refuses stays out, and one whose write fails 
   chat.proxy.intercept = ({ body }, forward) =>
     body?.metadata?.step === 1 ? new Response("", { status: 500 }) : forward();
   expect(await retry(chat)).toBe("failed");
-  expect(await chat.lines()).toEqual(["user: a", "agent (stopped): Unsaved"]);
+  expect(await chat.lines()).toEqual(["user: a", "agent: Unsaved"]);
   chat.proxy.intercept = (_, forward) => forward();
   await retry(chat);
   expect(await chat.lines()).toEqual(["user: a", "agent: Unsaved"]);
@@ -126,5 +126,5 @@ test.each([
 
   expect(await turn).toBe("stopped");
   expect(await chat.lines()).toEqual(["user: a", ...kept]);
-  expect(chat.changes()).toEqual([]);
+  expect(chat.updates()).toEqual([]);
 });

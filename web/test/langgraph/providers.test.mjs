@@ -116,7 +116,7 @@ test.each([
     { type: "server_tool", name: "web_search", args: { query }, status: "success" },
     { type: "text", citations: [{ ...source, start: 10, end: 12 }] },
   ]);
-  expect(chat.shared()).not.toContain("xyz");
+  expect(await chat.shared()).not.toContain("xyz");
 });
 
 test("the draft of a model that breaks off gives way to its fallback's", async () => {

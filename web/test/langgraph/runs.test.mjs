@@ -44,7 +44,7 @@ describe.each(MODELS)("with %s", (_, modelOf) => {
       "agent: 4 °C",
     ]);
     expect((await chat.entries())[1].chatfold).toMatchObject({
-      draft: chat.changes()[0].draft,
+      draft: chat.firstDraft(),
       parts: [{ type: "reasoning", text: "Hm" }, { type: "text" }],
     });
     expect(JSON.parse(JSON.stringify(accepted))).toEqual({
@@ -73,7 +73,7 @@ describe.each(MODELS)("with %s", (_, modelOf) => {
       "agent: Again",
     ]);
     expect((await chat.entries())[1]).toMatchObject({
-      chatfold: { draft: chat.changes()[0].draft },
+      chatfold: { draft: chat.firstDraft() },
       tool_info: { tool_calls: [{ args: { tale: "A ki" } }] },
     });
     expect(JSON.stringify(model.requests[1].messages)).toMatch(
@@ -91,6 +91,7 @@ describe.each(MODELS)("with %s", (_, modelOf) => {
     const running = saver.run(
       chat.threadId,
       async (config) => (await agent.streamEvents(say("a"), { ...config, version: "v3" })).output,
+      { agent },
     );
     await chat.showsDrafts("text: Let me", 'tool_call: {"a":1}');
     spoken.open();
@@ -106,14 +107,14 @@ test("saver.run streams, gives the call's result, and leaves reasoning and its t
   );
   const chat = await openChat(context, { model });
   const { saver, agent } = chat.process();
-  const running = saver.run(chat.threadId, (config) => agent.invoke(say("a"), config));
+  const running = saver.run(chat.threadId, (config) => agent.invoke(say("a"), config), { agent });
   await chat.showsDrafts("text: Hello");
   await expect(saver.run(chat.threadId, () => {})).rejects.toMatchObject({ status: 409, code: "run_active" });
   spoken.open();
 
   expect((await running).messages).toHaveLength(2);
   expect(await chat.lines()).toEqual(["user: a", "agent: Hello"]);
-  expect(chat.shared()).not.toContain("secret");
+  expect(await chat.shared()).not.toContain("secret");
 });
 
 const agentWith = (options) => (checkpointer) =>
@@ -166,7 +167,7 @@ test.each([
   spoken.open();
 
   expect(await done).toEqual({ state: "finished", result: expect.anything() });
-  expect(chat.shared()).not.toContain("secret");
+  expect(await chat.shared()).not.toContain("secret");
 });
 
 describe.each(CHANNELS)("with %s", (_, messages) => {
@@ -177,7 +178,7 @@ describe.each(CHANNELS)("with %s", (_, messages) => {
     );
     await chat.say("a");
     const { saver, agent } = chat.process();
-    const running = saver.run(chat.threadId, (config) => agent.invoke(say("b"), config));
+    const running = saver.run(chat.threadId, (config) => agent.invoke(say("b"), config), { agent });
     await chat.showsDrafts("text: Tw");
     await chat.post({ type: "stop" });
 
@@ -279,7 +280,7 @@ test("a run that throws has failed, without its text unless that is allowed, and
   await expect(retry()).rejects.toMatchObject({ status: 409 });
 });
 
-test("a write that fails in mid-turn fails the run, and the next message closes its calls", async () => {
+test("a write that fails in mid-turn fails the run, and what its tool did is not lost", async () => {
   const ran = gate();
   const model = openAi(inTurn(call("t"), ["Unsaved"], ["Fine"]));
   const chat = await openChat(context, { model, tools: [toolOf("t", () => ran)] });
@@ -293,7 +294,8 @@ test("a write that fails in mid-turn fails the run, and the next message closes 
   expect(await chat.run()).toMatchObject({ state: "failed" });
   chat.proxy.intercept = (_, forward) => forward();
   await chat.say("b");
-  expect((await chat.lines()).slice(2, 4)).toEqual([expect.stringMatching(/^tool \(cancelled\)/), "user: b"]);
+  expect((await chat.lines()).slice(2, 4)).toEqual(["tool: lost", "user: b"]);
+  expect(model.requests.at(-1).messages[2]).toMatchObject({ role: "tool", content: "lost" });
 });
 
 test("drafts that hang, fail or are lost neither slow the model nor lose a character", async () => {
@@ -310,11 +312,11 @@ test("drafts that hang, fail or are lost neither slow the model nor lose a chara
     () => Response.json({ runs: [{ version: 0 }] }),
   ];
   chat.proxy.intercept = (request, forward) =>
-    isDraft(request) && request.body.runs[0].changes && faults.length > 0
+    isDraft(request) && request.body.runs[0].updates && faults.length > 0
       ? faults.shift()(forward)
       : forward();
   first.open();
-  await expect.poll(() => chat.changes().at(-1).text).toBe("One two ");
+  await expect.poll(() => chat.updates().at(-1).events).toEqual(["One two \ud83c"]);
   second.open();
   await chat.showsDrafts("text: One two 🌧 three");
   last.open();
@@ -332,16 +334,10 @@ test("an answer past the limit of drafts is saved whole", async () => {
   const { done } = await chat.post({ type: "send", text: "a" });
   await chat.showsDrafts("text: Start");
   begun.open();
-  await draftsHadTheirChance(chat);
+  await expect.poll(async () => (await chat.drafts())[0].length).toBe("text: ".length + 2 ** 20);
   spoken.open();
   await done;
 
-  expect(
-    chat
-      .changes()
-      .map(({ text }) => text ?? "")
-      .join(""),
-  ).toBe("Start");
   expect((await chat.entries())[1].content).toHaveLength(1_100_008);
 });
 
@@ -379,8 +375,10 @@ test("after a failure, saver.run closes open calls before a new message, and not
     if (failures-- > 0) throw new Error("down");
     return { messages: [new ToolMessage({ tool_call_id: messages.at(-1).tool_calls[0].id, content: "ok" })] };
   };
-  const chat = await openChat(context, (saver) =>
-    lineGraph(saver, { nodes: { speak: speaker(openAi(() => call("t"))), act } }),
+  const chat = await openChat(
+    context,
+    (saver) => lineGraph(saver, { nodes: { speak: speaker(openAi(() => call("t"))), act } }),
+    { guardrails: { act: false } },
   );
   const run = (input) => {
     const { saver, agent } = chat.process();
@@ -441,7 +439,9 @@ test("a subgraph that fails keeps what it said, and the next message closes its 
   const sub = lineGraph(undefined, {
     nodes: { speak: speaker(openAi(() => ["Trying", ...call("t")])), fail },
   });
-  const chat = await openChat(context, (saver) => lineGraph(saver, { nodes: { sub } }));
+  const chat = await openChat(context, (saver) => lineGraph(saver, { nodes: { sub } }), {
+    guardrails: { fail: false },
+  });
   for (const text of ["a", "b"]) expect(await chat.say(text)).toBe("failed");
 
   expect(await chat.lines()).toEqual([

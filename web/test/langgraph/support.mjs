@@ -26,7 +26,7 @@ export const CHANNELS = [
 ];
 
 /** One server for the calling file. */
-export function useServer() {
+export function useServer(options) {
   const context = {
     saver: (options) =>
       new ChatfoldSaver({ url: context.server.url, token: context.server.token, ...options }),
@@ -35,11 +35,14 @@ export function useServer() {
       const { workflow } = await context.saver().readerAccess(config.configurable.thread_id);
       return context.server.messages(workflow);
     },
+    /** Every entry that was stored on the latest chain, edits too, before any view. */
+    stored: async (workflow) =>
+      (await context.server.request("GET", `/${workflow}/trace?channels=ui_chat_log`)).ui_chat_log ?? [],
     /** The chat as "type: content" lines. */
     lines: async (config) => (await context.chat(config)).map((m) => `${m.message_type}: ${m.content}`),
   };
   beforeAll(async () => {
-    context.server = await startServer();
+    context.server = await startServer(options);
   });
   afterAll(() => context.server.close());
   return context;
@@ -171,6 +174,7 @@ export async function startProxy(server) {
     const forward = () =>
       fetch(server.url + url, { method, body, headers: { authorization: headers.authorization } });
     const response = await proxy.intercept(request, forward, outgoing);
+    await proxy.afterEach?.(request).catch(() => {});
     if (!response) return outgoing.destroy();
     const kept = [...response.headers].filter(([name]) => ["retry-after", "location"].includes(name));
     outgoing.writeHead(response.status, Object.fromEntries(kept)).end(await response.text());

@@ -16,6 +16,12 @@ export async function openChat(context, build, saverOptions = {}) {
   const threadId = randomUUID();
   const { workflow } = await context.saver().readerAccess(threadId);
   const config = { configurable: { thread_id: threadId } };
+  const shownDrafts = new Set();
+  proxy.afterEach = async ({ body }) => {
+    if (!body?.runs?.some(({ updates }) => updates)) return;
+    const { drafts = [] } = await (await context.server.fetch("GET", `/${workflow}/run`)).json();
+    for (const { text } of drafts) if (text) shownDrafts.add(text);
+  };
   const chat = {
     proxy,
     threadId,
@@ -49,6 +55,13 @@ export async function openChat(context, build, saverOptions = {}) {
       return chat.act({ type: "answer", run: id, answers: { [interrupts[index].id]: value } });
     },
     decide: (decision, index) => chat.answer({ decisions: [decision] }, index),
+    /** Cuts the latest run's process off for good, and waits until its lease has run out. */
+    async kill() {
+      const { id } = await chat.run();
+      const isItsOwn = ({ body }) => body?.run === id || body?.runs?.[0].run === id;
+      proxy.intercept = (request, forward) => (isItsOwn(request) ? undefined : forward());
+      await expect.poll(chat.run).toMatchObject({ state: "lost" });
+    },
     run: async () => (await context.server.request("GET", `/${workflow}/run`)).run,
     /** Each part as "type: text", and each running thing as "running: name". */
     async drafts() {
@@ -65,18 +78,13 @@ export async function openChat(context, build, saverOptions = {}) {
         ({ message_type: type, content, status }) =>
           `${type}${status === "success" ? "" : ` (${status})`}: ${content}`,
       ),
-    /** The keys and text of all drafts that were sent. */
-    changes: () =>
-      proxy.requests.flatMap(({ body }) => body?.runs ?? []).flatMap(({ changes }) => changes ?? []),
-    /** All that was sent for readers. */
-    shared: () =>
-      JSON.stringify([
-        proxy.blobs("ui_chat_log"),
-        chat
-          .changes()
-          .map(({ text }) => text)
-          .join(""),
-      ]),
+    /** What was sent of drafts. */
+    updates: () =>
+      proxy.requests.flatMap(({ body }) => body?.runs ?? []).flatMap(({ updates }) => updates ?? []),
+    /** The key of the first draft that a model's words were sent for. */
+    firstDraft: () => chat.updates().find(({ events }) => events?.length > 0).draft,
+    /** All that readers could ever get: each entry that was stored, and the drafts as they stood after each request. */
+    shared: async () => JSON.stringify([await context.stored(workflow), ...shownDrafts]),
   };
   return chat;
 }

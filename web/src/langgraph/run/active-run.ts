@@ -1,22 +1,16 @@
-import type { BaseMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { type CheckpointTuple, INTERRUPT, type PendingWrite } from "@langchain/langgraph-checkpoint";
-import type { ChatLog, Witness } from "../chat-log.ts";
-import { ChatfoldError, hasCode } from "../error.ts";
-import { invocationOf } from "../pins.ts";
-import type { Entry } from "../transcript/entry.ts";
-import { fieldsOf } from "../transcript/fields.ts";
-import { speakerOf, toolCallsOf } from "../transcript/message.ts";
-import { bodyOf } from "../transcript/parts.ts";
-import type { Shown } from "../transcript/shown.ts";
-import { nextNodes, START } from "../transcript/steps.ts";
-import { cancellation } from "./closing.ts";
-import type { Lease } from "./draft-sender.ts";
-import { Drafts } from "./drafts.ts";
-import { forReaders } from "./interrupts.ts";
-import { type Graph, KnownNodes } from "./lookahead.ts";
-import { Recorder } from "./recorder.ts";
-import type { DraftReply, Interrupt } from "./routes.ts";
+import type { Lease } from "../../agent/draft-sender.ts";
+import { Drafts } from "../../agent/drafts.ts";
+import { ChatfoldError, hasCode } from "../../agent/error.ts";
+import { type Fields, fieldsOf } from "../../agent/fields.ts";
+import type { Begun, Plan, RunReply, Voice } from "../../agent/turns.ts";
+import type { Chat } from "../chat.ts";
+import { type Description, describe, type Graph } from "../graph.ts";
+import { interruptsIn, messagesIn, type Outgoing } from "../messages.ts";
+import { invocationOf, type PinnedRun } from "../pins.ts";
+import { MODEL_NODE, nextNodes, START } from "../steps.ts";
+import { tellTasks } from "./tasks.ts";
 import { Watcher } from "./watcher.ts";
 
 /** A run rides in `configurable`, which LangGraph hands to every call of the saver, in subgraphs too. */
@@ -25,63 +19,65 @@ const RUN_KEY = "__chatfold_run";
 const OWN_WRITE_KEY = "__chatfold_own_write";
 
 export interface RunSetup {
-  id: string;
   threadId: string;
-  /** The workflow's. */
-  key: string;
-  workflow: number;
-  chat: ChatLog;
+  chat: Chat;
   agent: Graph | undefined;
+  /** The agent as the server was told of it. */
+  graph: Description | undefined;
   drafts: boolean;
-  /** It goes on where a process died, so what that one's subgraphs said is unknown. */
-  followsLostRun: boolean;
 }
 
-/** Why a run was cut off: a reader asked, the server ended it, or a write failed. */
-export type Halt = { kind: "stop" } | { kind: "gone" | "failure"; error: unknown };
+/** Why a run was cut off: a reader asked, the server ended it, something failed, or the process is about to exit. */
+export type Halt = { kind: "stop" } | { kind: "gone" | "failure" | "drain"; error: unknown };
 
 /** A run that this process holds: what it has written, and what it knows beyond its checkpoints. */
-export class ActiveRun implements Lease, Witness {
+export class ActiveRun implements Lease, PinnedRun {
   readonly id: string;
-  readonly threadId: string;
   readonly workflow: number;
-  readonly drafts = new Drafts();
-  readonly nodes: KnownNodes;
-  readonly recorder: Recorder;
+  readonly plan: Plan;
+  readonly drafts: Drafts;
   readonly watcher: Watcher;
-  readonly unchecked = new Set<string>();
-  /** Messages for the chat alone, which the checkpoint that closes its turn adds. */
-  readonly forChatOnly: BaseMessage[] = [];
-  readonly showsDrafts: boolean;
+  /** The steps that have kept an answer from streaming, and that may well be harmless. */
+  readonly suspects = new Set<string>();
+  /** A model has spoken in a graph that the server was not told of. */
+  spokeUnknown = false;
   halt: Halt | undefined;
-  /** The messages that its last checkpoint held back. */
-  held: BaseMessage[] = [];
   /** The top-level checkpoint that it last wrote or, before that, read. */
-  head: { id: string; next: string[] } | undefined;
-  /** Its graph is about to get a message of the user's, in whatever form the application gives its input. */
-  sendsMessage = false;
+  head: { id: string; next: string[]; seen: string[]; isInterrupted?: boolean } | undefined;
   /** Called for each stored checkpoint that has applied the graph's input. */
   onInputStored = () => {};
+  readonly #setup: RunSetup;
   readonly #key: string;
-  readonly #followsLostRun: boolean;
   readonly #aborter = new AbortController();
   readonly #writes = new Set<Promise<unknown>>();
-  readonly #interrupts = new Map<string, { checkpointId: string; interrupts: Interrupt[] }>();
+  readonly #interrupts = new Map<string, { checkpointId: string; interrupts: Fields[] }>();
+  #voices: Record<string, Voice>;
+  #graph: Description | undefined;
+  #mustClose: boolean;
+  #hasWritten = false;
   #isSealed = false;
 
-  constructor({ id, threadId, key, workflow, chat, agent, drafts, followsLostRun }: RunSetup) {
-    this.id = id;
-    this.threadId = String(threadId);
-    this.#key = key;
-    this.workflow = workflow;
-    this.nodes = new KnownNodes(chat.guardrails, agent);
-    this.#followsLostRun = followsLostRun;
-    this.showsDrafts = drafts;
-    const { channel, reasoning, guardrails, isKept: keepsChat } = chat;
-    this.recorder = new Recorder(channel, guardrails, this.nodes);
-    const { nodes, recorder, signal } = this;
-    const options = { threadId: this.threadId, reasoning, drafts, keepsChat, nodes, recorder, signal };
-    this.watcher = new Watcher(this.drafts, { ...options, warn: (message) => chat.warnOnce(message) });
+  constructor({ run, workflow, key, plan, voices }: Begun, setup: RunSetup) {
+    [this.id, this.workflow, this.#key, this.plan] = [run as string, workflow, key, plan as Plan];
+    [this.#setup, this.#graph, this.#voices, this.#mustClose] = [
+      setup,
+      setup.graph,
+      voices ?? {},
+      this.plan.closes ?? false,
+    ];
+    const { threadId, chat, drafts } = setup;
+    this.drafts = new Drafts({ isShown: drafts });
+    this.watcher = new Watcher({
+      threadId: String(threadId),
+      channel: chat.channel,
+      keepsChat: chat.isKept,
+      drafts: this.drafts,
+      signal: this.signal,
+      mayKeep: (nodes) => this.#mayKeep(nodes),
+      heldBack: (nodes) => this.#noteHeldBack(nodes),
+      stored: () => this.#stored(),
+      fail: (error) => this.cutOff({ kind: "failure", error }),
+    });
   }
 
   /** The run that a call of the saver belongs to. A tool may use the same config for another thread. */
@@ -90,19 +86,20 @@ export class ActiveRun implements Lease, Witness {
     return run instanceof ActiveRun && run.#key === key ? run : undefined;
   }
 
+  get threadId(): string {
+    return this.#setup.threadId;
+  }
+
   get signal(): AbortSignal {
     return this.#aborter.signal;
   }
 
-  get injected(): ReadonlySet<string> {
-    return this.recorder.injected;
+  /** The latest checkpoint as its graph must take it, until it has written one. By that LangGraph knows a fork. */
+  get latestId(): string | undefined {
+    return (!this.#hasWritten && this.plan.from && this.plan.newest) || undefined;
   }
 
-  get sawAll(): boolean {
-    return this.recorder.sawAll && !this.#followsLostRun;
-  }
-
-  get interrupts(): Interrupt[] {
+  get interrupts(): Fields[] {
     const waiting = [...this.#interrupts.values()].filter(
       ({ checkpointId }) => checkpointId === this.head?.id,
     );
@@ -116,16 +113,16 @@ export class ActiveRun implements Lease, Witness {
 
   graphConfig(): RunnableConfig {
     return {
-      configurable: { thread_id: this.threadId, [RUN_KEY]: this },
+      configurable: { thread_id: this.#setup.threadId, [RUN_KEY]: this },
       callbacks: [this.watcher],
       signal: this.signal,
     };
   }
 
-  ownConfig(checkpointId: string | undefined): RunnableConfig {
+  ownConfig(checkpointId: string): RunnableConfig {
     return {
       configurable: {
-        thread_id: this.threadId,
+        thread_id: this.#setup.threadId,
         checkpoint_id: checkpointId,
         [RUN_KEY]: this,
         [OWN_WRITE_KEY]: true,
@@ -133,23 +130,45 @@ export class ActiveRun implements Lease, Witness {
     };
   }
 
-  hear({ stop, ended }: DraftReply): void {
-    if (this.#isSealed) return;
-    if (ended) this.#cutOff({ kind: "gone", error: runEnded() });
-    else if (stop) this.#cutOff({ kind: "stop" });
+  /** What the server needs with any account of the work after `head`. */
+  unfinished(): Fields {
+    const { id = this.plan.from, seen, isInterrupted } = this.head ?? {};
+    const drafts = this.halt?.kind === "stop" || this.#setup.drafts ? this.watcher.unfinishedAnswers() : [];
+    return {
+      ...this.#setup.chat.settings,
+      graph: this.#graph,
+      run: this.id,
+      at: id,
+      seen,
+      resumed: isInterrupted,
+      drafts,
+    };
+  }
+
+  hear({ stop, ended }: RunReply): void {
+    if (ended) this.cutOff({ kind: "gone", error: runEnded() });
+    else if (stop) this.cutOff({ kind: "stop" });
+  }
+
+  cutOff(halt: Halt): void {
+    if (this.#isSealed || (this.halt && halt.kind !== "gone")) return;
+    this.halt = halt;
+    this.#aborter.abort(halt.kind === "stop" ? undefined : halt.error);
   }
 
   /** A graph would go on after a failed write, and run tools whose results it cannot save. */
   async write(config: RunnableConfig, write: () => Promise<void>): Promise<void> {
-    const isRefused = this.halt?.kind === "gone" || (this.#isSealed && !config.configurable?.[OWN_WRITE_KEY]);
-    if (isRefused) throw runEnded();
+    if (this.halt?.kind === "gone" || (this.#isSealed && !config.configurable?.[OWN_WRITE_KEY]))
+      throw runEnded();
     const writing = write();
     this.#writes.add(writing);
     try {
       await writing;
     } catch (error) {
-      const isGone = hasCode(error, "run_ended", "redacted", "workflow_not_found");
-      this.#cutOff({ kind: isGone ? "gone" : "failure", error });
+      this.cutOff({
+        kind: hasCode(error, "run_ended", "redacted", "workflow_not_found") ? "gone" : "failure",
+        error,
+      });
       throw error;
     } finally {
       this.#writes.delete(writing);
@@ -158,78 +177,93 @@ export class ActiveRun implements Lease, Witness {
 
   /** Waits for the graph's writes, and refuses any more. */
   async seal(): Promise<void> {
+    await this.#stored();
+    this.#isSealed = true;
+  }
+
+  async #stored(): Promise<void> {
     while (this.#writes.size > 0) {
       await Promise.allSettled(this.#writes);
       // LangGraph begins a checkpoint's write only when the last has ended.
       await new Promise(setImmediate);
     }
-    this.#isSealed = true;
   }
 
-  /** Whether a graph makes this read to put a user's message after the latest checkpoint. Ask once for each read. */
+  /** Whether a graph makes this read to put a user's message after it. Ask once for each read. */
   readsForNewTurn(config: RunnableConfig): boolean {
     if (!invocationOf(config) || config.configurable?.checkpoint_ns) return false;
-    const beginsTurn = this.sendsMessage || this.watcher.beginsTurn;
-    this.sendsMessage = this.watcher.beginsTurn = false;
-    return beginsTurn && !config.configurable?.checkpoint_id;
+    const isOwnCall =
+      this.plan.do === "nothing" && this.watcher.beginsTurn && !config.configurable?.checkpoint_id;
+    const beginsTurn = this.#mustClose || isOwnCall;
+    this.#mustClose = this.watcher.beginsTurn = false;
+    return beginsTurn;
   }
 
-  noteRead(tuple: CheckpointTuple): void {
-    const { config, checkpoint } = tuple;
-    const namespace: string = config.configurable?.checkpoint_ns ?? "";
-    this.nodes.noteCheckpoint(namespace, tuple);
-    this.recorder.noteLoaded(namespace, checkpoint.channel_values);
-    if (!namespace) this.head ??= { id: checkpoint.id, next: nextNodes(checkpoint.channel_values) };
+  /** A graph's context can switch a guardrail on, which the server did not know of when it said what may stream. */
+  noteContext(context: unknown): void {
+    const graph = context ? describe(this.#setup.agent, fieldsOf(context)) : undefined;
+    const countOff = (described: unknown) => JSON.stringify(described ?? {}).split('"off":true').length;
+    if (graph && countOff(graph) < countOff(this.#graph)) [this.#graph, this.#voices] = [graph, { "*": {} }];
+  }
+
+  noteRead({ config, checkpoint, pendingWrites = [] }: CheckpointTuple): void {
+    const [namespace, value] = [
+      config.configurable?.checkpoint_ns,
+      checkpoint.channel_values[this.#setup.chat.channel],
+    ];
+    if (namespace && Array.isArray(value))
+      this.watcher.loaded.set(
+        namespace,
+        messagesIn(value).map(({ id }) => id),
+      );
+    const isInterrupted = pendingWrites.some(([, channel]) => channel === INTERRUPT);
+    if (!namespace)
+      this.head ??= {
+        id: checkpoint.id,
+        next: nextNodes(checkpoint.channel_values),
+        seen: Object.keys(checkpoint.versions_seen),
+        isInterrupted,
+      };
   }
 
   /** For the pending writes of a top-level task, which has its subgraphs' interrupts too. */
   noteWrites(checkpointId: string, taskId: string, writes: PendingWrite[]): void {
-    const raised = writes.flatMap(([channel, value]) => (channel === INTERRUPT ? [value].flat() : []));
-    if (raised.length === 0) return;
-    this.#interrupts.set(taskId, {
-      checkpointId,
-      interrupts: raised.map((one) => forReaders(fieldsOf(one))),
-    });
+    const interrupts = interruptsIn(writes);
+    if (interrupts.length > 0) this.#interrupts.set(taskId, { checkpointId, interrupts });
   }
 
-  noteStored(head: { id: string; next: string[] }, shown: Shown, entries: Entry[]): void {
-    this.head = head;
-    this.held = shown.held.map(({ message }) => message);
-    this.recorder.journal.settle(entries.map((entry) => entry.message_id));
-    const replaced = new Set(entries.flatMap((entry) => entry.chatfold?.draft ?? []));
-    this.watcher.stepStored(shown.step ?? -1, replaced, { holdsBack: shown.held.length > 0 });
+  stepFields(step: number, outgoing: Outgoing): Fields {
+    const tasks = this.watcher.tasks(step);
+    // What the subgraphs of a process that died had said is unknown.
+    const watched = tasks.length > 0 && !(this.plan.follows_lost && this.plan.do === "continue");
+    return { graph: this.#graph, watched, tasks: tellTasks(tasks, outgoing) };
+  }
+
+  draftOf(id: string): string | undefined {
+    return this.#setup.drafts ? this.watcher.draftOf(id) : undefined;
+  }
+
+  noteStored(head: { id: string; next: string[]; seen: string[] }, step: number, held: string[]): void {
+    [this.head, this.#hasWritten] = [head, true];
+    this.watcher.stepStored(step, held);
     if (!head.next.includes(START)) this.onInputStored();
   }
 
-  restore(
-    messages: BaseMessage[],
-    before: Shown,
-    options: { skippedSteps: boolean; closesTurn: boolean },
-  ): BaseMessage[] {
-    const { journal } = this.recorder;
-    journal.settle(before.digests.keys());
-    const all = journal.restore(messages, options);
-    if (!options.closesTurn) return all;
-    // The chat may show calls of a subgraph that never ended, which the top-level state knows nothing of.
-    const inState = new Set(all.flatMap(toolCallsOf).map(({ id }) => id));
-    const onlyInChat = [...before.openCalls.values()].filter(({ id }) => !inState.has(id));
-    return [...all, ...onlyInChat.flatMap(cancellation), ...this.forChatOnly];
+  #voiceOf(nodes: string[]): Voice | undefined {
+    const around = nodes.map((_, index) => [...nodes.slice(0, index), "*"].join("|")).reverse();
+    return [nodes.join("|"), ...around].map((path) => this.#voices[path]).find(Boolean);
   }
 
-  /** A node may wrap the model's answer in a message of its own, which is then known by its text. */
-  draftOf(message: BaseMessage): string | undefined {
-    const finished = [...this.watcher.speeches.values()].filter((speech) => speech.message);
-    if (!this.showsDrafts || finished.length === 0 || speakerOf(message)?.message_type !== "agent")
-      return undefined;
-    const sameId = finished.find((speech) => speech.message?.id === message.id);
-    const text = sameId ? "" : bodyOf(message, { reasoning: false }).text;
-    return (sameId ?? finished.find((speech) => text !== "" && speech.text === text))?.key;
+  /** Drafts may be off because a node rewrites its model's answer, so a Stop must not keep that either. */
+  #mayKeep(nodes: string[]): boolean {
+    return this.#voiceOf(nodes)?.streams === true && (this.#setup.drafts || nodes.at(-1) === MODEL_NODE);
   }
 
-  #cutOff(halt: Halt): void {
-    if (this.halt && halt.kind !== "gone") return;
-    this.halt = halt;
-    this.#aborter.abort(halt.kind === "stop" ? undefined : halt.error);
+  #noteHeldBack(nodes: string[]): void {
+    if (!this.#setup.drafts) return;
+    const voice = this.#voiceOf(nodes);
+    this.spokeUnknown ||= !voice;
+    for (const suspect of voice?.suspects ?? []) this.suspects.add(suspect);
   }
 }
 

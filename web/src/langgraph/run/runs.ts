@@ -1,23 +1,18 @@
-// Takes a thread's lease, runs a call under it, and tells the server how that ended.
+// Begins a run, makes a call under its lease, and tells the server how that ended.
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { BaseMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
-import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
-import type { Api } from "../api.ts";
-import { chatBlobs, sendAgain } from "../chat-blobs.ts";
-import type { ChatLog } from "../chat-log.ts";
-import { hasCode } from "../error.ts";
-import type { Http } from "../http.ts";
-import type { Thread, Threads } from "../threads.ts";
-import { isApproval } from "../transcript/guardrails.ts";
-import { toolCallsOf } from "../transcript/message.ts";
+import { DraftSender } from "../../agent/draft-sender.ts";
+import { Drain, shuttingDown } from "../../agent/drain.ts";
+import { hasCode } from "../../agent/error.ts";
+import type { Fields } from "../../agent/fields.ts";
+import type { Ask, Begun, Ending, EndState } from "../../agent/turns.ts";
+import { describe, type Graph } from "../graph.ts";
+import { byId, messagesIn } from "../messages.ts";
+import type { Threads } from "../threads.ts";
 import { ActiveRun } from "./active-run.ts";
-import { closeTurn } from "./closing.ts";
-import { DraftSender } from "./draft-sender.ts";
-import { breakpointBefore } from "./interrupts.ts";
-import type { Graph } from "./lookahead.ts";
-import { type Ending, RunRoutes } from "./routes.ts";
+import { closeTurn, load, type Services, storedTasks } from "./closing.ts";
+import { tellTasks } from "./tasks.ts";
 
 export interface RunOptions {
   /** Whether readers see answers as they are generated: true, unless the saver has `mapEntry`. */
@@ -27,108 +22,100 @@ export interface RunOptions {
 }
 
 export interface Outcome<Result = unknown> {
-  state: Ending["state"];
+  state: EndState;
   result?: Result;
   /** What the run threw, if it failed. */
   error?: unknown;
 }
+
+type Call<Result> = (config: RunnableConfig) => Result | Promise<Result>;
 
 /** How long a graph that was aborted gets to make its last writes. */
 const WIND_DOWN_MS = 500;
 const MAX_ERROR_LENGTH = 1000;
 
 export class Runs {
-  readonly routes: RunRoutes;
-  readonly #saver: BaseCheckpointSaver;
-  readonly #api: Api;
+  readonly drain = new Drain();
+  readonly #services: Services;
   readonly #threads: Threads;
-  readonly #chat: ChatLog;
   readonly #sender: DraftSender;
 
-  constructor(saver: BaseCheckpointSaver, http: Http, api: Api, threads: Threads, chat: ChatLog) {
-    this.routes = new RunRoutes(http);
-    this.#saver = saver;
-    this.#api = api;
+  constructor(services: Services, threads: Threads) {
+    const { format, reasoning } = services.chat.settings;
+    this.#services = services;
     this.#threads = threads;
-    this.#chat = chat;
-    this.#sender = new DraftSender(this.routes);
+    this.#sender = new DraftSender(services.turns, { format, reasoning }, (message) =>
+      services.chat.warnOnce(message),
+    );
   }
 
-  /** Undefined if the thread has had a run with this id. Otherwise `execute` must follow. */
+  /** If that gives a run, `execute` must follow. */
   async begin(
-    thread: Thread,
-    start: { id: string; after?: string | null; agent?: Graph; followsLostRun?: boolean },
-    options: RunOptions,
-  ): Promise<ActiveRun | undefined> {
-    const { id, after, agent, followsLostRun = false } = start;
-    const { isNew } = await this.routes.start(thread.workflow, { id, after, holder: randomUUID() });
-    if (!isNew) return undefined;
-    const chat = this.#chat;
-    const drafts = chat.isKept && (options.drafts ?? !chat.mapEntry);
-    return new ActiveRun({
-      ...thread,
-      key: this.#threads.keyOf(thread.threadId),
-      id,
-      chat,
-      agent,
-      drafts,
-      followsLostRun,
-    });
+    request: Fields,
+    options: RunOptions & { agent?: Graph; context?: Fields },
+  ): Promise<Begun & { active?: ActiveRun }> {
+    const { chat, turns } = this.#services;
+    const [outgoing, graph] = [chat.outgoing(), describe(options.agent, options.context ?? {})];
+    const answer = async (ask: Ask): Promise<Fields> => {
+      if (ask.entries) return chat.answerer(outgoing)(ask);
+      const { api, saver } = this.#services;
+      const { workflow = 0, state = "", message: id = "" } = ask;
+      const source = { api, serde: saver.serde, threadId: "", workflow };
+      const top = await load(source, state, chat);
+      if (ask.tasks) return { tasks: tellTasks(top ? await storedTasks(source, top, chat) : [], outgoing) };
+      const message = byId(messagesIn(top?.items)).get(id);
+      return { messages: { [id]: message ? chat.outgoing().add({ id, message }).message : null } };
+    };
+    const begun = await turns.begin({ ...chat.settings, ...request, graph, holder: randomUUID() }, answer);
+    if (!begun.plan) return begun;
+    const threadId = this.#threads.remember(begun.key, begun.workflow);
+    const drafts = chat.isKept && (options.drafts ?? !chat.settings.maps);
+    return {
+      ...begun,
+      active: new ActiveRun(begun, { threadId, chat, agent: options.agent, graph, drafts }),
+    };
   }
 
   /** A run around the application's own call of its graph. */
-  async around<Result>(
+  around<Result>(
     threadId: string,
-    call: (config: RunnableConfig) => Result | Promise<Result>,
+    call: Call<Result>,
     options: RunOptions & { agent?: Graph },
   ): Promise<Result | undefined> {
-    const workflow = await this.#threads.ensure(threadId);
-    const lastState = (await this.routes.latest(workflow))?.state;
-    const start = { id: randomUUID(), agent: options.agent, followsLostRun: lastState === "lost" };
-    const run = (await this.begin({ threadId, workflow }, start, options)) as ActiveRun;
-    const outcome = await this.execute(run, call, options);
-    if (outcome.state === "failed") throw outcome.error;
-    return outcome.result;
+    return this.drain.admit(async () => {
+      const { active } = await this.begin({ key: this.#threads.keyOf(threadId) }, options);
+      const { state, result, error } = await this.execute(active as ActiveRun, call, options);
+      if (state === "failed" || state === "lost") throw error;
+      return result;
+    });
   }
 
-  async #close(run: ActiveRun, checkpointId: string, said: BaseMessage[]): Promise<void> {
-    const tuple = await this.#saver.getTuple(run.ownConfig(checkpointId));
-    if (tuple) await closeTurn({ saver: this.#saver, channel: this.#chat.channel }, run, tuple, said);
+  /** Closes the turn at the run's last checkpoint. */
+  async close(run: ActiveRun): Promise<void> {
+    await closeTurn(this.#services, run, run.head?.id ?? run.plan.from);
   }
 
   /** Never rejects. */
-  async execute<Result>(
-    run: ActiveRun,
-    call: (config: RunnableConfig) => Result | Promise<Result>,
-    options: RunOptions,
-  ): Promise<Outcome<Result>> {
-    this.#sender.add(run);
-    let outcome = await this.#call(run, call);
-    try {
-      if (run.halt?.kind !== "gone") await this.#keepWhatWasSaid(run, outcome);
-    } catch (error) {
-      if (outcome.state !== "failed") outcome = { state: "failed", error };
-    }
-    await this.#end(run, endingOf(run, outcome, options));
-    this.#sender.remove(run);
-    return outcome;
+  execute<Result>(run: ActiveRun, call: Call<Result>, options: RunOptions): Promise<Outcome<Result>> {
+    const work = async () => {
+      this.#sender.add(run);
+      let outcome = await this.#call(run, call);
+      try {
+        if (outcome.state === "stopped") await this.close(run);
+      } catch (error) {
+        outcome = { state: "failed", error };
+      }
+      // A request for drafts would revive a run that is lost.
+      if (outcome.state === "lost") this.#sender.remove(run);
+      await this.#end(run, outcome, options);
+      this.#sender.remove(run);
+      this.#advise(run);
+      return outcome;
+    };
+    return this.drain.track(work(), () => run.cutOff({ kind: "drain", error: shuttingDown() }));
   }
 
-  async #end(run: ActiveRun, ending: Ending): Promise<void> {
-    try {
-      await this.routes.end(run.workflow, run.id, ending);
-    } catch (error) {
-      if (hasCode(error, "run_ended", "workflow_not_found")) return;
-      process.emitWarning(`a run could not be ended as ${ending.state}: ${error}`, "ChatfoldWarning");
-      // Its interrupts may be too large, or no JSON. Failing that too, its lease runs out.
-      if (ending.state === "waiting") await this.#end(run, { state: "failed", thread_ts: ending.thread_ts });
-    }
-  }
-
-  async #call<Result>(
-    run: ActiveRun,
-    call: (config: RunnableConfig) => Result | Promise<Result>,
-  ): Promise<Outcome<Result>> {
+  async #call<Result>(run: ActiveRun, call: Call<Result>): Promise<Outcome<Result>> {
     let outcome: Outcome<Result>;
     const aborted = new Promise<never>((_, reject) =>
       run.signal.addEventListener("abort", () => reject(run.signal.reason)),
@@ -145,63 +132,57 @@ export class Runs {
     const { halt } = run;
     await run.seal();
     if (halt?.kind === "stop") return { state: "stopped" };
-    if (run.halt && run.halt.kind !== "stop") return { state: "failed", error: run.halt.error };
+    if (halt?.kind === "drain") return { state: "lost", error: halt.error };
+    if (run.halt?.kind === "failure" || run.halt?.kind === "gone")
+      return { state: "failed", error: run.halt.error };
     const waits = outcome.state === "finished" && (run.interrupts.length > 0 || run.pausedBefore.length > 0);
     return waits ? { ...outcome, state: "waiting" } : outcome;
   }
 
-  /** The server drops a run's drafts at its end, so whatever they show must be in the chat by then. */
-  async #keepWhatWasSaid(run: ActiveRun, { state }: Outcome): Promise<void> {
-    if (state === "finished" || !run.head) return;
-    const said = run.recorder.journal.unfinished();
-    if (state === "waiting") said.push(...clearedForApproval(run));
-    if (state === "failed" && run.showsDrafts) said.push(...brokenAnswers(run, said));
-    if (state !== "stopped" && (said.length === 0 || !this.#chat.isKept)) return;
-    // A retry that ends before its first write has only read a checkpoint of an earlier attempt.
-    const row = await this.#api.latestHeader(run.workflow);
-    if (row?.thread_ts !== run.head.id) return;
-    if (state === "stopped") return this.#close(run, run.head.id, [...said, ...unsavedAnswers(run)]);
-    const page = await this.#chat.beside(run.workflow, run.head.id, said, run);
-    // A new version, as the server keeps the first blob of each.
-    await sendAgain(this.#api, run.workflow, row, await chatBlobs(page, randomUUID()), run.id);
+  /** The server drops a run's drafts at its end, and first puts whatever they show into the chat. */
+  async #end(run: ActiveRun, { state, error }: Outcome, { errorText }: RunOptions): Promise<void> {
+    const { turns, chat } = this.#services;
+    const outgoing = chat.outgoing();
+    const bare: Ending = { ...chat.settings, run: run.id, at: run.head?.id ?? run.plan.from, state };
+    try {
+      if (state === "failed") bare.error = errorText?.(error)?.slice(0, MAX_ERROR_LENGTH);
+    } catch {
+      // The run has failed either way.
+    }
+    const endings = [bare];
+    if (state !== "finished" && state !== "stopped") {
+      const waiting = state === "waiting" && { interrupts: run.interrupts, paused_before: run.pausedBefore };
+      const whole = {
+        ...bare,
+        ...run.unfinished(),
+        ...waiting,
+        tasks: tellTasks(run.watcher.tasks(), outgoing),
+      };
+      // What it has to keep may be too large. If the bare end fails too, its lease runs out.
+      endings.splice(0, 1, whole, { ...bare, state: waiting ? "failed" : state });
+    }
+    for (const ending of endings) {
+      try {
+        return await turns.end(run.workflow, ending, chat.answerer(outgoing));
+      } catch (error) {
+        if (hasCode(error, "run_ended", "workflow_not_found")) return;
+        process.emitWarning(`a run could not be ended as ${ending.state}: ${error}`, "ChatfoldWarning");
+        if (!(Number((error as Fields).status) < 500)) return;
+      }
+    }
   }
-}
 
-/** What was held back at an approval for a guardrail that has turned out not to exist. */
-function clearedForApproval({ head, held, nodes }: ActiveRun): BaseMessage[] {
-  const isClear = !nodes.guards("", "agent") && !nodes.mayHideGuardrail("", "after_model");
-  return isClear && head?.next.some(isApproval) ? held : [];
-}
-
-/**
- * These stay out of the state, so that Retry asks the model what it was asked before. A node that throws after
- * its model has finished may have refused the answer, so a whole one is kept only if a write failed.
- */
-function brokenAnswers(run: ActiveRun, inSubgraphs: BaseMessage[]): BaseMessage[] {
-  const whole = new Set(inSubgraphs.map(({ id }) => id));
-  return [...run.watcher.speeches.values()]
-    .filter(({ message }) => !message || (run.halt && !whole.has(message.id)))
-    .flatMap((speech) => speech.brokenOff() ?? []);
-}
-
-/** Providers refuse a message with nothing in it, so one that is only reasoning stays out of the state. */
-function unsavedAnswers(run: ActiveRun): BaseMessage[] {
-  const answers = [...run.watcher.speeches.values()].flatMap(
-    (speech) => speech.message ?? speech.cutShort() ?? [],
-  );
-  const isEmpty = (message: BaseMessage) => message.content.length === 0 && toolCallsOf(message).length === 0;
-  run.forChatOnly.push(...answers.filter(isEmpty));
-  return answers.filter((message) => !isEmpty(message));
-}
-
-function endingOf(run: ActiveRun, { state, error }: Outcome, { errorText }: RunOptions): Ending {
-  const ending: Ending = { state, thread_ts: run.head?.id };
-  if (state === "waiting")
-    ending.interrupts = run.interrupts.length > 0 ? run.interrupts : [breakpointBefore(run.pausedBefore)];
-  try {
-    if (state === "failed") ending.error = errorText?.(error)?.slice(0, MAX_ERROR_LENGTH);
-  } catch {
-    // The run has failed either way.
+  #advise({ spokeUnknown, suspects }: ActiveRun): void {
+    const { chat } = this.#services;
+    if (spokeUnknown)
+      chat.warnOnce(
+        "answers do not stream: a guardrail may follow them; give saver.run the agent, as in { agent }",
+      );
+    if (suspects.size === 0) return;
+    const names = [...suspects].sort().map((name) => JSON.stringify(name));
+    const line = `guardrails: { ${names.map((name) => `${name}: false`).join(", ")} }`;
+    chat.warnOnce(
+      `answers do not stream: ${names.join(", ")} may rewrite them; if none does, give the saver ${line}`,
+    );
   }
-  return ending;
 }

@@ -1,70 +1,85 @@
-// Follows a run through LangChain's callbacks: what the agent says, and what runs.
-import { randomUUID } from "node:crypto";
+// Follows a run through LangChain's callbacks: its tasks, their tools, and the calls of models that are its voice.
 import { BaseCallbackHandler, type HandleLLMNewTokenCallbackFields } from "@langchain/core/callbacks/base";
 import type { ChatModelStreamEvent } from "@langchain/core/language_models/event";
 import type { Serialized } from "@langchain/core/load/serializable";
-import type { AIMessageChunk, BaseMessage } from "@langchain/core/messages";
+import { type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import type { ChatGeneration, ChatGenerationChunk, LLMResult } from "@langchain/core/outputs";
-import { type Fields, fieldsOf } from "../transcript/fields.ts";
-import { isHook } from "../transcript/guardrails.ts";
-import { MODEL_NODE, START, TOOLS_NODE } from "../transcript/steps.ts";
-import { Drafts } from "./drafts.ts";
-import type { KnownNodes } from "./lookahead.ts";
-import type { GraphRun, Recorder } from "./recorder.ts";
-import { Speech } from "./speech.ts";
+import type { Drafts } from "../../agent/drafts.ts";
+import { type Fields, fieldsOf, listOf } from "../../agent/fields.ts";
+import type { DraftUpdate } from "../../agent/turns.ts";
+import { messagesIn, plain, type Told } from "../messages.ts";
+import { MODEL_NODE, nodeOf, pathOf, START, TOOLS_NODE } from "../steps.ts";
+import { Conversation, named, type Task } from "./tasks.ts";
 
 export interface WatchOptions {
   threadId: string;
-  reasoning: boolean;
-  drafts: boolean;
+  channel: string;
   keepsChat: boolean;
-  recorder: Recorder;
-  nodes: KnownNodes;
+  drafts: Drafts;
   signal: AbortSignal;
-  warn: (message: string) => void;
+  /** Whether what a model says in the node with this path may be kept before the node has written it. */
+  mayKeep(nodes: string[]): boolean;
+  /** That node has written an answer that could not be. */
+  heldBack(nodes: string[]): void;
+  /** Resolves when all that the graph has written so far is stored. */
+  stored(): Promise<void>;
+  fail(error: unknown): void;
+}
+
+interface LiveTask extends Required<Task> {
+  conversation: Conversation;
+  /** The number of the top-level task that it is, or runs in. */
+  topStep: number;
+  /** What its last call of a model threw. */
+  modelError?: unknown;
+  wasHeldBack?: boolean;
 }
 
 /** Where a runnable runs. It passes this on to those that it calls. */
 interface Scope {
   /** False inside a tool, and wherever else a model works for the agent and does not speak for it. */
   isVoice: boolean;
-  node?: string;
-  /** That of the node's graph. */
-  namespace: string;
-  /** The top-level graph's. */
-  step: number;
+  task?: LiveTask;
 }
 
-const OUTSIDE: Scope = { isVoice: false, namespace: "", step: 0 };
+/** A call of a model that has a draft, whose key is the id of its run. */
+interface Call {
+  task: LiveTask;
+  /** It was given the chat's messages, and not a prompt made for it, as a title's call mostly is. */
+  isGivenChat: boolean;
+  hasThrown?: boolean;
+  message?: BaseMessage;
+  /** What its node made of that. */
+  written?: Told;
+}
+
+const OUTSIDE: Scope = { isVoice: false };
+const SILENT_NODE = /summar|\.(before|after)_(agent|model)$/i;
 const SILENCING_TAGS = ["nostream", "langsmith:nostream"];
+const GAVE_UP = /^Model call failed after \d+ attempts? with /;
 
 export class Watcher extends BaseCallbackHandler {
   override name = "chatfold";
   /** Callbacks that are not awaited share one queue with every tracer, and come late. These never wait. */
   override awaitHandlers = true;
   readonly lc_prefer_streaming: boolean;
-  /** The answers that no stored entry has replaced yet, by the id of the model's run. */
-  readonly speeches = new Map<string, Speech>();
   /** Whether a graph has begun, as against a call that only reads or updates the state. */
   sawGraph = false;
   /** Whether the graph that started last was given a message of the user's. */
   beginsTurn = false;
-  readonly #drafts: Drafts;
+  /** By namespace, the ids of the messages that a resumed subgraph was loaded with. */
+  readonly loaded = new Map<string, unknown[]>();
   readonly #options: WatchOptions;
   readonly #scopes = new Map<string, Scope>();
-  readonly #graphs = new Map<string, GraphRun>();
-  /** The keys of the drafts that show a tool or a subgraph as running. */
-  readonly #running = new Map<string, string>();
-  /** For each call of a model that has a speech, the task that made it. */
-  readonly #tasks = new Map<string, unknown>();
-  /** By task, the call whose model threw. Its draft stays until another call takes over, or the step ends. */
-  readonly #broken = new Map<unknown, string>();
-  readonly #finishedTools = new Map<string, number>();
+  /** By the id of a graph's run. One that has a conversation of its own has none here. */
+  readonly #graphs = new Map<string, Conversation | undefined>();
+  /** By the id of their runs, and in the order in which they ended. They stay until a checkpoint has saved them. */
+  readonly #tasks = new Map<string, LiveTask>();
+  readonly #calls = new Map<string, Call>();
   readonly #outermost = new Map<string, { ended: Promise<void>; end: () => void }>();
 
-  constructor(drafts: Drafts, options: WatchOptions) {
+  constructor(options: WatchOptions) {
     super();
-    this.#drafts = drafts;
     this.#options = options;
     this.lc_prefer_streaming = options.keepsChat;
   }
@@ -79,21 +94,34 @@ export class Watcher extends BaseCallbackHandler {
     await Promise.all([...this.#outermost.values()].map(({ ended }) => ended));
   }
 
-  /** Drops the drafts that a stored checkpoint has replaced, or has shown to lead to no message. */
-  stepStored(step: number, replaced: ReadonlySet<string>, options: { holdsBack: boolean }): void {
-    for (const [runId, speech] of this.speeches) {
-      const isPast = speech.step <= step && !options.holdsBack && !this.#options.signal.aborted;
-      if (isPast || replaced.has(speech.key)) this.#dropSpeech(runId);
-    }
-    for (const [key, toolStep] of this.#finishedTools) {
-      if (toolStep > step) continue;
-      this.#drafts.drop(key);
-      this.#finishedTools.delete(key);
+  tasks(untilStep = Number.POSITIVE_INFINITY): Task[] {
+    return [...this.#tasks.values()].filter(({ topStep }) => topStep <= untilStep);
+  }
+
+  draftOf(id: string): string | undefined {
+    return [...this.#calls].find(([, { written }]) => written?.id === id)?.[0];
+  }
+
+  /** The answers that are being generated. One that has ended counts only when its node has written it. */
+  unfinishedAnswers(): DraftUpdate[] {
+    const calls = [...this.#calls].filter(([, { message, task }]) => !message && task.open);
+    const answers = calls.filter(([, { isGivenChat }]) => isGivenChat);
+    return (answers.length > 0 ? answers : calls).map(([key]) => this.#options.drafts.whole(key));
+  }
+
+  /** Forgets the tasks that a checkpoint has saved, and their drafts, but for those whose entries are held back. */
+  stepStored(step: number, held: string[]): void {
+    for (const [key, { task }] of this.#calls)
+      if (task.topStep <= step && !held.includes(key)) this.#dropCall(key);
+    for (const [runId, task] of this.#tasks) {
+      if (task.topStep > step) continue;
+      for (const key of task.tools.keys()) this.#options.drafts.drop(key);
+      this.#tasks.delete(runId);
     }
   }
 
-  override async handleChainStart(
-    chain: Serialized,
+  override handleChainStart(
+    _chain: Serialized,
     inputs: Fields,
     runId: string,
     parentId?: string,
@@ -101,69 +129,100 @@ export class Watcher extends BaseCallbackHandler {
     metadata: Fields = {},
     _type?: string,
     name?: string,
-  ): Promise<void> {
-    if (parentId === undefined || !this.#scopes.has(parentId))
-      return this.#startOutermost(runId, inputs, metadata);
-    const outer = this.#scopeOf(parentId);
-    const { nodes, recorder, threadId } = this.#options;
+  ): void {
+    const outer = this.#scopes.get(parentId as string);
+    const isOurs = String(metadata.thread_id) === this.#options.threadId;
+    if (!outer) {
+      this.#startOutermost(runId, isOurs ? inputs : {}, metadata);
+      return;
+    }
     const isNode = name === metadata.langgraph_node && tags?.some((tag) => tag.startsWith("graph:step:"));
-    const isVoice = outer.isVoice && (!isNode || String(metadata.thread_id) === threadId);
-    this.#scopes.set(runId, { ...outer, isVoice });
-    if (!isNode || name === undefined || !isVoice) return;
+    this.#scopes.set(runId, isNode ? OUTSIDE : outer);
+    if (!isNode || !outer.isVoice || !isOurs) return;
     this.sawGraph = true;
-    if (name === START) return;
-
-    const namespace = String(metadata.langgraph_checkpoint_ns).split("|").slice(0, -1).join("|");
-    const scope = {
-      isVoice: false,
-      node: name,
-      namespace,
-      step: namespace ? outer.step : Number(metadata.langgraph_step),
+    const namespace = String(metadata.langgraph_checkpoint_ns);
+    const conversation = this.#conversationOf(parentId as string, outer.task, namespace, inputs);
+    if (!conversation || (name === START && outer.task)) return;
+    if (name !== START) conversation.see(inputs);
+    const [path, step] = [pathOf(namespace), Number(metadata.langgraph_step)];
+    // A node that is tried again takes the place of its last try.
+    for (const [id, earlier] of this.#tasks)
+      if (earlier.open && earlier.path.join() === path.join()) this.#endTask(id, earlier);
+    const task = {
+      path,
+      step,
+      open: true,
+      messages: [],
+      tools: new Map(),
+      conversation,
+      topStep: outer.task?.topStep ?? step,
     };
-    this.#scopes.set(runId, scope);
-    const graph = this.#graphs.get(parentId) ?? this.#startGraph(parentId, namespace, inputs);
-    // If this throws, what follows the node is unknown, and its models stay silent.
-    await nodes.meet(namespace, name, chain).finally(() => recorder.startNode(graph, name, inputs));
-    scope.isVoice = !graph.isPrivate && !isHook(name) && !/summar/i.test(name);
+    this.#tasks.set(runId, task);
+    this.#scopes.set(runId, { isVoice: !SILENT_NODE.test(String(name)), task });
   }
 
   override handleChainEnd(outputs: Fields, runId: string): void {
-    const graph = this.#graphs.get(runId);
-    if (graph) this.#options.recorder.endGraph(graph, outputs);
+    const task = this.#tasks.get(runId);
     this.#end(runId);
+    if (!task) return;
+    const messages = task.conversation.write(outputs);
+    // LangChain's retry middleware gives up with the provider's error as an answer.
+    if (task.modelError && messages.some(({ message }) => GAVE_UP.test(message.text))) {
+      this.#options.fail(task.modelError);
+      return;
+    }
+    if (task.wasHeldBack && messages.length > 0) this.#options.heldBack(task.path.map(nodeOf));
+    Object.assign(task, { messages, open: false });
+    this.#endTask(runId, task);
+    this.#tasks.set(runId, task);
   }
 
   override handleChainError(_error: unknown, runId: string): void {
     this.#end(runId);
   }
 
-  override handleToolStart(
+  /** A tool waits until its call is durable, so that no crash can hide that it may have run. */
+  override async handleToolStart(
     tool: Serialized,
     _input: string,
     runId: string,
     parentId?: string,
     _tags?: string[],
     _metadata?: Fields,
-    name?: string,
-    callId?: string,
-  ): void {
-    const outer = this.#scopeOf(parentId);
-    this.#scopes.set(runId, { ...outer, isVoice: false });
-    if (outer.isVoice)
-      this.#showRunning(runId, { type: "tool", name: name ?? tool.id.at(-1) ?? "", id: callId });
+    name = tool.id.at(-1) ?? "",
+    id?: string,
+  ): Promise<void> {
+    const { isVoice, task } = this.#scopes.get(parentId as string) ?? OUTSIDE;
+    this.#scopes.set(runId, { isVoice: false, task });
+    if (!isVoice || !task) return;
+    await this.#options.stored();
+    task.tools.set(runId, { id, name });
+    this.#options.drafts.showRunning(runId, { type: "tool", name, id });
+    this.#dropFinishedTools();
   }
 
-  /** The last tool of a top-level step shows as running until its result is stored. */
-  override handleToolEnd(_output: unknown, runId: string): void {
-    const key = this.#running.get(runId);
-    if (key && this.#running.size === 1) {
-      this.#finishedTools.set(key, this.#scopeOf(runId).step);
-      this.#running.delete(runId);
-    }
-    this.#end(runId);
+  override handleToolEnd(output: unknown, runId: string): void {
+    const tool = this.#scopes.get(runId)?.task?.tools.get(runId);
+    const message = ToolMessage.isInstance(output) ? named(output) : undefined;
+    if (tool) Object.assign(tool, { returned: true, result: message && { id: message.id, message } });
+    this.#scopes.delete(runId);
+    this.#dropFinishedTools();
   }
 
-  override handleToolError(_error: unknown, runId: string): void {
+  /** The last tool of a step shows as running until its result is stored. */
+  #dropFinishedTools(): void {
+    const tools = [...this.#tasks.values()].flatMap((task) => [...task.tools]);
+    if (tools.every(([, { returned, threw }]) => returned || threw)) return;
+    for (const [key, { returned }] of tools) if (returned) this.#options.drafts.drop(key);
+  }
+
+  override handleToolError(error: unknown, runId: string): void {
+    const tools = this.#scopes.get(runId)?.task?.tools;
+    const { name, is_bubble_up: waits } = fieldsOf(error);
+    const tool = tools?.get(runId);
+    // One that was cut off may have done its work all the same.
+    if (waits) tools?.delete(runId);
+    else if (tool && name !== "AbortError" && !this.#options.signal.aborted) tool.threw = true;
     this.#end(runId);
   }
 
@@ -173,29 +232,29 @@ export class Watcher extends BaseCallbackHandler {
 
   override handleChatModelStart(
     _model: Serialized,
-    _messages: BaseMessage[][],
+    [prompt = []]: BaseMessage[][],
     runId: string,
     parentId?: string,
     extra?: Fields,
     tags: string[] = [],
     metadata: Fields = {},
   ): void {
-    const { isVoice, node, namespace, step } = this.#scopeOf(parentId);
-    const isTagged = tags.some((tag) => SILENCING_TAGS.includes(tag));
-    const isSilenced = isTagged || metadata.lc_source !== undefined || node === TOOLS_NODE;
-    // `withStructuredOutput` gives its caller a value, and no message. An agent's answer in a format is one.
-    const isValue = fieldsOf(extra?.options).ls_structured_output_format !== undefined && node !== MODEL_NODE;
-    const { drafts, keepsChat, nodes, signal } = this.#options;
-    if (!keepsChat || !isVoice || node === undefined || isSilenced || isValue || signal.aborted) return;
-    // Drafts may be off because a node rewrites its model's answer, so a Stop must not keep that either.
-    if (!drafts && !nodes.seesInside(namespace, node)) return;
-    const { mayBeRewritten, advice } = nodes.outlookForSpeech(namespace);
-    if (drafts && advice) this.#options.warn(`answers do not stream: ${advice}`);
-    if (mayBeRewritten) return;
-    const task = metadata.langgraph_checkpoint_ns;
-    this.#dropSpeech(this.#broken.get(task));
-    this.#tasks.set(runId, task);
-    this.speeches.set(runId, new Speech(drafts ? this.#drafts : new Drafts(), step, this.#options));
+    const { isVoice, task } = this.#scopes.get(parentId as string) ?? OUTSIDE;
+    if (!isVoice || !task || this.#options.signal.aborted) return;
+    const nodes = task.path.map(nodeOf);
+    const isGivenChat = prompt.some(({ id, additional_kwargs }) => id || additional_kwargs?.lc_source);
+    const isTagged = tags.some((tag) => SILENCING_TAGS.includes(tag)) || metadata.lc_source !== undefined;
+    // `withStructuredOutput` gives its caller a value, and no message. An agent's answer in a format is one. But in
+    // an agent's node, a call with a prompt of its own is some middleware's, such as for a summary.
+    const isValue = fieldsOf(extra?.options).ls_structured_output_format !== undefined;
+    if (isTagged || nodes.at(-1) === TOOLS_NODE || (nodes.at(-1) === MODEL_NODE ? !isGivenChat : isValue))
+      return;
+    this.#scopes.set(runId, { isVoice: false, task });
+    // The draft of a call that threw stays until another takes over, or its step ends.
+    for (const [key, call] of this.#calls) if (call.task === task && call.hasThrown) this.#dropCall(key);
+    if (this.#options.keepsChat && this.#options.mayKeep(nodes))
+      this.#calls.set(runId, { task, isGivenChat });
+    else task.wasHeldBack = true;
   }
 
   override handleLLMNewToken(
@@ -206,74 +265,103 @@ export class Watcher extends BaseCallbackHandler {
     _tags?: string[],
     fields?: HandleLLMNewTokenCallbackFields,
   ): void {
-    const speech = this.#speaking(runId);
-    if (!speech || indices?.completion) return;
-    const message = (fields?.chunk as ChatGenerationChunk | undefined)?.message;
-    if (message) speech.addChunk(message as AIMessageChunk);
-    else speech.addToken(token);
+    if (indices?.completion || !this.#isSpeaking(runId)) return;
+    const {
+      content = token,
+      additional_kwargs: extra,
+      tool_call_chunks: calls,
+    } = fieldsOf((fields?.chunk as ChatGenerationChunk)?.message);
+    const isToken =
+      typeof content === "string" && listOf(calls).length + Object.keys(fieldsOf(extra)).length === 0;
+    this.#options.drafts.add(
+      runId,
+      isToken ? content : plain({ content, additional_kwargs: extra, tool_call_chunks: calls }),
+    );
   }
 
+  /** Models report these instead of chunks under `streamEvents` of version 3. */
   override handleChatModelStreamEvent(event: ChatModelStreamEvent, runId: string): void {
-    this.#speaking(runId)?.addEvent(event);
+    const isNews = event.event === "content-block-start" || event.event === "content-block-delta";
+    if (isNews && this.#isSpeaking(runId)) this.#options.drafts.add(runId, plain({ ...event }));
   }
 
   override handleLLMEnd({ generations }: LLMResult, runId: string): void {
-    this.#speaking(runId)?.finish((generations[0]?.[0] as ChatGeneration | undefined)?.message);
+    const { message, generationInfo } = (generations[0]?.[0] ?? {}) as Partial<ChatGeneration>;
+    // A streamed message lacks the reason why it ended, which may be that it was cut off.
+    if (message?.response_metadata && generationInfo?.finish_reason)
+      (message.response_metadata as Fields).finish_reason ??= generationInfo.finish_reason;
+    const [task, call] = [this.#scopes.get(runId)?.task, this.#calls.get(runId)];
+    if (task) task.modelError = undefined;
+    if (call && this.#isSpeaking(runId)) call.message = message;
+    this.#options.drafts.end(runId);
+    this.#scopes.delete(runId);
   }
 
-  override handleLLMError(_error: unknown, runId: string): void {
-    if (this.#speaking(runId)) this.#broken.set(this.#tasks.get(runId), runId);
-  }
-
-  #dropSpeech(runId = ""): void {
-    const speech = this.speeches.get(runId);
-    if (!speech) return;
-    this.#tasks.delete(runId);
-    this.#drafts.drop(speech.key);
-    this.speeches.delete(runId);
+  override handleLLMError(error: unknown, runId: string): void {
+    const [task, call] = [this.#scopes.get(runId)?.task, this.#calls.get(runId)];
+    if (task) task.modelError = error;
+    if (call) call.hasThrown = true;
+    this.#scopes.delete(runId);
   }
 
   /** After a stop, a draft stays as it was. */
-  #speaking(runId: string): Speech | undefined {
-    return this.#options.signal.aborted ? undefined : this.speeches.get(runId);
+  #isSpeaking(runId: string): boolean {
+    return this.#calls.has(runId) && !this.#options.signal.aborted;
   }
 
-  #scopeOf(runId: string | undefined): Scope {
-    return (runId !== undefined && this.#scopes.get(runId)) || OUTSIDE;
+  /** A node may wrap its model's answer in a message of its own, which is then known by its text. */
+  #endTask(runId: string, task: LiveTask): void {
+    this.#tasks.delete(runId);
+    for (const [key, call] of this.#calls) {
+      if (call.task !== task) continue;
+      const { id, text } = call.message ?? {};
+      call.written =
+        task.messages.find((told) => told.id === id) ??
+        task.messages.find(({ message, draft }) => !draft && text && message.text === text);
+      if (call.written) call.written.draft = key;
+      else this.#dropCall(key);
+    }
+  }
+
+  #dropCall(key: string): void {
+    this.#calls.delete(key);
+    this.#options.drafts.drop(key);
+  }
+
+  /** A subgraph goes on with the chat if it is given any message of the graph around it, or has no messages. */
+  #conversationOf(
+    graphId: string,
+    outer: LiveTask | undefined,
+    namespace: string,
+    state: Fields,
+  ): Conversation | undefined {
+    if (this.#graphs.has(graphId)) return this.#graphs.get(graphId);
+    const { channel, drafts } = this.#options;
+    const given = state?.[channel] === undefined ? undefined : messagesIn(state[channel]).map(({ id }) => id);
+    const ids = this.loaded.get(namespace.slice(0, namespace.lastIndexOf("|"))) ?? given;
+    const isShared = !outer || !ids || ids.some((id) => outer.conversation.has(id));
+    this.#graphs.set(graphId, isShared ? new Conversation(channel) : undefined);
+    if (outer) drafts.showRunning(graphId, { type: "subgraph", name: nodeOf(outer.path.at(-1) ?? "") });
+    return this.#graphs.get(graphId);
   }
 
   #startOutermost(runId: string, input: Fields, metadata: Fields): void {
     const isOurs = metadata.langgraph_node === undefined;
-    this.#scopes.set(runId, { ...OUTSIDE, isVoice: isOurs });
+    this.#scopes.set(runId, { isVoice: isOurs });
     if (!isOurs) return;
     let end = () => {};
     const ended = new Promise<void>((resolve) => {
       end = resolve;
     });
     this.#outermost.set(runId, { ended, end });
-    const { recorder, threadId } = this.#options;
-    this.beginsTurn = String(metadata.thread_id) === threadId && recorder.beginsTurn(input);
-  }
-
-  #startGraph(runId: string, namespace: string, state: Fields): GraphRun {
-    const outer = this.#scopeOf(runId);
-    const graph = this.#options.recorder.startGraph(namespace, outer.namespace, state);
-    this.#graphs.set(runId, graph);
-    if (namespace) this.#showRunning(runId, { type: "subgraph", name: outer.node ?? "" });
-    return graph;
-  }
-
-  #showRunning(runId: string, running: Parameters<Drafts["showRunning"]>[1]): void {
-    if (!this.#options.drafts) return;
-    const key = randomUUID();
-    this.#running.set(runId, key);
-    this.#drafts.showRunning(key, running);
+    this.beginsTurn =
+      messagesIn(input?.[this.#options.channel]).find(({ type }) => !/system|remove/.test(type))?.type ===
+      "human";
   }
 
   #end(runId: string): void {
-    const key = this.#running.get(runId);
-    if (key) this.#drafts.drop(key);
+    this.#options.drafts.drop(runId);
     this.#outermost.get(runId)?.end();
-    for (const byRun of [this.#running, this.#outermost, this.#scopes, this.#graphs]) byRun.delete(runId);
+    for (const byRun of [this.#outermost, this.#scopes, this.#graphs]) byRun.delete(runId);
   }
 }

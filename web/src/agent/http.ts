@@ -60,16 +60,11 @@ export class Http {
     this.#send = fetch ? (request) => sendByFetch(fetch, request) : sendByNode;
   }
 
-  async request<Reply>(method: string, path: string, request?: Request): Promise<Reply> {
-    return (await this.exchange<Reply>(method, path, request)).reply;
-  }
-
-  /** Like `request`, for a route whose successes differ by status. */
-  async exchange<Reply>(
+  async request<Reply>(
     method: string,
     path: string,
     { query, body, retries = this.#retries, timeoutMs = TIMEOUT_MS }: Request = {},
-  ): Promise<{ status: number; reply: Reply }> {
+  ): Promise<Reply> {
     const url = this.#base + (query ? `${path}?${new URLSearchParams(query)}` : path);
     const json = body === undefined ? undefined : JSON.stringify(body);
     const label = `chatfold: ${method} workflows${path}`;
@@ -82,10 +77,14 @@ export class Http {
       } catch (cause) {
         error = new ChatfoldError(`${label}: no answer from ${new URL(url).origin}`, undefined, { cause });
       }
-      if (incoming && !error) return { status: incoming.status, reply: parseReply(label, incoming) as Reply };
+      if (incoming && !error) return parseReply(label, incoming) as Reply;
       if (retry >= retries || !mayPass(error as ChatfoldError)) throw error;
       const backoffMs = FIRST_DELAY_MS * 2 ** retry * (0.75 + Math.random() / 2);
-      const retryAfterMs = Number(incoming?.retryAfter) * 1000 || 0;
+      const retryAfter = incoming?.retryAfter ?? "";
+      const retryAfterMs =
+        Number(retryAfter) * 1000 ||
+        Date.parse(retryAfter.endsWith("GMT") ? retryAfter : "") - Date.now() ||
+        0;
       await sleep(Math.min(Math.max(backoffMs, retryAfterMs), MAX_DELAY_MS));
     }
   }
@@ -135,8 +134,12 @@ function refusalIn(label: string, { status, text }: Incoming): ChatfoldError | u
   if (status >= 200 && status < 300) return undefined;
   const { message = http.STATUS_CODES[status], code } = fieldsOf(text);
   const known =
-    typeof code === "string" && (status !== 404 || /^(workflow|checkpoint)_not_found$/.test(code));
-  return new ChatfoldError(`${label}: ${status} ${message}`, status, { code: known ? code : undefined });
+    typeof code === "string" &&
+    (status !== 404 || /^((workflow|checkpoint)_not_found|action_refused)$/.test(code));
+  return new ChatfoldError(`${label}: ${status} ${message}`, status, {
+    code: known ? code : undefined,
+    reason: message,
+  });
 }
 
 /** A proxy's error page has none. */

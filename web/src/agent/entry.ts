@@ -1,4 +1,4 @@
-// The entries of `ui_chat_log`, as the saver writes them.
+// The entries of `ui_chat_log`, as the server makes them.
 
 export interface ToolCall {
   id?: string;
@@ -53,7 +53,7 @@ export interface Entry {
   /** The message as plain text. */
   content: string;
   timestamp: string;
-  status: "success" | "failure" | "stopped" | "rejected" | "cancelled" | "pending";
+  status: "success" | "failure" | "stopped" | "truncated" | "rejected" | "cancelled" | "pending" | "unknown";
   /** Who speaks, if it is neither the user nor the assistant. */
   role?: string;
   /** The id of the call that a tool entry answers. */
@@ -68,10 +68,4 @@ export interface Entry {
     /** Replaces the standing entry with this id and type. */
     edit?: true;
   };
-}
-
-/** An attachment's bytes, in base64. */
-export interface Attachment {
-  mime_type: string;
-  data: string;
 }

@@ -1,0 +1,46 @@
+// What a checkpoint tells of the step that follows it.
+import { TASKS } from "@langchain/langgraph-checkpoint";
+import { fieldsOf, listOf } from "../agent/fields.ts";
+
+/** LangGraph triggers a node through the channel with this and the node's name. */
+const TRIGGER_PREFIX = "branch:to:";
+/** The channel that holds a graph's input, and the node that applies it. */
+export const START = "__start__";
+/** The node in which `createAgent` calls the model. */
+export const MODEL_NODE = "model_request";
+/** The node in which it runs tools, with the middleware that wraps them. */
+export const TOOLS_NODE = "tools";
+
+export function nextNodes(values: Record<string, unknown>): string[] {
+  const triggered = Object.entries(values).flatMap(([channel, value]) => {
+    if (channel === START) return channel;
+    // A node that several lead to waits in a channel that lists those which have run.
+    const [, sources, node] = /^join:(.+):(.+)$/.exec(channel) ?? [];
+    if (node)
+      return listOf(value).flat().filter(Boolean).length >= String(sources).split("+").length ? node : [];
+    return channel.startsWith(TRIGGER_PREFIX) ? channel.slice(TRIGGER_PREFIX.length) : [];
+  });
+  // The channel of sends keeps either a list, or that list after those that it has seen.
+  const sent = listOf(values[TASKS])
+    .flat()
+    .map((send) => fieldsOf(send).node);
+  return [...triggered, ...sent.filter((node) => typeof node === "string")];
+}
+
+export function triggersTask(channel: string): boolean {
+  return (
+    channel === START ||
+    channel === TASKS ||
+    channel.startsWith(TRIGGER_PREFIX) ||
+    channel.startsWith("join:")
+  );
+}
+
+/** A namespace's tasks, each as node:id. It also numbers the subgraphs that one task calls. */
+export function pathOf(namespace: string): string[] {
+  return namespace.split("|").filter((segment) => segment.includes(":"));
+}
+
+export function nodeOf(task: string): string {
+  return task.slice(0, task.indexOf(":"));
+}
