@@ -43,10 +43,12 @@ test.each([
     true,
   ],
   [
-    "another agent",
+    "another agent, if it is an agent's",
     (model) =>
-      started(model)
+      graph()
+        .addNode("speak", createAgent({ model }).graph)
         .addNode("next", createAgent({ model: openAi(() => ["More"]) }).graph)
+        .addEdge(START, "speak")
         .addEdge("speak", "next"),
     true,
   ],
@@ -118,14 +120,17 @@ test.each([
   );
 });
 
-test("a router's label never shows, and the answer after it streams", async () => {
+test.each([
+  ["a node", speaking],
+  ["an agent", (model) => createAgent({ model }).graph],
+])("a router's label never shows, and the answer of %s after it streams", async (_, nodeOf) => {
   const warnings = watchWarnings();
   const [routed, spoken] = [gate(), gate()];
   const [router, model] = [openAi(() => ["billing", routed]), openAi(() => ["Hello", spoken])];
   const chat = await openChat(context, (checkpointer) =>
     graph()
       .addNode("route", async () => (await router.invoke("a")) && {})
-      .addNode("speak", speaking(model))
+      .addNode("speak", nodeOf(model))
       .addEdge(START, "route")
       .addConditionalEdges("route", () => "speak")
       .compile({ checkpointer }),

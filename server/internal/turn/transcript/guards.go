@@ -176,6 +176,14 @@ func addVoices(voices map[string]Voice, graph *format.Graph, path []string, oute
 			addVoices(voices, step.Inner, inner, holders)
 		}
 		maps.Copy(holders, step.Wrappers)
+		// What a step of the application's asks a model on the way to an agent is mostly which agent to go to.
+		if step.Role == format.OwnStep || step.Role == format.InputStep {
+			for later := range reachable(graph, after(graph, name), func(other string) bool { return other == name }) {
+				if agent := graph.Step(later); agent.Inner != nil && !agent.IsTrusted {
+					holders[later] = agent
+				}
+			}
+		}
 		voices[strings.Join(inner, "|")] = voiceOf(holders)
 		if step.Role == format.OwnStep {
 			if !step.IsTrusted {
