@@ -15,7 +15,7 @@ var harmless = strings.Fields(`
 	anthropicpromptcaching llmtoolselector providertoolsearch toolemulator llmtoolemulator
 
 	filesystem subagent asyncsubagent patchtoolcalls memory agentmemory skills unsupportedcontent forktasktool
-	cachebreakpoint completioncallback parentnotifier _toolexclusion`)
+	cachebreakpoint completioncallback parentnotifier summarizationtool _toolexclusion`)
 
 // guardrails is LangChain's middleware that is there to rewrite.
 var guardrails = []string{"pii", "piiredaction", "openaimoderation"}

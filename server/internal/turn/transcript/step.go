@@ -64,7 +64,7 @@ func Advance(chat Chat, step Step, options Options) Page {
 		steps = append(steps, w.Graph.Step(name))
 	}
 	if !step.Skipped {
-		hideInjected(saved, steps, step.Resumed)
+		markByWriters(saved, steps, step.Resumed)
 	}
 	isInput := func(name string) bool { return w.Graph.Step(name).Role == format.InputStep }
 	if step.Closes || slices.ContainsFunc(step.Next, isInput) || slices.ContainsFunc(step.Ran, isInput) {
@@ -161,6 +161,7 @@ func (w *work) restored(saved []*said) (all []*said) {
 	for _, message := range saved {
 		if written := w.byID[message.ID]; written != nil && message.Entry != nil {
 			message.task, message.isHidden = written.task, message.isHidden || written.isHidden
+			message.isDecision = written.isDecision
 			all = append(all, before[message.ID]...)
 		}
 		all = append(all, message)

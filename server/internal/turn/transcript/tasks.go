@@ -50,6 +50,8 @@ type said struct {
 	isMade, isHidden bool
 	// isUnchecked says that it must not show, as a guardrail will never see it.
 	isUnchecked bool
+	// isDecision says that an approval wrote it. An error is then a person's refusal, which may bear no other mark.
+	isDecision bool
 }
 
 func (s *said) is(speaker format.Speaker) bool { return s.Entry != nil && s.Entry.Speaker == speaker }
@@ -80,7 +82,7 @@ func (w *writer) readTasks(tasks []Task, isResumed bool) *work {
 		all.tasks[pathKey(task.Path)], all.siblings[graph] = task, append(all.siblings[graph], task)
 		step := all.graphOf(task, task.depth()).Step(task.name())
 		messages := w.readAll(task.Messages)
-		hideInjected(messages, []*format.Step{step}, isResumed)
+		markByWriters(messages, []*format.Step{step}, isResumed)
 		all.apply(task, messages)
 		isResumed = isResumed && step.Role == format.ToolsStep
 	}
@@ -216,14 +218,15 @@ func (w *work) isPassedOn(message *said) bool {
 	return true
 }
 
-// hideInjected marks what the steps that wrote some messages have put there in the user's role, for the model: a
-// middleware's reminder, or a tool's screenshot. A tool that has asked the user may pass on their own words.
-func hideInjected(messages []*said, steps []*format.Step, hasAsked bool) {
+// markByWriters marks an approval's decisions, and what steps have put in the user's role for the model: a middleware's
+// reminder, or a tool's screenshot. A tool that has asked the user may pass on their own words.
+func markByWriters(messages []*said, steps []*format.Step, hasAsked bool) {
 	all := func(roles ...format.Role) bool {
 		return len(steps) > 0 && !slices.ContainsFunc(steps, func(step *format.Step) bool { return !slices.Contains(roles, step.Role) })
 	}
 	byMiddleware, byTools, afterResult := all(format.HookStep, format.ModelStep), all(format.ToolsStep) && !hasAsked, false
 	for _, message := range messages {
+		message.isDecision = all(format.ApprovalStep)
 		afterResult = afterResult || message.is(format.Tool)
 		if message.is(format.User) && !message.given.Changed && (byMiddleware || byTools && afterResult) {
 			message.isHidden = true

@@ -177,6 +177,9 @@ func (w *writer) entryOf(message *said, old Stored) (entry Stored, shows bool) {
 		}
 		made.Tool.Name = cmp.Or(made.Tool.Name, old.Get("tool_info.name").Str, call.Name)
 		made.Tool.Args = cmp.Or(format.JSON(old.Get("tool_info.args").Raw), call.Args)
+		if made.Status == format.Failure && (message.isDecision || format.Status(old.Get("status").Str) == format.Rejected) {
+			made.Status = format.Rejected
+		}
 	}
 	entry, shows = stored(&made, time), true
 	if w.Mapped != nil && made.Speaker != format.Notice {
