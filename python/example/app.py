@@ -2,6 +2,9 @@
 
 import json
 import os
+import signal
+import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from langchain.agents import create_agent
@@ -52,5 +55,11 @@ class App(BaseHTTPRequestHandler):
 
 
 server = ThreadingHTTPServer(("127.0.0.1", int(os.environ.get("PORT", "3000"))), App)
-print(f"Open http://127.0.0.1:{server.server_port}", flush=True)
-server.serve_forever()
+threading.Thread(target=server.serve_forever, daemon=True).start()
+signal.signal(signal.SIGTERM, signal.default_int_handler)
+try:
+    print(f"Open http://127.0.0.1:{server.server_port}", flush=True)
+    while True:
+        time.sleep(60)
+except KeyboardInterrupt:
+    saver.drain()  # Answers get a moment to finish, and what they have said by then stays in their chats.

@@ -128,6 +128,17 @@ class Wire(httpx.BaseTransport):
         ]
 
 
+class Masking:
+    """Stands for a cipher: like one, it writes the same text differently each time."""
+
+    def encrypt(self, plaintext):
+        mask = random.randrange(1, 256)
+        return "mask", bytes([mask, *(byte ^ mask for byte in plaintext)])
+
+    def decrypt(self, _, ciphertext):
+        return bytes(byte ^ ciphertext[0] for byte in ciphertext[1:])
+
+
 def body_of(request):
     return json.loads(request.content or "{}")
 

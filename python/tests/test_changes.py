@@ -127,7 +127,8 @@ def test_each_message_is_sent_once_by_a_new_saver_too_and_while_someone_polls(se
         line_graph(saver, poll).invoke(say(text), thread)
 
     assert [(kind, len(items)) for kind, items in wire.blobs("messages")] == [("snapshot", 1)] + [("delta", 1)] * 5
-    assert [(kind, len(items)) for kind, items in wire.blobs("ui_chat_log")] == [("delta", 1)] * 6
+    told = [body_of(request).get("turn", {}).get("messages", []) for request in wire.requests]
+    assert [len(messages) for messages in told if messages] == [1] * 6
 
 
 def test_a_turn_reads_values_back_only_if_another_saver_has_changed_them(server):

@@ -1,7 +1,6 @@
 """What the chat shows of a graph's messages, and what it holds back."""
 
 import base64
-import contextvars
 import operator
 from typing import Annotated, TypedDict
 
@@ -20,10 +19,12 @@ from langchain.agents.middleware import (
 )
 from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, ToolMessage
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+from langgraph.graph import MessagesState
 from langgraph.types import Command, interrupt
 
-from support import Wire, echo, id_of, line_graph, new_thread, say
-from turns import Panel, Pause, call, eventually
+from support import Masking, Wire, echo, id_of, line_graph, new_thread, say
+from turns import Panel, Pause, call, eventually, sent_by, upload
 
 EMAIL = "ann@example.org"
 
@@ -67,9 +68,13 @@ def test_map_entry_changes_and_hides_entries_and_chat_false_keeps_none(server):
         assert (panel.shows(), len(panel.messages())) == (shown, 4)
 
 
-def seen_by_readers(wire):
-    drafts = [request.content for request in wire.requests if request.url.path.endswith("/drafts")]
-    return str([drafts, wire.blobs("ui_chat_log")])
+def seen_by_readers(server, wire):
+    """The drafts, and the chat as it stood at each checkpoint."""
+    base = next(request.url.path for request in wire.requests if request.url.path.endswith("/checkpoints"))
+    workflow = base.split("/")[-2]
+    rows = server.request("GET", f"/{workflow}/checkpoints?per_page=100")
+    paths = [f"/{workflow}/messages?thread_ts={row['thread_ts']}" for row in rows if not row["checkpoint_ns"]]
+    return str([sent_by(wire), *(server.request("GET", path) for path in paths)])
 
 
 @pytest.mark.parametrize("way", ["invoke", "run", "handle"])
@@ -91,7 +96,7 @@ def test_readers_never_see_what_a_guardrail_rewrites(server, way):
             panel.graph.invoke(say("Go"), config)
 
     assert panel.shows() == ["Go", "Calling `look_up`", "[REDACTED_EMAIL]", "Write to [REDACTED_EMAIL]"]
-    assert EMAIL not in seen_by_readers(wire)
+    assert EMAIL not in seen_by_readers(server, wire)
 
 
 def test_a_guardrail_behind_an_approval_sees_the_answer_first_also_in_a_first_turn_outside_a_run(server):
@@ -102,7 +107,7 @@ def test_a_guardrail_behind_an_approval_sees_the_answer_first_also_in_a_first_tu
     panel.graph.invoke(Command(resume={"decisions": [{"type": "approve"}]}), panel.thread)
 
     assert panel.shows() == ["Go", "Ask [REDACTED_EMAIL]", "web is live", "Done"]
-    assert EMAIL not in seen_by_readers(wire)
+    assert EMAIL not in seen_by_readers(server, wire)
 
 
 def censor(state, runtime):
@@ -129,7 +134,7 @@ def take_turn(panel, way):
     if way == "handle":
         panel.do("send", text="Go")
     else:
-        with panel.saver.run(id_of(panel.thread)) as config:
+        with panel.saver.run(id_of(panel.thread), graph=panel.graph if way == "run" else None) as config:
             panel.graph.invoke(say("Go"), config)
 
 
@@ -140,7 +145,7 @@ def test_no_draft_goes_round_a_guardrail_among_harmless_middleware(server, way, 
     panel = Panel(server, [EMAIL, Pause()], middleware=middleware, wire=wire)
     take_turn(panel, way)
     assert panel.shows() == ["Go", "Censored"]
-    assert EMAIL not in seen_by_readers(wire)
+    assert EMAIL not in seen_by_readers(server, wire)
 
 
 @pytest.mark.parametrize("way", ["handle", "run"])
@@ -170,11 +175,10 @@ def test_the_application_is_told_once_if_answers_do_not_stream_for_want_of_its_w
     assert [advice in message for message in caplog.messages] == ([True] if advice else [])
 
 
-def test_an_agent_whose_graph_cannot_be_found_does_not_stream(server, monkeypatch, caplog):
-    monkeypatch.setattr("chatfold._run.lookahead.var_child_runnable_config", contextvars.ContextVar("no", default=None))
+def test_an_agent_whose_graph_is_not_given_does_not_stream(server, caplog):
     wire = Wire()
-    take_turn(Panel(server, [EMAIL, Pause()], middleware=[after_model(censor)], wire=wire), "run")
-    assert EMAIL not in seen_by_readers(wire)
+    take_turn(Panel(server, [EMAIL, Pause()], middleware=[after_model(censor)], wire=wire), "run without the graph")
+    assert EMAIL not in seen_by_readers(server, wire)
     assert "give saver.run the graph" in caplog.text
 
 
@@ -218,7 +222,7 @@ def test_an_answer_whose_guardrail_failed_is_never_shown(server):
     assert panel.do("send", text="a") == "failed"
     assert panel.do("send", text="b") == "finished"
     assert [entry["message_type"] for entry in panel.chat()] == ["user", "notice", "user", "agent"]
-    assert EMAIL not in seen_by_readers(wire)
+    assert EMAIL not in seen_by_readers(server, wire)
 
 
 def test_a_declared_node_is_a_guardrail_however_late_it_comes(server):
@@ -231,7 +235,7 @@ def test_a_declared_node_is_a_guardrail_however_late_it_comes(server):
     wire, thread = Wire(), new_thread()
     line_graph(server.saver(wire, guardrails={"review": True}), echo, wait, review).invoke(say("a"), thread)
     assert server.lines(thread) == ["user: a", "agent: reviewed"]
-    assert "re a" not in seen_by_readers(wire)
+    assert "re a" not in seen_by_readers(server, wire)
 
 
 def test_what_middleware_says_in_the_users_role_stays_out(server):
@@ -242,3 +246,58 @@ def test_what_middleware_says_in_the_users_role_stays_out(server):
     panel = Panel(server, ["Hello"], middleware=[remind])
     panel.graph.invoke(say("Hi"), panel.thread)
     assert panel.shows() == ["Hi", "Hello"]
+
+
+def test_a_message_that_is_removed_and_added_back_shows_once(server):
+    graph, thread = line_graph(server.saver()), new_thread()
+    answer = graph.invoke(say("a"), thread)["messages"][1]
+    graph.update_state(thread, {"messages": [RemoveMessage(answer.id)]})
+    line_graph(server.saver()).update_state(thread, {"messages": [answer]})
+    assert server.lines(thread) == ["user: a", "agent: re a"]
+
+
+def test_a_node_that_hands_on_messages_without_ids_shows_none_again(server):
+    class State(TypedDict):
+        messages: list
+
+    panel = Panel(server)
+    panel.graph = line_graph(
+        panel.saver, lambda state: {"messages": [*state["messages"], AIMessage("ok")]}, state=State
+    )
+    with panel.saver.run(id_of(panel.thread), graph=panel.graph) as config:
+        panel.graph.invoke({"messages": [HumanMessage("a")]}, config)
+    assert panel.shows() == ["a", "ok"]
+
+
+def test_readers_get_only_the_channels_that_the_saver_names(server):
+    class State(MessagesState):
+        status: str
+
+    for options, readable in [({}, None), ({"reader_channels": ["status"]}, "busy")]:
+        panel = Panel(server, **options)
+        panel.graph = line_graph(panel.saver, lambda _: {"status": "busy"}, state=State)
+        panel.do("send", text="Go")
+        access = panel.saver.reader_access(id_of(panel.thread))
+        assert server.request("GET", f"/{access['workflow']}", token=access["token"]).get("status") == readable
+
+
+def test_with_chat_false_no_word_leaves_but_through_the_serializer(server, gate, way):
+    wire, options = Wire(), {"chat": False, "serde": EncryptedSerializer(Masking())}
+    panel = Panel(server, ["secret", call("deploy", service="secret")], ["secret", gate], wire=wire, way=way, **options)
+    accepted = panel.post("send", text="my secret", attachments=[upload("secret.txt", "text/plain", b"secret")])
+    eventually(lambda: panel.model.replies, [])
+    panel.stopped(accepted)
+    assert [message.type for message in panel.messages()] == ["human", "ai", "tool"]
+    assert "secret" not in str([[request.content for request in wire.requests], wire.blobs("messages")])
+    assert panel.chat() == []
+
+
+def test_an_entry_on_which_map_entry_raises_is_a_notice_and_costs_no_state(server, caplog):
+    def map_entry(entry, message):
+        return entry if message.type == "human" else {}[message.text]
+
+    panel = Panel(server, ["secret"], map_entry=map_entry)
+    assert panel.do("send", text="Go") == "finished"
+    assert ([entry["message_type"] for entry in panel.chat()], len(panel.messages())) == (["user", "notice"], 2)
+    assert "KeyError" in caplog.text
+    assert "'secret'" not in caplog.text

@@ -15,7 +15,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 import pytest
 
-from chatfold import ChatfoldError, _http
+from chatfold import ChatfoldError
+from chatfold._agent import http as _http
 from support import Server, Twin, Wire, body_of, echo, id_of, line_graph, new_thread, say, texts
 from turns import PATIENCE, Panel, eventually
 
@@ -104,7 +105,7 @@ def test_an_address_that_is_not_chatfolds_does_not_pass_for_an_empty_thread(serv
     [
         *({"url": None}, {"url": "localhost:8080"}, {"url": "http://user:secret@127.0.0.1"}),
         *({"token": None}, {"token": "sec\nret"}, {"retries": -1}, {"baseline_bytes": 0}),
-        *({"messages_channel": ""}, {"prefix": None}, {"http_client": "yes"}),
+        *({"messages_channel": ""}, {"prefix": None}, {"http_client": "yes"}, {"reader_channels": "todos"}),
     ],
 )
 def test_a_wrong_option_is_refused_by_name(server, option):

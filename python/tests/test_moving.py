@@ -156,3 +156,12 @@ def test_describe_sets_what_it_is_given_and_tokens_open_what_they_name(server):
     assert server.request("GET", f"/{row['id']}/messages", token=access["token"])["messages"] == []
     with pytest.raises(httpx.HTTPStatusError, match="404"):
         server.request("GET", f"/{server.workflow(new_thread())}/messages", token=access["token"])
+
+
+def test_import_from_leaves_a_thread_that_was_deleted_here_deleted(server):
+    saver, source, thread = server.saver(), InMemorySaver(), new_thread()
+    line_graph(source).invoke(say("a"), thread)
+    saver.import_from(source)
+    saver.delete_thread(id_of(thread))
+    assert saver.import_from(source) == ImportProgress(1, 1, 0, id_of(thread))
+    assert server.request("GET", f"?key={id_of(thread)}") == []

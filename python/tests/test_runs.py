@@ -1,25 +1,21 @@
 """Drafts, Stop, failures and what a run knows beyond its checkpoints."""
 
 import asyncio
+import json
 import sys
 import threading
 
 import httpx
 import pytest
+from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelRetryMiddleware, wrap_tool_call
+from langchain_core.callbacks.manager import handle_event
 from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, RemoveMessage
 from langgraph.graph import MessagesState
 
 from chatfold import ChatfoldError
 from support import Wire, body_of, id_of, line_graph, say, texts
-from turns import PATIENCE, Panel, Pause, Script, call, eventually
-
-
-@pytest.fixture
-def gate():
-    event = threading.Event()
-    yield event
-    event.set()
+from turns import PATIENCE, Panel, Pause, Script, call, eventually, sent_by
 
 
 def test_reasoning_text_and_arguments_are_drafts_until_their_message_is_saved(server, gate):
@@ -48,7 +44,7 @@ def test_drafts_lose_no_character_to_a_server_that_was_away(server, gate):
     eventually(panel.drafts, [("text", "a")])
     answers = [httpx.Response(503), httpx.Response(200, json={"runs": [{"version": 0}]})]
     wire.intercept = lambda request, forward: (
-        answers.pop(0) if answers and b'changes":[' in request.content else forward()
+        answers.pop(0) if answers and b'updates":[' in request.content else forward()
     )
     later.set()
 
@@ -106,7 +102,7 @@ def test_a_stop_leaves_the_block_of_run_and_unwinds_the_model(server):
             yield "x"
 
     panel, went_on = Panel(server, endless()), False
-    with panel.saver.run(id_of(panel.thread)) as config:
+    with panel.saver.run(id_of(panel.thread), graph=panel.graph) as config:
         panel.graph.invoke(say("Go"), config)
         went_on = True
 
@@ -119,20 +115,20 @@ def test_arun_and_ahandle_stream_and_a_stop_cancels_what_they_await(server):
     panel = Panel(server, ["First"], ["Second"])
 
     async def answer(state, config):
-        await panel.model.ainvoke(state["messages"], config)
-        await asyncio.to_thread(panel.stop)
-        await asyncio.sleep(PATIENCE)
+        async for _ in panel.model.astream(state["messages"], config):
+            await asyncio.to_thread(panel.stop)
+            await asyncio.sleep(PATIENCE)
 
     async def story():
         graph = line_graph(panel.saver, answer)
-        async with panel.saver.arun(id_of(panel.thread)) as config:
+        async with panel.saver.arun(id_of(panel.thread), graph=graph) as config:
             await graph.ainvoke(say("a"), config)
             raise AssertionError("it went on")
         accepted = await panel.saver.ahandle(graph, id_of(panel.thread), {"type": "send", "id": "1", "text": "b"})
         return (await accepted.done).state
 
     assert asyncio.run(story()) == "stopped"
-    assert panel.shows() == ["a", "First", "b", "Second"]
+    assert panel.shows() == ["a", "First (stopped)", "b", "Second (stopped)"]
 
 
 @pytest.mark.skipif(sys.version_info < (3, 11), reason="async LangGraph passes no config to an agent's model")
@@ -241,7 +237,7 @@ def test_a_whole_answer_that_its_node_refuses_stays_out_and_one_whose_write_fail
         httpx.Response(500) if body_of(request).get("metadata", {}).get("step") == 1 else forward()
     )
     assert panel.do("retry", run=panel.run()["id"]) == "failed"
-    assert panel.shows() == ["Go", "Unsaved (stopped)"]
+    assert panel.shows() == ["Go", "Unsaved"]
     wire.intercept = lambda _, forward: forward()
     panel.do("retry", run=panel.run()["id"])
     assert panel.shows() == ["Go", "Unsaved"]
@@ -287,7 +283,7 @@ def test_run_raises_what_its_block_did_allows_no_second_and_closes_open_calls(se
 
     assert raised.value.code == "run_active"
     assert [message.type for message in panel.messages()] == ["human", "ai", "tool", "system", "human", "ai"]
-    assert panel.chat()[2]["status"] == "cancelled"
+    assert panel.chat()[2]["status"] == "failure"
 
 
 def test_an_approval_goes_on_waiting_when_the_application_reads_the_state_in_its_run(server):
@@ -346,8 +342,10 @@ def test_only_the_agents_voice_streams_and_a_subgraph_shows_as_running(server, g
     def summarize(state):
         aside.invoke("?")
 
-    wire = Wire()
-    panel = Panel(server, [call("look")], ["Seen", gate], tools=[look], middleware=[check], wire=wire)
+    wire, harmless = Wire(), {"prepare": False, "summarize": False}
+    panel = Panel(
+        server, [call("look")], ["Seen", gate], tools=[look], middleware=[check], wire=wire, guardrails=harmless
+    )
     agent = panel.graph.copy({"checkpointer": None})
     panel.graph = line_graph(panel.saver, agent, prepare, summarize)
     accepted = panel.post("send", text="Go")
@@ -356,8 +354,7 @@ def test_only_the_agents_voice_streams_and_a_subgraph_shows_as_running(server, g
 
     assert accepted.done.result(PATIENCE).state == "finished"
     assert panel.shows() == ["Go", "Calling `look`", "in a tool", "Seen"]
-    sent = b"".join(request.content for request in wire.requests if request.url.path.endswith("/drafts"))
-    assert not any(words in sent for words in (b"a tool", b"tagged", b"a summary"))
+    assert not any(words in sent_by(wire) for words in ("a tool", "tagged", "a summary"))
 
 
 @pytest.mark.parametrize("in_a_run", [True, False])
@@ -372,7 +369,7 @@ def test_what_a_summary_takes_before_it_is_saved_stays_in_a_run_and_is_marked_ot
     def second(state):
         return {"messages": [AIMessage("second")]}
 
-    panel = Panel(server)
+    panel = Panel(server, guardrails={"shorten": False, "second": False})
     panel.graph = line_graph(panel.saver, first, shorten, second, state=MessagesState)
     if in_a_run:
         panel.options = {"durability": "exit"}
@@ -381,3 +378,63 @@ def test_what_a_summary_takes_before_it_is_saved_stays_in_a_run_and_is_marked_ot
     else:
         assert texts(panel.graph.invoke(say("Go"), panel.thread, durability="exit")) == ["So far", "second"]
         assert [entry["message_type"] for entry in panel.chat()] == ["notice", "agent"]
+
+
+def test_a_run_shows_in_no_stream_and_a_config_from_one_is_not_the_runs(server):
+    panel = Panel(server, ["One"], ["Two"])
+    with panel.saver.run(id_of(panel.thread), graph=panel.graph) as config:
+        *_, last = panel.graph.stream(say("a"), config, stream_mode="checkpoints")
+    assert "chatfold" not in str(last["metadata"])
+    assert json.loads(json.dumps(last["config"]["configurable"]))["thread_id"] == id_of(panel.thread)
+    panel.graph.invoke(say("b"), {"configurable": last["config"]["configurable"]})
+    assert panel.shows() == ["a", "One", "b", "Two"]
+
+
+def test_a_models_events_are_drafts_and_count_once_beside_its_chunks(server):
+    """As under `stream_events(version="v3")`, where a tool call's arguments come whole each time."""
+    chunk = {"type": "tool_call_chunk", "id": "c", "name": "deploy"}
+    events = [
+        {"event": "message-start", "role": "ai", "id": "m"},
+        {"event": "content-block-start", "index": 0, "content": {"type": "text", "text": ""}},
+        {"event": "content-block-delta", "index": 0, "delta": {"type": "text-delta", "text": "On it"}},
+        {"event": "content-block-start", "index": 1, "content": chunk | {"args": ""}},
+        *(
+            {"event": "content-block-delta", "index": 1, "delta": {"type": "block-delta", "fields": chunk | args}}
+            for args in ({"args": '{"a"'}, {"args": '{"a": 1'})
+        ),
+    ]
+
+    class Reporting(Script):
+        def _generate(self, messages, stop=None, run_manager=None, **options):
+            for event in events:
+                handle_event(run_manager.handlers, "on_stream_event", "ignore_llm", event, run_id=run_manager.run_id)
+            run_manager.on_llm_new_token("On it")
+            eventually(panel.drafts, [("text", "On it"), ("tool_call", '{"a": 1')])
+            return super()._generate(messages)
+
+    panel = Panel(server)
+    agent = create_agent(Reporting(replies=[["On it"]], disable_streaming=True), checkpointer=panel.saver)
+    with panel.saver.run(id_of(panel.thread), graph=agent) as config:
+        agent.invoke(say("Go"), config)
+    assert panel.shows() == ["Go", "On it"]
+
+
+@pytest.mark.parametrize("refuses", ["size", "words"])
+def test_a_run_whose_drafts_are_refused_costs_the_others_nothing(server, gate, caplog, refuses):
+    def proxy(request, forward):
+        is_refused = len(request.content) > 20_000 if refuses == "size" else b"xxx" in request.content
+        return httpx.Response(413) if is_refused and request.url.path.endswith("/drafts") else forward()
+
+    wire, later = Wire(), threading.Event()
+    wire.intercept = proxy
+    large, small = Panel(server, ["x" * 50_000, gate], wire=wire), Panel(server, ["Hello", later, " there", gate])
+    small.saver = large.saver
+    small.graph = create_agent(small.model, checkpointer=large.saver)
+    runs = [panel.post("send", text="Go") for panel in (large, small)]
+    eventually(lambda: ("smaller requests" if refuses == "size" else "no more drafts") in caplog.text, True)
+    later.set()
+    eventually(small.drafts, [("text", "Hello there")])
+    eventually(large.drafts, [("text", "x" * 50_000)] if refuses == "size" else [])
+    for panel, accepted in zip((large, small), runs, strict=True):
+        panel.stopped(accepted)
+    assert large.shows()[1] == "x" * 50_000 + " (stopped)"

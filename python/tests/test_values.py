@@ -8,7 +8,6 @@ import ipaddress
 import json
 import math
 import pathlib
-import random
 import re
 import uuid
 from collections import Counter, OrderedDict, deque
@@ -23,7 +22,7 @@ from langgraph.graph import MessagesState
 from langgraph.types import Command, Interrupt, Send
 from pydantic import BaseModel
 
-from support import Twin, Wire, echo, line_graph, new_thread, put, say, texts
+from support import Masking, Twin, Wire, echo, line_graph, new_thread, put, say, texts
 
 
 class Colour(enum.Enum):
@@ -142,17 +141,6 @@ def test_a_redaction_reaches_text_inside_objects(server):
 
     saved = server.saver().get_tuple(config)
     assert saved.checkpoint["channel_values"]["value"] == saved.pending_writes[0][2] == holding("[redacted]")
-
-
-class Masking:
-    """Stands for a cipher: like one, it writes the same text differently each time."""
-
-    def encrypt(self, plaintext):
-        mask = random.randrange(1, 256)
-        return "mask", bytes([mask, *(byte ^ mask for byte in plaintext)])
-
-    def decrypt(self, _, ciphertext):
-        return bytes(byte ^ ciphertext[0] for byte in ciphertext[1:])
 
 
 def test_an_encrypting_serializer_hides_the_state_and_still_sends_deltas(server):

@@ -1,6 +1,7 @@
 """The wheel, installed outside the checkout, runs the first lines of the docs."""
 
 import ast
+import graphlib
 import importlib.util
 import os
 import re
@@ -44,6 +45,20 @@ def test_it_is_typed_and_declares_just_what_it_imports(installed):
     imported = {re.match(r"langgraph\.checkpoint|\w+", name).group() for name in modules}
     assert declared == {re.sub("[._]", "-", name) for name in imported - sys.stdlib_module_names - {"chatfold"}}
     assert (installed / "chatfold" / "py.typed").exists()
+
+
+def test_its_imports_run_one_way_and_the_agents_part_knows_no_framework():
+    imports = {
+        ".".join(file.relative_to(SOURCE).with_suffix("").parts): set(imports_in(file)) for file in SOURCE.rglob("*.py")
+    }
+    graphlib.TopologicalSorter(imports).prepare()  # It raises on a circle.
+    of_agent = {name for module, names in imports.items() if "._agent." in module for name in names}
+    assert [name for name in of_agent if re.search("lang(chain|graph)", name)] == []
+
+
+def test_it_uses_no_private_name_of_langgraphs():
+    private = r"__pregel|_DeltaSnapshot|from lang\w+[\w.]*(\._| import _)"
+    assert [file.name for file in SOURCE.rglob("*.py") if re.search(private, file.read_text())] == []
 
 
 @pytest.mark.parametrize("page", PAGES)

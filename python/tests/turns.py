@@ -1,19 +1,26 @@
 """A model that says what it is told to, and a user at a panel."""
 
+import asyncio
+import base64
+import functools
 import json
 import threading
 import time
 import uuid
 from typing import Any
 
+import pytest
 from langchain.agents import create_agent
 from langchain_core.language_models.chat_models import BaseChatModel, generate_from_stream
 from langchain_core.messages import AIMessageChunk
 from langchain_core.outputs import ChatGenerationChunk
 
+from chatfold import ChatfoldError
 from support import id_of, new_thread
 
 PATIENCE = 30
+
+PNG = b"\x89PNG\r\n\x1a\n"
 
 
 class Script(BaseChatModel):
@@ -65,8 +72,32 @@ def eventually(read, expected):
     assert read() == expected
 
 
+@functools.cache
+def event_loop():
+    """An application's, which goes on between the calls of a test."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
+def refusal(act, *arguments, **fields):
+    with pytest.raises(ChatfoldError) as raised:
+        act(*arguments, **fields)
+    return raised.value.status
+
+
+def upload(name, mime_type, data):
+    return {"name": name, "mime_type": mime_type, "data": base64.b64encode(data).decode()}
+
+
+def sent_by(wire):
+    """All the drafts that a saver has sent."""
+    return b"".join(request.content for request in wire.requests if request.url.path.endswith("/drafts")).decode()
+
+
 class Panel:
-    def __init__(self, server, *replies, tools=(deploy,), middleware=(), **options):
+    def __init__(self, server, *replies, tools=(deploy,), middleware=(), way="sync", **options):
+        self.way = way
         self.server, self.thread, self.saver = server, new_thread(), server.saver(**options)
         self.model = Script(replies=list(replies))
         self.graph = create_agent(self.model, list(tools), middleware=list(middleware), checkpointer=self.saver)
@@ -74,7 +105,10 @@ class Panel:
 
     def post(self, type, **fields):
         action = {"type": type, "id": str(uuid.uuid4())} | fields
-        return self.saver.handle(self.graph, id_of(self.thread), action, **self.options)
+        arguments = self.graph, id_of(self.thread), action
+        if self.way == "sync":
+            return self.saver.handle(*arguments, **self.options)
+        return asyncio.run_coroutine_threadsafe(self.saver.ahandle(*arguments, **self.options), event_loop()).result()
 
     def do(self, type, **fields):
         """Posts an action, and gives the state in which its run ends."""
@@ -87,6 +121,15 @@ class Panel:
     def stop(self):
         """Through another saver, as from another process."""
         self.server.saver().handle(self.graph, id_of(self.thread), {"type": "stop"})
+
+    def stopped(self, accepted):
+        self.stop()
+        assert accepted.done.result(PATIENCE).state == "stopped"
+
+    def outcomes(self):
+        """The status of each tool's entry, by its name."""
+        tools = [entry for entry in self.chat() if entry["message_type"] == "tool"]
+        return sorted((entry["tool_info"]["name"], entry["status"]) for entry in tools)
 
     def run(self):
         return self.server.run(self.thread)["run"]

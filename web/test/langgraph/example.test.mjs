@@ -164,6 +164,6 @@ describe.skipIf(skipBrowser()).each(languages)("the %s example", (language) => {
     await second.hasStatus("Working");
     await countsOn(second);
     await second.button("Stop").click();
-    await second.hasStatus("Stopped");
+    await second.shows("Count", "Stopped", "Stopped");
   });
 });

@@ -1,0 +1,365 @@
+"""Follows a run through LangChain's callbacks: its tasks, their tools, and the calls of models that are its voice."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeVar
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import BaseMessage, ToolMessage
+from langchain_core.outputs import LLMResult
+from langgraph.constants import START, TAG_NOSTREAM
+from langgraph.errors import GraphBubbleUp
+
+from ..._agent.fields import Fields, fields_of, plain
+from ..._agent.lease import Halt, Lease
+from ..graph import is_agents_model
+from ..messages import Told, messages_in, type_of
+from ..steps import TOOLS_NODE, id_of, node_of, path_of
+from .tasks import Conversation, Task, ToolRun, named, value_in
+
+SILENT_NODE = re.compile(r"summar|\.(before|after)_(agent|model)$", re.IGNORECASE)
+SILENCING_TAGS = {TAG_NOSTREAM, "langsmith:nostream"}
+GAVE_UP = re.compile(r"Model call failed after \d+ attempts? with ")
+
+Output = TypeVar("Output")
+
+
+@dataclass(eq=False, kw_only=True)
+class _LiveTask(Task):
+    conversation: Conversation
+    given: object = field(repr=False)
+    top_step: int
+    """The number of the top-level task that it is, or runs in."""
+    model_error: BaseException | None = None
+    """What its last call of a model raised."""
+    was_held_back: bool = False
+
+
+class _Scope(NamedTuple):
+    """Where a runnable runs. It passes this on to those that it calls."""
+
+    is_voice: bool = False
+    """False inside a tool, and wherever else a model works for the agent and does not speak for it."""
+    task: _LiveTask | None = None
+
+
+@dataclass
+class _Call:
+    """A call of a model that has a draft, whose key is the id of its run."""
+
+    task: _LiveTask
+    is_given_chat: bool
+    """It was given the chat's messages, and not a prompt made for it, as a title's call mostly is."""
+    has_thrown: bool = False
+    sends_events: bool | None = None
+    """Some models report both events and chunks. The kind that comes first counts."""
+    message: BaseMessage | None = None
+    written: Told | None = None
+
+
+class Watcher(BaseCallbackHandler):
+    """Its callbacks come from many threads, and take the lease's `lock`. Hold that to use anything else of it.
+
+    After a halt, drafts stay as they were, and whatever starts or speaks raises `Halted`.
+    """
+
+    run_inline = True
+    """They never wait, and a thread pool would deliver them out of order."""
+
+    def __init__(
+        self,
+        lease: Lease,
+        thread_id: str,
+        channel: str,
+        graph: Fields | None,
+        may_keep: Callable[[list[str]], bool],
+    ) -> None:
+        """`may_keep` says whether what a model says in the node with a path counts before the node has written it."""
+        self.held_back: list[list[str]] = []
+        """The paths of the nodes that have written an answer which could not."""
+        self.begins_turn = False
+        """Whether the graph that started last was given a message of the user's."""
+        self.loaded: dict[str, list[str | None]] = {}
+        """By namespace, the ids of the messages that a resumed subgraph was loaded with."""
+        self.failed_tasks: set[str] = set()
+        """The ids of those whose writes must not be saved, as they hold a provider's error for an answer."""
+        self._lease, self._lock, self._drafts = lease, lease.lock, lease.drafts
+        self._thread_id, self._channel, self._graph, self._may_keep = thread_id, channel, graph, may_keep
+        self._scopes: dict[UUID | None, _Scope] = {}
+        self._graphs: dict[UUID | None, Conversation | None] = {}
+        """By the id of a graph's run. One that has a conversation of its own has none here."""
+        self._input: list[Task] = []
+        """LangGraph tells no callback of the task that applies the input."""
+        self._tasks: dict[UUID, _LiveTask] = {}
+        """By the id of their runs, and in the order in which they ended. They stay until a checkpoint saves them."""
+        self._calls: dict[UUID, _Call] = {}
+
+    def tasks(self, until_step: float = math.inf) -> list[Task]:
+        """As they stand now."""
+        saved = (task for task in self._tasks.values() if task.top_step <= until_step)
+        return [*self._input, *(replace(task, tools=dict(task.tools)) for task in saved)]
+
+    def draft_of(self, message_id: str) -> str | None:
+        calls = ((key, call.written or call.message) for key, call in self._calls.items())
+        return next((str(key) for key, message in calls if message and message.id == message_id), None)
+
+    def unfinished_answers(self) -> list[Fields]:
+        """Those that are being generated. One that has ended counts only when its node has written it."""
+        calls = {key: call for key, call in self._calls.items() if not call.message and call.task.open}
+        answers = [key for key, call in calls.items() if call.is_given_chat]
+        return [self._drafts.whole(str(key)) for key in answers or calls]
+
+    def step_stored(self, step: float, held: Container[str]) -> None:
+        """Forgets the tasks that a checkpoint has saved, and their drafts, but for those whose entries are held."""
+        self._input = []
+        self._drop_calls(lambda key, call: call.task.top_step <= step and str(key) not in held)
+        for run_id in [run_id for run_id, task in self._tasks.items() if task.top_step <= step]:
+            for key in self._tasks.pop(run_id).tools:
+                self._drafts.drop(key)
+
+    def on_chain_start(
+        self, serialized: Any, inputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **details: Any
+    ) -> None:
+        metadata, name = details.get("metadata") or {}, details.get("name")
+        is_ours = str(metadata.get("thread_id", self._thread_id)) == self._thread_id
+        is_step = any(tag.startswith("graph:step:") for tag in details.get("tags") or ())
+        with self._lock:
+            outer = self._scopes.get(parent_run_id)
+            if outer and not (is_step and name == metadata.get("langgraph_node")):
+                self._scopes[run_id] = outer
+                return
+            self._lease.raise_if_halted()
+            self._scopes[run_id] = _Scope()
+            if not outer and is_ours and "langgraph_node" not in metadata:
+                self._start_outermost(run_id, inputs)
+            elif outer and outer.is_voice and is_ours and name != START:
+                self._start_task(run_id, parent_run_id, outer.task, metadata, inputs)
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
+        with self._lock:
+            self._end(run_id)
+            task = self._tasks.get(run_id)
+            if not task:
+                return
+            messages = task.conversation.write(outputs, task.given)
+            # LangChain's retry middleware gives up with the provider's error as an answer.
+            if task.model_error and any(GAVE_UP.match(str(told.message.content)) for told in messages):
+                self.failed_tasks.add(id_of(task.path[-1]))
+                self._lease.cut_off(Halt("failure", task.model_error))
+                self._lease.raise_if_halted()
+            if task.was_held_back and messages:
+                self.held_back.append(list(map(node_of, task.path)))
+            task.messages, task.open = messages, False
+            self._end_task(run_id)
+            self._tasks[run_id] = task
+
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        with self._lock:
+            self._end(run_id)
+
+    def on_tool_start(
+        self, serialized: Any, input_str: str, *, run_id: UUID, parent_run_id: UUID | None = None, **details: Any
+    ) -> None:
+        with self._lock:
+            self._lease.raise_if_halted()
+            is_voice, task = self._scopes.get(parent_run_id, _Scope())
+            self._scopes[run_id] = _Scope(False, task)
+            if is_voice and task:
+                tool = ToolRun(
+                    details.get("tool_call_id"), details.get("name") or fields_of(serialized).get("name", "")
+                )
+                task.tools[str(run_id)] = tool
+                self._drafts.show_running(str(run_id), plain(type="tool", name=tool.name, id=tool.id))
+                self._drop_returned_tools()
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
+        with self._lock:
+            task, key = self._scopes.pop(run_id, _Scope()).task, str(run_id)
+            if task and key in task.tools:
+                result = Told(str(named(output).id), output) if isinstance(output, ToolMessage) else None
+                task.tools[key] = replace(task.tools[key], returned=True, result=result)
+            self._drop_returned_tools()
+
+    def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        with self._lock:
+            task, key = self._scopes.get(run_id, _Scope()).task, str(run_id)
+            if task and isinstance(error, GraphBubbleUp):
+                task.tools.pop(key, None)
+            # One that was cut off may have done its work all the same.
+            elif task and key in task.tools and isinstance(error, Exception):
+                task.tools[key] = replace(task.tools[key], threw=True)
+            self._end(run_id)
+
+    def on_retriever_start(self, serialized: Any, query: str, *, run_id: UUID, **_: Any) -> None:
+        with self._lock:
+            self._scopes[run_id] = _Scope()
+
+    def on_chat_model_start(
+        self, serialized: Any, messages: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **details: Any
+    ) -> None:
+        is_tagged = SILENCING_TAGS.intersection(details.get("tags") or ()) or "lc_source" in details.get("metadata", {})
+        is_given_chat = any(one.id or "lc_source" in one.additional_kwargs for prompt in messages for one in prompt)
+        is_value = "ls_structured_output_format" in fields_of(details.get("options"))
+        with self._lock:
+            self._lease.raise_if_halted()
+            is_voice, task = self._scopes.get(parent_run_id, _Scope())
+            if not is_voice or not task or is_tagged or node_of(task.path[-1]) == TOOLS_NODE:
+                return
+            nodes = list(map(node_of, task.path))
+            # `with_structured_output` gives its caller a value, and no message. An agent's answer in a format is one.
+            # But in an agent's node, a call with a prompt of its own is some middleware's, such as for a summary.
+            if not is_given_chat if is_agents_model(self._graph, nodes) else is_value:
+                return
+            self._scopes[run_id] = _Scope(False, task)
+            # The draft of a call that raised stays until another takes over, or its step ends.
+            self._drop_calls(lambda _, call: call.task is task and call.has_thrown)
+            if self._may_keep(nodes):
+                self._calls[run_id] = _Call(task, is_given_chat)
+            else:
+                task.was_held_back = True
+
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **_: Any) -> None:
+        with self._lock:
+            if self._is_speaking(run_id, sends_events=False):
+                fields = vars(chunk.message) if hasattr(chunk, "message") else {"content": token}
+                content, extra, calls = map(fields.get, ("content", "additional_kwargs", "tool_call_chunks"))
+                if isinstance(content, str) and not extra and not calls:
+                    self._drafts.add(str(run_id), content)
+                else:
+                    self._drafts.add(
+                        str(run_id), plain(content=content, additional_kwargs=extra, tool_call_chunks=calls)
+                    )
+
+    def on_stream_event(self, event: Fields, *, run_id: UUID, **_: Any) -> None:
+        """Models report these under `stream_events` of version 3."""
+        with self._lock:
+            is_news = event.get("event") in ("content-block-start", "content-block-delta")
+            if is_news and self._is_speaking(run_id, sends_events=True):
+                self._drafts.add(str(run_id), plain(**event))
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
+        first = next((generation for choices in response.generations for generation in choices), None)
+        with self._lock:
+            task = self._scopes.pop(run_id, _Scope()).task
+            if task:
+                task.model_error = None
+            if run_id in self._calls and not self._lease.halt:
+                self._calls[run_id].message = getattr(first, "message", None)
+                self._drafts.end(str(run_id))
+
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        with self._lock:
+            task = self._scopes.pop(run_id, _Scope()).task
+            if task:
+                task.model_error = error
+            if run_id in self._calls:
+                self._calls[run_id].has_thrown = True
+
+    def _is_speaking(self, run_id: UUID, *, sends_events: bool) -> bool:
+        self._lease.raise_if_halted()
+        call = self._calls.get(run_id)
+        if call and call.sends_events is None:
+            call.sends_events = sends_events
+        return call is not None and call.sends_events == sends_events
+
+    def _start_outermost(self, run_id: UUID, graph_input: object) -> None:
+        self._scopes[run_id] = _Scope(is_voice=True)
+        conversation = self._graphs[run_id] = Conversation(self._channel)
+        told = conversation.write(graph_input, None)
+        self._input = [Task([f"{START}:input"], -2, messages=told)] if told else []
+        speakers = (type_of(one.message) for one in told)
+        self.begins_turn = next((one for one in speakers if one not in ("system", "remove")), None) == "human"
+
+    def _start_task(
+        self, run_id: UUID, graph_id: UUID | None, outer: _LiveTask | None, metadata: Fields, state: object
+    ) -> None:
+        namespace, step = str(metadata.get("langgraph_checkpoint_ns")), metadata.get("langgraph_step", 0)
+        if graph_id not in self._graphs:
+            self._start_graph(graph_id, outer, namespace.rpartition("|")[0], state)
+        conversation, path = self._graphs[graph_id], path_of(namespace)
+        if not conversation or not path:
+            return
+        conversation.see(state)
+        # A node that is tried again takes the place of its last try.
+        for earlier in [key for key, task in self._tasks.items() if task.open and task.path == path]:
+            self._end_task(earlier)
+        top_step = outer.top_step if outer else step
+        self._tasks[run_id] = _LiveTask(path, step, True, conversation=conversation, given=state, top_step=top_step)
+        self._scopes[run_id] = _Scope(not SILENT_NODE.search(node_of(path[-1])), self._tasks[run_id])
+
+    def _start_graph(self, graph_id: UUID | None, outer: _LiveTask | None, namespace: str, state: object) -> None:
+        """A subgraph goes on with the chat if it is given any message of the graph around it, or has no messages."""
+        given = value_in(state, self._channel)
+        ids = self.loaded.get(namespace, None if given is None else [message.id for message in messages_in(given)])
+        is_shared = not outer or ids is None or any(one in outer.conversation.digests for one in ids)
+        self._graphs[graph_id] = Conversation(self._channel) if is_shared else None
+        if outer:
+            self._drafts.show_running(str(graph_id), {"type": "subgraph", "name": node_of(outer.path[-1])})
+        else:
+            self._input = []  # That was given to something around the graph.
+
+    def _end_task(self, run_id: UUID) -> None:
+        """A node may wrap its model's answer in a message of its own, which is then known by its text."""
+        task = self._tasks.pop(run_id)
+        for key, call in self._calls.items():
+            said = call.message
+            if call.task is task and said:
+                by_text = (
+                    one for one in task.messages if not one.draft and said.text and one.message.text == said.text
+                )
+                call.written = next((one for one in task.messages if one.id == said.id), None) or next(by_text, None)
+                if call.written:
+                    call.written.draft = str(key)
+        self._drop_calls(lambda _, call: call.task is task and not call.written)
+
+    def _drop_returned_tools(self) -> None:
+        """Only the last tool of a step shows as running until its result is stored."""
+        tools = {key: tool for task in self._tasks.values() for key, tool in task.tools.items()}
+        if not all(tool.returned or tool.threw for tool in tools.values()):
+            for key in [key for key, tool in tools.items() if tool.returned]:
+                self._drafts.drop(key)
+
+    def _drop_calls(self, is_over: Callable[[UUID, _Call], bool]) -> None:
+        for key in [key for key, call in self._calls.items() if is_over(key, call)]:
+            del self._calls[key]
+            self._drafts.drop(str(key))
+
+    def _end(self, run_id: UUID) -> None:
+        self._drafts.drop(str(run_id))
+        self._scopes.pop(run_id, None)
+        self._graphs.pop(run_id, None)
+
+
+class StreamingWatcher(Watcher):
+    """LangChain has a model stream, also under `invoke`, if a handler has these two methods."""
+
+    def tap_output_iter(self, run_id: UUID, output: Output) -> Output:
+        return output
+
+    def tap_output_aiter(self, run_id: UUID, output: Output) -> Output:
+        return output
+
+
+class ToolGate(BaseCallbackHandler):
+    """Has a tool wait until its call is durable, so that no crash can hide that it may have run.
+
+    Unlike the watcher it does not run inline, so in async code it waits in a thread.
+    """
+
+    ignore_chain = ignore_llm = ignore_chat_model = ignore_retriever = True
+
+    def __init__(self, lease: Lease, stored_steps: Mapping[str, int]) -> None:
+        """`stored_steps` has, by namespace, the step of the last checkpoint that is known to be stored."""
+        self._lease = lease
+        self._stored_steps = stored_steps
+
+    def on_tool_start(self, serialized: Any, input_str: str, *, metadata: Fields | None = None, **_: Any) -> None:
+        place = metadata or {}
+        namespace, step = place.get("langgraph_checkpoint_ns", "").rpartition("|")[0], place.get("langgraph_step", 0)
+        self._lease.wait_for_writes(lambda: self._stored_steps.get(namespace, -1) >= step - 1)
+        self._lease.raise_if_halted()
