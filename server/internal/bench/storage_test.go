@@ -54,7 +54,11 @@ func measureStorage(b *testing.B, name string, writes []workload.Write, goals st
 		if goals.format1 > 0 {
 			old := server.Create().WriteAll(slices.Values(writes))
 			old.Unshare(database)
-			report("the same from rows of format 1", medianOf(5, func() time.Duration { return timedGet(old, "/messages") }), goals.format1)
+			goal := goals.format1
+			if store.IsPostgres(database) {
+				goal = 0 // the time is that of fetching all the streams
+			}
+			report("the same from rows of format 1", medianOf(5, func() time.Duration { return timedGet(old, "/messages") }), goal)
 		}
 		report("redacting a word that most messages hold", timed(func() { chat.Redact(`"quoted"`) }), 0)
 		server.Stop()
