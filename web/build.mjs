@@ -105,7 +105,11 @@ async function buildAssets() {
       entryPoints: { panel: "src/panel/index.ts", list: "src/list/index.ts", page: "src/page/index.ts" },
       minify: true,
       plugins: [wholePanel, minifiedStyles],
-      alias: { entities: "./src/panel/markdown/entities.ts" },
+      alias: {
+        entities: "./src/panel/markdown/entities.ts",
+        mdurl: "./src/panel/markdown/unused.ts",
+        "punycode.js": "./src/panel/markdown/unused.ts",
+      },
     },
     // On its own, since sharing with it would cut the elements' first paint into more chunks.
     { entryPoints: { client: "src/client/index.ts" }, minify: true },

@@ -57,6 +57,12 @@ export function outcomeOf(status: unknown): Outcome {
   return namesakes.find((each) => each === name) ?? "completed";
 }
 
+/** Whether an answer ended before the model had finished it. */
+export function isCutOff(message: Message): boolean {
+  const endings = ["stopped", "cancelled", "truncated", "failed"];
+  return kindOf(message) === "agent" && endings.includes(outcomeOf(message.status));
+}
+
 /** One piece of a message. */
 export interface Part extends Fields {
   /** A type of `chatfold.parts`, a draft's "tool_call", or "json" for content that is not prose. */

@@ -18,6 +18,8 @@ export interface RowContext {
   readonly isDraft: boolean;
   /** Whether readers watch or watched the message arrive, so that cutting it short would take text from them. */
   readonly isStreamed: boolean;
+  /** Whether the message ended before its writer had finished. */
+  readonly isCutOff: boolean;
   toggle(name: string): Toggle;
   redraw(): void;
 }

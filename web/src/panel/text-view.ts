@@ -43,7 +43,14 @@ export function markdownView(
 ): TemplateResult {
   const whole = withoutTerminalCodes(text);
   return clipped(name, whole, row, (shown) =>
-    prose({ text: shown, whole, citations, streaming: row.isDraft, words: row.words }),
+    prose({
+      text: shown,
+      whole,
+      citations,
+      streaming: row.isDraft,
+      isCut: row.isCutOff || shown !== whole,
+      words: row.words,
+    }),
   );
 }
 

@@ -1,7 +1,7 @@
 import type { ChatState, Message } from "../client/index.ts";
 import { announcementOf } from "./announcement.ts";
 import { Editor } from "./editor.ts";
-import { draftKeyOf, kindOf, partsOf } from "./entry.ts";
+import { draftKeyOf, isCutOff, kindOf, partsOf } from "./entry.ts";
 import { handleKey } from "./feed/keyboard.ts";
 import { WindowedList } from "./feed/windowed-list.ts";
 import type { TranscriptHost } from "./host.ts";
@@ -16,7 +16,11 @@ import { textOf } from "./values.ts";
 /** Of the messages that arrive together, a screen reader hears this many of the last. */
 const MAX_ANNOUNCED = 3;
 
-const searching = new Lazy(() => import("./search/search.ts"));
+const searching = new Lazy(async () => {
+  // An answer that was cut off is searched as it is shown.
+  const [module] = await Promise.all([import("./search/search.ts"), arrivingMarkdown.load()]);
+  return module;
+});
 
 /** The part of a chat's state that is drawn. */
 export type TranscriptState = Pick<ChatState, "messages" | "drafts" | "source" | "epoch">;
@@ -201,6 +205,7 @@ export class Transcript {
       words: host.words(),
       isDraft,
       isStreamed: isDraft || (kindOf(message) === "agent" && draftKeyOf(message) !== ""),
+      isCutOff: isCutOff(message),
       toggle: (name: string) => ({
         ...this.#toggle(key, name),
         ...(isCopied && name === WHOLE && { on: true }),

@@ -101,6 +101,51 @@ describe.skipIf(skipBrowser())("drafts", () => {
     }
   });
 
+  test.each([
+    ["stopped", "H$_2$O is **very", "strong"],
+    ["truncated", "Run `very", "code"],
+    ["failure", "See *very", "em"],
+  ])("an answer that ends as %s in mid-markup looks as its draft did", async (status, text, tag) => {
+    const { page, run, finish } = await streaming();
+    await run.say("one", text);
+    const shown = async () => {
+      await expect
+        .poll(() => lastProse(page).locator(tag).allTextContents(), { timeout: 5000 })
+        .toEqual(["very"]);
+      expect(await lastProse(page).textContent()).toMatch(/^[^*`]* very$/);
+    };
+    await shown();
+    await finish(message("agent", text, { status }));
+    await shown();
+    await page.reload();
+    await shown();
+    await button(page, "Search").click();
+    await page.getByRole("searchbox").fill(" very");
+    await page.getByText("1 of 1").waitFor();
+  });
+
+  test.each([
+    ["the answer", "needle"],
+    ["the question", "message 30."],
+    ["a row far above", "message 4."],
+  ])("a search's match in %s stays in view while the answer grows", async (_, query) => {
+    const { page, run } = await streaming(numbered(31));
+    await run.say("one", "A needle.\n\n");
+    await button(page, "Search").click();
+    await page.getByRole("searchbox").fill(query);
+    await page.getByText("1 of 1").waitFor();
+    const match = page.locator(".prose").getByText(query);
+    await expect.poll(() => inView(match)).toBe(true);
+    for (let count = 0; count < 30; count++) await run.say("one", "Filler.\n\n");
+    await run.say("one", `${query} again`);
+    await page.getByText("1 of 2").waitFor();
+    expect(await inView(match.first())).toBe(true);
+
+    await page.locator(".jump").click();
+    await run.say("one", `${"\n\nFiller.".repeat(30)}\n\nThe end`);
+    await expect.poll(() => inView(page.getByText("The end"))).toBe(true);
+  });
+
   test("an answer that streamed in is drawn as a reload draws it, and whole", async () => {
     const { page, run, finish } = await streaming();
     const text = `${RICH_MARKDOWN}\n\n${"A long paragraph. ".repeat(40)}\n\n`.repeat(16).concat("The end");

@@ -5,6 +5,8 @@ import { button, inView, numbered, useStage } from "./stage.mjs";
 const raw = String.raw;
 const CLIPBOARD = { permissions: ["clipboard-read", "clipboard-write"] };
 
+const ALIGN = "\\begin{align}\na &= b \\\\\n- c &= d\n\\end{align}";
+
 describe.skipIf(skipBrowser())("reading", () => {
   const stage = useStage();
   const clipboard = (page) => page.evaluate(() => navigator.clipboard.readText());
@@ -44,11 +46,27 @@ describe.skipIf(skipBrowser())("reading", () => {
       "__post_init__, __getattribute__ and handlers[0](event)",
       "between $5 and 10$",
       "rated $$ or $$$",
+      "5 $ + 3 $ = 8 $, de 5 $ a 10 $",
+      "$ 5 + $ 10 or $ 5 = $ 5",
+      "$ make all $ make test",
+      "$_GET[$key]",
+      "$_.Name,$id",
+      "^a$|^b$",
+      raw`$HOME\bin;$PATH`,
+      raw`\begin{itemize} and \begin{align} alone`,
       "[Alice]: Hello",
       "[1]: https://example.com/unused",
     ].map((text) => [text, text]);
     const cases = [
       ...unchanged,
+      [
+        raw`H$_2$O, 5 km$^2$, 20$^\circ$C, 3 $\mu$m`,
+        raw`Hmath[_2]O, 5 kmmath[^2], 20math[^\circ]C, 3 math[\mu]m`,
+      ],
+      [raw`SO$_4^{2-}$, $^{14}$C, 3$\times$4`, raw`SOmath[_4^{2-}], math[^{14}]C, 3math[\times]4`],
+      ["$ x + y $, $ n $, $ f(x) $ and $ a < b $", "math[x + y], math[n], math[f(x)] and math[a < b]"],
+      [`So:\n${ALIGN}\nafter`, `So:math[${ALIGN}]after`],
+      [raw`is \begin{pmatrix} 1 \\ 2 \end{pmatrix}.`, raw`is math[\begin{pmatrix} 1 \\ 2 \end{pmatrix}].`],
       ["$x*y*z$ and $5", "math[x*y*z] and $5"],
       [raw`$\{1\,000\}$, the $n$th`, raw`math[\{1\,000\}], the math[n]th`],
       [raw`\(a_1 + b_1\) and \[c^2\] and $$d$$`, "math[a_1 + b_1] and math[c^2] and math[d]"],
@@ -70,6 +88,51 @@ describe.skipIf(skipBrowser())("reading", () => {
     ];
     const page = await showAll(cases.map(([source]) => message("agent", source)));
     await expect.poll(() => outlines(page), { timeout: 10_000 }).toEqual(cases.map(([, shown]) => shown));
+  });
+
+  test("a copied formula is its TeX, also in part and in rows that are not drawn", async () => {
+    const sentence = raw`The root is $\sqrt{16} = 4$ and $\frac{1}{2}$ of \(10^{3}\) is 500.`;
+    const far = `Far $a^2$\n\n$$\nb_1\n$$\n\n${ALIGN}`;
+    const chat = await stage.chat([
+      message("user", "Hi"),
+      message("agent", far),
+      ...numbered(60),
+      message("agent", sentence),
+    ]);
+    const page = await stage.show(chat, { permissions: ["clipboard-read"] });
+    const copy = async () => {
+      await page.keyboard.press("ControlOrMeta+c");
+      return page.evaluate(() => navigator.clipboard.readText());
+    };
+    const paragraph = page.locator(".prose p", { hasText: "The root" });
+    await paragraph.locator("math").nth(2).waitFor();
+    await paragraph.click({ clickCount: 3, position: { x: 10, y: 12 } });
+    expect((await copy()).trim()).toBe(sentence);
+    await paragraph.evaluate((element) => {
+      const [root, , , half] = element.querySelectorAll("mn");
+      getSelection().setBaseAndExtent(root.firstChild, 1, half.firstChild, 1);
+    });
+    expect(await copy()).toBe(raw`$\sqrt{16} = 4$ and $\frac{1}{2}$`);
+    await page.locator(".scroller").press("ControlOrMeta+a");
+    expect((await copy()).replace(/\n+/g, "\n")).toContain(far.replace(/\n+/g, "\n"));
+    await expect.poll(() => paragraph.locator("math:visible").count()).toBe(3);
+  });
+
+  test("a link's title is where it leads, and its text hides nothing", async () => {
+    const page = await showAll([
+      message(
+        "agent",
+        "[bank](https://b\u0430nk.example/a) https://example.com/K%C3%B6ln%E2%80%8B/%E2%80%AE%2F",
+      ),
+    ]);
+    const links = await page.locator(".prose a").evaluateAll((all) => all.map((a) => [a.text, a.title]));
+    expect(links).toEqual([
+      ["bank", "https://xn--bnk-6cd.example/a"],
+      [
+        "https://example.com/Köln%E2%80%8B/%E2%80%AE%2F",
+        "https://example.com/K%C3%B6ln%E2%80%8B/%E2%80%AE%2F",
+      ],
+    ]);
   });
 
   test("a formula holds no link, image or style, and a list of any depth loses nothing", async () => {

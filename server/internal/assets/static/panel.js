@@ -1,1 +1,1 @@
-import{D as a}from"./chunk-HZL43IN4.js";import"./chunk-ZW7O2QWP.js";import"./chunk-JM3NCUSF.js";export{a as ChatfoldPanel};
+import{E as a}from"./chunk-KQC6JQV6.js";import"./chunk-HMOSYKL4.js";import"./chunk-JM3NCUSF.js";export{a as ChatfoldPanel};

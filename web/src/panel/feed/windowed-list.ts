@@ -1,3 +1,4 @@
+import { showSelectedTeX } from "../markdown/copied-formulas.ts";
 import { finishDrawing } from "../markdown/portions.ts";
 import type { Rows } from "../rows.ts";
 import { Feed } from "./feed.ts";
@@ -13,6 +14,8 @@ const END_SLACK = 24;
 export class WindowedList {
   readonly scroller: HTMLElement = document.createElement("div");
   following = true;
+  /** While set, the list stays where it is even at its end. The reader's going to the end clears it. */
+  isPinned = false;
 
   readonly #rows: Rows;
   readonly #feed: Feed;
@@ -23,6 +26,8 @@ export class WindowedList {
   #destination: { index: number } | undefined;
   /** The rows that are drawn whole while the browser copies a selection. */
   #copied: ReadonlySet<number> = new Set();
+  /** The first and last row, while they are drawn for a selection to end in. */
+  #ends: readonly number[] = [];
   #lastTop = 0;
   #lastLayout = "";
   #painting = false;
@@ -37,7 +42,7 @@ export class WindowedList {
     Object.assign(this.scroller, { className: "scroller", tabIndex: 0, role: "group" });
     this.scroller.append(this.feed);
     this.scroller.addEventListener("scroll", () => this.#noticeScroll());
-    document.addEventListener("copy", this.#fillSelection, true);
+    document.addEventListener("copy", this.#prepareCopy, true);
     this.#viewport.observe(this.scroller);
   }
 
@@ -59,9 +64,16 @@ export class WindowedList {
   follow(): void {
     this.#layout.cancelScroll();
     this.#destination = undefined;
+    this.isPinned = false;
     this.#setFollowing(true);
     this.#lastLayout = "";
     this.#paint();
+  }
+
+  /** Keeps what is in view now from being scrolled away by what arrives. */
+  pin(): void {
+    this.#noticeScroll();
+    this.isPinned = true;
   }
 
   /** Draws a change of one row's height that the reader asked for, and keeps `anchor`, in that row, where it is. */
@@ -96,20 +108,28 @@ export class WindowedList {
   }
 
   selectAll(): void {
-    this.#placeRows([0, this.length - 1]);
+    this.#ends = [0, this.length - 1];
+    this.#paint();
+    this.#ends = [];
     const first = this.element(0);
     const last = this.element(this.length - 1);
     if (first && last) getSelection()?.setBaseAndExtent(first, 0, last, last.childNodes.length);
   }
 
   close(): void {
-    document.removeEventListener("copy", this.#fillSelection, true);
+    document.removeEventListener("copy", this.#prepareCopy, true);
     this.#viewport.disconnect();
     this.#layout.close();
   }
 
-  /** The browser copies what is in the document once this event is over, so the selection's middle goes in. */
-  readonly #fillSelection = (): void => {
+  /** The browser copies what is in the document once this event is over. */
+  readonly #prepareCopy = (): void => {
+    this.#fillSelection();
+    showSelectedTeX(this.feed);
+  };
+
+  /** Draws the selection's middle. */
+  #fillSelection(): void {
     const selected = this.#feed.selected();
     const [first = 0, last = 0] = [selected[0], selected.at(-1)];
     const between = Array.from({ length: last - first - 1 }, (_, offset) => first + 1 + offset);
@@ -124,7 +144,7 @@ export class WindowedList {
       this.#copied = new Set();
       this.show();
     });
-  };
+  }
 
   /** Measuring a row calls back here, so this repeats until the rows stand still. */
   #paint(): void {
@@ -142,11 +162,11 @@ export class WindowedList {
     this.#keepAtEnd();
   }
 
-  #placeRows(alsoWanted: number[] = []): void {
+  #placeRows(): void {
     const feed = this.#feed;
     const layout = this.#layout;
     layout.update(this.following ? this.length - 1 : this.#destination?.index);
-    const indexes = [...layout.nearViewport(), ...feed.held(), ...alsoWanted];
+    const indexes = [...layout.nearViewport(), ...feed.held(), ...this.#ends];
     this.feed.style.height = `${layout.height}px`;
 
     const { focused } = feed;
@@ -170,14 +190,21 @@ export class WindowedList {
     if (layout === this.#lastLayout) return;
     this.#lastLayout = layout;
     if (!this.following) return;
-    this.scroller.scrollTop = scrollHeight;
+    if (this.isPinned) this.#setFollowing(this.#isAtEnd);
+    else this.scroller.scrollTop = scrollHeight;
     this.#lastTop = this.scroller.scrollTop;
   }
 
-  #noticeScroll(): void {
+  get #isAtEnd(): boolean {
     const { scrollTop, scrollHeight, clientHeight } = this.scroller;
+    return scrollHeight - clientHeight - scrollTop <= END_SLACK;
+  }
+
+  #noticeScroll(): void {
+    const { scrollTop, clientHeight } = this.scroller;
     if (clientHeight === 0 || this.#destination) return;
-    if (scrollHeight - clientHeight - scrollTop <= END_SLACK) this.#setFollowing(true);
+    if (this.#isAtEnd && !this.following && scrollTop > this.#lastTop) this.isPinned = false;
+    if (this.#isAtEnd) this.#setFollowing(true);
     else if (scrollTop < this.#lastTop) this.#setFollowing(false);
     this.#lastTop = scrollTop;
   }

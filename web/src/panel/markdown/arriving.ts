@@ -1,4 +1,4 @@
-// Makes half-arrived Markdown look as it will. Loaded with the first draft.
+// Makes half-arrived Markdown look as it will. Loaded with the first draft, or text that is cut off.
 import remend from "remend";
 
 /** Drops an ending that means nothing yet: a lone marker, or a table's header without the line below it. */
@@ -16,8 +16,15 @@ export function withoutLooseEnd(text: string): string {
   return lines.join("\n");
 }
 
+const FORMULA = /\$[^$\n]+\$|\\\([^\n]{1,200}?\\\)/g;
+/** Stands in for a subscript's underscore, which would be taken for open emphasis. The parser leaves none in a text. */
+const SUBSCRIPT = "\0";
+
 export function mend(inline: string): string {
-  const text = inline.replace(/(^|\s)(\*{1,3}|_{1,2}|~~|`)$/, "$1").trimEnd();
+  const text = inline
+    .replace(/(^|\s)(\*{1,3}|_{1,2}|~~|`)$/, "$1")
+    .replace(FORMULA, (formula) => formula.replace(/(?<![\s_])_(?=[\w{\\])/g, SUBSCRIPT))
+    .trimEnd();
   // The panel shows HTML as text, and finds formulas and headings by its own rules.
   return remend(text, {
     linkMode: "text-only",
@@ -26,5 +33,5 @@ export function mend(inline: string): string {
     setextHeadings: false,
     comparisonOperators: false,
     singleTilde: false,
-  });
+  }).replaceAll(SUBSCRIPT, "_");
 }

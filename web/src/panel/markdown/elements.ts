@@ -5,6 +5,7 @@ import { isSafeLink } from "../values.ts";
 import type { Words } from "../words.ts";
 import { codeBlock } from "./code-block.ts";
 import { setDirections } from "./direction.ts";
+import { sourceOf } from "./formula-syntax.ts";
 import { codeOf } from "./parser.ts";
 
 /** A table's column is at least as wide as this many characters of its text, whatever its neighbours hold. */
@@ -22,7 +23,10 @@ export function create(tag: string, className = "", text = ""): HTMLElement {
 export function link(target: unknown): HTMLElement {
   const href = String(target);
   if (!isSafeLink(href)) return create("span");
-  return Object.assign(create("a"), { href, title: href, target: "_blank", rel: "noopener noreferrer" });
+  const anchor = Object.assign(create("a"), { href, target: "_blank", rel: "noopener noreferrer" });
+  // As the browser reads it, so that a host in look-alike letters shows as what it is.
+  anchor.title = anchor.href;
+  return anchor;
 }
 
 export function imageLabel({ content }: Token, words: Words): string {
@@ -44,13 +48,15 @@ function container(token: Token): HTMLElement {
 }
 
 export function isDisplayed({ markup }: Token): boolean {
-  return markup === "$$" || markup === "\\[";
+  return markup !== "$" && markup !== "\\(";
 }
 
 /** It shows its source until it is typeset, and for good if that is not valid TeX. */
 function formula(token: Token): HTMLElement {
-  const element = create("span", isDisplayed(token) ? "formula displayed" : "formula", token.content.trim());
+  const element = create("span", isDisplayed(token) ? "formula displayed" : "formula");
+  element.append(create("span", "", token.content.trim()));
   element.dataset.tex = token.content;
+  element.dataset.source = sourceOf(token);
   void typesetter.load().then((module) => module?.typeset(element));
   return element;
 }

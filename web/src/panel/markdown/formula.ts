@@ -24,14 +24,25 @@ export function toMathML(tex: string, { displayMode }: { displayMode: boolean })
   return output;
 }
 
+/** To a triple click, each formula would end the paragraph. */
+function selectParagraph(event: Event): void {
+  if ((event as UIEvent).detail !== 3) return;
+  const block = (event.target as Element).closest(
+    ".formula.displayed, .prose :is(p, li, td, th, h3, h4, h5, h6)",
+  );
+  if (block?.querySelector("math"))
+    getSelection()?.setBaseAndExtent(block, 0, block, block.childNodes.length);
+}
+
 function render(element: HTMLElement): void {
   const root = element.getRootNode();
   if (!(root instanceof ShadowRoot)) return;
   if (!root.adoptedStyleSheets.includes(sheet)) root.adoptedStyleSheets = [...root.adoptedStyleSheets, sheet];
+  root.addEventListener("click", selectParagraph);
   const displayMode = element.classList.contains("displayed");
   const output = toMathML(element.dataset.tex ?? "", { displayMode });
   if (!output) return;
-  element.replaceChildren(...output.childNodes);
+  element.firstChild?.replaceWith(output);
   // A wide formula scrolls, which the keyboard must be able to do too.
   if (displayMode) element.tabIndex = 0;
 }

@@ -104,11 +104,26 @@ function markBreaksAndTasks(state: StateCore): void {
   });
 }
 
+/** Decodes the letters of other scripts, and nothing that is invisible or could pass for another address. */
+function readableURL(url: string): string {
+  return url.replace(/(%[89a-f][\da-f])+/gi, (encoded) => {
+    try {
+      const letters = decodeURIComponent(encoded);
+      return /^[\p{L}\p{M}]+$/u.test(letters) ? letters : encoded;
+    } catch {
+      return encoded;
+    }
+  });
+}
+
 const parser = new MarkdownIt({ html: false, linkify: true, maxNesting: MAX_LEVEL + 10 });
 // Without a scheme, file names such as main.py would become links.
 parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
 // The elements decide instead, so that a refused link leaves its words and not its syntax.
 parser.validateLink = () => true;
+// The browser encodes an address itself.
+parser.normalizeLink = (url) => url;
+parser.normalizeLinkText = readableURL;
 parser.use(cjkFriendly).use(literalText).use(formulaSyntax);
 parser.block.ruler.before("table", "too_deep", tooDeep);
 parser.block.ruler.at("reference", usedDefinition);

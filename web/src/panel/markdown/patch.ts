@@ -24,7 +24,7 @@ function isSameKind(element: HTMLElement, newer: HTMLElement): boolean {
   return (
     element.tagName === newer.tagName &&
     element.className === newer.className &&
-    element.dataset.tex === newer.dataset.tex &&
+    element.dataset.source === newer.dataset.source &&
     element.dataset.language === newer.dataset.language
   );
 }

@@ -11,11 +11,19 @@ import { addSources } from "./sources.ts";
 
 export const arrivingMarkdown = new Lazy(() => import("./arriving.ts"));
 
+/** Closes the markup that is open at the text's end, once `arrivingMarkdown` has loaded. */
+export function parseUnfinished(text: string): Token[] {
+  const arriving = arrivingMarkdown.module;
+  return parse(arriving?.withoutLooseEnd(text) ?? text, arriving?.mend);
+}
+
 interface ProseInput {
   /** The Markdown to show, which is the start of `whole`. */
   readonly text: string;
   readonly whole: string;
   readonly streaming: boolean;
+  /** Whether `text` may end in mid-markup, as after a Stop or before "Show all". */
+  readonly isCut: boolean;
   readonly citations?: unknown;
   readonly words: Words;
 }
@@ -37,7 +45,7 @@ class Prose extends Directive {
 
   render(input: ProseInput): HTMLElement {
     const shown = this.#shown;
-    const fields = ["text", "whole", "streaming", "citations", "words"] as const;
+    const fields = ["text", "whole", "streaming", "isCut", "citations", "words"] as const;
     if (fields.every((field) => input[field] === shown?.[field])) return this.#element;
     this.#shown = input;
     finishDrawing(this.#element);
@@ -52,8 +60,10 @@ class Prose extends Directive {
     return this.#element;
   }
 
-  #showFinished({ text, whole, citations, words }: ProseInput): void {
-    const tokens = parse(text);
+  #showFinished(input: ProseInput): void {
+    const { text, whole, isCut, citations, words } = input;
+    if (isCut && !arrivingMarkdown.module) void this.#mendLater(input);
+    const tokens = isCut ? parseUnfinished(text) : parse(text);
     addSources(tokens, { shown: text, whole }, citations, words);
     if (this.#element.hasChildNodes()) patchChildren(this.#element, blocksOf(tokens, words));
     else drawInPortions(this.#element, tokens, text.length, words);
@@ -63,11 +73,16 @@ class Prose extends Directive {
     if (lastCode) uncutCode.set(lastCode, () => parse(whole).filter(isCode).map(codeOf)[number]);
   }
 
+  async #mendLater(input: ProseInput): Promise<void> {
+    if (!(await arrivingMarkdown.load()) || input !== this.#shown) return;
+    finishDrawing(this.#element);
+    this.#showFinished(input);
+  }
+
   #showArriving({ text, words }: ProseInput): void {
-    const arriving = arrivingMarkdown.module;
     const settled = this.#settled;
     const rest = text.slice(settled.text.length);
-    const tokens = parse(arriving?.withoutLooseEnd(rest) ?? rest, arriving?.mend);
+    const tokens = parseUnfinished(rest);
     patchChildren(this.#element, blocksOf(tokens, words), settled.blocks);
 
     const starts = tokens.filter((token: Token) => token.level === 0 && token.nesting >= 0);

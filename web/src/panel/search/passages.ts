@@ -11,11 +11,12 @@ import {
   type ShownCall,
 } from "../call.ts";
 import { ALL_CONTEXT, contextLabels, MAX_CHIPS } from "../context-view.ts";
-import { kindOf, type Part, partsOf } from "../entry.ts";
+import { isCutOff, kindOf, type Part, partsOf } from "../entry.ts";
 import type { TranscriptHost } from "../host.ts";
 import { isDisplayed, typesetter } from "../markdown/elements.ts";
 import { parse } from "../markdown/parser.ts";
 import { BLOCK_END, plainText } from "../markdown/plain.ts";
+import { parseUnfinished } from "../markdown/prose.ts";
 import { addSources } from "../markdown/sources.ts";
 import { piecesOf } from "../markdown/typed.ts";
 import { textOf, withoutTerminalCodes } from "../values.ts";
@@ -42,9 +43,9 @@ function ofFormula(token: Token): string {
   return math ? shownText(math).text : token.content.trim();
 }
 
-function ofMarkdown(text: string, words: Words, citations?: unknown): string {
+function ofMarkdown(text: string, message: Message, words: Words, citations?: unknown): string {
   if (text.length > MAX_PARSED_LENGTH) return text;
-  const tokens = parse(text);
+  const tokens = isCutOff(message) ? parseUnfinished(text) : parse(text);
   addSources(tokens, { shown: text, whole: text }, citations, words);
   return plainText(tokens, words, ofFormula);
 }
@@ -91,14 +92,17 @@ function ofPart(part: Part, message: Message, words: Words): Passage[] {
   switch (part.type) {
     case "text":
       return [
-        { name, text: kindOf(message) === "user" ? ofTyped(text) : ofMarkdown(text, words, part.citations) },
+        {
+          name,
+          text: kindOf(message) === "user" ? ofTyped(text) : ofMarkdown(text, message, words, part.citations),
+        },
       ];
     case "json":
       return [{ name, text }];
     case "reasoning":
-      return [{ name, text: ofMarkdown(text, words), toggle: name }];
+      return [{ name, text: ofMarkdown(text, message, words), toggle: name }];
     case "refusal":
-      return [{ name, text: ofMarkdown(text, words) }];
+      return [{ name, text: ofMarkdown(text, message, words) }];
     case "server_tool":
     case "tool_call":
       return ofCall(name, callOfPart(part), words);

@@ -103,6 +103,7 @@ export class Search {
 
   #setQuery(query: string): void {
     this.#matches.pattern = patternOf(query);
+    this.#scope.list.isPinned = false;
     this.#isCounted = false;
     this.#current = undefined;
     this.#marks.show(this.#matches.pattern);
@@ -139,6 +140,7 @@ export class Search {
     if (!this.#currentRange()) toggle(match.key, WHOLE).set(true);
     const range = this.#currentRange();
     if (range) scrollToRange(range, list.scroller);
+    list.pin();
     this.#marks.show(this.#matches.pattern);
   }
 

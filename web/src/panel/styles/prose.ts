@@ -25,6 +25,8 @@ ul > .task input { width: 1em; margin-inline: -1.4em 0.4em; }
 }
 .formula { direction: ltr; unicode-bidi: isolate; }
 .formula:not(:has(math)) { font: 0.88em var(--_mono); white-space: pre-wrap; }
+.formula > :has(+ .tex) { display: none; }
+.tex { white-space: pre-wrap; }
 .formula math { font-size: 1.08em; }
 .formula.displayed { display: block; margin: 0.5em 0; padding: 4px 0; overflow: auto hidden; }
 .prose blockquote { padding-inline-start: 14px; border-inline-start: 3px solid var(--_border); color: var(--_muted); }
