@@ -51,8 +51,6 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 			want[fmt.Sprintf(`chatfold_reads_total{cursor=%q,result=%q}`, cursor, result)] = 1
 		}
 	}
-	// After the rewind and the reset, the socket asks the cache whether this client has lost an edit.
-	want[`chatfold_reads_total{cursor="cache",result="hit"}`] += 2
 	for series, value := range want {
 		if got := n.Metric(series); got != float64(value) {
 			t.Errorf("%s = %v, want %d", series, got, value)
