@@ -105,6 +105,8 @@ var routes = []route{
 	{"POST", "/{id}/runs/stop", serviceOnly, (*API).stopRun},
 	{"POST", "/{id}/runs/end", serviceOnly, (*API).endRun},
 	{"POST", "/turns", serviceOnly, (*API).beginTurn},
+	{"POST", "/turns/import", serviceOnly, (*API).importMessages},
+	{"POST", "/{id}/turns/events", serviceOnly, (*API).saveEvents},
 	{"POST", "/{id}/turns/close", serviceOnly, (*API).closeTurn},
 	{"POST", "/{id}/turns/end", serviceOnly, (*API).endTurn},
 	{"POST", "/drafts", serviceOnly, (*API).appendDrafts},

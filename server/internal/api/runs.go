@@ -119,7 +119,7 @@ func (a *API) appendDrafts(c *call) error {
 	if err != nil {
 		return err
 	}
-	all, memos, err := body.Drafts(a.Turns.Changes)
+	all, replies, err := body.Drafts(a.Turns.Changes)
 	if err != nil {
 		return err
 	}
@@ -132,8 +132,11 @@ func (a *API) appendDrafts(c *call) error {
 	for i, outcome := range outcomes {
 		c.comma(i)
 		c.put(`{"version":`, number(outcome.Version))
-		if memos[i] != "" {
-			c.put(`,"memo":`, rawjson.Quote(memos[i]))
+		if replies[i].Memo != "" {
+			c.put(`,"memo":`, rawjson.Quote(replies[i].Memo))
+		}
+		if replies[i].Save {
+			c.put(`,"save":true`)
 		}
 		if outcome.Stop {
 			c.put(`,"stop":true`)

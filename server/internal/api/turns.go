@@ -43,6 +43,20 @@ func (a *API) beginTurn(c *call) error {
 	})
 }
 
+func (a *API) importMessages(c *call) error {
+	return a.wholeTurnRoute(c, func(body string) (string, error) {
+		workflow, err := a.Turns.Import(c.Context(), body)
+		return rawjson.Object{}.With("workflow", number(workflow)).String(), err
+	})
+}
+
+func (a *API) saveEvents(c *call) error {
+	return a.wholeTurnRoute(c, func(body string) (string, error) {
+		saved, err := a.Turns.Save(c.Context(), c.workflow, body)
+		return format.Encode(saved), err
+	})
+}
+
 func (a *API) closeTurn(c *call) error {
 	return a.wholeTurnRoute(c, func(body string) (string, error) {
 		closed, err := a.Turns.Close(c.Context(), c.workflow, body)

@@ -611,8 +611,8 @@ paths:
       operationId: beginTurn
       summary: Do a browser's action as far as the server can, or begin a run without one
       description: |
-        A refusal with the code action_refused, workflow_not_found, run_active, run_waiting or out_of_date has a message that is
-        fit for the user. An action that has been done before gets no plan.
+        A refusal with the code action_refused, workflow_not_found, run_active, run_waiting, out_of_date or other_format has a
+        message that is fit for the user. An action that has been done before gets no plan.
       requestBody:
         required: true
         content:
@@ -625,7 +625,7 @@ paths:
                     key: {type: string, description: The thread's.}
                     owner: {type: string, description: "In place of key: the action may name any of this owner's chats."}
                     prefix: {type: string, description: The keys of those chats start with it.}
-                    action: {nullable: true, description: As the browser posted it.}
+                    action: {nullable: true, description: "As the browser posted it. Its body, an object of up to 16 KiB, goes to a stateless agent."}
                     holder: {type: string, description: "Random, and the same when the request is sent again."}
                     own_input: {type: boolean, description: "The application makes the agent's input of the message, and so takes any file."}
       responses:
@@ -648,6 +648,71 @@ paths:
                           By the path of a node, joined by |, with * for those of a graph that is not known. Only where one streams may a
                           model's events be sent. Its suspects are the steps to name in a warning.
                         additionalProperties: {type: object, properties: {streams: {type: boolean}, suspects: {type: array, items: {type: string}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/turns/import:
+    post:
+      operationId: importMessages
+      summary: Store a stateless agent's messages as a chat, or those of them that it lacks
+      description: A chat with other messages gets 409 other_messages, and one of another format 409 other_format.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: "#/components/schemas/TurnSettings"
+                - type: object
+                  required: [key, messages]
+                  properties:
+                    key: {type: string}
+                    messages: {type: array, items: {type: object, additionalProperties: true}}
+      responses:
+        "200":
+          description: Stored.
+          content: {application/json: {schema: {type: object, properties: {workflow: {type: integer, format: int64}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}/turns/events:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: saveEvents
+      summary: Store a stateless agent's events as far as its last whole step, or all of them to end its run
+      description: |
+        Send it when a reply for drafts says save, one at a time for a run. Then forget the events that are saved, and begin the
+        drafts anew from version 0, with the reply's memo and the other events.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: "#/components/schemas/TurnSettings"
+                - type: object
+                  required: [run]
+                  properties:
+                    run: {type: string}
+                    first: {type: integer, description: How many of the run's events come before these.}
+                    events:
+                      type: array
+                      items: {nullable: true}
+                      description: >-
+                        The data [DONE] of server-sent events is the event {"type": "[DONE]"}. A run that ends without events keeps
+                        what its drafts show.
+                    end: {type: string, enum: [closed, stopped, failed, lost], description: With closed the events say how the run came out.}
+                    error: {type: string, description: Shown to readers.}
+      responses:
+        "200":
+          description: Stored.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  saved: {type: integer, description: How many of the run's events are stored.}
+                  memo: {type: string}
+                  state: {type: string, description: "The run's. Unless it is running, abort the agent."}
+                  error: {type: string, nullable: true}
         default: {$ref: "#/components/responses/Refusal"}
 
   /api/v4/ai/duo_workflows/workflows/{id}/turns/close:
@@ -759,6 +824,7 @@ paths:
                       properties:
                         version: {type: integer, format: int64, description: "If it is not the item's to, send everything again from 0."}
                         memo: {type: string, description: What the next updates need to know of these.}
+                        save: {type: boolean, description: A stateless agent's events should go to turns/events now.}
                         stop: {type: boolean, description: Someone asked the run to stop.}
                         ended: {type: boolean, description: The run has ended or its workflow is gone. Write nothing more.}
         default: {$ref: "#/components/responses/Refusal"}
@@ -980,7 +1046,7 @@ components:
         draft: {type: string, minLength: 1, description: "The draft's key, which is unique across runs."}
         part: {type: integer, minimum: 0, maximum: 9999}
         text: {type: string, description: "Appended to the part; of a tool_call, its arguments' JSON. Never split a surrogate pair."}
-        type: {type: string, enum: [text, reasoning, tool_call], description: Comes with a part's first change.}
+        type: {type: string, enum: [text, reasoning, tool_call, native], description: Comes with a part's first change.}
         name: {type: string, nullable: true}
         id: {type: string, nullable: true}
         running:
@@ -1018,7 +1084,7 @@ components:
       type: object
       required: [format]
       properties:
-        format: {type: string, enum: [langchain.js, langchain.py]}
+        format: {type: string, enum: [langchain.js, langchain.py, ai-sdk, ag-ui]}
         reasoning: {type: boolean}
         no_chat: {type: boolean, description: "Only the state is kept. Messages then come without their words, and no checkpoint has turn."}
         maps: {type: boolean, description: The server asks before it stores an entry.}
@@ -1064,7 +1130,9 @@ components:
       description: The caller holds the run, and must end it.
       required: [do, from, newest]
       properties:
-        do: {type: string, enum: [send, resume, continue, nothing], description: "The agent's input: messages, answers, none, or it does not run."}
+        do: {type: string, enum: [send, resume, continue, nothing, call], description: "The agent's input: messages, answers, none; it does not run; or input."}
+        input: {type: object, additionalProperties: true, description: What a stateless agent's own client would have posted.}
+        memo: {type: string, description: Goes with a stateless agent's first events.}
         from: {type: string, description: "The checkpoint to go on from, or empty to begin afresh."}
         newest: {type: string, description: "The adapter's greatest checkpoint. If that is not from, the run forks."}
         messages: {type: array, items: {type: object, additionalProperties: true}}
@@ -1134,7 +1202,10 @@ components:
       required: [draft]
       properties:
         draft: {type: string}
-        events: {type: array, items: {}, description: "Tokens, or the model's chunks as its provider sent them."}
+        events:
+          type: array
+          items: {nullable: true}
+          description: Tokens, or the model's chunks as its provider sent them. A stateless agent's are all in one update, with null for one over 256 KiB.
         end: {type: boolean}
         running: {type: object}
         drop: {type: boolean}

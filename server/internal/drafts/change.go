@@ -75,8 +75,8 @@ func parseChange(item string) (c change, err error) {
 	}
 	c.text = textOf(text)
 	c.label, err = parseLabel(members)
-	if err == nil && c.kind != "" && c.kind != "text" && c.kind != "reasoning" && c.kind != "tool_call" {
-		err = errors.New(`.type must be "text", "reasoning" or "tool_call"`)
+	if err == nil && c.kind != "" && c.kind != "text" && c.kind != "reasoning" && c.kind != "tool_call" && c.kind != "native" {
+		err = errors.New(`.type must be "text", "reasoning", "tool_call" or "native"`)
 	}
 	return c, err
 }

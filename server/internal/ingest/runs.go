@@ -62,20 +62,26 @@ func ErrorText(text string) string {
 	return rawjson.QuoteOrNull(strings.ToValidUTF8(text[:min(len(text), maxErrorSize)], ""))
 }
 
-// Drafts reads the changes of many runs. An item that has an adapter's updates in their place goes to translate, which
-// also returns its memo.
-func (f Fields) Drafts(translate func(item string) (changes, memo string, err error)) (all []store.DraftChanges, memos []string, err error) {
+// Translated is what an adapter is told of its updates.
+type Translated struct {
+	Memo string
+	// Save asks for the events to be stored.
+	Save bool
+}
+
+// Drafts reads the changes of many runs. An item that has an adapter's updates in their place goes to translate.
+func (f Fields) Drafts(translate func(item string) (string, Translated, error)) (all []store.DraftChanges, replies []Translated, err error) {
 	f.require("runs")
 	items := f.list("runs", maxRuns)
-	all, memos = make([]store.DraftChanges, len(items)), make([]string, len(items))
+	all, replies = make([]store.DraftChanges, len(items)), make([]Translated, len(items))
 	for i, value := range items {
 		item := f.item("runs", i, value)
 		if all[i] = item.draftChanges(); item.Has("updates") && f.Err() == nil {
-			all[i].Changes, memos[i], err = translate(value)
+			all[i].Changes, replies[i], err = translate(value)
 			f.fail(err)
 		}
 	}
-	return all, memos, f.Err()
+	return all, replies, f.Err()
 }
 
 func (f Fields) draftChanges() store.DraftChanges {

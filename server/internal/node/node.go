@@ -107,7 +107,8 @@ func (n *Node) newAPI(config Config, module *host.Runtime, authority *auth.Autho
 	})
 	turns := &turn.Service{
 		Store: n.store, Chats: service, Writer: ingest.NewWriter(config.Ingest(), config.sideCacheMemory(), n.store, texts, service),
-		Formats: map[string]format.Format{"langchain.js": langchain.JavaScript, "langchain.py": langchain.Python},
+		Formats:   map[string]format.Format{"langchain.js": langchain.JavaScript, "langchain.py": langchain.Python},
+		Stateless: map[string]format.Stateless{},
 	}
 	turns.Runs = runs.NewService(runs.Options{Store: n.store, Metrics: n.Metrics, Log: n.log, Lease: config.RunLease, LostError: turns.LostError})
 	return &api.API{

@@ -47,9 +47,14 @@ type action struct {
 	run                 string
 	answers             map[string]gjson.Result
 	title               string
+	// body is for a stateless agent, beside its conversation.
+	body format.JSON
 }
 
-const maxTextLength = 1_000_000
+const (
+	maxTextLength = 1_000_000
+	maxBodySize   = 16 << 10
+)
 
 var actionID = regexp.MustCompile(`^[!-~]{1,100}$`)
 
@@ -128,6 +133,13 @@ func parseAction(body string, anyFile bool) (a action, err error) {
 		if a.workflow, err = strconv.ParseInt(f.fields["workflow"].String(), 10, 64); err != nil || a.workflow < 1 {
 			return a, invalid("An action's workflow must be a whole number above 0.")
 		}
+	}
+	if body := f.fields["body"]; f.has("body") && !body.IsObject() {
+		return a, invalid("An action's body must be a JSON object.")
+	} else if len(body.Raw) > maxBodySize {
+		return a, refuse(http.StatusRequestEntityTooLarge, "An action's body may have at most 16 KiB.")
+	} else if body.IsObject() {
+		a.body = format.JSON(body.Raw)
 	}
 	switch a.kind = actionType(f.fields["type"].Str); a.kind {
 	case send:

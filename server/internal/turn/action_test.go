@@ -76,8 +76,8 @@ func FuzzDraftUpdates(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if changes, memo, err := service.Changes(item); err == nil && (!rawjson.IsList(changes) || !rawjson.IsObject(memo)) {
-			t.Errorf("%s gives %s and %s", item, changes, memo)
+		if changes, memo, err := service.Changes(item); err == nil && (!rawjson.IsList(changes) || !rawjson.IsObject(memo.Memo)) {
+			t.Errorf("%s gives %s and %s", item, changes, memo.Memo)
 		}
 	})
 }

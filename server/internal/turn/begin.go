@@ -38,14 +38,25 @@ type Begun struct {
 }
 
 // Begin does an action as far as the server can.
-func (s *Service) Begin(ctx context.Context, body string) (begun Begun, err error) {
+func (s *Service) Begin(ctx context.Context, body string) (Begun, error) {
+	return s.BeginIf(ctx, body, func(Begun) error { return nil })
+}
+
+// BeginIf is Begin for a caller that may have its stateless agent refuse the action. Accept gets the plan while the
+// lease is held and nothing is written. If it returns an error, so does BeginIf, and the chat stays as it was.
+func (s *Service) BeginIf(ctx context.Context, body string, accept func(Begun) error) (begun Begun, err error) {
 	var request beginning
-	options, err := s.read(body, &request, &request.settings)
+	var options transcript.Options
+	err = decode(body, &request)
+	protocol := s.Stateless[request.Format]
+	if err == nil && protocol == nil {
+		options, err = s.optionsOf(&request.settings)
+	}
 	if err != nil {
 		return begun, err
 	}
 	var a action
-	if request.Action != "" {
+	if request.Action != "" || protocol != nil {
 		if a, err = parseAction(string(request.Action), request.OwnInput); err != nil {
 			return begun, err
 		}
@@ -62,8 +73,8 @@ func (s *Service) Begin(ctx context.Context, body string) (begun Begun, err erro
 	case stop:
 		begun.Run, err = a.run, s.Store.StopRun(ctx, begun.Workflow, a.run)
 	default:
-		start := &start{request: request, action: a, options: options}
-		if begun.Run, begun.Plan, err = start.run(ctx, s, begun.Workflow); begun.Plan != nil {
+		start := &start{request: request, key: begun.Key, action: a, options: options, protocol: protocol, accept: accept}
+		if begun.Run, begun.Plan, err = start.run(ctx, s, begun.Workflow); begun.Plan != nil && protocol == nil {
 			begun.Voices = transcript.Voices(options.Graph)
 		}
 	}
@@ -131,8 +142,12 @@ func (s *Service) findOwned(ctx context.Context, request beginning, a action) (b
 type start struct {
 	*notes
 	request beginning
+	key     string
 	action  action
-	options transcript.Options
+	// An agent that keeps a state has options, and a stateless one a protocol.
+	options  transcript.Options
+	protocol format.Stateless
+	accept   func(Begun) error
 	// last is the workflow's latest run. If isReplay, that is the one that an earlier try of this request began.
 	last     store.Run
 	isReplay bool
@@ -165,7 +180,11 @@ func (s *start) run(ctx context.Context, service *Service, workflow int64) (id s
 		}
 		id += "~" + digestOf(s.request.Holder)[:8]
 	}
-	plan, err = s.begin(ctx, id)
+	if s.protocol != nil {
+		plan, err = s.beginCall(ctx, id)
+	} else {
+		plan, err = s.begin(ctx, id)
+	}
 	if refused := new(refusal.Error); errors.As(err, &refused) && refused.Status == http.StatusConflict && !s.isReplay {
 		if wasDone, _ := s.Store.HadRun(ctx, workflow, id); wasDone && s.notes.run == "" {
 			return id, nil, nil
@@ -177,6 +196,9 @@ func (s *start) run(ctx context.Context, service *Service, workflow int64) (id s
 // lostItsMessage reports whether the last run ended before its message was saved. That has not been sent, so posting
 // it again must send it.
 func (s *start) lostItsMessage(ctx context.Context) (bool, error) {
+	if s.protocol != nil {
+		return s.last.State != store.Running && s.latest.kept().Run != s.last.ID, nil
+	}
 	if s.action.kind != send && s.action.kind != edit || s.last.State != store.Failed && s.last.State != store.Lost && s.last.State != store.Stopped {
 		return false, nil
 	}
@@ -202,7 +224,9 @@ func (s *start) messageInState(id, state string) (string, error) {
 
 // begin checks the action before it changes anything, and writes its first step under the lease.
 func (s *start) begin(ctx context.Context, id string) (*Plan, error) {
-	if !s.isReplay && s.last.State == store.Running {
+	if has := s.latest.kept().Format; has != "" {
+		return nil, otherFormat(has, s.request.Format)
+	} else if !s.isReplay && s.last.State == store.Running {
 		return nil, errWorking
 	} else if _, err := s.stateOf(ctx, s.latest); err != nil {
 		return nil, err
@@ -225,8 +249,13 @@ func (s *start) begin(ctx context.Context, id string) (*Plan, error) {
 	}
 	s.notes.run = id
 	plan, err := s.follow(ctx, course)
-	if err != nil && !errors.Is(err, store.ErrUnavailable) && ctx.Err() == nil { // in those cases the request comes again
-		_, _ = s.Store.EndRun(ctx, s.chat.ID, store.NewEnding(id, store.Failed)) // or else its lease runs out
-	}
+	s.endOnFailure(ctx, err)
 	return plan, err
+}
+
+// endOnFailure ends the run if its first step could not be written.
+func (s *start) endOnFailure(ctx context.Context, err error) {
+	if err != nil && !errors.Is(err, store.ErrUnavailable) && ctx.Err() == nil { // in those cases the request comes again
+		_, _ = s.Store.EndRun(ctx, s.chat.ID, store.NewEnding(s.notes.run, store.Failed)) // or else its lease runs out
+	}
 }

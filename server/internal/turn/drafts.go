@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chatfold/chatfold/server/internal/drafts"
+	"github.com/chatfold/chatfold/server/internal/ingest"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/turn/format"
 )
@@ -22,33 +23,52 @@ type draftUpdate struct {
 	Drop    bool            `json:"drop"`
 }
 
-// Changes turns an adapter's item of a request for drafts into a list of changes. The memo is what the next events
-// need to know of these. The adapter sends it back with them, and so no node keeps it.
-func (s *Service) Changes(item string) (changes, memo string, err error) {
-	var request struct {
-		Format    string        `json:"format"`
-		Reasoning bool          `json:"reasoning"`
-		Memo      string        `json:"memo"`
-		Updates   []draftUpdate `json:"updates"`
-	}
+// draftRequest is an adapter's item of a request for drafts.
+type draftRequest struct {
+	Run       string        `json:"run"`
+	Format    string        `json:"format"`
+	Reasoning bool          `json:"reasoning"`
+	Memo      string        `json:"memo"`
+	Updates   []draftUpdate `json:"updates"`
+}
+
+var errOtherMemo = refusal.Invalid("memo is not one that the server gave")
+
+// Changes turns such an item into a list of changes. The reply's memo is what the next events need to know of these.
+// The adapter sends it back with them, and so no node keeps it.
+func (s *Service) Changes(item string) (changes string, reply ingest.Translated, err error) {
+	var request draftRequest
+	var all []format.Change
 	if err := decode(item, &request); err != nil {
-		return "", "", err
+		return "", reply, err
+	} else if protocol := s.Stateless[request.Format]; protocol == nil {
+		all, reply.Memo, err = s.draftsOfModels(request)
+		if err != nil {
+			return "", reply, err
+		}
+	} else if !json.Valid([]byte(cmp.Or(request.Memo, "{}"))) {
+		return "", reply, errOtherMemo
+	} else {
+		all, reply = draftsOfEvents(protocol, request)
 	}
+	all = slices.DeleteFunc(all, func(change format.Change) bool { return change.Part != nil && *change.Part > drafts.MaxPartIndex })
+	changes = format.Encode(append([]format.Change{}, all...))
+	if err := drafts.Check(changes); err != nil {
+		return "", reply, refusal.Invalid("updates give %v", err)
+	}
+	return changes, reply, nil
+}
+
+func (s *Service) draftsOfModels(request draftRequest) (changes []format.Change, memo string, err error) {
 	translator, err := s.format(request.Format)
 	if err != nil {
-		return "", "", err
+		return nil, "", err
 	}
 	var streams map[string]*format.Stream
 	if json.Unmarshal([]byte(cmp.Or(request.Memo, "{}")), &streams) != nil || streams == nil {
-		return "", "", refusal.Invalid("memo is not one that the server gave")
+		return nil, "", errOtherMemo
 	}
-	all := slices.DeleteFunc(changesOf(translator, request.Reasoning, streams, request.Updates), func(change format.Change) bool {
-		return change.Part != nil && *change.Part > drafts.MaxPartIndex
-	})
-	changes = format.Encode(append([]format.Change{}, all...))
-	if err := drafts.Check(changes); err != nil {
-		return "", "", refusal.Invalid("updates give %v", err)
-	}
+	changes = changesOf(translator, request.Reasoning, streams, request.Updates)
 	return changes, format.Encode(streams), nil
 }
 

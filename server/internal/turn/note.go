@@ -29,6 +29,7 @@ type note struct {
 	// Action is the run whose action it is the first step of, if any.
 	Action         string      `json:"action,omitempty"`
 	ReaderChannels format.JSON `json:"reader_channels,omitempty"`
+	kept
 }
 
 type noteHeader struct {
@@ -140,9 +141,13 @@ func (n *notes) write(ctx context.Context, parent position, action string, blobs
 	} else if state, ok := n.format.State(parent.Checkpoint); ok {
 		own.ReaderChannels = state.ReaderChannels
 	}
+	return n.put(ctx, parent, own, parent.ChannelKeys, blobs)
+}
+
+func (n *notes) put(ctx context.Context, parent position, own *note, channels []string, blobs []text.NewBlob) error {
 	header := store.Header{
 		ThreadTS: nextNoteName(n.latest), ParentTS: parent.ThreadTS, Group: parent.Group,
-		ChannelKeys: append([]string{}, parent.ChannelKeys...), Metadata: "{}", Checkpoint: format.Encode(noteHeader{own}),
+		ChannelKeys: append([]string{}, channels...), Metadata: "{}", Checkpoint: format.Encode(noteHeader{own}),
 	}
 	if err := checkName("thread_ts", header.ThreadTS); err != nil {
 		return err

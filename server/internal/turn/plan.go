@@ -29,6 +29,9 @@ type Plan struct {
 	Closes bool `json:"closes,omitempty"`
 	// FollowsLost says that a process died in this turn, and took with it what it had seen.
 	FollowsLost bool `json:"follows_lost,omitempty"`
+	// Input is a stateless agent's, for Call. Memo goes with its first events.
+	Input format.JSON `json:"input,omitempty"`
+	Memo  string      `json:"memo,omitempty"`
 }
 
 // Task is what a plan gives the agent as input.
@@ -40,6 +43,7 @@ const (
 	Resume   Task = "resume"
 	Continue Task = "continue"
 	Nothing  Task = "nothing"
+	Call     Task = "call"
 )
 
 // course is what an action comes to. It is found before the run begins, so that a refused action changes nothing.
@@ -115,29 +119,40 @@ func (s *start) answerCourse() (course, error) {
 
 // againCourse retries or edits a user's message, or regenerates the answer to one.
 func (s *start) againCourse(ctx context.Context) (course, error) {
-	a := s.action
-	at, err := placeAt(ctx, s.chat, a.threadTS)
+	asked, following, err := s.questionOf(ctx, s.action.threadTS, func(entry transcript.Stored) bool { return entry.ID() == s.action.messageID })
 	if err != nil {
 		return course{}, err
-	}
-	entries := at.all()
-	target := lastIndex(entries, func(entry transcript.Stored) bool { return entry.ID() == a.messageID })
-	asked := lastIndex(entries[:target+1], func(entry transcript.Stored) bool { return entry.Speaker() == format.User })
-	switch {
-	case at.err != nil:
-		return course{}, at.err
-	case target < 0:
-		return course{}, errNotInChat
-	case asked < 0:
-		return course{}, invalid("No message of yours comes before this one.")
-	case asked < target && a.kind == edit:
-		return course{}, invalid("Only your own messages can be edited.")
-	case asked < target:
-		if c, err := s.regenerateCourse(ctx, entries[asked], entries[asked+1]); c.regenerates || err != nil {
+	} else if following != nil {
+		if c, err := s.regenerateCourse(ctx, asked, *following); c.regenerates || err != nil {
 			return c, err
 		}
 	}
-	return s.resendCourse(ctx, entries[asked])
+	return s.resendCourse(ctx, asked)
+}
+
+// questionOf finds the last entry at a checkpoint that is a target, and returns the user's message that it is or that
+// it answers. For an answer it also returns the entry that follows that message.
+func (s *start) questionOf(ctx context.Context, threadTS string, isTarget func(transcript.Stored) bool) (asked transcript.Stored, following *transcript.Stored, err error) {
+	chat, err := placeAt(ctx, s.chat, threadTS)
+	if err != nil {
+		return asked, nil, err
+	}
+	entries := chat.all()
+	target := lastIndex(entries, isTarget)
+	at := lastIndex(entries[:target+1], func(entry transcript.Stored) bool { return entry.Speaker() == format.User })
+	switch {
+	case chat.err != nil:
+		return asked, nil, chat.err
+	case target < 0:
+		return asked, nil, errNotInChat
+	case at < 0:
+		return asked, nil, invalid("No message of yours comes before this one.")
+	case at < target && s.action.kind == edit:
+		return asked, nil, invalid("Only your own messages can be edited.")
+	case at < target:
+		following = &entries[at+1]
+	}
+	return entries[at], following, nil
 }
 
 func lastIndex(entries []transcript.Stored, is func(transcript.Stored) bool) int {

@@ -24,11 +24,13 @@ import (
 
 // Service is the routes of a turn. Goroutines may share it.
 type Service struct {
-	Store   *store.Store
-	Chats   *chats.Service
-	Writer  *ingest.Writer
-	Runs    *runs.Service
-	Formats map[string]format.Format
+	Store  *store.Store
+	Chats  *chats.Service
+	Writer *ingest.Writer
+	Runs   *runs.Service
+	// Formats are those of agents that keep a state, and Stateless those whose conversation the server keeps.
+	Formats   map[string]format.Format
+	Stateless map[string]format.Stateless
 }
 
 // settings are in each request of an adapter's.
@@ -68,8 +70,16 @@ func (*Ask) Error() string { return "the adapter must be asked" }
 func (s *Service) format(name string) (format.Format, error) {
 	if known := s.Formats[name]; known != nil {
 		return known, nil
+	} else if s.Stateless[name] != nil {
+		return nil, refusal.Invalid("the format %s has no state to write: its events go to turns/events", name)
 	}
-	return nil, refusal.Invalid("format must be one of: %s", strings.Join(slices.Sorted(maps.Keys(s.Formats)), ", "))
+	return nil, unknownFormat(s.Formats, slices.Collect(maps.Keys(s.Stateless))...)
+}
+
+func unknownFormat[F any](known map[string]F, others ...string) error {
+	names := slices.AppendSeq(others, maps.Keys(known))
+	slices.Sort(names)
+	return refusal.Invalid("format must be one of: %s", strings.Join(names, ", "))
 }
 
 // read decodes a request, which must be valid JSON and embed its settings.
@@ -77,6 +87,10 @@ func (s *Service) read(body string, request any, own *settings) (options transcr
 	if err := decode(body, request); err != nil {
 		return options, err
 	}
+	return s.optionsOf(own)
+}
+
+func (s *Service) optionsOf(own *settings) (options transcript.Options, err error) {
 	if options.Format, err = s.format(own.Format); err != nil {
 		return options, err
 	}

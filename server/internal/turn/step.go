@@ -51,7 +51,7 @@ func (s *Service) Write(ctx context.Context, workflow int64, body ingest.Fields)
 		if err != nil {
 			return nil, err
 		}
-		if err := s.putUnderNote(ctx, chat, header); err != nil {
+		if err := s.putUnderNote(ctx, chat, header, request.Format); err != nil {
 			return nil, err
 		}
 		parent, err := placeAt(ctx, chat, header.ParentTS)
@@ -85,7 +85,7 @@ func (s step) blobsOf(page transcript.Page, parent *place) (blobs []text.NewBlob
 
 // putUnderNote makes the latest checkpoint a header's parent, if that is a note on the state that it goes on from. One
 // that is sent again stays where it is.
-func (s *Service) putUnderNote(ctx context.Context, chat *chats.Chat, header *store.Header) error {
+func (s *Service) putUnderNote(ctx context.Context, chat *chats.Chat, header *store.Header, formatName string) error {
 	parent := chat.Latest.Cursor.ThreadTS
 	if chat.Has(header.ThreadTS, fold.TopLevel) {
 		stored, err := s.positionAt(ctx, chat.ID, header.ThreadTS)
@@ -98,7 +98,9 @@ func (s *Service) putUnderNote(ctx context.Context, chat *chats.Chat, header *st
 		return nil
 	}
 	at, err := s.positionAt(ctx, chat.ID, parent)
-	if err == nil && at.note != nil && at.note.State == header.ParentTS {
+	if has := at.kept().Format; has != "" {
+		return otherFormat(has, formatName)
+	} else if err == nil && at.note != nil && at.note.State == header.ParentTS {
 		header.Checkpoint = rawjson.Members(header.Checkpoint).Without(agentParentField).With(agentParentField, rawjson.QuoteOrNull(header.ParentTS)).String()
 		header.ParentTS = parent
 	}

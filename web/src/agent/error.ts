@@ -33,7 +33,14 @@ export function logError(error: unknown): void {
 }
 
 /** The server words these for the user. */
-const WORDED = ["action_refused", "workflow_not_found", "run_active", "run_waiting", "out_of_date"];
+const WORDED = [
+  "action_refused",
+  "workflow_not_found",
+  "run_active",
+  "run_waiting",
+  "out_of_date",
+  "other_format",
+];
 
 /** An error that is fit for the browser. Those of requests name routes and addresses, which are not its business. */
 export function forBrowser(cause: unknown): ChatfoldError {

@@ -2,7 +2,8 @@ import { equalJSON } from "./json.ts";
 import type { Draft, DraftPart, Message, Run } from "./types.ts";
 
 /** One change to a draft: more text for a part, something that now runs, or the draft's end. */
-interface Change extends Partial<DraftPart> {
+interface Change extends Partial<Omit<DraftPart, "type">> {
+  readonly type?: StoredPart["type"];
   readonly draft: string;
   readonly part?: number;
   readonly running?: Draft["running"];
@@ -20,9 +21,11 @@ export interface RunUpdate {
 
 export const NO_DRAFTS: readonly Draft[] = [];
 
+type StoredPart = DraftPart | { readonly type: "native"; readonly text: string };
+
 interface DraftState {
   /** By the writer's numbers, which may have gaps. */
-  readonly parts: Map<number, DraftPart>;
+  readonly parts: Map<number, StoredPart>;
   running?: Draft["running"];
 }
 
@@ -88,7 +91,9 @@ function stalled({ running, ...draft }: Draft): Draft | undefined {
 }
 
 function toDraft(key: string, state: DraftState): Draft {
-  const parts = [...state.parts].sort(([a], [b]) => a - b).map(([, part]) => part);
+  const all = [...state.parts].sort(([a], [b]) => a - b).map(([, part]) => part);
+  const parts = all.filter((part) => part.type !== "native");
+  const native = all.find((part) => part.type === "native")?.text;
   const content = parts.map((part) => (part.type === "text" ? part.text : "")).join("");
-  return { key, content, parts, ...(state.running && { running: state.running }) };
+  return { key, content, parts, ...(native && { native }), ...(state.running && { running: state.running }) };
 }

@@ -80,6 +80,8 @@ export interface Draft {
   readonly running?: { readonly type: "tool" | "subgraph"; readonly name: string; readonly id?: string };
   /** In place of a tool's `running`, while the run is lost. */
   readonly unknown?: UnknownCall;
+  /** What a front end needs besides, to rebuild the agent's own message. A draft may have nothing else. */
+  readonly native?: string;
 }
 
 /** A checkpoint that has other attempts beside it. */

@@ -86,7 +86,8 @@ export class Rows {
     for (const message of messages.slice(kept)) this.#add(message);
     for (const draft of drafts) {
       const key = draftName(draft.key);
-      if (this.#repeats.has(key)) continue;
+      const showsNothing = draft.parts.length === 0 && !draft.running && !draft.unknown;
+      if (showsNothing || this.#repeats.has(key)) continue;
       this.#rows.push({ key, message: messageOf(draft), position: this.#rows.length, isDraft: true });
     }
     this.#messages = messages;

@@ -14,6 +14,7 @@ type Draft struct {
 	Text, Reasoning string
 	Calls           []Call // each with as much of its arguments as had come
 	Running         *Running
+	Native          string
 }
 
 // Drafts joins a list of changes, in which no draft is dropped.
@@ -51,7 +52,9 @@ func Drafts(changes []Change) []Draft {
 		draft, text := &drafts[byKey[part.Draft]], part.text.String()
 		switch {
 		case part.Type == CallPart:
-			draft.Calls = append(draft.Calls, Call{ID: part.ID, Name: part.Name, Args: completeObject(text)})
+			draft.Calls = append(draft.Calls, Call{ID: part.ID, Name: part.Name, Args: CompleteObject(text)})
+		case part.Type == NativePart:
+			draft.Native += text
 		case part.Type != ReasoningPart:
 			draft.Text += text
 		case draft.Reasoning == "":
@@ -63,8 +66,8 @@ func Drafts(changes []Change) []Draft {
 	return drafts
 }
 
-// completeObject closes the JSON of an object that was cut off, less a last member that had no value yet.
-func completeObject(start string) JSON {
+// CompleteObject closes the JSON of an object that was cut off, less a last member that had no value yet.
+func CompleteObject(start string) JSON {
 	const deepest, longestEscape = 100, len(`\u000`)
 	var closers, closersAtCut []byte
 	cut, inString := 0, false

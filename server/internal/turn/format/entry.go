@@ -98,9 +98,11 @@ type Own struct {
 	// Draft is the key of the draft that the entry replaces.
 	Draft string `json:"draft,omitempty"`
 	Edit  bool   `json:"edit,omitempty"`
+	// Native is what a front end needs besides, to rebuild the message in the agent's own format.
+	Native JSON `json:"native,omitempty"`
 }
 
-// The types of parts. A draft has the first two and CallPart.
+// The types of parts. A draft has the first two and the last two. A NativePart is to a draft what Native is to an entry.
 const (
 	TextPart       = "text"
 	ReasoningPart  = "reasoning"
@@ -109,6 +111,7 @@ const (
 	AttachmentPart = "attachment"
 	UnknownPart    = "unknown"
 	CallPart       = "tool_call"
+	NativePart     = "native"
 )
 
 // Part is one piece of a message that is more than plain text.

@@ -54,7 +54,7 @@ func TestArgumentsThatWereCutOffAreClosed(t *testing.T) {
 		``: `{}`, `{"a":"Os`: `{"a":"Os"}`, `{"a":[1,{"b":2`: `{"a":[1,{"b":2}]}`, `{"a":1,"b`: `{"a":1}`, `{"a":1,"b":tr`: `{"a":1}`,
 		`{"a":"x\u00`: `{"a":"x"}`, `{"a":"}\`: `{"a":"}"}`, `{"a":`: `{}`, `[1`: `{}`, `{"a":1}`: `{"a":1}`,
 	} {
-		if got := completeObject(start); got != want {
+		if got := CompleteObject(start); got != want {
 			t.Errorf("%s is closed as %s, want %s", start, got, want)
 		}
 	}

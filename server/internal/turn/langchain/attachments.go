@@ -2,10 +2,7 @@ package langchain
 
 import (
 	"cmp"
-	"encoding/base64"
 	"maps"
-	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/chatfold/chatfold/server/internal/turn/format"
@@ -39,12 +36,12 @@ func attachedIn(block fields) (file attached, ok bool) {
 		text = cmp.Or(data, text)
 	}
 	mimeType := flat.text("mimeType", "mime_type", "media_type")
-	if inURL, bytes, isData := parseDataURL(cmp.Or(address, data)); isData {
+	if inURL, bytes, isData := format.ParseDataURL(cmp.Or(address, data)); isData {
 		address, mimeType, file.data = "", cmp.Or(inURL, mimeType), bytes
 	} else if text != "" {
 		file.data = []byte(text)
 	} else {
-		file.data = decodeBase64(data)
+		file.data = format.DecodeBase64(data)
 	}
 	switch subtype := flat.text("format"); {
 	case mimeType != "":
@@ -91,34 +88,4 @@ func flatten(block fields) fields {
 		flat["source_type"] = source["type"]
 	}
 	return flat
-}
-
-var plainBase64 = strings.NewReplacer("-", "+", "_", "/", "=", "", " ", "")
-
-// decodeBase64 takes either alphabet. It returns nil for no bytes, and for what is not base64.
-func decodeBase64(text string) []byte {
-	data, err := base64.StdEncoding.DecodeString(text)
-	if err != nil {
-		data, err = base64.RawStdEncoding.DecodeString(plainBase64.Replace(text))
-	}
-	if err != nil || len(data) == 0 {
-		return nil
-	}
-	return data
-}
-
-func parseDataURL(address string) (mimeType string, data []byte, ok bool) {
-	head, body, hasBody := strings.Cut(address, ",")
-	head, isData := strings.CutPrefix(head, "data:")
-	if !hasBody || !isData {
-		return "", nil, false
-	}
-	parameters := strings.Split(head, ";")
-	if slices.Contains(parameters[1:], "base64") {
-		return parameters[0], decodeBase64(body), true
-	}
-	if unescaped, err := url.PathUnescape(body); err == nil {
-		body = unescaped
-	}
-	return parameters[0], []byte(body), true
 }

@@ -2,7 +2,6 @@ package langchain
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -17,39 +16,19 @@ const (
 	humanInterrupt = "human_interrupt" // LangGraph's own, from before the middleware
 )
 
-// request is one call that waits for a decision.
-type request struct {
-	Name        string      `json:"name"`
-	Args        format.JSON `json:"args"`
-	Description string      `json:"description,omitempty"`
-	allowed     []string
-}
-
-func approval(id, kind string, requests ...request) format.Interrupt {
-	var reviews []object
-	for _, r := range requests {
-		reviews = append(reviews, object{"actionName": r.Name, "allowedDecisions": append([]string{}, r.allowed...)})
-	}
-	value := object{"actionRequests": requests, "reviewConfigs": reviews}
-	if kind != "" {
-		value["type"] = kind
-	}
-	return format.Interrupt{ID: id, Value: format.JSON(format.Encode(value))}
-}
-
 // Interrupts implements format.Format.
 func (Format) Interrupts(raised []format.Interrupt, pausedBefore []string) (shown []format.Interrupt) {
 	if len(raised) == 0 && len(pausedBefore) > 0 {
 		name := strings.Join(slices.Compact(slices.Clone(pausedBefore)), ", ")
-		return append(shown, approval(format.Breakpoint, "", request{Name: name, Args: "{}", allowed: []string{"approve", "reject"}}))
+		return append(shown, format.Approval(format.Breakpoint, "", format.Request{Name: name, Args: "{}", Allowed: []string{"approve", "reject"}}))
 	}
 	for _, interrupt := range raised {
 		value := gjson.Parse(string(interrupt.Value))
 		if call := fieldsOf(value); call.kind() == singleCall {
-			r := request{call.text("name"), format.JSON(call["args"].Raw), call.text("description"), decisionsIn(interrupt.Schema)}
-			shown = append(shown, approval(interrupt.ID, singleCall, r))
+			r := format.Request{Name: call.text("name"), Args: format.JSON(call["args"].Raw), Description: call.text("description"), Allowed: decisionsIn(interrupt.Schema)}
+			shown = append(shown, format.Approval(interrupt.ID, singleCall, r))
 		} else if requests := humanInterrupts(value); requests != nil {
-			shown = append(shown, approval(interrupt.ID, humanInterrupt, requests...))
+			shown = append(shown, format.Approval(interrupt.ID, humanInterrupt, requests...))
 		} else {
 			shown = append(shown, format.Interrupt{ID: interrupt.ID, Value: interrupt.Value})
 		}
@@ -72,17 +51,17 @@ func decisionsIn(schema format.JSON) (allowed []string) {
 }
 
 // humanInterrupts reads one HumanInterrupt or a list of them. It returns nil for any other value.
-func humanInterrupts(value gjson.Result) (requests []request) {
+func humanInterrupts(value gjson.Result) (requests []format.Request) {
 	for _, item := range value.Array() {
 		f := fieldsOf(item)
 		action, config := f.object("action_request"), f.object("config")
 		if action.text("action") == "" || config == nil {
 			return nil
 		}
-		r := request{Name: action.text("action"), Args: cmp.Or(format.JSON(action["args"].Raw), "{}"), Description: f.text("description")}
+		r := format.Request{Name: action.text("action"), Args: cmp.Or(format.JSON(action["args"].Raw), "{}"), Description: f.text("description")}
 		for _, choice := range [][2]string{{"allow_accept", "approve"}, {"allow_edit", "edit"}, {"allow_ignore", "reject"}, {"allow_respond", "respond"}} {
 			if config[choice[0]].Bool() {
-				r.allowed = append(r.allowed, choice[1])
+				r.Allowed = append(r.Allowed, choice[1])
 			}
 		}
 		requests = append(requests, r)
@@ -97,14 +76,15 @@ func (f Format) Resume(interrupt format.Interrupt, answer gjson.Result) (string,
 	if !requests.IsArray() || !reviews.IsArray() {
 		return answer.Raw, checkAnswer(answer)
 	}
-	given, calls := listOf(fieldsOf(answer)["decisions"]), requests.Array()
-	if len(given) != len(calls) {
-		return "", forUser("The answer needs %d decisions, one for each call.", len(calls))
+	calls := requests.Array()
+	given, err := format.Decisions(answer, len(calls))
+	if err != nil {
+		return "", err
 	}
 	decisions, configs := []object{}, objectsIn(reviews)
 	for i, call := range calls {
 		name := fieldsOf(call).text("name")
-		d, err := readDecision(fieldsOf(given[i]), name, allowedFor(name, i, configs))
+		d, err := readDecision(given[i], name, allowedFor(name, i, configs))
 		if err != nil {
 			return "", err
 		}
@@ -139,46 +119,39 @@ func allowedFor(name string, position int, reviews []fields) (allowed []string) 
 	return allowed
 }
 
-// decision is a user's word on one call. An edit gives new arguments, and never another tool.
+// decision is a user's word on a call of a tool.
 type decision struct {
-	kind, tool, message string
-	args                format.JSON
-	mayRespond          bool
+	format.Decision
+	tool       string
+	mayRespond bool
 }
 
-func readDecision(given fields, tool string, allowed []string) (decision, error) {
-	d := decision{given.kind(), tool, given.text("message"), format.JSON(given["args"].Raw), slices.Contains(allowed, "respond")}
-	switch {
-	case !slices.Contains(allowed, d.kind):
-		return d, forUser("A decision on %s must be one of: %s.", tool, strings.Join(allowed, ", "))
-	case d.kind == "edit" && !given["args"].IsObject():
-		return d, forUser("An edit needs its arguments as an object.")
-	case d.kind == "edit":
-		return d, checkPlain(given["args"], 0)
-	case d.kind != "approve" && given["message"].Type != gjson.String && (d.kind != "reject" || given.has("message")):
-		return d, forUser("A decision's message must be text.")
+func readDecision(given gjson.Result, tool string, allowed []string) (decision, error) {
+	d, err := format.ReadDecision(given, tool, allowed)
+	if err == nil && d.Kind == "edit" {
+		err = checkPlain(gjson.Parse(string(d.Args)), 0)
 	}
-	return d, nil
+	return decision{d, tool, slices.Contains(allowed, "respond")}, err
 }
 
 func (d decision) forMiddleware(editField string) object {
 	switch {
-	case d.kind == "edit":
-		return object{"type": d.kind, editField: object{"name": d.tool, "args": d.args}}
-	case d.kind == "approve" || d.kind == "reject" && d.message == "":
-		return object{"type": d.kind}
+	case d.Kind == "edit":
+		return object{"type": d.Kind, editField: object{"name": d.tool, "args": d.Args}}
+	case d.Kind == "approve" || d.Kind == "reject" && d.Message == "":
+		return object{"type": d.Kind}
 	}
-	return object{"type": d.kind, "message": d.message}
+	return object{"type": d.Kind, "message": d.Message}
 }
 
 func (d decision) humanResponse() object {
 	switch {
-	case d.kind == "approve":
+	case d.Kind == "approve":
 		return object{"type": "accept", "args": nil}
-	case d.kind == "edit":
-		return object{"type": "edit", "args": object{"action": d.tool, "args": d.args}}
-	case d.kind == "respond" || d.message != "" && d.mayRespond: // the only way to pass on why a call was declined
-		return object{"type": "response", "args": d.message}
+	case d.Kind == "edit":
+		return object{"type": "edit", "args": object{"action": d.tool, "args": d.Args}}
+	case d.Kind == "respond" || d.Message != "" && d.mayRespond: // the only way to pass on why a call was declined
+		return object{"type": "response", "args": d.Message}
 	}
 	return object{"type": "ignore", "args": nil}
 }
@@ -190,9 +163,9 @@ func checkAnswer(answer gjson.Result) error {
 		return f["role"].Exists() || f["type"].Exists() && f.first("content", "id").Exists() || first == "system" || first == "developer"
 	}
 	if answer.Type == gjson.Null {
-		return forUser("An answer cannot be null.")
+		return format.ForUser("An answer cannot be null.")
 	} else if namesRole(answer) || slices.ContainsFunc(listOf(answer), namesRole) {
-		return forUser("An answer cannot be a message.")
+		return format.ForUser("An answer cannot be a message.")
 	}
 	return checkPlain(answer, 0)
 }
@@ -203,11 +176,11 @@ func checkPlain(value gjson.Result, depth int) (err error) {
 	if value.Type != gjson.JSON {
 		return nil
 	} else if depth > deepest {
-		return forUser("The answer is nested too deeply.")
+		return format.ForUser("The answer is nested too deeply.")
 	}
 	value.ForEach(func(key, inner gjson.Result) bool {
 		if slices.Contains([]string{"lc", "lg_name", "__proto__", "__overwrite__"}, key.Str) {
-			err = forUser("An answer cannot have the key %s.", key.Str)
+			err = format.ForUser("An answer cannot have the key %s.", key.Str)
 		} else {
 			err = checkPlain(inner, depth+1)
 		}
@@ -215,6 +188,3 @@ func checkPlain(value gjson.Result, depth int) (err error) {
 	})
 	return err
 }
-
-// forUser is an error in a whole sentence, as the panel shows it.
-func forUser(sentence string, args ...any) error { return fmt.Errorf(sentence, args...) }

@@ -2,8 +2,6 @@ package langchain
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -109,14 +107,8 @@ func (b *body) addOther(block fields) {
 }
 
 func (b *body) addFile(file attached) {
-	part := file.part
-	if file.data != nil {
-		digest := sha256.Sum256(file.data)
-		part.Attachment, part.Size = hex.EncodeToString(digest[:]), len(file.data)
-		part.MIMEType = cmp.Or(part.MIMEType, "application/octet-stream")
-		b.files[part.Attachment] = format.File{MIMEType: part.MIMEType, Data: file.data}
-	}
-	b.parts = append(b.parts, part)
+	file.part.Hold(file.data, b.files)
+	b.parts = append(b.parts, file.part)
 }
 
 // addServerTool completes an earlier call's part with its result.

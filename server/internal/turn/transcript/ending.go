@@ -24,13 +24,7 @@ type Ending struct {
 	IsBlind bool
 }
 
-// What a call gets for a result when it gave none.
-const (
-	cancelledText = "The call was cancelled, and gave no result."
-	failedText    = "The call failed, and gave no result."
-	unknownText   = "The call was cut off. It may or may not have taken effect."
-	unsavedText   = "The call finished, but its result was not saved."
-)
+const unsavedText = "The call finished, but its result was not saved."
 
 // unsaved is what an ending's tasks said, and what became of the tools in those that did not finish.
 type unsaved struct {
@@ -191,7 +185,7 @@ func (u *unsaved) settleCalls(ending Ending, waits bool) (unknown []string) {
 		call := format.Call{ID: open.ID, Name: open.Name}
 		switch tool, hasBegun := u.toolOf(call); {
 		case tool.Threw && !waits:
-			u.add(u.result(ending, call, format.Failure, failedText), nil, nil)
+			u.add(u.result(ending, call, format.Failure, format.CutOffText(format.Failure)), nil, nil)
 		case tool.Returned && !waits:
 			u.add(u.result(ending, call, format.Success, unsavedText), nil, nil)
 		case hasBegun || ending.IsBlind:
@@ -305,7 +299,7 @@ func (u *unsaved) outcome(ending Ending, call format.Call) *said {
 	entry, inChat := u.resultInChat(call.ID)
 	switch {
 	case tool.Threw:
-		return u.result(ending, call, format.Failure, failedText)
+		return u.result(ending, call, format.Failure, format.CutOffText(format.Failure))
 	case tool.Returned:
 		return u.result(ending, call, format.Success, unsavedText)
 	case !hasBegun && inChat: // the model is told what the user was
@@ -314,7 +308,7 @@ func (u *unsaved) outcome(ending Ending, call format.Call) *said {
 		message.isHidden = true
 		return message
 	case slices.ContainsFunc(u.chat.Record.Open, func(open OpenCall) bool { return open.ID == call.ID && open.MayHaveRun }):
-		return u.result(ending, call, format.Unknown, unknownText)
+		return u.result(ending, call, format.Unknown, format.CutOffText(format.Unknown))
 	}
-	return u.result(ending, call, format.Cancelled, cancelledText)
+	return u.result(ending, call, format.Cancelled, format.CutOffText(format.Cancelled))
 }
