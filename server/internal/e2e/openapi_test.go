@@ -124,6 +124,9 @@ func TestRealRequestsAndRepliesMatchOpenAPI(t *testing.T) {
 		call.send(w.Via(w.With("wrong")), http.StatusUnauthorized)
 		call.send(w, call.status)
 	}
+	client.Expect(http.StatusOK, http.MethodPost, "/turns/import", `{"format":"ai-sdk","key":"s","messages":[{"id":"u","role":"user","parts":[]}]}`)
+	begun := client.Expect(http.StatusOK, http.MethodPost, "/turns", `{"format":"ai-sdk","key":"s","holder":"h","action":{"type":"send","id":"r","text":"Hi"}}`)
+	client.Expect(http.StatusOK, http.MethodPost, "/"+begun.Get("workflow").Raw+"/turns/events", `{"format":"ai-sdk","run":"r","events":[{"type":"finish"}],"end":"closed"}`)
 	for _, path := range []string{"/", "/assets/panel.js", "/assets/page.css", "/assets/none", "/fold.wasm", "/openapi.yaml", "/healthz", "/readyz", "/metrics"} {
 		client.Page(path)
 	}

@@ -27,6 +27,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/text"
 	"github.com/chatfold/chatfold/server/internal/turn"
+	"github.com/chatfold/chatfold/server/internal/turn/aisdk"
 	"github.com/chatfold/chatfold/server/internal/turn/format"
 	"github.com/chatfold/chatfold/server/internal/turn/langchain"
 	"github.com/chatfold/chatfold/server/internal/upkeep"
@@ -108,7 +109,7 @@ func (n *Node) newAPI(config Config, module *host.Runtime, authority *auth.Autho
 	turns := &turn.Service{
 		Store: n.store, Chats: service, Writer: ingest.NewWriter(config.Ingest(), config.sideCacheMemory(), n.store, texts, service),
 		Formats:   map[string]format.Format{"langchain.js": langchain.JavaScript, "langchain.py": langchain.Python},
-		Stateless: map[string]format.Stateless{},
+		Stateless: map[string]format.Stateless{"ai-sdk": aisdk.Format{}},
 	}
 	turns.Runs = runs.NewService(runs.Options{Store: n.store, Metrics: n.Metrics, Log: n.log, Lease: config.RunLease, LostError: turns.LostError})
 	return &api.API{

@@ -15,6 +15,8 @@ type Draft struct {
 	Calls           []Call // each with as much of its arguments as had come
 	Running         *Running
 	Native          string
+	// Parts are the texts of all its parts by number, if it begins with a native one.
+	Parts map[int]string
 }
 
 // Drafts joins a list of changes, in which no draft is dropped.
@@ -33,7 +35,7 @@ func Drafts(changes []Change) []Draft {
 	for _, change := range changes {
 		if _, known := byKey[change.Draft]; !known {
 			byKey[change.Draft] = len(drafts)
-			drafts = append(drafts, Draft{Key: change.Draft})
+			drafts = append(drafts, Draft{Key: change.Draft, Parts: map[int]string{}})
 		}
 		if change.Running != nil {
 			drafts[byKey[change.Draft]].Running = change.Running
@@ -50,6 +52,9 @@ func Drafts(changes []Change) []Draft {
 	}
 	for _, part := range parts {
 		draft, text := &drafts[byKey[part.Draft]], part.text.String()
+		if draft.Native != "" {
+			draft.Parts[*part.Part] = text
+		}
 		switch {
 		case part.Type == CallPart:
 			draft.Calls = append(draft.Calls, Call{ID: part.ID, Name: part.Name, Args: CompleteObject(text)})
