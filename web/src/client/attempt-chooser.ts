@@ -14,6 +14,8 @@ export class AttemptChooser {
   latestForks: readonly Fork[] = [];
   /** The attempt on show, unless that is the latest. */
   earlier: EarlierAttempt | undefined;
+  /** Whether that stays on show when the chat forks elsewhere. */
+  keepsEarlier = false;
   readonly #chat: Chat;
   readonly #changed: () => void;
   readonly #signal: AbortSignal;
@@ -42,7 +44,7 @@ export class AttemptChooser {
     const rewritten = changed && !startsWith(state.messages, previous?.messages ?? []);
     const cuts = ({ stats }: ChatState) => stats.rewinds + stats.resets;
     const rewound = state.connection === "polling" ? rewritten : previous && cuts(state) !== cuts(previous);
-    if (rewound) this.leave();
+    if (rewound && !this.keepsEarlier) this.leave();
 
     const added = changed ? state.messages.slice(previous?.messages.length) : [];
     const mayHaveForked =
@@ -55,6 +57,12 @@ export class AttemptChooser {
       (previous.run?.state === "running" && state.run?.state !== "running");
     if (changed || rewound) this.#awaitsMessage = Boolean(rewound);
     if (mayHaveForked) void this.#loadForks();
+    if (mayHaveForked && this.keepsEarlier) this.#refreshEarlier();
+  }
+
+  /** Its forks may have gained an attempt, or the latest chain may now go on from it. */
+  #refreshEarlier(): void {
+    if (this.earlier?.leaf) this.choose(this.earlier.leaf).then(this.#changed, () => {});
   }
 
   /** Shows the attempt that ends at `leaf`. Resolves to false if another choice has overtaken this one. */

@@ -54,6 +54,15 @@ export class Conversation {
     return this.#state;
   }
 
+  /** A new fork, as by another tab, ends the look at an earlier attempt. Set this while the user writes under one. */
+  get keepsAttempt(): boolean {
+    return this.#chooser.keepsEarlier;
+  }
+
+  set keepsAttempt(keeps: boolean) {
+    this.#chooser.keepsEarlier = keeps;
+  }
+
   /** Calls `listener` after each change, until the returned function is called. */
   subscribe(listener: (state: ConversationState) => void): () => void {
     return this.#listeners.add(listener);

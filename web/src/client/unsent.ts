@@ -52,10 +52,10 @@ export function saveUnsent(chat: readonly string[], unsent: object | undefined):
   });
 }
 
-/** Erases the message that was sent and not yet seen in the chat. What was typed after it stays. */
+/** Erases the message that was sent and not yet seen in the chat, and open edits. The composer's text stays. */
 export function erasePosted(chat: readonly string[]): void {
   const unsent = loadUnsent(chat);
-  saveUnsent(chat, unsent?.text ? { ...unsent, posted: undefined } : undefined);
+  saveUnsent(chat, unsent?.text ? { ...unsent, posted: undefined, fields: undefined } : undefined);
 }
 
 export function eraseUnsent(prefix: readonly string[]): void {

@@ -7,6 +7,7 @@ import { Controls, type SendEvent } from "./controls.ts";
 import { Dock } from "./dock.ts";
 import type { AttemptArrows, ToolViews } from "./host.ts";
 import { icon } from "./icon.ts";
+import { hasTouchScreen } from "./keys.ts";
 import type { Outbox } from "./outbox.ts";
 import { type Status, statusOf } from "./status.ts";
 import { emptyView, errorView } from "./status-view.ts";
@@ -56,8 +57,9 @@ export class ChatView {
       followChat: () => this.#followChat(),
       edited: (id, text, before) => outbox.keepUntilSaved(id, text, before),
     });
-    this.#dock = new Dock(this.#controls, requestUpdate);
+    this.#dock = new Dock(this.#controls, outbox, panel.renderRoot as ShadowRoot, requestUpdate);
     this.transcript = new Transcript({
+      fields: outbox.fields,
       words,
       requestUpdate,
       toolViews: () => panel.toolViews,
@@ -78,6 +80,10 @@ export class ChatView {
     this.#conversation.action = this.#panel.action;
     this.#outbox.follow(this.#controls);
     this.#syncTranscript();
+  }
+
+  dropFiles(files: Iterable<File>): void {
+    if (this.#panel.composer) this.#outbox.attach(files, this.#acceptedFiles(), this.#controls.words);
   }
 
   close(): void {
@@ -122,7 +128,7 @@ export class ChatView {
                 @click=${moveOn(() => {})}>${icon(ArrowDown)}${hasUnseen ? words.newMessages : nothing}</button>`
         }
       </div>
-      ${error ? nothing : this.#dock.view(this.#outbox)}
+      ${error ? nothing : this.#dock.view()}
       ${this.#panel.composer && !error ? composerView(this.#outbox, this.#controls, this.#acceptedFiles()) : nothing}
       <div class="announcer" aria-live="polite">${this.transcript.announcement}</div>`;
   }
@@ -169,6 +175,8 @@ export class ChatView {
   #followChat(): void {
     if (this.chat.state.connection === "closed") return;
     this.#attemptFailed = false;
+    // The fork that this tab has just asked for would not end the look at a kept attempt.
+    if (this.#conversation.keepsAttempt) this.#conversation.showLatest();
     this.#syncTranscript();
     this.transcript.paint();
     this.transcript.list.follow();
@@ -178,7 +186,7 @@ export class ChatView {
   /** On a touch screen, focusing the composer would cover the chat with the keyboard. */
   #moveFocus(): void {
     const field = this.#panel.renderRoot.querySelector<HTMLElement>(".composer textarea");
-    const target = field && !matchMedia("(pointer: coarse)").matches ? field : this.transcript.list.scroller;
+    const target = field && !hasTouchScreen() ? field : this.transcript.list.scroller;
     target.focus({ preventScroll: true });
   }
 }

@@ -2,8 +2,8 @@ import { html, nothing, type TemplateResult } from "lit";
 import { live } from "lit/directives/live.js";
 import { ArrowUp, Paperclip, Square, X } from "lucide";
 import type { Controls } from "./controls.ts";
-import { isComposing } from "./editor.ts";
 import { icon } from "./icon.ts";
+import { hasTouchScreen, submitOnEnter } from "./keys.ts";
 import type { Outbox } from "./outbox.ts";
 
 const MAX_ROWS = 8;
@@ -26,7 +26,8 @@ export function composerView(outbox: Outbox, controls: Controls, accept: string 
     field.rows = rowsFor(field.value);
     outbox.type(field.value);
   }
-  function take(event: Event, data: DataTransfer | null) {
+  function paste(event: ClipboardEvent) {
+    const data = event.clipboardData;
     // Office programs put a picture of the copied text beside the text.
     const isText = data?.types.includes("text/plain") && data.types.includes("text/html");
     if (accept === undefined || !data?.files.length || isText) return;
@@ -47,11 +48,9 @@ export function composerView(outbox: Outbox, controls: Controls, accept: string 
       outbox.detach(file);
     }}>${icon(X)}</button></li>`;
 
-  return html`<form class="composer" part="composer" aria-busy=${outbox.posting} @submit=${submit}
-    @paste=${(event: ClipboardEvent) => take(event, event.clipboardData)}
-    @drop=${(event: DragEvent) => take(event, event.dataTransfer)}>
+  return html`<form class="composer" part="composer" aria-busy=${outbox.posting} @submit=${submit} @paste=${paste}>
     ${outbox.files.length > 0 ? html`<ul class="files">${outbox.files.map(chip)}</ul>` : nothing}
-    <textarea name="text" .rows=${live(rowsFor(outbox.text))} dir="auto" aria-label=${words.messageField} enterkeyhint="send"
+    <textarea name="text" .rows=${live(rowsFor(outbox.text))} dir="auto" aria-label=${words.messageField} enterkeyhint=${hasTouchScreen() ? "enter" : "send"}
       placeholder=${conversation.state.leaf ? words.attemptPlaceholder : words.placeholder}
       .value=${live(outbox.text)} @keydown=${submitOnEnter}
       @input=${type}></textarea>
@@ -78,10 +77,4 @@ function rowsFor(text: string): number {
 
 function openPicker(event: Event): void {
   ((event.currentTarget as HTMLElement).nextElementSibling as HTMLInputElement).click();
-}
-
-export function submitOnEnter(event: KeyboardEvent): void {
-  if (event.key !== "Enter" || event.shiftKey || isComposing(event)) return;
-  event.preventDefault();
-  (event.target as HTMLTextAreaElement).form?.requestSubmit();
 }

@@ -5,23 +5,31 @@ import type { Approvals } from "./approvals.ts";
 import type { Controls } from "./controls.ts";
 import { icon } from "./icon.ts";
 import type { Outbox } from "./outbox.ts";
+import { CARDS } from "./unsent-fields.ts";
 
 /** What stands between the messages and the composer: a waiting run's cards, and lasting notices. */
 export class Dock {
   readonly #controls: Controls;
+  readonly #outbox: Outbox;
+  readonly #root: ShadowRoot;
   readonly #changed: () => void;
   #approvals: Approvals | undefined;
   /** The run for which the cards' code was last asked for, and whether that failed, as it does offline. */
   #loading: { run: Run; failed: boolean } | undefined;
 
-  constructor(controls: Controls, changed: () => void) {
+  constructor(controls: Controls, outbox: Outbox, root: ShadowRoot, changed: () => void) {
     this.#controls = controls;
+    this.#outbox = outbox;
+    this.#root = root;
     this.#changed = changed;
   }
 
-  view(outbox: Outbox): TemplateResult {
+  view(): TemplateResult {
+    const outbox = this.#outbox;
     const { chat, conversation, words, notice } = this.#controls;
     const { run } = chat.state;
+    // Cards come back after a run that answers others, and after no other.
+    if (run && run.state !== "waiting" && run.state !== "running") outbox.fields.set(CARDS, undefined);
     const waits = run?.state === "waiting" && !conversation.state.leaf;
     return html`${waits ? this.#cardsView(run) : nothing}
       <div class="dock" aria-live="polite">
@@ -44,8 +52,9 @@ export class Dock {
   async #loadCards(run: Run): Promise<void> {
     this.#loading = { run, failed: false };
     try {
-      const { Approvals } = await import("./approvals.ts");
-      this.#approvals ??= new Approvals(this.#controls, this.#changed);
+      const { Approvals, sheet } = await import("./approvals.ts");
+      if (!this.#root.adoptedStyleSheets.includes(sheet)) this.#root.adoptedStyleSheets.push(sheet);
+      this.#approvals ??= new Approvals(this.#controls, this.#outbox.fields, this.#changed);
     } catch {
       this.#loading = { run, failed: true };
     }

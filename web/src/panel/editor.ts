@@ -1,11 +1,10 @@
 import { html, type TemplateResult } from "lit";
+import { isComposing, submitOnEnter } from "./keys.ts";
 import type { RowContext } from "./row-context.ts";
 
-/** Safari ends an IME's composition before the key that ends it arrives, and marks that key with this code. */
-const IME_KEY_CODE = 229;
-
-export function isComposing(event: KeyboardEvent): boolean {
-  return event.isComposing || event.keyCode === IME_KEY_CODE;
+export interface EditorHost {
+  typed(text: string): void;
+  closed(): void;
 }
 
 /** A message that is being rewritten. It outlives its row's elements, so that scrolling loses no text. */
@@ -14,12 +13,12 @@ export class Editor {
   readonly original: string;
   #text: string;
   #isSending = false;
-  readonly #closed: () => void;
+  readonly #host: EditorHost;
 
-  constructor(text: string, closed: () => void) {
-    this.original = text;
+  constructor(original: string, text: string, host: EditorHost) {
+    this.original = original;
     this.#text = text;
-    this.#closed = closed;
+    this.#host = host;
   }
 
   /** Without `send`, as while the agent works, the text can only wait. */
@@ -35,22 +34,22 @@ export class Editor {
       const wasTaken = await send(this.#text).finally(() => {
         this.#isSending = false;
       });
-      if (wasTaken) this.#closed();
+      if (wasTaken) this.#host.closed();
       else redraw();
     };
     const onKey = (event: KeyboardEvent) => {
-      if (isComposing(event)) return;
-      if (event.key === "Enter" && !event.shiftKey) void submit(event);
-      if (event.key !== "Escape") return;
+      submitOnEnter(event);
+      if (event.key !== "Escape" || isComposing(event)) return;
       event.preventDefault();
-      this.#closed();
+      this.#host.closed();
     };
     const onInput = (event: Event) => {
       this.#text = (event.target as HTMLTextAreaElement).value;
+      this.#host.typed(this.#text);
     };
     return html`<form class="editor" @submit=${submit}>
       <textarea dir="auto" aria-label=${words.editField} .value=${this.#text} @input=${onInput} @keydown=${onKey}></textarea>
-      <button type="button" @click=${this.#closed}>${words.editCancel}</button>
+      <button type="button" @click=${this.#host.closed}>${words.editCancel}</button>
       <button aria-disabled=${!send || this.#isSending}>${words.editSend}</button>
     </form>`;
   }

@@ -1,4 +1,5 @@
 import type { Message } from "../client/index.ts";
+import type { UnsentFields } from "./unsent-fields.ts";
 import type { Words } from "./words.ts";
 
 /** The attempts at one point of a chat. */
@@ -22,6 +23,8 @@ export type ToolViews = Readonly<Record<string, (call: ToolCall) => Node | strin
 
 /** What a transcript asks of the panel around it. An action that is undefined gets no button. */
 export interface TranscriptHost {
+  /** Holds the text of open edits. */
+  readonly fields: UnsentFields;
   requestUpdate(): void;
   /** The same object until the embedder replaces the words. */
   words(): Words;

@@ -15,18 +15,24 @@ export interface Request {
   readonly allowed: readonly unknown[];
 }
 
-/** One approval or one question, and what the user has done with it so far. */
-export interface Card {
+/** What the user has done with a card so far. It outlasts a reload. */
+export interface Entered {
+  /** What is open: a text field, or with "arguments" one for each argument. */
+  field?: "answer" | "arguments" | "json" | "reason";
+  text: string;
+  /** What was typed for single arguments, by their numbers. */
+  edits?: Record<number, string>;
+  decision?: Decision;
+}
+
+/** One approval or one question. */
+export interface Card extends Entered {
   /** Undefined for a question. */
   readonly request?: Request;
   readonly prompt: string;
   /** A tool call's arguments, or what a question holds besides its prompt. */
   readonly details: unknown;
-  /** The text field that is open. */
-  field?: "answer" | "arguments" | "reason";
-  text: string;
   error?: string;
-  decision?: Decision;
 }
 
 const BUTTONS = ["approve", "edit", "reject"];

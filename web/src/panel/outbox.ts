@@ -3,9 +3,11 @@ import type { ChatState, Message } from "../client/index.ts";
 import { isForgotten, loadUnsent, saveUnsent, unsentMark } from "../client/unsent.ts";
 import { type Controls, reasonOf } from "./controls.ts";
 import { needsApproval } from "./status.ts";
+import { UnsentFields } from "./unsent-fields.ts";
 import { toAttachment, whyRefused } from "./uploads.ts";
 import { stringOf } from "./values.ts";
 import type { Words } from "./words.ts";
+import { WritingPlace } from "./writing-place.ts";
 
 /** A message that was posted, and has not yet appeared in the chat. */
 interface Posted {
@@ -13,16 +15,30 @@ interface Posted {
   readonly id: string;
   readonly text: string;
   readonly files: readonly File[];
+  /** The names of its files, which outlast a reload. */
+  readonly fileNames?: string;
   /** The checkpoint of the newest user message before it. */
   readonly after: string | undefined;
   /** "unconfirmed" got no acceptance, and "returned" lost its run. Unless it is accepted, the text is in the composer. */
   readonly stage: "posting" | "unconfirmed" | "accepted" | "returned";
 }
 
-/** What outlasts a reload. Files do not. */
+/** A message that waits for the agent to finish. */
+interface Queued {
+  /** The attempt that it is to continue. */
+  readonly leaf: string | null;
+  /** Whether the chat has a run. A new connection learns of that a moment after its messages. */
+  readonly hasRun: boolean;
+}
+
+/** What outlasts a reload. Of files, only their names do. */
 interface Unsent {
   readonly text: string;
   readonly posted: Posted | undefined;
+  readonly fileNames: string;
+  readonly leaf: string | null;
+  readonly queued: Queued | undefined;
+  readonly fields: UnsentFields["state"] | undefined;
 }
 
 /**
@@ -35,13 +51,16 @@ export class Outbox {
   /** Why the text is still here. It lasts until the next try. */
   notice = "";
   posting = false;
-  /** Set while the message waits for the agent to finish, with the attempt that it is to continue. */
-  #queued: { readonly leaf: string | null } | undefined;
+  readonly fields = new UnsentFields(() => this.#changed());
+  readonly #place = new WritingPlace();
+  /** The names of the files that a reload took, until the user has moved on from the notice. */
+  #lostFiles = "";
+  #queued: Queued | undefined;
   #posted: Posted | undefined;
   /** The server and the workflow under which the text is stored, if it is. */
   storedAs: readonly string[] | undefined;
   /** Undefined until the stored text has been read. */
-  #stored: Unsent | undefined;
+  #stored: Partial<Unsent> | undefined;
   /** What the text is stored with. Undefined until some is. */
   #mark: unknown;
   readonly #changed: () => void;
@@ -62,14 +81,15 @@ export class Outbox {
   /** Typing takes a message out of the queue, or it would be sent in mid-word. */
   type(text: string): void {
     this.text = text;
-    this.#store();
     if (this.#queued || (this.notice && !text)) this.#unqueue("");
+    this.#changed();
   }
 
-  attach(files: Iterable<File>, accept: string, words: Words): void {
+  /** An undefined `accept` allows no file. */
+  attach(files: Iterable<File>, accept: string | undefined, words: Words): void {
     const reasons = new Set<string>();
     for (const file of files) {
-      const reason = whyRefused(file, this.files, accept, words);
+      const reason = accept === undefined ? words.noFiles : whyRefused(file, this.files, accept, words);
       if (reason) reasons.add(reason);
       else this.files = [...this.files, file];
     }
@@ -86,9 +106,10 @@ export class Outbox {
     const { words, conversation, chat, blockingRun } = controls;
     const { leaf } = conversation.state;
     if (this.posting || (!text.trim() && files.length === 0)) return;
+    if (this.#place.isReturning) return this.#unqueue(words.notSent(words.noReply));
     if (controls.isWorking) {
       this.#unqueue(words.queued);
-      this.#queued = { leaf };
+      this.#queued = { leaf, hasRun: chat.state.run !== null };
       return;
     }
     if (blockingRun) return this.#unqueue(needsApproval(blockingRun) ? words.decideFirst : words.answerFirst);
@@ -97,16 +118,17 @@ export class Outbox {
     if (!controls.canPost) return this.#remove({ text, files });
 
     const after = lastUserMessage(chat.state)?.thread_ts;
-    this.#posted = { id: "", text, files, after, stage: "posting" };
+    const message = { text, files, fileNames: namesOf(files), after };
+    this.#posted = { ...message, id: "", stage: "posting" };
     this.posting = true;
     try {
       const attachments = await Promise.all(files.map(toAttachment));
       const id = await controls.start(() => conversation.send(text, attachments));
-      this.#posted = { id, text, files, after, stage: "accepted" };
+      this.#posted = { ...message, id, stage: "accepted" };
       this.#remove({ text, files });
     } catch (error) {
       const wasPosted = error instanceof ActionError;
-      if (wasPosted) this.#posted = { id: error.id, text, files, after, stage: "unconfirmed" };
+      if (wasPosted) this.#posted = { ...message, id: error.id, stage: "unconfirmed" };
       this.#unqueue(words.notSent(wasPosted ? reasonOf(error, words) : words.fileUnreadable));
     } finally {
       this.posting = false;
@@ -124,13 +146,20 @@ export class Outbox {
     const { state } = chat;
     // Only a token that may see the chat may see what was typed in it.
     if (state.source === "none") return;
-    if (!this.#stored) this.#restore();
+    if (!this.#stored) this.#restore(words);
+    this.fields.followEpoch(state.epoch);
     if (this.#posted && state.source === "live") this.#followPosted(this.#posted, state, words);
+    const isWriting = Boolean(this.text || this.files.length > 0 || !this.fields.isEmpty);
+    conversation.keepsAttempt = isWriting && !this.posting;
+    this.#place.follow(conversation, state, {
+      isWriting,
+      returned: (isShown) => (isShown ? this.#changed() : this.#unqueue(words.attemptLost)),
+    });
     this.#store();
-    if (state.source !== "live") return;
+    if (state.source !== "live" || this.#place.isReturning) return;
     const askedToDecide = this.notice === words.decideFirst || this.notice === words.answerFirst;
     if (askedToDecide && !controls.blockingRun) this.#unqueue(words.notSent(""));
-    if (!this.#queued || controls.isWorking) return;
+    if (!this.#queued || controls.isWorking || (this.#queued.hasRun && !state.run)) return;
 
     const broke = state.run?.state === "failed" || state.run?.state === "lost";
     if (broke || this.#queued.leaf !== conversation.state.leaf) this.#unqueue(words.notSent(""));
@@ -151,29 +180,45 @@ export class Outbox {
       this.#posted = { ...posted, stage: "returned" };
       this.#putBack(posted.text);
       this.files = [...posted.files, ...this.files];
-      this.#unqueue(words.notSent(""));
+      const lost = posted.files.length === 0 && posted.fileNames;
+      this.#unqueue(words.notSent(lost ? words.filesLost(lost) : ""));
     }
   }
 
-  #restore(): void {
-    const { text, posted, mark } = (this.storedAs && loadUnsent(this.storedAs)) ?? {};
+  #restore(words: Words): void {
+    const { mark, ...stored } = (this.storedAs && loadUnsent(this.storedAs)) ?? {};
+    const { text, posted, fileNames, leaf = null, queued, fields } = stored as Partial<Unsent>;
     this.#mark = mark;
+    this.#stored = stored;
+    // Text that was typed before the chat loaded has joined the message, which must then be sent anew.
+    const staysQueued = queued && !fileNames && !this.text && !isRestoredTab();
     this.#putBack(stringOf(text));
-    this.#stored = {
-      text: stringOf(text),
-      posted: posted ? { ...(posted as Posted), files: [] } : undefined,
-    };
-    this.#posted ??= this.#stored.posted;
+    this.#posted ??= posted && { ...posted, files: [] };
+    this.#place.leaf = leaf;
+    this.fields.restore(fields);
+    this.#lostFiles = stringOf(fileNames);
+    const lost = fileNames ? words.filesLost(fileNames) : "";
+    if (staysQueued) this.#queued = queued;
+    if (queued || lost) this.notice = staysQueued ? words.queued : queued ? words.notSent(lost) : lost;
   }
 
   #store(): void {
-    const { text, storedAs } = this;
-    const posted = this.#posted;
-    if (!storedAs || !this.#stored || (text === this.#stored.text && posted === this.#stored.posted)) return;
-    this.#stored = { text, posted };
-    this.#mark ??= unsentMark(storedAs);
-    const isKept = (text || posted) && !this.isForgotten;
-    saveUnsent(storedAs, isKept ? { text, posted, mark: this.#mark } : undefined);
+    const { storedAs, fields } = this;
+    const stored = this.#stored;
+    const unsent: Unsent = {
+      text: this.text,
+      posted: this.#posted,
+      fileNames: namesOf(this.files) || this.#lostFiles,
+      leaf: this.#place.leaf,
+      queued: this.#queued,
+      fields: fields.isEmpty ? undefined : fields.state,
+    };
+    const names = Object.keys(unsent) as (keyof Unsent)[];
+    if (!storedAs || !stored || names.every((name) => unsent[name] === stored[name])) return;
+    this.#stored = unsent;
+    const hasContent = names.some((name) => unsent[name]);
+    if (hasContent) this.#mark ??= unsentMark(storedAs);
+    saveUnsent(storedAs, hasContent && !this.isForgotten ? { ...unsent, mark: this.#mark } : undefined);
   }
 
   #putBack(text: string): void {
@@ -189,9 +234,20 @@ export class Outbox {
 
   #unqueue(notice: string): void {
     this.#queued = undefined;
+    this.#lostFiles = "";
     this.notice = notice;
     this.#changed();
   }
+}
+
+function namesOf(files: readonly File[]): string {
+  return files.map(({ name }) => name).join(", ");
+}
+
+/** A duplicated or reopened tab gets a copy of the stored text, and the original may have sent that. */
+function isRestoredTab(): boolean {
+  const [navigation] = performance.getEntriesByType("navigation") as PerformanceNavigationTiming[];
+  return navigation?.type === "back_forward";
 }
 
 function lastUserMessage({ messages }: ChatState): Message | undefined {

@@ -2,6 +2,7 @@
 export const PANEL_WORDS = {
   search: "Search",
   loading: "Loading the chat",
+  noChat: "Choose a chat, or start a new one",
   empty: "No messages yet",
   unreachable: "Can't reach the server",
   unreachableDetail: "The chat will open when it is back.",
@@ -25,6 +26,8 @@ export const PANEL_WORDS = {
   otherAttempt: "You are viewing another attempt.",
   backToLatest: "Back to latest",
   attemptFailed: "The other attempt could not be loaded. Try again.",
+  attemptLost:
+    "You wrote this under another attempt, which could not be loaded. It would now go to the latest.",
 
   messageField: "Message",
   placeholder: "Message the agent",
@@ -37,6 +40,8 @@ export const PANEL_WORDS = {
   fileTooLarge: (name: string, megabytes: number) =>
     `${name} is too large. A message can have ${megabytes} MB of files.`,
   tooManyFiles: (count: number) => `A message can have ${count} files at most.`,
+  noFiles: "Files can't be attached here.",
+  filesLost: (names: string) => `Files don't outlast a reload. Attach again: ${names}`,
   fileUnreadable: "A file could not be read. Remove it, and attach it again.",
 
   queued: "The agent is still working. Your message will be sent when it is done.",
@@ -60,8 +65,11 @@ export const PANEL_WORDS = {
   approved: "Approved",
   approveEdited: "Approve with changes",
   argumentsField: "Arguments as JSON",
+  editAsJSON: "Edit as JSON",
+  badArgument: (name: string) => `${name} must be valid JSON.`,
   badArguments: "The arguments must be a JSON object.",
   addReason: "Add a reason",
   reasonField: "Reason",
+  reasonPlaceholder: "Why do you decline? The agent will read this.",
   undo: "Undo",
 };

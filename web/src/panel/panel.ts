@@ -17,7 +17,7 @@ import { iconButton } from "./buttons.ts";
 import { ChatView } from "./chat-view.ts";
 import type { ToolViews } from "./host.ts";
 import { Outbox } from "./outbox.ts";
-import { errorView, statusView } from "./status-view.ts";
+import { errorView, noChatView, statusView } from "./status-view.ts";
 import { controlStyles } from "./styles/controls.ts";
 import { frameStyles } from "./styles/frame.ts";
 import { messageStyles } from "./styles/messages.ts";
@@ -91,6 +91,17 @@ export class ChatfoldPanel extends LitElement {
       event.preventDefault();
       this.#view.transcript.openSearch();
     });
+    this.addEventListener("dragover", (event) => this.#takeFiles(event));
+    this.addEventListener("drop", (event) => this.#takeFiles(event));
+  }
+
+  /** The browser would leave the chat to open a dropped file. What the page has put in the panel may take it first. */
+  #takeFiles(event: DragEvent): void {
+    const data = event.dataTransfer;
+    const [target] = event.composedPath() as Element[];
+    if (!data?.types.includes("Files") || event.defaultPrevented || target?.matches("[type=file]")) return;
+    event.preventDefault();
+    if (event.type === "drop") this.#view?.dropFiles(data.files);
   }
 
   override connectedCallback(): void {
@@ -145,7 +156,7 @@ export class ChatfoldPanel extends LitElement {
         token: typeof token === "function" ? currentToken : token,
       });
     } catch (error) {
-      this.#error = { kind: "rejected", message: (error as Error).message };
+      this.#setError({ kind: "rejected", message: (error as Error).message });
       return;
     }
     const kept = this.#outboxes.get(this.#chatKey);
@@ -166,7 +177,7 @@ export class ChatfoldPanel extends LitElement {
       this.#error = null;
       this.#refusals = 0;
     }
-    this.#error = state.error ?? this.#error;
+    if (state.error) this.#setError(state.error);
     // A token function may give good tokens again, as after its route's outage or a sign-in in another tab.
     if (state.error?.kind === "unauthorized" && typeof this.token === "function") {
       const reopen = () => {
@@ -177,6 +188,12 @@ export class ChatfoldPanel extends LitElement {
     }
     this.requestUpdate();
     this.#emit("chatfold-state", state);
+  }
+
+  /** The user reads only its kind. Its cause is for the developer. */
+  #setError(error: ChatError): void {
+    if (error.message !== this.#error?.message) console.warn(`chatfold: ${error.message}`);
+    this.#error = error;
   }
 
   #close(): void {
@@ -205,7 +222,7 @@ export class ChatfoldPanel extends LitElement {
         // Keyed, so that the composer's undo history never moves to another chat or user.
         view
           ? keyed(this.#outboxes.get(this.#chatKey), view.view(error))
-          : html`<div class="body">${error ? errorView(error, this.#words) : nothing}</div>`
+          : html`<div class="body">${error ? errorView(error, this.#words) : this.token && !this.workflow ? noChatView(this.#words) : nothing}</div>`
       }
       <slot name="footer"></slot>`;
   }

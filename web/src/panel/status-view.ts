@@ -17,8 +17,12 @@ function placeholder(shape: IconNode, title: string, detail = ""): TemplateResul
   return html`<div class="placeholder">${icon(shape)}<strong>${title}</strong><span>${detail}</span></div>`;
 }
 
-export function errorView({ kind, message }: ChatError, words: Words): TemplateResult {
-  return html`<div class="cover" role="alert">${placeholder(CircleAlert, words[ERROR_TITLES[kind]], message)}</div>`;
+export function errorView({ kind }: ChatError, words: Words): TemplateResult {
+  return html`<div class="cover" role="alert">${placeholder(CircleAlert, words[ERROR_TITLES[kind]])}</div>`;
+}
+
+export function noChatView(words: Words): TemplateResult {
+  return html`<div class="cover">${placeholder(MessageSquare, words.noChat)}</div>`;
 }
 
 /** What stands in for the list while it has no message. */

@@ -179,12 +179,32 @@ export class Transcript {
     };
   }
 
-  #startEditing({ key, message }: Row): void {
-    const closed = () => {
+  /** The row's open editor. One that was open before a reload is made again, and one for other words goes. */
+  #editorOf({ key, message }: Row): Editor | undefined {
+    const { fields } = this.#host;
+    const name = `edit ${key}`;
+    const text = fields.get(name);
+    let editor = this.#editors.get(key);
+    const close = () => {
       this.#editors.delete(key);
-      this.#redraw(key);
+      fields.set(name, undefined);
     };
-    this.#editors.set(key, new Editor(editableText(message), closed));
+    if (!editor && text !== undefined) {
+      editor = new Editor(editableText(message), text, {
+        typed: (typed) => fields.set(name, typed),
+        closed: () => {
+          close();
+          this.#redraw(key);
+        },
+      });
+      this.#editors.set(key, editor);
+    }
+    if (editor && editor.original !== editableText(message)) close();
+    return this.#editors.get(key);
+  }
+
+  #startEditing({ key, message }: Row): void {
+    this.#host.fields.set(`edit ${key}`, editableText(message));
     this.#redraw(key);
     const field = this.#articleOf(key)?.querySelector("textarea");
     field?.focus();
@@ -197,8 +217,6 @@ export class Transcript {
     const { key, message, position, isDraft = false } = row;
     const previous = this.#shown.messages[position - 1];
     const sendEdit = !isDraft && kindOf(message) === "user" ? host.editOf(message, previous) : undefined;
-    const editor = this.#editors.get(key);
-    if (editor && editor.original !== editableText(message)) this.#editors.delete(key);
     const isCopied = this.list.isCopied(index);
     const context = {
       host,
@@ -219,7 +237,7 @@ export class Transcript {
       attempts: isDraft ? undefined : host.attemptsAt(message, position),
       retry: isDraft ? undefined : host.retryOf(message, previous),
       edit: sendEdit && (() => this.#startEditing(row)),
-      editor: this.#editors.get(key)?.view(sendEdit, context),
+      editor: this.#editorOf(row)?.view(sendEdit, context),
     });
   }
 }

@@ -68,6 +68,50 @@ describe.skipIf(skipBrowser())("a run that waits", () => {
     await expect.poll(() => page.locator(".ask").count()).toBe(0);
   });
 
+  test("a reason goes only with Decline, and Enter in it decides nothing", async () => {
+    const { app, page } = await openWaiting({ i: approval({ deploy: {} }) });
+    await button(page, "Add a reason").click();
+    await page.getByRole("textbox", { name: "Reason" }).pressSequentially("Not now.\nTomorrow.");
+    expect([await page.locator(".ask button").allInnerTexts(), app.actions]).toEqual([
+      ["Decline", "Cancel"],
+      [],
+    ]);
+    await button(page, "Decline").click();
+    await app.received({
+      answers: { i: { decisions: [{ type: "reject", message: "Not now.\nTomorrow." }] } },
+    });
+  });
+
+  test("long texts leave the buttons in sight, and are edited as lines", async () => {
+    const lines = Array.from({ length: 80 }, (_, number) => `print("${number}")`).join("\n");
+    const args = { path: "007", mode: 420, edits: [{ old: "a\r\nb", new: lines }], kept: "x\r\ny\nz" };
+    const { app, page } = await openWaiting(
+      { i: approval({ write: args }) },
+      { viewport: { width: 360, height: 640 }, attributes: 'style="position: fixed; inset: 0"' },
+    );
+    const isInSight = (name) =>
+      button(page.locator(".ask"), name).evaluate((element) => {
+        const { x, y, width, height } = element.getBoundingClientRect();
+        return element.getRootNode().elementFromPoint(x + width / 2, y + height - 2) === element;
+      });
+    expect(await isInSight("Approve")).toBe(true);
+    await button(page.locator(".ask"), "Edit").click();
+    const field = (name) => page.getByRole("textbox", { name, exact: true });
+    expect(await field("edits.0.new").inputValue()).toBe(lines);
+    expect(await isInSight("Approve with changes")).toBe(true);
+    await field("edits.0.old").fill("a\nc");
+    await field("path").fill("008");
+    await field("mode").fill("4x");
+    await button(page, "Approve with changes").click();
+    await page.getByText("mode must be valid JSON").waitFor();
+    await field("mode").fill("493");
+    await button(page, "Edit as JSON").click();
+    const edited = { ...args, path: "008", mode: 493, edits: [{ old: "a\r\nc", new: lines }] };
+    expect(JSON.parse(await field("Arguments as JSON").inputValue())).toEqual(edited);
+    await button(page, "Approve with changes").click();
+    await app.received({ answers: { i: { decisions: [{ type: "edit", args: edited }] } } });
+  });
+
   test("of several interrupts each is answered alone, and the others keep what was typed", async () => {
     const python = {
       action_requests: [{ name: "wipe", args: {}, description: "Careful\n\nTool: wipe\nArgs: {}" }],

@@ -104,18 +104,23 @@ describe.skipIf(skipBrowser())("embedding", () => {
   test("an empty, refused, missing or misaddressed chat says which it is", async () => {
     const chat = await stage.chat();
     const page = await stage.embed(chat);
+    const warnings = [];
+    page.on("console", (line) => warnings.push(line.text()));
     await page.getByText("No messages yet").waitFor();
     await chat.append([message("agent", "First")]);
     await expect.poll(() => inView(page.locator("article"))).toBe(true);
     for (const [properties, words] of [
-      [{ token: "wrong" }, "You don't have access"],
-      [{ token: stage.server.token, workflow: 99_999 }, "doesn't exist"],
-      [{ url: "http://" }, "can't be opened"],
+      [{ token: "wrong" }, "You don't have access to this chat"],
+      [{ token: stage.server.token, workflow: 99_999 }, "This chat doesn't exist, or was deleted"],
+      [{ url: "http://" }, "This chat can't be opened"],
     ]) {
       await set(page, properties);
-      await page.getByRole("alert").filter({ hasText: words }).waitFor();
+      await expect.poll(() => page.getByRole("alert").allInnerTexts()).toEqual([words]);
       expect(await page.locator("article").count()).toBe(0);
     }
+    expect(warnings).toContain("chatfold: workflow not found");
+    await set(page, { workflow: "" });
+    await page.getByText("Choose a chat").waitFor();
   });
 
   test("it follows the colour scheme, and CSS properties theme it", async () => {

@@ -1,1 +1,1 @@
-import{E as a}from"./chunk-S2JGZGPY.js";import"./chunk-HMOSYKL4.js";import"./chunk-JM3NCUSF.js";export{a as ChatfoldPanel};
+import{F as a}from"./chunk-2RPRM7BF.js";import"./chunk-HJRNAXL2.js";import"./chunk-TGKQQXIW.js";export{a as ChatfoldPanel};

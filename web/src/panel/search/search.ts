@@ -2,10 +2,10 @@
 import { html, type TemplateResult } from "lit";
 import { ChevronDown, ChevronUp, Search as SearchIcon, X } from "lucide";
 import { iconButton } from "../buttons.ts";
-import { isComposing } from "../editor.ts";
 import type { WindowedList } from "../feed/windowed-list.ts";
 import type { TranscriptHost } from "../host.ts";
 import { icon } from "../icon.ts";
+import { isComposing } from "../keys.ts";
 import { finishDrawing } from "../markdown/portions.ts";
 import { type Toggle, WHOLE } from "../row-context.ts";
 import type { Rows } from "../rows.ts";

@@ -1,6 +1,6 @@
 import { css } from "lit";
 
-/** The composer, and the cards and notices above it. */
+/** The composer, and the notices above it. */
 export const controlStyles = css`
 .dock, .composer { flex: none; width: min(100% - 24px, var(--_width) - 16px); margin-inline: auto; }
 .cards { max-height: 55%; margin-bottom: 8px; overflow: hidden auto; overscroll-behavior: contain; }
@@ -18,26 +18,6 @@ export const controlStyles = css`
 .choice:hover { background: var(--_hover); }
 .choice.primary { border-color: transparent; background: var(--_accent); color: var(--_background); }
 .dock button[aria-disabled="true"] { opacity: 0.5; cursor: default; }
-
-.ask { display: grid; gap: 8px; padding: 12px 14px; border: 1px solid color-mix(in srgb, var(--_warning) 55%, var(--_border)); border-radius: var(--_radius); }
-.ask + .ask { margin-top: 8px; }
-.ask > * { min-width: 0; }
-.ask header { display: flex; flex-wrap: wrap; align-items: center; gap: 2px 8px; font-size: 0.93em; }
-.ask header .icon { color: var(--_warning); }
-.ask strong { font-weight: 600; }
-.ask code, .ask pre, .ask dt, .ask .arguments { font: 12.5px / 1.6 var(--_mono); }
-.ask code, .ask pre, .ask p, .ask dt { margin: 0; padding: 0; white-space: pre-wrap; overflow-wrap: anywhere; }
-.ask code { padding: 0 6px; }
-.ask > dl, .ask > pre { margin: 0; padding: 8px 12px; border-radius: 8px; background: var(--_surface); }
-.ask dl { display: grid; grid-template-columns: fit-content(35%) minmax(0, 1fr); gap: 2px 12px; }
-.ask dt { color: var(--_muted); }
-.ask dd { margin: 0; }
-.ask form { display: grid; gap: 8px; }
-.ask textarea { width: 100%; min-width: 0; padding: 6px 10px; border: 1px solid var(--_border); border-radius: 8px; resize: none; field-sizing: content; }
-.ask .arguments { min-height: 5lh; resize: vertical; }
-.problem { color: var(--_danger); font-size: 13px; }
-.choices { display: flex; flex-wrap: wrap; align-items: center; gap: 8px; }
-.choices .text-button { margin-inline-start: auto; font-size: 13px; }
 
 .composer {
   display: flex; flex-wrap: wrap; align-items: end; gap: 6px; margin-bottom: 12px;
@@ -66,7 +46,7 @@ export const controlStyles = css`
 
 /* Safari on a phone zooms in on a field with smaller text. */
 @media (pointer: coarse) {
-  .composer textarea, .ask form textarea { font-size: 16px; }
+  .composer textarea { font-size: 16px; }
   .choice { min-height: 40px; }
 }
 `;
