@@ -138,7 +138,7 @@ test.each([
   const turn = chat.say("a");
   await draftsHadTheirChance(chat);
   routed.open();
-  await chat.showsDrafts("text: Hello");
+  await expect.poll(chat.drafts).toContain("text: Hello");
   spoken.open();
   await turn;
 
