@@ -196,7 +196,13 @@ func (u *unsaved) settleCalls(ending Ending, waits bool) (unknown []string) {
 	}
 	// A call that was retried, or is held back, is not among the open ones.
 	for _, tool := range u.tools {
-		if !tool.Threw && !tool.Returned && !slices.Contains(unknown, tool.Name) {
+		if tool.Threw || tool.Returned {
+			continue
+		}
+		if tool.ID != "" && !slices.ContainsFunc(u.page.Record.Open, func(open OpenCall) bool { return open.ID == tool.ID }) {
+			u.page.Record.Open = append(u.page.Record.Open, OpenCall{ID: tool.ID, Name: tool.Name, MayHaveRun: true})
+		}
+		if !slices.Contains(unknown, tool.Name) {
 			unknown = append(unknown, tool.Name)
 		}
 	}
