@@ -10,15 +10,21 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware
 
 from chatfold import ChatfoldSaver
+from support import line_graph
 from turns import PATIENCE, PNG, Script, call, deploy, upload
 
 EMAIL = "ann@example.org"
 
 
 def slow() -> str:
-    """Blocks."""
-    threading.Event().wait(PATIENCE)
+    """Blocks, but not in the process of the test."""
+    threading.Event().wait(PATIENCE if __name__ == "__main__" else 0)
     return "late"
+
+
+def quick() -> str:
+    """Returns."""
+    return "quick"
 
 
 def broken() -> str:
@@ -38,15 +44,15 @@ REPLIES = {
     "asks": ["May I?", call("deploy", service="web")],
     "guarded": [f"Ask {EMAIL}", call("deploy", service="web")],
     "fails": [call("broken")],
-    "speaks": endless(),
-    "works": [call("slow")],
+    "works": [call("quick"), call("slow", 1)],
 }
 
 
 def agent_for(kind, model, saver):
     guards = [PIIMiddleware("email", apply_to_output=True)] * (kind == "guarded")
     middleware = [*guards, HumanInTheLoopMiddleware({"deploy": True})]
-    return create_agent(model, [deploy, slow, broken], middleware=middleware, checkpointer=saver)
+    agent = create_agent(model, [deploy, slow, quick, broken], middleware=middleware)
+    return line_graph(saver, agent) if kind.endswith("-inside") else agent.copy({"checkpointer": saver})
 
 
 if __name__ == "__main__":
@@ -55,6 +61,8 @@ if __name__ == "__main__":
         kind = thread.partition("/")[0]
         files = [upload("a.png", "image/png", PNG)] * (kind == "answers")
         action = {"type": "send", "id": "1", "text": "Go", "attachments": files}
-        runs.append(saver.handle(agent_for(kind, Script(replies=[REPLIES[kind]]), saver), thread, action))
+        model = Script(replies=[REPLIES.get(kind.partition("-")[0]) or endless()])
+        durability = "exit" if kind.endswith("-exit") else "async"
+        runs.append(saver.handle(agent_for(kind, model, saver), thread, action, durability=durability))
     for run in runs:
         run.done.result()

@@ -24,7 +24,7 @@ from langgraph.graph import MessagesState
 from langgraph.types import Command, interrupt
 
 from support import Masking, Wire, echo, id_of, line_graph, new_thread, say
-from turns import Panel, Pause, call, eventually, sent_by, upload
+from turns import Panel, Pause, call, eventually, seen_by_readers, upload
 
 EMAIL = "ann@example.org"
 
@@ -66,15 +66,6 @@ def test_map_entry_changes_and_hides_entries_and_chat_false_keeps_none(server):
         panel = Panel(server, [call("deploy", service="web")], ["done"], **options)
         assert panel.do("send", text="go") == "finished"
         assert (panel.shows(), len(panel.messages())) == (shown, 4)
-
-
-def seen_by_readers(server, wire):
-    """The drafts, and the chat as it stood at each checkpoint."""
-    base = next(request.url.path for request in wire.requests if request.url.path.endswith("/checkpoints"))
-    workflow = base.split("/")[-2]
-    rows = server.request("GET", f"/{workflow}/checkpoints?per_page=100")
-    paths = [f"/{workflow}/messages?thread_ts={row['thread_ts']}" for row in rows if not row["checkpoint_ns"]]
-    return str([sent_by(wire), *(server.request("GET", path) for path in paths)])
 
 
 @pytest.mark.parametrize("way", ["invoke", "run", "handle"])

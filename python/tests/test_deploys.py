@@ -12,7 +12,7 @@ import pytest
 
 from agent_process import EMAIL, agent_for
 from chatfold import ChatfoldError
-from support import REPOSITORY, Server, id_of, new_thread, say
+from support import REPOSITORY, Server, everywhere, id_of, new_thread, say
 from turns import PATIENCE, Panel, eventually, refusal
 
 RELEASE = "2916c23"
@@ -86,19 +86,45 @@ def test_ctrl_c_without_a_drain_ends_the_process_and_keeps_the_text(server):
     assert (panel.run()["state"], panel.shows()) == ("lost", ["Go", "Half (stopped)"])
 
 
-def test_after_sigkill_the_text_stays_and_a_tools_outcome_is_unknown():
-    with Server("--run-lease", "2s") as server:
-        speaking, working = panel_for(server, "speaks", ["Next"]), panel_for(server, "works", ["Next"])
-        with start_process(server, [speaking, working]) as process:
-            eventually(lambda: speaking.drafts() + working.drafts(), [("text", "Half"), ("tool", "slow")])
-            process.kill()
-        eventually(lambda: [panel.run()["state"] for panel in (speaking, working)], ["lost"] * 2)
-        assert "The outcome of `slow` is unknown" in working.run()["error"]
+@pytest.fixture(scope="module")
+def impatient():
+    with Server("--run-lease", "2s") as running:
+        yield running
 
-        assert [panel.do("send", text="On") for panel in (speaking, working)] == ["finished"] * 2
-        assert speaking.shows() == ["Go", "Half (stopped)", "On", "Next"]
-        assert working.outcomes() == [("slow", "unknown")]
-        assert "may or may not" in working.messages()[2].text
+
+def results_stored(panel):
+    writes = (write for saved in panel.saver.list(everywhere(panel.thread)) for write in saved.pending_writes)
+    return sum(channel == "messages" and "content='quick'" in str(value) for _, channel, value in writes)
+
+
+def test_after_sigkill_the_text_stays_and_a_tools_outcome_is_unknown(impatient):
+    kinds = ["speaks"] * 3 + ["speaks-exit", "works", "works", "works-inside"]
+    panels = [panel_for(impatient, kind, ["Next"]) for kind in kinds]
+    with start_process(impatient, panels) as process:
+        running = [[("text", "Half")]] * 4 + [[("tool", "slow")]] * 3
+        eventually(lambda: [[one for one in panel.drafts() if one[0] in ("text", "tool")] for panel in panels], running)
+        eventually(lambda: min(results_stored(panel) for panel in panels[4:]), 1)
+        process.kill()
+    eventually(lambda: {panel.run()["state"] for panel in panels}, {"lost"})
+    sent, retried, invoked, unsaved, working, repeated, nested = panels
+
+    assert sent.do("send", text="On") == "finished"
+    invoked.graph.invoke(say("On"), invoked.thread)
+    assert sent.shows() == invoked.shows() == ["Go", "Half (stopped)", "On", "Next"]
+    for panel in (retried, unsaved):
+        assert panel.do("retry", run=panel.run()["id"]) == "finished"
+        assert panel.shows() == ["Go", "Half (stopped)", "Next"]
+        assert [message.text for message in panel.messages()] == ["Go", "Next"]
+
+    for panel in (working, nested):
+        assert "The outcome of `slow` is unknown" in panel.run()["error"]
+        assert panel.do("send", text="On") == "finished"
+        assert panel.outcomes() == [("quick", "success"), ("slow", "unknown")]
+        assert [message.text[:21] for message in panel.messages()[2:4]] == ["quick", "The call was cut off."]
+    assert repeated.do("retry", run=repeated.run()["id"]) == "finished"
+    assert repeated.shows()[2] == "quick"
+    assert "The outcome of `slow` is unknown" in repeated.shows()[3]
+    assert repeated.shows()[4:] == ["late", "Next"]
 
 
 def test_threads_that_the_released_saver_wrote_go_on(server, tmp_path):

@@ -10,9 +10,12 @@ import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelRetryMiddleware
 from langchain_core.messages import AIMessage, ChatMessage, ToolMessage
+from langchain_core.runnables import RunnableLambda
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
 
 from support import Wire, line_graph, new_thread, say
-from turns import PATIENCE, Panel, call, eventually
+from turns import PATIENCE, Panel, call, deploy, eventually
 
 
 class Tools:
@@ -45,10 +48,13 @@ class Tools:
 
 
 def approved(server, gate, way, other, depth, durability="async"):
-    """An agent so many graphs deep, whose calls of `deploy` and another tool have just been approved."""
+    """An agent so many graphs deep, or that a node calls. Its `deploy` and another tool have just been approved."""
     tools, approval = Tools(gate, way), HumanInTheLoopMiddleware({"deploy": True})
     panel = Panel(server, [call("deploy"), call(other, 1)], ["Next"], way=way)
     graph = create_agent(panel.model, tools.all, middleware=[approval])
+    if depth == "called":
+        inner = RunnableLambda(lambda state, agent=graph: agent.invoke(state), afunc=graph.ainvoke)
+        graph, depth = line_graph(None, inner), 0
     for _ in range(depth):
         graph = line_graph(None, graph)
     panel.graph = graph.copy({"checkpointer": panel.saver})
@@ -65,7 +71,9 @@ def results_in(panel):
     return {message.name: message.text for message in panel.messages() if message.type == "tool"}
 
 
-@pytest.mark.parametrize(("depth", "durability"), [(0, "async"), (1, "async"), (2, "sync"), (0, "exit"), (1, "exit")])
+@pytest.mark.parametrize(
+    ("depth", "durability"), [(0, "async"), (1, "async"), (2, "sync"), (0, "exit"), (1, "exit"), ("called", "async")]
+)
 def test_a_finished_tool_keeps_its_result_after_a_stop(server, gate, way, depth, durability):
     panel, tools, accepted = approved(server, gate, way, "slow", depth, durability)
     eventually(lambda: [name for kind, name in panel.drafts() if kind == "tool"], ["slow"])
@@ -129,7 +137,7 @@ def test_a_tool_that_finishes_after_its_sibling_raised_does_not_run_again(server
     assert ran == [1]
 
 
-@pytest.mark.parametrize("depth", [0, 1])
+@pytest.mark.parametrize("depth", [0, 2, "called"])
 def test_a_drain_keeps_a_finished_tools_result_and_says_that_the_others_is_unknown(server, gate, way, depth):
     panel, tools, accepted = approved(server, gate, way, "slow", depth)
     eventually(lambda: [name for kind, name in panel.drafts() if kind == "tool"], ["slow"])
@@ -143,6 +151,29 @@ def test_a_drain_keeps_a_finished_tools_result_and_says_that_the_others_is_unkno
     assert panel.do("send", text="On") == "finished"
     assert panel.outcomes() == [("deploy", "success"), ("slow", "unknown")]
     assert (results_in(panel)["deploy"], tools.deploys) == ("live", 1)
+
+
+def test_a_stop_keeps_a_result_that_a_tool_node_has_yet_to_write(server, gate, way):
+    tools, panel = Tools(gate, way), Panel(server, [call("deploy"), call("slow", 1)], way=way)
+    builder = StateGraph(MessagesState).add_node("tools", ToolNode(tools.all)).add_edge("tools", "speak")
+    builder.add_node("speak", lambda state: {"messages": [panel.model.invoke(state["messages"])]})
+    panel.graph = builder.add_edge(START, "speak").add_conditional_edges("speak", tools_condition).compile(panel.saver)
+    accepted = panel.post("send", text="Go")
+    assert tools.deployed.wait(PATIENCE)
+    eventually(panel.drafts, [("tool", "slow")])
+    panel.stopped(accepted)
+    assert (panel.shows()[2], results_in(panel)["deploy"]) == ("live", "live")
+    assert panel.outcomes() == [("deploy", "success"), ("slow", "cancelled")]
+
+
+def test_a_refusal_stays_one_when_its_subgraph_ends_in_a_later_run(server):
+    approval = HumanInTheLoopMiddleware({"deploy": True})
+    panel = Panel(server, [call("deploy", service="a")], [call("deploy", service="b")], ["Done"])
+    panel.graph = line_graph(panel.saver, create_agent(panel.model, [deploy], middleware=[approval]))
+    panel.do("send", text="Go")
+    assert panel.answer({"decisions": [{"type": "reject", "message": "Not a"}]}) == "waiting"
+    assert panel.answer({"decisions": [{"type": "approve"}]}) == "finished"
+    assert panel.shows()[2::2] == ["Not a (rejected)", "b is live"]
 
 
 def chat_openai(*choices):

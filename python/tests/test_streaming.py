@@ -4,15 +4,18 @@ import importlib
 import inspect
 import re
 import threading
+from typing import Literal
 
 import pytest
+from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.messages import AIMessage
 from langgraph.graph import END, START, MessagesState, StateGraph
-from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.prebuilt import ToolNode, create_react_agent, tools_condition
+from langgraph.types import Command
 
 from support import REPOSITORY, Wire, line_graph
-from turns import PATIENCE, Panel, Pause, Script, call, deploy, eventually, sent_by
+from turns import PATIENCE, Panel, Pause, Script, call, deploy, eventually, seen_by_readers, sent_by
 
 
 def speaker(model):
@@ -44,6 +47,65 @@ def test_a_node_that_only_leads_back_to_the_model_lets_it_stream(server, gate, w
     eventually(panel.drafts, [("text", "Done")])
     gate.set()
     assert accepted.done.result(PATIENCE).state == "finished"
+
+
+def check(state):
+    return {"messages": [AIMessage("Checked", id=state["messages"][-1].id)]}
+
+
+def started(model):
+    return StateGraph(MessagesState).add_node(speaker(model)).add_edge(START, "answer")
+
+
+def behind_a_command(model):
+    def answer(state) -> Command[Literal["check"]]:
+        return Command(update=speaker(model)(state), goto="check")
+
+    return StateGraph(MessagesState).add_node(answer).add_node(check).add_edge(START, "answer")
+
+
+def behind_a_join(model):
+    builder = started(model).add_sequence([("a", lambda _: {}), ("b", lambda _: {})]).add_edge(START, "a")
+    return builder.add_node(check).add_edge(["answer", "b"], "check")
+
+
+def after_an_agent(model):
+    return StateGraph(MessagesState).add_sequence([("inner", create_agent(model)), check]).add_edge(START, "inner")
+
+
+def behind_an_edge_without_a_map(model):
+    return started(model).add_node(check).add_conditional_edges("answer", lambda _: "check")
+
+
+@pytest.mark.parametrize("build", [behind_a_command, behind_a_join, after_an_agent, behind_an_edge_without_a_map])
+def test_the_answer_waits_wherever_its_check_is(server, build):
+    wire = Wire()
+    panel = Panel(server, ["Raw", Pause()], wire=wire)
+    panel.graph = build(panel.model).compile(panel.saver)
+    assert panel.do("send", text="Go") == "finished"
+    assert panel.shows() == ["Go", "Checked"]
+    assert "Raw" not in seen_by_readers(server, wire)
+
+
+def test_a_stop_before_the_check_has_run_keeps_the_answer_out(server, gate, way):
+    checking = threading.Event()
+    panel = Panel(server, ["Raw"], way=way)
+    panel.graph = line_graph(
+        panel.saver, speaker(panel.model), lambda _: checking.set() or (gate.wait(PATIENCE) and {})
+    )
+    accepted = panel.post("send", text="Go")
+    assert checking.wait(PATIENCE)
+    panel.stopped(accepted)
+    assert panel.shows() == ["Go", "A message is not shown, because it was never checked."]
+
+
+@pytest.mark.filterwarnings("ignore:create_react_agent")
+def test_langgraphs_prebuilt_agent_streams(server, gate, way):
+    panel = Panel(server, ["Hello", gate], way=way)
+    panel.graph = create_react_agent(panel.model, [deploy], checkpointer=panel.saver)
+    accepted = panel.post("send", text="Go")
+    eventually(panel.drafts, [("text", "Hello")])
+    panel.stopped(accepted)
 
 
 def test_a_routers_label_does_not_stream(server, gate, way):

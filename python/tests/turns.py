@@ -95,6 +95,15 @@ def sent_by(wire):
     return b"".join(request.content for request in wire.requests if request.url.path.endswith("/drafts")).decode()
 
 
+def seen_by_readers(server, wire):
+    """The drafts, and the chat as it stood at each checkpoint."""
+    base = next(request.url.path for request in wire.requests if request.url.path.endswith("/checkpoints"))
+    workflow = base.split("/")[-2]
+    rows = server.request("GET", f"/{workflow}/checkpoints?per_page=100")
+    paths = [f"/{workflow}/messages?thread_ts={row['thread_ts']}" for row in rows if not row["checkpoint_ns"]]
+    return str([sent_by(wire), *(server.request("GET", path) for path in paths)])
+
+
 class Panel:
     def __init__(self, server, *replies, tools=(deploy,), middleware=(), way="sync", **options):
         self.way = way

@@ -19,7 +19,7 @@ from .header import own_fields
 from .messages import Outgoing, Told, apply_writes, by_id, digest_of, from_server, items_in, messages_in, type_of
 from .pending import decode_writes
 from .reader import Reader
-from .steps import next_nodes
+from .steps import JOIN_PREFIX, joined_node, next_nodes
 
 MapEntry: TypeAlias = Callable[[Fields, BaseMessage], Fields | None]
 
@@ -39,6 +39,8 @@ class Known:
     step: int | None = -2
     input: object = None
     """Changes whenever the graph is given an input."""
+    joins: Mapping[str, object] = field(default_factory=dict)
+    """For each channel of a join, the version that its node has seen."""
     was_read: bool = False
     was_interrupted: bool = False
     has_record: bool = True
@@ -138,7 +140,7 @@ class Chat:
         source = metadata.get("source")
         turn = self.settings | plain(
             time=checkpoint["ts"],
-            ran=[] if source != "loop" else before.next if place.input == before.input else [START],
+            ran=[] if source != "loop" else _ran_between(before, place),
             skipped=place.step is not None and before.step is not None and place.step > before.step + 1,
             resumed=before.was_interrupted,
             first=before.was_read or not parent,
@@ -225,12 +227,24 @@ class Chat:
 
 
 def _place_of(checkpoint: Checkpoint, metadata: Mapping[str, Any]) -> Known:
-    step = metadata.get("step")
+    step, seen = metadata.get("step"), checkpoint["versions_seen"]
+    joins = (channel for channel in checkpoint["channel_values"] if channel.startswith(JOIN_PREFIX))
     return Known(
         next=next_nodes(checkpoint["channel_values"]),
         step=step if isinstance(step, int) else None,
-        input=checkpoint["versions_seen"].get(START, {}).get(START),
+        input=seen.get(START, {}).get(START),
+        joins={channel: seen.get(joined_node(channel), {}).get(channel) for channel in joins},
     )
+
+
+def _ran_between(before: Known, after: Known) -> list[str]:
+    if after.input != before.input:
+        return [START]
+    # LangGraph fills a join's set in place while its checkpoint is being saved, so the join may look ready too soon.
+    idle = {
+        joined_node(name) for name, seen in before.joins.items() if name in after.joins and after.joins[name] == seen
+    }
+    return [node for node in before.next if node not in idle]
 
 
 def _digests_of(messages: Mapping[str, BaseMessage]) -> dict[str, int]:

@@ -26,8 +26,12 @@ def next_nodes(values: Mapping[str, Any]) -> list[str]:
         elif channel.startswith(JOIN_PREFIX):
             arrived = value if isinstance(value, set) else next(iter(list_of(value)), ())
             if len(arrived) > channel.count("+"):
-                nodes.append(channel.rpartition(":")[2])
+                nodes.append(joined_node(channel))
     return nodes + [send.node for send in list_of(values.get(TASKS)) if hasattr(send, "node")]
+
+
+def joined_node(channel: str) -> str:
+    return channel.rpartition(":")[2]
 
 
 def triggers_task(channel: str) -> bool:
