@@ -9,6 +9,7 @@ import "../test/langgraph/no-tracing.mjs";
 import { launchBrowser, repository } from "../test/support/index.mjs";
 import { MESSAGE_BYTES, prose, Subject } from "./langgraph/subject.mjs";
 import { Visitor } from "./langgraph/visitor.mjs";
+import { interleave, median, quantile } from "./support/measures.mjs";
 
 const { values: flags } = parseArgs({
   options: { turns: { type: "string", default: "200" }, visits: { type: "string", default: "5" } },
@@ -17,8 +18,6 @@ const [turns, visits] = [Number(flags.turns), Number(flags.visits)];
 if (![turns, visits].every((count) => Number.isInteger(count) && count > 0)) {
   throw new Error("--turns and --visits must be whole numbers above 0");
 }
-const cluster = process.env.CHATFOLD_TEST_POSTGRES;
-if (!cluster) throw new Error("CHATFOLD_TEST_POSTGRES is not set: run this under scripts/with-postgres");
 
 execFileSync(process.execPath, ["web/build.mjs", "--package"], { cwd: repository, stdio: "inherit" });
 
@@ -29,21 +28,7 @@ const subjects = [
   new Subject("chatfold, DeltaChannel", "chatfold", MessagesDeltaValue),
 ];
 
-const quantile = (values, q) => values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * q)];
-const median = (values) => quantile(values, 0.5);
 const mean = (values) => values.reduce((sum, value) => sum + value) / values.length;
-
-/** Runs `measure` on each subject in turn, `rounds` times, so that the machine's noise falls on all alike. */
-async function interleave(rounds, measure) {
-  const samples = subjects.map(() => []);
-  for (let round = 0; round < rounds; round++) {
-    for (let offset = 0; offset < subjects.length; offset++) {
-      const index = (round + offset) % subjects.length;
-      samples[index].push(await measure(subjects[index], index));
-    }
-  }
-  return samples;
-}
 
 function printRow(label, samples, summarize) {
   const values = samples.map(summarize);
@@ -66,10 +51,10 @@ function printHead() {
 }
 
 async function measureTurns() {
-  await interleave(20, (subject) => subject.turn("warm-up"));
-  const before = await interleave(1, (subject) => subject.storedBytes());
-  const times = await interleave(turns, (subject) => subject.turn());
-  const after = await interleave(1, (subject) => subject.storedBytes());
+  await interleave(subjects, 20, (subject) => subject.turn("warm-up"));
+  const before = await interleave(subjects, 1, (subject) => subject.storedBytes());
+  const times = await interleave(subjects, turns, (subject) => subject.turn());
+  const after = await interleave(subjects, 1, (subject) => subject.storedBytes());
   printRow("stored, KB", after, ([bytes], index) => (bytes - before[index][0]) / 1000);
   printRow("turn, mean, ms", times, mean);
   printRow("turn, median, ms", times, median);
@@ -80,12 +65,12 @@ async function measureTurns() {
 
 async function measureVisits(browser) {
   const visitors = [];
-  const first = await interleave(visits, async (subject, index) => {
+  const first = await interleave(subjects, visits, async (subject, index) => {
     await visitors[index]?.close();
     visitors[index] = await Visitor.start(browser, subject);
     return visitors[index].visit();
   });
-  const again = await interleave(visits, async (subject, index) => {
+  const again = await interleave(subjects, visits, async (subject, index) => {
     await subject.turn();
     return visitors[index].visit();
   });
@@ -101,7 +86,7 @@ async function measureVisits(browser) {
 
 const browser = await launchBrowser();
 try {
-  for (const subject of subjects) await subject.start(cluster);
+  for (const subject of subjects) await subject.start();
   printHead();
   await measureTurns();
   await measureVisits(browser);

@@ -1,19 +1,20 @@
 // Drafts beside resumable-stream on Redis and @durable-streams/server. It needs Linux and redis-server.
 // From the repository's root:
-//   scripts/with-postgres npm --prefix web run bench:streaming [-- --answers 500 --rate 50 --seconds 8 --only chatfold]
+//   scripts/with-postgres npm --prefix web run bench:streaming [-- --answers 500 --rate 50 --seconds 8 --delay 1 --only chatfold]
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { startChatfold, startDurable, startResumable } from "./streaming/subjects.mjs";
 import { dueAt, now, TOKEN_LENGTH, tokenAt } from "./streaming/tokens.mjs";
+import { cpuOf } from "./support/measures.mjs";
 
 const { values: flags } = parseArgs({
   options: {
     answers: { type: "string", default: "500" },
     rate: { type: "string", default: "50" },
     seconds: { type: "string", default: "8" },
+    delay: { type: "string" },
     only: { type: "string", default: "" },
   },
 });
@@ -28,14 +29,8 @@ const RELOAD_TOKENS = 5000;
 /** A token that has not come this long after the last was due counts as missed. */
 const PATIENCE_MS = 12_000;
 
-/** Microseconds in user and kernel mode, with those of children that have ended. */
-function cpuOf(pids) {
-  const MICROSECONDS_PER_TICK = 10_000;
-  const ticks = pids.flatMap((pid) =>
-    readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ").slice(11, 15),
-  );
-  return MICROSECONDS_PER_TICK * ticks.reduce((sum, count) => sum + Number(count), 0);
-}
+const cpuByRole = (subject) =>
+  Object.entries(subject.pids()).map(([role, pids]) => [role, cpuOf([pids].flat())]);
 
 async function until(holds, deadline) {
   while (!holds() && now() < deadline) await sleep(20);
@@ -66,19 +61,21 @@ async function stream(subject, plan) {
   await subject.settle?.();
 
   const total = plan.answers * plan.tokens;
-  const before = { ...(await subject.counters()), cpu: cpuOf(subject.pids()) };
+  const before = { ...(await subject.counters()), cpu: cpuByRole(subject) };
   plan.startsAt = now();
   subject.writer.send({ plan });
   await until(() => delays.length === total, dueAt(plan, 0, plan.tokens) + PATIENCE_MS);
-  const after = { cpu: cpuOf(subject.pids()), ...(await subject.counters()) };
+  const after = { cpu: cpuByRole(subject), ...(await subject.counters()) };
   const elapsed = (now() - plan.startsAt) / 1000;
   for (const subscriber of await Promise.all(subscribers)) subscriber.close();
   const sorted = Float64Array.from(delays).sort();
+  const spent = after.cpu.map(([role, cpu], index) => [role, (cpu - before.cpu[index][1]) / total]);
   return {
     ids,
     missed: total - delays.length,
     delay: (quantile) => sorted[Math.floor((sorted.length - 1) * quantile)],
-    cpu: (after.cpu - before.cpu) / total,
+    cpu: spent.reduce((sum, [, cpu]) => sum + cpu, 0),
+    cpuOfEach: Object.fromEntries(spent),
     transactions: (after.transactions - before.transactions) / elapsed,
     fsyncs: after.fsyncs - before.fsyncs,
   };
@@ -97,11 +94,12 @@ async function reloadRatio(subject) {
 }
 
 async function measure(start) {
-  const subject = await start();
+  const subject = await start(flags.delay);
   try {
     const reload = await reloadRatio(subject);
+    const one = await stream(subject, { rate, answers: 1, tokens: rate * 2 });
     const few = await stream(subject, { rate, answers: fewAnswers, tokens: rate * Math.ceil(seconds / 2) });
-    return { reload, few, ...(await stream(subject, { rate, answers, tokens: rate * seconds })) };
+    return { reload, one, few, ...(await stream(subject, { rate, answers, tokens: rate * seconds })) };
   } finally {
     await subject.close();
   }
@@ -119,9 +117,17 @@ for (const [name, start] of Object.entries(subjects)) {
 
 const rows = [
   ["tokens missed, or over 12 s late", ({ missed }) => missed, 0, "0"],
-  ["median delay, ms", ({ delay }) => delay(0.5), 0, "100"],
+  ["median delay, 1 answer, ms", ({ one }) => one.delay(0.5), 1, "8"],
+  [`median delay, ${fewAnswers} answers, ms`, ({ few }) => few.delay(0.5), 1, "8"],
+  [`median delay, ${answers} answers, ms`, ({ delay }) => delay(0.5), 1, "25"],
   ["99th percentile of delay, ms", ({ delay }) => delay(0.99), 0],
-  ["CPU per token, µs", ({ cpu }) => cpu, 1, "the better peer's"],
+  [`CPU per token, ${fewAnswers} answers, µs`, ({ few }) => few.cpu, 1],
+  [`CPU per token, ${answers} answers, µs`, ({ cpu }) => cpu, 1, "the better peer's"],
+  ...["writer", "first node", "second node", "store"].map((name) => [
+    `  of which the ${name}`,
+    ({ cpuOfEach }) => cpuOfEach[name],
+    1,
+  ]),
   [`transactions a second, ${fewAnswers} answers`, ({ few }) => few.transactions, 0],
   [`transactions a second, ${answers} answers`, ({ transactions }) => transactions, 0, "no growth"],
   [`fsyncs for ${answers * rate * seconds} tokens`, ({ fsyncs }) => fsyncs, 0, "none per token"],

@@ -1,13 +1,12 @@
 // One saver with one kind of channel: its database, its graph, and the web application in front of them.
-import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { gzipSync } from "node:zlib";
 import { AIMessage, HumanMessage } from "@langchain/core/messages";
 import { START, StateGraph, StateSchema } from "@langchain/langgraph";
 import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
-import pg from "pg";
 import { startServer } from "../../test/support/index.mjs";
+import { createDatabase } from "../support/database.mjs";
 import { Meter } from "./visitor.mjs";
 
 export const MESSAGE_BYTES = 2048;
@@ -29,21 +28,11 @@ const WORDS = Array.from({ length: 5000 }, (_, rank) => {
 });
 
 /** Made-up words at Zipf's frequencies. One repeated letter would compress to nothing in either store. */
-export function prose(seed) {
+export function prose(seed, bytes = MESSAGE_BYTES) {
   const random = seeded(seed);
   let text = "";
-  while (text.length < MESSAGE_BYTES) text += `${WORDS[Math.floor(WORDS.length ** random()) - 1]} `;
-  return text.slice(0, MESSAGE_BYTES);
-}
-
-async function query(connectionString, sql) {
-  const client = new pg.Client({ connectionString });
-  await client.connect();
-  try {
-    return (await client.query(sql)).rows;
-  } finally {
-    await client.end();
-  }
+  while (text.length < bytes) text += `${WORDS[Math.floor(WORDS.length ** random()) - 1]} `;
+  return text.slice(0, bytes);
 }
 
 export class Subject {
@@ -57,11 +46,10 @@ export class Subject {
     Object.assign(this, { name, kind, channel });
   }
 
-  async start(cluster) {
-    const name = `bench_${randomBytes(6).toString("hex")}`;
-    await query(cluster, `CREATE DATABASE ${name}`);
-    this.#cleanups.push(() => query(cluster, `DROP DATABASE ${name} WITH (FORCE)`));
-    this.database = Object.assign(new URL(cluster), { pathname: name }).href;
+  async start() {
+    const { url, storedBytes, drop } = await createDatabase();
+    Object.assign(this, { database: url, storedBytes });
+    this.#cleanups.push(drop);
 
     const app = createServer((request, response) => this.#serve(request, response));
     await once(app.listen(0, "127.0.0.1"), "listening");
@@ -92,13 +80,6 @@ export class Subject {
     this.length += 2;
     if (messages.length !== this.length) throw new Error(`${this.name} lost messages`);
     return ms;
-  }
-
-  /** Every table with its indexes and TOAST. */
-  async storedBytes() {
-    await query(this.database, "VACUUM");
-    const sql = "SELECT sum(pg_total_relation_size(relid)) AS bytes FROM pg_stat_user_tables";
-    return Number((await query(this.database, sql))[0].bytes);
   }
 
   async #startPostgres() {

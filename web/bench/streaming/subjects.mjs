@@ -1,15 +1,14 @@
-// The systems under test. Starting one gives:
-//   writer: the process of writer.mjs        pids(): every process whose CPU counts
+// The systems under test. Each takes the delay of its hops, if any, but for the subscriber's. Starting one gives:
+//   writer: the process of writer.mjs        pids(): by role, the processes whose CPU counts
 //   newAnswer(): an id                       subscribe(id, onText): resolves to { bytes, close() }
 //   counters(): { transactions, fsyncs }, where the system has such things
 //   settle(), if its counters need time to leave the setting up behind
 import { fork, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import { get } from "node:http";
 import { createServer } from "node:net";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { build } from "esbuild";
@@ -17,6 +16,8 @@ import pg from "pg";
 import { createClient } from "redis";
 import WebSocket from "ws";
 import { API, repository, startServer } from "../../test/support/index.mjs";
+import { startLink } from "../support/link.mjs";
+import { postgresPids } from "../support/measures.mjs";
 
 async function startChild(file, argument, env) {
   const child = fork(new URL(file, import.meta.url), [argument], { env: { ...process.env, ...env } });
@@ -29,30 +30,33 @@ const startWriter = (settings, env) => startChild("writer.mjs", JSON.stringify(s
 /** The saver's own draft writer, which the package does not export. */
 async function bundleDraftWriter() {
   const outfile = join(repository, "web/.cache/draft-writer.mjs");
-  const modules = ["http.ts", "run/routes.ts", "run/drafts.ts", "run/draft-sender.ts"];
+  const modules = ["http.ts", "turns.ts", "drafts.ts", "draft-sender.ts"];
   const contents = modules.map((name) => `export * from "./${name}";`).join("\n");
-  const stdin = { contents, resolveDir: join(repository, "web/src/langgraph") };
+  const stdin = { contents, resolveDir: join(repository, "web/src/agent") };
   await build({ stdin, outfile, bundle: true, format: "esm", platform: "node", packages: "external" });
   return outfile;
 }
 
-function postgresPids() {
-  const pidFile = join(dirname(process.env.CHATFOLD_TEST_PG_CTL), "data/postmaster.pid");
-  const [pid] = readFileSync(pidFile, "utf8").split("\n");
-  return [pid, ...readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").trim().split(" ")];
-}
+const linkTo = (url, delayMs) => (delayMs ? startLink(url, delayMs) : { url, close() {} });
 
-export async function startChatfold() {
+export async function startChatfold(delayMs) {
   const database = process.env.CHATFOLD_TEST_POSTGRES;
-  const near = await startServer({ database });
-  const far = await startServer({ database, token: near.token });
+  const toDatabase = await linkTo(database, delayMs);
+  const near = await startServer({ database: toDatabase.url });
+  const toNear = await linkTo(near.url, delayMs);
+  const far = await startServer({ database: toDatabase.url, token: near.token });
   const bundle = await bundleDraftWriter();
-  const writer = await startWriter({ kind: "chatfold", url: near.url, token: near.token, bundle });
+  const writer = await startWriter({ kind: "chatfold", url: toNear.url, token: near.token, bundle });
   const sql = new pg.Client(database);
   await sql.connect();
   return {
     writer,
-    pids: () => [writer.pid, near.pid, far.pid, ...postgresPids()],
+    pids: () => ({
+      writer: writer.pid,
+      "first node": near.pid,
+      "second node": far.pid,
+      store: postgresPids(),
+    }),
     newAnswer: () => near.createWorkflow(),
     subscribe: (id, onText) => subscribeBySocket(far, id, onText),
     /** An idle connection reports its counts ten seconds late, or as it ends. Nodes open new ones. */
@@ -69,6 +73,7 @@ export async function startChatfold() {
     async close() {
       writer.kill();
       await Promise.all([near.close(), far.close(), sql.end()]);
+      for (const link of [toNear, toDatabase]) link.close();
     },
   };
 }
@@ -119,14 +124,15 @@ async function startRedis() {
   throw new Error("redis-server did not start");
 }
 
-export async function startResumable() {
+export async function startResumable(delayMs) {
   const redis = await startRedis();
-  const far = await startChild("peer-server.mjs", "resumable", { REDIS_URL: redis.url });
-  const writer = await startWriter({ kind: "resumable" }, { REDIS_URL: redis.url });
+  const link = await linkTo(redis.url, delayMs);
+  const far = await startChild("peer-server.mjs", "resumable", { REDIS_URL: link.url });
+  const writer = await startWriter({ kind: "resumable" }, { REDIS_URL: link.url });
   const client = await createClient({ url: redis.url }).connect();
   return {
     writer,
-    pids: () => [writer.pid, far.pid, redis.pid],
+    pids: () => ({ writer: writer.pid, "second node": far.pid, store: redis.pid }),
     newAnswer: randomUUID,
     subscribe: (id, onText) => subscribeByEvents(`${far.greeting}/${id}`, onText),
     async counters() {
@@ -137,22 +143,25 @@ export async function startResumable() {
       await client.close();
       await Promise.all([writer, far].map((child) => child.kill() && once(child, "exit")));
       redis.kill();
+      link.close();
     },
   };
 }
 
-export async function startDurable() {
+export async function startDurable(delayMs) {
   const server = await startChild("peer-server.mjs", "durable");
-  const writer = await startWriter({ kind: "durable", url: server.greeting });
+  const link = await linkTo(server.greeting, delayMs);
+  const writer = await startWriter({ kind: "durable", url: link.url });
   return {
     writer,
-    pids: () => [writer.pid, server.pid],
+    pids: () => ({ writer: writer.pid, store: server.pid }),
     newAnswer: randomUUID,
     subscribe: (id, onText) => subscribeByEvents(`${server.greeting}/${id}?offset=-1&live=sse`, onText),
     counters: () => ({}),
     close() {
       writer.kill();
       server.kill();
+      link.close();
     },
   };
 }

@@ -6,15 +6,19 @@ import { dueAt, now, tokenAt } from "./tokens.mjs";
 /** Each returns a function that opens an answer, which returns a function that takes a token. */
 const writers = {
   async chatfold({ url, token, bundle }) {
-    const { DraftSender, Drafts, Http, RunRoutes } = await import(bundle);
-    const routes = new RunRoutes(new Http(url, token, 3));
-    const sender = new DraftSender(routes);
+    const { DraftSender, Drafts, Http, Turns } = await import(bundle);
+    const http = new Http(url, token, 3);
+    const sender = new DraftSender(
+      new Turns(http),
+      { format: "langchain.js", reasoning: false },
+      console.error,
+    );
     return async (workflow) => {
-      const lease = { workflow, id: randomUUID(), drafts: new Drafts(), hear() {} };
-      await routes.start(workflow, { id: lease.id, holder: randomUUID() });
+      const lease = { workflow, id: randomUUID(), drafts: new Drafts({ isShown: true }), hear() {} };
+      await http.request("POST", `/${workflow}/runs`, { body: { id: lease.id, holder: randomUUID() } });
       sender.add(lease);
-      const part = lease.drafts.addPart(randomUUID(), { type: "text" });
-      return (text) => lease.drafts.append(part, text);
+      const draft = randomUUID();
+      return (text) => lease.drafts.add(draft, text);
     };
   },
 
@@ -34,8 +38,8 @@ const writers = {
     const { DurableStream, IdempotentProducer } = await import("@durable-streams/client");
     return async (id) => {
       const stream = await DurableStream.create({ url: `${url}/${id}`, contentType: "text/plain" });
-      // It batches for as long as chatfold's writer does. Its default of 5 ms costs more.
-      const producer = new IdempotentProducer(stream, id, { lingerMs: 50, onError: console.error });
+      // It batches for as long as chatfold's writer does under load. Its default of 5 ms costs more.
+      const producer = new IdempotentProducer(stream, id, { lingerMs: 40, onError: console.error });
       return (text) => producer.append(text);
     };
   },
