@@ -176,8 +176,8 @@ func TestTransactionsDoNotGrowWithRunsOrWriters(t *testing.T) {
 			})
 		}
 		all.Wait()
-		// A slow machine allows more, but never more than 50 a second.
-		if commits, allowed := server.Metric("chatfold_draft_commits_total"), 2+50*time.Since(started).Seconds(); commits > allowed {
+		// A slow machine allows more, but never more than 250 a second.
+		if commits, allowed := server.Metric("chatfold_draft_commits_total"), 2+250*time.Since(started).Seconds(); commits > allowed {
 			t.Errorf("%d requests took %.0f transactions, want at most %.0f", writers*rounds, commits, allowed)
 		}
 	})

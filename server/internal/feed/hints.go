@@ -70,19 +70,20 @@ func (h *hints) take() []hint {
 
 // send passes on the first hint at once, and later ones in batches.
 func (h *hints) send(ctx context.Context, wire Wire) {
-	const pause = 20 * time.Millisecond
+	const pause = 4 * time.Millisecond
 	for {
 		select {
 		case <-h.due:
 		case <-ctx.Done():
 			return
 		}
+		started := time.Now()
 		for rest := h.take(); len(rest) > 0 && wire.Send != nil; {
 			var payload string
 			payload, rest = h.payload(rest)
 			_ = wire.Send(ctx, payload) // polling covers a lost hint
 		}
-		time.Sleep(pause)
+		time.Sleep(pause - time.Since(started))
 	}
 }
 

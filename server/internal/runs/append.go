@@ -8,10 +8,10 @@ import (
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
-// A node commits the drafts of all its requests together, and at most once in each interval. So its
-// transactions a second grow neither with the runs nor with the processes that write them.
+// A node commits drafts at once, but at most once in each interval, with those of all requests that have come
+// meanwhile. So its transactions a second grow neither with the runs nor with the processes that write them.
 const (
-	commitInterval = 20 * time.Millisecond
+	commitInterval = 4 * time.Millisecond
 	commitBytes    = 8 << 20 // a commit takes no further request past this
 )
 

@@ -14,7 +14,7 @@ import (
 
 const (
 	// readInterval is the least time between two reads. Each serves every workflow that has changed.
-	readInterval = 10 * time.Millisecond
+	readInterval = 4 * time.Millisecond
 	pollInterval = 2 * time.Second
 	readBatch    = 1000 // workflows
 )

@@ -1,10 +1,18 @@
 // Sends the drafts of all of a process's runs together, one request at a time.
+import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import type { Drafts, Update } from "./drafts.ts";
 import { ChatfoldError } from "./error.ts";
 import type { Fields } from "./fields.ts";
 import type { RunReply, Turns } from "./turns.ts";
 
-const INTERVAL_MS = 50;
+/** News leaves at once, unless a request is in flight or the last left less than this long ago. */
+const INTERVAL_MS = 6;
+/**
+ * An update costs the same with one token as with several. So the more runs there are, the longer each gathers its
+ * tokens, up to a limit. They take turns, which keeps each request small and quick.
+ */
+const GAP_PER_RUN_MS = 0.07;
+const MAX_GAP_MS = 35;
 /** A run without news is sent this often, which renews its lease and fetches a request to stop. */
 const HEARTBEAT_MS = 400;
 const RETRY_MS = 200;
@@ -27,7 +35,11 @@ export class DraftSender {
   readonly #turns: Turns;
   readonly #settings: Fields;
   readonly #warn: (message: string) => void;
-  readonly #leases = new Set<Lease>();
+  /** With when each was last sent. */
+  readonly #leases = new Map<Lease, number>();
+  /** Those that may have news. */
+  readonly #changed = new Set<Lease>();
+  #wake = () => {};
   #isSending = false;
   /** Falls when a request is refused, until the run whose drafts are the cause is alone in one. */
   #mostBytes = MAX_BYTES;
@@ -40,33 +52,67 @@ export class DraftSender {
   }
 
   add(lease: Lease): void {
-    this.#leases.add(lease);
+    this.#leases.set(lease, Number.NEGATIVE_INFINITY);
+    lease.drafts.onNews = () => {
+      this.#changed.add(lease);
+      this.#wake();
+    };
     if (!this.#isSending) void this.#sendWhileNeeded();
   }
 
   remove(lease: Lease): void {
+    lease.drafts.onNews = () => {};
     this.#leases.delete(lease);
+    this.#changed.delete(lease);
+    if (this.#leases.size === 0) this.#wake();
   }
 
   async #sendWhileNeeded(): Promise<void> {
     this.#isSending = true;
-    let nextRound = performance.now() + INTERVAL_MS;
-    let nextHeartbeat = performance.now() + HEARTBEAT_MS;
+    let [nextRound, nextHeartbeat] = [0, performance.now() + HEARTBEAT_MS];
     while (this.#leases.size > 0) {
-      await new Promise((resolve) => setTimeout(resolve, Math.max(0, nextRound - performance.now())));
+      if (this.#changed.size === 0) await this.#newsOrTime(nextHeartbeat);
+      // Tokens that came in one packet go together.
+      await (nextRound > performance.now() ? sleep(nextRound - performance.now()) : setImmediate());
       const now = performance.now();
-      nextRound = now + INTERVAL_MS;
       // Quiet runs beat together, so that the number of requests does not grow with theirs.
       const isHeartbeat = now >= nextHeartbeat;
-      const due = [...this.#leases].filter((lease) => isHeartbeat || lease.drafts.hasNews);
+      const due = this.#takeDue(now, isHeartbeat);
+      if (due.length > 0 || this.#changed.size > 0) nextRound = now + INTERVAL_MS;
       // No run fails for a draft's sake, and none loses its lease or its Stop for another's.
       let isHeard = await this.#send(due, ({ drafts }) => drafts.nextUpdate(this.#mostBytes));
       if (!isHeard && due.some(({ drafts }) => drafts.hasNews))
-        isHeard = await this.#send([...this.#leases], ({ drafts }) => drafts.heartbeat());
+        isHeard = await this.#send([...this.#leases.keys()], ({ drafts }) => drafts.heartbeat());
+      for (const lease of due) if (lease.drafts.hasNews) lease.drafts.onNews();
       if (!isHeard) nextRound = performance.now() + RETRY_MS;
       else if (isHeartbeat) nextHeartbeat = now + HEARTBEAT_MS;
     }
     this.#isSending = false;
+  }
+
+  #newsOrTime(time: number): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = () => {
+        clearTimeout(timer);
+        this.#wake = () => {};
+        resolve();
+      };
+      const timer = setTimeout(wake, time - performance.now());
+      this.#wake = wake;
+    });
+  }
+
+  #takeDue(now: number, isHeartbeat: boolean): Lease[] {
+    const sentBefore = now - Math.min(MAX_GAP_MS, this.#leases.size * GAP_PER_RUN_MS);
+    const due: Lease[] = [];
+    for (const lease of isHeartbeat ? this.#leases.keys() : this.#changed) {
+      if ((this.#leases.get(lease) ?? 0) > sentBefore) continue;
+      this.#changed.delete(lease);
+      if (!isHeartbeat && !lease.drafts.hasNews) continue;
+      this.#leases.set(lease, now);
+      due.push(lease);
+    }
+    return due;
   }
 
   /** Whether all got through. */

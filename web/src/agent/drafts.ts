@@ -24,6 +24,8 @@ export interface Update extends Omit<RunUpdate, "workflow" | "run"> {
 
 /** A token costs one push, and all else waits for `nextUpdate`. */
 export class Drafts {
+  /** Called whenever `hasNews` may have become true. */
+  onNews = () => {};
   readonly #drafts = new Map<string, Draft>();
   #dropped: string[] = [];
   #isShown: boolean;
@@ -57,6 +59,7 @@ export class Drafts {
   end(key: string): void {
     const draft = this.#drafts.get(key);
     if (draft) draft.hasEnded = true;
+    this.onNews();
   }
 
   showRunning(key: string, running: Running): void {
@@ -65,6 +68,7 @@ export class Drafts {
 
   drop(key: string): void {
     if (this.#drafts.delete(key) && this.#isShown) this.#dropped.push(key);
+    this.onNews();
   }
 
   /** Takes all drafts off the server, and sends no more. */
@@ -124,6 +128,7 @@ export class Drafts {
   #restart(): void {
     [this.#version, this.#memo, this.#dropped, this.#isOutOfStep] = [0, undefined, [], true];
     for (const draft of this.#drafts.values()) draft.heard = -1;
+    this.onNews();
   }
 
   #unheard(): [string, Draft][] {
@@ -134,6 +139,7 @@ export class Drafts {
   #draft(key: string): Draft {
     const draft = this.#drafts.get(key) ?? { events: [], hasEnded: false, heard: -1 };
     this.#drafts.set(key, draft);
+    this.onNews();
     return draft;
   }
 }
