@@ -91,6 +91,7 @@ var routes = []route{
 	{"GET", "/{id}/checkpoints", serviceOnly, (*API).listCheckpoints},
 	{"GET", "/{id}/checkpoints/by_thread_ts", serviceOnly, (*API).getCheckpoint},
 	{"POST", "/{id}/checkpoint_writes_batch", serviceOnly, (*API).addPendingWrites},
+	{"POST", "/{id}/writes", serviceOnly, (*API).writeAll},
 	{"GET", "/{id}/messages", readersToo, (*API).getMessages},
 	{"GET", "/{id}/branches", readersToo, (*API).getBranches},
 	{"GET", "/{id}/attempts", readersToo, (*API).getAttempts},

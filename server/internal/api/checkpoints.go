@@ -8,8 +8,10 @@ import (
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/deflate"
+	"github.com/chatfold/chatfold/server/internal/ingest"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/text"
+	"github.com/chatfold/chatfold/server/internal/turn/format"
 )
 
 func (a *API) writeCheckpoint(c *call) error {
@@ -17,14 +19,16 @@ func (a *API) writeCheckpoint(c *call) error {
 	if err != nil {
 		return err
 	}
-	if body.Has("turn") {
-		return a.writeStep(c, body)
+	return a.turnRoute(c, http.StatusCreated, body, func() (string, error) { return a.storeCheckpoint(c.Context(), c.workflow, body) })
+}
+
+func (a *API) storeCheckpoint(ctx context.Context, workflow int64, body ingest.Fields) (reply string, err error) {
+	if !body.Has("turn") {
+		header, err := a.Writer.Write(ctx, workflow, body)
+		return placeFields(rawjson.Object{}.With("id", number(header.ID)), header).String(), err
 	}
-	header, err := a.Writer.Write(c.Context(), c.workflow, body)
-	if err != nil {
-		return err
-	}
-	return c.send(http.StatusCreated, placeFields(rawjson.Object{}.With("id", number(header.ID)), header))
+	header, written, err := a.Turns.Write(ctx, workflow, body)
+	return placeFields(rawjson.Object{}.With("id", number(header.ID)), header).With("turn", format.Encode(written)).String(), err
 }
 
 func placeFields(fields rawjson.Object, h store.Header) rawjson.Object {

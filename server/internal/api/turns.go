@@ -11,10 +11,14 @@ import (
 	"github.com/chatfold/chatfold/server/internal/turn/format"
 )
 
+func (c *call) reserveTurn(body ingest.Fields) error {
+	const copiesOnTheWay = 4 // as a request, as messages, as entries and as a reply
+	return c.share.Take(copiesOnTheWay * body.SizeWithout("channel_blobs", "checkpoint", "compressed_checkpoint", "metadata", "checkpoint_writes"))
+}
+
 // turnRoute answers with what do returns, or with what the adapter must be asked first.
 func (a *API) turnRoute(c *call, status int, body ingest.Fields, do func() (reply string, err error)) error {
-	const copiesOnTheWay = 4 // as a request, as messages, as entries and as a reply
-	if err := c.share.Take(copiesOnTheWay * body.SizeWithout("channel_blobs", "checkpoint")); err != nil {
+	if err := c.reserveTurn(body); err != nil {
 		return err
 	}
 	reply, err := do()
@@ -68,12 +72,5 @@ func (a *API) endTurn(c *call) error {
 	return a.wholeTurnRoute(c, func(body string) (string, error) {
 		run, err := a.Turns.End(c.Context(), c.workflow, body)
 		return runs.JSON(run), err
-	})
-}
-
-func (a *API) writeStep(c *call, body ingest.Fields) error {
-	return a.turnRoute(c, http.StatusCreated, body, func() (string, error) {
-		header, written, err := a.Turns.Write(c.Context(), c.workflow, body)
-		return placeFields(rawjson.Object{}.With("id", number(header.ID)), header).With("turn", format.Encode(written)).String(), err
 	})
 }

@@ -304,6 +304,41 @@ paths:
           content: {application/json: {schema: {type: object, maxProperties: 0}}}
         default: {$ref: "#/components/responses/Refusal"}
 
+  /api/v4/ai/duo_workflows/workflows/{id}/writes:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: writeAll
+      summary: Store checkpoints and pending writes, and end a run, in one request
+      description: >-
+        They are done in order, up to the first that is refused or needs an answer. Send that one to its own route to learn why.
+        If a list that ended its run is sent again, the writes up to its last checkpoint get empty replies.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [writes]
+              properties:
+                writes:
+                  type: array
+                  minItems: 1
+                  maxItems: 100
+                  items:
+                    type: object
+                    minProperties: 1
+                    maxProperties: 1
+                    additionalProperties: false
+                    properties:
+                      checkpoint: {type: object, description: A body of checkpoints.}
+                      pending: {type: object, description: A body of checkpoint_writes_batch.}
+                      end: {type: object, description: A body of turns/end.}
+      responses:
+        "200":
+          description: Those that have a reply, which is that of their own route, are stored durably.
+          content: {application/json: {schema: {type: object, required: [replies], properties: {replies: {type: array, items: {type: object}}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
   /api/v4/ai/duo_workflows/workflows/{id}/messages:
     parameters: [{$ref: "#/components/parameters/id"}]
     get:
@@ -628,6 +663,7 @@ paths:
                     action: {nullable: true, description: "As the browser posted it. Its body, an object of up to 16 KiB, goes to a stateless agent."}
                     holder: {type: string, description: "Random, and the same when the request is sent again."}
                     own_input: {type: boolean, description: "The application makes the agent's input of the message, and so takes any file."}
+                    wants_header: {type: boolean, description: The plan is to have header and epoch.}
       responses:
         "200":
           description: Done, or asked.
@@ -778,7 +814,7 @@ paths:
       summary: Change the drafts of many runs, renew their leases, and hear whether to stop
       description: |
         With from equal to to, an item only renews the lease. It also revives a lost run that no other has replaced. A node takes
-        50 lists of changes a second for one run: a request waits its turn, and of two in one turn the second is not applied.
+        250 lists of changes a second for one run: a request waits its turn, and of two in one turn the second is not applied.
 
         A run's drafts hold 1 MiB of text, past which a draft stops growing. Their keys, names and ids, with 128 bytes for each
         draft and part, hold 256 KiB, past which further ones are left out. A node holds about a twelfth of --max-memory of drafts
@@ -1140,6 +1176,11 @@ components:
         answers: {type: object, description: By the ids of interrupts.}
         closes: {type: boolean, description: "If steps are due at from, close that turn first."}
         follows_lost: {type: boolean}
+        header:
+          type: object
+          nullable: true
+          description: The checkpoint from without its values, or null if there is none. Absent unless it is the latest and has no pending writes.
+        epoch: {type: integer, format: int64, description: The workflow's.}
     Told:
       type: object
       properties:

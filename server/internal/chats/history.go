@@ -7,6 +7,7 @@ import (
 	"iter"
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/fold/history"
@@ -37,6 +38,18 @@ func (h *History) Total() int { return h.list.last().Total }
 
 // Size counts the entries of all steps, shown or not, and the bytes in which they were written.
 func (h *History) Size() (entries, bytes int) { return h.list.last().entries, h.list.last().bytes }
+
+// MayHave reports whether a message with an id may show. It looks at keys alone, and loads no text.
+func (h *History) MayHave(id string) bool {
+	start := rawjson.Canonical(rawjson.Quote(id))
+	for i := h.list.len() - 1; i >= h.list.last().Standing; i-- {
+		step, _ := h.list.at(i)
+		if slices.ContainsFunc(step.Entries, func(entry history.Entry) bool { return strings.HasPrefix(entry.Key, start) }) {
+			return true
+		}
+	}
+	return false
+}
 
 // errStopped ends a walk whose caller wants no more.
 var errStopped = errors.New("stopped")

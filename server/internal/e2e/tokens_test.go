@@ -69,6 +69,7 @@ var routeCalls = []routeCall{
 	{"POST", "/{id}/runs/end", `{"run":"r","state":"waiting","interrupts":[{"id":"i","value":1}]}`, 200, false},
 	{"POST", "/{id}/turns/close", `{"format":"langchain.js","run":"r"}`, 200, false},
 	{"POST", "/{id}/turns/end", `{"format":"langchain.js","run":"r","state":"finished"}`, 200, false},
+	{"POST", "/{id}/writes", `{"writes":[{"end":{"format":"langchain.js","run":"r","state":"finished"}}]}`, 200, false},
 	{"POST", "/{id}/records", `{"past_runs":[{"id":"p","state":"lost"}],"latest_run":{"id":"l","state":"finished"}}`, 200, false},
 	{"GET", "/{id}/run", "", 200, true},
 	{"PATCH", "/{id}", `{"title":"A title"}`, 200, false},

@@ -107,7 +107,7 @@ func (n *Node) newAPI(config Config, module *host.Runtime, authority *auth.Autho
 		CacheOff: config.Cache == "off", CacheBytes: config.cacheMemory(),
 	})
 	turns := &turn.Service{
-		Store: n.store, Chats: service, Writer: ingest.NewWriter(config.Ingest(), config.sideCacheMemory(), n.store, texts, service),
+		Store: n.store, Texts: texts, Chats: service, Writer: ingest.NewWriter(config.Ingest(), config.sideCacheMemory(), n.store, texts, service),
 		Formats:   map[string]format.Format{"langchain.js": langchain.JavaScript, "langchain.py": langchain.Python},
 		Stateless: map[string]format.Stateless{"ai-sdk": aisdk.Format{}},
 	}

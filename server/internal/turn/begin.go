@@ -25,6 +25,8 @@ type beginning struct {
 	Holder string `json:"holder"`
 	// OwnInput says that the application makes the agent's input of a message, and so may take any file.
 	OwnInput bool `json:"own_input"`
+	// WantsHeader says that the adapter may remember the state that it is to go on from.
+	WantsHeader bool `json:"wants_header"`
 }
 
 // Begun is the reply to an action.
@@ -231,6 +233,7 @@ func (s *start) begin(ctx context.Context, id string) (*Plan, error) {
 	} else if _, err := s.stateOf(ctx, s.latest); err != nil {
 		return nil, err
 	}
+	newest := s.latest
 	course, err := s.courseOf(ctx)
 	if err != nil {
 		return nil, err
@@ -249,6 +252,10 @@ func (s *start) begin(ctx context.Context, id string) (*Plan, error) {
 	}
 	s.notes.run = id
 	plan, err := s.follow(ctx, course)
+	if err == nil && s.request.WantsHeader {
+		plan.Epoch = s.chat.Head.Epoch
+		plan.Header, err = s.headerOf(ctx, plan.From, newest)
+	}
 	s.endOnFailure(ctx, err)
 	return plan, err
 }

@@ -50,17 +50,23 @@ func placeAt(ctx context.Context, chat *chats.Chat, threadTS string) (*place, er
 		return entries
 	}
 	p.Recent = recent(newest, history.Total())
-	var byID map[string]transcript.Stored
+	byID, indexed, scans := map[string]transcript.Stored{}, 0, 0
 	p.all = func() []transcript.Stored { return newest(history.Total()) }
 	p.Find = func(id string) (transcript.Stored, bool) {
-		if byID == nil {
-			byID = make(map[string]transcript.Stored, history.Total())
-			for _, entry := range p.all() {
+		// Most ids are new, and most others are recent. But one step may also ask for as many as the chat has.
+		const mostScans = 16
+		if scans++; scans <= mostScans && !history.MayHave(id) {
+			return transcript.Stored{}, false
+		}
+		for {
+			if entry, found := byID[id]; found || indexed >= history.Total() {
+				return entry, found
+			}
+			indexed = max(8, 8*indexed)
+			for _, entry := range newest(indexed) {
 				byID[entry.ID()] = entry
 			}
 		}
-		entry, found := byID[id]
-		return entry, found
 	}
 	if p.err != nil {
 		return nil, p.err

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/text"
 	"github.com/chatfold/chatfold/server/internal/turn/format"
@@ -32,6 +33,9 @@ type Plan struct {
 	// Input is a stateless agent's, for Call. Memo goes with its first events.
 	Input format.JSON `json:"input,omitempty"`
 	Memo  string      `json:"memo,omitempty"`
+	// Header is that of From, if the adapter wants it and needs no more to check what it remembers. Epoch is the workflow's.
+	Header format.JSON `json:"header,omitempty"`
+	Epoch  int64       `json:"epoch,omitempty"`
 }
 
 // Task is what a plan gives the agent as input.
@@ -287,4 +291,26 @@ func (s *start) writeFirstStep(ctx context.Context, from position, blobs []text.
 		from = s.latest
 	}
 	return s.write(ctx, from, s.notes.run, blobs)
+}
+
+// headerOf returns a checkpoint as a read without its values would, or null for none. It gives nothing but for the
+// everyday case: the checkpoint was the latest, its state is whole, and it has no pending writes.
+func (s *start) headerOf(ctx context.Context, threadTS string, latest position) (format.JSON, error) {
+	if threadTS == "" {
+		return rawjson.Null, nil
+	} else if threadTS != latest.ThreadTS || s.chat.StateIsIncomplete(latest.Header) {
+		return "", nil
+	}
+	page, err := s.Texts.PendingPage(ctx, []store.Place{{Workflow: s.chat.ID, ThreadTS: threadTS}})
+	if err != nil {
+		return "", err
+	}
+	defer page.Close()
+	hasPending := false
+	if err := page.EachInPieces(ctx, threadTS, func(store.PendingWrite, text.Text) { hasPending = true }); err != nil || hasPending {
+		return "", err
+	}
+	return format.JSON(rawjson.Object{}.With("thread_ts", rawjson.Quote(threadTS)).With("parent_ts", rawjson.QuoteOrNull(latest.ParentTS)).
+		With("current_thread", format.Encode(latest.Group)).With("epoch", format.Encode(min(latest.Epoch, s.chat.Head.Epoch))).
+		With("metadata", latest.Metadata).With("checkpoint", latest.Checkpoint).With("checkpoint_writes", "[]").String()), nil
 }

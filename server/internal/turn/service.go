@@ -18,6 +18,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/runs"
 	"github.com/chatfold/chatfold/server/internal/store"
+	"github.com/chatfold/chatfold/server/internal/text"
 	"github.com/chatfold/chatfold/server/internal/turn/format"
 	"github.com/chatfold/chatfold/server/internal/turn/transcript"
 )
@@ -25,6 +26,7 @@ import (
 // Service is the routes of a turn. Goroutines may share it.
 type Service struct {
 	Store  *store.Store
+	Texts  *text.Service
 	Chats  *chats.Service
 	Writer *ingest.Writer
 	Runs   *runs.Service

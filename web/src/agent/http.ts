@@ -13,6 +13,7 @@ export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
 
 interface Request {
   query?: Record<string, string>;
+  /** A string is JSON already. */
   body?: unknown;
   /** In place of the saver's own. */
   retries?: number;
@@ -66,7 +67,7 @@ export class Http {
     { query, body, retries = this.#retries, timeoutMs = TIMEOUT_MS }: Request = {},
   ): Promise<Reply> {
     const url = this.#base + (query ? `${path}?${new URLSearchParams(query)}` : path);
-    const json = body === undefined ? undefined : JSON.stringify(body);
+    const json = body === undefined || typeof body === "string" ? body : JSON.stringify(body);
     const label = `chatfold: ${method} workflows${path}`;
     for (let retry = 0; ; retry++) {
       let incoming: Incoming | undefined;

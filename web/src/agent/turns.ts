@@ -24,6 +24,8 @@ export interface Plan {
   answers?: Fields;
   closes?: boolean;
   follows_lost?: boolean;
+  header?: object | null;
+  epoch?: number;
 }
 
 export interface Voice {

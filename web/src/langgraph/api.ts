@@ -2,6 +2,7 @@ import { promisify } from "node:util";
 import { deflate, deflateSync } from "node:zlib";
 import { isNotFound } from "../agent/error.ts";
 import type { Http } from "../agent/http.ts";
+import { Outbox } from "./outbox.ts";
 
 const PAGE_SIZE = 100;
 const MAX_BATCH_WRITES = 10_000;
@@ -90,10 +91,12 @@ export interface WriteRow {
 }
 
 export interface WriteBatch {
-  writes: (WriteRow | (Omit<WriteRow, "data"> & { splice: string; sha256: string }))[];
+  checkpoint_writes: (WriteRow | (Omit<WriteRow, "data"> & { splice: string; sha256: string }))[];
   /** The checkpoint whose state the splices refer to. */
   base?: string;
 }
+
+type PendingBody = WriteBatch & Fence & { thread_ts: string };
 
 export interface CheckpointRow {
   thread_ts: string;
@@ -116,10 +119,19 @@ export interface CheckpointRow {
 
 /** The routes that the saver uses. */
 export class Api {
+  /** By workflow, the outboxes of runs. Their puts return early, so a read first waits for them. */
+  readonly gathering = new Map<number, Outbox>();
   readonly #http: Http;
 
   constructor(http: Http) {
     this.#http = http;
+  }
+
+  outbox(workflow: number): Outbox {
+    return new Outbox(
+      async (body) =>
+        (await this.#http.request<{ replies: [] }>("POST", `/${workflow}/writes`, { body })).replies,
+    );
   }
 
   async findWorkflow(key: string): Promise<Workflow | undefined> {
@@ -170,26 +182,27 @@ export class Api {
     await this.#http.request("POST", `/${workflow}/checkpoints`, { body });
   }
 
-  async putWrites(
-    workflow: number,
-    threadTs: string,
-    { writes, base }: WriteBatch,
-    fence: Fence,
-  ): Promise<void> {
-    for (let start = 0; start < writes.length; start += MAX_BATCH_WRITES) {
-      const batch = writes.slice(start, start + MAX_BATCH_WRITES);
-      const body = { ...fence, thread_ts: threadTs, base, checkpoint_writes: batch };
-      await this.#http.request("POST", `/${workflow}/checkpoint_writes_batch`, { body });
+  async putWrites(workflow: number, body: PendingBody): Promise<void> {
+    for (let start = 0; start < body.checkpoint_writes.length; start += MAX_BATCH_WRITES) {
+      const batch = {
+        ...body,
+        checkpoint_writes: body.checkpoint_writes.slice(start, start + MAX_BATCH_WRITES),
+      };
+      await this.#http.request("POST", `/${workflow}/checkpoint_writes_batch`, { body: batch });
     }
   }
 
-  async latestCheckpoint(workflow: number, namespace: string): Promise<CheckpointRow | undefined> {
-    return (await this.#page(workflow, { checkpoint_ns: namespace, per_page: "1" }))[0];
-  }
-
-  /** That of the latest top-level checkpoint. */
-  async latestHeader(workflow: number): Promise<CheckpointRow | undefined> {
-    return (await this.#page(workflow, { checkpoint_ns: "", per_page: "1", channels: NO_CHANNEL }))[0];
+  async latest(
+    part: "checkpoint" | "header",
+    workflow: number,
+    namespace = "",
+  ): Promise<CheckpointRow | undefined> {
+    const filter = {
+      checkpoint_ns: namespace,
+      per_page: "1",
+      ...(part === "header" && { channels: NO_CHANNEL }),
+    };
+    return (await this.#page(workflow, filter))[0];
   }
 
   checkpoint(workflow: number, threadTs: string): Promise<CheckpointRow | undefined> {
@@ -216,7 +229,8 @@ export class Api {
     return this.#search(workflow, { namespace, before }, PAGE_SIZE, { channels: NO_CHANNEL });
   }
 
-  #byThreadTs(workflow: number, query: Record<string, string>): Promise<CheckpointRow | undefined> {
+  async #byThreadTs(workflow: number, query: Record<string, string>): Promise<CheckpointRow | undefined> {
+    await this.gathering.get(workflow)?.flush();
     return orUndefined(this.#http.request("GET", `/${workflow}/checkpoints/by_thread_ts`, { query }));
   }
 
@@ -240,6 +254,7 @@ export class Api {
   }
 
   async #page(workflow: number, filter: Record<string, string>): Promise<CheckpointRow[]> {
+    await this.gathering.get(workflow)?.flush();
     const query = { ...filter, count: "false" };
     const page = this.#http.request<CheckpointRow[]>("GET", `/${workflow}/checkpoints`, { query });
     return (await orUndefined(page)) ?? [];

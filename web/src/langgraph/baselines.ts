@@ -7,7 +7,7 @@ export interface ChannelBaseline {
   /**
    * The stored value as it serializes in the hands of a graph. There may be two: some messages lose
    * fields that are undefined when they are loaded, so the run that wrote a value and one that read it
-   * back spell it differently.
+   * back spell it differently. There are none for a list that was seen to grow by its copies.
    */
   spellings: Fingerprint[];
 }
@@ -21,12 +21,18 @@ export interface Baseline {
   epoch: number | undefined;
   /** The checkpoint's `current_thread`, which its children share. */
   group: number;
+  /** As in its header. */
+  resaved: string | undefined;
 }
 
 /** A channel's value as the server spells it, which is what a splice refers to. */
 export interface StoredValue {
   /** JSON: a snapshot, then the deltas since. */
   texts: readonly string[];
+  /** Copies of a list's items as the graph had them that wrote it. */
+  written?: readonly unknown[];
+  /** The same as the serializer reads so many of the texts. */
+  loaded?: { items: readonly unknown[]; texts: number };
 }
 
 export function parsed({ texts }: StoredValue): unknown {
@@ -41,7 +47,7 @@ export function lengthOf({ texts }: StoredValue): number {
  * The most recently used baselines. Workflow ids are never reused, so a deleted thread's just age out.
  *
  * A baseline is hashes, which suffice to see that a value grew. Beside them, each channel's newest value is
- * kept while there is room. That only saves reading it back when it has changed in another way.
+ * kept while there is room. That saves reading it back, for the next turn or when it has changed in another way.
  */
 export class Baselines {
   readonly #cache: LRUCache<string, Baseline>;
@@ -63,10 +69,15 @@ export class Baselines {
       maxSize: Math.ceil(maxSize / 4),
       sizeCalculation: ({ channels }) => estimateBytes(channels),
     });
-    this.#values = new LRUCache({
-      maxSize,
-      sizeCalculation: (value) => BASELINE_BYTES + lengthOf(value),
-    });
+    this.#values = new LRUCache({ maxSize, sizeCalculation: (value) => sizeOf(value) });
+  }
+
+  hasRoomFor(value: StoredValue): boolean {
+    return sizeOf(value) <= this.#values.maxSize;
+  }
+
+  newestId(workflow: number, namespace: string): string | undefined {
+    return this.#newest.get(`${workflow} ${namespace}`)?.checkpointId;
   }
 
   get(workflow: number, checkpointId: string): Baseline | undefined {
@@ -92,9 +103,9 @@ export class Baselines {
       if (!channels.has(channel)) this.#values.delete(JSON.stringify([workflow, namespace, channel]));
     }
     this.#newest.set(`${workflow} ${namespace}`, { checkpointId, channels });
-    for (const [channel, { texts }] of values) {
-      const of = channels.get(channel);
-      if (of) this.#values.set(JSON.stringify([workflow, namespace, channel]), { texts, of });
+    for (const [channel, value] of values) {
+      const [of, kept] = [channels.get(channel), this.hasRoomFor(value) ? value : { texts: value.texts }];
+      if (of) this.#values.set(JSON.stringify([workflow, namespace, channel]), { ...kept, of });
     }
   }
 
@@ -126,6 +137,13 @@ export class Baselines {
 const BASELINE_BYTES = 800;
 const FINGERPRINT_BYTES = 250;
 const DIGEST_BYTES = 90;
+const COPY_BYTES = 600;
+
+/** The two sets of copies share most of their items. */
+function sizeOf(value: StoredValue): number {
+  const copies = Math.max(value.written?.length ?? 0, value.loaded?.items.length ?? 0);
+  return BASELINE_BYTES + lengthOf(value) * (copies > 0 ? 2 : 1) + copies * COPY_BYTES;
+}
 
 function estimateBytes(channels: Baseline["channels"], known?: Known): number {
   let bytes = BASELINE_BYTES;

@@ -16,6 +16,8 @@ export interface Header extends Omit<Checkpoint, "channel_values"> {
     orphan?: true;
     /** The server made its chat, and so has a record of what that holds back. */
     turn?: true;
+    /** Random, if it was put again with its values. */
+    resaved?: string;
     reader_channels?: string[];
   };
 }

@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import {
   AIMessage,
-  type BaseMessage,
+  BaseMessage,
   type BaseMessageLike,
   ChatMessage,
   coerceMessageLikeToMessage,
@@ -93,6 +93,13 @@ export function digestOf(message: BaseMessage): string {
   const digest = hashOf([content, callsMade, status, marked]).toString("base64", 0, 12);
   digested.set(message, { content, calls, digest });
   return digest;
+}
+
+/** Spares a message's copy the making of its digest. */
+export function shareDigest(message: unknown, copy: unknown): void {
+  if (!BaseMessage.isInstance(message)) return;
+  const { content, tool_calls: calls } = copy as Fields;
+  digested.set(copy as BaseMessage, { content, calls, digest: digestOf(message) });
 }
 
 function hashOf(value: unknown): Buffer {

@@ -1,11 +1,20 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { Watched } from "./chat.ts";
+import type { Outbox } from "./outbox.ts";
 
 /** What a write needs of the run that it belongs to. */
 export interface PinnedRun extends Watched {
   readonly id: string;
-  /** `held` are the drafts whose entries wait for a guardrail. */
-  noteStored(head: { id: string; next: string[]; seen: string[] }, step: number, held: string[]): void;
+  /** Takes a top-level checkpoint that is on its way, and gives what to call when that is stored. */
+  noteSent(head: Head, step: number): (held: string[]) => void;
+  /** Takes a write that its graph does not wait for. */
+  watch(write: Promise<unknown>): void;
+}
+
+export interface Head {
+  id: string;
+  next: string[];
+  seen: string[];
 }
 
 /**
@@ -17,6 +26,10 @@ export interface Pin {
   workflow: number | undefined;
   epoch: number | undefined;
   run?: PinnedRun;
+  /** A run's, or made at the first write. */
+  outbox?: Outbox;
+  /** Set if this write returns before it is durable: how long it may wait for others. */
+  gathersMs?: number;
 }
 
 /**

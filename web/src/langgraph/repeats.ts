@@ -56,7 +56,7 @@ export class Repeats {
 
   /** Undefined if none of the writes is shorter as a splice. */
   async inWrites(rows: WriteRow[]): Promise<WriteBatch | undefined> {
-    const writes: WriteBatch["writes"] = [];
+    const writes: WriteBatch["checkpoint_writes"] = [];
     let base: string | undefined;
     for (const { data, ...row } of rows) {
       const repeat = await this.of(data);
@@ -65,7 +65,7 @@ export class Repeats {
         repeat ? { ...row, splice: await pack(repeat.parts), sha256: repeat.sha256 } : { ...row, data },
       );
     }
-    return base === undefined ? undefined : { base, writes };
+    return base === undefined ? undefined : { base, checkpoint_writes: writes };
   }
 
   async #addChannelsFor(bytes: number): Promise<void> {

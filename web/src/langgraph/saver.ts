@@ -8,29 +8,28 @@ import {
   type CheckpointTuple,
   type DeltaChannelHistory,
   getCheckpointId,
-  JsonPlusSerializer,
   type PendingWrite,
   type SerializerProtocol,
 } from "@langchain/langgraph-checkpoint";
 import type { DrainOptions } from "../agent/drain.ts";
 import { Http } from "../agent/http.ts";
 import { Turns } from "../agent/turns.ts";
-import { Api, type CheckpointRow } from "./api.ts";
+import { Api } from "./api.ts";
 import { Baselines } from "./baselines.ts";
 import { Chat, type ChatOptions } from "./chat.ts";
 import type { Graph } from "./graph.ts";
-import { headerOf } from "./header.ts";
 import { Importer, type ImportOptions, type ImportProgress } from "./import.ts";
 import { listThread } from "./list.ts";
+import { isDefault } from "./lists.ts";
 import { type Pin, Pins } from "./pins.ts";
+import { type Found, Reader } from "./reader.ts";
 import { ActiveRun } from "./run/active-run.ts";
 import { closeTurn, type Services } from "./run/closing.ts";
 import { type Accepted, type Agent, type HandleOptions, Handler } from "./run/handler.ts";
 import { type RunOptions, Runs } from "./run/runs.ts";
-import { loadedChannels } from "./state.ts";
 import { nextNodes } from "./steps.ts";
 import { type Thread, Threads } from "./threads.ts";
-import { configOf, deltaHistories, type Source, toTuple } from "./tuples.ts";
+import { configOf, deltaHistories, type Source } from "./tuples.ts";
 import { Writer } from "./writer.ts";
 
 export interface ChatfoldSaverOptions extends ChatOptions {
@@ -77,10 +76,9 @@ export interface ThreadDescription {
 export class ChatfoldSaver extends BaseCheckpointSaver {
   readonly #api: Api;
   readonly #threads: Threads;
-  readonly #baselines: Baselines;
   readonly #prefix: string;
-  readonly #chat: Chat;
   readonly #services: Services;
+  readonly #reader: Reader;
   readonly #writer: Writer;
   readonly #runs: Runs;
   readonly #handler: Handler;
@@ -91,7 +89,7 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     const http = new Http(options.url, options.token, options.retries ?? 6, options.fetch);
     this.#api = new Api(http);
     // A serializer may be there to encrypt, and the chat does not pass through it.
-    if (options.chat === undefined && this.serde.constructor.name !== JsonPlusSerializer.name) {
+    if (options.chat === undefined && !isDefault(this.serde)) {
       throw new TypeError(
         "chatfold: with a serde of your own, give chat: true to store the chat, its files and its title in clear, or chat: false to store the state alone",
       );
@@ -99,12 +97,13 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     const turns = new Turns(http);
     this.#prefix = options.prefix ?? "";
     this.#threads = new Threads(this.#api, this.#prefix);
-    this.#baselines = new Baselines(options.baselineBytes ?? 64 * 2 ** 20);
-    this.#chat = new Chat(options);
-    this.#services = { saver: this, api: this.#api, turns, chat: this.#chat };
-    this.#writer = new Writer(this.#api, this.#threads, this.#baselines, this.#chat, turns);
+    const baselines = new Baselines(options.baselineBytes ?? 64 * 2 ** 20);
+    const chat = new Chat(options);
+    this.#services = { saver: this, api: this.#api, turns, chat };
+    this.#reader = new Reader(this.#api, baselines, chat);
+    this.#writer = new Writer(this.#api, this.#threads, baselines, chat, turns);
     this.#runs = new Runs(this.#services, this.#threads);
-    this.#handler = new Handler(this.#chat, this.#runs);
+    this.#handler = new Handler(chat, this.#runs);
   }
 
   /**
@@ -179,8 +178,7 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     run?.noteContext((config as { context?: unknown }).context);
     const beginsTurn = run?.readsForNewTurn(config);
     if (!found) return undefined;
-    const tuple = await toTuple(found.source, found.row);
-    await this.#keepBaseline(found.source.workflow, found.row, tuple);
+    const tuple = await this.#reader.load(found.source, found.row);
     run?.noteRead(tuple);
     if (!run || !beginsTurn || nextNodes(tuple.checkpoint.channel_values).length === 0) return tuple;
     // A user's message cannot follow open tool calls.
@@ -229,9 +227,8 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     if (writes.length === 0) return;
     if (!config.configurable?.checkpoint_ns)
       this.#runOf(config)?.noteWrites(getCheckpointId(config), taskId, writes);
-    await this.#write(config, (pin) =>
-      this.#writer.putWrites(this.serde, config, pin, { id: taskId, path: taskPath, writes }),
-    );
+    const task = { id: taskId, path: taskPath, writes };
+    await this.#write(config, (pin) => this.#writer.putWrites(this.serde, config, pin, task), writes);
   }
 
   async deleteThread(threadId: string): Promise<void> {
@@ -255,39 +252,23 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
   async #find(
     config: RunnableConfig,
     part: "checkpoint" | "header",
-  ): Promise<{ pin: Pin; found?: { source: Source; row: CheckpointRow } }> {
+  ): Promise<{ pin: Pin; found?: { source: Source; row: Found } }> {
     const threadId = config.configurable?.thread_id;
     const namespace = config.configurable?.checkpoint_ns ?? "";
-    const id = getCheckpointId(config) || (namespace ? undefined : this.#runOf(config)?.latestId);
-    const { row, ...pin } = await this.#threads.read(threadId, async (workflow) => {
-      const found = await (id
-        ? this.#api[part](workflow, id)
-        : this.#api.latestCheckpoint(workflow, namespace));
-      const note = found?.checkpoint.chatfold_turn;
-      return note ? (note.state ? this.#api[part](workflow, note.state) : undefined) : found;
-    });
+    const run = namespace ? undefined : this.#runOf(config);
+    const id = getCheckpointId(config) || run?.latestId;
+    const header = part === "checkpoint" ? run?.takeHeader(id) : undefined;
+    if (run && header === null) return { pin: { workflow: run.workflow, epoch: run.plan.epoch ?? 0 } };
+    const { row, ...pin } = await this.#threads.read(threadId, (workflow) =>
+      this.#reader.find(workflow, {
+        namespace,
+        id,
+        withValues: part === "checkpoint",
+        header: (workflow === run?.workflow && header) || undefined,
+      }),
+    );
     if (!row || pin.workflow === undefined || (row.checkpoint_ns ?? "") !== namespace) return { pin };
     return { pin, found: { source: this.#sourceOf({ threadId, workflow: pin.workflow }), row } };
-  }
-
-  /** A graph begins by reading its parent, so even a new saver continues with deltas. */
-  async #keepBaseline(workflow: number, row: CheckpointRow, tuple: CheckpointTuple): Promise<void> {
-    const earlier = this.#baselines.get(workflow, row.thread_ts);
-    const known = earlier?.epoch === row.epoch ? earlier : undefined;
-    const inBlobs = headerOf(row)?.chatfold.blobs ?? [];
-    const baseline = {
-      channels: await loadedChannels(this.serde, tuple.checkpoint, inBlobs, known),
-      known: row.checkpoint_ns
-        ? undefined
-        : this.#chat.knownAt(tuple, headerOf(row)?.chatfold.turn ?? false, known?.known),
-      epoch: row.epoch,
-      group: row.current_thread,
-    };
-    this.#baselines.set(workflow, row.thread_ts, baseline);
-    const values = inBlobs.map(
-      (name) => [name, { texts: [JSON.stringify(row.checkpoint.channel_values?.[name])] }] as const,
-    );
-    this.#baselines.keepValues(workflow, row.checkpoint_ns ?? "", row.thread_ts, baseline, new Map(values));
   }
 
   #runOf(config: RunnableConfig): ActiveRun | undefined {
@@ -296,12 +277,18 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
   }
 
   /** A run writes to its own workflow, whatever has become of the thread since. */
-  #write(config: RunnableConfig, write: (pin: Pin | undefined) => Promise<void>): Promise<void> {
+  #write(
+    config: RunnableConfig,
+    write: (pin: Pin | undefined) => Promise<void>,
+    pending?: PendingWrite[],
+  ): Promise<void> {
     const pin = this.#pins.get(config, this.#threads.keyOf(config.configurable?.thread_id));
     const run = this.#runOf(config);
-    return run
-      ? run.write(config, () => write({ workflow: run.workflow, epoch: pin?.epoch, run }))
-      : write(pin);
+    if (!run) return write(pin);
+    const { workflow, outbox } = run;
+    return run.write(config, () =>
+      write({ workflow, epoch: pin?.epoch, run, outbox, gathersMs: run.gathersMs(config, pending) }),
+    );
   }
 
   async #threadsToList(threadId: string | undefined): Promise<Thread[]> {

@@ -6,10 +6,11 @@ import {
   TASKS,
 } from "@langchain/langgraph-checkpoint";
 import { type Blob, pack } from "./api.ts";
-import { type Baseline, type ChannelBaseline, parsed, type StoredValue } from "./baselines.ts";
+import { type Baseline, type ChannelBaseline, lengthOf, parsed, type StoredValue } from "./baselines.ts";
 import { encode } from "./codec.ts";
 import { changeSince, fingerprint } from "./growth.ts";
 import { blobChannels } from "./header.ts";
+import { copyOf, isDefault, loadedItems, startsWith } from "./lists.ts";
 import { LARGE_BYTES, type Repeats } from "./repeats.ts";
 import { splice } from "./splice.ts";
 
@@ -30,6 +31,15 @@ export interface ParentState {
   recall(channel: string): StoredValue | undefined;
   /** The same from the server, parsed. Undefined if the parent has none. */
   readBack(channel: string): Promise<unknown>;
+}
+
+/** A channel's value as it was when its checkpoint was put. */
+export interface Captured {
+  /** With `after`, only of the items that the list has gained since that value. */
+  text: Buffer;
+  after?: StoredValue;
+  /** Copies of all of a list's items. */
+  items?: unknown[];
 }
 
 export interface StateChanges {
@@ -59,21 +69,34 @@ export async function captureChanged(
   serde: SerializerProtocol,
   { channel_values: values, channel_versions: versions }: Checkpoint,
   isNew: (channel: string) => boolean,
-): Promise<ReadonlyMap<string, Buffer>> {
+  recall: ParentState["recall"],
+): Promise<ReadonlyMap<string, Captured>> {
+  const capture = async (name: string): Promise<Captured> => {
+    const value = values[name];
+    if (!Array.isArray(value) || !isDefault(serde)) return { text: await encode(serde, value) };
+    const earlier = recall(name);
+    const start =
+      earlier && [loadedItems(earlier), earlier.written].find((items) => items && startsWith(value, items));
+    const added = value.slice(start?.length);
+    const copies = copyOf(added);
+    if (!start || !copies) return { text: await encode(serde, value), items: copies };
+    return { text: await encode(serde, added), items: start.concat(copies), after: earlier };
+  };
   const changed = Object.keys(values).filter((name) => isNew(name) || !Object.hasOwn(versions, name));
-  return new Map(
-    await Promise.all(changed.map(async (name) => [name, await encode(serde, values[name])] as const)),
-  );
+  return new Map(await Promise.all(changed.map(async (name) => [name, await capture(name)] as const)));
 }
 
 /** Without a `parent` or `repeats`, every channel is sent whole. `mayRepeat` says that any of them may repeat the thread. */
 export async function stateChanges(
   serde: SerializerProtocol,
   { channel_values: values, channel_versions: versions }: Checkpoint,
-  captured: ReadonlyMap<string, Buffer>,
+  captured: ReadonlyMap<string, Captured>,
   { parent, repeats, mayRepeat }: { parent?: ParentState; repeats?: Repeats; mayRepeat: boolean },
 ): Promise<StateChanges> {
-  const textOf = (name: string) => captured.get(name) ?? encode(serde, values[name]);
+  const textOf = (name: string) => {
+    const { text, after, items } = captured.get(name) ?? {};
+    return after ? encode(serde, items) : (text ?? encode(serde, values[name]));
+  };
   const names = Object.keys(values);
   const blobs: Blob[] = [];
   const channels = new Map<string, ChannelBaseline>();
@@ -85,13 +108,26 @@ export async function stateChanges(
       channels.set(name, before);
       continue;
     }
+    const [earlier, own] = [parent?.recall(name), captured.get(name)];
+    const written = own?.items;
+    // A list that was empty may now repeat the thread, which the other way finds.
+    if (earlier && own?.after?.texts === earlier.texts && lengthOf(earlier) > "[]".length) {
+      const hasGrown = own.text.length > "[]".length;
+      if (hasGrown) blobs.push(await toBlob(name, version, "conversation", own.text));
+      channels.set(name, { version, spellings: hasGrown ? [] : (before?.spellings ?? []) });
+      stored.set(name, {
+        ...earlier,
+        texts: earlier.texts.concat(hasGrown ? own.text.toString() : []),
+        written,
+      });
+      continue;
+    }
     const text = await textOf(name);
     const after = fingerprint(text);
     channels.set(name, { version, spellings: [after] });
     const change = changeSince(before?.spellings ?? [], after, text);
-    const earlier = parent?.recall(name);
     if (!change) {
-      if (earlier) stored.set(name, earlier);
+      if (earlier) stored.set(name, { ...earlier, written });
       continue;
     }
     const appends = change.action === "conversation" && after.isList;
@@ -109,8 +145,9 @@ export async function stateChanges(
       blobs.push({ ...blob, write_type: "splice", base: repeat?.base, sha256: repeat?.sha256 });
     } else blobs.push(await toBlob(name, version, change.action, change.text));
 
-    if (parts || change.action === "compaction") stored.set(name, { texts: [text.toString()] });
-    else if (earlier) stored.set(name, { texts: [...earlier.texts, change.text.toString()] });
+    if (parts || change.action === "compaction") stored.set(name, { texts: [text.toString()], written });
+    else if (earlier)
+      stored.set(name, { ...earlier, texts: [...earlier.texts, change.text.toString()], written });
   }
   const inline: [string, unknown][] = [];
   for (const name of names) {
@@ -134,20 +171,4 @@ async function spliceOf(
   if (before === undefined) return undefined;
   const parts = JSON.stringify(splice(before, JSON.parse(text.toString())));
   return Buffer.byteLength(parts) < plainBytes * 0.9 ? parts : undefined;
-}
-
-/** The baselines of channels that were just read back, keeping the spelling of a run that is writing them. */
-export async function loadedChannels(
-  serde: SerializerProtocol,
-  { channel_values: values, channel_versions: versions }: Checkpoint,
-  inBlobs: string[],
-  known: Baseline | undefined,
-): Promise<Baseline["channels"]> {
-  const channels = new Map<string, ChannelBaseline>();
-  for (const name of inBlobs) {
-    const loaded = fingerprint(await encode(serde, values[name]));
-    const others = known?.channels.get(name)?.spellings.filter(({ digest }) => digest !== loaded.digest);
-    channels.set(name, { version: versions[name], spellings: [loaded, ...(others?.slice(-1) ?? [])] });
-  }
-  return channels;
 }

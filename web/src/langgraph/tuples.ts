@@ -26,7 +26,12 @@ export function configOf(threadId: string, namespace: string, checkpointId: stri
   return { configurable: { thread_id: threadId, checkpoint_ns: namespace, checkpoint_id: checkpointId } };
 }
 
-export async function toTuple(source: Source, row: CheckpointRow): Promise<CheckpointTuple> {
+/** `decoded` has the values that need not be taken from the row. */
+export async function toTuple(
+  source: Source,
+  row: CheckpointRow,
+  decoded = new Map<string, unknown>(),
+): Promise<CheckpointTuple> {
   const { serde, threadId } = source;
   const header = headerOf(row);
   if (!header) {
@@ -38,9 +43,9 @@ export async function toTuple(source: Source, row: CheckpointRow): Promise<Check
     throw incomplete(row.thread_ts, "an earlier checkpoint that its state builds on is missing");
   const values: [string, unknown][] = [];
   for (const [channel, stored] of storedValues(row)) {
-    if (stored === undefined)
+    if (stored === undefined && !decoded.has(channel))
       throw incomplete(row.thread_ts, `it has lost the value of channel "${channel}"`);
-    values.push([channel, await decode(serde, stored)]);
+    values.push([channel, decoded.has(channel) ? decoded.get(channel) : await decode(serde, stored)]);
   }
   const { chatfold: _, chatfold_parent: __, ...fields } = { ...row.checkpoint, ...header };
   const parentId = parentOf(row);

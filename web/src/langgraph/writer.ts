@@ -19,9 +19,10 @@ import { type Chat, CLOSES_TURN } from "./chat.ts";
 import { encode, encodeWrites } from "./codec.ts";
 import { Copies } from "./copies.ts";
 import { channelKeys, type Header, headerOf, parentOf, resendOf } from "./header.ts";
+import type { Write } from "./outbox.ts";
 import type { Pin } from "./pins.ts";
 import { Repeats } from "./repeats.ts";
-import { captureChanged, type ParentState, type StateChanges, stateChanges } from "./state.ts";
+import { type Captured, captureChanged, type ParentState, type StateChanges, stateChanges } from "./state.ts";
 import { nextNodes } from "./steps.ts";
 import type { Threads } from "./threads.ts";
 import { parentAt } from "./tuples.ts";
@@ -35,7 +36,7 @@ interface Put {
   metadata: unknown;
   /** The same as it was given. */
   given: CheckpointMetadata;
-  captured: ReadonlyMap<string, Buffer>;
+  captured: ReadonlyMap<string, Captured>;
   pin: Pin | undefined;
   fence: Fence;
 }
@@ -83,8 +84,11 @@ export class Writer {
     const isNew = (name: string) =>
       given.metadata.source === "fork" || Object.hasOwn(given.newVersions, name);
     const checkpoint = parentId ? given.checkpoint : withoutInherited(given.checkpoint, isNew);
+    const baseline = parentId && pin?.workflow ? this.#baselines.get(pin.workflow, parentId) : undefined;
+    const recall = (name: string) =>
+      baseline && this.#baselines.recall(pin?.workflow ?? 0, namespace ?? "", baseline, name);
     const [captured, metadataText] = await Promise.all([
-      captureChanged(serde, checkpoint, isNew),
+      captureChanged(serde, checkpoint, isNew, recall),
       encode(serde, given.metadata),
     ]);
     const metadata = JSON.parse(metadataText.toString());
@@ -117,16 +121,29 @@ export class Writer {
       const spliced = await this.#repeatsIn(workflow, config.configurable?.checkpoint_ns ?? "")?.inWrites(
         rows,
       );
-      try {
-        await this.#api.putWrites(workflow, checkpointId, spliced ?? { writes: rows }, fence);
-      } catch (error) {
-        if (!hasCode(error, "no_base")) throw error;
-        await this.#api.putWrites(workflow, checkpointId, { writes: rows }, fence);
-      }
+      const whole = { ...fence, thread_ts: checkpointId, checkpoint_writes: rows };
+      const body = { ...whole, ...spliced };
+      const alone = () =>
+        this.#api.putWrites(workflow, body).catch((error) => {
+          if (!hasCode(error, "no_base")) throw error;
+          return this.#api.putWrites(workflow, whole);
+        });
+      await this.#waitFor(this.#send(workflow, pin, { kind: "pending", body, alone }), pin);
       if (!pin && rows.some(({ channel }) => channel === this.#chat.channel)) {
         await this.#copies.afterLateMessages({ api: this.#api, serde, threadId, workflow }, checkpointId);
       }
     });
+  }
+
+  #send<Reply>(workflow: number, pin: Pin | undefined, write: Write<Reply>): Promise<Reply> {
+    if (!pin) return write.alone();
+    pin.outbox ??= this.#api.outbox(workflow);
+    return pin.outbox.add(write, pin.gathersMs);
+  }
+
+  async #waitFor(write: Promise<unknown>, pin: Pin | undefined): Promise<void> {
+    if (pin?.gathersMs === undefined) await write;
+    else pin.run?.watch(write);
   }
 
   #repeatsIn(workflow: number, namespace: string): Repeats | undefined {
@@ -159,26 +176,28 @@ export class Writer {
     const above = hasBase
       ? parentAt({ api: this.#api, serde, threadId, workflow }, parentId, this.#chat, baseline?.known)
       : undefined;
-    let [state, step] = await Promise.all([
+    const [state, step] = await Promise.all([
       stateChanges(serde, checkpoint, captured, { parent, repeats, mayRepeat }),
       hasChat ? this.#chat.step(checkpoint, put.given, above, outgoing, put.pin?.run) : undefined,
     ]);
 
     // The server keeps the first blob of each version, so values that are saved again need a new one.
-    if (arrival.stored) for (const blob of state.blobs) blob.version = randomUUID();
+    const resaved = arrival.stored && randomUUID();
+    if (resaved) for (const blob of state.blobs) blob.version = resaved;
 
-    const send = ({ blobs, channels, inline }: StateChanges) => {
+    const bodyOf = ({ blobs, channels, inline }: StateChanges) => {
       const { channel_values: _, ...fields } = checkpoint;
       const chatfold: Header["chatfold"] = {
         key: this.#threads.keyOf(threadId),
         blobs: [...channels.keys()],
+        resaved,
         ...(!namespace && { turn: true, reader_channels: this.#chat.readerChannels }),
       };
       if (Object.keys(inline).length > 0) chatfold.inline = inline;
       const wasOrphan = arrival.stored && headerOf(arrival.stored)?.chatfold.orphan;
       if (wasOrphan || (arrival.isOrphan && !namespace)) chatfold.orphan = true;
       const isInPlace = arrival.stored && parentOf(arrival.stored) === parentId;
-      const write = {
+      return {
         ...fence,
         thread_ts: checkpoint.id,
         parent_ts: isInPlace ? arrival.stored?.parent_ts : parentId,
@@ -189,27 +208,43 @@ export class Writer {
         channel_keys: channelKeys(chatfold.blobs),
         channel_blobs: blobs,
       };
-      return this.#turns.write(workflow, write, step?.turn, this.#chat.answerer(outgoing));
     };
-    const { turn: { held = [], warnings = [] } = {} } = await send(state).catch(async (error) => {
-      if (!hasCode(error, "no_base")) throw error;
-      state = await stateChanges(serde, checkpoint, captured, { mayRepeat });
-      return send(state);
-    });
-    for (const warning of warnings) this.#chat.warnOnce(warning);
-
-    if (parentId) this.#baselines.delete(workflow, parentId);
-    const { channels, stored } = state;
-    const next = { channels, known: step?.known, epoch: fence.epoch, group: arrival.group };
-    this.#baselines.set(workflow, checkpoint.id, next);
-    this.#baselines.keepValues(workflow, namespace, checkpoint.id, next, stored);
-    if (!put.pin && !namespace && !arrival.isLate) this.#latestPuts.set(workflow, checkpoint.id);
+    const send = (changes: StateChanges) =>
+      this.#turns.write(workflow, bodyOf(changes), step?.turn, this.#chat.answerer(outgoing));
+    const alone = () =>
+      send(state).catch(async (error) => {
+        if (!hasCode(error, "no_base")) throw error;
+        return send(await stateChanges(serde, checkpoint, captured, { mayRepeat }));
+      });
+    const { pin } = put;
     const head = {
       id: checkpoint.id,
       next: nextNodes(checkpoint.channel_values),
       seen: Object.keys(checkpoint.versions_seen),
     };
-    if (!namespace) put.pin?.run?.noteStored(head, put.given.step, held);
+    const noteStored = namespace ? undefined : pin?.run?.noteSent(head, put.given.step);
+    const body = { ...bodyOf(state), turn: step?.turn };
+    const needsEarlier = pin?.gathersMs !== undefined;
+    const stored = this.#send(workflow, pin, { kind: "checkpoint", body, alone, needsEarlier }).then(
+      ({ turn: { held = [], warnings = [] } = {} }) => {
+        for (const warning of warnings) this.#chat.warnOnce(warning);
+        noteStored?.(held);
+      },
+    );
+    await this.#waitFor(stored, pin);
+
+    if (parentId) this.#baselines.delete(workflow, parentId);
+    const next = {
+      channels: state.channels,
+      known: step?.known,
+      epoch: fence.epoch,
+      group: arrival.group,
+      resaved,
+    };
+    this.#baselines.set(workflow, checkpoint.id, next);
+    this.#baselines.keepValues(workflow, namespace, checkpoint.id, next, state.stored);
+    stored.catch(() => this.#baselines.delete(workflow, checkpoint.id));
+    if (!pin && !namespace && !arrival.isLate) this.#latestPuts.set(workflow, checkpoint.id);
     if (arrival.isLate && !arrival.isOrphan) {
       await this.#copies.afterLateCheckpoint({ api: this.#api, serde, threadId, workflow }, checkpoint.id);
     }
@@ -241,7 +276,7 @@ export class Writer {
     const group = isOrphan ? groupOf(checkpoint.id) : (baseline?.group ?? parent?.current_thread ?? 0);
     if (put.pin || put.namespace) return { isOrphan, group, isLate: false };
     const followsOwn = parentId !== undefined && parentId === this.#latestPuts.get(workflow);
-    const latest = followsOwn ? undefined : await this.#api.latestHeader(workflow);
+    const latest = followsOwn ? undefined : await this.#api.latest("header", workflow);
     // The server names a checkpoint of its own after the newest of ours, with a number after a dot.
     const newestId = latest?.checkpoint.chatfold_turn
       ? latest.thread_ts.replace(/\.\d+$/, "")

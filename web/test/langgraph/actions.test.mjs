@@ -268,7 +268,7 @@ test("a message is refused while the agent works, and posted twice is sent once"
   expect(await chat.lines()).toEqual(["user: a", "agent: One"]);
 });
 
-const isCheckpoint = ({ method, url }) => method === "POST" && url.endsWith("/checkpoints");
+const isCheckpoint = ({ bodies }) => bodies.some((body) => body.checkpoint);
 
 test.each(["retry", "send"])(
   "a message that the state never got goes to the agent with the next %s",

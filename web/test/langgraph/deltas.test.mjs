@@ -104,7 +104,7 @@ test("each message is sent once, by a new saver too, and while someone polls the
 
   const shape = (channel) => proxy.blobs(channel).map(([action, items]) => `${action} of ${items.length}`);
   expect(shape("messages")).toEqual(["compaction of 0", ...Array(9).fill("conversation of 1")]);
-  expect(proxy.requests.flatMap(({ body }) => body?.turn?.messages ?? [])).toHaveLength(9);
+  expect(proxy.bodies().flatMap((body) => body.turn?.messages ?? [])).toHaveLength(9);
 });
 
 test("a message that a node changes in place is stored changed", async () => {

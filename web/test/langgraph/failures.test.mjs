@@ -55,8 +55,8 @@ test("a retry waits as long as Retry-After says, and the last failure is thrown"
 
 test.each([301, 400, 401, 403, 409, 413, 500])("a %i fails the run at once", async (status) => {
   const proxy = await startProxy(context.server);
-  proxy.intercept = ({ body }, forward) =>
-    body?.checkpoint
+  proxy.intercept = ({ bodies }, forward) =>
+    bodies.some((body) => body.checkpoint)
       ? Response.json({ message: "the cause" }, { status, headers: { location: "/" } })
       : forward();
   const run = lineGraph(context.saver({ url: proxy.url })).invoke(say("a"), newThread());

@@ -53,11 +53,15 @@ describe.each(CHANNELS)("with %s", (_, messages) => {
     const proxy = await startProxy(context.server);
     const [saver, thread] = [context.twin({ url: proxy.url }), newThread()];
     const arrivals = [];
-    proxy.intercept = async ({ url, body }, forward) => {
-      const isFirstCheckpoint = url.endsWith("/checkpoints") && body?.metadata.step === -1;
-      if (isFirstCheckpoint) await expect.poll(() => arrivals.length).toBe(2);
+    const put = saver.put.bind(saver);
+    saver.put = async (config, checkpoint, metadata, versions) => {
+      if (metadata.step === -1) await expect.poll(() => arrivals.length).toBe(2);
+      return put(config, checkpoint, metadata, versions);
+    };
+    proxy.intercept = async ({ bodies }, forward) => {
       const response = await forward();
-      if (body?.thread_ts) arrivals.push(body.checkpoint_writes ? "writes" : "checkpoint");
+      for (const body of bodies)
+        if (body.thread_ts) arrivals.push(body.checkpoint_writes ? "writes" : "checkpoint");
       return response;
     };
     await lineGraph(saver, { state }).invoke(say("a"), thread);

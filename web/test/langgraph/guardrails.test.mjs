@@ -436,9 +436,7 @@ test("with chat: false only the state is kept, and no message leaves but through
   expect(await chat.shared()).toBe("[[]]");
   expect(model.requests[1].messages.map(({ role }) => role)).toEqual(["user", "assistant", "tool", "user"]);
   expect(JSON.stringify(model.requests[1].messages[0])).toMatch(/Private question.*data:image\/gif/);
-  const beside = chat.proxy.requests.map(
-    ({ body: { channel_blobs, checkpoint, checkpoint_writes, ...rest } = {} }) => rest,
-  );
+  const beside = chat.proxy.bodies().map(({ channel_blobs, checkpoint, checkpoint_writes, ...rest }) => rest);
   expect(JSON.stringify(beside)).not.toMatch(new RegExp(`Private|${attachments[0].data}`));
 });
 

@@ -85,8 +85,8 @@ test("a whole answer that its node refuses stays out, and one whose write fails 
   expect(await chat.say("a")).toBe("failed");
   expect(await chat.lines()).toEqual(["user: a"]);
 
-  chat.proxy.intercept = ({ body }, forward) =>
-    body?.metadata?.step === 1 ? new Response("", { status: 500 }) : forward();
+  chat.proxy.intercept = ({ bodies }, forward) =>
+    bodies.some((body) => body.metadata?.step === 1) ? new Response("", { status: 500 }) : forward();
   expect(await retry(chat)).toBe("failed");
   expect(await chat.lines()).toEqual(["user: a", "agent: Unsaved"]);
   chat.proxy.intercept = (_, forward) => forward();

@@ -61,7 +61,7 @@ function album(bytes = 30_000) {
 }
 
 const ask = (text) => ({ messages: [new HumanMessage(text)] });
-const pendingWrites = (proxy) => proxy.requests.flatMap(({ body }) => body?.checkpoint_writes ?? []);
+const pendingWrites = (proxy) => proxy.bodies().flatMap((body) => body.checkpoint_writes ?? []);
 
 test.each(SHAPES)("a turn uploads a few KB for %s", async (_, build, mostKb, options = {}) => {
   const [proxy, thread] = [await startProxy(context.server), newThread()];

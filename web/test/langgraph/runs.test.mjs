@@ -287,7 +287,7 @@ test("a write that fails in mid-turn fails the run, and what its tool did is not
   const { done } = await chat.post({ type: "send", text: "a" }, { config: { durability: "sync" } });
   await chat.showsDrafts("running: t");
   chat.proxy.intercept = ({ url }, forward) =>
-    url.includes("/checkpoint") ? new Response("", { status: 500 }) : forward();
+    /checkpoint|writes/.test(url) ? new Response("", { status: 500 }) : forward();
   ran.open("lost");
 
   expect((await done).state).toBe("failed");

@@ -157,10 +157,13 @@ export async function startProxy(server) {
   const proxy = {
     requests: [],
     intercept: (_, forward) => forward(),
+    /** Those of all requests, with each write of a list as one. */
+    bodies: () => proxy.requests.flatMap(({ bodies }) => bodies),
     /** The blobs sent for a channel, as [step_action, value]. */
     blobs: (channel) =>
-      proxy.requests
-        .flatMap(({ body }) => body?.channel_blobs ?? [])
+      proxy
+        .bodies()
+        .flatMap((body) => body.channel_blobs ?? [])
         .filter((blob) => blob.channel === channel)
         .map((blob) => [blob.step_action, JSON.parse(inflateSync(Buffer.from(blob.data, "base64")))]),
     actions: (channel) => proxy.blobs(channel).map(([action]) => action),
@@ -170,6 +173,7 @@ export async function startProxy(server) {
     const bytes = await buffer(incoming);
     const body = bytes.length > 0 ? bytes : undefined;
     const request = { method, url, body: body && JSON.parse(body) };
+    request.bodies = request.body?.writes?.flatMap(Object.values) ?? [request.body ?? []].flat();
     proxy.requests.push(request);
     const forward = () =>
       fetch(server.url + url, { method, body, headers: { authorization: headers.authorization } });

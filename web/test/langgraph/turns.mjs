@@ -58,7 +58,7 @@ export async function openChat(context, build, saverOptions = {}) {
     /** Cuts the latest run's process off for good, and waits until its lease has run out. */
     async kill() {
       const { id } = await chat.run();
-      const isItsOwn = ({ body }) => body?.run === id || body?.runs?.[0].run === id;
+      const isItsOwn = ({ bodies: [body] }) => body?.run === id || body?.runs?.[0].run === id;
       proxy.intercept = (request, forward) => (isItsOwn(request) ? undefined : forward());
       await expect.poll(chat.run).toMatchObject({ state: "lost" });
     },

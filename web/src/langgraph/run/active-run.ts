@@ -1,3 +1,4 @@
+import { ToolMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { type CheckpointTuple, INTERRUPT, type PendingWrite } from "@langchain/langgraph-checkpoint";
 import type { Lease } from "../../agent/draft-sender.ts";
@@ -5,10 +6,12 @@ import { Drafts } from "../../agent/drafts.ts";
 import { ChatfoldError, hasCode } from "../../agent/error.ts";
 import { type Fields, fieldsOf } from "../../agent/fields.ts";
 import type { Begun, Plan, RunReply, Voice } from "../../agent/turns.ts";
+import type { CheckpointRow } from "../api.ts";
 import type { Chat } from "../chat.ts";
 import { type Description, describe, type Graph } from "../graph.ts";
-import { interruptsIn, messagesIn, type Outgoing } from "../messages.ts";
-import { invocationOf, type PinnedRun } from "../pins.ts";
+import { interruptsIn, itemsIn, messagesIn, type Outgoing } from "../messages.ts";
+import { GATHER_MS, type Outbox } from "../outbox.ts";
+import { type Head, invocationOf, type PinnedRun } from "../pins.ts";
 import { MODEL_NODE, nextNodes, START } from "../steps.ts";
 import { tellTasks } from "./tasks.ts";
 import { Watcher } from "./watcher.ts";
@@ -25,6 +28,7 @@ export interface RunSetup {
   /** The agent as the server was told of it. */
   graph: Description | undefined;
   drafts: boolean;
+  outbox: Outbox;
 }
 
 /** Why a run was cut off: a reader asked, the server ended it, something failed, or the process is about to exit. */
@@ -37,13 +41,14 @@ export class ActiveRun implements Lease, PinnedRun {
   readonly plan: Plan;
   readonly drafts: Drafts;
   readonly watcher: Watcher;
+  readonly outbox: Outbox;
   /** The steps that have kept an answer from streaming, and that may well be harmless. */
   readonly suspects = new Set<string>();
   /** A model has spoken in a graph that the server was not told of. */
   spokeUnknown = false;
   halt: Halt | undefined;
   /** The top-level checkpoint that it last wrote or, before that, read. */
-  head: { id: string; next: string[]; seen: string[]; isInterrupted?: boolean } | undefined;
+  head: (Head & { isInterrupted?: boolean }) | undefined;
   /** Called for each stored checkpoint that has applied the graph's input. */
   onInputStored = () => {};
   readonly #setup: RunSetup;
@@ -54,7 +59,9 @@ export class ActiveRun implements Lease, PinnedRun {
   #voices: Record<string, Voice>;
   #graph: Description | undefined;
   #mustClose: boolean;
-  #hasWritten = false;
+  /** The top-level checkpoint that it last sent, which may still be on its way. */
+  #sent: Head | undefined;
+  #header: Plan["header"];
   #isSealed = false;
 
   constructor({ run, workflow, key, plan, voices }: Begun, setup: RunSetup) {
@@ -66,6 +73,7 @@ export class ActiveRun implements Lease, PinnedRun {
       this.plan.closes ?? false,
     ];
     const { threadId, chat, drafts } = setup;
+    [this.outbox, this.#header] = [setup.outbox, this.plan.header];
     this.drafts = new Drafts({ isShown: drafts });
     this.watcher = new Watcher({
       threadId: String(threadId),
@@ -96,7 +104,7 @@ export class ActiveRun implements Lease, PinnedRun {
 
   /** The latest checkpoint as its graph must take it, until it has written one. By that LangGraph knows a fork. */
   get latestId(): string | undefined {
-    return (!this.#hasWritten && this.plan.from && this.plan.newest) || undefined;
+    return (!this.#sent && this.plan.from && this.plan.newest) || undefined;
   }
 
   get interrupts(): Fields[] {
@@ -151,7 +159,11 @@ export class ActiveRun implements Lease, PinnedRun {
   }
 
   cutOff(halt: Halt): void {
-    if (this.#isSealed || (this.halt && halt.kind !== "gone")) return;
+    if (!this.#isSealed) this.#haltWith(halt);
+  }
+
+  #haltWith(halt: Halt): void {
+    if (this.halt && halt.kind !== "gone") return;
     this.halt = halt;
     this.#aborter.abort(halt.kind === "stop" ? undefined : halt.error);
   }
@@ -161,32 +173,69 @@ export class ActiveRun implements Lease, PinnedRun {
     if (this.halt?.kind === "gone" || (this.#isSealed && !config.configurable?.[OWN_WRITE_KEY]))
       throw runEnded();
     const writing = write();
+    this.#header = undefined;
     this.#writes.add(writing);
-    try {
-      await writing;
-    } catch (error) {
-      this.cutOff({
-        kind: hasCode(error, "run_ended", "redacted", "workflow_not_found") ? "gone" : "failure",
-        error,
-      });
-      throw error;
-    } finally {
-      this.#writes.delete(writing);
-    }
+    this.watch(writing);
+    await writing.finally(() => this.#writes.delete(writing));
   }
 
-  /** Waits for the graph's writes, and refuses any more. */
-  async seal(): Promise<void> {
-    await this.#stored();
+  watch(write: Promise<unknown>): void {
+    write.catch((error) => {
+      const isGone = hasCode(error, "run_ended", "redacted", "workflow_not_found");
+      this.#haltWith({ kind: isGone ? "gone" : "failure", error });
+    });
+  }
+
+  /** How long a write may wait for others, if its graph need not wait for it. A tool's result leaves at once. */
+  gathersMs(
+    config: RunnableConfig & { durability?: string },
+    pending: PendingWrite[] = [],
+  ): number | undefined {
+    const { durability = config.configurable?.__pregel_durability } = config;
+    if (durability === "sync" || !invocationOf(config)) return undefined;
+    const mayBeResult = ([channel, value]: PendingWrite) =>
+      this.watcher.sawTool ||
+      (channel === this.#setup.chat.channel && ToolMessage.isInstance(itemsIn(value).at(-1)));
+    return pending.some(mayBeResult) ? 0 : GATHER_MS;
+  }
+
+  /**
+   * Waits for the graph's writes, and refuses any more. If the graph has returned with nothing left to do, the run's end
+   * goes with them. Resolves to whether that has ended it.
+   */
+  async seal(hasReturned: boolean): Promise<boolean> {
+    await this.#handedOver();
     this.#isSealed = true;
+    const { id: at, next } = this.#sent ?? {};
+    let end: Promise<unknown> | undefined;
+    if (hasReturned && !this.halt && next?.length === 0 && this.#interrupts.size === 0) {
+      const body = { ...this.#setup.chat.settings, run: this.id, at, state: "finished" };
+      end = this.outbox.add({ kind: "end", body, alone: async () => undefined }).catch(() => undefined);
+    }
+    await this.#stored();
+    return (await end) !== undefined;
   }
 
   async #stored(): Promise<void> {
+    // LangGraph hands its writes over in microtasks, some of which may still be to come.
+    await new Promise(setImmediate);
+    await this.#handedOver();
+    await this.outbox.flush();
+  }
+
+  async #handedOver(): Promise<void> {
     while (this.#writes.size > 0) {
       await Promise.allSettled(this.#writes);
       // LangGraph begins a checkpoint's write only when the last has ended.
       await new Promise(setImmediate);
     }
+  }
+
+  /** The header that came with the plan, for the first read if that is of its checkpoint. Null says that there is none. */
+  takeHeader(id = ""): CheckpointRow | null | undefined {
+    const header = id === this.plan.from ? this.#header : undefined;
+    this.#header = undefined;
+    return header as CheckpointRow | null | undefined;
   }
 
   /** Whether a graph makes this read to put a user's message after it. Ask once for each read. */
@@ -233,7 +282,7 @@ export class ActiveRun implements Lease, PinnedRun {
   }
 
   stepFields(step: number, outgoing: Outgoing): Fields {
-    const tasks = this.watcher.tasks(step);
+    const tasks = this.watcher.tell(step);
     // What the subgraphs of a process that died had said is unknown.
     const watched = tasks.length > 0 && !(this.plan.follows_lost && this.plan.do === "continue");
     return { graph: this.#graph, watched, tasks: tellTasks(tasks, outgoing) };
@@ -243,10 +292,13 @@ export class ActiveRun implements Lease, PinnedRun {
     return this.#setup.drafts ? this.watcher.draftOf(id) : undefined;
   }
 
-  noteStored(head: { id: string; next: string[]; seen: string[] }, step: number, held: string[]): void {
-    [this.head, this.#hasWritten] = [head, true];
-    this.watcher.stepStored(step, held);
-    if (!head.next.includes(START)) this.onInputStored();
+  noteSent(head: Head, step: number): (held: string[]) => void {
+    this.#sent = head;
+    return (held) => {
+      this.head = head;
+      this.watcher.stepStored(step, held);
+      if (!head.next.includes(START)) this.onInputStored();
+    };
   }
 
   #voiceOf(nodes: string[]): Voice | undefined {

@@ -61,7 +61,13 @@ export class Handler {
       const { action = body ?? null, content } = this.#chat.isKept
         ? {}
         : withhold(body, { anyFile: Boolean(options.input) });
-      const request = { ...thread(), action, own_input: Boolean(options.input) };
+      // The application's `input` may change the thread before the graph reads it.
+      const request = {
+        ...thread(),
+        action,
+        own_input: Boolean(options.input),
+        wants_header: !options.input,
+      };
       const context = fieldsOf(options.config?.context);
       const { workflow, run, active } = await this.#runs.begin(request, {
         ...options,

@@ -54,11 +54,10 @@ export class Runs {
     request: Fields,
     options: RunOptions & { agent?: Graph; context?: Fields },
   ): Promise<Begun & { active?: ActiveRun }> {
-    const { chat, turns } = this.#services;
+    const { api, chat, turns, saver } = this.#services;
     const [outgoing, graph] = [chat.outgoing(), describe(options.agent, options.context ?? {})];
     const answer = async (ask: Ask): Promise<Fields> => {
       if (ask.entries) return chat.answerer(outgoing)(ask);
-      const { api, saver } = this.#services;
       const { workflow = 0, state = "", message: id = "" } = ask;
       const source = { api, serde: saver.serde, threadId: "", workflow };
       const top = await load(source, state, chat);
@@ -72,7 +71,14 @@ export class Runs {
     const drafts = chat.isKept && (options.drafts ?? !chat.settings.maps);
     return {
       ...begun,
-      active: new ActiveRun(begun, { threadId, chat, agent: options.agent, graph, drafts }),
+      active: new ActiveRun(begun, {
+        threadId,
+        chat,
+        agent: options.agent,
+        graph,
+        drafts,
+        outbox: api.outbox(begun.workflow),
+      }),
     };
   }
 
@@ -97,9 +103,12 @@ export class Runs {
 
   /** Never rejects. */
   execute<Result>(run: ActiveRun, call: Call<Result>, options: RunOptions): Promise<Outcome<Result>> {
+    const { gathering } = this.#services.api;
     const work = async () => {
       this.#sender.add(run);
-      let outcome = await this.#call(run, call);
+      gathering.set(run.workflow, run.outbox);
+      let { hasEnded, ...outcome } = await this.#call(run, call);
+      if (gathering.get(run.workflow) === run.outbox) gathering.delete(run.workflow);
       try {
         if (outcome.state === "stopped") await this.close(run);
       } catch (error) {
@@ -107,7 +116,7 @@ export class Runs {
       }
       // A request for drafts would revive a run that is lost.
       if (outcome.state === "lost") this.#sender.remove(run);
-      await this.#end(run, outcome, options);
+      if (!hasEnded) await this.#end(run, outcome, options);
       this.#sender.remove(run);
       this.#advise(run);
       return outcome;
@@ -115,7 +124,7 @@ export class Runs {
     return this.drain.track(work(), () => run.cutOff({ kind: "drain", error: shuttingDown() }));
   }
 
-  async #call<Result>(run: ActiveRun, call: Call<Result>): Promise<Outcome<Result>> {
+  async #call<Result>(run: ActiveRun, call: Call<Result>): Promise<Outcome<Result> & { hasEnded?: boolean }> {
     let outcome: Outcome<Result>;
     const aborted = new Promise<never>((_, reject) =>
       run.signal.addEventListener("abort", () => reject(run.signal.reason)),
@@ -130,7 +139,7 @@ export class Runs {
       await Promise.race([run.watcher.graphsEnded(), sleep(WIND_DOWN_MS, undefined, { ref: false })]);
     }
     const { halt } = run;
-    await run.seal();
+    if (await run.seal(outcome.state === "finished")) return { ...outcome, hasEnded: true };
     if (halt?.kind === "stop") return { state: "stopped" };
     if (halt?.kind === "drain") return { state: "lost", error: halt.error };
     if (run.halt?.kind === "failure" || run.halt?.kind === "gone")

@@ -33,6 +33,8 @@ interface LiveTask extends Required<Task> {
   /** What its last call of a model threw. */
   modelError?: unknown;
   wasHeldBack?: boolean;
+  /** A checkpoint that is on its way has told of it. */
+  isTold?: boolean;
 }
 
 /** Where a runnable runs. It passes this on to those that it calls. */
@@ -67,6 +69,7 @@ export class Watcher extends BaseCallbackHandler {
   sawGraph = false;
   /** Whether the graph that started last was given a message of the user's. */
   beginsTurn = false;
+  sawTool = false;
   /** By namespace, the ids of the messages that a resumed subgraph was loaded with. */
   readonly loaded = new Map<string, unknown[]>();
   readonly #options: WatchOptions;
@@ -94,8 +97,16 @@ export class Watcher extends BaseCallbackHandler {
     await Promise.all([...this.#outermost.values()].map(({ ended }) => ended));
   }
 
-  tasks(untilStep = Number.POSITIVE_INFINITY): Task[] {
-    return [...this.#tasks.values()].filter(({ topStep }) => topStep <= untilStep);
+  /** Those that no checkpoint has saved. */
+  tasks(): Task[] {
+    return [...this.#tasks.values()];
+  }
+
+  /** Those that the checkpoint of a step saves. Each is given once. */
+  tell(step: number): Task[] {
+    const tasks = [...this.#tasks.values()].filter(({ topStep, isTold }) => topStep <= step && !isTold);
+    for (const task of tasks) task.isTold = true;
+    return tasks;
   }
 
   draftOf(id: string): string | undefined {
@@ -194,8 +205,9 @@ export class Watcher extends BaseCallbackHandler {
   ): Promise<void> {
     const { isVoice, task } = this.#scopes.get(parentId as string) ?? OUTSIDE;
     this.#scopes.set(runId, { isVoice: false, task });
-    if (!isVoice || !task) return;
+    this.sawTool = true;
     await this.#options.stored();
+    if (!isVoice || !task) return;
     task.tools.set(runId, { id, name });
     this.#options.drafts.showRunning(runId, { type: "tool", name, id });
     this.#dropFinishedTools();
