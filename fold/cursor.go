@@ -53,7 +53,8 @@ func (n *node) blobsUpTo(maxID int64) (sum blobSum) {
 
 type digest = [sha256.Size]byte
 
-// blobSum sums up a set of blobs, in any order and one at a time.
+// blobSum sums up a set of blobs, in any order and one at a time, so that one more extends a digest in constant time.
+// It guards against accidents, not against a writer who wants a collision.
 type blobSum struct {
 	count int
 	maxID int64

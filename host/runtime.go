@@ -1,4 +1,7 @@
 // Package host runs chatfold's WebAssembly module in wazero, and has it fold chat blobs into steps.
+//
+// The module says whether a blob clears, which items it adds, and under which keys. The host keeps the texts, and bounds each
+// call. It cannot cut one entry, so matching one with 100,000 fields and no id holds up the collector for a quarter of a second.
 package host
 
 import (

@@ -1,6 +1,9 @@
 // Package rawjson takes JSON text apart and compares it without decoding it, so that numbers and
 // escapes reach a reader as they were written. Except for Clean, its functions expect valid JSON:
 // other text gives some result, and never a panic.
+//
+// Validating is left to segmentio's library, which uses vector instructions. Splitting is our own, since a library's walk reads
+// every string to its end byte by byte.
 package rawjson
 
 import (

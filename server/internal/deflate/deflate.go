@@ -3,6 +3,8 @@
 //
 // Deflate blocks that end on a byte and refer to nothing before them can be joined in any order. So
 // the text is cut into stretches that are compressed alone and remembered by their content.
+//
+// One stream for each state would be slightly smaller, and would compress that text once for each of a page.
 package deflate
 
 import (

@@ -1,5 +1,8 @@
 // Package store is the rows and migrations of workflows, in PostgreSQL or SQLite. Both run the same statements, and differ
 // only in what their engine says.
+//
+// Users' JSON is held as bytes, since a database's own type would rewrite it. Every table is keyed by workflow first, and blob ids
+// count within their workflow, so nothing ties workflows together. Blobs are read by spans of ids, so no query carries a chain.
 package store
 
 import (

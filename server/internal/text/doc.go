@@ -11,6 +11,28 @@
 //
 // A piece that stands between the quotes of a string holds no unescaped quote, which redaction counts on. Nothing
 // else depends on how a text was cut but how much of it is shared, so the cutting may change without a new format.
+//
+// There are three kinds of piece:
+//
+//   - A long string's content, and slices of a very long one. Words and images are so shared whatever stands around
+//     them, and a document with its edited self.
+//   - A passage of the JSON around those. A list that slides, or an object with one value changed, is cut as before.
+//   - A group of pieces, or of groups. A recipe so stays a few hundred bytes, however long its list.
+//
+// A writer brings its catalog up to date under the workflow's lock, so nodes need no other coordination. A row of format 1
+// is told by its first byte, and read as it was.
+//
+// These were turned down:
+//
+//   - A delta against the parent. A read would cost the whole chain, and nothing would be shared between channels.
+//   - References without groups. Each snapshot would take one for each item, which is quadratic.
+//   - A row for each piece. It would cost a query for each lookup, and small pieces hardly compress alone.
+//   - Sharing between workflows. Deleting one would need reference counts, and could not promise that its text is gone.
+//
+// Each small cache of the write path was switched off in turn, on SQLite. Without ingest's last snapshot of a channel, writing
+// long-chat allocates 5.5 times as much. Without recent packs, following it loads 168 MB in place of 2. For 2,000 small deltas,
+// the catalogs spare four fifths of the allocation, ingest's known sizes 3 queries in 10, and the store's prepared statements a
+// fifth of the CPU time.
 package text
 
 import (
