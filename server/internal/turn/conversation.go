@@ -79,7 +79,10 @@ func (c conversations) checkFormat(ctx context.Context) error {
 			return otherFormat(name, c.Format)
 		}
 	}
-	return otherFormat("of another writer", c.Format)
+	if state.ThreadTS == "" { // its first message has not reached its state
+		return otherFormat(strings.Join(slices.Sorted(maps.Keys(c.Formats)), " or "), c.Format)
+	}
+	return refusal.Conflict("other_format", "Another kind of writer keeps this chat, so it takes no turn of "+c.Format+".")
 }
 
 func (c conversations) versionAt(ctx context.Context, at position) (version, error) {

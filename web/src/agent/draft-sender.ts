@@ -1,8 +1,8 @@
 // Sends the drafts of all of a process's runs together, one request at a time.
-import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import type { Drafts, Update } from "./drafts.ts";
 import { ChatfoldError } from "./error.ts";
 import type { Fields } from "./fields.ts";
+import { nextTask, sleep } from "./time.ts";
 import type { RunReply, Turns } from "./turns.ts";
 
 /** News leaves at once, unless a request is in flight or the last left less than this long ago. */
@@ -73,7 +73,7 @@ export class DraftSender {
     while (this.#leases.size > 0) {
       if (this.#changed.size === 0) await this.#newsOrTime(nextHeartbeat);
       // Tokens that came in one packet go together.
-      await (nextRound > performance.now() ? sleep(nextRound - performance.now()) : setImmediate());
+      await (nextRound > performance.now() ? sleep(nextRound - performance.now()) : nextTask());
       const now = performance.now();
       // Quiet runs beat together, so that the number of requests does not grow with theirs.
       const isHeartbeat = now >= nextHeartbeat;

@@ -34,9 +34,13 @@ export class Drafts {
   /** Each try has a higher version, since one whose reply was lost may have been taken. */
   #highestVersion = 0;
   #memo: string | undefined;
+  /** The memo before any event, and how often that has been set anew. */
+  #firstMemo: string | undefined;
+  #beginnings = 0;
   #isOutOfStep = false;
 
-  constructor(options: { isShown: boolean }) {
+  constructor(options: { isShown: boolean; memo?: string }) {
+    this.#memo = this.#firstMemo = options.memo;
     this.#isShown = options.isShown;
   }
 
@@ -45,9 +49,10 @@ export class Drafts {
   }
 
   /** An event is a token, or whatever the format reads. */
-  add(key: string, event: unknown): void {
+  add(key: string, event: unknown, bytes?: number): void {
     const { events } = this.#draft(key);
-    if (typeof event !== "string") events.push({ value: event, bytes: JSON.stringify(event).length });
+    if (typeof event !== "string")
+      events.push({ value: event, bytes: bytes ?? JSON.stringify(event).length });
     else {
       for (let at = 0; at < event.length; at += LONGEST_TOKEN) {
         const value = event.slice(at, at + LONGEST_TOKEN);
@@ -74,7 +79,15 @@ export class Drafts {
   /** Takes all drafts off the server, and sends no more. */
   hide(): void {
     this.#isShown = false;
-    this.#restart();
+    this.resend();
+  }
+
+  /** Forgets all events. The next ones follow this memo, and replace the server's drafts. */
+  beginAnew(memo: string): void {
+    this.#drafts.clear();
+    this.#firstMemo = memo;
+    this.#beginnings++;
+    this.resend();
   }
 
   whole(key: string): DraftUpdate {
@@ -85,7 +98,7 @@ export class Drafts {
     const version = this.#version;
     const answered = (reply: RunReply) => {
       this.#highestVersion = Math.max(this.#highestVersion, reply.version);
-      if (reply.version !== version) this.#restart();
+      if (reply.version !== version) this.resend();
     };
     return { from: version, to: version, bytes: OVERHEAD_BYTES, isSmallest: true, answered };
   }
@@ -114,10 +127,11 @@ export class Drafts {
       bytes += OVERHEAD_BYTES;
       if (to < draft.events.length) break;
     }
-    const [to, wasShown] = [++this.#highestVersion, this.#isShown];
+    const [to, wasShown, beginnings] = [++this.#highestVersion, this.#isShown, this.#beginnings];
     const answered = ({ version, memo }: RunReply) => {
       this.#highestVersion = Math.max(this.#highestVersion, version);
-      if (version !== to || wasShown !== this.#isShown) return this.#restart();
+      if (version !== to || wasShown !== this.#isShown || beginnings !== this.#beginnings)
+        return this.resend();
       [this.#version, this.#memo, this.#isOutOfStep] = [to, memo, false];
       this.#dropped.splice(0, dropped);
       for (const [draft, count] of heard) draft.heard = count;
@@ -125,8 +139,9 @@ export class Drafts {
     return { from: this.#version, to, memo: this.#memo, updates, bytes, isSmallest: count <= 1, answered };
   }
 
-  #restart(): void {
-    [this.#version, this.#memo, this.#dropped, this.#isOutOfStep] = [0, undefined, [], true];
+  /** Has the next update replace all that the server has. */
+  resend(): void {
+    [this.#version, this.#memo, this.#dropped, this.#isOutOfStep] = [0, this.#firstMemo, [], true];
     for (const draft of this.#drafts.values()) draft.heard = -1;
     this.onNews();
   }

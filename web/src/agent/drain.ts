@@ -1,5 +1,6 @@
 // The work that a process has under way, so that it can end that before it exits.
 import { ChatfoldError } from "./error.ts";
+import { LONGEST_DELAY_MS } from "./time.ts";
 
 export interface DrainOptions {
   /** How long runs get to finish: 8,000 ms by default, which is within what Docker allows after a SIGTERM. */
@@ -39,7 +40,7 @@ export class Drain {
         this.#state = "over";
         for (const cutOff of this.#cutOff) cutOff();
       },
-      Math.min(timeoutMs, 2 ** 31 - 1),
+      Math.min(timeoutMs, LONGEST_DELAY_MS),
     );
     while (this.#work.size > 0) await Promise.all(this.#work);
     clearTimeout(timer);

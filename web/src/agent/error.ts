@@ -16,6 +16,14 @@ export class ChatfoldError extends Error {
   }
 }
 
+export function runEnded(): ChatfoldError {
+  return new ChatfoldError(
+    "chatfold: the run has ended: its thread was deleted, redacted or taken over",
+    409,
+    { code: "run_ended" },
+  );
+}
+
 export function hasCode(error: unknown, ...codes: string[]): error is ChatfoldError {
   return error instanceof ChatfoldError && error.code !== undefined && codes.includes(error.code);
 }

@@ -1,7 +1,5 @@
-import http from "node:http";
-import https from "node:https";
-import { setTimeout as sleep } from "node:timers/promises";
 import { ChatfoldError } from "./error.ts";
+import { sleep } from "./time.ts";
 
 const BASE = "api/v4/ai/duo_workflows/workflows";
 const TRANSIENT_STATUSES = new Set([429, 502, 503, 504]);
@@ -15,12 +13,12 @@ interface Request {
   query?: Record<string, string>;
   /** A string is JSON already. */
   body?: unknown;
-  /** In place of the saver's own. */
+  /** In place of the client's own. */
   retries?: number;
   timeoutMs?: number;
 }
 
-interface Outgoing {
+export interface Outgoing {
   url: string;
   method: string;
   headers: Record<string, string>;
@@ -28,8 +26,11 @@ interface Outgoing {
   timeoutMs: number;
 }
 
-interface Incoming {
+export type Transport = (request: Outgoing) => Promise<Incoming>;
+
+export interface Incoming {
   status: number;
+  statusText: string;
   retryAfter: string | null | undefined;
   text: string;
 }
@@ -39,9 +40,9 @@ export class Http {
   readonly #base: string;
   readonly #headers: Record<string, string>;
   readonly #retries: number;
-  readonly #send: (request: Outgoing) => Promise<Incoming>;
+  readonly #send: Transport;
 
-  constructor(url: string, token: string, retries: number, fetch?: Fetch) {
+  constructor(url: string, token: string, retries: number, fetch?: Fetch, transport?: Transport) {
     const parsed = URL.canParse(url) ? new URL(url) : undefined;
     if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password) {
       throw new TypeError("chatfold: url must be an http or https address without credentials");
@@ -58,7 +59,7 @@ export class Http {
     this.#base = `${parsed.origin}${parsed.pathname.replace(/\/*$/, "/")}${BASE}`;
     this.#headers = { authorization: `Bearer ${token.trim()}`, "content-type": "application/json" };
     this.#retries = retries;
-    this.#send = fetch ? (request) => sendByFetch(fetch, request) : sendByNode;
+    this.#send = (!fetch && transport) || ((request) => sendByFetch(fetch ?? globalThis.fetch, request));
   }
 
   async request<Reply>(
@@ -96,31 +97,16 @@ function mayPass({ status, code }: ChatfoldError): boolean {
   return status === undefined || TRANSIENT_STATUSES.has(status) || (status === 404 && code === undefined);
 }
 
-/** Not fetch, which took a third of a short turn's CPU time. Node's agents keep connections alive. */
-function sendByNode({ url, method, headers, body, timeoutMs }: Outgoing): Promise<Incoming> {
-  return new Promise((resolve, reject) => {
-    const transport = url.startsWith("https:") ? https : http;
-    const request = transport.request(url, { method, headers, timeout: timeoutMs });
-    request.on("error", reject);
-    request.on("timeout", () => request.destroy(new Error(`silent for ${timeoutMs} ms`)));
-    request.on("response", (response) => {
-      const chunks: Buffer[] = [];
-      response.on("error", reject);
-      response.on("data", (chunk) => chunks.push(chunk));
-      response.on("end", () => {
-        const text = Buffer.concat(chunks).toString();
-        resolve({ status: response.statusCode ?? 0, retryAfter: response.headers["retry-after"], text });
-      });
-    });
-    request.end(body);
-  });
-}
-
 async function sendByFetch(fetch: Fetch, { url, timeoutMs, ...init }: Outgoing): Promise<Incoming> {
   // Following a redirect would turn a write into a GET, which would pass for a success.
   const response = await fetch(url, { ...init, redirect: "manual", signal: AbortSignal.timeout(timeoutMs) });
   const text = await response.text();
-  return { status: response.status, retryAfter: response.headers.get("retry-after"), text };
+  return {
+    status: response.status,
+    statusText: response.statusText,
+    retryAfter: response.headers.get("retry-after"),
+    text,
+  };
 }
 
 function parseReply(label: string, { status, text }: Incoming): unknown {
@@ -131,9 +117,9 @@ function parseReply(label: string, { status, text }: Incoming): unknown {
   }
 }
 
-function refusalIn(label: string, { status, text }: Incoming): ChatfoldError | undefined {
+function refusalIn(label: string, { status, statusText, text }: Incoming): ChatfoldError | undefined {
   if (status >= 200 && status < 300) return undefined;
-  const { message = http.STATUS_CODES[status], code } = fieldsOf(text);
+  const { message = statusText, code } = fieldsOf(text);
   const known =
     typeof code === "string" &&
     (status !== 404 || /^((workflow|checkpoint)_not_found|action_refused)$/.test(code));

@@ -16,7 +16,9 @@ export interface Ask {
 export type Answerer = (ask: Ask) => Promise<Fields>;
 
 export interface Plan {
-  do: "send" | "resume" | "continue" | "nothing";
+  do: "send" | "resume" | "continue" | "nothing" | "call";
+  input?: Fields;
+  memo?: string;
   from: string;
   newest: string;
   messages?: Fields[];
@@ -78,6 +80,15 @@ export interface RunReply {
   memo?: string;
   stop?: boolean;
   ended?: boolean;
+  save?: boolean;
+}
+
+/** How a stateless agent's run stands after its events. */
+export interface Saved {
+  saved: number;
+  memo: string;
+  state: EndState | "running";
+  error: string | null;
 }
 
 /** Well under a lease, so that one silent node does not cost a run its thread. */
@@ -110,6 +121,10 @@ export class Turns {
 
   async end(workflow: number, ending: Ending, answer: Answerer): Promise<void> {
     await this.#post(`/${workflow}/turns/end`, (given) => ({ ...ending, given }), answer);
+  }
+
+  save(workflow: number, body: Fields): Promise<Saved> {
+    return this.#http.request("POST", `/${workflow}/turns/events`, { body });
   }
 
   async sendDrafts(runs: RunUpdate[]): Promise<RunReply[]> {

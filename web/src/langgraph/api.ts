@@ -37,11 +37,6 @@ export interface Workflow {
   epoch?: number;
 }
 
-interface Token {
-  token: string;
-  expires_at: string;
-}
-
 /** The server refuses a write unless these still hold. */
 export interface Fence {
   /** The workflow's, which each redaction raises. */
@@ -139,10 +134,6 @@ export class Api {
     return found.find((workflow) => workflow.key === key);
   }
 
-  async ensureWorkflow(body: { key: string }): Promise<number> {
-    return (await this.#http.request<Workflow>("POST", "", { body })).id;
-  }
-
   async updateWorkflow(workflow: number, body: object): Promise<void> {
     await this.#http.request("PATCH", `/${workflow}`, { body });
   }
@@ -160,14 +151,6 @@ export class Api {
 
   async deleteWorkflow(workflow: number): Promise<void> {
     await orUndefined(this.#http.request("DELETE", `/${workflow}`));
-  }
-
-  readerToken(workflow: number, ttlSeconds?: number): Promise<Token> {
-    return this.#http.request("POST", `/${workflow}/tokens`, { body: { ttl_seconds: ttlSeconds } });
-  }
-
-  ownerToken(owner: string, ttlSeconds?: number): Promise<Token> {
-    return this.#http.request("POST", "/tokens", { body: { owner, ttl_seconds: ttlSeconds } });
   }
 
   async latestRun(workflow: number): Promise<{ id: string; state: string } | null> {

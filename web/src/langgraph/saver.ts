@@ -11,9 +11,15 @@ import {
   type PendingWrite,
   type SerializerProtocol,
 } from "@langchain/langgraph-checkpoint";
+import {
+  type Accepted,
+  Client,
+  type ClientOptions,
+  type OwnerAccess,
+  type ReaderAccess,
+  type ThreadDescription,
+} from "../agent/client.ts";
 import type { DrainOptions } from "../agent/drain.ts";
-import { Http } from "../agent/http.ts";
-import { Turns } from "../agent/turns.ts";
 import { Api } from "./api.ts";
 import { Baselines } from "./baselines.ts";
 import { Chat, type ChatOptions } from "./chat.ts";
@@ -21,62 +27,30 @@ import type { Graph } from "./graph.ts";
 import { Importer, type ImportOptions, type ImportProgress } from "./import.ts";
 import { listThread } from "./list.ts";
 import { isDefault } from "./lists.ts";
+import { sendByNode } from "./node-http.ts";
 import { type Pin, Pins } from "./pins.ts";
 import { type Found, Reader } from "./reader.ts";
 import { ActiveRun } from "./run/active-run.ts";
 import { closeTurn, type Services } from "./run/closing.ts";
-import { type Accepted, type Agent, type HandleOptions, Handler } from "./run/handler.ts";
+import { type Agent, type HandleOptions, Handler } from "./run/handler.ts";
 import { type RunOptions, Runs } from "./run/runs.ts";
 import { nextNodes } from "./steps.ts";
 import { type Thread, Threads } from "./threads.ts";
 import { configOf, deltaHistories, type Source } from "./tuples.ts";
 import { Writer } from "./writer.ts";
 
-export interface ChatfoldSaverOptions extends ChatOptions {
-  /** The server's address, such as `http://127.0.0.1:8080`. */
-  url: string;
-  /** The server's service token. */
-  token: string;
-  /** Goes before each thread id to make its workflow's key. None by default. */
-  prefix?: string;
-  /** How often a request is repeated while the server is busy or unreachable: 6 times by default. */
-  retries?: number;
+export interface ChatfoldSaverOptions extends ClientOptions, ChatOptions {
   /** About how much memory may go to remembering what the server holds: 64 MiB by default. */
   baselineBytes?: number;
   /** LangGraph's own by default. Only values that it writes as JSON can be sent as deltas. */
   serde?: SerializerProtocol;
-  /** Makes every request, in place of `node:http`: for a proxy, or for another runtime. */
-  fetch?: (url: string, init: RequestInit) => Promise<Response>;
-}
-
-/** What `<chatfold-panel>` needs to show one thread. */
-export interface ReaderAccess {
-  workflow: number;
-  /** Reads this chat and nothing else, so it may go to a browser. */
-  token: string;
-  expiresAt: Date;
-}
-
-/** What `<chatfold-list>` needs to show an owner's chats. */
-export interface OwnerAccess {
-  /** Lists and reads this owner's chats and nothing else, so it may go to that user's browser. */
-  token: string;
-  expiresAt: Date;
-}
-
-/** A field that is left out stays as it is, and null removes one. */
-export interface ThreadDescription {
-  owner?: string | null;
-  title?: string | null;
-  /** For the application: no reader sees it. */
-  metadata?: Record<string, unknown> | null;
 }
 
 /** Stores a graph's checkpoints in a chatfold server, and keeps a chat there from its messages. */
 export class ChatfoldSaver extends BaseCheckpointSaver {
   readonly #api: Api;
   readonly #threads: Threads;
-  readonly #prefix: string;
+  readonly #client: Client;
   readonly #services: Services;
   readonly #reader: Reader;
   readonly #writer: Writer;
@@ -86,7 +60,8 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
 
   constructor(options: ChatfoldSaverOptions) {
     super(options.serde);
-    const http = new Http(options.url, options.token, options.retries ?? 6, options.fetch);
+    this.#client = new Client(options, sendByNode);
+    const { http, turns } = this.#client;
     this.#api = new Api(http);
     // A serializer may be there to encrypt, and the chat does not pass through it.
     if (options.chat === undefined && !isDefault(this.serde)) {
@@ -94,16 +69,14 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
         "chatfold: with a serde of your own, give chat: true to store the chat, its files and its title in clear, or chat: false to store the state alone",
       );
     }
-    const turns = new Turns(http);
-    this.#prefix = options.prefix ?? "";
-    this.#threads = new Threads(this.#api, this.#prefix);
+    this.#threads = new Threads(this.#api, this.#client);
     const baselines = new Baselines(options.baselineBytes ?? 64 * 2 ** 20);
     const chat = new Chat(options);
     this.#services = { saver: this, api: this.#api, turns, chat };
     this.#reader = new Reader(this.#api, baselines, chat);
     this.#writer = new Writer(this.#api, this.#threads, baselines, chat, turns);
-    this.#runs = new Runs(this.#services, this.#threads);
-    this.#handler = new Handler(chat, this.#runs);
+    this.#runs = new Runs(this.#services, this.#threads, this.#client.drain);
+    this.#handler = new Handler(chat, this.#runs, this.#client);
   }
 
   /**
@@ -116,12 +89,7 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
 
   /** Like `handle`, for whichever of this owner's chats the action names. It does the list's actions too. */
   handleFor(owner: string, agent: Agent, action: unknown, options: HandleOptions = {}): Promise<Accepted> {
-    const thread = () => {
-      if (typeof owner !== "string" || owner === "")
-        throw new TypeError("chatfold: owner must be a string that is not empty");
-      return { owner, prefix: this.#prefix };
-    };
-    return this.#handler.handle(agent, thread, action, options);
+    return this.#handler.handle(agent, () => this.#client.chatsOf(owner), action, options);
   }
 
   /**
@@ -141,26 +109,22 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
    * those that are left as `lost`, with what they had said in their chats.
    */
   drain(options: DrainOptions = {}): Promise<void> {
-    return this.#runs.drain.drain(options);
+    return this.#client.drain.drain(options);
   }
 
   /** A thread's workflow and a reader token for it. A thread that has not begun gets an empty chat. */
   async readerAccess(threadId: string, options: { ttlSeconds?: number } = {}): Promise<ReaderAccess> {
-    const workflow = await this.#threads.ensure(threadId);
-    const { token, expires_at } = await this.#api.readerToken(workflow, options.ttlSeconds);
-    return { workflow, token, expiresAt: new Date(expires_at) };
+    return this.#client.readerAccess(await this.#threads.ensure(threadId), options);
   }
 
   /** A token for all the chats of one owner, which `describe` sets. */
-  async ownerAccess(owner: string, options: { ttlSeconds?: number } = {}): Promise<OwnerAccess> {
-    const { token, expires_at } = await this.#api.ownerToken(owner, options.ttlSeconds);
-    return { token, expiresAt: new Date(expires_at) };
+  ownerAccess(owner: string, options: { ttlSeconds?: number } = {}): Promise<OwnerAccess> {
+    return this.#client.ownerAccess(owner, options);
   }
 
   /** Sets a thread's owner, title or metadata. A thread that has not begun gets an empty chat. */
-  async describe(threadId: string, { owner, title, metadata }: ThreadDescription): Promise<void> {
-    const fields = { owner, title, metadata };
-    await this.#api.updateWorkflow(await this.#threads.ensure(threadId, fields), fields);
+  describe(threadId: string, description: ThreadDescription): Promise<void> {
+    return this.#client.describe(threadId, description);
   }
 
   /** Copies another saver's threads, and checks the copies. Run again, it copies only what is missing. */

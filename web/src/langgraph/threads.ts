@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import type { Client } from "../agent/client.ts";
 import { ChatfoldError, hasCode } from "../agent/error.ts";
 import type { Api, CheckpointRow, Workflow } from "./api.ts";
 import { headerOf } from "./header.ts";
@@ -14,30 +15,27 @@ export interface Thread {
 /** Finds each thread's workflow. Ids are remembered, and looked up again when they prove stale. */
 export class Threads {
   readonly #api: Api;
-  readonly #prefix: string;
+  readonly #client: Client;
   readonly #workflows = new LRUCache<string, number>({ max: MAX_REMEMBERED });
 
-  constructor(api: Api, prefix: string) {
+  constructor(api: Api, client: Client) {
     this.#api = api;
-    this.#prefix = prefix;
+    this.#client = client;
   }
 
   keyOf(threadId: unknown): string {
-    if (typeof threadId !== "number" && (typeof threadId !== "string" || threadId === "")) {
-      throw new TypeError("chatfold: thread_id must be a string that is not empty; set it in configurable");
-    }
-    return this.#prefix + threadId;
+    return this.#client.keyOf(threadId);
   }
 
   /** Undefined for a workflow that is not one of this saver's threads. */
   threadIdOf(key: string | null): string | undefined {
-    return (key?.startsWith(this.#prefix) && key.slice(this.#prefix.length)) || undefined;
+    return (key?.startsWith(this.#client.prefix) && key.slice(this.#client.prefix.length)) || undefined;
   }
 
   /** Gives the id of the thread with this key. */
   remember(key: string, workflow: number): string {
     this.#workflows.set(key, workflow);
-    return key.slice(this.#prefix.length);
+    return key.slice(this.#client.prefix.length);
   }
 
   /** Asks the server, and creates nothing. */
@@ -48,7 +46,7 @@ export class Threads {
   /** Asks the server, which creates the workflow, with these `fields`, if there is none. */
   async ensure(threadId: string, fields: object = {}): Promise<number> {
     const key = this.keyOf(threadId);
-    const workflow = await this.#api.ensureWorkflow({ ...fields, key });
+    const workflow = await this.#client.ensure(threadId, fields);
     this.#workflows.set(key, workflow);
     return workflow;
   }

@@ -59,11 +59,25 @@ describe("the npm package in an empty project", () => {
     expect(saver).toContain("ChatfoldSaver");
   });
 
+  test("chatfold/agent needs nothing of Node.js, and no framework", async () => {
+    const stdin = { contents: 'export * from "chatfold/agent";', resolveDir: project };
+    const { metafile } = await build({ stdin, bundle: true, format: "esm", write: false, metafile: true });
+    const packages = Object.keys(metafile.inputs).flatMap(
+      (path) => path.match(/node_modules\/([^/]+)/)?.[1] ?? [],
+    );
+    expect([...new Set(packages)].sort()).toEqual(["chatfold", "eventsource-parser"]);
+  });
+
   test("the entries have types", async () => {
     writeFileSync(
       join(project, "typed.ts"),
       `import { Chat, type ChatState } from "chatfold";
        import { ChatfoldSaver } from "chatfold/langgraph";
+       import { Chatfold } from "chatfold/agent";
+       const chats = new Chatfold({ url: "u", token: "t", format: "ai-sdk" });
+       chats.handle(({ messages }, { signal }) => fetch("u", { body: messages[0].id, signal }), "1", {});
+       // @ts-expect-error
+       chats.handle(() => 42, "1", {});
        import "chatfold/panel";
        import { useChat } from "chatfold/react";
        import { useChatfoldRuntime } from "chatfold/assistant-ui";

@@ -63,6 +63,9 @@ func (v view) shows(part object) bool {
 
 // stepsOf joins a step that shows nothing to the one before it, or else to the next.
 func (v view) stepsOf(m message, position int) (steps []*step) {
+	if !slices.ContainsFunc(m.parts, func(part object) bool { return part.text("type") != stepStart }) {
+		return nil
+	}
 	isShown := false
 	for first, end := 0, 0; first < len(m.parts); first = end {
 		for end = first + 1; end < len(m.parts) && m.parts[end].text("type") != stepStart; {

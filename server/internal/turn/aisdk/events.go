@@ -69,7 +69,10 @@ func (p *progress) read(raw gjson.Result) ([]patch, format.Outcome) {
 	} else if changes == nil {
 		return nil, format.Outcome{}
 	}
-	p.IsWritten, p.EmptySteps = true, 0
+	if kind == "start-step" {
+		return changes, format.Outcome{}
+	}
+	p.IsShared, p.IsWritten, p.EmptySteps = !p.IsWritten, true, 0
 	p.IsUnsaved = p.IsUnsaved || changes[0].at != wholeMessage
 	for at := firstEmpty + empty - 1; at >= firstEmpty; at-- {
 		changes = append(changes, patch{at: at, set: texts("type", stepStart)})
@@ -94,8 +97,12 @@ func (p *progress) patchesOf(kind string, event object) ([]patch, error) {
 		part = part.withFrom(event, "sourceId", "url", "title", "providerMetadata")
 	case kind == "source-document":
 		part = part.withFrom(event, "sourceId", "mediaType", "title", "filename", "providerMetadata")
-	case family == "start" && kind != family, family == "finish" && kind != family:
-		p.step(family == "start")
+	case kind == "start-step":
+		return p.startStep(), nil
+	case kind == "finish-step":
+		p.IsInStep = false
+		clear(p.Words)
+		p.settle()
 		return nil, nil
 	default:
 		return p.whole(kind, event), nil
@@ -103,20 +110,19 @@ func (p *progress) patchesOf(kind string, event object) ([]patch, error) {
 	return []patch{{at: p.newPart(), set: part}}, nil
 }
 
-func (p *progress) step(starts bool) {
-	if p.IsInStep = starts; !starts {
-		clear(p.Words)
-		p.settle()
-		return
-	}
+func (p *progress) startStep() []patch {
 	// What came between steps is saved with the next one, unless it is a result.
 	if slices.ContainsFunc(p.Calls, func(c call) bool { return c.At >= p.Step }) {
 		p.settle()
 	}
-	p.Step, p.EmptySteps = p.newPart(), p.EmptySteps+1
-	if len(p.Words) == 0 {
+	if p.Step, p.IsInStep = p.newPart(), true; len(p.Words) == 0 {
 		p.Draft = entryID(p.Position, p.Step)
 	}
+	if p.IsShared {
+		return []patch{{at: p.Step, set: texts("type", stepStart)}}
+	}
+	p.EmptySteps++
+	return nil
 }
 
 // whole reads start, finish and message-metadata.

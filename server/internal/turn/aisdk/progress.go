@@ -23,6 +23,9 @@ type progress struct {
 	// Step is the place of the last step-start. The last EmptySteps of those show only with the next change.
 	Step       int `json:"step,omitempty"`
 	EmptySteps int `json:"empty_steps,omitempty"`
+	// IsShared says that the answer has changed just once. Until the next change useChat holds no copy but the message
+	// itself, which shows each step at once.
+	IsShared bool `json:"shared,omitempty"`
 	// Words are the places of the parts that have not ended, and Data those of data parts, each by type and id.
 	Words map[string]int `json:"words,omitempty"`
 	Data  map[string]int `json:"data,omitempty"`

@@ -82,7 +82,7 @@ func (s *Stream) Whole(chunk gjson.Result) string {
 	if chunk.Type != gjson.String || s.Half == "" && !strings.Contains(chunk.Raw, `\u`) {
 		return chunk.Str
 	}
-	escaped := s.Half + rawjson.Inside(chunk.Raw)
+	escaped := s.Half + chunk.Raw[1:len(chunk.Raw)-1]
 	s.Half = ""
 	if match := halfCharacter.FindStringSubmatch(escaped); match != nil {
 		s.Half, escaped = match[1], strings.TrimSuffix(escaped, match[1])

@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/tidwall/gjson"
 )
 
 // streamed passes the stream's state through JSON after each chunk, as between two nodes.
@@ -57,5 +59,12 @@ func TestArgumentsThatWereCutOffAreClosed(t *testing.T) {
 		if got := CompleteObject(start); got != want {
 			t.Errorf("%s is closed as %s, want %s", start, got, want)
 		}
+	}
+}
+
+func TestATokenWithAnEscapeKeepsItsSpaces(t *testing.T) {
+	var stream Stream
+	if got := stream.Whole(gjson.Parse(`" \u00e9 \ud83c"`)) + stream.Whole(gjson.Parse(`"\udf89 "`)); got != " é 🎉 " {
+		t.Errorf("got %q", got)
 	}
 }

@@ -3,7 +3,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { type CheckpointTuple, INTERRUPT, type PendingWrite } from "@langchain/langgraph-checkpoint";
 import type { Lease } from "../../agent/draft-sender.ts";
 import { Drafts } from "../../agent/drafts.ts";
-import { ChatfoldError, hasCode } from "../../agent/error.ts";
+import { hasCode, runEnded } from "../../agent/error.ts";
 import { type Fields, fieldsOf } from "../../agent/fields.ts";
 import type { Begun, Plan, RunReply, Voice } from "../../agent/turns.ts";
 import type { CheckpointRow } from "../api.ts";
@@ -317,12 +317,4 @@ export class ActiveRun implements Lease, PinnedRun {
     this.spokeUnknown ||= !voice;
     for (const suspect of voice?.suspects ?? []) this.suspects.add(suspect);
   }
-}
-
-function runEnded(): ChatfoldError {
-  return new ChatfoldError(
-    "chatfold: the run has ended: its thread was deleted, redacted or taken over",
-    409,
-    { code: "run_ended" },
-  );
 }

@@ -1,13 +1,14 @@
 // Passes on what the panel or the list posted, and runs the server's plan.
 import type { BaseMessage } from "@langchain/core/messages";
 import { mergeConfigs, type RunnableConfig } from "@langchain/core/runnables";
-import { ChatfoldError, forBrowser, hasCode, logError } from "../../agent/error.ts";
+import { type Accepted, accepted, type Client, type FailureOptions, report } from "../../agent/client.ts";
+import { ChatfoldError, hasCode } from "../../agent/error.ts";
 import { type Fields, fieldsOf } from "../../agent/fields.ts";
 import type { Chat } from "../chat.ts";
 import type { Graph } from "../graph.ts";
 import { fromServer } from "../messages.ts";
 import type { ActiveRun } from "./active-run.ts";
-import type { Outcome, RunOptions, Runs } from "./runs.ts";
+import type { RunOptions, Runs } from "./runs.ts";
 import { withhold } from "./withheld.ts";
 
 /** A compiled graph, or what `createAgent` returns. Its checkpointer must be a ChatfoldSaver. */
@@ -15,22 +16,11 @@ export interface Agent {
   invoke(input: never, config: never): Promise<unknown>;
 }
 
-export interface HandleOptions extends RunOptions {
+export interface HandleOptions extends RunOptions, FailureOptions {
   /** Added to the graph's config: `context`, `recursionLimit`, `callbacks`, more of `configurable`… */
   config?: RunnableConfig & Record<string, unknown>;
   /** Makes the graph's input from the user's message. By default that goes into the messages channel alone. */
   input?: (message: BaseMessage) => unknown;
-  /** Gets what a run threw. By default its type and its stack go to the console, and not its text. */
-  onError?: (error: unknown) => void;
-}
-
-/** Fit to be the reply to the browser. */
-export interface Accepted {
-  workflow: number;
-  /** The id of the action's run, if it has one. */
-  run?: string;
-  /** Resolves at the end of the run that this call began, or with nothing if it began none. It never rejects. */
-  readonly done: Promise<Outcome | undefined>;
 }
 
 /** LangGraph knows a Command by `lg_name`, so the saver need not depend on the application's copy of it. */
@@ -46,8 +36,10 @@ class Resume {
 export class Handler {
   readonly #chat: Chat;
   readonly #runs: Runs;
+  readonly #client: Client;
 
-  constructor(chat: Chat, runs: Runs) {
+  constructor(chat: Chat, runs: Runs, client: Client) {
+    this.#client = client;
     this.#chat = chat;
     this.#runs = runs;
   }
@@ -78,12 +70,7 @@ export class Handler {
       const messages = active.plan.messages?.map((message) => fromServer({ ...message, ...content })) ?? [];
       return this.#carryOut(agent, active, messages, options);
     };
-    try {
-      // A run that is under way can still be stopped while its process drains.
-      return await (fieldsOf(body).type === "stop" ? act() : this.#runs.drain.admit(act));
-    } catch (error) {
-      throw forBrowser(error);
-    }
+    return this.#client.act(body, act);
   }
 
   /** The browser lets go of the user's text when this resolves, so by then that is saved. */
@@ -112,8 +99,7 @@ export class Handler {
     return new Promise((resolve, reject) => {
       const accept = () => resolve(accepted(run.workflow, run.id, done));
       const done = this.#runs.execute(run, call, options).then((outcome) => {
-        if (outcome.state === "failed" && run.halt?.kind !== "gone")
-          report(options.onError ?? logError, outcome.error);
+        if (outcome.state === "failed" && run.halt?.kind !== "gone") report(outcome.error, options);
         if (outcome.state === "finished" || outcome.state === "waiting") accept();
         else reject(notSaved(outcome.error));
         return outcome;
@@ -122,18 +108,6 @@ export class Handler {
       if (plan.saved || (options.config?.durability ?? graph.config?.durability) === "exit") accept();
     });
   }
-}
-
-function accepted(
-  workflow: number,
-  run?: string,
-  done: Accepted["done"] = Promise.resolve(undefined),
-): Accepted {
-  return Object.defineProperty({ workflow, run }, "done", { value: done }) as Accepted;
-}
-
-function report(onError: (error: unknown) => void, error: unknown): void {
-  Promise.resolve(error).then(onError).catch(logError);
 }
 
 function notSaved(cause: unknown): unknown {

@@ -2,11 +2,12 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RunnableConfig } from "@langchain/core/runnables";
+import { type FailureOptions, type Outcome, textForReaders } from "../../agent/client.ts";
 import { DraftSender } from "../../agent/draft-sender.ts";
-import { Drain, shuttingDown } from "../../agent/drain.ts";
+import { type Drain, shuttingDown } from "../../agent/drain.ts";
 import { hasCode } from "../../agent/error.ts";
 import type { Fields } from "../../agent/fields.ts";
-import type { Ask, Begun, Ending, EndState } from "../../agent/turns.ts";
+import type { Ask, Begun, Ending } from "../../agent/turns.ts";
 import { describe, type Graph } from "../graph.ts";
 import { byId, messagesIn } from "../messages.ts";
 import type { Threads } from "../threads.ts";
@@ -14,33 +15,24 @@ import { ActiveRun } from "./active-run.ts";
 import { closeTurn, load, type Services, storedTasks } from "./closing.ts";
 import { tellTasks } from "./tasks.ts";
 
-export interface RunOptions {
+export interface RunOptions extends Pick<FailureOptions, "errorText"> {
   /** Whether readers see answers as they are generated: true, unless the saver has `mapEntry`. */
   drafts?: boolean;
-  /** What readers are told of an exception. By default they learn only that the run failed. */
-  errorText?: (error: unknown) => string | undefined;
-}
-
-export interface Outcome<Result = unknown> {
-  state: EndState;
-  result?: Result;
-  /** What the run threw, if it failed. */
-  error?: unknown;
 }
 
 type Call<Result> = (config: RunnableConfig) => Result | Promise<Result>;
 
 /** How long a graph that was aborted gets to make its last writes. */
 const WIND_DOWN_MS = 500;
-const MAX_ERROR_LENGTH = 1000;
 
 export class Runs {
-  readonly drain = new Drain();
+  readonly #drain: Drain;
   readonly #services: Services;
   readonly #threads: Threads;
   readonly #sender: DraftSender;
 
-  constructor(services: Services, threads: Threads) {
+  constructor(services: Services, threads: Threads, drain: Drain) {
+    this.#drain = drain;
     const { format, reasoning } = services.chat.settings;
     this.#services = services;
     this.#threads = threads;
@@ -88,7 +80,7 @@ export class Runs {
     call: Call<Result>,
     options: RunOptions & { agent?: Graph },
   ): Promise<Result | undefined> {
-    return this.drain.admit(async () => {
+    return this.#drain.admit(async () => {
       const { active } = await this.begin({ key: this.#threads.keyOf(threadId) }, options);
       const { state, result, error } = await this.execute(active as ActiveRun, call, options);
       if (state === "failed" || state === "lost") throw error;
@@ -121,7 +113,7 @@ export class Runs {
       this.#advise(run);
       return outcome;
     };
-    return this.drain.track(work(), () => run.cutOff({ kind: "drain", error: shuttingDown() }));
+    return this.#drain.track(work(), () => run.cutOff({ kind: "drain", error: shuttingDown() }));
   }
 
   async #call<Result>(run: ActiveRun, call: Call<Result>): Promise<Outcome<Result> & { hasEnded?: boolean }> {
@@ -149,15 +141,11 @@ export class Runs {
   }
 
   /** The server drops a run's drafts at its end, and first puts whatever they show into the chat. */
-  async #end(run: ActiveRun, { state, error }: Outcome, { errorText }: RunOptions): Promise<void> {
+  async #end(run: ActiveRun, { state, error }: Outcome, options: RunOptions): Promise<void> {
     const { turns, chat } = this.#services;
     const outgoing = chat.outgoing();
     const bare: Ending = { ...chat.settings, run: run.id, at: run.head?.id ?? run.plan.from, state };
-    try {
-      if (state === "failed") bare.error = errorText?.(error)?.slice(0, MAX_ERROR_LENGTH);
-    } catch {
-      // The run has failed either way.
-    }
+    if (state === "failed") bare.error = textForReaders(error, options);
     const endings = [bare];
     if (state !== "finished" && state !== "stopped") {
       const waiting = state === "waiting" && { interrupts: run.interrupts, paused_before: run.pausedBefore };
