@@ -15,7 +15,8 @@ from chatfold import ChatfoldError, ChatfoldSaver
 
 URL = os.environ.get("CHATFOLD_URL", "http://127.0.0.1:8080")
 PAGE = """<!doctype html><html lang="en"><title>chatfold</title><link rel="icon" href="data:,">
-<meta name="viewport" content="width=device-width"><script type="module" src="{url}/assets/panel.js"></script>
+<meta name="viewport" content="width=device-width, interactive-widget=resizes-content">
+<script type="module" src="{url}/assets/panel.js"></script>
 <chatfold-panel composer action="?" url="{url}" workflow="{workflow}" token="{token}" style="position:fixed; inset:0">
 </chatfold-panel>"""
 

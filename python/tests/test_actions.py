@@ -44,6 +44,8 @@ def test_an_approval_is_decided_once(server, decision, result):
     assert panel.answer({"decisions": [decision]}) == "finished"
     assert panel.shows() == ["Go", "May I?", result, "Done"]
     assert panel.chat()[1]["tool_info"]["tool_calls"][0]["args"] == decision.get("args", {"service": "web"})
+    marks = [entry.get("chatfold", {}).get("decision") for entry in panel.chat()]
+    assert marks == [None, None, {"approve": "approved", "edit": "edited"}.get(decision["type"]), None]
     assert refusal(panel.post, "answer", run=run["id"], answers={run["interrupts"][0]["id"]: {}}) == 409
 
 

@@ -4,7 +4,8 @@ import express from "express";
 import { agent, saver, url } from "./agent.mjs";
 
 const page = ({ workflow, token }) => `<!doctype html><html lang="en"><title>A chat</title>
-  <meta name="viewport" content="width=device-width"><script type="module" src="${url}/assets/panel.js"></script>
+  <meta name="viewport" content="width=device-width, interactive-widget=resizes-content">
+  <script type="module" src="${url}/assets/panel.js"></script>
   <link rel="icon" href="data:,"><chatfold-panel composer attachments action="?" url="${url}"
   workflow="${workflow}" token="${token}" style="position: fixed; inset: 0; height: auto"></chatfold-panel>`;
 

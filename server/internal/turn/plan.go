@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/store"
@@ -59,6 +61,8 @@ type course struct {
 	message string
 	// regenerates says that the fork is for another answer to the same message.
 	regenerates bool
+	// answered are the answers as the browser gave them.
+	answered []transcript.Answer
 }
 
 func (s *start) courseOf(ctx context.Context) (course, error) {
@@ -112,6 +116,7 @@ func (s *start) answerCourse() (course, error) {
 			return c, invalid("%v", err)
 		}
 		c.Answers[id] = format.JSON(value)
+		c.answered = append(c.answered, transcript.Answer{Interrupt: gjson.Parse(string(interrupts[at].Value)), Given: given})
 		if id == format.Breakpoint && given.Get("decisions.0.type").Str == "approve" {
 			return course{Plan: Plan{Do: Continue}}, nil
 		} else if id == format.Breakpoint {
@@ -260,7 +265,12 @@ func (s *start) follow(ctx context.Context, c course) (*Plan, error) {
 			plan.Do = Nothing
 		}
 	}
-	if isWritten || s.request.NoChat || c.fork == nil && page.Entries == nil {
+	hasDecisions := false
+	if c.answered != nil {
+		page.Record = transcript.Decide(at.Chat, c.answered, s.options)
+		hasDecisions = format.Encode(page.Record) != format.Encode(at.Record)
+	}
+	if isWritten || s.request.NoChat || c.fork == nil && page.Entries == nil && !hasDecisions {
 		return plan, nil
 	}
 	blobs := blobsOf(page, "")

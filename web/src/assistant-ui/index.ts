@@ -38,18 +38,18 @@ function textOf({ content }: AppendMessage): string {
   return content.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n\n");
 }
 
-/** This error has assistant-ui put the text back in its composer. */
-function notSent(cause: Error): never {
-  throw Object.assign(new MessageNotSentError(cause.message || undefined), { cause });
-}
-
 export interface RuntimeOptions {
   /** Lets the user attach files: of any kind, or of those listed as in a file input's `accept`. */
   attachments?: boolean | string;
+  /** Gets each action that was refused, of which assistant-ui shows nothing. By default it goes to the console. */
+  onError?: (error: Error) => void;
 }
 
 /** A runtime for assistant-ui's `AssistantRuntimeProvider`, from what `useChat` returns. */
-export function useChatfoldRuntime(chat: UsedChat, { attachments }: RuntimeOptions = {}): AssistantRuntime {
+export function useChatfoldRuntime(
+  chat: UsedChat,
+  { attachments, onError = console.error }: RuntimeOptions = {},
+): AssistantRuntime {
   const adapters = useMemo(
     () => (attachments ? { attachments: attachmentAdapter(attachments === true ? "*" : attachments) } : {}),
     [attachments],
@@ -60,6 +60,12 @@ export function useChatfoldRuntime(chat: UsedChat, { attachments }: RuntimeOptio
   // biome-ignore lint/correctness/useExhaustiveDependencies: a new repository takes assistant-ui off a stand-in
   const messageRepository = useMemo(() => repositoryOf(turns, chat), [turns, chat, failedSwitches]);
   const firstEntry = (id: string | null) => turns.find((turn) => idOf(turn) === id)?.entries[0];
+
+  /** This error has assistant-ui put the text back in its composer. */
+  function notSent(cause: Error): never {
+    onError(cause);
+    throw Object.assign(new MessageNotSentError(cause.message || undefined), { cause });
+  }
 
   /** assistant-ui reports a switch of branches as the messages that it now shows. */
   function showChosen(shown: readonly ThreadMessage[]): void {
@@ -90,12 +96,11 @@ export function useChatfoldRuntime(chat: UsedChat, { attachments }: RuntimeOptio
     },
     async onReload(_, { sourceId }) {
       const entry = firstEntry(sourceId);
-      if (entry) await chat.retry(entry);
-      else if (run) await chat.resume(run.id);
-      chat.showLatest();
+      const posted = entry ? chat.retry(entry) : run && chat.resume(run.id);
+      await posted?.then(chat.showLatest, onError);
     },
     async onCancel() {
-      await chat.stop();
+      await chat.stop().catch(onError);
     },
   });
 }

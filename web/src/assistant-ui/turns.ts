@@ -1,5 +1,6 @@
 import { fromThreadMessageLike, type MessageStatus, type ThreadMessage } from "@assistant-ui/react";
 import type { Draft, Fork, Message, Run } from "../client/index.ts";
+import { PANEL_WORDS } from "../panel/panel-words.ts";
 import { dateOf } from "../panel/values.ts";
 import { attachmentsOf } from "./attachments.ts";
 import { assistantContent, userContent } from "./parts.ts";
@@ -38,7 +39,8 @@ function statusOf({ entries }: Turn, run: Run | null): MessageStatus {
   if (run?.state === "running") return { type: "running" };
   if (run?.state === "waiting") return { type: "requires-action", reason: "interrupt" };
   if (run?.state === "failed" || run?.state === "lost") {
-    return { type: "incomplete", reason: "error", error: run.error ?? run.state };
+    const ending = run.state === "lost" ? PANEL_WORDS.runLost : PANEL_WORDS.runFailed;
+    return { type: "incomplete", reason: "error", error: run.error || ending };
   }
   const ending = entries.at(-1)?.status;
   if (ending === "truncated") return { type: "incomplete", reason: "length" };

@@ -32,6 +32,8 @@ export interface ShownCall {
   /** Whether a section has the line's text too. */
   readonly repeatsLine: boolean;
   readonly outcome: Outcome;
+  /** How the user let it run, if they were asked. */
+  readonly decision?: "approved" | "approvedEdited";
   readonly sections: readonly Section[];
 }
 
@@ -41,6 +43,12 @@ function filled(sections: Section[]): Section[] {
 
 function lineOf(text: string): string {
   return oneLine(withoutTerminalCodes(text.slice(0, 10 * LINE_LENGTH)), LINE_LENGTH);
+}
+
+function decisionOf(message: Message): ShownCall["decision"] {
+  const { decision } = fieldsOf(message.chatfold);
+  if (decision === "edited") return "approvedEdited";
+  return decision === "approved" ? decision : undefined;
 }
 
 /** The call that a tool's message answers, or that an approval request asks about. */
@@ -57,6 +65,7 @@ export function callOfMessage(message: Message): ShownCall {
     line: lineOf(content),
     repeatsLine: startsResponse || needsSummary,
     outcome: outcomeOf(message.status),
+    decision: decisionOf(message),
     sections: filled([
       { title: "summary", value: needsSummary ? content : null },
       { title: "details", value: isFields(tool) ? null : tool },

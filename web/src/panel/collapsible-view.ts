@@ -1,5 +1,6 @@
 import { html, nothing, type TemplateResult } from "lit";
 import { ChevronRight } from "lucide";
+import type { ShownCall } from "./call.ts";
 import type { Outcome } from "./entry.ts";
 import { icon } from "./icon.ts";
 import type { Toggle } from "./row-context.ts";
@@ -17,6 +18,10 @@ const TONES: Partial<Record<Outcome, string>> = {
 
 export function badge(outcome: Outcome, words: Words): TemplateResult {
   return html`<span class="badge ${TONES[outcome] ?? ""}">${words[outcome]}</span>`;
+}
+
+export function decisionBadge({ decision }: ShownCall, words: Words): unknown {
+  return decision ? html`<span class="badge success">${words[decision]}</span>` : nothing;
 }
 
 /** One line that opens. Its inside exists only while it is open. */

@@ -3,7 +3,7 @@ import { ChevronLeft, ChevronRight, CircleAlert, CircleCheck, Pencil, RefreshCw,
 import type { Message } from "../client/index.ts";
 import { copyButton, iconButton } from "./buttons.ts";
 import { callOfMessage, customView } from "./call.ts";
-import { badge } from "./collapsible-view.ts";
+import { badge, decisionBadge } from "./collapsible-view.ts";
 import { contextView } from "./context-view.ts";
 import { kindOf, type Outcome, outcomeOf, type Part, partsOf, roleOf } from "./entry.ts";
 import type { AttemptArrows } from "./host.ts";
@@ -79,13 +79,14 @@ function agentView(message: Message, around: MessageContext): TemplateResult {
 }
 
 function toolView(message: Message, around: MessageContext): TemplateResult {
+  const call = callOfMessage(message);
   const custom = customView(message, around.host.toolViews());
   // The application's view may take a status that it does not know for a success.
   const doubt = message.status === "unknown" ? badge("outcomeUnknown", around.words) : nothing;
   const body =
     custom === undefined
-      ? callView("call", callOfMessage(message), around, timeView(message))
-      : html`<div class="custom" part="tool-view" data-passage="custom">${custom}</div>${doubt}`;
+      ? callView("call", call, around, timeView(message))
+      : html`<div class="custom" part="tool-view" data-passage="custom">${custom}</div>${decisionBadge(call, around.words)}${doubt}`;
   return html`${body}${arrows(message, around)}`;
 }
 

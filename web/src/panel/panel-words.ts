@@ -63,6 +63,7 @@ export const PANEL_WORDS = {
   approve: "Approve",
   decline: "Decline",
   approved: "Approved",
+  approvedEdited: "Approved with changes",
   approveEdited: "Approve with changes",
   argumentsField: "Arguments as JSON",
   editAsJSON: "Edit as JSON",

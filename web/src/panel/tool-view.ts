@@ -14,7 +14,7 @@ import {
 import { attachmentView, unknownView } from "./attachment-view.ts";
 import { copyButton } from "./buttons.ts";
 import { listedFields, type Section, type ShownCall } from "./call.ts";
-import { badge, collapsibleView } from "./collapsible-view.ts";
+import { badge, collapsibleView, decisionBadge } from "./collapsible-view.ts";
 import type { Outcome, Part } from "./entry.ts";
 import { icon } from "./icon.ts";
 import type { RowContext } from "./row-context.ts";
@@ -73,6 +73,7 @@ export function callView(key: string, call: ShownCall, row: RowContext, lineEnd?
   const lineView = html`<span class="tool-icon ${outcome}">${icon(shape)}</span>
     ${line || !name ? html`<span class="tool-summary" data-passage="${key} line">${line || row.words.toolCall}</span>` : nothing}
     ${name ? html`<span class="tool-name" data-passage="${key} name">${name}</span>` : nothing}
+    ${decisionBadge(call, row.words)}
     ${outcome === "completed" ? nothing : badge(outcome, row.words)}`;
   return collapsibleView(row.toggle(key), lineView, () => sectionsView(key, sections, row), lineEnd);
 }

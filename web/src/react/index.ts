@@ -1,4 +1,5 @@
 "use client";
 
+export { type Asked, askedBy, textOf } from "./reading.ts";
 export { type UseChatOptions, type UsedChat, useChat } from "./use-chat.ts";
 export { type UseChatListOptions, type UsedChatList, useChatList } from "./use-chat-list.ts";

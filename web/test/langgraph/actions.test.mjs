@@ -36,6 +36,11 @@ function deployer(options = {}) {
   return { deployed, build: { model, tools, middleware } };
 }
 
+async function decisionsIn(chat) {
+  const results = (await chat.entries()).filter(({ message_type }) => message_type === "tool");
+  return results.map(({ tool_info, chatfold }) => `${tool_info.args.to} ${chatfold?.decision}`);
+}
+
 describe.each(["batched", "per_call"])("approvals that are %s", (interruptMode) => {
   test("wait with the call on show, and are approved, edited or declined", async () => {
     const { deployed, build } = deployer({ interruptMode });
@@ -69,6 +74,33 @@ describe.each(["batched", "per_call"])("approvals that are %s", (interruptMode) 
       "agent: Noted",
     ]);
     expect(await chat.lines()).toHaveLength(12);
+    expect(await decisionsIn(chat)).toEqual(["a approved", "c edited", "d undefined"]);
+  });
+
+  test("of one tool each mark their own call's result", async () => {
+    const chat = await openChat(context, deployer({ interruptMode }).build);
+    await chat.say("a b a");
+    const decisionOn = ({ args }) =>
+      args.to === "b" ? { type: "edit", args: { to: "c" } } : { type: "approve" };
+    for (let run = await chat.run(); run.state === "waiting"; run = await chat.run()) {
+      const { id, value } = run.interrupts.at(-1);
+      await chat.act({
+        type: "answer",
+        run: run.id,
+        answers: { [id]: { decisions: value.actionRequests.map(decisionOn) } },
+      });
+    }
+    expect((await decisionsIn(chat)).sort()).toEqual(["a approved", "a approved", "c edited"]);
+  });
+
+  test("mark a result whose arguments mapEntry keeps out of the chat", async () => {
+    const mapEntry = ({ tool_info, ...entry }) => entry;
+    const chat = await openChat(context, deployer({ interruptMode }).build, { mapEntry });
+    await chat.say("a");
+    await chat.decide({ type: "edit", args: { to: "secret" } });
+    const entries = await chat.entries();
+    expect(entries[2].chatfold.decision).toBe("edited");
+    expect(JSON.stringify(entries)).not.toContain("secret");
   });
 
   test("can be decided after their thread has moved in from another saver", async () => {

@@ -21,7 +21,7 @@ export class Application {
       attributes: `composer action="/action" ${attributes}`,
       prepare: (fresh) =>
         Promise.all([
-          fresh.route("**/action", (route) => this.#serve(route)),
+          fresh.route("**/action", (route) => this.serve(route)),
           withoutModule(fresh),
           prepare?.(fresh),
         ]),
@@ -48,7 +48,8 @@ export class Application {
     return this.actions.at(-1);
   }
 
-  async #serve(route) {
+  /** Handles Playwright's route for an action. */
+  async serve(route) {
     const action = route.request().postDataJSON();
     this.actions.push(action);
     try {

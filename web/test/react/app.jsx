@@ -65,8 +65,10 @@ const COMPONENTS = { Message, EditComposer: () => <Composer label="New text" /> 
 
 function Thread({ url, workflow, token }) {
   const chat = useChat({ url, workflow, token: () => window.badToken ?? token, action: "/action" });
+  const [refusal, onError] = useState();
   return (
-    <AssistantRuntimeProvider runtime={useChatfoldRuntime(chat, { attachments: "text/*" })}>
+    <AssistantRuntimeProvider runtime={useChatfoldRuntime(chat, { attachments: "text/*", onError })}>
+      <p role="status">{refusal?.status}</p>
       <main data-connection={chat.connection} data-error={chat.error?.kind} data-run={chat.run?.state}>
         <ThreadPrimitive.Messages components={COMPONENTS} />
         <Composer label="Message" />

@@ -51,12 +51,12 @@ describe.skipIf(skipBrowser())("the hooks and assistant-ui, under StrictMode", (
   afterAll(() => Promise.all([browser?.close(), server?.close(), host.close()]));
 
   /** A new user's page, with a new chat open. The model gives these replies. */
-  async function open(replies, tools = []) {
+  async function open(replies, tools = [], options = {}) {
     const owner = randomUUID();
     const saver = new ChatfoldSaver({ url: server.url, token: server.token });
     const model = openAi(inTurn(...replies));
     const agent = createAgent({ model, tools, checkpointer: saver });
-    handle = (action) => saver.handleFor(owner, agent, action);
+    handle = (action) => saver.handleFor(owner, agent, action, options);
     const page = await newPage(browser);
     const sockets = [];
     page.on("websocket", (socket) => sockets.push(socket));
@@ -172,9 +172,19 @@ describe.skipIf(skipBrowser())("the hooks and assistant-ui, under StrictMode", (
     await page.route("**/action", (route) => route.fulfill({ status: 503 }));
     await Promise.all([page.waitForResponse("**/action"), type("Message", "Keep me")]);
     await expect.poll(() => page.getByLabel("Message").inputValue()).toBe("Keep me");
+    expect(await page.locator("p[role=status]").innerText()).toBe("503");
     await button(page, "Edit").click();
     await Promise.all([page.waitForResponse("**/action"), type("New text", "Me too")]);
     await expect.poll(() => page.getByLabel("New text").inputValue()).toBe("Me too");
+  });
+
+  test("a failed run says so in a sentence", async () => {
+    const down = Promise.reject(new Error("the provider is down"));
+    down.catch(() => {});
+    const { page, type, ends } = await open([[down]], [], { onError() {} });
+    await type("Message", "Hi");
+    await ends("failed");
+    expect(await page.locator(".error").allTextContents()).toEqual(["The agent failed."]);
   });
 
   test("a chat whose tokens are refused comes back with the next good one", async () => {

@@ -52,7 +52,12 @@ async function followGuide(language, docs, packages) {
 export async function expectGuideToWork(language, { docs = repository, packages = repository } = {}) {
   const [origin, browser] = await Promise.all([followGuide(language, docs, packages), launchBrowser()]);
   onTestFinished(() => browser.close());
-  const page = await newPage(browser);
+  // Today's page also suits a phone, and an address without its last slash.
+  const isToday = docs === repository;
+  const page = await newPage(
+    browser,
+    isToday ? { viewport: { width: 360, height: 700 }, isMobile: true } : {},
+  );
   const press = (name) => page.getByRole("button", { name, exact: true }).click();
   const say = async (text) => {
     await page.getByRole("textbox", { name: "Message" }).fill(text);
@@ -60,11 +65,14 @@ export async function expectGuideToWork(language, { docs = repository, packages 
   };
   const lastMessage = () => page.locator("article").last().innerText();
 
-  await page.goto(`${origin}/ada/`);
+  await page.goto(isToday ? `${origin}/ada` : `${origin}/ada/`);
+  await page.getByText("Choose a chat").waitFor();
+  if (isToday) expect((await page.locator("chatfold-panel").boundingBox()).width).toBe(360);
   await press("New chat");
   await page.waitForURL(/#\d+$/);
   await say("Deploy the website");
   await press("Approve");
+  if (packages === repository) await page.locator("article.tool .badge", { hasText: "Approved" }).waitFor();
   await expect.poll(lastMessage).toContain("The tool reports: website is live.");
   await expect
     .poll(() => page.locator("chatfold-list .title").allTextContents())

@@ -13,6 +13,8 @@ type Request struct {
 	Name        string `json:"name"`
 	Args        JSON   `json:"args"`
 	Description string `json:"description,omitempty"`
+	// CallID is the call's, where the framework tells it.
+	CallID string `json:"tool_call_id,omitempty"`
 	// Allowed are some of approve, edit, reject and respond.
 	Allowed []string `json:"-"`
 }

@@ -26,6 +26,7 @@ func (Format) Interrupts(raised []format.Interrupt, pausedBefore []string) (show
 		value := gjson.Parse(string(interrupt.Value))
 		if call := fieldsOf(value); call.kind() == singleCall {
 			r := format.Request{Name: call.text("name"), Args: format.JSON(call["args"].Raw), Description: call.text("description"), Allowed: decisionsIn(interrupt.Schema)}
+			r.CallID = call.text("tool_call_id")
 			shown = append(shown, format.Approval(interrupt.ID, singleCall, r))
 		} else if requests := humanInterrupts(value); requests != nil {
 			shown = append(shown, format.Approval(interrupt.ID, humanInterrupt, requests...))

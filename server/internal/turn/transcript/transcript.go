@@ -36,13 +36,14 @@ type Held struct {
 	Passed []string `json:"passed,omitempty"`
 }
 
-// OpenCall has no arguments, since the application may keep those out of the chat.
+// OpenCall lacks the model's arguments, since the application may keep those out of the chat.
 type OpenCall struct {
 	ID   string   `json:"id"`
 	Name string   `json:"name"`
 	By   []string `json:"by,omitempty"`
 	// MayHaveRun says that its run ended while it was, or may have been, under way.
-	MayHaveRun bool `json:"may_have_run,omitempty"`
+	MayHaveRun bool     `json:"may_have_run,omitempty"`
+	Decision   Decision `json:"decision,omitzero"`
 }
 
 // Stored is an entry as JSON text. The application may have given it any fields.

@@ -23,18 +23,22 @@ type writer struct {
 	calls   map[string]format.Call
 	callers map[string]*Task
 	held    map[string]int // positions in page.Record.Held
+
+	decisions map[string]Decision // by the call's id
 }
 
 func newWriter(options Options, chat Chat, time string, seen []string) *writer {
 	w := &writer{
 		Options: options, chat: chat, time: time, seen: seen,
 		sent: map[string]format.JSON{}, calls: map[string]format.Call{}, callers: map[string]*Task{},
+		decisions: map[string]Decision{},
 	}
 	w.page = Page{Files: map[string]format.File{}, Record: chat.Record}
 	w.page.Record.Open = chat.OpenCalls()
 	w.setHeld(slices.Clone(chat.Record.Held))
 	for _, call := range w.page.Record.Open {
 		w.calls[call.ID] = format.Call{ID: call.ID, Name: call.Name}
+		w.decisions[call.ID] = call.Decision
 	}
 	for _, entry := range chat.Recent {
 		w.noteCalls(entry.calls())
@@ -136,6 +140,9 @@ func (w *writer) add(message *said, by, passed []string) {
 	if draft := cmp.Or(message.given.Draft, old.Get("chatfold.draft").Str); shows && draft != "" {
 		entry = withOwn(entry, "draft", rawjson.Quote(draft))
 	}
+	if decision := cmp.Or(w.decisions[message.Entry.CallID].Kind, old.Get("chatfold.decision").Str); shows && decision != "" {
+		entry = withOwn(entry, "decision", rawjson.Quote(decision))
+	}
 	switch held := w.page.Record.Held; {
 	case isHeld && shows:
 		held[at].Entry = entry
@@ -158,6 +165,7 @@ func (w *writer) noteOpenCalls(message *said, by []string, isOld bool) {
 		}
 		if w.calls[call.ID] = call; call.ID != "" && !isOld {
 			*open = append(*open, OpenCall{ID: call.ID, Name: call.Name, By: by})
+			delete(w.decisions, call.ID) // some providers use an id again
 		}
 	}
 }
@@ -176,7 +184,7 @@ func (w *writer) entryOf(message *said, old Stored) (entry Stored, shows bool) {
 			call = format.Call{}
 		}
 		made.Tool.Name = cmp.Or(made.Tool.Name, old.Get("tool_info.name").Str, call.Name)
-		made.Tool.Args = cmp.Or(format.JSON(old.Get("tool_info.args").Raw), call.Args)
+		made.Tool.Args = cmp.Or(format.JSON(old.Get("tool_info.args").Raw), w.decisions[made.CallID].Args, call.Args)
 		if made.Status == format.Failure && (message.isDecision || format.Status(old.Get("status").Str) == format.Rejected) {
 			made.Status = format.Rejected
 		}

@@ -17,6 +17,14 @@ export const cardStyles = css`
 .ask dd { margin: 0; }
 /* The buttons stay in sight below arguments of any length. */
 .ask form { position: sticky; bottom: 0; display: grid; gap: 8px; margin-top: -4px; padding-block: 8px 12px; background: var(--_background); }
+.ask form { container-type: scroll-state; }
+/* Says that there is more to read. */
+@container scroll-state(stuck: bottom) {
+  .ask form::before {
+    content: ""; position: absolute; inset: -28px -14px auto; height: 28px; pointer-events: none;
+    border-bottom: 1px solid var(--_border); background: linear-gradient(transparent, var(--_background));
+  }
+}
 .ask form textarea { max-height: 5lh; }
 .ask:not(:has(form)) { padding-bottom: 12px; }
 .ask label { display: grid; gap: 2px; color: var(--_muted); }

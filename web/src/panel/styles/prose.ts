@@ -23,6 +23,8 @@ ul > .task input { width: 1em; margin-inline: -1.4em 0.4em; }
   display: inline-block; max-width: min(100%, 16em); margin-inline-start: 6px; padding: 0 8px; overflow: hidden; border-radius: 99px;
   background: var(--_hover); font-size: 12px; text-decoration: none; text-overflow: ellipsis; white-space: nowrap; vertical-align: middle;
 }
+/* Temml numbers equations from the page's body, which a shadow root does not reach. */
+.prose { counter-reset: tmlEqnNo; }
 .formula { direction: ltr; unicode-bidi: isolate; }
 .formula:not(:has(math)) { font: 0.88em var(--_mono); white-space: pre-wrap; }
 .formula > :has(+ .tex) { display: none; }
