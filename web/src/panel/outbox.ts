@@ -51,8 +51,9 @@ export class Outbox {
   /** Why the text is still here. It lasts until the next try. */
   notice = "";
   posting = false;
-  readonly fields = new UnsentFields(() => this.#changed());
+  readonly fields = new UnsentFields(() => this.#typed());
   readonly #place = new WritingPlace();
+  #wasWriting = false;
   /** The names of the files that a reload took, until the user has moved on from the notice. */
   #lostFiles = "";
   #queued: Queued | undefined;
@@ -82,7 +83,7 @@ export class Outbox {
   type(text: string): void {
     this.text = text;
     if (this.#queued || (this.notice && !text)) this.#unqueue("");
-    this.#changed();
+    this.#typed();
   }
 
   /** An undefined `accept` allows no file. */
@@ -149,7 +150,8 @@ export class Outbox {
     if (!this.#stored) this.#restore(words);
     this.fields.followEpoch(state.epoch);
     if (this.#posted && state.source === "live") this.#followPosted(this.#posted, state, words);
-    const isWriting = Boolean(this.text || this.files.length > 0 || !this.fields.isEmpty);
+    const isWriting = this.#isWriting;
+    this.#wasWriting = isWriting;
     conversation.keepsAttempt = isWriting && !this.posting;
     this.#place.follow(conversation, state, {
       isWriting,
@@ -164,6 +166,16 @@ export class Outbox {
     const broke = state.run?.state === "failed" || state.run?.state === "lost";
     if (broke || this.#queued.leaf !== conversation.state.leaf) this.#unqueue(words.notSent(""));
     else void this.submit(controls);
+  }
+
+  get #isWriting(): boolean {
+    return this.text !== "" || this.files.length > 0 || !this.fields.isEmpty;
+  }
+
+  /** A key draws the panel again only if it begins or ends the writing. */
+  #typed(): void {
+    this.#store();
+    if (this.#isWriting !== this.#wasWriting) this.#changed();
   }
 
   #followPosted(posted: Posted, state: ChatState, words: Words): void {

@@ -72,6 +72,8 @@ export class Transcript {
     if (shown.messages !== before.messages) this.#withdrawAnnouncement();
     // The viewer has a file and its name as they were.
     if (shown.epoch !== before.epoch) this.list.feed.querySelector("dialog")?.close();
+    // An edit from before a reload may hold text that has been redacted since.
+    if (shown.epoch !== before.epoch && before.source !== "live") this.#editors.clear();
     if (!this.#rows.update(shown.messages, this.#readyDrafts(shown))) return;
     this.search?.rowsChanged();
     if (before.source !== "live") return;

@@ -76,6 +76,9 @@ describe("under streamText", () => {
       ...["user: Deploy", "agent: Calling `deploy`", 'tool: {"url":"a.example"}', "agent: Done."],
       ...["user: Again", "agent: Calling `deploy`", "tool: Not now (rejected)", "agent: Done."],
     ]);
+    expect((await thread.entries()).flatMap(({ chatfold }) => chatfold?.decision ?? [])).toEqual([
+      "approved",
+    ]);
     expect(JSON.stringify(model.doStreamCalls.at(-1).prompt)).toContain("secret");
     expect(JSON.stringify(await thread.entries())).not.toMatch(/secret|1234567/);
   });

@@ -108,6 +108,18 @@ describe.skipIf(skipBrowser())("what the user has not sent yet", () => {
     await expect.poll(() => placesOf(page, "Hi there")).toEqual([]);
   });
 
+  test("an edit does not bring back text that was redacted while the tab was away", async () => {
+    const { chat, page } = await open();
+    await chat.append([message("user", "It is sk-0123456789abcdef")]);
+    await button(page.locator("article", { hasText: "It is" }), "Edit").click();
+    await page.keyboard.type("!");
+    await page.goto(stage.server.url);
+    await stage.server.request("POST", `/${chat.id}/redactions`, { text: "sk-0123456789abcdef" });
+    await page.goBack();
+    await shows(page, "Hi", "It is [redacted]");
+    await expect.poll(() => placesOf(page, "sk-0123456789abcdef")).toEqual([]);
+  });
+
   test("what was entered in cards outlasts a reload, and not the run's end", async () => {
     const { chat, app, page } = await open();
     await (await startRun(chat)).ask({

@@ -132,6 +132,9 @@ func (s *step) addCall(at int, part object) (native, from object) {
 	}
 	entry := format.NewEntry(entryID(s.position, at)+"-result", format.Tool, []format.Part{{Type: format.TextPart, Text: result}}, nil)
 	entry.Status, entry.CallID, entry.Tool.Name = status, made.ID, made.Name
+	if parseObject(part.get("approval")).isTrue("approved") {
+		entry.Own.Decision = format.CallApproved
+	}
 	if len(made.Args) <= mostItems {
 		entry.Tool.Args = made.Args
 	}

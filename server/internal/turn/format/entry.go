@@ -98,9 +98,17 @@ type Own struct {
 	// Draft is the key of the draft that the entry replaces.
 	Draft string `json:"draft,omitempty"`
 	Edit  bool   `json:"edit,omitempty"`
+	// Decision is CallApproved or CallEdited, on the result of a call that the user let run.
+	Decision string `json:"decision,omitempty"`
 	// Native is what a front end needs besides, to rebuild the message in the agent's own format.
 	Native JSON `json:"native,omitempty"`
 }
+
+// How a user let a call run.
+const (
+	CallApproved = "approved"
+	CallEdited   = "edited"
+)
 
 // The types of parts. A draft has the first two and the last two. A NativePart is to a draft what Native is to an entry.
 const (

@@ -13,7 +13,7 @@ import (
 // Decision is the user's leave for a call to run. Its result's entry has the kind as chatfold.decision. A refusal needs
 // none, since it is the result.
 type Decision struct {
-	// Kind is "approved" or "edited".
+	// Kind is format.CallApproved or format.CallEdited.
 	Kind string `json:"kind"`
 	// Args are the user's, if they edited the call.
 	Args format.JSON `json:"args,omitempty"`
@@ -89,9 +89,9 @@ func callKey(name, args string) string {
 func decisionOf(given gjson.Result) Decision {
 	switch given.Get("type").Str {
 	case "approve":
-		return Decision{Kind: "approved"}
+		return Decision{Kind: format.CallApproved}
 	case "edit":
-		return Decision{Kind: "edited", Args: format.JSON(given.Get("args").Raw)}
+		return Decision{Kind: format.CallEdited, Args: format.JSON(given.Get("args").Raw)}
 	}
 	return Decision{}
 }
