@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"os"
 	"strconv"
@@ -111,6 +113,49 @@ func TestRedactDoesNotRepeatATextThatItTookForAFlag(t *testing.T) {
 		if strings.Contains(refused.stderr, "SECRET") {
 			t.Errorf("it printed %s", refused.stderr)
 		}
+	}
+}
+
+// The rows of two chats share pages, which SQLite splits and rebalances as they come and go.
+// That leaves a few copies in the pages' unused parts, which secure_delete does not reach.
+func TestTheSQLiteFileHoldsNothingOfADeletedChatOnceCompacted(t *testing.T) {
+	database, random := testbed.SQLite(t), rand.New(rand.NewPCG(1, 1))
+	server := testbed.Start(t, database, testbed.Scratch)
+	chats := []testbed.Workflow{server.CreateWith(`{"goal":"GONE goal","title":"GONE title"}`), server.Create()}
+	for step := 1; step <= 200; step++ {
+		for i, word := range []string{"GONE", "KEPT"} {
+			var words []string // short ones, which stand in their rows
+			for range 1 + random.IntN(12) {
+				words = append(words, fmt.Sprintf(`"%s %x"`, word, random.Uint64()))
+			}
+			chats[i].Write(workload.ThreadTS(step), workload.ThreadTS(step-1), testbed.Delta(`[{"content":`+rawjson.List(words)+"}]"))
+			chats[i].Expect(http.StatusOK, http.MethodPost, chats[i].Path("/checkpoint_writes_batch"), fmt.Sprintf(
+				`{"thread_ts":%q,"checkpoint_writes":[{"task":"task","idx":%d,"channel":"c","write_type":"json","data":%s}]}`,
+				workload.ThreadTS(random.IntN(step)+1), -1-step%3, rawjson.Quote(rawjson.List(words))))
+		}
+	}
+	stored := func(word string) (count int) {
+		for _, name := range []string{database, database + "-wal"} {
+			content, _ := os.ReadFile(name)
+			count += strings.Count(string(content), word)
+		}
+		return count
+	}
+	chats[0].Messages()
+	chats[0].Expect(http.StatusNoContent, http.MethodDelete, chats[0].Path(""), "")
+	testbed.Eventually(t, "the log is emptied", func() bool {
+		log, err := os.Stat(database + "-wal")
+		return err == nil && log.Size() < 256<<10
+	})
+	server.Stop()
+	if gone, kept := stored("GONE"), stored("KEPT"); gone*50 >= kept {
+		t.Errorf("the delete left %d words, beside %d of the other chat", gone, kept)
+	}
+	if o := chatfold(t, "", "compact", "--database", database); o.code != 0 {
+		t.Fatalf("%+v", o)
+	}
+	if gone, kept := stored("GONE"), stored("KEPT"); gone > 0 || kept == 0 {
+		t.Errorf("compact left %d words, beside %d of the other chat", gone, kept)
 	}
 }
 

@@ -3,7 +3,6 @@ package e2e
 import (
 	"bytes"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"os"
 	"strings"
@@ -201,34 +200,6 @@ func TestRedactionsBesideWritesAndReadsLoseNothingElse(t *testing.T) {
 		w.Get("/export")
 		wantSecretNowhere(t, database)
 	})
-}
-
-// The rows of two chats share pages, which SQLite splits and rebalances as they come and go.
-func TestTheSQLiteFileHoldsNothingOfADeletedChat(t *testing.T) {
-	t.Parallel()
-	database, random := testbed.SQLite(t), rand.New(rand.NewPCG(1, 1))
-	server := testbed.Start(t, database, testbed.Scratch)
-	stays, goes := server.Create(), server.CreateWith(`{"goal":"GONE goal","title":"GONE title"}`)
-	for step := 1; step <= 200; step++ {
-		for word, w := range map[string]testbed.Workflow{"GONE": goes, "KEPT": stays} {
-			var words []string // short ones, which stand in their rows
-			for range 1 + random.IntN(12) {
-				words = append(words, fmt.Sprintf(`"%s %x"`, word, random.Uint64()))
-			}
-			w.Write(workload.ThreadTS(step), workload.ThreadTS(step-1), testbed.Delta(`[{"content":`+rawjson.List(words)+"}]"))
-			postPending(w, http.StatusOK, workload.ThreadTS(random.IntN(step)+1), pendingWrite("task", -1-step%3, rawjson.Quote(rawjson.List(words))))
-		}
-	}
-	goes.Messages()
-	goes.Expect(http.StatusNoContent, http.MethodDelete, goes.Path(""), "")
-	testbed.Eventually(t, "the log is emptied", func() bool {
-		log, err := os.Stat(database + "-wal")
-		return err == nil && log.Size() < 256<<10
-	})
-	server.Stop()
-	if files := filesOf(database); bytes.Contains(files, []byte("GONE")) || !bytes.Contains(files, []byte("KEPT")) {
-		t.Errorf("the file holds %d words of the deleted chat", bytes.Count(files, []byte("GONE")))
-	}
 }
 
 func TestADeleteThatWasCutShortIsFinishedAtTheNextStart(t *testing.T) {
