@@ -99,6 +99,12 @@ class Server:
         return self.request("GET", f"/{self.workflow(thread)}/run")
 
 
+def bodies_of(request):
+    """Each write of a list counts as one."""
+    body = body_of(request)
+    return [one for write in body["writes"] for one in write.values()] if "writes" in body else [body]
+
+
 class Wire(httpx.BaseTransport):
     """Records a saver's requests. `intercept(request, forward)` may answer one itself, or raise."""
 
@@ -111,6 +117,9 @@ class Wire(httpx.BaseTransport):
         self.requests.append(request)
         return self.intercept(request, lambda: self._transport.handle_request(request))
 
+    def bodies(self):
+        return [body for request in self.requests for body in bodies_of(request)]
+
     def uploaded(self):
         return sum(len(request.content) for request in self.requests)
 
@@ -122,8 +131,8 @@ class Wire(httpx.BaseTransport):
                 "splice" if blob["write_type"] == "splice" else kinds[blob["step_action"]],
                 json.loads(zlib.decompress(base64.b64decode(blob["data"]))),
             )
-            for request in self.requests
-            for blob in body_of(request).get("channel_blobs", [])
+            for body in self.bodies()
+            for blob in body.get("channel_blobs", [])
             if blob["channel"] == channel
         ]
 

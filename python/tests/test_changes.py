@@ -127,7 +127,7 @@ def test_each_message_is_sent_once_by_a_new_saver_too_and_while_someone_polls(se
         line_graph(saver, poll).invoke(say(text), thread)
 
     assert [(kind, len(items)) for kind, items in wire.blobs("messages")] == [("snapshot", 1)] + [("delta", 1)] * 5
-    told = [body_of(request).get("turn", {}).get("messages", []) for request in wire.requests]
+    told = [(body.get("turn") or {}).get("messages", []) for body in wire.bodies()]
     assert [len(messages) for messages in told if messages] == [1] * 6
 
 

@@ -80,7 +80,7 @@ def test_a_retry_waits_as_long_as_retry_after_says_and_the_last_failure_is_raise
 def test_a_refusal_fails_the_graph_at_once(server, status):
     wire = Wire()
     refusal = httpx.Response(status, json={"message": "the cause"}, headers={"location": "/"})
-    wire.intercept = lambda request, forward: refusal if "checkpoint" in body_of(request) else forward()
+    wire.intercept = lambda request, forward: refusal if b'"checkpoint":' in request.content else forward()
     with pytest.raises(ChatfoldError, match="the cause") as raised:
         line_graph(server.saver(wire)).invoke(say("a"), new_thread(), durability="exit")
     assert pickle.loads(pickle.dumps(raised.value)).status == status
@@ -296,6 +296,8 @@ def test_a_state_that_builds_on_a_lost_checkpoint_is_an_error(server):
     wire, thread = Wire(), new_thread()
 
     def lose_one(request, forward):
+        if "writes" in body_of(request):
+            return httpx.Response(413)  # They then come one by one.
         return httpx.Response(201, json={}) if body_of(request).get("metadata", {}).get("step") == 1 else forward()
 
     wire.intercept = lose_one

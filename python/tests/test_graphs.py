@@ -38,16 +38,19 @@ def test_a_chat_round_trips(server, durability):
 def test_pending_writes_may_arrive_before_their_checkpoint(server):
     wire, thread, has_written = Wire(), new_thread(), threading.Event()
 
-    def hold_checkpoints(request, forward):
-        if request.method == "POST" and request.url.path.endswith("/checkpoints"):
-            assert has_written.wait(30)
+    def note_writes(request, forward):
         response = forward()
-        if request.url.path.endswith("_batch"):
+        if b"checkpoint_writes" in request.content:
             has_written.set()
         return response
 
-    wire.intercept = hold_checkpoints
+    def put_later(*arguments):
+        assert has_written.wait(30)
+        return put_now(*arguments)
+
+    wire.intercept = note_writes
     saver = Twin(server, wire=wire)
+    put_now, saver.put = saver.put, put_later
     line_graph(saver).invoke(say("a"), thread)
     assert len(saver.check_history(thread)) == 3
 

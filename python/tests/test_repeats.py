@@ -8,7 +8,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.types import Send
 
-from support import Twin, Wire, body_of, line_graph, new_thread, noise, put
+from support import Twin, Wire, line_graph, new_thread, noise, put
 
 
 class State(MessagesState):
@@ -68,7 +68,7 @@ def ask(text):
 
 
 def pending_writes(wire):
-    return [write for request in wire.requests for write in body_of(request).get("checkpoint_writes", [])]
+    return [write for body in wire.bodies() for write in body.get("checkpoint_writes", [])]
 
 
 @pytest.mark.parametrize(("shape", "baseline_bytes"), [*((shape, 2**26) for shape in SHAPES), ("a subgraph", 1)])

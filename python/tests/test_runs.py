@@ -14,8 +14,12 @@ from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, Rem
 from langgraph.graph import MessagesState
 
 from chatfold import ChatfoldError
-from support import Wire, body_of, id_of, line_graph, say, texts
+from support import Wire, bodies_of, id_of, line_graph, say, texts
 from turns import PATIENCE, Panel, Pause, Script, call, eventually, sent_by
+
+
+def has_step(request, step):
+    return any(body.get("metadata", {}).get("step") == step for body in bodies_of(request))
 
 
 def test_reasoning_text_and_arguments_are_drafts_until_their_message_is_saved(server, gate):
@@ -233,9 +237,7 @@ def test_a_whole_answer_that_its_node_refuses_stays_out_and_one_whose_write_fail
     assert panel.do("send", text="Go") == "failed"
     assert panel.shows() == ["Go"]
 
-    wire.intercept = lambda request, forward: (
-        httpx.Response(500) if body_of(request).get("metadata", {}).get("step") == 1 else forward()
-    )
+    wire.intercept = lambda request, forward: httpx.Response(500) if has_step(request, 1) else forward()
     assert panel.do("retry", run=panel.run()["id"]) == "failed"
     assert panel.shows() == ["Go", "Unsaved"]
     wire.intercept = lambda _, forward: forward()
@@ -299,9 +301,7 @@ def test_an_approval_goes_on_waiting_when_the_application_reads_the_state_in_its
 
 def test_a_write_that_fails_in_mid_turn_fails_the_run_at_once(server, gate):
     wire, errors = Wire(), []
-    wire.intercept = lambda request, forward: (
-        httpx.Response(500) if body_of(request).get("metadata", {}).get("step") == 1 else forward()
-    )
+    wire.intercept = lambda request, forward: httpx.Response(500) if has_step(request, 1) else forward()
     panel = Panel(server, [call("deploy", service="web")], [gate, "Done"], wire=wire)
     panel.options = {"on_error": errors.append}
     assert panel.do("send", text="Go") == panel.run()["state"] == "failed"

@@ -97,7 +97,7 @@ def sent_by(wire):
 
 def seen_by_readers(server, wire):
     """The drafts, and the chat as it stood at each checkpoint."""
-    base = next(request.url.path for request in wire.requests if request.url.path.endswith("/checkpoints"))
+    base = next(request.url.path for request in wire.requests if request.url.path.endswith(("/checkpoints", "/writes")))
     workflow = base.split("/")[-2]
     rows = server.request("GET", f"/{workflow}/checkpoints?per_page=100")
     paths = [f"/{workflow}/messages?thread_ts={row['thread_ts']}" for row in rows if not row["checkpoint_ns"]]

@@ -69,20 +69,13 @@ func (a *API) write(ctx context.Context, workflow int64, write ingest.Write) (re
 	}
 }
 
-// repliesToResend is for a list that has ended its own run, and whose reply was lost. Its writes were done in order, so
-// if its last checkpoint is stored, then so is all before that.
+// repliesToResend is for a list that has ended its own run, and whose reply was lost. It was done if the checkpoint at
+// which it ends the run is stored.
 func (a *API) repliesToResend(ctx context.Context, workflow int64, writes []ingest.Write) ([]string, error) {
-	if writes[len(writes)-1].Kind != ingest.WriteEnd {
-		return nil, nil
-	}
+	last := writes[len(writes)-1]
 	chat, err := a.Chats.Open(ctx, workflow)
-	if err != nil {
+	if err != nil || last.Kind != ingest.WriteEnd || !chat.Has(rawjson.Unquote(last.Body.Members().Get("at")), fold.TopLevel) {
 		return nil, err
 	}
-	for i, write := range slices.Backward(writes) {
-		if write.Kind == ingest.WriteCheckpoint && chat.Has(rawjson.Unquote(write.Body.Members().Get("thread_ts")), fold.TopLevel) {
-			return slices.Repeat([]string{"{}"}, i+1), nil
-		}
-	}
-	return nil, nil
+	return slices.Repeat([]string{"{}"}, len(writes)-1), nil
 }

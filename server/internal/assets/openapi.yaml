@@ -311,7 +311,7 @@ paths:
       summary: Store checkpoints and pending writes, and end a run, in one request
       description: >-
         They are done in order, up to the first that is refused or needs an answer. Send that one to its own route to learn why.
-        If a list that ended its run is sent again, the writes up to its last checkpoint get empty replies.
+        If a list that ended its run is sent again, the writes before that end get empty replies.
       requestBody:
         required: true
         content:

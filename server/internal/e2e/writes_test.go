@@ -39,7 +39,7 @@ func TestAListOfWritesIsDoneInOrderUpToARefusal(t *testing.T) {
 		expect(`2 replies, ["t1"], running`, first, pendingOfRun, `{"checkpoint":{}}`, second, endOfRun)
 		expect(`4 replies, ["t1","t2"], finished`, first, pendingOfRun, second, endOfRun)
 		expect(`3 replies, ["t1","t2"], finished`, first, pendingOfRun, second, endOfRun)
-		expect(`0 replies, ["t1","t2"], finished`, checkpointOfRun("t3", "t2"), endOfRun)
+		expect(`0 replies, ["t1","t2"], finished`, checkpointOfRun("t3", "t2"), strings.Replace(endOfRun, "t2", "t3", 1))
 		if count := w.Get("/checkpoints/by_thread_ts?thread_ts=t1").Get("checkpoint_writes.#").Int(); count != 1 {
 			t.Errorf("t1 has %d pending writes, want 1", count)
 		}

@@ -321,6 +321,6 @@ func (s *start) headerOf(ctx context.Context, threadTS string, latest position) 
 		return "", err
 	}
 	return format.JSON(rawjson.Object{}.With("thread_ts", rawjson.Quote(threadTS)).With("parent_ts", rawjson.QuoteOrNull(latest.ParentTS)).
-		With("current_thread", format.Encode(latest.Group)).With("epoch", format.Encode(min(latest.Epoch, s.chat.Head.Epoch))).
+		With("checkpoint_ns", rawjson.Null).With("current_thread", format.Encode(latest.Group)).With("epoch", format.Encode(min(latest.Epoch, s.chat.Head.Epoch))).
 		With("metadata", latest.Metadata).With("checkpoint", latest.Checkpoint).With("checkpoint_writes", "[]").String()), nil
 }

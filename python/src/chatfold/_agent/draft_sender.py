@@ -16,7 +16,11 @@ from .fork import ResetAtFork
 from .lease import Halt, Lease
 from .turns import Turns
 
-INTERVAL_SECONDS = 0.05
+INTERVAL_SECONDS = 0.006
+"""News leaves at once, unless a request is in flight or the last left less than this long ago."""
+GAP_PER_RUN_SECONDS = 0.00007
+"""An update costs the same with one token as with several. So the more runs there are, the longer each gathers."""
+MAX_GAP_SECONDS = 0.035
 HEARTBEAT_SECONDS = 0.3
 """A run without news is sent this often, which renews its lease and fetches a request to stop."""
 RETRY_SECONDS = 0.2
@@ -40,14 +44,17 @@ class DraftSender(ResetAtFork):
         super().__init__()
 
     def _reset(self) -> None:
-        self._leases: dict[Lease, None] = {}
+        self._leases: dict[Lease, float] = {}
+        """With when each was last sent."""
+        self._news = threading.Event()
         self._is_sending = False
         self._lock = threading.Lock()
         self._round = threading.Lock()
 
     def add(self, lease: Lease) -> None:
         with self._lock:
-            self._leases[lease] = None
+            self._leases[lease] = -math.inf
+            lease.drafts.on_news = self._note_news
             if not self._is_sending:
                 self._is_sending = True
                 threading.Thread(target=self._send_while_needed, name="chatfold drafts", daemon=True).start()
@@ -61,22 +68,31 @@ class DraftSender(ResetAtFork):
         with self._round:
             pass
 
+    def _note_news(self) -> None:
+        if not self._news.is_set():  # This is for every token, and to set it takes a lock.
+            self._news.set()
+
     def _send_while_needed(self) -> None:
-        next_round = time.monotonic() + INTERVAL_SECONDS
-        next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
+        next_round, next_heartbeat = 0.0, time.monotonic() + HEARTBEAT_SECONDS
         while True:
+            self._news.wait(max(0, next_heartbeat - time.monotonic()))
             time.sleep(max(0, next_round - time.monotonic()))
+            self._news.clear()
             now = time.monotonic()
             # Quiet runs beat together, so that the number of requests does not grow with theirs.
             is_heartbeat = now >= next_heartbeat
             with self._round:
                 with self._lock:
                     leases = list(self._leases)
+                    due = self._take_due(now, is_heartbeat=is_heartbeat)
                     self._is_sending = bool(leases)
                 if not leases:
                     return
-                is_heard = self._send_round(leases, is_heartbeat=is_heartbeat)
-            next_round = now + INTERVAL_SECONDS if is_heard else time.monotonic() + RETRY_SECONDS
+                is_heard = self._send_round(leases, due)
+            if any(lease.drafts.has_news() for lease in due):
+                self._news.set()
+            if due or self._news.is_set():
+                next_round = now + INTERVAL_SECONDS if is_heard else time.monotonic() + RETRY_SECONDS
             if is_heard and is_heartbeat:
                 next_heartbeat = now + HEARTBEAT_SECONDS
             # Python is exiting without a drain. Its pools take no more work, so no run could save its answer.
@@ -84,9 +100,17 @@ class DraftSender(ResetAtFork):
                 for lease in leases:
                     lease.cut_off(Halt("drain", shutting_down()))
 
-    def _send_round(self, leases: list[Lease], *, is_heartbeat: bool) -> bool:
+    def _take_due(self, now: float, *, is_heartbeat: bool) -> list[Lease]:
+        sent_before = now - min(MAX_GAP_SECONDS, len(self._leases) * GAP_PER_RUN_SECONDS)
+        free = [lease for lease, sent in self._leases.items() if sent <= sent_before]
+        if len(free) < len(self._leases):
+            self._news.set()
+        due = [lease for lease in free if is_heartbeat or lease.drafts.has_news()]
+        self._leases.update(dict.fromkeys(due, now))
+        return due
+
+    def _send_round(self, leases: list[Lease], due: list[Lease]) -> bool:
         """No run fails for a draft's sake, and none loses its lease or its Stop for another's."""
-        due = [lease for lease in leases if is_heartbeat or lease.drafts.has_news()]
         if self._send((lease, lease.drafts.next_update(self._most_bytes)) for lease in due):
             return True
         had_news = any(lease.drafts.has_news() for lease in due)

@@ -39,6 +39,8 @@ class Drafts:
     """A token costs one append, and all else waits for `next_update`. Threads may share it."""
 
     def __init__(self, *, is_shown: bool) -> None:
+        self.on_news: Callable[[], object] = lambda: None
+        """Called whenever `has_news` may have become true. It must not block."""
         self._lock = threading.RLock()
         self._drafts: dict[str, _Draft] = {}
         self._dropped: list[str] = []
@@ -67,6 +69,7 @@ class Drafts:
         with self._lock:
             if key in self._drafts:
                 self._drafts[key].has_ended = True
+                self.on_news()
 
     def show_running(self, key: str, running: Fields) -> None:
         with self._lock:
@@ -76,6 +79,7 @@ class Drafts:
         with self._lock:
             if self._drafts.pop(key, None) and self._is_shown:
                 self._dropped.append(key)
+                self.on_news()
 
     def hide(self) -> None:
         """Takes all drafts off the server, and sends no more."""
@@ -140,12 +144,15 @@ class Drafts:
         self._version, self._memo, self._dropped, self._is_out_of_step = 0, "", [], True
         for draft in self._drafts.values():
             draft.heard = -1
+        self.on_news()
 
     def _unheard(self) -> list[tuple[str, _Draft]]:
         shown = self._drafts.items() if self._is_shown else ()
         return [(key, draft) for key, draft in shown if draft.heard < len(draft.events) + draft.has_ended]
 
     def _draft(self, key: str) -> _Draft:
+        if self._is_shown:
+            self.on_news()
         return self._drafts.get(key) or self._drafts.setdefault(key, _Draft())
 
 

@@ -64,7 +64,7 @@ class Http(ResetAtFork):
     ) -> Json:
         label = f"chatfold: {method} workflows{path}"
         url = self._origin + self._base + path + (f"?{urlencode(query, errors='backslashreplace')}" if query else "")
-        content = None if body is None else to_bytes(body)
+        content = body if body is None or isinstance(body, bytes) else to_bytes(body)
         retry = 0
         while True:
             retry_after = 0.0

@@ -55,7 +55,17 @@ class Lease:
 
     def cut_off(self, halt: Halt) -> None:
         with self.lock:
-            if self._is_sealed or (self.halt and halt.kind != "gone"):
+            if not self._is_sealed:
+                self._halt_with(halt)
+
+    def note_failed_write(self, error: Exception) -> None:
+        """It counts after `seal` too, as the agent may not have waited for it."""
+        is_gone = has_code(error, "run_ended", "redacted", "workflow_not_found")
+        self._halt_with(Halt("gone" if is_gone else "failure", error))
+
+    def _halt_with(self, halt: Halt) -> None:
+        with self.lock:
+            if self.halt and halt.kind != "gone":
                 return
             calls, self.halt = [] if self.halt else self._on_halt, halt
             for call in calls:
@@ -75,8 +85,7 @@ class Lease:
         try:
             yield
         except Exception as error:
-            is_gone = has_code(error, "run_ended", "redacted", "workflow_not_found")
-            self.cut_off(Halt("gone" if is_gone else "failure", error))
+            self.note_failed_write(error)
             raise
         finally:
             with self.lock:

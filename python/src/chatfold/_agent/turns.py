@@ -27,7 +27,7 @@ class Turns:
         def body_of(given: Fields) -> Fields:
             return checkpoint | {"turn": turn | given} if turn else checkpoint
 
-        return self._post(f"/{workflow}/checkpoints", body_of, answer).get("turn") or {}
+        return self._post(f"/{workflow}/checkpoints", body_of, answer)
 
     def close(self, workflow: int, request: Fields, answer: Answerer) -> list[Fields] | None:
         """What the state must gain, or None if the chat has gone another way."""

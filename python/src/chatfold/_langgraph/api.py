@@ -7,10 +7,13 @@ import re
 import zlib
 from collections.abc import Iterator, Mapping
 from typing import Literal, TypeAlias
+from weakref import WeakValueDictionary
 
 from .._agent.error import NOT_FOUND_CODES, ChatfoldError
+from .._agent.fork import ResetAtFork
 from .._agent.http import Http
 from .._agent.json import Json, to_bytes, to_text
+from .outbox import Outbox
 
 PAGE_SIZE = 100
 VALUES_PAGE_SIZE = 10
@@ -49,9 +52,17 @@ def to_blob(channel: str, version: object, action: str, value: Json, write_type:
     }
 
 
-class Api:
+class Api(ResetAtFork):
     def __init__(self, http: Http) -> None:
         self.http = http
+        super().__init__()
+
+    def _reset(self) -> None:
+        self.gathering: WeakValueDictionary[int, Outbox] = WeakValueDictionary()
+        """By workflow, the outbox of its last run. A run's puts return early, so a read first waits for them."""
+
+    def outbox(self, workflow: int) -> Outbox:
+        return Outbox(lambda body: self.http.request("POST", f"/{workflow}/writes", body)["replies"])
 
     def find_workflow(self, key: str) -> Row | None:
         return next((row for row in self.http.request("GET", "", query={"key": key}) if row["key"] == key), None)
@@ -92,12 +103,11 @@ class Api:
         return next(iter(self._page(workflow, query)), None)
 
     def checkpoint(self, workflow: int, checkpoint_id: str) -> Row | None:
-        return self._unless_missing("GET", f"/{workflow}/checkpoints/by_thread_ts", {"thread_ts": checkpoint_id})
+        return self._read(workflow, "/by_thread_ts", {"thread_ts": checkpoint_id})
 
     def header(self, workflow: int, checkpoint_id: str) -> Row | None:
         """A checkpoint with its pending writes, but without the values of its blobs."""
-        query = {"thread_ts": checkpoint_id, "channels": NO_CHANNEL}
-        return self._unless_missing("GET", f"/{workflow}/checkpoints/by_thread_ts", query)
+        return self._read(workflow, "/by_thread_ts", {"thread_ts": checkpoint_id, "channels": NO_CHANNEL})
 
     def checkpoints(
         self, workflow: int, *, namespace: str | None, before: str | None, metadata: Row, expected: int | None
@@ -120,8 +130,13 @@ class Api:
             query["before"] = rows[-1]["thread_ts"]
 
     def _page(self, workflow: int, query: dict[str, str]) -> list[Row]:
-        rows: Json = self._unless_missing("GET", f"/{workflow}/checkpoints", query | {"count": "false"})
+        rows: Json = self._read(workflow, "", query | {"count": "false"})
         return rows or []
+
+    def _read(self, workflow: int, route: str, query: dict[str, str]) -> Row | None:
+        if outbox := self.gathering.get(workflow):
+            outbox.flush()
+        return self._unless_missing("GET", f"/{workflow}/checkpoints{route}", query)
 
     def _unless_missing(self, method: str, path: str, query: Mapping[str, str] | None = None) -> Row | None:
         try:

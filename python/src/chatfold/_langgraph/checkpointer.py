@@ -43,6 +43,9 @@ from .steps import next_nodes
 from .threads import Threads
 from .writer import Put, Target, Writer
 
+DURABILITY = "__pregel_durability"
+"""Where LangGraph passes that option on to subgraphs."""
+
 
 class Checkpointer(BaseCheckpointSaver[Any]):
     """`with_allowlist` makes a shallow copy with another serializer, so no part of this holds on to `serde`."""
@@ -61,7 +64,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         self._workers = Workers()
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        pin, reader, row = self._find(config, self._read)
+        pin, reader, row = self._find(config, with_values=True)
         pin_invocation(config, pin)
         run = _run_of(pin_in(config, pin.key))
         begins_turn = run and run.reads_for_new_turn(config)
@@ -124,7 +127,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         """For each channel, its `seed` at the nearest ancestor that has a value, and the `writes` since."""
         if not channels:
             return {}
-        _, reader, row = self._find(config, self._header)
+        _, reader, row = self._find(config, with_values=False)
         if not reader or not row:
             return {channel: {"writes": []} for channel in channels}
         return reader.delta_histories(row, channels)
@@ -188,8 +191,9 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         if not checkpoint_id and (namespace or not self._baselines.may_hold_latest(workflow)):
             return self._api.latest_checkpoint(workflow, namespace)
         header = self._header(workflow, namespace, checkpoint_id)
-        if not header or NOTE_FIELD in header["checkpoint"]:
-            return header
+        return header if not header or NOTE_FIELD in header["checkpoint"] else self._with_values(workflow, header)
+
+    def _with_values(self, workflow: int, header: Row) -> Row | None:
         values = self._baselines.remembered(workflow, header)
         if values is None:
             return self._api.checkpoint(workflow, header["thread_ts"])
@@ -234,6 +238,8 @@ class Checkpointer(BaseCheckpointSaver[Any]):
             writes = ()
         if run and not target.namespace:
             run.note_writes(checkpoint_id, task_id, writes)
+        if run and run.may_hold_result(writes):
+            target = replace(target, gathers=False)
         rows = encode_writes(target.codec, writes, task_id, task_path)
         return lambda: self._writer.put_writes(target, checkpoint_id, rows) if rows else None
 
@@ -241,17 +247,23 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         place = config.get("configurable", {})
         key = self._threads.key_of(place.get("thread_id"))
         namespace, checkpoint_id = place.get("checkpoint_ns") or "", place.get("checkpoint_id") or None
-        return Target(self._codec_of(key), key, namespace, checkpoint_id, pin_in(config, key))
+        pin = pin_in(config, key)
+        gathers = bool(pin and pin.run and pin.is_bound) and place.get(DURABILITY) != "sync"
+        return Target(self._codec_of(key), key, namespace, checkpoint_id, pin, gathers)
 
-    def _find(
-        self, config: RunnableConfig, read: Callable[[int, str, str | None], Row | None]
-    ) -> tuple[Pin, Reader | None, Row | None]:
+    def _find(self, config: RunnableConfig, *, with_values: bool) -> tuple[Pin, Reader | None, Row | None]:
         """The checkpoint that a config names, or else its namespace's latest."""
         target = self._target_of(config)
         namespace, run = target.namespace, _run_of(target.pin)
         checkpoint_id = target.checkpoint_id or (run.latest_id() if run and not namespace else None)
+        read = self._read if with_values else self._header
+        planned = run.take_header(checkpoint_id or "") if run and with_values and not namespace else {}
+        if run and planned is None:
+            return Pin(target.key, run.workflow, run.plan.get("epoch", 0)), None, None
 
         def read_state(workflow: int) -> Row | None:
+            if run and planned and workflow == run.workflow:
+                return self._with_values(workflow, planned)
             row = read(workflow, namespace, checkpoint_id)
             if not row or NOTE_FIELD not in row["checkpoint"]:
                 return row

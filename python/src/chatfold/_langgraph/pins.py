@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
@@ -12,6 +12,7 @@ from langgraph.checkpoint.base import Checkpoint
 from langgraph.runtime import Runtime
 
 from .chat import Watched
+from .outbox import Outbox
 
 PIN = "__chatfold_pin"
 """LangGraph hands `configurable` to every call of the saver, in subgraphs too, and keeps such keys out of metadata."""
@@ -24,8 +25,12 @@ class PinnedRun(Watched, Protocol):
 
     def writing(self, *, is_own: bool) -> AbstractContextManager[None]: ...
 
-    def note_stored(self, namespace: str, checkpoint: Checkpoint, step: int, held: Sequence[str]) -> None:
-        """`held` are the drafts whose entries wait for a guardrail."""
+    def note_handed_over(self, namespace: str, step: int) -> None: ...
+
+    def note_failed_write(self, error: Exception) -> None: ...
+
+    def note_sent(self, namespace: str, checkpoint: Checkpoint, step: int) -> Callable[[Sequence[str]], None]:
+        """Gives what to call when it is stored, with the drafts whose entries wait for a guardrail."""
 
 
 @dataclass
@@ -46,6 +51,8 @@ class Pin:
     """The run writes, and not its graph."""
     is_bound: bool = False
     """It is one invocation's, and means nothing in a config that the application kept from that one's stream."""
+    outbox: Outbox | None = None
+    """A run's, or made at the first write."""
 
 
 class Carrier(str):

@@ -103,7 +103,7 @@ class ChatfoldSaver(Checkpointer):
             reader_channels=reader_channels or (),
         )
         super().__init__(api, Threads(api, prefix), kept, baseline_bytes, serde)
-        self._runs = Runs(self._turns, kept, self._threads)
+        self._runs = Runs(self._api, self._turns, kept, self._threads)
 
     def handle(self, graph: Any, thread_id: str, action: object, **options: Unpack[HandleOptions]) -> Accepted:
         """Does what `<chatfold-panel>` posted, once you have checked that the thread is the user's.

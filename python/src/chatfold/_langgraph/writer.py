@@ -24,6 +24,7 @@ from .copies import Copies
 from .header import NOTE_FIELD, OWN_FIELD, PARENT_FIELD, blob_channels, channel_keys, own_fields, parent_of, resend_of
 from .lru import Lru
 from .messages import Outgoing, is_delta_snapshot
+from .outbox import Write
 from .pins import Pin
 from .reader import Reader
 from .repeats import Repeats
@@ -40,6 +41,8 @@ class Target:
     checkpoint_id: str | None
     """The parent of a checkpoint, or the checkpoint of pending writes."""
     pin: Pin | None
+    gathers: bool = False
+    """The write returns before it is durable."""
 
 
 class Put:
@@ -118,12 +121,17 @@ class Writer:
         def store(workflow: int) -> None:
             fence = self._fence_of(workflow, target)
             writes, fields = Repeats(self._api, self._baselines, workflow, target.namespace).in_writes(rows)
-            try:
-                self._api.put_writes(workflow, checkpoint_id, writes, fence | fields)
-            except ChatfoldError as error:
-                if error.code != "no_base":
-                    raise
-                self._api.put_writes(workflow, checkpoint_id, rows, fence)
+
+            def alone() -> None:
+                try:
+                    self._api.put_writes(workflow, checkpoint_id, writes, fence | fields)
+                except ChatfoldError as error:
+                    if error.code != "no_base":
+                        raise
+                    self._api.put_writes(workflow, checkpoint_id, rows, fence)
+
+            body = fence | fields | {"thread_ts": checkpoint_id, "checkpoint_writes": writes}
+            self._send(workflow, target, Write("pending", body, alone))
             if not target.pin and any(row["channel"] == self._chat.channel for row in rows):
                 self._copies.after_late_messages(self._reader_of(workflow, target), checkpoint_id)
 
@@ -133,6 +141,25 @@ class Writer:
         pin = target.pin
         with pin.run.writing(is_own=pin.is_runs_own) if pin and pin.run else nullcontext():
             self._threads.write(target.key, pin, store)
+
+    def _send(self, workflow: int, target: Target, write: Write) -> None:
+        pin = target.pin
+        if not pin:
+            write.on_stored(write.alone())
+            return
+        outbox = pin.outbox = pin.outbox or self._api.outbox(workflow)
+        if target.gathers and pin.run:
+            run = pin.run
+
+            def on_failure(error: Exception) -> None:
+                if write.kind == "checkpoint":
+                    self._baselines.delete(workflow, write.body["thread_ts"], write.body["epoch"])
+                run.note_failed_write(error)
+
+            write.on_failure = on_failure
+            outbox.gather(write)
+        else:
+            outbox.send(write, lingers=write.kind == "pending" and pin.is_bound)
 
     def _fence_of(self, workflow: int, target: Target) -> Row:
         """The server refuses a write unless these still hold."""
@@ -192,22 +219,32 @@ class Writer:
         if arrival.stored and PARENT_FIELD in arrival.stored["checkpoint"] and parent_of(arrival.stored) == parent_id:
             body["parent_ts"], body["checkpoint"][PARENT_FIELD] = arrival.stored["parent_ts"], parent_id
         answer = self._chat.answerer(outgoing)
-        try:
-            written = self._turns.write(workflow, body | {"channel_blobs": state.blobs}, turn, answer)
-        except ChatfoldError as error:
-            if error.code != "no_base":
-                raise
-            whole = self._state_changes(workflow, put, None, None)
-            written = self._turns.write(workflow, body | {"channel_blobs": whole.blobs}, turn, answer)
-        for warning in written.get("warnings", ()):
-            self._chat.warn_once(warning)
+        run, step = target.pin and target.pin.run, put.metadata.get("step", -1)
+        note_stored = run.note_sent(target.namespace, put.checkpoint, step) if run else lambda _: None
+
+        def alone() -> Row:
+            try:
+                return self._turns.write(workflow, body | {"channel_blobs": state.blobs}, turn, answer)
+            except ChatfoldError as error:
+                if error.code != "no_base":
+                    raise
+                whole = self._state_changes(workflow, put, None, None)
+                return self._turns.write(workflow, body | {"channel_blobs": whole.blobs}, turn, answer)
+
+        def on_stored(reply: Row | None) -> None:
+            written = (reply or {}).get("turn", {})
+            for warning in written.get("warnings", ()):
+                self._chat.warn_once(warning)
+            note_stored(written.get("held", ()))
+
+        write = Write("checkpoint", body | {"channel_blobs": state.blobs, "turn": turn}, alone, on_stored)
+        self._send(workflow, target, write)
+        if run:
+            run.note_handed_over(target.namespace, step)
 
         self._baselines.delete(workflow, parent_id or "", fence["epoch"])
         baseline = Baseline(state.versions, known, fence["epoch"], group, edition, target.codec.cipher)
         self._baselines.set(workflow, target.namespace, checkpoint_id, baseline, state.values)
-        if target.pin and target.pin.run:
-            step = put.metadata.get("step", -1)
-            target.pin.run.note_stored(target.namespace, put.checkpoint, step, written.get("held", ()))
         if arrival.is_late and not is_orphan:
             self._copies.after_late_checkpoint(self._reader_of(workflow, target), checkpoint_id)
         if not (target.pin or target.namespace or arrival.is_late):

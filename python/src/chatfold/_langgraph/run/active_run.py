@@ -1,8 +1,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
 from langgraph.checkpoint.serde.types import INTERRUPT
@@ -13,7 +15,8 @@ from ..._agent.fields import Fields
 from ..._agent.lease import Lease
 from ..chat import Chat, Known
 from ..graph import is_agents_model
-from ..messages import Outgoing, interrupts_in, messages_in
+from ..messages import Outgoing, interrupts_in, items_in, messages_in
+from ..outbox import Outbox, Write
 from ..pins import PIN, Carrier, Pin, is_invocation
 from ..steps import next_nodes
 from .tasks import tell_tasks
@@ -35,7 +38,9 @@ class Head(NamedTuple):
 class ActiveRun(Lease):
     """A graph's run: what it has written, and what it knows beyond its checkpoints."""
 
-    def __init__(self, begun: Fields, thread_id: str, chat: Chat, graph: Fields | None, *, shows_drafts: bool) -> None:
+    def __init__(
+        self, begun: Fields, thread_id: str, chat: Chat, graph: Fields | None, outbox: Outbox, *, shows_drafts: bool
+    ) -> None:
         """`begun` is the server's reply, and `graph` is as the server was told of it."""
         super().__init__(begun["run"], begun["workflow"], Drafts(is_shown=shows_drafts))
         self.plan: Fields = begun["plan"]
@@ -49,22 +54,47 @@ class ActiveRun(Lease):
         self._key, self._chat, self._graph, self._shows_drafts = begun["key"], chat, graph, shows_drafts
         self._voices: Fields = begun.get("voices", {})
         self._interrupts: dict[str, tuple[str, list[Fields]]] = {}
-        self._stored_steps: dict[str, int] = {}
-        self._has_written = self._saw_graph = False
+        self._outbox = outbox
+        self._steps: dict[str, int] = {}
+        """By namespace, that of the last checkpoint that is stored or in the outbox."""
+        self._sent: Head | None = None
+        """The top-level checkpoint that it last sent, which may still be on its way."""
+        self._saw_graph = False
 
     def graph_config(self) -> RunnableConfig:
-        pin = Carrier.of(Pin(self._key, self.workflow, None, self))
-        callbacks = [ToolGate(self, self._stored_steps), self.watcher]
+        pin = Carrier.of(Pin(self._key, self.workflow, None, self, outbox=self._outbox))
+        callbacks = [ToolGate(self, self._steps, self._outbox.flush), self.watcher]
         return {"configurable": {"thread_id": self.thread_id, PIN: pin}, "callbacks": callbacks}
 
     def own_config(self, checkpoint_id: str | None) -> RunnableConfig:
         """For the run's own writes, which go on after its graph's are refused."""
-        pin = Carrier.of(Pin(self._key, self.workflow, None, self, is_runs_own=True))
+        pin = Carrier.of(Pin(self._key, self.workflow, None, self, is_runs_own=True, outbox=self._outbox))
         return {"configurable": {"thread_id": self.thread_id, "checkpoint_id": checkpoint_id, PIN: pin}}
 
     def latest_id(self) -> str | None:
         """The top-level checkpoint to go on from, where that needs no asking."""
-        return self.head.id if self.plan["do"] != "nothing" else None
+        return (self._sent or self.head).id if self.plan["do"] != "nothing" else None
+
+    def take_header(self, checkpoint_id: str) -> Fields | None:
+        """The one that came with the plan, for the first read if that is of its checkpoint. None: there is none."""
+        header: Fields | None = self.plan.pop("header", {})
+        return header if checkpoint_id == self.plan["from"] and not self._sent else {}
+
+    def may_hold_result(self, writes: Sequence[tuple[str, Any]]) -> bool:
+        """A tool's result leaves at once."""
+        lasts = (items_in(value)[-1:] for channel, value in writes if channel == self._chat.channel)
+        with self.lock:
+            return self.watcher.has_run_tools() or any(isinstance(one, ToolMessage) for last in lasts for one in last)
+
+    def flush(self, *, has_returned: bool) -> bool:
+        """Sends what has gathered, and the run's end if its graph has nothing left to do. Whether that has ended it."""
+        replies: list[Fields | None] = [None]
+        if has_returned and self._sent and not self._sent.next and not any(one for _, one in self._interrupts.values()):
+            body = self._chat.settings | {"run": self.id, "at": self._sent.id, "state": "finished"}
+            with suppress(Exception):
+                self._outbox.send(Write("end", body, lambda: None, replies.append))
+        self._outbox.flush()
+        return replies[-1] is not None
 
     def interrupts(self) -> list[Fields]:
         waiting = (one for at, raised in self._interrupts.values() if at == self.head.id for one in raised)
@@ -97,10 +127,10 @@ class ActiveRun(Lease):
         value = saved.checkpoint["channel_values"].get(self._chat.channel)
         is_interrupted = any(channel == INTERRUPT for _, channel, _ in saved.pending_writes or ())
         with self.lock:
-            self._stored_steps[namespace] = saved.metadata.get("step", -1)
+            self._steps[namespace] = saved.metadata.get("step", -1)
             if namespace and isinstance(value, list):
                 self.watcher.loaded[namespace] = [message.id for message in messages_in(value)]
-            elif not namespace and not self._has_written:
+            elif not namespace and not self._sent:
                 self.head = Head.of(saved.checkpoint)._replace(is_interrupted=is_interrupted)
 
     def note_writes(self, checkpoint_id: str, task_id: str, writes: Sequence[tuple[str, Any]]) -> None:
@@ -111,7 +141,7 @@ class ActiveRun(Lease):
 
     def step_fields(self, place: Known, outgoing: Outgoing) -> Fields:
         with self.lock:
-            tasks = [] if START in place.next else self.watcher.tasks(-1 if place.step is None else place.step)
+            tasks = [] if START in place.next else self.watcher.untold(-1 if place.step is None else place.step)
         # What the subgraphs of a process that died had said is unknown.
         watched = bool(tasks) and not (self.plan.get("follows_lost") and self.plan["do"] == "continue")
         return {"graph": self._graph, "watched": watched, "tasks": tell_tasks(tasks, outgoing)}
@@ -120,16 +150,27 @@ class ActiveRun(Lease):
         with self.lock:
             return self.watcher.draft_of(message_id) if self._shows_drafts else None
 
-    def note_stored(self, namespace: str, checkpoint: Checkpoint, step: int, held: Sequence[str]) -> None:
+    def note_sent(self, namespace: str, checkpoint: Checkpoint, step: int) -> Callable[[Sequence[str]], None]:
+        if namespace:
+            return lambda _: None
+        head = self._sent = Head.of(checkpoint)
+        if START not in head.next:
+            with self.lock:
+                self.watcher.step_sent(step)
+
+        def note_stored(held: Sequence[str]) -> None:
+            with self.lock:
+                self.head = head
+                if START in head.next:
+                    return
+                self.watcher.step_stored(step, held)
+            self.on_input_stored()
+
+        return note_stored
+
+    def note_handed_over(self, namespace: str, step: int) -> None:
         with self.lock:
-            self._stored_steps[namespace] = step
-            if namespace:
-                return
-            self.head, self._has_written = Head.of(checkpoint), True
-            if START in self.head.next:
-                return
-            self.watcher.step_stored(step, held)
-        self.on_input_stored()
+            self._steps[namespace] = step
 
     def voices_held_back(self) -> list[Fields | None]:
         """What the server said of each node whose answer did not stream. None if it was not told of that graph."""

@@ -99,7 +99,8 @@ class Handler:
                     raise ChatfoldError("chatfold: the graph needs this saver as its checkpointer", 500)
                 if not self._services.chat.is_kept:
                     body, self._content = withhold(body, any_file=own_input)
-                request = thread() | {"action": body, "own_input": own_input}
+                # The application's `input` may change the thread before the graph reads it.
+                request = thread() | {"action": body, "own_input": own_input, "wants_header": not own_input}
                 begun, run = self._runs.begin(self._services, request, run_options)
                 if not run:
                     self._accepted.set_result(Accepted(begun["workflow"], begun.get("run")))

@@ -15,6 +15,7 @@ from ..._agent.error import ChatfoldError, has_code, logger
 from ..._agent.execution import Execution, Outcome
 from ..._agent.fields import Fields
 from ..._agent.turns import Turns
+from ..api import Api
 from ..chat import Chat
 from ..graph import describe
 from ..messages import Told, by_id, messages_in
@@ -35,8 +36,9 @@ class RunOptions(NamedTuple):
 
 
 class Runs:
-    def __init__(self, turns: Turns, chat: Chat, threads: Threads) -> None:
+    def __init__(self, api: Api, turns: Turns, chat: Chat, threads: Threads) -> None:
         self.drain = Drain()
+        self._api = api
         self._turns = turns
         self._chat = chat
         self._threads = threads
@@ -63,15 +65,17 @@ class Runs:
             return begun, None
         thread_id = self._threads.remember(begun["key"], begun["workflow"])
         shows_drafts = chat.is_kept and ("maps" not in chat.settings if options.drafts is None else options.drafts)
-        return begun, ActiveRun(begun, thread_id, chat, graph, shows_drafts=shows_drafts)
+        outbox = self._api.gathering[begun["workflow"]] = self._api.outbox(begun["workflow"])
+        return begun, ActiveRun(begun, thread_id, chat, graph, outbox, shows_drafts=shows_drafts)
 
     def execute(self, services: Services, run: ActiveRun, options: RunOptions) -> Execution:
         """The result must be entered."""
 
         def end(outcome: Outcome) -> Outcome:
             try:
-                outcome = self._settle(services, run, outcome)
-                self._end(run, outcome, options.error_text)
+                if not run.flush(has_returned=outcome.state == "finished"):
+                    outcome = self._settle(services, run, outcome)
+                    self._end(run, outcome, options.error_text)
             finally:
                 self._sender.remove(run)
             self._advise(run)
@@ -87,6 +91,8 @@ class Runs:
         close_turn(services, run, services.saver.get_tuple(run.own_config(run.head.id)) if run.head.id else None, live)
 
     def _settle(self, services: Services, run: ActiveRun, outcome: Outcome) -> Outcome:
+        if outcome.state == "finished" and run.halt:
+            return Outcome("failed", error=run.halt.error)
         if outcome.state == "finished" and (run.interrupts() or run.paused_before()):
             return replace(outcome, state="waiting")
         if outcome.state == "lost":

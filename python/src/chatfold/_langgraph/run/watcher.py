@@ -38,6 +38,8 @@ class _LiveTask(Task):
     model_error: BaseException | None = None
     """What its last call of a model raised."""
     was_held_back: bool = False
+    is_told: bool = False
+    """A checkpoint that is on its way has told of it."""
 
 
 class _Scope(NamedTuple):
@@ -95,14 +97,28 @@ class Watcher(BaseCallbackHandler):
         """By the id of a graph's run. One that has a conversation of its own has none here."""
         self._input: list[Task] = []
         """LangGraph tells no callback of the task that applies the input."""
+        self._is_input_told = False
         self._tasks: dict[UUID, _LiveTask] = {}
         """By the id of their runs, and in the order in which they ended. They stay until a checkpoint saves them."""
         self._calls: dict[UUID, _Call] = {}
 
-    def tasks(self, until_step: float = math.inf) -> list[Task]:
-        """As they stand now."""
-        saved = (task for task in self._tasks.values() if task.top_step <= until_step)
-        return [*self._input, *(replace(task, tools=dict(task.tools)) for task in saved)]
+    def tasks(self) -> list[Task]:
+        """Those that no checkpoint has saved, as they stand now."""
+        return [*self._input, *(replace(task, tools=dict(task.tools)) for task in self._tasks.values())]
+
+    def untold(self, step: int) -> list[Task]:
+        """Those that the checkpoint of a step saves."""
+        saved = (task for task in self._tasks.values() if task.top_step <= step and not task.is_told)
+        given = [] if self._is_input_told else self._input
+        return [*given, *(replace(task, tools=dict(task.tools)) for task in saved)]
+
+    def step_sent(self, step: int) -> None:
+        self._is_input_told = True
+        for task in self._tasks.values():
+            task.is_told = task.is_told or task.top_step <= step
+
+    def has_run_tools(self) -> bool:
+        return any(task.tools for task in self._tasks.values())
 
     def draft_of(self, message_id: str) -> str | None:
         calls = ((key, call.written or call.message) for key, call in self._calls.items())
@@ -116,7 +132,8 @@ class Watcher(BaseCallbackHandler):
 
     def step_stored(self, step: float, held: Container[str]) -> None:
         """Forgets the tasks that a checkpoint has saved, and their drafts, but for those whose entries are held."""
-        self._input = []
+        if self._is_input_told or step == math.inf:
+            self._input = []
         self._drop_calls(lambda key, call: call.task.top_step <= step and str(key) not in held)
         for run_id in [run_id for run_id, task in self._tasks.items() if task.top_step <= step]:
             for key in self._tasks.pop(run_id).tools:
@@ -272,6 +289,7 @@ class Watcher(BaseCallbackHandler):
         conversation = self._graphs[run_id] = Conversation(self._channel)
         told = conversation.write(graph_input, None)
         self._input = [Task([f"{START}:input"], -2, messages=told)] if told else []
+        self._is_input_told = False
         speakers = (type_of(one.message) for one in told)
         self.begins_turn = next((one for one in speakers if one not in ("system", "remove")), None) == "human"
 
@@ -353,13 +371,15 @@ class ToolGate(BaseCallbackHandler):
 
     ignore_chain = ignore_llm = ignore_chat_model = ignore_retriever = True
 
-    def __init__(self, lease: Lease, stored_steps: Mapping[str, int]) -> None:
-        """`stored_steps` has, by namespace, the step of the last checkpoint that is known to be stored."""
+    def __init__(self, lease: Lease, steps: Mapping[str, int], flush: Callable[[], None]) -> None:
+        """`steps` has, by namespace, that of the last checkpoint which is stored once `flush` has returned."""
         self._lease = lease
-        self._stored_steps = stored_steps
+        self._steps = steps
+        self._flush = flush
 
     def on_tool_start(self, serialized: Any, input_str: str, *, metadata: Fields | None = None, **_: Any) -> None:
         place = metadata or {}
         namespace, step = place.get("langgraph_checkpoint_ns", "").rpartition("|")[0], place.get("langgraph_step", 0)
-        self._lease.wait_for_writes(lambda: self._stored_steps.get(namespace, -1) >= step - 1)
+        self._lease.wait_for_writes(lambda: self._steps.get(namespace, -1) >= step - 1)
+        self._flush()
         self._lease.raise_if_halted()
