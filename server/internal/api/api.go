@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/server/internal/agent"
 	"github.com/chatfold/chatfold/server/internal/auth"
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/chats"
@@ -39,6 +40,7 @@ type API struct {
 	Hub        *live.Hub
 	Runs       *runs.Service
 	Turns      *turn.Service
+	Agent      *agent.Adapter // nil unless the server has an agent
 	Authority  *auth.Authority
 	Metrics    *metrics.Metrics
 	Log        *slog.Logger
@@ -105,6 +107,7 @@ var routes = []route{
 	{"POST", "/{id}/runs", serviceOnly, (*API).startRun},
 	{"POST", "/{id}/runs/stop", serviceOnly, (*API).stopRun},
 	{"POST", "/{id}/runs/end", serviceOnly, (*API).endRun},
+	{"POST", "/actions", readersToo, (*API).act},
 	{"POST", "/turns", serviceOnly, (*API).beginTurn},
 	{"POST", "/turns/import", serviceOnly, (*API).importMessages},
 	{"POST", "/{id}/turns/events", serviceOnly, (*API).saveEvents},

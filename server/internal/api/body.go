@@ -25,10 +25,14 @@ func (a *API) fields(c *call) (ingest.Fields, error) {
 }
 
 func (a *API) readBody(c *call) ([]byte, error) {
+	return a.readUpTo(c, a.Limits.Body, "--max-body")
+}
+
+func (a *API) readUpTo(c *call, limit int, limitName string) ([]byte, error) {
 	tooLarge := func() error {
-		return refusal.TooLarge("body is larger than the limit of %d bytes (--max-body)", a.Limits.Body)
+		return refusal.TooLarge("body is larger than the limit of %d bytes (%s)", limit, limitName)
 	}
-	if c.ContentLength > int64(a.Limits.Body) {
+	if c.ContentLength > int64(limit) {
 		return nil, tooLarge()
 	}
 	control := http.NewResponseController(c.response)
@@ -38,7 +42,7 @@ func (a *API) readBody(c *call) ([]byte, error) {
 		if len(body) == cap(body) {
 			more := int(c.ContentLength) + 1 // one more, to see the end without growing
 			if c.ContentLength < 0 {
-				more = min(max(len(body), 4<<10), a.Limits.Body+1-len(body))
+				more = min(max(len(body), 4<<10), limit+1-len(body))
 			}
 			if err := c.share.Take(more); err != nil {
 				return nil, err
@@ -50,7 +54,7 @@ func (a *API) readBody(c *call) ([]byte, error) {
 		n, err := c.Body.Read(body[len(body):cap(body)])
 		body = body[:len(body)+n]
 		switch {
-		case len(body) > a.Limits.Body:
+		case len(body) > limit:
 			return nil, tooLarge()
 		case errors.Is(err, io.EOF):
 			c.bodyRead = true

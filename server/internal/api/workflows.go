@@ -154,7 +154,10 @@ func (a *API) eraseOwner(c *call) error {
 }
 
 func (a *API) createToken(c *call) error {
-	return a.sendToken(c, func(_ ingest.Fields, expires time.Time) (string, error) {
+	return a.sendToken(c, func(body ingest.Fields, expires time.Time) (string, error) {
+		if body.Members().Get("act") == "true" {
+			return "", refusal.Invalid("act is only for an owner's token")
+		}
 		workflow, err := a.Store.Workflow(c.Context(), c.workflow)
 		if err != nil {
 			return "", err
@@ -169,7 +172,13 @@ func (a *API) createOwnerToken(c *call) error {
 		if err != nil {
 			return "", err
 		}
-		return a.Authority.Owner(owner, expires)
+		switch body.Members().Get("act") {
+		case "true":
+			return a.Authority.Actor(owner, expires)
+		case "false", rawjson.Null:
+			return a.Authority.Owner(owner, expires)
+		}
+		return "", refusal.Invalid("act must be true or false")
 	})
 }
 

@@ -143,10 +143,11 @@ paths:
               required: [owner]
               properties:
                 owner: {type: string, minLength: 1, maxLength: 255}
+                act: {type: boolean, nullable: true, default: false, description: The token may also post actions on those workflows.}
                 ttl_seconds: {type: integer, nullable: true, minimum: 1, maximum: 31622400, default: 3600}
       responses:
         "201":
-          description: A JWT with the claim owner.
+          description: A JWT with the claim owner, and act if that is true.
           content:
             application/json:
               schema:
@@ -639,6 +640,40 @@ paths:
                 thread_ts: {type: string, nullable: true, maxLength: 255}
       responses:
         "200": {description: The run. One that had ended already is unchanged., content: *run}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/actions:
+    post:
+      operationId: act
+      summary: Do a browser's action, with the agent that --agent names
+      description: |
+        It takes the service token, or an owner's that was made with act, for that owner's chats. It is answered once the agent's
+        headers arrive. A 4xx of the agent's is passed on, with the code agent_refused and its text as the message, but for 401, 403
+        and 404. Those and any other failure to answer give 502, or 504 after 50 s. Past the limits on runs, an owner gets 429 and
+        anyone 503. A refused action saves nothing.
+      security: [{serviceToken: []}, {readerToken: []}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: At most 16 MiB. The other fields are those of its type, as the panel and the list post them.
+              required: [type]
+              properties:
+                type: {type: string, enum: [send, retry, edit, answer, stop, create, rename, delete]}
+                id: {type: string, description: An action with an id that has been done does nothing.}
+                workflow: {description: The chat's id.}
+                body: {type: object, nullable: true, description: "Up to 16 KiB, for the agent."}
+      responses:
+        "200":
+          description: Accepted. The run goes on.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [workflow]
+                properties: {workflow: {type: integer, format: int64}, run: {type: string}}
         default: {$ref: "#/components/responses/Refusal"}
 
   /api/v4/ai/duo_workflows/workflows/turns:

@@ -52,6 +52,7 @@ func New(serviceTokens, readerKeys []string) *Authority {
 type claims struct {
 	Workflows []json.Number `json:"workflows,omitempty"`
 	Owner     any           `json:"owner,omitempty"` // only a string counts: an application's own claim may have this name
+	Act       any           `json:"act,omitempty"`   // only true counts: OAuth has an object of this name
 	MadeAt    *int64        `json:"workflow_made_at,omitempty"`
 	// Audience hides that of RegisteredClaims, so that it counts even when it is empty.
 	Audience json.RawMessage `json:"aud,omitempty"`
@@ -108,7 +109,7 @@ func (a *Authority) Check(token string) (Grant, error) {
 		return Grant{}, err
 	}
 	owner, _ := c.Owner.(string)
-	grant := Grant{Expires: c.ExpiresAt.Time, Owner: owner, workflows: c.Workflows, madeAt: c.MadeAt}
+	grant := Grant{Expires: c.ExpiresAt.Time, Owner: owner, Acts: owner != "" && c.Act == true, workflows: c.Workflows, madeAt: c.MadeAt}
 	if c.IssuedAt != nil {
 		grant.issued = c.IssuedAt.Time
 	}
@@ -117,17 +118,20 @@ func (a *Authority) Check(token string) (Grant, error) {
 
 // Reader signs a reader token for one workflow, and for no other that ever has its id. Expires is cut to whole seconds.
 func (a *Authority) Reader(workflow Workflow, expires time.Time) (string, error) {
-	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
-		Workflows:        []json.Number{json.Number(strconv.FormatInt(workflow.ID, 10))},
-		MadeAt:           &workflow.MadeAt,
-		RegisteredClaims: jwt.RegisteredClaims{ExpiresAt: jwt.NewNumericDate(expires)},
-	}).SignedString(a.signing)
+	return a.sign(claims{Workflows: []json.Number{json.Number(strconv.FormatInt(workflow.ID, 10))}, MadeAt: &workflow.MadeAt}, expires)
 }
 
 // Owner signs a token for all of an owner's workflows, also those that are made later.
 func (a *Authority) Owner(owner string, expires time.Time) (string, error) {
-	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
-		Owner:            owner,
-		RegisteredClaims: jwt.RegisteredClaims{ExpiresAt: jwt.NewNumericDate(expires)},
-	}).SignedString(a.signing)
+	return a.sign(claims{Owner: owner}, expires)
+}
+
+// Actor is Owner for a token that may also post actions.
+func (a *Authority) Actor(owner string, expires time.Time) (string, error) {
+	return a.sign(claims{Owner: owner, Act: true}, expires)
+}
+
+func (a *Authority) sign(c claims, expires time.Time) (string, error) {
+	c.ExpiresAt = jwt.NewNumericDate(expires)
+	return jwt.NewWithClaims(jwt.SigningMethodHS256, c).SignedString(a.signing)
 }

@@ -20,6 +20,7 @@ type Grant struct {
 	Service bool      // everything
 	Expires time.Time // zero for the service token
 	Owner   string    // whose workflows it lists and reads; empty for nobody's
+	Acts    bool      // it may post actions on that owner's
 
 	workflows []json.Number
 	madeAt    *int64    // of the one workflow that a server signed it for

@@ -11,10 +11,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
+	"time"
 
 	"github.com/chatfold/chatfold/server/internal/demo"
 	"github.com/chatfold/chatfold/server/internal/node"
+	"github.com/chatfold/chatfold/server/internal/remote"
 )
 
 type demoCommand struct {
@@ -32,40 +33,40 @@ func (c *demoCommand) Run(p *process) error {
 		return err
 	}
 	defer listener.Close()
+	agentListener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	agent := demo.NewAgent()
+	agentServer := &http.Server{Handler: agent, ReadHeaderTimeout: 10 * time.Second}
+	go func() { _ = agentServer.Serve(agentListener) }() // until it is closed
+	defer agentServer.Close()
+
 	config := node.Defaults()
 	config.Database, config.Token, config.Log = filepath.Join(scratch, "demo.db"), rand.Text(), quietLog(p)
-	config.Page = strings.Replace(p.page, `name="chatfold-demo" content="off"`, `name="chatfold-demo" content="on"`, 1)
-	config.Scratch = true
+	config.Page = strings.Replace(p.page, `name="chatfold-agent" content="off"`, `name="chatfold-agent" content="demo"`, 1)
+	config.Scratch, config.Agent.AgentDrain = true, 0
+	config.Agent.Agent, config.Agent.AgentFormat, config.Agent.AgentToken = "http://"+agentListener.Addr().String(), "ag-ui", agent.Token
 	server, err := node.Start(p, config)
 	if err != nil {
 		return err
 	}
 	defer server.Close()
 
-	// The agent seeds its chats through the API, so the server must answer before the agent exists.
-	var agent atomic.Pointer[demo.Agent]
-	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if started := agent.Load(); started != nil && strings.HasPrefix(r.URL.Path, "/demo/") {
-			started.ServeHTTP(w, r)
-		} else {
-			server.ServeHTTP(w, r)
-		}
-	})
 	link := newSignInLink(config.Token)
 	ctx, stop := context.WithCancel(p)
 	defer stop()
 	served := make(chan error, 1)
-	go func() { served <- serve(ctx, listener, link.before(handler), config.Log, server.Drain) }()
+	go func() { served <- serve(ctx, listener, link.before(server), config.Log, server.Drain) }()
 	address := "http://" + listener.Addr().String()
-	started, err := demo.Start(ctx, address, config.Token)
+	long, err := demo.Start(ctx, &remote.Client{HTTP: http.DefaultClient, URL: address, Token: config.Token}, agent)
 	if err != nil {
 		stop()
 		return errors.Join(err, <-served)
 	}
-	agent.Store(started)
 	_, _ = fmt.Fprintf(p.stdout, "Open %s/?workflow=%d#token=%s\nThat link works once. In another browser, sign in with the token %s\n"+
 		"The agent is scripted, and the database is deleted on Ctrl+C.\n",
-		address, started.Workflow(), link.code, config.Token)
+		address, long, link.code, config.Token)
 	return <-served
 }
 

@@ -1,126 +1,121 @@
-// Package demo is the scripted agent behind "chatfold demo". It uses the public HTTP API alone, as a
-// real agent would.
+// Package demo is what "chatfold demo" adds to a server: a scripted AG-UI endpoint, and a user who fills a few chats
+// through the public API.
 package demo
 
 import (
 	"context"
-	"crypto/subtle"
+	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"sync"
+	"slices"
+	"time"
 
-	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/remote"
 )
 
-const maxActionBytes = 16 << 20
+const (
+	seededTurns  = 172             // about 800 messages
+	scriptPause  = 2 * time.Second // between turns that nobody asked for
+	visitorPause = 2 * time.Minute // of silence after a visitor's action, before the script goes on
+)
 
-// Agent writes the demo's chats. As an http.Handler it takes the actions that the panel posts.
-type Agent struct {
-	token  string
-	long   int64
-	server api
-	life   context.Context // a turn outlives the request that starts it
-
-	mutex    sync.Mutex
-	speakers map[int64]*player
-	created  map[string]int64 // by the action's id
+// user talks to a server whose agent is the demo's.
+type user struct {
+	server *remote.Client
+	agent  *Agent
 }
 
-// Start seeds a few chats, then keeps writing to the long one until ctx ends.
-func Start(ctx context.Context, baseURL, token string) (*Agent, error) {
-	server := api{&remote.Client{HTTP: http.DefaultClient, URL: baseURL, Token: token}}
-	agent := &Agent{token: token, server: server, speakers: map[int64]*player{}, created: map[string]int64{}, life: ctx}
-	for _, script := range shortChats() {
-		seeded, err := seedShortChat(ctx, server, script)
-		if err != nil {
-			return nil, fmt.Errorf("seed the demo: %w", err)
-		}
-		agent.speakers[seeded.chat.workflow] = seeded
-	}
-	long, err := seedLongChat(ctx, server)
+// Start seeds a few chats and returns the id of the long one, which goes on until ctx ends.
+func Start(ctx context.Context, server *remote.Client, agent *Agent) (int64, error) {
+	u := user{server, agent}
+	long, err := u.seed(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("seed the demo: %w", err)
+		return 0, fmt.Errorf("seed the demo: %w", err)
 	}
-	turn := seededTurns - 1
-	agent.long, agent.speakers[long.workflow] = long.workflow, newPlayer(long)
-	go agent.speakers[long.workflow].goOn(ctx, func() []step {
-		turn++
-		return longChatTurn(turn)
-	})
-	return agent, nil
+	go u.goOn(ctx, long)
+	return long, nil
 }
 
-// Workflow is the id of the long chat.
-func (a *Agent) Workflow() int64 { return a.long }
-
-// ServeHTTP answers 202 once an action is accepted. The reply follows in the chat.
-func (a *Agent) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.Method != http.MethodPost {
-		w.Header().Set("Allow", http.MethodPost)
-		respond(w, http.StatusMethodNotAllowed, "use POST")
-		return
-	}
-	if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+a.token)) != 1 {
-		respond(w, http.StatusUnauthorized, "only the demo's service token may talk to the agent")
-		return
-	}
-	var posted action
-	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxActionBytes)).Decode(&posted); err != nil {
-		respond(w, http.StatusBadRequest, "body: "+err.Error())
-		return
-	}
-	var refused *refusal.Error
-	switch workflow, err := a.handle(posted); {
-	case err == nil:
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(http.StatusAccepted)
-		_, _ = fmt.Fprintf(w, `{"workflow":%d}`, workflow)
-	case errors.As(err, &refused):
-		respond(w, refused.Status, refused.Message)
-	default:
-		respond(w, http.StatusBadGateway, err.Error())
-	}
-}
-
-func (a *Agent) handle(posted action) (workflow int64, err error) {
-	if posted.Type == "create" {
-		return a.create(posted.ID)
-	}
-	workflow, _ = posted.Workflow.Int64() // what is no number names no chat
-	switch posted.Type {
-	case "rename":
-		return workflow, a.server.call(a.life, http.MethodPatch, fmt.Sprint("/", workflow), map[string]string{"title": posted.Title}, new(struct{}))
-	case "delete":
-		return workflow, a.server.Stream(a.life, http.MethodDelete, fmt.Sprint("/", workflow), "", io.Discard)
-	}
-	a.mutex.Lock()
-	addressed := a.speakers[workflow]
-	a.mutex.Unlock()
-	if addressed == nil {
-		return 0, refusal.New(http.StatusNotFound, "workflow: the scripted agent answers only in the chats that it started")
-	}
-	return workflow, addressed.act(a.life, posted)
-}
-
-func (a *Agent) create(actionID string) (int64, error) {
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	if a.created[actionID] == 0 || actionID == "" {
-		empty, err := newChat(a.life, a.server, "")
-		if err != nil {
+func (u user) seed(ctx context.Context) (long int64, err error) {
+	for _, chat := range shortChats() {
+		if _, err := u.seedChat(ctx, chat.title, chat.steps); err != nil {
 			return 0, err
 		}
-		a.created[actionID], a.speakers[empty.workflow] = empty.workflow, newPlayer(empty)
 	}
-	return a.created[actionID], nil
+	var steps []step
+	for turn := range seededTurns {
+		steps = append(steps, longChatTurn(turn)...)
+	}
+	// The last question is asked twice, so that a visitor meets a fork without scrolling.
+	last := longChatTurn(seededTurns)
+	if long, err = u.seedChat(ctx, longChatTitle, append(steps, abandonedAttempt(last[0].text)...)); err != nil {
+		return 0, err
+	}
+	var read struct{ Messages []object }
+	if err := u.server.Call(ctx, http.MethodGet, fmt.Sprintf("/%d/messages?last=4", long), "", &read); err != nil {
+		return 0, err
+	}
+	asked := read.Messages[0]
+	edit := object{"type": "edit", "workflow": long, "text": last[0].text, "thread_ts": asked["thread_ts"], "message_id": asked["message_id"]}
+	return long, u.act(ctx, edit, turn{steps: last[1:], isInstant: true})
 }
 
-func respond(w http.ResponseWriter, status int, message string) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(map[string]string{"message": message}) // fails only if the visitor left
+// seedChat imports a chat. If that ends with a request for approval, the agent plays its last turn.
+func (u user) seedChat(ctx context.Context, title string, steps []step) (int64, error) {
+	var played []step
+	if steps[len(steps)-1].waits {
+		steps, played = steps[:len(steps)-2], slices.Clone(steps[len(steps)-2:])
+	}
+	var chat struct{ Workflow int64 }
+	err := u.call(ctx, http.MethodPost, "/turns/import", object{"format": "ag-ui", "key": rand.Text(), "messages": messagesOf(steps)}, &chat)
+	if err == nil {
+		err = u.call(ctx, http.MethodPatch, fmt.Sprint("/", chat.Workflow), object{"title": title}, new(object))
+	}
+	if err == nil && played != nil {
+		err = u.act(ctx, object{"type": "send", "workflow": chat.Workflow, "text": played[0].text}, turn{steps: played[1:], isInstant: true})
+	}
+	return chat.Workflow, err
+}
+
+// goOn asks the script's questions, except while a visitor has the floor.
+func (u user) goOn(ctx context.Context, workflow int64) {
+	for next := seededTurns + 1; ; next++ {
+		select {
+		case <-time.After(scriptPause):
+		case <-ctx.Done():
+			return
+		}
+		u.agent.mutex.Lock()
+		isQuiet := time.Since(u.agent.lastVisit) > visitorPause
+		u.agent.mutex.Unlock()
+		if steps := longChatTurn(next); isQuiet {
+			// It is refused while the chat is busy, and once it is deleted.
+			_ = u.act(ctx, object{"type": "send", "workflow": workflow, "text": steps[0].text}, turn{steps: steps[1:]})
+		}
+	}
+}
+
+// act posts an action that the agent is to answer with a turn, and waits for the end of that.
+func (u user) act(ctx context.Context, action object, answer turn) error {
+	id := rand.Text()
+	u.agent.mutex.Lock()
+	action["id"], u.agent.cued = id, map[string]turn{id: answer}
+	u.agent.mutex.Unlock()
+	err := u.call(ctx, http.MethodPost, "/actions", action, new(object))
+	for isOver := false; err == nil && !isOver; {
+		time.Sleep(tick)
+		var present struct{ Run struct{ ID, State string } }
+		err = u.server.Call(ctx, http.MethodGet, fmt.Sprintf("/%d/run", action["workflow"]), "", &present)
+		isOver = present.Run.ID != id || present.Run.State != "running"
+	}
+	return err
+}
+
+func (u user) call(ctx context.Context, method, path string, body object, reply any) error {
+	text, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	return u.server.Call(ctx, method, path, string(text), reply)
 }

@@ -6,9 +6,7 @@ import (
 )
 
 const (
-	longChatGoal  = "Harden the billing service"
-	snapshotEvery = 7  // turns
-	compactEvery  = 60 // turns
+	longChatTitle = "Harden the billing service"
 )
 
 // The long chat takes each record through each chore.
@@ -24,18 +22,11 @@ type record struct{ *strings.Replacer }
 
 func longChatTurn(turn int) []step {
 	name := records[turn/len(chores)%len(records)]
-	steps := chores[(turn+2)%len(chores)](record{strings.NewReplacer(
+	return chores[(turn+2)%len(chores)](record{strings.NewReplacer(
 		"{Name}", name,
 		"{name}", strings.ToLower(name),
 		"{n}", fmt.Sprint(12+turn*7%31),
 	)})
-	if turn%snapshotEvery == 0 {
-		steps[0].write = asSnapshot
-	}
-	if turn%compactEvery == compactEvery-1 {
-		return append([]step{steps[0], compact()}, steps[1:]...)
-	}
-	return steps
 }
 
 func abandonedAttempt(question string) []step {
@@ -48,7 +39,7 @@ func abandonedAttempt(question string) []step {
 
 func addTimeout(r record) []step {
 	return []step{
-		ask(r.Replace("A slow gateway can hang ´Sync{Name}´ for good. Give it a deadline."), r.Replace("{name}/sync.go")),
+		ask(r.Replace("A slow gateway can hang ´Sync{Name}´ for good. Give it a deadline.")),
 		readFile(r.Replace("{name}/sync.go"), r.Replace("func (s *Service) Sync{Name}(id ID) error {\n\treturn s.gateway.Push(context.Background(), id)\n}")),
 		editFile(r.Replace("{name}/sync.go"), "-\treturn s.gateway.Push(context.Background(), id)\n+\treturn s.gateway.Push(ctx, id)"),
 		run(r.Replace("go test ./{name}/..."), r.Replace("ok  \tbilling/{name}\t0.{n}s")),
@@ -85,7 +76,7 @@ It is built ´CONCURRENTLY´, so writes go on meanwhile.`)),
 
 func raiseCoverage(r record) []step {
 	return []step{
-		ask(r.Replace("Which paths of the {name} package have no test?"), r.Replace("{name}/{name}_test.go")),
+		ask(r.Replace("Which paths of the {name} package have no test?")),
 		run(r.Replace("go test -cover ./{name}/..."), r.Replace("ok  \tbilling/{name}\tcoverage: 78.{n}% of statements")),
 		grep("return fmt.Errorf", r.Replace("{name}/validate.go:{n}\n{name}/validate.go:58\n{name}/store.go:104")),
 		editFile(r.Replace("{name}/{name}_test.go"), r.Replace("+func Test{Name}RefusesNegativeAmounts(t *testing.T) {")),
@@ -98,11 +89,9 @@ func raiseCoverage(r record) []step {
 }
 
 func migrate(r record) []step {
-	request := askToRun("This changes the staging database.", r.Replace("make migrate ENV=staging ONLY={name}"))
 	return []step{
 		ask(r.Replace("Try the {name} migration on staging.")),
-		request,
-		runApproved(request.entries[0], r.Replace("applied {name}_by_customer.sql in {n}.2s")),
+		run(r.Replace("make migrate ENV=staging ONLY={name}"), r.Replace("applied {name}_by_customer.sql in {n}.2s")),
 		answer(r.Replace("It took {n} seconds and held no lock on ´{name}´. It is safe to run in production during the day.")),
 	}
 }
@@ -110,9 +99,9 @@ func migrate(r record) []step {
 func fixRace(r record) []step {
 	test := r.Replace("go test -race ./{name}/...")
 	return []step{
-		ask(r.Replace("CI reports a data race in the {name} cache. Please fix it."), r.Replace("{name}/cache.go")),
+		ask(r.Replace("CI reports a data race in the {name} cache. Please fix it.")),
 		failing(run(test, r.Replace("WARNING: DATA RACE\nWrite at {name}/cache.go:{n}\nPrevious read at {name}/cache.go:61\nFAIL"))),
-		think("´Get´ fills the map while it holds only the read lock."),
+		answer("´Get´ fills the map while it holds only the read lock."),
 		editFile(r.Replace("{name}/cache.go"), "-\tc.mu.RLock()\n+\tc.mu.Lock()"),
 		run(test, r.Replace("ok  \tbilling/{name}\t2.{n}s")),
 		answer(`A miss writes to the map, so it needs the full lock:

@@ -34,24 +34,21 @@ func countingReply() []step {
 	return []step{answer(text + ".")}
 }
 
-func approvedReply(command string) []step {
-	return []step{run(command, "done in 4.2s, exit status 0"), answer("That went through. The request would have waited for you through any reload.")}
-}
-
-func declinedReply(command string) []step {
-	declined := run(command, "")
-	declined.entries[0].Status, declined.entries[0].Content = "rejected", "Did not run "+command
-	return []step{declined, answer("Understood, I won't run it.")}
+func decidedReply(call string, isApproved bool) []step {
+	if !isApproved {
+		return []step{{answers: call, output: "Not run"}, answer("Understood, I won't run it.")}
+	}
+	return []step{{answers: call, output: "done in 4.2s, exit status 0"}, answer("That went through. The request would have waited for you through any reload.")}
 }
 
 func forkRemark() step {
-	return think(`You just **forked** this chat. Your browser cut its copy back to the fork and received only what follows: the sync inspector counts one more rewind. The arrows lead to the other attempt.`)
+	return answer(`You just **forked** this chat. Your browser cut its copy back to the fork and received only what follows: the sync inspector counts one more rewind. The arrows lead to the other attempt.`)
 }
 
 func compactionReply() []step {
 	return []step{
 		compact(),
-		answer(`I just **compacted** my context: my state now holds only the last few messages. Scroll up, and everything is still there, because a chat's history is folded from all of its checkpoints.`),
+		answer(`I just **compacted** my context: I now get only the last few messages. Scroll up, and everything is still there, because a chat's history is folded from all of its checkpoints.`),
 	}
 }
 

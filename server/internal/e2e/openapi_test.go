@@ -55,7 +55,7 @@ func TestOpenAPIListsEveryRoute(t *testing.T) {
 
 func TestRealRequestsAndRepliesMatchOpenAPI(t *testing.T) {
 	t.Parallel()
-	server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, func(config *node.Config) { config.Page = "<!doctype html>" })
+	server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, withAgent(t, answering), func(config *node.Config) { config.Page = "<!doctype html>" })
 	description, routes := servedDescription(t, server)
 	router, err := legacy.NewRouter(description)
 	testbed.Must(t, err)
@@ -116,6 +116,7 @@ func TestRealRequestsAndRepliesMatchOpenAPI(t *testing.T) {
 	client.Expect(http.StatusCreated, http.MethodPost, "", `{"owner":"ann","title":"t","metadata":{"a":1}}`)
 	client.With(client.OwnerToken("ann")).Expect(http.StatusOK, http.MethodGet, "?search=t", "")
 	client.Expect(http.StatusNoContent, http.MethodDelete, "?owner=ann", "")
+	client.Expect(http.StatusOK, http.MethodPost, "/actions", sending(client.Create(), "1"))
 	w := client.Create()
 	w.Write("t1", "", testbed.Delta(testbed.Entries("u1")), attachment(attachmentID, "text/plain", "notes"))
 	w.Expect(http.StatusNotModified, http.MethodGet, w.Path("/messages?last=1"), "", "If-None-Match", "*")

@@ -46,6 +46,8 @@ var baseCalls = []routeCall{
 	{"DELETE", "?owner=ann", "", 204, false},
 	{"POST", "/tokens", `{"owner":"ann"}`, 201, false},
 	{"POST", "/turns", `{"format":"langchain.js","key":"turns","holder":"h","action":{"type":"send","id":"1","text":"a"}}`, 200, false},
+	{"POST", "/turns/import", `{"format":"ag-ui","key":"imported","messages":[]}`, 200, false},
+	{"POST", "/actions", `{"type":"stop","workflow":99999}`, 404, false},
 	{"POST", "/drafts", `{"runs":[{"workflow":1,"run":"r","from":0,"to":0}]}`, 200, false},
 }
 
@@ -67,6 +69,7 @@ var routeCalls = []routeCall{
 	{"POST", "/{id}/runs", `{"id":"r","holder":"h"}`, 201, false},
 	{"POST", "/{id}/runs/stop", "{}", 200, false},
 	{"POST", "/{id}/runs/end", `{"run":"r","state":"waiting","interrupts":[{"id":"i","value":1}]}`, 200, false},
+	{"POST", "/{id}/turns/events", `{"format":"ag-ui","run":"r","events":[]}`, 409, false},
 	{"POST", "/{id}/turns/close", `{"format":"langchain.js","run":"r"}`, 200, false},
 	{"POST", "/{id}/turns/end", `{"format":"langchain.js","run":"r","state":"finished"}`, 200, false},
 	{"POST", "/{id}/writes", `{"writes":[{"end":{"format":"langchain.js","run":"r","state":"finished"}}]}`, 200, false},

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/agent"
 	"github.com/chatfold/chatfold/server/internal/auth"
 	"github.com/chatfold/chatfold/server/internal/ingest"
 )
@@ -102,6 +103,8 @@ type Config struct {
 	ReaderChannel []string `group:"Access" default:"status,plan" help:"The channels that a reader token may read. A saver's thread names its own."`
 	View          `group:"Access"`
 
+	Agent agent.Config `embed:"" group:"Agent"`
+
 	Limits      `group:"Limits"`
 	MaxMemory   Size          `group:"Limits" default:"2GiB" help:"The memory that the node stays within. Requests that would pass it wait or get 503."`
 	MaxInflight Size          `group:"Limits" default:"512MiB" help:"Bytes of all writes in flight."`
@@ -138,7 +141,7 @@ func (c *Config) check() error {
 	case c.Retention < 0 || c.BodyTimeout <= 0 || c.MaxSockets < 0 || c.DatabaseConnections < 1:
 		return errors.New("--retention and --max-sockets may not be negative, and --body-timeout and --database-connections must be positive")
 	}
-	return c.Access.check()
+	return cmp.Or(c.Access.check(), c.Agent.Check())
 }
 
 const maxInflated = 256 << 20

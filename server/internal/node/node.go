@@ -8,11 +8,13 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/host"
+	"github.com/chatfold/chatfold/server/internal/agent"
 	"github.com/chatfold/chatfold/server/internal/api"
 	"github.com/chatfold/chatfold/server/internal/auth"
 	"github.com/chatfold/chatfold/server/internal/budget"
@@ -27,6 +29,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/text"
 	"github.com/chatfold/chatfold/server/internal/turn"
+	"github.com/chatfold/chatfold/server/internal/turn/agui"
 	"github.com/chatfold/chatfold/server/internal/turn/aisdk"
 	"github.com/chatfold/chatfold/server/internal/turn/format"
 	"github.com/chatfold/chatfold/server/internal/turn/langchain"
@@ -42,6 +45,7 @@ type Node struct {
 	feed     *feed.Feed
 	view     *fold.View
 	hub      *live.Hub
+	agent    *agent.Adapter // nil without one
 	memory   *budget.Budget
 	log      *slog.Logger
 	draining atomic.Bool
@@ -91,6 +95,11 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	routes := n.newAPI(config, module, authority)
 	n.hub = n.newHub(config, routes, origins)
 	routes.Hub = n.hub
+	if config.Agent.Agent != "" {
+		memory := n.memory.Part(n.memory.Limit()/2, errNoMemory)
+		n.agent = agent.New(agent.Options{Config: config.Agent, Turns: routes.Turns, Budget: memory, MaxDepth: config.MaxDepth, Log: n.log})
+		routes.Agent, config.Page = n.agent, strings.Replace(config.Page, `name="chatfold-agent" content="off"`, `name="chatfold-agent" content="on"`, 1)
+	}
 	n.Handler = n.routes(config, origins, routes)
 	n.startTasks(context.WithoutCancel(ctx), config, routes)
 	return n, nil
@@ -109,7 +118,7 @@ func (n *Node) newAPI(config Config, module *host.Runtime, authority *auth.Autho
 	turns := &turn.Service{
 		Store: n.store, Texts: texts, Chats: service, Writer: ingest.NewWriter(config.Ingest(), config.sideCacheMemory(), n.store, texts, service),
 		Formats:   map[string]format.Format{"langchain.js": langchain.JavaScript, "langchain.py": langchain.Python},
-		Stateless: map[string]format.Stateless{"ai-sdk": aisdk.Format{}},
+		Stateless: map[string]format.Stateless{"ai-sdk": aisdk.Format{}, "ag-ui": agui.Format{}},
 	}
 	turns.Runs = runs.NewService(runs.Options{Store: n.store, Metrics: n.Metrics, Log: n.log, Lease: config.RunLease, LostError: turns.LostError})
 	return &api.API{
@@ -169,15 +178,21 @@ func (n *Node) IsBusy() bool {
 	return n.memory.Used() >= large
 }
 
-// Drain makes /readyz fail and closes every socket with 1012. Requests are still served.
+// Drain makes /readyz fail, closes every socket with 1012, and begins no more runs. Requests are still served.
 func (n *Node) Drain() {
 	n.draining.Store(true)
 	n.hub.Drain()
+	if n.agent != nil {
+		n.agent.Drain()
+	}
 }
 
 // Close drains, ends the background work and closes the database. Let requests finish first.
 func (n *Node) Close() error {
 	n.Drain()
+	if n.agent != nil {
+		n.agent.Close()
+	}
 	n.stop()
 	n.tasks.Wait()
 	return n.store.Close()

@@ -27,12 +27,14 @@ type beginning struct {
 	OwnInput bool `json:"own_input"`
 	// WantsHeader says that the adapter may remember the state that it is to go on from.
 	WantsHeader bool `json:"wants_header"`
+	isDirect    bool
 }
 
 // Begun is the reply to an action.
 type Begun struct {
 	Workflow int64  `json:"workflow"`
 	Key      string `json:"key"`
+	Owner    string `json:"-"`
 	Run      string `json:"run,omitempty"`
 	// Plan is there if the adapter now holds the run, and must end it.
 	Plan   *Plan                       `json:"plan,omitempty"`
@@ -41,17 +43,17 @@ type Begun struct {
 
 // Begin does an action as far as the server can.
 func (s *Service) Begin(ctx context.Context, body string) (Begun, error) {
-	return s.BeginIf(ctx, body, func(Begun) error { return nil })
+	var request beginning
+	if err := decode(body, &request); err != nil {
+		return Begun{}, err
+	}
+	return s.beginIf(ctx, request, func(Begun) error { return nil })
 }
 
-// BeginIf is Begin for a caller that may have its stateless agent refuse the action. Accept gets the plan while the
-// lease is held and nothing is written. If it returns an error, so does BeginIf, and the chat stays as it was.
-func (s *Service) BeginIf(ctx context.Context, body string, accept func(Begun) error) (begun Begun, err error) {
-	var request beginning
+func (s *Service) beginIf(ctx context.Context, request beginning, accept func(Begun) error) (begun Begun, err error) {
 	var options transcript.Options
-	err = decode(body, &request)
 	protocol := s.Stateless[request.Format]
-	if err == nil && protocol == nil {
+	if protocol == nil {
 		options, err = s.optionsOf(&request.settings)
 	}
 	if err != nil {
@@ -75,7 +77,7 @@ func (s *Service) BeginIf(ctx context.Context, body string, accept func(Begun) e
 	case stop:
 		begun.Run, err = a.run, s.Store.StopRun(ctx, begun.Workflow, a.run)
 	default:
-		start := &start{request: request, key: begun.Key, action: a, options: options, protocol: protocol, accept: accept}
+		start := &start{request: request, key: begun.Key, owner: begun.Owner, action: a, options: options, protocol: protocol, accept: accept}
 		if begun.Run, begun.Plan, err = start.run(ctx, s, begun.Workflow); begun.Plan != nil && protocol == nil {
 			begun.Voices = transcript.Voices(options.Graph)
 		}
@@ -102,7 +104,9 @@ func forUser(err error) error {
 }
 
 func (s *Service) findThread(ctx context.Context, request beginning, a action) (begun Begun, err error) {
-	if request.Owner != "" {
+	if request.isDirect {
+		return s.findDirect(ctx, request.Owner, a)
+	} else if request.Owner != "" {
 		return s.findOwned(ctx, request, a)
 	} else if a.kind == create || a.kind == rename || a.kind == remove {
 		return begun, invalid("This route takes no actions of the list.")
@@ -143,9 +147,9 @@ func (s *Service) findOwned(ctx context.Context, request beginning, a action) (b
 // start is one try at beginning a run.
 type start struct {
 	*notes
-	request beginning
-	key     string
-	action  action
+	request    beginning
+	key, owner string
+	action     action
 	// An agent that keeps a state has options, and a stateless one a protocol.
 	options  transcript.Options
 	protocol format.Stateless
@@ -177,6 +181,9 @@ func (s *start) run(ctx context.Context, service *Service, workflow int64) (id s
 	case s.action.kind == "":
 		id = s.request.Holder
 	case repeatSuffix.ReplaceAllString(s.last.ID, "") == id:
+		if s.request.isDirect && s.last.State == store.Running && s.latest.kept().Run != s.last.ID {
+			return "", nil, errWorking // on another node, where the agent may yet refuse it
+		}
 		if isLost, err := s.lostItsMessage(ctx); err != nil || !isLost {
 			return id, nil, err
 		}

@@ -183,7 +183,7 @@ func (c conversations) pageOf(ctx context.Context, before version, next change, 
 		if isOld && looked == looksOf(entry) {
 			continue
 		}
-		entry.Timestamp, entry.Own.Edit, entry.Own.Draft = time, isOld, ""
+		entry.Timestamp, entry.Own.Edit, entry.Own.Draft = time, isOld || entry.Own.Edit, ""
 		if key := message.Entry.Own.Draft; key != "" && next.note.Run != "" {
 			entry.Own.Draft = draftPrefix(next.note.Run) + key
 		}
@@ -207,7 +207,7 @@ func (c conversations) pageOf(ctx context.Context, before version, next change, 
 }
 
 func looksOf(entry format.Entry) string {
-	entry.Own.Draft = ""
+	entry.Own.Draft, entry.Own.Edit = "", false
 	return format.Encode(entry)
 }
 

@@ -38,10 +38,15 @@ var errOtherMemo = refusal.Invalid("memo is not one that the server gave")
 // The adapter sends it back with them, and so no node keeps it.
 func (s *Service) Changes(item string) (changes string, reply ingest.Translated, err error) {
 	var request draftRequest
-	var all []format.Change
 	if err := decode(item, &request); err != nil {
 		return "", reply, err
-	} else if protocol := s.Stateless[request.Format]; protocol == nil {
+	}
+	return s.changesOf(request)
+}
+
+func (s *Service) changesOf(request draftRequest) (changes string, reply ingest.Translated, err error) {
+	var all []format.Change
+	if protocol := s.Stateless[request.Format]; protocol == nil {
 		all, reply.Memo, err = s.draftsOfModels(request)
 		if err != nil {
 			return "", reply, err

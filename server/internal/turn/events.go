@@ -25,8 +25,8 @@ type relayed struct {
 	Error string `json:"error"`
 }
 
-// streamClosed is the end that leaves it to the events how the run came out. The others are states of a run.
-const streamClosed = "closed"
+// StreamClosed is the end that leaves it to the events how the run came out. The others are states of a run.
+const StreamClosed = "closed"
 
 // What becomes of the calls that a run leaves open.
 var cutOff = map[store.RunState]format.Status{store.Stopped: format.Cancelled, store.Failed: format.Failure, store.Lost: format.Unknown}
@@ -62,10 +62,14 @@ func (s *Service) Save(ctx context.Context, workflow int64, body string) (saved 
 	if err := decode(body, &request); err != nil {
 		return saved, err
 	}
+	return s.saveRelayed(ctx, workflow, request)
+}
+
+func (s *Service) saveRelayed(ctx context.Context, workflow int64, request relayed) (saved Saved, err error) {
 	protocol, err := s.protocol(request.Format)
 	if err = cmp.Or(err, checkName("run", request.Run)); err != nil {
 		return saved, err
-	} else if request.End != "" && request.End != streamClosed && cutOff[store.RunState(request.End)] == "" {
+	} else if request.End != "" && request.End != StreamClosed && cutOff[store.RunState(request.End)] == "" {
 		return saved, refusal.Invalid(`end must be "closed", "stopped", "failed" or "lost"`)
 	}
 	n, err := s.openNotes(ctx, workflow, nil)
@@ -112,7 +116,7 @@ func (c conversations) save(ctx context.Context, request relayed) (saved Saved, 
 	if err != nil {
 		return saved, ending, err
 	}
-	next, outcome := c.protocol.Apply(before.Conversation, events, request.End == streamClosed)
+	next, outcome := c.protocol.Apply(before.Conversation, events, request.End == StreamClosed)
 	if !rawjson.IsList(string(request.Events)) && cutOff[store.RunState(request.End)] != "" {
 		if next, err = c.recovered(ctx, before, request.Run); err != nil {
 			return saved, ending, err

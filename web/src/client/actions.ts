@@ -1,4 +1,5 @@
 import type { Chat } from "./chat.ts";
+import { post } from "./post.ts";
 import { randomId } from "./random.ts";
 import type { Run } from "./types.ts";
 
@@ -22,7 +23,10 @@ export type ActionFields =
 /** The body that the application passes to the saver's `handle`. */
 export type Action = ActionFields & { workflow: number; id: string };
 
-/** The URL to post actions to, or a function that posts one, as for adding a header. */
+/**
+ * The URL to post actions to, or a function that posts one, as for adding a header. Only the server's own route
+ * for actions gets the token.
+ */
 export type ActionTarget<Body = Action> = string | ((action: Body) => Promise<Response>);
 
 /** Why an action was not accepted. */
@@ -90,21 +94,26 @@ export class ActionPoster {
 
   /**
    * The reply decides, since a run can start and yet fail to save the message. Only where the reply is lost, or
-   * the route holds it until the run's end, is seeing the run as good.
+   * the route holds it until the run's end, is seeing the run as good. Under the server's own route it must be at
+   * work too, as its agent may refuse it until then.
    */
   #deliver(action: Action): Promise<void> {
     let unsubscribe: () => void;
     let timer: ReturnType<typeof setTimeout>;
     let hasRun = false;
+    const given = this.#target();
+    const target = this.#chat.authorized(given);
+    const before = this.#chat.state.cursor?.thread_ts;
     return new Promise<void>((resolve, reject) => {
       timer = setTimeout(reject, REPLY_TIMEOUT_MS);
-      unsubscribe = this.#chat.subscribe(({ run }) => {
-        if (hasRun || !isRunOf(run, action.id)) return;
+      unsubscribe = this.#chat.subscribe(({ run, cursor, drafts }) => {
+        const mayBeRefused = target !== given && cursor?.thread_ts === before && drafts.length === 0;
+        if (hasRun || !isRunOf(run, action.id) || mayBeRefused) return;
         hasRun = true;
         clearTimeout(timer);
         timer = setTimeout(resolve, REPLY_AFTER_RUN_MS);
       });
-      deliver(this.#target(), action).then(
+      deliver(target, action).then(
         () => resolve(),
         (error) => (hasRun && !(error instanceof ActionError) ? resolve() : reject(error)),
       );
@@ -118,13 +127,7 @@ export class ActionPoster {
 /** Resolves to the reply, if that accepts the action. */
 export async function deliver<Body>(target: ActionTarget<Body> | undefined, action: Body): Promise<Response> {
   if (!target) throw new ActionError(0, "no action is set to post to");
-  const response = await (typeof target === "function"
-    ? target(action)
-    : fetch(target, {
-        method: "POST",
-        headers: { "content-type": "application/json" },
-        body: JSON.stringify(action),
-      }));
+  const response = await (typeof target === "function" ? target(action) : post(target, action));
   // An expired session is often redirected to a sign-in page, whose 200 says nothing of the action.
   const signInPage = response.redirected && response.headers.get("content-type")?.includes("html");
   if (signInPage) throw new ActionError(401);

@@ -1,6 +1,8 @@
 import type { Credentials } from "./credentials.ts";
 import { Refusal } from "./refusal.ts";
 
+export const BASE = "/api/v4/ai/duo_workflows/workflows";
+
 /** One spelling of a server's URL, without a final slash. It may have a path, as behind a proxy. */
 export function serverURL(url: string = location.origin): string {
   const { protocol, origin, pathname } = new URL(url, globalThis.location?.href);
@@ -27,7 +29,7 @@ export class Api {
   readonly #signal: AbortSignal;
 
   constructor(server: string, workflow: string, credentials: Credentials, signal: AbortSignal) {
-    this.url = `${server}/api/v4/ai/duo_workflows/workflows/${workflow}`;
+    this.url = `${server}${BASE}/${workflow}`;
     this.credentials = credentials;
     this.#signal = signal;
   }

@@ -5,6 +5,7 @@ import { Folding } from "./folding.ts";
 import { eraseCopies, eraseRedacted } from "./forget.ts";
 import { parseExact } from "./json.ts";
 import { preview } from "./polling.ts";
+import { authorized, type Target } from "./post.ts";
 import { Publisher } from "./publisher.ts";
 import { Replica } from "./replica.ts";
 import type { Attempts, Branch, ChatOptions, ChatState, Message } from "./types.ts";
@@ -14,6 +15,7 @@ import { eraseUnsent } from "./unsent.ts";
 export class Chat {
   readonly workflow: number;
   readonly #publisher = new Publisher();
+  readonly #server: string;
   readonly #api: Api;
 
   constructor({ url, workflow, token, channels = ["status"], persist = true, fold = "client" }: ChatOptions) {
@@ -21,6 +23,7 @@ export class Chat {
     const server = serverURL(url);
     const id = String(workflow);
     this.workflow = Number(id);
+    this.#server = server;
     this.#api = new Api(server, id, new Credentials(token), publisher.signal);
 
     // Ids often come from a page's address, so a bad one is a state to show, not an exception.
@@ -79,6 +82,11 @@ export class Chat {
   async attachment(id: string): Promise<Blob> {
     const response = await this.#api.response(`/attachments/${encodeURIComponent(id)}`);
     return response.blob();
+  }
+
+  /** Makes the URL of the server's own route for actions into a function that posts there with the chat's token. */
+  authorized<Body>(target: Target<Body>): Target<Body> {
+    return authorized(target, this.#server, this.#api.credentials);
   }
 
   /** Ends the socket, the worker and every request. The stored copy stays. */

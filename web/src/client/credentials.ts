@@ -59,7 +59,12 @@ export function renewalDelay(token: string, now = Date.now()): number | undefine
 }
 
 /** What a JWT says of itself. Only the server can check that it is true. */
-export function claimsOf(token: string): { exp?: unknown; workflows?: unknown; owner?: unknown } {
+export function claimsOf(token: string): {
+  exp?: unknown;
+  workflows?: unknown;
+  owner?: unknown;
+  act?: unknown;
+} {
   try {
     const payload = atob((token.split(".")[1] ?? "").replaceAll("-", "+").replaceAll("_", "/"));
     const bytes = Uint8Array.from(payload, (character) => character.charCodeAt(0));

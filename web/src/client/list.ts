@@ -13,6 +13,7 @@ import {
 } from "./list-state.ts";
 import { FollowedTitles } from "./list-titles.ts";
 import { Listeners } from "./listeners.ts";
+import { authorized } from "./post.ts";
 import { randomId } from "./random.ts";
 import type { Refusal } from "./refusal.ts";
 import { listName, StoredList } from "./stored-list.ts";
@@ -52,6 +53,7 @@ export type ListAction = ListActionFields & { id: string };
 export class ChatList {
   readonly #options: ListOptions;
   readonly #server: string;
+  readonly #credentials: Credentials;
   readonly #listeners = new Listeners<ListState>();
   readonly #lifetime = new AbortController();
   readonly #connection: ListConnection;
@@ -74,13 +76,14 @@ export class ChatList {
   constructor(options: ListOptions) {
     this.#options = options;
     this.#server = serverURL(options.url);
-    const { owner, token, titlesOnly } = options;
+    this.#credentials = new Credentials(options.token);
+    const { owner, titlesOnly } = options;
     this.#connection = new ListConnection(
       {
         server: this.#server,
         owner,
         titlesOnly,
-        credentials: new Credentials(token),
+        credentials: this.#credentials,
         signal: this.#lifetime.signal,
       },
       {
@@ -157,7 +160,7 @@ export class ChatList {
 
   async #post(action: ListAction): Promise<Response> {
     try {
-      const reply = deliver(this.#options.action, action);
+      const reply = deliver(authorized(this.#options.action, this.#server, this.#credentials), action);
       if (!(await finishesWithin(REPLY_TIMEOUT_MS, reply))) throw new ActionError(0);
       return await reply;
     } catch (error) {

@@ -9,7 +9,7 @@ import {
 import { guard } from "lit/directives/guard.js";
 import { repeat } from "lit/directives/repeat.js";
 import { Search, SquarePen } from "lucide";
-import { ActionError, type ActionTarget, deliver } from "../client/actions.ts";
+import { ActionError, type ActionTarget } from "../client/actions.ts";
 import { ChatList, type ListAction, type ListActionFields } from "../client/list.ts";
 import { EMPTY_LIST, type ListedChat, type ListState } from "../client/list-state.ts";
 import { retryDelay } from "../client/time.ts";
@@ -132,6 +132,7 @@ export class ChatfoldList extends LitElement {
   }
 
   #open(token: TokenSource): void {
+    const action = () => this.action;
     this.#list = new ChatList({
       url: this.url || undefined,
       owner: this.owner || undefined,
@@ -140,7 +141,9 @@ export class ChatfoldList extends LitElement {
           ? () => (typeof this.token === "function" ? this.token() : token())
           : token,
       persist: String(this.persist) !== "false",
-      action: (action) => deliver(this.action, action),
+      get action() {
+        return action();
+      },
     });
     this.#list.search(this.renderRoot.querySelector<HTMLInputElement>(".search input")?.value ?? "");
     this.#followOpenChat();

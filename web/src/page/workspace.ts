@@ -2,16 +2,19 @@ import { html, nothing, type TemplateResult } from "lit";
 import { keyed } from "lit/directives/keyed.js";
 import { LogOut, Menu, MessagesSquare } from "lucide";
 import { claimsOf } from "../client/credentials.ts";
-import type { Action, ChatList, ChatState, ChatTitle, ListAction, ListState } from "../client/index.ts";
+import type { ChatList, ChatState, ChatTitle, ListAction, ListState } from "../client/index.ts";
+import { post } from "../client/post.ts";
 import { icon } from "../panel/icon.ts";
 import { oneLine } from "../panel/values.ts";
-import { addressOf, chatInAddress, claimAddress } from "./address.ts";
-import { postToDemoAgent, SERVER_URL } from "./api.ts";
+import { addressOf, chatInAddress, claimAddress, clearAddress } from "./address.ts";
+import { ACTIONS_URL, SERVER_URL } from "./api.ts";
 import { inspectorView } from "./inspector.ts";
 import { type Session, userOf } from "./session.ts";
 import { logo } from "./sign-in.ts";
 
-const isDemo = document.querySelector<HTMLMetaElement>('meta[name="chatfold-demo"]')?.content === "on";
+const agent = document.querySelector<HTMLMetaElement>('meta[name="chatfold-agent"]')?.content;
+const isDemo = agent === "demo";
+const hasAgent = isDemo || agent === "on";
 
 export interface WorkspaceListener {
   changed(): void;
@@ -27,13 +30,15 @@ export class Workspace {
   readonly #listener: WorkspaceListener;
   /** A reader token cannot list, but it names its chats. Undefined for any other token. */
   readonly #readerChats: readonly string[] | undefined;
-  /** Set if the token may talk to the demo's agent. */
-  readonly #action: ((action: Action | ListAction) => Promise<Response>) | undefined;
+  /** Set if the token may talk to the server's agent. */
+  readonly #action: ((action: ListAction) => Promise<Response>) | undefined;
   /** Follows the titles of `#readerChats`. */
   #readerTitles: ChatList | undefined;
   /** The only source of titles, so that none outlasts a redaction or its chat. */
   #list: ListState | undefined;
   #openId: string | undefined;
+  /** The chat that was last deleted here, which the list may still hold. */
+  #deletedId: number | undefined;
   #live: ChatState | undefined;
   /** Rises to have a new panel try again. */
   #attempt = 0;
@@ -43,9 +48,10 @@ export class Workspace {
     this.session = session;
     this.#user = userOf(session.token);
     this.#listener = listener;
-    const { workflows, owner } = claimsOf(session.token);
+    const { workflows, owner, act } = claimsOf(session.token);
     if (Array.isArray(workflows) && workflows.length > 0 && !owner) this.#readerChats = workflows.map(String);
-    if (isDemo && !workflows && !owner) this.#action = (action) => this.#post(action);
+    const mayAct = owner ? act === true : !workflows;
+    if (hasAgent && mayAct) this.#action = (action) => this.#post(action);
     this.followAddress();
     if (this.#readerChats) void this.#openReaderTitles();
   }
@@ -113,7 +119,7 @@ export class Workspace {
 
   #panelView(): TemplateResult {
     return html`<chatfold-panel url=${SERVER_URL} workflow=${this.#openId} .token=${this.session.token}
-      ?composer=${Boolean(this.#action)} .action=${this.#action}
+      ?composer=${Boolean(this.#action)} .action=${this.#action && ACTIONS_URL}
       @chatfold-state=${(event: CustomEvent<ChatState>) => this.#onChat(event.detail)}>
       <div slot="header" class="heading">${menuButton}<h1>${this.title}</h1></div>
       ${isDemo ? html`<p slot="footer" class="footnote">This agent is scripted. The storage and the sync are real.</p>` : nothing}
@@ -125,7 +131,10 @@ export class Workspace {
     if (this.#list?.connection === "offline")
       [title, hint] = ["Can't reach the server", "This page keeps trying."];
     else if (this.#list?.source === "live")
-      [title, hint] = ["No chats yet", "They appear here once an agent saves a checkpoint."];
+      [title, hint] = [
+        "No chats yet",
+        this.#action ? "Press New chat to begin." : "They appear here once an agent saves a checkpoint.",
+      ];
     return html`${menuButton}
       <div class="welcome">${icon(MessagesSquare)}<h1>${title}</h1><p class="hint">${hint}</p></div>`;
   }
@@ -138,11 +147,13 @@ export class Workspace {
     this.#listener.changed();
   }
 
-  async #post(action: Action | ListAction): Promise<Response> {
-    const response = await postToDemoAgent(this.session.token, action);
+  async #post(action: ListAction): Promise<Response> {
+    const response = await post(ACTIONS_URL, action, { authorization: `Bearer ${this.session.token}` });
     if (response.ok && action.type === "delete" && String(action.workflow) === this.#openId) {
-      const next = this.#list?.chats.find(({ id }) => id !== action.workflow);
-      if (next) this.#open(String(next.id));
+      this.#deletedId = action.workflow;
+      clearAddress(this.#user);
+      this.followAddress();
+      this.#listener.changed();
     }
     return response;
   }
@@ -153,8 +164,8 @@ export class Workspace {
   }
 
   #openFirstUnlessOpen(): void {
-    const first =
-      this.#readerChats?.[0] ?? (this.#list?.source === "live" ? this.#list.chats[0]?.id : undefined);
+    const listed = this.#list?.source === "live" ? this.#list.chats : [];
+    const first = this.#readerChats?.[0] ?? listed.find(({ id }) => id !== this.#deletedId)?.id;
     if (this.#openId || first === undefined) return;
     this.#openId = String(first);
     history.replaceState({ user: this.#user }, "", addressOf(this.#openId));

@@ -65,7 +65,7 @@ describe.skipIf(skipBrowser())("chatfold demo", () => {
   }
 
   const post = (action, bearer = token) =>
-    fetch(new URL("/demo/action", link), {
+    fetch(new URL(`${API}/actions`, link), {
       method: "POST",
       headers: { authorization: `Bearer ${bearer}` },
       body: JSON.stringify(action),
@@ -128,7 +128,7 @@ describe.skipIf(skipBrowser())("chatfold demo", () => {
     const state = await fetch(new URL(`${API}/${workflow}/checkpoints?per_page=1`, link), {
       headers: { authorization: `Bearer ${token}` },
     });
-    expect((await state.json())[0].checkpoint.channel_values.ui_chat_log).toHaveLength(6);
+    expect((await state.json())[0].checkpoint.channel_values.messages).toHaveLength(7);
 
     const asked = page.locator("article.user", { hasText: "Please compact" });
     await button(asked, "Retry").click();
@@ -141,7 +141,7 @@ describe.skipIf(skipBrowser())("chatfold demo", () => {
   });
 
   test("an answer goes on through a reload, is stopped from a second tab, and stays", async () => {
-    const { workflow } = await (await post({ type: "create", id: "new chat" })).json();
+    const { workflow } = await (await post({ type: "create", id: "new-chat" })).json();
     const [page, second] = [await newPage(browser), await newPage(browser)];
     for (const tab of [page, second]) await tab.goto(link.replace(/workflow=\d+/, `workflow=${workflow}`));
     const draftIn = (tab) => tab.locator("article[aria-busy=true]", { hasText: "1, 2, 3," });
@@ -170,9 +170,9 @@ describe.skipIf(skipBrowser())("chatfold demo", () => {
       ["wrong", valid, 401, /token/],
       [token, "{", 400, /body/],
       [token, { ...valid, text: " " }, 400, /text/],
-      [token, { ...valid, workflow: 999 }, 404, /workflow/],
-      [token, { ...valid, from: "unknown" }, 404, /checkpoint|thread_ts/],
-      [token, { ...valid, type: "answer", run: "earlier" }, 409, /decided/],
+      [token, { ...valid, workflow: 999 }, 404, /no such chat/],
+      [token, { ...valid, from: "unknown" }, 404, /not in this chat/],
+      [token, { ...valid, type: "answer", run: "earlier", answers: { a: 1 } }, 409, /out of date/],
       [token, { ...valid, type: "other" }, 400, /type/],
     ]) {
       const response = await post(body, bearer);

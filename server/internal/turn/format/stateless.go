@@ -15,7 +15,8 @@ type Stateless interface {
 	// Check says what is wrong with a message that is to be imported, without quoting it.
 	Check(message string) error
 	// Entries reads the messages from a position on, into whole entries without a time, and their files. An entry keeps
-	// its id while its message changes. Its Own.Draft is the key that Draft has for it, if any.
+	// its id while its message changes. Its Own.Draft is the key that Draft has for it, if any. Own.Edit
+	// says that the chat may have it from an earlier time, although the conversation had lost it since.
 	Entries(c Conversation, from int, showsReasoning bool) []Message
 
 	// Answer checks a browser's answer to an interrupt, and applies or notes it. Its error is for the user.

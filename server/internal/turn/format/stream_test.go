@@ -32,6 +32,13 @@ func streamed(t *testing.T, chunks []string) []Draft {
 	return drafts
 }
 
+func TestAChunkWithAnEscapeKeepsItsSpaces(t *testing.T) {
+	var stream Stream
+	if got := stream.Whole(gjson.Parse(`" caf\u00e9 \ud83d"`)) + stream.Whole(gjson.Parse(`"\ude00 "`)); got != " café 😀 " {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestThinkTagsSplitTheSameHoweverTheTextIsCut(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	words := []string{"<think>", "</think>", "<thinking>", "`", "```", "<", "<th", "a", "é", " ", "\n"}

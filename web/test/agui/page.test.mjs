@@ -1,0 +1,82 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { button, newPage } from "../panel/stage.mjs";
+import { launchBrowser, skipBrowser } from "../support/index.mjs";
+import { finished, run, started, startStage, text } from "./support.mjs";
+
+describe.skipIf(skipBrowser())("the page of a server with an agent", () => {
+  let stage;
+  let browser;
+  beforeAll(async () => {
+    [stage, browser] = await Promise.all([startStage(), launchBrowser()]);
+  });
+  afterAll(() => Promise.all([browser.close(), stage.close()]));
+
+  async function signIn(fields) {
+    const { token } = await stage.server.request("POST", "/tokens", fields);
+    const page = await newPage(browser, { viewport: { width: 1100, height: 700 } });
+    await page.goto(`${stage.server.url}/#token=${token}`);
+    return page;
+  }
+
+  const composer = (page) => page.getByRole("textbox", { name: "Message" });
+  const shown = (page, words) => page.locator("article", { hasText: words }).waitFor();
+  const titles = (page) => page.locator("chatfold-list .title").allTextContents();
+
+  async function say(page, words) {
+    await composer(page).fill(words);
+    await page.keyboard.press("Enter");
+  }
+
+  test("has New chat, Rename and Delete for a token that acts, and for no other", async () => {
+    const [page, reading] = [await signIn({ owner: "ann", act: true }), await signIn({ owner: "ann" })];
+    await page.getByText("Press New chat").waitFor();
+    await button(page, "New chat").click();
+    await say(page, "Hello");
+    await shown(page, "You said: Hello");
+    await say(page, "Again");
+    await shown(reading, "You said: Again");
+    expect([await composer(reading).count(), await button(reading, "New chat").count()]).toEqual([0, 0]);
+
+    await page.getByRole("link", { name: "Hello" }).press("F2");
+    await page.keyboard.type("Greetings");
+    await page.keyboard.press("Enter");
+    await expect.poll(() => titles(reading)).toEqual(["Greetings"]);
+    await page.getByRole("link", { name: "Greetings" }).press("Delete");
+    await button(page, "Delete").click();
+    await page.getByText("Press New chat").waitFor();
+  });
+
+  test("keeps a message in the composer if the agent refuses it, however late", async () => {
+    const chat = await stage.newChat({ owner: "bob" });
+    chat.script = (_, { response }) =>
+      sleep(2500).then(() => response.writeHead(429).end("Your quota is spent."));
+    const page = await signIn({ owner: "bob", act: true });
+    await say(page, "Hello");
+    await page.getByText("Your quota is spent.").waitFor();
+    expect([await composer(page).inputValue(), await chat.messages()]).toEqual(["Hello", []]);
+    chat.script = run(text("m", "Welcome back"));
+    await composer(page).press("Enter");
+    await shown(page, "Welcome back");
+    expect([await composer(page).inputValue(), await chat.lines()]).toEqual([
+      "",
+      ["user Hello", "agent Welcome back"],
+    ]);
+  });
+
+  test("shows the whole answer after its network was cut", async () => {
+    const chat = await stage.newChat({ owner: "cy" });
+    const page = await signIn({ owner: "cy", act: true });
+    chat.script = async function* () {
+      yield* [started, { type: "TEXT_MESSAGE_CHUNK", messageId: "m", delta: "Before," }];
+      await shown(page, "Before,");
+      await page.context().setOffline(true);
+      yield* [{ type: "TEXT_MESSAGE_CHUNK", delta: " and after." }, finished()];
+    };
+    await say(page, "Hello");
+    await expect.poll(() => chat.lines()).toEqual(["user Hello", "agent Before, and after."]);
+    await page.context().setOffline(false);
+    await shown(page, "Before, and after.");
+    expect(await page.locator("article").count()).toBe(2);
+  });
+});
