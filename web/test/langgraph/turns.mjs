@@ -11,9 +11,8 @@ export function toolOf(name, run) {
 }
 
 /** `build` is the options of `createAgent`, or a function from a saver to a graph. Each action gets a new saver. */
-export async function openChat(context, build, saverOptions = {}) {
+export async function openChat(context, build, saverOptions = {}, threadId = randomUUID()) {
   const proxy = await startProxy(context.server);
-  const threadId = randomUUID();
   const { workflow } = await context.saver().readerAccess(threadId);
   const config = { configurable: { thread_id: threadId } };
   const shownDrafts = new Set();

@@ -1,7 +1,7 @@
 import { execFile, spawn } from "node:child_process";
 import { createHmac, randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -121,10 +121,17 @@ class Server {
   }
 
   /** Imports a workflow file, and returns the workflow's id. */
-  async importFile(file) {
+  async importFile(file, ...flags) {
     const env = { ...process.env, CHATFOLD_TOKEN: this.token };
-    const { stdout } = await run(binary(), ["import", file, "--url", this.url], { env });
+    const { stdout } = await run(binary(), ["import", file, "--url", this.url, ...flags], { env });
     return Number(stdout);
+  }
+
+  /** Exports a workflow, and imports it under `key`. */
+  async copy(workflow, key) {
+    const file = join(this.#directory, `${key}.jsonl`);
+    writeFileSync(file, await (await this.fetch("GET", `/${workflow}/export`)).text());
+    return this.importFile(file, "--key", key);
   }
 
   /** Generates and imports a workload, such as "long-chat", and returns the workflow's id. */
