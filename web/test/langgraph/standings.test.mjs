@@ -1,6 +1,6 @@
 // However a thread's last turn ended, a copy of it goes on as it would, and a redaction reaches all of it.
 import { randomUUID } from "node:crypto";
-import { createAgent, createMiddleware, humanInTheLoopMiddleware } from "langchain";
+import { createMiddleware, humanInTheLoopMiddleware } from "langchain";
 import { describe, expect, test } from "vitest";
 import { call, gate, openAi } from "./models.mjs";
 import { useServer } from "./support.mjs";
