@@ -23,7 +23,7 @@ describe.skipIf(skipBrowser())("a panel on a real agent", () => {
       token,
       retries: 0,
       fetch: async (target, request) =>
-        world.refusesWrites && String(target).endsWith("/checkpoints")
+        world.refusesWrites && /\/(checkpoints|writes)$/.test(target)
           ? new Response("the disk is full", { status: 500 })
           : fetch(target, request),
     });
