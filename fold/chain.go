@@ -23,6 +23,14 @@ type Chain struct {
 	digest   digest
 }
 
+// ParentTS returns the parent of the chain's own checkpoint, or the empty text.
+func (c *Chain) ParentTS() string {
+	if c.tip == nil {
+		return ""
+	}
+	return c.tip.ParentTS
+}
+
 // AlternativesDigest tells one value of Alternatives from another.
 func (c *Chain) AlternativesDigest() [sha256.Size]byte {
 	c.digested.Do(func() { c.digest = sha256.Sum256(fmt.Appendf(nil, "%#v", c.Alternatives)) }) // maps print sorted
@@ -33,6 +41,17 @@ func (c *Chain) AlternativesDigest() [sha256.Size]byte {
 func (t *Tree) Latest() *Chain {
 	t.refresh()
 	return t.latest.chain
+}
+
+// First returns the chain of the top-level checkpoint with the least thread_ts, or nil if there is none.
+func (t *Tree) First() *Chain {
+	first := t.Latest().Cursor.ThreadTS
+	for threadTS := range t.nodes {
+		if threadTS < first && t.Has(threadTS, TopLevel) {
+			first = threadTS
+		}
+	}
+	return t.Chain(first)
 }
 
 // Chain returns a checkpoint's chain, or nil if it is unknown.

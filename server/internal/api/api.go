@@ -77,7 +77,12 @@ type route struct {
 	handle       func(*API, *call) error
 }
 
-func (r route) pattern() string { return r.method + " " + Base + r.path }
+func (r route) pattern() string {
+	if r.path == GraphQLPath {
+		return r.method + " " + r.path
+	}
+	return r.method + " " + Base + r.path
+}
 
 var routes = []route{
 	{"POST", "", serviceOnly, (*API).createWorkflow},
@@ -115,6 +120,9 @@ var routes = []route{
 	{"POST", "/{id}/turns/end", serviceOnly, (*API).endTurn},
 	{"POST", "/drafts", serviceOnly, (*API).appendDrafts},
 	{"GET", "/{id}/subscribe", checkedLater, (*API).subscribe},
+	{"GET", "/{id}/events", serviceOnly, (*API).listEvents},
+	{"POST", "/{id}/audit_events", serviceOnly, (*API).dropAuditEvents},
+	{"POST", GraphQLPath, readersToo, (*API).graphQL},
 }
 
 // Patterns lists the routes as a mux names them.

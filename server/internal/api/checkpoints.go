@@ -169,14 +169,14 @@ func (rows checkpointRows) putRow(ctx context.Context, out *reply, header store.
 	}
 	if series == nil {
 		out.put(`,"checkpoint":`)
-		writeCheckpoint(header, state, func(piece string) { out.put(piece) })
+		chats.WriteCheckpoint(header, state, func(piece string) { out.put(piece) })
 		out.put("}")
 		return nil
 	}
 	out.put(`,"compressed_checkpoint":"`)
 	encoder := base64.NewEncoder(base64.StdEncoding, out.body)
 	series.Begin(encoder)
-	writeCheckpoint(header, state, func(piece string) {
+	chats.WriteCheckpoint(header, state, func(piece string) {
 		if piece == "[" {
 			series.Cut() // neighbouring checkpoints' lists start alike
 		}
@@ -198,24 +198,4 @@ func (rows checkpointRows) putPendingWrites(ctx context.Context, out *reply, thr
 	})
 	out.put("]")
 	return err
-}
-
-// writeCheckpoint writes a header's checkpoint with its channel_values put back.
-func writeCheckpoint(header store.Header, state []chats.ChannelValue, put func(string)) {
-	put("{")
-	if inside := rawjson.Inside(header.Checkpoint); inside != "" {
-		put(inside)
-		put(",")
-	}
-	put(`"channel_values":{`)
-	for i := range state {
-		if i > 0 {
-			put(",")
-		}
-		put(rawjson.Quote(state[i].Name) + ":")
-		for piece := range state[i].Value.Pieces() {
-			put(piece)
-		}
-	}
-	put("}}")
 }

@@ -71,25 +71,17 @@ func (q *query) workflowFilter() (filter store.Filter) {
 	filter.Search = q.last("search")
 	q.fail(ingest.CheckName("search", filter.Search, ingest.MaxTitle))
 	if cursor := q.last("cursor"); cursor != "" {
-		filter.Below = new(store.Position)
-		_, err := fmt.Sscanf(cursor, cursorFormat, &filter.Below.UpdatedAt, &filter.Below.ID)
-		if err != nil || cursorAt(*filter.Below) != cursor {
+		if filter.Below = lists.ReadCursor(cursor); filter.Below == nil {
 			q.fail(refusal.Invalid("cursor must be the X-Next-Cursor of an earlier page"))
 		}
 	}
 	return filter
 }
 
-const cursorFormat = "%d_%d"
-
-func cursorAt(position store.Position) string {
-	return fmt.Sprintf(cursorFormat, position.UpdatedAt, position.ID)
-}
-
 // linkToCursor points to the page after a row. A row that moves to the top shifts no such page.
 func (c *call) linkToCursor(q *query, last store.Row) {
 	q.Del("page")
-	q.Set("cursor", cursorAt(last.Position()))
+	q.Set("cursor", lists.Cursor(last.Position()))
 	c.response.Header().Set("X-Next-Cursor", q.Get("cursor"))
 	c.response.Header().Set("Link", fmt.Sprintf(`<%s?%s>; rel="next"`, c.askedPath(), q.Encode()))
 }
@@ -144,7 +136,7 @@ func (a *API) listWhole(c *call, q *query, filter store.Filter, page store.Page)
 		if hasMore && byCursor {
 			c.linkToCursor(q, rows[len(rows)-1])
 		} else if hasMore {
-			c.response.Header().Set("X-Next-Cursor", cursorAt(rows[len(rows)-1].Position()))
+			c.response.Header().Set("X-Next-Cursor", lists.Cursor(rows[len(rows)-1].Position()))
 		}
 	case hasMore:
 		c.linkToCursor(q, rows[len(rows)-1])

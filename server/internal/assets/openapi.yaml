@@ -958,6 +958,61 @@ paths:
       responses:
         "200": {description: This file., headers: *tagged, content: {application/yaml: {}}}
         "304": {description: Unchanged.}
+  /api/v4/ai/duo_workflows/workflows/{id}/events:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: listEvents
+      summary: Answer the poll of GitLab's gateway
+      responses:
+        "200":
+          description: Always empty, as no route takes an event.
+          content: {application/json: {schema: {type: array, maxItems: 0, items: {type: object}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}/audit_events:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: dropAuditEvents
+      summary: Accept the audit events of GitLab's gateway, and keep none
+      requestBody:
+        content: {application/json: {schema: {type: object}}}
+      responses:
+        "200":
+          description: Nothing was stored.
+          content: {application/json: {schema: {type: object, required: [stored], properties: {stored: {type: boolean, enum: [false]}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/graphql:
+    post:
+      operationId: queryGraphQL
+      summary: Answer GitLab's query duoWorkflowWorkflows
+      description: >-
+        docs/gitlab.md describes the query, and introspection gives its schema. A body may have 64 KiB and its query 16 KiB,
+        15 levels and 500 selections. Aliases may have it reach any one field 8 times.
+      security: [{serviceToken: []}, {readerToken: []}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [query]
+              properties:
+                query: {type: string}
+                variables: {type: object, nullable: true}
+                operationName: {type: string, nullable: true}
+      responses:
+        "200":
+          description: The answer. A fault of the query, such as passing a limit, is in errors.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  data: {type: object, nullable: true}
+                  errors: {type: array, items: {type: object}}
+        default: {$ref: "#/components/responses/Refusal"}
+
   /healthz:
     get:
       operationId: getHealth

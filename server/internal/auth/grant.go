@@ -51,6 +51,16 @@ func (g Grant) Opens(w Workflow) bool {
 	}
 }
 
+// Named returns the ids that the token names. It may not open them all.
+func (g Grant) Named() (ids []int64) {
+	for _, number := range g.workflows {
+		if id, err := number.Int64(); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
 func (g Grant) names(id int64) bool {
 	return slices.Contains(g.workflows, json.Number(strconv.FormatInt(id, 10)))
 }

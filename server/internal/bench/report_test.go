@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/chatfold/chatfold/server/internal/api"
@@ -36,6 +37,18 @@ var plainHTTP = &http.Client{Transport: &http.Transport{DisableCompression: true
 func timedGet(w testbed.Workflow, route string) time.Duration {
 	request, err := http.NewRequest(http.MethodGet, w.URL+api.Base+w.Path(route), nil)
 	testbed.Must(w.T, err)
+	return timedRequest(w, request)
+}
+
+// timedDuoMessages is timedGet for the query with which GitLab's chat panel opens a chat.
+func timedDuoMessages(w testbed.Workflow) time.Duration {
+	body := testbed.GraphQLBody(testbed.PanelQuery, w.Variables())
+	request, err := http.NewRequest(http.MethodPost, w.URL+api.GraphQLPath, strings.NewReader(body))
+	testbed.Must(w.T, err)
+	return timedRequest(w, request)
+}
+
+func timedRequest(w testbed.Workflow, request *http.Request) time.Duration {
 	request.Header.Set("Authorization", "Bearer "+w.Token)
 	return timed(func() {
 		response, err := plainHTTP.Do(request)
@@ -43,7 +56,7 @@ func timedGet(w testbed.Workflow, route string) time.Duration {
 		defer response.Body.Close()
 		_, err = io.Copy(io.Discard, response.Body)
 		if err != nil || response.StatusCode != http.StatusOK {
-			w.T.Fatalf("GET %s: %s, %v", route, response.Status, err)
+			w.T.Fatalf("%s: %s, %v", request.URL.Path, response.Status, err)
 		}
 	})
 }

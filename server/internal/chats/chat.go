@@ -95,6 +95,12 @@ func (c *Chat) Chain(threadTS string, scope fold.Scope) (chain *fold.Chain) {
 	return chain
 }
 
+// First returns the chain of the top-level checkpoint with the least thread_ts, or nil if there is none.
+func (c *Chat) First() (chain *fold.Chain) {
+	c.withTree(func(tree *fold.Tree) { chain = tree.First() })
+	return chain
+}
+
 // Has reports whether a checkpoint is known and in a scope.
 func (c *Chat) Has(threadTS string, scope fold.Scope) (has bool) {
 	c.withTree(func(tree *fold.Tree) { has = tree.Has(threadTS, scope) })

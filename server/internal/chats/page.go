@@ -26,6 +26,15 @@ type Page struct {
 
 // Page opens the short ones among some workflows whose rows have just been read.
 func (s *Service) Page(ctx context.Context, workflows []store.Workflow) (*Page, error) {
+	page, err := s.PageWithoutBlobs(ctx, workflows)
+	if err != nil {
+		return nil, err
+	}
+	return page, page.preload(ctx)
+}
+
+// PageWithoutBlobs is Page for a caller that needs only metadata.
+func (s *Service) PageWithoutBlobs(ctx context.Context, workflows []store.Workflow) (*Page, error) {
 	ahead, err := s.readChangesAhead(ctx, workflows)
 	if err != nil {
 		return nil, err
@@ -39,7 +48,7 @@ func (s *Service) Page(ctx context.Context, workflows []store.Workflow) (*Page, 
 			}
 		}
 	}
-	return page, page.preload(ctx)
+	return page, nil
 }
 
 // Open returns one of the page's chats.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/text"
 )
@@ -117,4 +118,24 @@ func (c *Chat) StateSizes(threadTS string, live []string) map[string]int {
 		}
 	})
 	return sizes
+}
+
+// WriteCheckpoint writes a header's checkpoint with its channel_values put back.
+func WriteCheckpoint(header store.Header, state []ChannelValue, put func(string)) {
+	put("{")
+	if inside := rawjson.Inside(header.Checkpoint); inside != "" {
+		put(inside)
+		put(",")
+	}
+	put(`"channel_values":{`)
+	for i := range state {
+		if i > 0 {
+			put(",")
+		}
+		put(rawjson.Quote(state[i].Name) + ":")
+		for piece := range state[i].Value.Pieces() {
+			put(piece)
+		}
+	}
+	put("}}")
 }

@@ -128,6 +128,8 @@ func TestRealRequestsAndRepliesMatchOpenAPI(t *testing.T) {
 	client.Expect(http.StatusOK, http.MethodPost, "/turns/import", `{"format":"ai-sdk","key":"s","messages":[{"id":"u","role":"user","parts":[]}]}`)
 	begun := client.Expect(http.StatusOK, http.MethodPost, "/turns", `{"format":"ai-sdk","key":"s","holder":"h","action":{"type":"send","id":"r","text":"Hi"}}`)
 	client.Expect(http.StatusOK, http.MethodPost, "/"+begun.Get("workflow").Raw+"/turns/events", `{"format":"ai-sdk","run":"r","events":[{"type":"finish"}],"end":"closed"}`)
+	client.GraphQL(`{duoWorkflowWorkflows {nodes {id}}}`, "null")
+	client.GraphQL(`{unknown}`, "null")
 	for _, path := range []string{"/", "/assets/panel.js", "/assets/page.css", "/assets/none", "/fold.wasm", "/openapi.yaml", "/healthz", "/readyz", "/metrics"} {
 		client.Page(path)
 	}

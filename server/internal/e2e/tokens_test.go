@@ -75,6 +75,8 @@ var routeCalls = []routeCall{
 	{"POST", "/{id}/writes", `{"writes":[{"end":{"format":"langchain.js","run":"r","state":"finished"}}]}`, 200, false},
 	{"POST", "/{id}/records", `{"past_runs":[{"id":"p","state":"lost"}],"latest_run":{"id":"l","state":"finished"}}`, 200, false},
 	{"GET", "/{id}/run", "", 200, true},
+	{"GET", "/{id}/events", "", 200, false},
+	{"POST", "/{id}/audit_events", `{"events":[{"type":"ai_session_ended"}]}`, 200, false},
 	{"PATCH", "/{id}", `{"title":"A title"}`, 200, false},
 	{"DELETE", "/{id}", "", 204, false},
 }
@@ -94,7 +96,8 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 	t.Parallel()
 	calls := slices.Concat(baseCalls, routeCalls)
 	for _, pattern := range api.Patterns() {
-		if !strings.HasSuffix(pattern, "/subscribe") && !slices.ContainsFunc(calls, func(r routeCall) bool {
+		// The sockets and GraphQL have tests of their own.
+		if strings.Contains(pattern, api.Base) && !strings.HasSuffix(pattern, "/subscribe") && !slices.ContainsFunc(calls, func(r routeCall) bool {
 			path, _, _ := strings.Cut(r.path, "?")
 			return r.method+" "+api.Base+path == pattern
 		}) {

@@ -133,31 +133,31 @@ func (s *Service) Summarize(ctx context.Context, row *store.Row) error {
 	}
 	made, err := s.remake(ctx, row.ID, row.Head)
 	if err == nil {
-		row.Summary, row.Summarized = made, true
+		row.Summary, row.HasCheckpoints, row.Summarized = made.Summary, made.Latest != "", true
 	}
 	return err
 }
 
 // remake makes and stores the summary of a head, or of a later one. Callers that ask for the same share the work,
 // which goes on if they leave.
-func (s *Service) remake(ctx context.Context, id int64, head store.Head) (summary.Summary, error) {
+func (s *Service) remake(ctx context.Context, id int64, head store.Head) (store.MadeSummary, error) {
 	done := s.making.DoChan(strconv.FormatInt(id, 10)+" "+strconv.FormatInt(head.Nonce, 10), func() (any, error) {
 		ctx := context.WithoutCancel(ctx)
 		made, madeAt, err := s.fromChat(ctx, id)
 		if err != nil {
-			return summary.Empty, err
+			return made, err
 		}
 		made.LastMessage, made.Status = summary.Kept(made.LastMessage), summary.Kept(made.Status)
 		if err := s.options.Store.SaveSummary(ctx, id, madeAt, made); err != nil {
 			s.options.Log.Warn("could not save a summary", "workflow", id, "error", err)
 		}
-		return made.Summary, nil
+		return made, nil
 	})
 	select {
 	case result := <-done:
-		return result.Val.(summary.Summary), result.Err
+		return result.Val.(store.MadeSummary), result.Err
 	case <-ctx.Done():
-		return summary.Empty, ctx.Err()
+		return store.MadeSummary{}, ctx.Err()
 	}
 }
 

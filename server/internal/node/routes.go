@@ -16,6 +16,7 @@ func (n *Node) routes(config Config, origins origins, routes *api.API) http.Hand
 	mux := http.NewServeMux()
 	mux.Handle(api.Base, handler)
 	mux.Handle(api.Base+"/", handler)
+	mux.Handle(api.GraphQLPath, handler)
 	if !config.NoMetrics {
 		mux.Handle("GET /metrics", n.Metrics.Handler())
 	}

@@ -19,9 +19,9 @@ type Row struct {
 	CreatedAt, UpdatedAt time.Time
 	Run                  string // the latest run's state; empty if there has been none
 
-	// Unless Summarized, Summary is missing or of an earlier head.
-	Summary    summary.Summary
-	Summarized bool
+	// Unless Summarized, Summary and HasCheckpoints are missing or of an earlier head.
+	Summary                    summary.Summary
+	HasCheckpoints, Summarized bool
 }
 
 // Position is a place in the order of lists, which is by falling UpdatedAt and then by falling ID.
@@ -65,7 +65,7 @@ const (
 	isSummarized = "coalesce(s.revision = w.revision AND s.rules = $1 AND NOT s.last_hidden, false)"
 	rowColumns   = workflowColumns + `, coalesce(w.key, ''), coalesce(w.title, ''), w.created_at, w.updated_at,
 		coalesce((SELECT state FROM chatfold_runs WHERE workflow_id = w.id), ''),
-		` + isSummarized + `, coalesce(s.first_words, ''), coalesce(s.preview, ''), coalesce(s.status_rule, 0), `
+		` + isSummarized + `, coalesce(s.latest, '') <> '', coalesce(s.first_words, ''), coalesce(s.preview, ''), coalesce(s.status_rule, 0), `
 )
 
 var detailColumns = map[Detail]string{
@@ -138,7 +138,7 @@ func (s *Store) Rows(ctx context.Context, f Filter, page Page, detail Detail) (f
 		var status, metadata sql.NullString
 		var lastMessage []byte
 		err := rows.Scan(append(r.places(), &r.Key, &r.Title, &created, &updated, &r.Run,
-			&r.Summarized, &r.Summary.FirstWords, &r.Summary.Preview, &r.Summary.StatusRule, &r.Goal, &status, &lastMessage, &metadata)...)
+			&r.Summarized, &r.HasCheckpoints, &r.Summary.FirstWords, &r.Summary.Preview, &r.Summary.StatusRule, &r.Goal, &status, &lastMessage, &metadata)...)
 		r.CreatedAt, r.UpdatedAt = time.UnixMicro(created).UTC(), time.UnixMicro(updated).UTC()
 		r.Summary.Status, r.Summary.LastMessage, r.Metadata = status.String, unpackMessage(lastMessage), rawjson.Null
 		if metadata.Valid {

@@ -70,6 +70,14 @@ func (c *Client) Page(path string, headers ...string) Reply {
 	return reply
 }
 
+// GraphQL posts a query, with variables as JSON, and returns the reply whatever its status.
+func (c *Client) GraphQL(query, variables string) Reply {
+	c.T.Helper()
+	reply, err := c.fetch(http.MethodPost, api.GraphQLPath, GraphQLBody(query, variables))
+	Must(c.T, err)
+	return reply
+}
+
 // Expect is Try for a call that must get this status.
 func (c *Client) Expect(status int, method, path, body string, headers ...string) Reply {
 	c.T.Helper()
