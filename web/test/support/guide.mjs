@@ -32,12 +32,13 @@ async function followGuide(language, docs, packages) {
     );
   }
   await cp(join(docs, "python/example/scripted_model.py"), join(folder, "scripted_model.py"));
-  await cp(join(docs, "web/example/scripted-model.mjs"), join(folder, "scripted-model.mjs"));
+  for (const name of ["scripted-model.mjs", ...(language === "the AI SDK" ? ["scripted-ai-model.mjs"] : [])])
+    await cp(join(docs, "web/example", name), join(folder, name));
 
   const [program, ...args] =
     language === "Python"
       ? [python, "-m", "uvicorn", "app:app", "--port", port, "--log-level", "warning"]
-      : [process.execPath, "app.mjs"];
+      : [process.execPath, language === "the AI SDK" ? "chat.mjs" : "app.mjs"];
   const env = { ...process.env, CHATFOLD_TOKEN: server.token, PYTHONPATH: join(packages, "python/src") };
   const app = spawn(program, args, { cwd: folder, env, stdio: "inherit" });
   onTestFinished(async () => {
@@ -48,8 +49,8 @@ async function followGuide(language, docs, packages) {
   return origin;
 }
 
-/** `docs` and `packages` are the checkouts whose guide is followed, and whose savers it installs. */
-export async function expectGuideToWork(language, { docs = repository, packages = repository } = {}) {
+/** `docs` and `packages` are the checkouts whose guide is followed, and whose savers it installs. `more` gets the page of a chat. */
+export async function expectGuideToWork(language, { docs = repository, packages = repository, more } = {}) {
   const [origin, browser] = await Promise.all([followGuide(language, docs, packages), launchBrowser()]);
   onTestFinished(() => browser.close());
   // Today's page also suits a phone, and an address without its last slash.
@@ -85,6 +86,8 @@ export async function expectGuideToWork(language, { docs = repository, packages 
   await expect.poll(lastMessage).toContain("1 2 3 4");
   await press("Stop");
   await expect.poll(() => page.locator(".status").innerText()).toBe("Stopped");
+
+  await more?.(page);
 
   const workflow = Number(new URL(page.url()).hash.slice(1));
   await page.goto(`${origin}/bob/#${workflow}`);

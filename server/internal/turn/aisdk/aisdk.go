@@ -93,16 +93,21 @@ func (Format) Apply(c format.Conversation, events []gjson.Result, hasEnded bool)
 }
 
 // ending is how a run comes out when its stream ends. A stream that the application writes itself need have neither
-// start nor finish.
+// start nor finish, and Mastra's ends in mid-step when it asks for an approval.
 func (a *answer) ending() format.Outcome {
+	waiting := a.parts
+	approvals := slices.DeleteFunc(slices.Clone(a.parts), func(part object) bool { return part.text("state") != approvalRequested })
 	switch {
 	case !a.HasSpoken:
 		return failure("The agent's stream ended without any event of the AI SDK.")
-	case !a.HasFinished && (a.isMidway() || a.HasStarted && !a.IsDone):
+	case a.HasFinished:
+	case a.isWriting() || (a.HasStarted || a.IsInStep) && !a.IsDone && len(approvals) == 0:
 		return failure("The agent's stream was cut off before its finish event.")
+	case len(approvals) > 0: // its other calls have yet to run, and are not the client's
+		waiting = approvals
 	}
 	a.HasFinished = true
-	if interrupts := interruptsIn(a.message); interrupts != nil {
+	if interrupts := interruptsIn(waiting); interrupts != nil {
 		return format.Outcome{Verdict: format.Waits, Interrupts: interrupts}
 	}
 	return format.Outcome{Verdict: format.Finishes}

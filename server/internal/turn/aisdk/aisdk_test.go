@@ -3,6 +3,7 @@ package aisdk
 import (
 	"encoding/json"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -65,6 +66,29 @@ func TestAnAnswerAtTheProvidersLimitIsTruncated(t *testing.T) {
 	}
 }
 
+func TestAStreamMayEndInMidStepToAskForAnApproval(t *testing.T) {
+	events := gjson.Parse(`[{"type":"start"},{"type":"start-step"},{"type":"tool-input-available","toolCallId":"later","toolName":"n","input":{}},
+		{"type":"tool-input-available","toolCallId":"c","toolName":"n","input":{}},{"type":"tool-approval-request","toolCallId":"c","approvalId":"a"}]`).Array()
+	if _, outcome := (Format{}).Apply(asked(), events, true); outcome.Verdict != format.Waits || len(outcome.Interrupts) != 1 || outcome.Interrupts[0].ID != "a" {
+		t.Errorf("with the request: %+v", outcome)
+	}
+	if _, outcome := (Format{}).Apply(asked(), events[:4], true); outcome.Verdict != format.Fails {
+		t.Errorf("without it: %+v", outcome)
+	}
+}
+
+func TestAnEndlessAnswerFailsAtALimit(t *testing.T) {
+	for _, event := range []string{`{"type":"start-step","n":"#"}`, `{"type":"tool-input-start","toolCallId":"#","toolName":"n"}`} {
+		var events []gjson.Result
+		for i := range maxParts + 1 {
+			events = append(events, gjson.Parse(strings.Replace(event, "#", strconv.Itoa(i), 1)))
+		}
+		if _, outcome := (Format{}).Apply(asked(), events, false); !strings.Contains(outcome.Error, "limit") {
+			t.Errorf("%s gives %+v", event, outcome)
+		}
+	}
+}
+
 // FuzzEvents cuts a stream anywhere, as requests to different nodes do.
 func FuzzEvents(f *testing.F) {
 	for _, seed := range []string{
@@ -100,7 +124,7 @@ func FuzzEvents(f *testing.F) {
 		for _, c := range []format.Conversation{whole, Format{}.Recover(asked(), format.Drafts(changes))} {
 			c = Format{}.Close(c, format.Failure)
 			last := c.Messages[len(c.Messages)-1]
-			if !json.Valid([]byte(last)) || (Format{}).Check(last) != nil || !rawjson.IsList(shownBy(c)) || interruptsIn(parseMessage(last)) != nil {
+			if !json.Valid([]byte(last)) || (Format{}).Check(last) != nil || !rawjson.IsList(shownBy(c)) || interruptsIn(parseMessage(last).parts) != nil {
 				t.Errorf("%s is not valid, or not closed, and shows as %s", last, shownBy(c))
 			}
 		}

@@ -76,7 +76,7 @@ func (Format) Draft(memo format.JSON, events []gjson.Result, showsReasoning bool
 		if d.hasSettled || outcome.Verdict != format.GoesOn {
 			drafted.Settled = i + 1
 		}
-		if outcome.Verdict != format.GoesOn && !d.Shown.IsBlind {
+		if outcome.Verdict != format.GoesOn && (!d.Shown.IsBlind || len(d.Calls) > maxCalls) {
 			break
 		}
 	}
@@ -217,9 +217,7 @@ func (d *drafter) showRunning(c call) {
 
 // Recover implements format.Stateless. It has only what readers had, so no provider's metadata.
 func (Format) Recover(c format.Conversation, drafts []format.Draft) format.Conversation {
-	const mostNewParts = 1 << 16
 	a := openAnswer(c)
-	saved := len(a.parts)
 	for _, draft := range drafts {
 		for text := range strings.Lines(draft.Native) {
 			if !gjson.Valid(text) { // a draft may have been cut
@@ -227,7 +225,7 @@ func (Format) Recover(c format.Conversation, drafts []format.Draft) format.Conve
 			}
 			line := parseObject(rawjson.Trim(text))
 			p := patch{at: wholeMessage, set: line}
-			if at, err := strconv.Atoi(line.get("at")); err == nil && at >= 0 && at < saved+mostNewParts {
+			if at, err := strconv.Atoi(line.get("at")); err == nil && at >= 0 && at < maxParts {
 				p = patch{at: at, set: parseObject(line.get("set"))}
 				for _, name := range gjson.Parse(line.get("unset")).Array() {
 					p.unset = append(p.unset, name.Str)

@@ -37,6 +37,12 @@ var neededTexts = map[string][]string{
 	"tool-output-denied":    {"toolCallId"},
 }
 
+// Limits on one answer. Each event looks through the calls, and the memo grows with both.
+const (
+	maxParts = 50_000
+	maxCalls = 2000
+)
+
 var errNotBegun = errors.New("names a part that has not begun")
 
 // read is the AI SDK's processUIMessageStream, for one event.
@@ -66,6 +72,8 @@ func (p *progress) read(raw gjson.Result) ([]patch, format.Outcome) {
 	changes, err := p.patchesOf(kind, event)
 	if err != nil {
 		return nil, failure(fmt.Sprintf("The agent sent a malformed event: %s %v.", kind, err))
+	} else if p.Parts > maxParts || len(p.Calls) > maxCalls {
+		return nil, failure(fmt.Sprintf("The agent's answer is past the limit of %d parts, or of %d calls.", maxParts, maxCalls))
 	} else if changes == nil {
 		return nil, format.Outcome{}
 	}

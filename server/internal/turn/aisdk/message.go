@@ -72,24 +72,40 @@ func (o object) withFrom(other object, names ...string) object {
 	return o
 }
 
-// merged is the AI SDK's mergeObjects.
-func merged(base, overrides string) string {
-	if !rawjson.IsObject(base) || !rawjson.IsObject(overrides) {
-		return overrides
-	}
-	all := parseObject(base)
-	places := make(map[string]int, len(all))
-	for at, member := range all {
-		places[member.Name] = at
-	}
-	for _, member := range parseObject(overrides).without("__proto__", "constructor", "prototype") {
-		if at, has := places[member.Name]; has {
-			all[at].Value = merged(all[at].Value, member.Value)
-		} else {
-			all = append(all, member)
+// tree is a value that others are merged into. It stays taken apart, so a merge costs only what it brings.
+type tree struct {
+	raw     string // unless it has members
+	members map[string]*tree
+	keys    object // in order
+}
+
+// merge is the AI SDK's mergeObjects.
+func (t *tree) merge(overrides string) {
+	if !rawjson.IsObject(overrides) || t.members == nil && !rawjson.IsObject(t.raw) {
+		*t = tree{raw: overrides}
+		return
+	} else if t.members == nil {
+		t.members, t.keys = map[string]*tree{}, parseObject(t.raw)
+		for _, member := range t.keys {
+			t.members[member.Name] = &tree{raw: member.Value}
 		}
 	}
-	return all.String()
+	for _, member := range parseObject(overrides).without("__proto__", "constructor", "prototype") {
+		if t.members[member.Name] == nil {
+			t.members[member.Name], t.keys = new(tree), append(t.keys, member)
+		}
+		t.members[member.Name].merge(member.Value)
+	}
+}
+
+func (t *tree) String() string {
+	if t.members == nil {
+		return t.raw
+	}
+	for i, key := range t.keys {
+		t.keys[i].Value = t.members[key.Name].String()
+	}
+	return t.keys.String()
 }
 
 // message is a UIMessage.
@@ -134,7 +150,8 @@ const wholeMessage = -1
 type answer struct {
 	*progress
 	message
-	before format.Conversation
+	before   format.Conversation
+	metadata tree
 	// growing has the insides of JSON strings, by part. Escapes stay as they are, so a character may come in halves.
 	growing map[int]*strings.Builder
 }
@@ -146,6 +163,7 @@ func openAnswer(c format.Conversation) *answer {
 	} else {
 		a.object = texts("id", a.ID, "role", "assistant")
 	}
+	a.metadata.raw = a.get("metadata")
 	return a
 }
 
@@ -153,7 +171,7 @@ func (a *answer) apply(patches []patch) {
 	for _, p := range patches {
 		if p.at == wholeMessage {
 			if metadata := p.set.get("metadata"); metadata != "" {
-				a.object = a.with("metadata", merged(a.get("metadata"), metadata))
+				a.metadata.merge(metadata)
 			}
 			a.object = a.withFrom(p.set, "id")
 			continue
@@ -209,6 +227,7 @@ func (a *answer) conversation() format.Conversation {
 		a.parts[at] = a.parts[at].with(growingField(a.parts[at]), `"`+grown.String()+`"`)
 	}
 	c := a.before
+	a.object = a.with("metadata", a.metadata.String())
 	if c.Memo = a.memo(); a.IsWritten {
 		a.parts = slices.DeleteFunc(a.parts, func(part object) bool { return part.text("type") == "" })
 		c.Messages = append(slices.Clone(c.Messages[:a.Position]), a.message.String())

@@ -84,9 +84,8 @@ func (p *progress) continueWith(m message, position int) {
 }
 
 func progressIn(memo format.JSON) *progress {
-	const mostParts = 1 << 20
 	p := new(progress)
-	if json.Unmarshal([]byte(memo), p) != nil || min(p.Position, p.Parts, p.EmptySteps) < 0 || p.EmptySteps > min(p.Parts, mostParts) {
+	if json.Unmarshal([]byte(memo), p) != nil || min(p.Position, p.Parts, p.EmptySteps) < 0 || p.EmptySteps > min(p.Parts, 2*maxParts) {
 		p = new(progress)
 	}
 	if p.Words == nil {
@@ -108,8 +107,8 @@ func (p *progress) lateDraft() string { return "after-" + strconv.Itoa(p.Events)
 
 func keyOf(kind string, event object) string { return kind + " " + event.text("id") }
 
-func (p *progress) isMidway() bool {
-	return p.IsInStep || len(p.Words) > 0 || slices.ContainsFunc(p.Calls, func(c call) bool { return c.Streams })
+func (p *progress) isWriting() bool {
+	return len(p.Words) > 0 || slices.ContainsFunc(p.Calls, func(c call) bool { return c.Streams })
 }
 
 // settle says that what has come so far should be saved.

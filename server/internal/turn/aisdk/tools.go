@@ -163,8 +163,8 @@ func interruptID(part object) string {
 	return ""
 }
 
-func interruptsIn(m message) (interrupts []format.Interrupt) {
-	for _, part := range m.parts {
+func interruptsIn(parts []object) (interrupts []format.Interrupt) {
+	for _, part := range parts {
 		id := interruptID(part)
 		if id == "" {
 			continue
@@ -226,7 +226,7 @@ func failed(part object, text string) object {
 // Close implements format.Stateless.
 func (Format) Close(c format.Conversation, status format.Status) format.Conversation {
 	p, last := progressIn(c.Memo), len(c.Messages)-1
-	if p.isMidway() && !p.HasFinished {
+	if (p.IsInStep || p.isWriting()) && !p.HasFinished {
 		p.Status = format.Stopped
 		c.Memo = p.memo()
 	}
