@@ -82,6 +82,10 @@ func BenchmarkWriteToSubscriber(b *testing.B) {
 				ratio := float64(long) / float64(short)
 				row(fmt.Sprintf("a %s, folded by the %s", map[fold.Action]string{fold.Delta: "delta", fold.Snapshot: "small snapshot"}[action], mode),
 					fmt.Sprintf("%s against %s: %.2fx", milliseconds(long), milliseconds(short), ratio), ratio, 1.5, "1.5x")
+				if action == fold.Delta && mode == "client" {
+					const goal = 2500 * time.Microsecond
+					row("its time", milliseconds(short), float64(short), float64(goal), milliseconds(goal))
+				}
 				_, _ = sockets[0].Close(), sockets[1].Close()
 			}
 		}
