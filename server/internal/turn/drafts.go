@@ -2,9 +2,9 @@ package turn
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 
+	"github.com/segmentio/encoding/json"
 	"github.com/tidwall/gjson"
 
 	"github.com/chatfold/chatfold/server/internal/drafts"

@@ -45,7 +45,9 @@ export class Drafts {
   }
 
   get hasNews(): boolean {
-    return this.#isOutOfStep || this.#dropped.length > 0 || this.#unheard().length > 0;
+    if (this.#isOutOfStep || this.#dropped.length > 0) return true;
+    if (this.#isShown) for (const draft of this.#drafts.values()) if (isUnheard(draft)) return true;
+    return false;
   }
 
   /** An event is a token, or whatever the format reads. */
@@ -109,7 +111,8 @@ export class Drafts {
     const updates: DraftUpdate[] = this.#dropped.map((draft) => ({ draft, drop: true }));
     const [dropped, heard] = [updates.length, new Map<Draft, number>()];
     let [bytes, count] = [OVERHEAD_BYTES + (this.#memo?.length ?? 0), 0];
-    for (const [key, draft] of this.#unheard()) {
+    for (const [key, draft] of this.#drafts) {
+      if (!this.#isShown || !isUnheard(draft)) continue;
       const from = Math.max(draft.heard, 0);
       let to = from;
       for (
@@ -146,17 +149,16 @@ export class Drafts {
     this.onNews();
   }
 
-  #unheard(): [string, Draft][] {
-    const all = this.#isShown ? [...this.#drafts] : [];
-    return all.filter(([, { heard, events, hasEnded }]) => heard < events.length + Number(hasEnded));
-  }
-
   #draft(key: string): Draft {
     const draft = this.#drafts.get(key) ?? { events: [], hasEnded: false, heard: -1 };
     this.#drafts.set(key, draft);
     this.onNews();
     return draft;
   }
+}
+
+function isUnheard({ heard, events, hasEnded }: Draft): boolean {
+  return heard < events.length + Number(hasEnded);
 }
 
 /** Tokens in a row are one event. */
