@@ -112,6 +112,8 @@ export interface CheckpointRow {
   checkpoint_writes: WriteRow[];
 }
 
+export type Place = Pick<CheckpointRow, "thread_ts" | "parent_ts" | "checkpoint_ns" | "epoch">;
+
 /** The routes that the saver uses. */
 export class Api {
   /** By workflow, the outboxes of runs. Their puts return early, so a read first waits for them. */
@@ -199,17 +201,17 @@ export class Api {
 
   /** Newest first, with their values. */
   checkpoints(workflow: number, search: CheckpointSearch): AsyncGenerator<CheckpointRow> {
-    return this.#search(
-      workflow,
-      search,
-      Math.min(search.expected ?? VALUES_PAGE_SIZE, VALUES_PAGE_SIZE),
-      {},
-    );
+    return this.#search(workflow, search, VALUES_PAGE_SIZE, {});
   }
 
   /** The headers of one namespace or of all, newest first. */
-  headers(workflow: number, namespace?: string, before?: string): AsyncGenerator<CheckpointRow> {
-    return this.#search(workflow, { namespace, before }, PAGE_SIZE, { channels: NO_CHANNEL });
+  headers(
+    workflow: number,
+    namespace?: string,
+    before?: string,
+    expected?: number,
+  ): AsyncGenerator<CheckpointRow> {
+    return this.#search(workflow, { namespace, before, expected }, PAGE_SIZE, { channels: NO_CHANNEL });
   }
 
   async #byThreadTs(workflow: number, query: Record<string, string>): Promise<CheckpointRow | undefined> {
@@ -219,16 +221,16 @@ export class Api {
 
   async *#search(
     workflow: number,
-    { namespace, before, metadata }: CheckpointSearch,
-    pageSize: number,
+    { namespace, before, metadata, expected }: CheckpointSearch,
+    mostRows: number,
     more: Record<string, string>,
   ): AsyncGenerator<CheckpointRow> {
-    const query: Record<string, string> = { ...more, per_page: String(pageSize) };
+    const query: Record<string, string> = { ...more };
     if (namespace !== undefined) query.checkpoint_ns = namespace;
     if (metadata) query.metadata = JSON.stringify(metadata);
     if (before) query.before = before;
-    for (;;) {
-      const rows = await this.#page(workflow, query);
+    for (let pageSize = Math.min(expected ?? mostRows, mostRows); ; pageSize = mostRows) {
+      const rows = await this.#page(workflow, { ...query, per_page: String(pageSize) });
       const lastId = rows.at(-1)?.thread_ts;
       yield* rows;
       if (!lastId || rows.length < pageSize) return;

@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import type { Place } from "./api.ts";
 import type { Known } from "./chat.ts";
 import { applyDelta, type Fingerprint } from "./growth.ts";
 
@@ -51,7 +52,7 @@ export function lengthOf({ texts }: StoredValue): number {
  */
 export class Baselines {
   readonly #cache: LRUCache<string, Baseline>;
-  readonly #values: LRUCache<string, StoredValue & { of: ChannelBaseline }>;
+  readonly #values: LRUCache<string, StoredValue & { of: ChannelBaseline | string }>;
   /** By workflow and namespace, the checkpoint whose values were kept last. */
   readonly #newest: LRUCache<string, { checkpointId: string; channels: Baseline["channels"] }>;
 
@@ -119,6 +120,16 @@ export class Baselines {
     return kept?.of === channels.get(channel) ? kept : undefined;
   }
 
+  /** Keeps a DeltaChannel's history at a checkpoint, in place of its earlier one. */
+  keepHistory(workflow: number, place: Place, channel: string, texts: string[]): void {
+    this.#values.set(historyKey(workflow, place, channel), { texts, of: place.thread_ts });
+  }
+
+  /** The one that was kept last for a place's namespace and epoch. It is `of` a checkpoint with that id. */
+  history(workflow: number, place: Place, channel: string): (StoredValue & { of: unknown }) | undefined {
+    return this.#values.get(historyKey(workflow, place, channel));
+  }
+
   /** A namespace's newest checkpoint with its values. Until a subgraph has one, that of the graph around it. */
   newest(
     workflow: number,
@@ -132,6 +143,10 @@ export class Baselines {
     );
     return { checkpointId: newest.checkpointId, values: new Map(values) };
   }
+}
+
+function historyKey(workflow: number, { checkpoint_ns, epoch }: Place, channel: string): string {
+  return JSON.stringify([workflow, checkpoint_ns ?? "", channel, epoch]);
 }
 
 const BASELINE_BYTES = 800;

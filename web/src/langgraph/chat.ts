@@ -49,7 +49,7 @@ export interface Known {
   /** Changes whenever the graph is given an input. */
   input?: unknown;
   /** Set if it was read, and not written here. */
-  read?: { wasInterrupted: boolean; hasRecord: boolean };
+  read?: { wasInterrupted: boolean; hasWrites: boolean; hasRecord: boolean };
 }
 
 const NOTHING: Known = { digests: new Map(), next: [], step: -2 };
@@ -133,7 +133,8 @@ export class Chat {
     hasRecord: boolean,
     remembered?: Known,
   ): Known {
-    const read = { wasInterrupted: pendingWrites.some(([, channel]) => channel === INTERRUPT), hasRecord };
+    const wasInterrupted = pendingWrites.some(([, channel]) => channel === INTERRUPT);
+    const read = { wasInterrupted, hasWrites: pendingWrites.length > 0, hasRecord };
     if (remembered || !this.isKept) return { ...(remembered ?? NOTHING), read };
     const whole = this.#messagesAt(checkpoint);
     return {

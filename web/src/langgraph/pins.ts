@@ -1,4 +1,5 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
+import type { Place } from "./api.ts";
 import type { Watched } from "./chat.ts";
 import type { Outbox } from "./outbox.ts";
 
@@ -24,7 +25,11 @@ export interface Head {
 export interface Pin {
   /** Undefined until a new thread's first write. */
   workflow: number | undefined;
+  /** The first writes come side by side. */
+  creating?: Promise<number>;
   epoch: number | undefined;
+  /** Where the checkpoint stands that it read. */
+  read?: Place;
   run?: PinnedRun;
   /** A run's, or made at the first write. */
   outbox?: Outbox;

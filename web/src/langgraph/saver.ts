@@ -52,6 +52,7 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
   readonly #threads: Threads;
   readonly #client: Client;
   readonly #services: Services;
+  readonly #baselines: Baselines;
   readonly #reader: Reader;
   readonly #writer: Writer;
   readonly #runs: Runs;
@@ -70,11 +71,11 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
       );
     }
     this.#threads = new Threads(this.#api, this.#client);
-    const baselines = new Baselines(options.baselineBytes ?? 64 * 2 ** 20);
+    this.#baselines = new Baselines(options.baselineBytes ?? 64 * 2 ** 20);
     const chat = new Chat(options);
     this.#services = { saver: this, api: this.#api, turns, chat };
-    this.#reader = new Reader(this.#api, baselines, chat);
-    this.#writer = new Writer(this.#api, this.#threads, baselines, chat, turns);
+    this.#reader = new Reader(this.#api, this.#baselines, chat);
+    this.#writer = new Writer(this.#api, this.#threads, this.#baselines, chat, turns);
     this.#runs = new Runs(this.#services, this.#threads, this.#client.drain);
     this.#handler = new Handler(chat, this.#runs, this.#client);
   }
@@ -143,6 +144,8 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     const beginsTurn = run?.readsForNewTurn(config);
     if (!found) return undefined;
     const tuple = await this.#reader.load(found.source, found.row);
+    const { thread_ts, parent_ts, checkpoint_ns, epoch } = found.row;
+    pin.read = { thread_ts, parent_ts, checkpoint_ns, epoch };
     run?.noteRead(tuple);
     if (!run || !beginsTurn || nextNodes(tuple.checkpoint.channel_values).length === 0) return tuple;
     // A user's message cannot follow open tool calls.
@@ -207,9 +210,16 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
   }): Promise<Record<string, DeltaChannelHistory>> {
     const { config, channels } = options;
     const asks = channels.length > 0 && config.configurable?.thread_id !== undefined;
-    const found = asks ? (await this.#find(config, "header")).found : undefined;
+    const threadId = config.configurable?.thread_id;
+    const pin = asks ? this.#pins.get(config, this.#threads.keyOf(threadId)) : undefined;
+    const { workflow, read } = pin ?? {};
+    const isRead = workflow !== undefined && read?.thread_ts === getCheckpointId(config);
+    const own = isRead && { source: this.#sourceOf({ threadId, workflow }), row: read };
+    const found = own || (asks && (await this.#find(config, "header")).found);
     if (!found) return Object.fromEntries(channels.map((channel) => [channel, { writes: [] }]));
-    return Object.fromEntries(await deltaHistories(found.source, found.row, channels));
+    // A copy that is made by hand may still add pending writes to any ancestor.
+    const memory = pin && this.#baselines;
+    return Object.fromEntries(await deltaHistories(found.source, found.row, channels, memory));
   }
 
   /** The checkpoint that a config names, or else its namespace's latest. */
@@ -223,14 +233,18 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     const id = getCheckpointId(config) || run?.latestId;
     const header = part === "checkpoint" ? run?.takeHeader(id) : undefined;
     if (run && header === null) return { pin: { workflow: run.workflow, epoch: run.plan.epoch ?? 0 } };
-    const { row, ...pin } = await this.#threads.read(threadId, (workflow) =>
+    const read = (workflow: number) =>
       this.#reader.find(workflow, {
         namespace,
         id,
         withValues: part === "checkpoint",
         header: (workflow === run?.workflow && header) || undefined,
-      }),
-    );
+      });
+    // A subgraph mostly finds nothing, and that casts no doubt on the workflow which the graph around it has just read.
+    const { workflow, epoch } = (namespace && this.#pins.get(config, this.#threads.keyOf(threadId))) || {};
+    const { row, ...pin } = workflow
+      ? { workflow, epoch, row: await read(workflow) }
+      : await this.#threads.read(threadId, read);
     if (!row || pin.workflow === undefined || (row.checkpoint_ns ?? "") !== namespace) return { pin };
     return { pin, found: { source: this.#sourceOf({ threadId, workflow: pin.workflow }), row } };
   }

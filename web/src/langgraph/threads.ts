@@ -78,7 +78,10 @@ export class Threads {
 
   /** Writes to a thread's workflow. If that was deleted, a graph's write fails, and any other makes a new one. */
   async write(threadId: string, pin: Pin | undefined, write: (workflow: number) => Promise<void>) {
-    if (pin) pin.workflow ??= await this.ensure(threadId);
+    if (pin && pin.workflow === undefined) {
+      pin.creating ??= this.ensure(threadId).finally(() => delete pin.creating);
+      pin.workflow = await pin.creating;
+    }
     const known = pin?.workflow ?? this.#workflows.get(this.keyOf(threadId));
     try {
       if (known !== undefined) return await write(known);

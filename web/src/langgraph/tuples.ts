@@ -10,7 +10,8 @@ import {
   TASKS,
 } from "@langchain/langgraph-checkpoint";
 import { ChatfoldError } from "../agent/error.ts";
-import type { Api, CheckpointRow } from "./api.ts";
+import { type Api, type CheckpointRow, NO_CHANNEL, type Place, type WriteRow } from "./api.ts";
+import type { Baselines } from "./baselines.ts";
 import type { Chat, Known, Parent } from "./chat.ts";
 import { decode, decodeWrites } from "./codec.ts";
 import { headerOf, parentOf, storedValues } from "./header.ts";
@@ -87,8 +88,14 @@ export async function itemsAt(source: Source, row: CheckpointRow, channel: strin
   ];
 }
 
-/** A stored checkpoint, as the parent of one whose chat is to be made. */
-export function parentAt(source: Source, id: string, chat: Chat, known: Known | undefined): Parent {
+/** A stored checkpoint, as the parent of one whose chat is to be made. `own` are the pending writes that an invocation gave it. */
+export function parentAt(
+  source: Source,
+  id: string,
+  chat: Chat,
+  known: Known | undefined,
+  own?: WriteRow[],
+): Parent {
   const { api, serde, workflow } = source;
   let whole: Promise<CheckpointRow | undefined> | undefined;
   const read = () => {
@@ -106,45 +113,75 @@ export function parentAt(source: Source, id: string, chat: Chat, known: Known | 
       return row ? itemsAt(source, row, chat.channel) : [];
     },
     async writes() {
-      const row = await (whole ?? api.header(workflow, id));
-      return (await decodeWrites(serde, row?.checkpoint_writes ?? [], chat.channel)).map(
-        ([, , value]) => value,
-      );
+      const hasAll = own && known && !known.read?.hasWrites;
+      const rows = hasAll ? own : (await (whole ?? api.header(workflow, id)))?.checkpoint_writes;
+      return (await decodeWrites(serde, rows ?? [], chat.channel)).map(([, , value]) => value);
     },
   };
 }
 
-/** For each channel, the value at the nearest ancestor that has one, and the writes since. */
+/** About as many checkpoints as a turn has. */
+const RECENT_ANCESTORS = 8;
+
+/**
+ * For each channel, the value at the nearest ancestor that has one, and the writes since. With `memory`, it reads only
+ * the ancestors that have come since the last time.
+ */
 export async function deltaHistories(
   source: Source,
-  target: CheckpointRow,
+  target: Place,
   channels: string[],
+  memory?: Baselines,
 ): Promise<Map<string, DeltaChannelHistory>> {
   const { api, serde, workflow } = source;
-  const histories = new Map(
-    channels.map((channel): [string, DeltaChannelHistory] => [channel, { writes: [] }]),
-  );
-  const unseeded = new Map(histories);
-  for await (const ancestor of ancestorsOf(source, target)) {
+  // For each, as JSON: the rows of each ancestor that wrote to it, nearest first, and then a list with its seed, if any.
+  const texts = new Map(channels.map((channel): [string, string[]] => [channel, []]));
+  const unseeded = new Map(texts);
+  const earlier = new Map(channels.map((channel) => [channel, memory?.history(workflow, target, channel)]));
+  const goOnFromMemory = (id: string) => {
+    for (const [channel, own] of unseeded) {
+      const history = earlier.get(channel);
+      if (history?.of === id && unseeded.delete(channel)) texts.set(channel, own.concat(history.texts));
+    }
+    return unseeded.size === 0;
+  };
+  const expected = [...earlier.values()].every(Boolean) ? RECENT_ANCESTORS : undefined;
+  for await (const ancestor of goOnFromMemory(target.thread_ts)
+    ? []
+    : ancestorsOf(source, target, expected)) {
     const held = storedValues(ancestor);
     let whole: CheckpointRow | undefined;
-    for (const [channel, history] of unseeded) {
-      history.writes.unshift(...(await decodeWrites(serde, ancestor.checkpoint_writes, channel)));
+    for (const [channel, own] of unseeded) {
+      const rows = ancestor.checkpoint_writes.filter((row) => [channel, NO_CHANNEL].includes(row.channel));
+      if (rows.length > 0) own.push(JSON.stringify(rows));
       if (!held.has(channel)) continue;
       whole ??= await api.checkpoint(workflow, ancestor.thread_ts);
       if (!whole)
         throw new ChatfoldError(`chatfold: workflow ${workflow} was deleted while it was being read`);
-      history.seed = await decode(serde, storedValues(whole).get(channel));
+      own.push(JSON.stringify([storedValues(whole).get(channel)]));
       unseeded.delete(channel);
     }
-    if (unseeded.size === 0) break;
+    if (goOnFromMemory(ancestor.thread_ts)) break;
+  }
+  for (const own of unseeded.values()) own.push("[]");
+
+  const histories = new Map<string, DeltaChannelHistory>();
+  for (const [channel, own] of texts) {
+    memory?.keepHistory(workflow, target, channel, own);
+    const [seeds, ...steps] = own.map((text) => JSON.parse(text)).reverse();
+    const writes = (await Promise.all(steps.map((rows) => decodeWrites(serde, rows, channel)))).flat();
+    histories.set(channel, { writes, ...(seeds.length > 0 && { seed: await decode(serde, seeds[0]) }) });
   }
   return histories;
 }
 
 /** Nearest first. They come from the list, a hundred to a request. */
-async function* ancestorsOf({ api, workflow }: Source, child: CheckpointRow): AsyncGenerator<CheckpointRow> {
-  const older = api.headers(workflow, child.checkpoint_ns ?? "", child.thread_ts);
+async function* ancestorsOf(
+  { api, workflow }: Source,
+  child: Place,
+  expected?: number,
+): AsyncGenerator<CheckpointRow> {
+  const older = api.headers(workflow, child.checkpoint_ns ?? "", child.thread_ts, expected);
   let listed: CheckpointRow | undefined;
   for (let wanted = child.parent_ts; wanted; ) {
     while (!listed || listed.thread_ts > wanted) {

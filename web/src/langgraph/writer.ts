@@ -13,13 +13,13 @@ import { LRUCache } from "lru-cache";
 import { hasCode } from "../agent/error.ts";
 import { fieldsOf } from "../agent/fields.ts";
 import type { Turns } from "../agent/turns.ts";
-import type { Api, CheckpointRow, Fence } from "./api.ts";
+import { type Api, type CheckpointRow, type Fence, isChannelName, type WriteRow } from "./api.ts";
 import type { Baseline, Baselines } from "./baselines.ts";
 import { type Chat, CLOSES_TURN } from "./chat.ts";
 import { encode, encodeWrites } from "./codec.ts";
 import { Copies } from "./copies.ts";
 import { channelKeys, type Header, headerOf, parentOf, resendOf } from "./header.ts";
-import type { Write } from "./outbox.ts";
+import type { Outbox, Write } from "./outbox.ts";
 import type { Pin } from "./pins.ts";
 import { Repeats } from "./repeats.ts";
 import { type Captured, captureChanged, type ParentState, type StateChanges, stateChanges } from "./state.ts";
@@ -53,6 +53,9 @@ interface Arrival {
   group: number;
 }
 
+/** By checkpoint, and then by task and index, the writes to the messages that no child has applied yet. */
+type Unapplied = Map<string, Map<string, WriteRow>>;
+
 export class Writer {
   readonly #api: Api;
   readonly #threads: Threads;
@@ -62,6 +65,8 @@ export class Writer {
   readonly #copies: Copies;
   /** By workflow, the latest checkpoint that was put by hand. Its child need not ask where it stands. */
   readonly #latestPuts = new LRUCache<number, string>({ max: 1000 });
+  /** By an invocation's outbox. A DeltaChannel's messages are known by these alone. */
+  readonly #unapplied = new WeakMap<Outbox, Unapplied>();
 
   constructor(api: Api, threads: Threads, baselines: Baselines, chat: Chat, turns: Turns) {
     this.#turns = turns;
@@ -118,6 +123,12 @@ export class Writer {
     const rows = await encodeWrites(serde, task.writes, task.id, task.path);
     await this.#threads.write(threadId, pin, async (workflow) => {
       const fence = this.#fenceOf(config, pin, workflow);
+      const unapplied = config.configurable?.checkpoint_ns ? undefined : this.#unappliedOf(workflow, pin);
+      const own = unapplied?.get(checkpointId) ?? new Map<string, WriteRow>();
+      unapplied?.set(checkpointId, own);
+      // As on the server, the first write of a task and an index stays.
+      for (const row of rows.filter(({ channel }) => channel === this.#chat.channel))
+        if (!own.has(`${row.idx} ${row.task}`)) own.set(`${row.idx} ${row.task}`, row);
       const spliced = await this.#repeatsIn(workflow, config.configurable?.checkpoint_ns ?? "")?.inWrites(
         rows,
       );
@@ -136,9 +147,18 @@ export class Writer {
   }
 
   #send<Reply>(workflow: number, pin: Pin | undefined, write: Write<Reply>): Promise<Reply> {
-    if (!pin) return write.alone();
+    return pin ? this.#outboxOf(workflow, pin).add(write, pin.gathersMs) : write.alone();
+  }
+
+  #outboxOf(workflow: number, pin: Pin): Outbox {
     pin.outbox ??= this.#api.outbox(workflow);
-    return pin.outbox.add(write, pin.gathersMs);
+    return pin.outbox;
+  }
+
+  #unappliedOf(workflow: number, pin: Pin | undefined): Unapplied | undefined {
+    if (!pin || !isChannelName(this.#chat.channel)) return undefined;
+    const outbox = this.#outboxOf(workflow, pin);
+    return this.#unapplied.get(outbox) ?? this.#unapplied.set(outbox, new Map()).get(outbox);
   }
 
   async #waitFor(write: Promise<unknown>, pin: Pin | undefined): Promise<void> {
@@ -173,8 +193,17 @@ export class Writer {
     const hasChat =
       this.#chat.isKept && !namespace && !arrival.stored && !(arrival.isOrphan && arrival.isLate);
     const outgoing = this.#chat.outgoing();
+    const unapplied = this.#unappliedOf(workflow, put.pin);
+    const written = unapplied && [...(unapplied.get(parentId ?? "")?.values() ?? [])];
+    unapplied?.delete(parentId ?? "");
     const above = hasBase
-      ? parentAt({ api: this.#api, serde, threadId, workflow }, parentId, this.#chat, baseline?.known)
+      ? parentAt(
+          { api: this.#api, serde, threadId, workflow },
+          parentId,
+          this.#chat,
+          baseline?.known,
+          written,
+        )
       : undefined;
     const [state, step] = await Promise.all([
       stateChanges(serde, checkpoint, captured, { parent, repeats, mayRepeat }),

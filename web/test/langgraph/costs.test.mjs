@@ -78,6 +78,25 @@ test.each([
   expect(await chat.storedTexts()).toHaveLength(2 + 10 + 201 + 10);
 });
 
+test("with a DeltaChannel, a turn reads only the steps since the last", async () => {
+  const chat = await open((saver) => lineGraph(saver, { state: { messages: CHANNELS[1][1] } }));
+  for (const text of [noise(20_000), "b", "c", "d", "e"]) await chat.handle(text);
+  const { requests, down } = await leastOf(5, () => chat.cost(() => chat.handle("again")));
+
+  expect(requests).toBe(3);
+  expect(down).toBeLessThan(12_000);
+  expect(texts((await chat.handle("last")).result)).toEqual(await chat.storedTexts());
+  expect(await context.lines(chat.config)).toHaveLength(22);
+});
+
+test("a new thread is created once, and a subgraph does not look for it again", async () => {
+  const chat = await open((saver) => lineGraph(saver, { nodes: { inner: lineGraph() } }));
+  await chat.invoke("a");
+  expect(chat.proxy.bodies().filter(({ key }) => key)).toHaveLength(1);
+  await chat.cost(() => chat.invoke("b"));
+  expect(chat.proxy.requests.filter(({ url }) => url.includes("key="))).toEqual([]);
+});
+
 test("a chat's first turn takes two requests too", async () => {
   const first = async () => {
     const chat = await open();

@@ -270,7 +270,11 @@ class Checkpointer(BaseCheckpointSaver[Any]):
             state = row["checkpoint"][NOTE_FIELD]["state"]
             return read(workflow, namespace, state) if state else None
 
-        pin, row = self._threads.read(target.key, read_state)
+        # A subgraph mostly finds nothing, which casts no doubt on the workflow that the graph around it has just read.
+        if namespace and target.pin and target.pin.is_bound and target.pin.workflow:
+            pin, row = target.pin, read_state(target.pin.workflow)
+        else:
+            pin, row = self._threads.read(target.key, read_state)
         if not row or pin.workflow is None or (row["checkpoint_ns"] or "") != namespace:
             return pin, None, None
         return pin, Reader(self._api, target.codec, config["configurable"]["thread_id"], pin.workflow), row

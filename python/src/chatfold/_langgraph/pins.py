@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from langchain_core.runnables import RunnableConfig
@@ -53,6 +54,8 @@ class Pin:
     """It is one invocation's, and means nothing in a config that the application kept from that one's stream."""
     outbox: Outbox | None = None
     """A run's, or made at the first write."""
+    creating: threading.Lock = field(default_factory=threading.Lock)
+    """The first writes come side by side."""
 
 
 class Carrier(str):

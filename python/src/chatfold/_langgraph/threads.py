@@ -75,7 +75,8 @@ class Threads:
     def write(self, key: str, pin: Pin | None, write: Callable[[int], None]) -> None:
         """Writes to a thread's workflow. If that was deleted, a graph's write fails, and any other makes a new one."""
         if pin and pin.workflow is None:
-            pin.workflow = self.ensure(key)
+            with pin.creating:
+                pin.workflow = pin.workflow or self.ensure(key)
         known = pin.workflow if pin else self._workflows.get(key)
         try:
             if known is not None:
