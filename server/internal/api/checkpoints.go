@@ -67,16 +67,20 @@ func (a *API) listCheckpoints(c *call) error {
 	if q.err != nil {
 		return q.err
 	}
-	headers, err := a.Store.Headers(c.Context(), c.workflow, filter, page)
+	ctx, err := a.Store.Reading(c.Context(), c.workflow)
 	if err != nil {
 		return err
 	}
-	rows, err := a.loadRows(c, headers, channels)
+	headers, err := a.Store.Headers(ctx, c.workflow, filter, page)
+	if err != nil {
+		return err
+	}
+	rows, err := a.loadRows(ctx, c.workflow, headers, channels)
 	if err != nil {
 		return err
 	}
 	if counted {
-		total, err := a.Store.CountHeaders(c.Context(), c.workflow, filter)
+		total, err := a.Store.CountHeaders(ctx, c.workflow, filter)
 		if err != nil {
 			return err
 		}
@@ -84,7 +88,7 @@ func (a *API) listCheckpoints(c *call) error {
 	}
 	c.begin(http.StatusOK)
 	c.put("[")
-	err = rows.write(c.Context(), c.reply, compressed)
+	err = rows.write(ctx, c.reply, compressed)
 	c.put("]")
 	return err
 }
@@ -99,7 +103,7 @@ func (a *API) getCheckpoint(c *call) error {
 	if err != nil {
 		return err
 	}
-	rows, err := a.loadRows(c, headers, channels)
+	rows, err := a.loadRows(c.Context(), c.workflow, headers, channels)
 	if err != nil {
 		return err
 	} else if len(headers) == 0 {
@@ -119,17 +123,17 @@ type checkpointRows struct {
 }
 
 // loadRows opens the chat after its headers were read, so that the metadata has them all.
-func (a *API) loadRows(c *call, headers []store.Header, channels []string) (checkpointRows, error) {
-	chat, err := a.Chats.Open(c.Context(), c.workflow)
+func (a *API) loadRows(ctx context.Context, workflow int64, headers []store.Header, channels []string) (checkpointRows, error) {
+	chat, err := a.Chats.Open(ctx, workflow)
 	if err != nil {
 		return checkpointRows{}, err
 	}
 	places := make([]store.Place, len(headers))
 	for i, header := range headers {
-		places[i] = store.Place{Workflow: c.workflow, ThreadTS: header.ThreadTS}
+		places[i] = store.Place{Workflow: workflow, ThreadTS: header.ThreadTS}
 	}
-	pending, err := a.Texts.PendingPage(c.Context(), places)
-	return checkpointRows{a.Store, chat, headers, pending, chat.States(c.Context(), headers, channels)}, err
+	pending, err := a.Texts.PendingPage(ctx, places)
+	return checkpointRows{a.Store, chat, headers, pending, chat.States(ctx, headers, channels)}, err
 }
 
 func (rows checkpointRows) write(ctx context.Context, out *reply, compressed bool) error {

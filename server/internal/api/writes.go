@@ -11,6 +11,7 @@ import (
 	"github.com/chatfold/chatfold/server/internal/ingest"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/runs"
+	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/turn"
 )
 
@@ -29,7 +30,9 @@ func (a *API) writeAll(c *call) error {
 			return err
 		}
 	}
-	replies, err := a.writeEach(c.Context(), c.workflow, writes)
+	replies, err := store.InBatch(c.Context(), a.Store, c.workflow, func(ctx context.Context) ([]string, error) {
+		return a.writeEach(ctx, c.workflow, writes)
+	})
 	if err != nil {
 		return err
 	}

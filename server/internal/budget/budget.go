@@ -182,6 +182,20 @@ func (s *Share) Resize(bytes int) error {
 	return nil
 }
 
+// Mark returns a function that gives back what the share has taken since, for work that starts over.
+func (s *Share) Mark() (giveBack func()) {
+	if s == nil {
+		return func() {}
+	}
+	taken := func() int {
+		s.budget.mutex.Lock()
+		defer s.budget.mutex.Unlock()
+		return s.taken
+	}
+	before := taken()
+	return func() { s.Give(taken() - before) }
+}
+
 // Release returns all of the share's bytes. It may be used again.
 func (s *Share) Release() {
 	if s != nil {

@@ -48,7 +48,7 @@ func (s *Service) openAt(ctx context.Context, workflow store.Workflow, ahead *ch
 
 func (s *Service) open(ctx context.Context, workflow store.Workflow, ahead *changesAhead) (*Chat, error) {
 	entry := s.cache.entry(workflow.ID)
-	if err := entry.syncing.acquire(ctx); err != nil {
+	if err := entry.lockForSync(ctx); err != nil {
 		return nil, err
 	}
 	defer entry.syncing.release()

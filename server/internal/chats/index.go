@@ -20,6 +20,8 @@ type index struct {
 	workflow  store.Workflow
 	lastWrite store.LastWrite
 	weight    int
+	// staged is the batch that the last writes were read from. If it fails, they are like those that a restore has undone.
+	staged store.Staged
 }
 
 func (s *Service) newIndex(epoch int64) *index {
@@ -52,7 +54,7 @@ func (s *Service) sync(ctx context.Context, entry *cacheEntry, head store.Head, 
 		changes, found := ahead.take(x)
 		if !found {
 			var err error
-			changes, err = s.changes(ctx, entry.id, x.lastWrite, costPerWrite*int(head.Revision-x.workflow.Head.Revision))
+			changes, err = s.changes(ctx, entry.id, store.Since{LastWrite: x.lastWrite, Revision: head.Revision}, costPerWrite*int(head.Revision-x.workflow.Head.Revision))
 			if err != nil {
 				return nil, err
 			}
@@ -72,16 +74,31 @@ func (s *Service) sync(ctx context.Context, entry *cacheEntry, head store.Head, 
 	}
 }
 
+// lockForSync gives another's batch the time to commit what the index has of it, or that would be built anew.
+func (e *cacheEntry) lockForSync(ctx context.Context) error {
+	if err := e.syncing.acquire(ctx); err != nil {
+		return err
+	}
+	x := e.read().index
+	if x == nil || !x.staged.Conflicts(ctx) {
+		return nil
+	}
+	staged := x.staged
+	e.syncing.release()
+	staged.Wait()
+	return e.syncing.acquire(ctx)
+}
+
 // readChanges reads metadata of about so many bytes, which the context's share counts from then on.
-func (s *Service) readChanges(ctx context.Context, since map[int64]store.LastWrite, bytes int) (map[int64]store.Changes, error) {
+func (s *Service) readChanges(ctx context.Context, since map[int64]store.Since, bytes int) (map[int64]store.Changes, error) {
 	if err := budget.From(ctx).Wait(ctx, max(bytes, 0)); err != nil {
 		return nil, err
 	}
 	return s.options.Store.Changes(ctx, since)
 }
 
-func (s *Service) changes(ctx context.Context, id int64, since store.LastWrite, bytes int) (store.Changes, error) {
-	all, err := s.readChanges(ctx, map[int64]store.LastWrite{id: since}, bytes)
+func (s *Service) changes(ctx context.Context, id int64, since store.Since, bytes int) (store.Changes, error) {
+	all, err := s.readChanges(ctx, map[int64]store.Since{id: since}, bytes)
 	if err == nil && !all[id].Exists {
 		err = store.ErrNotFound
 	}
@@ -98,7 +115,7 @@ func (x *index) extend(changes store.Changes) {
 	for _, blob := range changes.Blobs {
 		x.weight += perBlob + len(blob.Channel) + len(blob.Version)
 	}
-	x.workflow, x.lastWrite = changes.Workflow, changes.LastWrite
+	x.workflow, x.lastWrite, x.staged = changes.Workflow, changes.LastWrite, changes.Staged
 	x.mutex.Lock()
 	defer x.mutex.Unlock()
 	x.tree.Add(changes.Checkpoints, changes.Blobs)

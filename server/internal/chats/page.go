@@ -76,7 +76,7 @@ func (a *changesAhead) take(x *index) (changes store.Changes, found bool) {
 
 // readChangesAhead has a value for each workflow with few writes. It reads those whose index is behind.
 func (s *Service) readChangesAhead(ctx context.Context, workflows []store.Workflow) (map[int64]*changesAhead, error) {
-	ahead, since, writes := map[int64]*changesAhead{}, map[int64]store.LastWrite{}, int64(0)
+	ahead, since, writes := map[int64]*changesAhead{}, map[int64]store.Since{}, int64(0)
 	for _, workflow := range workflows {
 		if workflow.Head.Revision > min(shortChatWrites, int64(s.pageLimit()/costPerWrite)-writes) {
 			continue
@@ -87,7 +87,7 @@ func (s *Service) readChangesAhead(ctx context.Context, workflows []store.Workfl
 		}
 		ahead[workflow.ID], writes = &changesAhead{since: lastWrite}, writes+workflow.Head.Revision
 		if head == nil || *head != workflow.Head {
-			since[workflow.ID] = lastWrite
+			since[workflow.ID] = store.Since{LastWrite: lastWrite, Revision: workflow.Head.Revision}
 		}
 	}
 	if len(since) == 0 {

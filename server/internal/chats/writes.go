@@ -14,7 +14,7 @@ import (
 // a checkpoint or blobs it calls begin, and then add for each of those blobs.
 func (c *Chat) Replay(ctx context.Context, begin func(threadTS string) error, add func(*fold.Blob, *text.Blob) error) error {
 	// The tree does not keep which write brought what.
-	all, err := c.service.changes(ctx, c.ID, store.LastWrite{}, c.indexWeight)
+	all, err := c.service.changes(ctx, c.ID, store.Since{Revision: c.Head.Revision}, c.indexWeight)
 	if err != nil {
 		return err
 	}

@@ -20,15 +20,16 @@ import (
 )
 
 type commands struct {
-	Serve    serveCommand    `cmd:"" help:"Run the server."`
-	Demo     demoCommand     `cmd:"" help:"Run a server on a scratch database, with a scripted agent to watch and talk to."`
-	Import   importCommand   `cmd:"" help:"Store a workflow file, and print each workflow's id."`
-	Export   exportCommand   `cmd:"" help:"Print a workflow as a workflow file."`
-	Messages messagesCommand `cmd:"" help:"Print the chat of a workflow file or a stored workflow."`
-	Redact   redactCommand   `cmd:"" help:"Take a text, such as a pasted key, out of a workflow for good."`
-	Compact  compactCommand  `cmd:"" help:"Convert chats of an earlier release so that they hold each text once. Nodes may serve meanwhile."`
-	Token    tokenCommand    `cmd:"" help:"Print a reader token for a workflow."`
-	Version  versionCommand  `cmd:"" help:"Print the version."`
+	Serve      serveCommand      `cmd:"" help:"Run the server."`
+	Demo       demoCommand       `cmd:"" help:"Run a server on a scratch database, with a scripted agent to watch and talk to."`
+	Import     importCommand     `cmd:"" help:"Store a workflow file, and print each workflow's id."`
+	Export     exportCommand     `cmd:"" help:"Print a workflow as a workflow file."`
+	Messages   messagesCommand   `cmd:"" help:"Print the chat of a workflow file or a stored workflow."`
+	Redact     redactCommand     `cmd:"" help:"Take a text, such as a pasted key, out of a workflow for good."`
+	Compact    compactCommand    `cmd:"" help:"Convert chats of an earlier release so that they hold each text once. Nodes may serve meanwhile."`
+	Distribute distributeCommand `cmd:"" help:"Spread a database over a Citus cluster, with each workflow on one shard."`
+	Token      tokenCommand      `cmd:"" help:"Print a reader token for a workflow."`
+	Version    versionCommand    `cmd:"" help:"Print the version."`
 }
 
 // process is what a command runs in. Its context ends on SIGINT and SIGTERM.

@@ -30,7 +30,7 @@ func expectHints(t *testing.T, writing, watching *node) {
 
 func TestWritesAndDeletesReachTheOtherNode(t *testing.T) {
 	t.Parallel()
-	database := testbed.Postgres(t)
+	database := testbed.Shared(t)
 	a, b := startTwo(t, database)
 	awaitListeners(t, database, 2)
 	expectHints(t, a, b)
@@ -50,7 +50,7 @@ func TestWritesAndDeletesReachTheOtherNode(t *testing.T) {
 
 func TestPollingCoversACutListenConnectionUntilItComesBack(t *testing.T) {
 	t.Parallel()
-	database := testbed.Postgres(t)
+	database := testbed.Shared(t)
 	network := startRelay(t, database)
 	a, b := start(t, database), start(t, database, "--database-listen", network.url)
 	awaitListeners(t, database, 2)
@@ -137,7 +137,7 @@ func TestNodesWorkThroughATransactionPooler(t *testing.T) {
 
 func TestAPoolerWithoutADirectURLLosesNothing(t *testing.T) {
 	t.Parallel()
-	traffic := startTraffic(t, startFleet(t, 2, testbed.Pooler(t, testbed.Postgres(t))), 1)
+	traffic := startTraffic(t, startFleet(t, 2, testbed.Pooler(t, testbed.Shared(t))), 1)
 	traffic.advance(100)
 	traffic.verify()
 }

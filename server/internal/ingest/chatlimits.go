@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync"
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
@@ -23,9 +22,8 @@ func (s chatSize) plus(more chatSize) chatSize {
 
 // knownSize is no less than the size of the chat at the checkpoint that this node last wrote. It spares a
 // writer that goes on from there, or sends that one again, a look at the history. It counts each snapshot
-// whole, so it is measured anew whenever it reaches a limit.
+// whole, so it is measured anew whenever it reaches a limit. Only the workflow's batch uses it.
 type knownSize struct {
-	sync.Mutex
 	threadTS string
 	size     chatSize
 
@@ -77,8 +75,8 @@ func (w *Writer) checkChatLimits(ctx context.Context, workflow int64, c *Checkpo
 	}
 	const weight = 512
 	known := w.sizes.Get(workflow, func() (*knownSize, int) { return new(knownSize), weight })
-	known.Lock()
-	defer known.Unlock()
+	before := *known
+	store.IfUndone(ctx, func() { *known = before })
 	if err := w.checkState(ctx, workflow, c, known); err != nil {
 		return err
 	}

@@ -70,6 +70,10 @@ func (b *PendingBatch) read(threadTS string, item Fields) {
 
 // AddPendingWrites validates and stores one batch.
 func (w *Writer) AddPendingWrites(ctx context.Context, workflow int64, body Fields) error {
+	return w.store.Batch(ctx, workflow, func(ctx context.Context) error { return w.addPendingWrites(ctx, workflow, body) })
+}
+
+func (w *Writer) addPendingWrites(ctx context.Context, workflow int64, body Fields) error {
 	expected := body.expected()
 	batch, err := body.PendingWrites()
 	if err == nil && len(batch.splices) > 0 {

@@ -42,8 +42,15 @@ func (w *Writer) Write(ctx context.Context, workflow int64, body Fields) (store.
 	return w.WriteWith(ctx, workflow, body, func(*store.Header) ([]text.NewBlob, error) { return nil, nil })
 }
 
-// WriteWith is Write with blobs of the server's own making. Amend gives those, and may change the header.
+// WriteWith is Write with blobs of the server's own making. Amend gives those, and may change the header. If it uses
+// the store, call WriteWith in a batch.
 func (w *Writer) WriteWith(ctx context.Context, workflow int64, body Fields, amend func(*store.Header) ([]text.NewBlob, error)) (store.Header, error) {
+	return store.InBatch(ctx, w.store, workflow, func(ctx context.Context) (store.Header, error) {
+		return w.write(ctx, workflow, body, amend)
+	})
+}
+
+func (w *Writer) write(ctx context.Context, workflow int64, body Fields, amend func(*store.Header) ([]text.NewBlob, error)) (store.Header, error) {
 	c, err := w.check(ctx, workflow, body)
 	defer c.Release()
 	var own []text.NewBlob
@@ -65,8 +72,10 @@ func (w *Writer) WriteWith(ctx context.Context, workflow int64, body Fields, ame
 
 // Put stores a checkpoint that the server has made.
 func (w *Writer) Put(ctx context.Context, workflow int64, header store.Header, blobs []text.NewBlob, expected store.Expected) error {
-	_, err := w.put(ctx, workflow, &Checkpoint{header: header, blobs: blobs, expected: expected})
-	return err
+	return w.store.Batch(ctx, workflow, func(ctx context.Context) error {
+		_, err := w.put(ctx, workflow, &Checkpoint{header: header, blobs: blobs, expected: expected})
+		return err
+	})
 }
 
 func (w *Writer) put(ctx context.Context, workflow int64, c *Checkpoint) (store.Header, error) {

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/chatfold/chatfold/server/internal/chats"
 )
 
 // topic is the subscribers of one workflow, who share each load.
@@ -16,7 +18,8 @@ type topic struct {
 	workflow int64
 	sockets  map[*socket]struct{} // under the hub's mutex
 	clock    atomic.Int64
-	opening  sync.Mutex // held while the database is asked
+	written  atomic.Bool // this node has written to the workflow since the last round began
+	opening  sync.Mutex  // held while the database is asked
 
 	mutex  sync.Mutex
 	latest *round // nil once it has expired
@@ -35,7 +38,7 @@ func (t *topic) roundAfter(tick int64) *round {
 	began := t.clock.Load()
 	// No one socket's end may cancel a load that others share. The store bounds its time.
 	ctx, release := t.hub.Memory.all.Begin(context.Background())
-	chat, err := t.hub.Chats.Open(ctx, t.workflow)
+	ctx, chat, err := t.open(ctx)
 
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
@@ -51,6 +54,17 @@ func (t *topic) roundAfter(tick int64) *round {
 	t.latest.began = began
 	t.latest.users++
 	return t.latest
+}
+
+// open returns the context for the round's loads. What this node has just written, they need not read back.
+func (t *topic) open(ctx context.Context) (_ context.Context, chat *chats.Chat, err error) {
+	if t.written.Swap(false) {
+		if ctx, err = t.hub.Store.Reading(ctx, t.workflow); err != nil {
+			return ctx, nil, err
+		}
+	}
+	chat, err = t.hub.Chats.Open(ctx, t.workflow)
+	return ctx, chat, err
 }
 
 func (t *topic) useLatest(tick int64) *round {

@@ -52,7 +52,7 @@ func (s *socket) catchUpInRound(tick int64, clientFolds bool) error {
 	} else if !s.mayRead(r.chat.Workflow) {
 		return store.ErrNotFound
 	}
-	ctx, release := s.hub.Memory.all.Begin(s.life)
+	ctx, release := s.hub.Memory.all.Begin(store.ReadingAs(s.life, r.loads))
 	defer release()
 	u, err := s.prepare(ctx, r, clientFolds)
 	if err == nil && u.next != s.has {

@@ -11,6 +11,9 @@ import (
 
 const pollInterval = 2 * time.Second
 
+// byWrite is the cause of a wakeup that this node's own change brings.
+const byWrite = "write"
+
 func (h *Hub) join(s *socket) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
@@ -38,7 +41,7 @@ func (h *Hub) noteChange(change feed.Change) {
 	case feed.Created, feed.PendingWrites, feed.Run, feed.Drafts:
 		return // no history changed
 	}
-	by := "write"
+	by := byWrite
 	if change.Remote {
 		by = "hint"
 	}
@@ -51,6 +54,9 @@ func (h *Hub) wake(workflow int64, by string, behind func(*socket) bool) {
 	t := h.topics[workflow]
 	if t == nil {
 		return
+	}
+	if by == byWrite {
+		t.written.Store(true)
 	}
 	now, wakeups := t.clock.Add(1), h.Metrics.Wakeups.WithLabelValues(by)
 	for s := range t.sockets {

@@ -46,6 +46,26 @@ func (c *Cache[K, V]) Get(key K, create func() (value V, weight int)) V {
 	return found.value
 }
 
+// Peek returns the key's value, if there is one.
+func (c *Cache[K, V]) Peek(key K) (value V, found bool) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if held, ok := c.items.Peek(key); ok {
+		return held.value, true
+	}
+	return value, false
+}
+
+// Put replaces the key's value.
+func (c *Cache[K, V]) Put(key K, value V, weight int) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.items.Remove(key)
+	added := &item[V]{value: value, used: time.Now()}
+	c.items.Add(key, added)
+	c.weigh(key, added, weight)
+}
+
 // Weigh notes a value's new weight, if it is still the key's.
 func (c *Cache[K, V]) Weigh(key K, value V, weight int) {
 	c.mutex.Lock()

@@ -10,8 +10,16 @@ func (c *Config) workingMemory() int { return int(c.MaxMemory) / 8 * 3 }
 
 func (c *Config) cacheMemory() int { return int(cmp.Or(c.CacheSize, c.MaxMemory/8)) }
 
-// sideCacheMemory bounds each of the four caches that spare a write or a load some work.
-func (c *Config) sideCacheMemory() int { return int(c.MaxMemory) / 40 }
+// sideCacheMemory bounds each of the five caches that spare a write or a load some work.
+func (c *Config) sideCacheMemory() int { return int(c.MaxMemory) / 50 }
+
+// recentMemory is for what the store remembers of its own writes.
+func (c *Config) recentMemory() int {
+	if c.Cache == "off" {
+		return 0
+	}
+	return c.sideCacheMemory()
+}
 
 // HeapLimit is the soft limit that Go's collector needs for the node to stay within --max-memory. A cache
 // that was given more than its eighth comes on top.

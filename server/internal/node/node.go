@@ -83,7 +83,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	}
 	n.store, err = store.Open(ctx, store.Options{
 		Database: config.Database, ListenURL: config.DatabaseListen, Connections: config.DatabaseConnections, Scratch: config.Scratch,
-		Metrics: n.Metrics, Feed: n.feed, View: n.view,
+		Metrics: n.Metrics, Feed: n.feed, View: n.view, CacheBytes: config.recentMemory(),
 	})
 	if err != nil {
 		return nil, err

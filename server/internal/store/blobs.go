@@ -26,9 +26,22 @@ var blobsLookup = lookup{
 	table: "chatfold_blobs", where: "workflow_id = r.w AND channel = r.c AND id BETWEEN r.low AND r.high", order: "id",
 }
 
-// Blobs reads the blobs of some spans, span by span and by rising id.
+// Blobs reads the blobs of some spans, span by span and by rising id. Those that the context remembers come first.
 func (s *Store) Blobs(ctx context.Context, spans []Span) (blobs []BlobRow, err error) {
-	err = s.read(ctx, bulkTimeout, func(rows *sql.Rows) error {
+	if len(spans) == 0 {
+		return nil, nil
+	}
+	if known := s.loadedFor(ctx, spans[0].Workflow); known != nil {
+		for _, span := range spans {
+			blobs = append(blobs, known.blobs(span)...)
+		}
+		s.metrics.BlobsLoaded.Add(float64(len(blobs)))
+		ctx, spans = outsideBatch(ctx), spansOutside(spans, Span{Workflow: known.ID, First: known.firstBlobID, Last: known.lastBlobID})
+		if len(spans) == 0 {
+			return blobs, nil
+		}
+	}
+	err = s.lookUp(ctx, bulkTimeout, func(rows scanner) error {
 		var blob BlobRow
 		var sum sql.RawBytes
 		err := rows.Scan(&blob.Workflow, &blob.ID, &sum, &blob.Data)
@@ -39,6 +52,6 @@ func (s *Store) Blobs(ctx context.Context, spans []Span) (blobs []BlobRow, err e
 		s.metrics.BlobBytesLoaded.Add(float64(len(blob.Data)))
 		blobs = append(blobs, blob)
 		return unavailable(err)
-	}, s.engine.forEach(blobsLookup), keys(spans))
+	}, keys(spans), blobsLookup)
 	return blobs, err
 }

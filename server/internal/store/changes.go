@@ -26,6 +26,8 @@ type Changes struct {
 
 	// The revision that first wrote each of them.
 	CheckpointRevisions, BlobRevisions []int64
+
+	Staged Staged
 }
 
 // One statement reads the head, the checkpoints and the blobs, so that all are of one moment. Each kind
@@ -36,27 +38,28 @@ const (
 	noBlob       = "'', '', false, 0, 0, 0, CAST(NULL AS bytea)"
 )
 
-// Checkpoints and blobs come from covering indexes, which the + 0 picks. The upper bound excludes
-// nothing. Without it, PostgreSQL expects a third of a workflow's rows, and may scan the table.
-var (
-	changeKeys  = []string{"w bigint", "since bigint", "until bigint"}
-	headChanges = lookup{
+var changeKeys = []string{"w bigint", "since bigint", "until bigint"}
+
+// changeLookups reads a long workflow from covering indexes. The upper bound excludes nothing. Without it, PostgreSQL
+// expects a third of a workflow's rows, and may scan the table.
+func (s *Store) changeLookups(of length) []lookup {
+	head := lookup{
 		keys: changeKeys, table: "chatfold_workflows", where: "id = r.w",
 		columns: "0, id, revision, stamp, epoch, made_at, coalesce(owner, ''), '', false, 0, 0, " + noBlob,
 	}
-	checkpointChanges = lookup{
-		keys: changeKeys, table: "chatfold_checkpoints", where: "workflow_id + 0 = r.w AND revision >= r.since AND revision <= r.until",
+	checkpoints := lookup{
+		keys: changeKeys, table: "chatfold_checkpoints", where: "workflow_id = r.w AND revision >= r.since AND revision <= r.until",
 		columns: "1, workflow_id, revision, stamp, 0, id, thread_ts, parent_ts, nested, current_thread, prior_stamp, " + noBlob,
 	}
-	blobChanges = lookup{
-		keys: changeKeys, table: "chatfold_blobs", where: "workflow_id + 0 = r.w AND revision > r.since AND revision <= r.until",
+	blobs := lookup{
+		keys: changeKeys, table: "chatfold_blobs", where: "workflow_id = r.w AND revision > r.since AND revision <= r.until",
 		columns: "2, workflow_id, revision, 0, 0, id, " + noCheckpoint +
 			", channel, version, snapshot, checkpoint_id, stored_size, inflated_size, sha256",
 	}
-)
-
-func (s *Store) changesQuery() string {
-	return s.engine.forEach(headChanges) + " UNION ALL " + s.engine.forEach(checkpointChanges) + " UNION ALL " + s.engine.forEach(blobChanges)
+	checkpoints.where += s.through("metadata", of)
+	blobs.where += s.through("metadata", of)
+	checkpoints.readsAll, blobs.readsAll = of == short, of == short
+	return []lookup{head, checkpoints, blobs}
 }
 
 type rowKind int
@@ -92,7 +95,7 @@ type metadataRow struct {
 	sha256                   sql.RawBytes
 }
 
-func (r *metadataRow) scanner() func(*sql.Rows) error {
+func (r *metadataRow) scanner() func(scanner) error {
 	c, b := &r.checkpoint, &r.blob
 	return into(&r.kind, &r.workflow, &r.head.Revision, &r.head.Nonce, &r.head.Epoch, &r.id,
 		&c.ThreadTS, &c.ParentTS, &c.Nested, &c.Group, &c.priorNonce,
@@ -127,12 +130,43 @@ func (m *metadata) add(row *metadataRow) {
 	}
 }
 
-// Changes reads what came after each workflow's given write, as of one moment.
-func (s *Store) Changes(ctx context.Context, since map[int64]LastWrite) (map[int64]Changes, error) {
+// Since asks for what came after a write. The workflow's Revision, as it was last read, says where to look.
+type Since struct {
+	LastWrite LastWrite
+	Revision  int64
+}
+
+// Changes reads what came after each workflow's given write, each as of one moment.
+func (s *Store) Changes(ctx context.Context, since map[int64]Since) (map[int64]Changes, error) {
+	changes := make(map[int64]Changes, len(since))
+	toRead := map[length]map[int64]LastWrite{short: {}, long: {}}
+	for workflow, from := range since {
+		recent, found, err := s.recentChanges(ctx, workflow, from.LastWrite)
+		if err != nil {
+			return nil, err
+		} else if changes[workflow] = recent; !found {
+			toRead[lengthAt(from.Revision)][workflow] = from.LastWrite
+		}
+	}
+	if err := s.readChanges(ctx, toRead[long], long, changes); err != nil {
+		return nil, err
+	}
+	for workflow, write := range toRead[long] {
+		if lengthAt(changes[workflow].Head.Revision) == short { // it has just been restored
+			toRead[short][workflow] = write
+		}
+	}
+	return changes, s.readChanges(ctx, toRead[short], short, changes)
+}
+
+func (s *Store) readChanges(ctx context.Context, since map[int64]LastWrite, of length, changes map[int64]Changes) error {
 	type key struct {
 		Workflow int64 `json:"w"`
 		Since    int64 `json:"since"`
 		Until    int64 `json:"until"`
+	}
+	if len(since) == 0 {
+		return nil
 	}
 	var wanted []key
 	found := make(map[int64]*metadata, len(since))
@@ -142,21 +176,32 @@ func (s *Store) Changes(ctx context.Context, since map[int64]LastWrite) (map[int
 	}
 	var row metadataRow
 	scan := row.scanner()
-	err := s.read(ctx, bulkTimeout, func(rows *sql.Rows) error {
+	err := s.lookUp(ctx, bulkTimeout, func(rows scanner) error {
 		if err := scan(rows); err != nil {
 			return err
 		}
 		found[row.workflow].add(&row)
 		return nil
-	}, s.changesQuery(), keys(wanted))
-	if err != nil {
-		return nil, err
-	}
-	changes := make(map[int64]Changes, len(since))
+	}, keys(wanted), s.changeLookups(of)...)
 	for workflow, write := range since {
 		changes[workflow] = found[workflow].changesSince(write)
 	}
-	return changes, nil
+	return err
+}
+
+func (s *Store) recentChanges(ctx context.Context, workflow int64, since LastWrite) (changes Changes, found bool, err error) {
+	known := s.loadedFor(ctx, workflow)
+	if known == nil {
+		return changes, false, nil
+	}
+	changes, found = known.changes(since)
+	if b := batchIn(ctx); found && b != nil && known.Head != b.base.Head {
+		changes.Staged = Staged{b.done}
+		if lengthAt(known.Head.Revision) == long { // whoever builds on writes that fail must read all metadata again
+			err = b.check(ctx)
+		}
+	}
+	return changes, found, err
 }
 
 func (m *metadata) changesSince(since LastWrite) Changes {

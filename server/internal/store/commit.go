@@ -9,8 +9,8 @@ import (
 	"github.com/chatfold/chatfold/server/internal/feed"
 )
 
-// commit is the one way in for whatever a reader could notice: it runs a write of about size bytes,
-// and announces the changes that the write returns. When it returns nil, they are durable.
+// commit is for the rare writes that must read under a lock, which a batch cannot: it runs one of about size bytes,
+// and announces the changes that it returns. When commit returns nil, they are durable.
 func (s *Store) commit(ctx context.Context, size int, write func(context.Context, *sql.Tx) ([]feed.Change, error)) error {
 	var changes []feed.Change
 	// A caller that leaves must not cut a commit short, or nobody would hear of a write that was made.
@@ -34,23 +34,27 @@ func (s *Store) commitOne(ctx context.Context, size int, change feed.Change, wri
 	})
 }
 
-// advance gives a workflow a new head, and reserves ids for so many blobs. It comes first in a write,
-// since the lock on the workflow's row is what serializes writes.
-func (s *Store) advance(ctx context.Context, tx *sql.Tx, workflow int64, blobs int) (head Head, lastBlobID int64, err error) {
-	head.Nonce = rand.Int64()
-	err = s.query(ctx, tx, into(&head.Revision, &head.Epoch, &lastBlobID), `
-		UPDATE chatfold_workflows SET revision = revision + 1, stamp = $2, updated_at = $3, last_blob_id = last_blob_id + $4
-		WHERE id = $1`+s.engine.leased()+` RETURNING revision, epoch, last_blob_id`, workflow, head.Nonce, time.Now().UnixMicro(), blobs)
-	if err == nil && head.Revision == 0 {
-		err = ErrNotFound
+// newHead gives a locked workflow a head that is no write's.
+func (s *Store) newHead(ctx context.Context, tx *sql.Tx, workflow int64) (revision int64, err error) {
+	err = s.query(ctx, tx, into(&revision), "UPDATE chatfold_workflows SET revision = revision + 1, stamp = $2 WHERE id = $1 RETURNING revision",
+		workflow, rand.Int64())
+	if err != nil {
+		return 0, err
 	}
-	return head, lastBlobID, err
+	return revision, s.run(ctx, tx, markLong(workflow, revision-1, revision)...)
 }
 
-// transact runs a write of about size bytes, and announces nothing. It is for what only a cache holds.
-func (s *Store) transact(ctx context.Context, size int, write func(context.Context, *sql.Tx) error) error {
+func timeToWrite(size int) time.Duration {
 	const slowestDisk = 1 << 20 // bytes a second
-	ctx, cancel := context.WithTimeout(ctx, WriteTimeout+time.Duration(size/slowestDisk)*time.Second)
+	return WriteTimeout + time.Duration(size/slowestDisk)*time.Second
+}
+
+// transact is commit for a write that no reader can notice.
+func (s *Store) transact(ctx context.Context, size int, write func(context.Context, *sql.Tx) error) error {
+	if err := beforeTransaction(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(outsideBatch(ctx), timeToWrite(size))
 	defer cancel()
 	// The time that size buys is for the work, not for waiting on a database that does not answer.
 	unanswered := time.AfterFunc(WriteTimeout, cancel)
@@ -62,6 +66,9 @@ func (s *Store) transact(ctx context.Context, size int, write func(context.Conte
 		return unavailable(err)
 	}
 	defer func() { _ = tx.Rollback() }()
+	if err := (serialPipeline{s.writer, tx}).send(ctx, s.engine.leased()...); err != nil {
+		return err
+	}
 	if err := write(ctx, tx); err != nil {
 		return err
 	}

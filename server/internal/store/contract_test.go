@@ -19,7 +19,7 @@ import (
 )
 
 func open(t *testing.T, database string) *store.Store {
-	s, err := store.Open(t.Context(), store.Options{Database: database, Connections: 8, Metrics: metrics.New(), Feed: feed.New()})
+	s, err := store.Open(t.Context(), store.Options{Database: database, Connections: 8, CacheBytes: 1 << 20, Metrics: metrics.New(), Feed: feed.New()})
 	testbed.Must(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return s
@@ -48,7 +48,7 @@ func (s subject) write(threadTS, parentTS string, blobs ...text.NewBlob) error {
 }
 
 func (s subject) changes(since store.LastWrite) store.Changes {
-	changes, err := s.Changes(s.Context(), map[int64]store.LastWrite{s.id: since})
+	changes, err := s.Changes(s.Context(), map[int64]store.Since{s.id: {LastWrite: since, Revision: 1000}})
 	testbed.Must(s.T, err)
 	return changes[s.id]
 }

@@ -1,10 +1,12 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,9 +15,6 @@ import (
 	"github.com/chatfold/chatfold/server/internal/feed"
 	"github.com/chatfold/chatfold/server/internal/summary"
 )
-
-// ErrKeyTaken means that another workflow has the key.
-var ErrKeyTaken = errors.New("key is taken")
 
 // Description is what an application says about a workflow. A nil field is left as it is, or gets its default.
 type Description struct {
@@ -33,7 +32,12 @@ type NewWorkflow struct {
 // columns returns the names and values of the columns that a description sets.
 func (d Description) columns() (names []string, values []any) {
 	set := func(name string, value any) { names, values = append(names, name), append(values, value) }
-	orNull := func(text string) sql.NullString { return sql.NullString{String: text, Valid: text != ""} }
+	orNull := func(text string) any {
+		if text == "" {
+			return nil
+		}
+		return text
+	}
 	if d.Key != nil {
 		set("key", orNull(*d.Key))
 	}
@@ -62,26 +66,24 @@ func (d Description) columns() (names []string, values []any) {
 // Create makes a workflow. If one has the key already, it returns that one's id and changes nothing.
 func (s *Store) Create(ctx context.Context, d NewWorkflow) (id int64, created bool, err error) {
 	// Looking first spares the usual case a write. Looking again covers a race for the key.
-	for id == 0 && err == nil {
+	for {
 		if d.Key != nil {
-			if err := s.read(ctx, quickTimeout, into(&id), idByKey, *d.Key); err != nil || id != 0 {
+			if id, err = s.IDByKey(ctx, *d.Key); err != nil || id != 0 {
 				return id, false, err
 			}
 		}
-		id, err = s.insert(ctx, d)
+		if deleted := false; d.UnlessDeleted {
+			if err := s.read(ctx, quickTimeout, into(&deleted), "SELECT "+wasDeleted, keyHash(*d.Key)); err != nil || deleted {
+				return 0, false, cmp.Or(err, ErrKeyDeleted)
+			}
+		}
+		if id, err = s.insert(ctx, d); !errors.Is(err, errStale) {
+			return id, err == nil, err
+		}
 	}
-	return id, err == nil, err
 }
 
-const idByKey = "SELECT id FROM chatfold_workflows WHERE key = $1"
-
-// IDByKey returns 0 if no workflow has the key.
-func (s *Store) IDByKey(ctx context.Context, key string) (id int64, err error) {
-	err = s.read(ctx, quickTimeout, into(&id), idByKey, key)
-	return id, err
-}
-
-// insert returns 0 if the key is taken.
+// insert returns errStale if the key has just been taken, or deleted.
 func (s *Store) insert(ctx context.Context, d NewWorkflow) (id int64, err error) {
 	now := new(time.Now())
 	if d.Goal == nil {
@@ -94,48 +96,45 @@ func (s *Store) insert(ctx context.Context, d NewWorkflow) (id int64, err error)
 		d.UpdatedAt = now
 	}
 	names, values := d.columns()
-	names, values = append(names, "made_at"), append(values, now.UnixMicro())
-	err = s.commit(ctx, 0, func(ctx context.Context, tx *sql.Tx) ([]feed.Change, error) {
-		err := s.query(ctx, tx, into(&id), "INSERT INTO chatfold_workflows ("+strings.Join(names, ", ")+") VALUES "+
-			placeholders(len(values), len(values))+" ON CONFLICT (key) DO NOTHING RETURNING id", values...)
-		if err != nil || id == 0 {
-			return nil, err
-		}
-		if d.UnlessDeleted {
-			if err := s.refuseDeleted(ctx, tx, *d.Key); err != nil {
-				return nil, err
-			}
-		}
-		return []feed.Change{{Workflow: id, Kind: feed.Created}}, s.putSummary(ctx, tx, id, 0, MadeSummary{Summary: summary.Empty, Unforked: true})
-	})
-	return id, err
+	made := recent{Workflow: Workflow{MadeAt: now.UnixMicro()}, version: rand.Int64(), firstBlobID: 1}
+	made.summary = storedSummary{MadeSummary: MadeSummary{Summary: summary.Empty, Unforked: true}, rules: s.summaryRules}
+	names, values = append(names, "made_at", "version"), append(values, made.MadeAt, made.version)
+	steps := []step{newGuard("INSERT INTO chatfold_workflows ("+strings.Join(names, ", ")+") VALUES "+
+		placeholders(len(values), len(values))+" ON CONFLICT DO NOTHING RETURNING id, coalesce(owner, '')", values...)}
+	steps[0].row = into(&made.ID, &made.Owner)
+	if d.Key != nil && *d.Key != "" {
+		steps = append(steps, claimKey(*d.Key, s.engine.insertedID()))
+	}
+	if d.UnlessDeleted {
+		steps = append(steps, newGuard("SELECT true WHERE "+orAbort("NOT "+wasDeleted), keyHash(*d.Key)))
+	}
+	if err := s.commitSteps(ctx, 0, append(steps, made.summary.put(s.engine.insertedID()))); err != nil {
+		return 0, err
+	}
+	s.remember(made)
+	s.feed.Announce(feed.Change{Workflow: made.ID, Kind: feed.Created})
+	return made.ID, nil
 }
 
 // Describe changes a workflow's description. That is no activity, so it does not move the workflow in a list.
 func (s *Store) Describe(ctx context.Context, id int64, d Description) error {
-	err := s.commitOne(ctx, 0, feed.Change{Workflow: id, Kind: feed.Described}, func(ctx context.Context, tx *sql.Tx) error {
+	return s.commitOne(ctx, 0, feed.Change{Workflow: id, Kind: feed.Described}, func(ctx context.Context, tx *sql.Tx) error {
+		if err := s.lockExpected(ctx, tx, id, Expected{}); err != nil {
+			return err
+		}
 		// With a new head, a node that missed the hint still finds that the owner has changed.
-		var revision int64
-		err := s.query(ctx, tx, into(&revision), "UPDATE chatfold_workflows SET revision = revision + 1, stamp = $2 WHERE id = $1"+
-			s.engine.leased()+" RETURNING revision", id, rand.Int64())
+		revision, err := s.newHead(ctx, tx, id)
+		if err == nil && d.Key != nil {
+			err = s.changeKey(ctx, tx, id, *d.Key)
+		}
+		if err == nil {
+			err = s.setColumns(ctx, tx, id, d)
+		}
 		if err != nil {
 			return err
-		} else if revision == 0 {
-			return ErrNotFound
 		}
-		if err := s.setColumns(ctx, tx, id, d); err != nil {
-			return err
-		}
-		return s.exec(ctx, tx, keepSummary, id, revision)
+		return s.exec(ctx, tx, "UPDATE chatfold_summaries SET revision = $2 WHERE workflow_id = $1 AND revision + 1 = $2", id, revision)
 	})
-	if errors.Is(err, ErrUnavailable) && d.Key != nil {
-		// Each database has its own error for a broken constraint, and this asks both the same.
-		var holder int64
-		if s.read(ctx, quickTimeout, into(&holder), idByKey, *d.Key) == nil && holder != 0 && holder != id {
-			return ErrKeyTaken
-		}
-	}
-	return err
 }
 
 func (s *Store) setColumns(ctx context.Context, tx *sql.Tx, id int64, d Description) error {
@@ -152,15 +151,15 @@ func (s *Store) setColumns(ctx context.Context, tx *sql.Tx, id int64, d Descript
 // DeleteOwned removes every workflow of an owner. It commits a few at a time, so that no other write waits for
 // long, and what an interrupted call has done stays done.
 func (s *Store) DeleteOwned(ctx context.Context, owner string) error {
-	const some = "SELECT id FROM chatfold_workflows WHERE owner = $1 LIMIT 10"
 	for {
-		var left int64
-		if err := s.read(ctx, quickTimeout, into(&left), some, owner); err != nil {
+		some, err := s.readIDs(ctx, "SELECT id FROM chatfold_workflows WHERE owner = $1 LIMIT 10", owner)
+		if err != nil {
 			return err
-		} else if left == 0 {
+		} else if len(some) == 0 {
 			return s.FinishDeletes(ctx) // an interrupted call may have left the rows of its last workflows
 		}
-		if _, err := s.deleteWhere(ctx, "owner = $1 AND id IN ("+some+")", owner); err != nil {
+		slices.Sort(some) // so that two such calls cannot deadlock
+		if _, err := s.deleteWhere(ctx, some, len(some), "owner = $2", owner); err != nil {
 			return err
 		}
 	}

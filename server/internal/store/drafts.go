@@ -2,8 +2,9 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/chatfold/chatfold/server/internal/drafts"
 	"github.com/chatfold/chatfold/server/internal/feed"
@@ -43,14 +44,42 @@ type heldLease struct {
 	replaces           bool          // whether there are rows that taken replaces
 }
 
-// AppendDrafts renews the leases of many runs and stores their changes, in one transaction that does
+// AppendDrafts renews the leases of many runs and stores their changes, in one transaction of two round trips that does
 // not wait for the disk. Nor does it wait for any lock, so one workflow cannot hold up the others.
 func (s *Store) AppendDrafts(ctx context.Context, all []DraftChanges, lease time.Duration) ([]Receipt, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*quickTimeout)
 	defer cancel()
+	if !s.engine.isSharded() {
+		return s.appendDrafts(ctx, all, lease)
+	}
+	// A transaction on several shards would be a two-phase commit, so each workflow has its own.
+	positions := map[int64][]int{}
+	for i, changes := range all {
+		positions[changes.Workflow] = append(positions[changes.Workflow], i)
+	}
+	receipts := make([]Receipt, len(all))
+	var workflows errgroup.Group
+	workflows.SetLimit(max(1, s.writer.Stats().MaxOpenConnections/2))
+	for _, own := range positions {
+		workflows.Go(func() error {
+			some := make([]DraftChanges, len(own))
+			for n, i := range own {
+				some[n] = all[i]
+			}
+			got, err := s.appendDrafts(ctx, some, lease)
+			for n, receipt := range got {
+				receipts[own[n]] = receipt
+			}
+			return err
+		})
+	}
+	return receipts, workflows.Wait()
+}
+
+func (s *Store) appendDrafts(ctx context.Context, all []DraftChanges, lease time.Duration) ([]Receipt, error) {
 	receipts := make([]Receipt, len(all))
 	var held map[int64]*heldLease
-	err := s.engine.unsynced(ctx, func(tx *sql.Tx) (err error) {
+	err := s.pipelined(ctx, unsynced, func(tx pipeline) (err error) {
 		held, err = s.lockLeases(ctx, tx, all)
 		if err != nil {
 			return err
@@ -64,7 +93,7 @@ func (s *Store) AppendDrafts(ctx context.Context, all []DraftChanges, lease time
 		if err := s.compactDrafts(ctx, tx, held); err != nil {
 			return err
 		}
-		return s.putDrafts(ctx, tx, held, lease)
+		return tx.commit(ctx, s.putDrafts(held, lease)...)
 	})
 	if err != nil {
 		return nil, err
@@ -77,22 +106,22 @@ func (s *Store) AppendDrafts(ctx context.Context, all []DraftChanges, lease time
 	return receipts, nil
 }
 
-func (s *Store) lockLeases(ctx context.Context, tx *sql.Tx, all []DraftChanges) (map[int64]*heldLease, error) {
+func (s *Store) lockLeases(ctx context.Context, tx pipeline, all []DraftChanges) (map[int64]*heldLease, error) {
 	workflows := make([]int64, len(all))
 	for i, changes := range all {
 		workflows[i] = changes.Workflow
 	}
 	held := make(map[int64]*heldLease, len(all))
-	return held, s.query(ctx, tx, func(rows *sql.Rows) error {
+	return held, s.lookUpIn(ctx, tx, func(rows scanner) error {
 		var workflow int64
 		l := new(heldLease)
 		err := rows.Scan(&workflow, &l.run, &l.version, &l.allowance, &l.stopping)
 		held[workflow] = l
 		return unavailable(err)
-	}, s.engine.forEach(lookup{
+	}, workflowKeys(workflows), lookup{
 		keys: []string{"w bigint"}, columns: "workflow_id, run, version, room, stopping",
 		table: "chatfold_leases", where: "workflow_id = r.w AND NOT lost" + s.engine.skipLocked(),
-	}), workflowKeys(workflows))
+	})
 }
 
 func (l *heldLease) take(changes DraftChanges) {
@@ -113,13 +142,15 @@ func allowanceAfter(whole string) int64 {
 }
 
 // compactDrafts turns the changes of runs that have used up their allowance into ones that replace their whole log.
-func (s *Store) compactDrafts(ctx context.Context, tx *sql.Tx, held map[int64]*heldLease) error {
+func (s *Store) compactDrafts(ctx context.Context, tx pipeline, held map[int64]*heldLease) error {
 	compacted := 0
 	for workflow, l := range held {
 		if l.taken == nil || l.allowance >= 0 || compacted >= compactionsPerCommit && l.allowance > -overdue {
 			continue
 		}
-		set, err := s.joinDrafts(ctx, tx, workflow, l.run)
+		set, err := joinDrafts(workflow, l.run, func(row func(scanner) error, keys string) error {
+			return s.lookUpIn(ctx, tx, row, keys, draftsLookup)
+		})
 		if err != nil {
 			return err
 		}
@@ -131,7 +162,10 @@ func (s *Store) compactDrafts(ctx context.Context, tx *sql.Tx, held map[int64]*h
 	return nil
 }
 
-func (s *Store) putDrafts(ctx context.Context, tx *sql.Tx, held map[int64]*heldLease, lease time.Duration) error {
+const insertDrafts = "INSERT INTO chatfold_drafts (workflow_id, run, from_version, version, changes)"
+
+// putDrafts names a single workflow in its statements, so that Citus can send them straight to its shard.
+func (s *Store) putDrafts(held map[int64]*heldLease, lease time.Duration) (steps []step) {
 	type renewal struct {
 		Workflow  int64 `json:"w"`
 		Version   int64 `json:"v"`
@@ -161,31 +195,32 @@ func (s *Store) putDrafts(ctx context.Context, tx *sql.Tx, held map[int64]*heldL
 			replaced = append(replaced, workflow)
 		}
 	}
-	if len(replaced) > 0 {
-		err := s.exec(ctx, tx, "DELETE FROM chatfold_drafts WHERE workflow_id IN (SELECT w FROM "+s.engine.records("w bigint")+")", workflowKeys(replaced))
-		if err != nil {
-			return err
-		}
+	if len(replaced) == 1 {
+		steps = append(steps, dropDrafts(replaced[0]))
+	} else if len(replaced) > 0 {
+		steps = append(steps, newStep("DELETE FROM chatfold_drafts WHERE workflow_id "+s.engine.isAmong("$1"), keys(replaced)))
 	}
-	if len(additions) > 0 {
-		err := s.exec(ctx, tx, `
-			INSERT INTO chatfold_drafts (workflow_id, run, from_version, version, changes)
-			SELECT w, run, f, v, substr(`+s.engine.bytes("$2")+`, start, size)
+	if len(additions) == 1 {
+		only := additions[0]
+		steps = append(steps, newStep(insertDrafts+" VALUES ($1, $2, $3, $4, $5)", only.Workflow, only.Run, only.From, only.Version, texts))
+	} else if len(additions) > 0 {
+		steps = append(steps, newStep(insertDrafts+`
+			SELECT w, run, f, v, substr($2, start, size)
 			FROM `+s.engine.records("w bigint", "run text", "f bigint", "v bigint", "start int", "size int"),
-			keys(additions), texts)
-		if err != nil {
-			return err
-		}
+			keys(additions), texts))
 	}
 	if len(renewals) == 0 {
-		return nil
+		return steps
+	} else if only := renewals[0]; len(renewals) == 1 {
+		return append(steps, newStep("UPDATE chatfold_leases SET version = $2, room = $3, expires_at = "+s.engine.now()+" + $4 WHERE workflow_id = $1",
+			only.Workflow, only.Version, only.Allowance, lease.Microseconds()))
 	}
 	// Every row exists. An UPDATE with a join would leave the planner a choice, and stale statistics to make it by.
-	return s.exec(ctx, tx, `
+	return append(steps, newStep(`
 		INSERT INTO chatfold_leases (workflow_id, version, room, expires_at, stopping, lost, run)
 		SELECT w, v, room, `+s.engine.now()+` + $2, false, false, '' FROM `+s.engine.records("w bigint", "v bigint", "room bigint")+` WHERE true
 		ON CONFLICT (workflow_id) DO UPDATE SET version = excluded.version, room = excluded.room, expires_at = excluded.expires_at`,
-		keys(renewals), lease.Microseconds())
+		keys(renewals), lease.Microseconds()))
 }
 
 var draftsLookup = lookup{
@@ -209,37 +244,41 @@ func knownKeys(known map[int64]int64) string {
 // DraftsSince visits the changes that came after each workflow's given version, oldest first. Visit
 // must not use the store.
 func (s *Store) DraftsSince(ctx context.Context, versions map[int64]int64, visit func(DraftChanges)) error {
-	ctx, cancel := context.WithTimeout(ctx, quickTimeout)
-	defer cancel()
-	return s.draftsSince(ctx, nil, versions, visit)
+	return s.lookUp(ctx, quickTimeout, scanDrafts(visit), knownKeys(versions), draftsLookup)
 }
 
-func (s *Store) draftsSince(ctx context.Context, tx *sql.Tx, versions map[int64]int64, visit func(DraftChanges)) error {
+func scanDrafts(visit func(DraftChanges)) func(scanner) error {
 	var c DraftChanges
-	scan := into(&c.Workflow, &c.Run, &c.From, &c.To, &c.Changes)
-	return s.query(ctx, tx, func(rows *sql.Rows) error {
-		err := scan(rows)
-		if err == nil {
+	var changes []byte
+	scan := into(&c.Workflow, &c.Run, &c.From, &c.To, &changes)
+	return func(row scanner) error {
+		err := scan(row)
+		if c.Changes = string(changes); err == nil {
 			visit(c)
 		}
 		return err
-	}, s.engine.forEach(draftsLookup), knownKeys(versions))
+	}
 }
 
 // Drafts returns the drafts of a run.
 func (s *Store) Drafts(ctx context.Context, workflow int64, run string) (*drafts.Set, error) {
-	ctx, cancel := context.WithTimeout(ctx, quickTimeout)
-	defer cancel()
-	return s.joinDrafts(ctx, nil, workflow, run)
+	return s.Unlocked(workflow).Drafts(ctx, run)
 }
 
-func (s *Store) joinDrafts(ctx context.Context, tx *sql.Tx, workflow int64, run string) (*drafts.Set, error) {
+// Drafts reads a run's drafts.
+func (t Tx) Drafts(ctx context.Context, run string) (*drafts.Set, error) {
+	return joinDrafts(t.workflow, run, func(row func(scanner) error, keys string) error {
+		return t.lookUp(ctx, quickTimeout, row, keys, draftsLookup)
+	})
+}
+
+func joinDrafts(workflow int64, run string, lookUp func(row func(scanner) error, keys string) error) (*drafts.Set, error) {
 	var lists []string // joined after the read, which holds a connection
-	err := s.draftsSince(ctx, tx, map[int64]int64{workflow: 0}, func(c DraftChanges) {
+	err := lookUp(scanDrafts(func(c DraftChanges) {
 		if c.Run == run {
 			lists = append(lists, c.Changes)
 		}
-	})
+	}), knownKeys(map[int64]int64{workflow: 0}))
 	set := new(drafts.Set)
 	for _, changes := range lists {
 		set.Apply(changes)

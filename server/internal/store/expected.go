@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"math/rand/v2"
 
 	"github.com/chatfold/chatfold/server/internal/refusal"
 )
@@ -19,23 +21,30 @@ type Expected struct {
 	MostRows int
 }
 
-// checkExpected runs in the write's transaction, once that holds the workflow's lock and knows its epoch.
-func (s *Store) checkExpected(ctx context.Context, tx *sql.Tx, workflow, epoch int64, expected Expected) error {
-	if expected.Epoch != nil && *expected.Epoch != epoch {
+func (e Expected) check(epoch int64, latest Run) error {
+	switch {
+	case e.Epoch != nil && *e.Epoch != epoch:
 		return ErrRedacted
+	case e.Run != "" && (e.Run != latest.ID || !latest.State.Open()):
+		return errRunEnded
 	}
-	return s.checkRun(ctx, tx, workflow, expected.Run)
+	return nil
 }
 
-// lockExpected takes a workflow's lock for work that is no activity of the chat, and leaves its row as it is.
-func (s *Store) lockExpected(ctx context.Context, tx *sql.Tx, workflow int64, expected Expected) error {
+// lockExpected takes a workflow's lock for work that is no activity of the chat. With the new version, no node goes
+// on from what it remembers.
+func (s *Store) lockExpected(ctx context.Context, tx *sql.Tx, workflow int64, expected Expected) (err error) {
+	defer s.recent.Remove(workflow)
 	epoch := int64(-1)
-	err := s.query(ctx, tx, into(&epoch),
-		"UPDATE chatfold_workflows SET epoch = epoch WHERE id = $1"+s.engine.leased()+" RETURNING epoch", workflow)
+	err = s.query(ctx, tx, into(&epoch), "UPDATE chatfold_workflows SET version = $2 WHERE id = $1 RETURNING epoch", workflow, rand.Int64())
 	if err != nil {
 		return err
 	} else if epoch < 0 {
 		return ErrNotFound
 	}
-	return s.checkExpected(ctx, tx, workflow, epoch, expected)
+	var latest Run
+	if expected.Run != "" {
+		latest, err = s.latestRun(ctx, tx, workflow)
+	}
+	return cmp.Or(err, expected.check(epoch, latest))
 }

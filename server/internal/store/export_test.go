@@ -8,13 +8,18 @@ type HotQuery struct {
 	Args []any
 }
 
-// HotQueries names the one that writes so that it sorts last.
+// HotQueries are for a long workflow.
 func (s *Store) HotQueries(checkpoints int) map[string]HotQuery {
-	each := func(l lookup, keys string) HotQuery { return HotQuery{s.engine.forEach(l), []any{keys}} }
-	since := func(revision int) HotQuery {
-		return HotQuery{s.changesQuery(), []any{fmt.Sprintf(`[{"w":500,"since":%d,"until":999999}]`, revision)}}
+	each := func(keys string, lookups ...lookup) HotQuery {
+		step := s.lookupSteps(keys, lookups...)[0]
+		return HotQuery{step.text, step.args}
 	}
+	since := func(revision int) HotQuery {
+		return each(fmt.Sprintf(`[{"w":500,"since":%d,"until":999999}]`, revision), s.changeLookups(long)...)
+	}
+	heads := s.ofWorkflows("revision", []int64{500, 501})
 	page := func(filter HeaderFilter) HotQuery {
+		filter.length = long
 		q := s.selectHeaders(headerColumns("$1"), 500, filter).newestFirst(Page{Limit: 20})
 		return HotQuery{q.text, q.args}
 	}
@@ -29,21 +34,35 @@ func (s *Store) HotQueries(checkpoints int) map[string]HotQuery {
 		"workflow page":   rows(Filter{}),
 		"workflows below": rows(Filter{Below: &Position{400, 400}}),
 		"owner's page":    rows(Filter{Owner: new("ann"), Below: &Position{400, 400}}),
-		"heads":           each(headsLookup, `[{"w":500},{"w":501}]`),
+		"heads":           {heads.text, heads.args},
 		"much metadata":   since(checkpoints - 500),
 		"new metadata":    since(checkpoints - 1),
-		"blobs":           each(blobsLookup, `[{"w":500,"c":"status","low":900,"high":940}]`),
-		"named blob":      each(namedBlobLookup, `[{"w":500,"ts":"t00400","c":"status","v":"1","s":false,"n":0}]`),
-		"packs":           each(packsLookup, `[{"w":500,"low":400,"high":420}]`),
+		"blobs":           each(`[{"w":500,"c":"status","low":900,"high":940}]`, blobsLookup),
+		"named blob":      each(`[{"w":500,"ts":"t00400","c":"status","v":"1","s":false,"n":0}]`, s.namedBlobLookup(long)),
+		"packs":           each(`[{"w":500,"low":400,"high":420}]`, packsLookup),
 		"new packs":       {packsFrom, []any{500, checkpoints - 1, 20_000}},
 		"channel keys":    {channelsByName, []any{500, "t00400"}},
-		"pending writes":  each(pendingLookup, checkpoint),
+		"pending writes":  each(checkpoint, pendingLookup),
 		"header":          {headerByName, []any{500, "t00400"}},
 		"header page":     page(HeaderFilter{}),
 		"lineage page":    page(HeaderFilter{Namespace: new("")}),
 		"other lineage":   page(HeaderFilter{Namespace: new("tools:7")}),
 		"earlier page":    page(HeaderFilter{Namespace: new(""), Before: "t00400"}),
-		"backward link":   {hasBackwardLink, []any{500, "t00400"}},
-		"write header":    {upsertHeader, []any{500, "t99999", "t00500", 99999, 1, 0, false, "", []byte("null"), []byte("{}"), []byte("{}")}},
+		"backward link":   {s.hasBackwardLink(), []any{500, "t00400"}},
+		"placement":       {s.selectPlacement(long), []any{500, "t00400"}},
+		"recent":          {s.selectRecent(), []any{500}},
+	}
+}
+
+// ShortQueries are for the workflow 700, which is short.
+func (s *Store) ShortQueries() map[string]HotQuery {
+	changes := s.lookupSteps(`[{"w":700,"since":0,"until":999999}]`, s.changeLookups(short)...)[0]
+	named := s.lookupSteps(`[{"w":700,"ts":"t00004","c":"status","v":"1","s":false,"n":0}]`, s.namedBlobLookup(short))[0]
+	page := s.selectHeaders(headerColumns("$1"), 700, HeaderFilter{Namespace: new("")}).newestFirst(Page{Limit: 20})
+	return map[string]HotQuery{
+		"short changes":    {changes.text, changes.args},
+		"short named blob": {named.text, named.args},
+		"short page":       {page.text, page.args},
+		"short placement":  {s.selectPlacement(short), []any{700, "t00004"}},
 	}
 }

@@ -11,6 +11,24 @@ type HeaderFilter struct {
 	Namespace *string                    // one lineage
 	Before    string                     // only those with a lesser thread_ts
 	Metadata  func(metadata string) bool // SQL never looks inside users' JSON
+
+	length length // of the workflow, where that matters
+}
+
+func (s *Store) withLength(ctx context.Context, workflow int64, filter HeaderFilter) (_ HeaderFilter, err error) {
+	if filter.Namespace != nil {
+		filter.length, err = s.lengthOf(ctx, workflow)
+	}
+	return filter, err
+}
+
+// latestHeader answers what a saver asks before each turn, if the context remembers it.
+func (s *Store) latestHeader(ctx context.Context, workflow int64, filter HeaderFilter, page Page) (found []Header) {
+	topLevel := filter.Namespace != nil && *filter.Namespace == "" && filter.Before == "" && filter.Metadata == nil
+	if known := s.loadedFor(ctx, workflow); known != nil && topLevel && page == (Page{Limit: 1}) {
+		found, _ = known.header(known.latest)
+	}
+	return found
 }
 
 // statement is SQL that is put together with its arguments.
@@ -28,10 +46,9 @@ func (q *statement) bind(arg any) string {
 // selectHeaders selects the checkpoints that pass a filter, its Metadata aside. The workflow is $1.
 func (s *Store) selectHeaders(columns string, workflow int64, filter HeaderFilter) *statement {
 	q := &statement{text: "SELECT " + columns + " FROM chatfold_checkpoints WHERE "}
-	if filter.Namespace == nil {
-		q.text += "workflow_id = " + q.bind(workflow)
-	} else { // the * 1 picks an index, as the schema explains
-		q.text += "workflow_id * 1 = " + q.bind(workflow) + " AND " + s.engine.inNamespace(q.bind(*filter.Namespace))
+	q.text += "workflow_id = " + q.bind(workflow)
+	if filter.Namespace != nil {
+		q.text += " AND " + s.engine.inNamespace(q.bind(*filter.Namespace)) + s.through("by_namespace", filter.length)
 	}
 	if filter.Before != "" {
 		q.text += " AND thread_ts < " + q.bind(filter.Before)
@@ -47,6 +64,11 @@ func (q *statement) newestFirst(page Page) *statement {
 
 // Headers lists a page of the checkpoints that pass a filter, by falling thread_ts.
 func (s *Store) Headers(ctx context.Context, workflow int64, filter HeaderFilter, page Page) (found []Header, err error) {
+	if found = s.latestHeader(ctx, workflow, filter, page); found != nil {
+		return found, nil
+	} else if filter, err = s.withLength(ctx, workflow, filter); err != nil {
+		return nil, err
+	}
 	if filter.Metadata == nil {
 		q := s.selectHeaders(headerColumns("$1"), workflow, filter).newestFirst(page)
 		err = s.read(ctx, quickTimeout, collectHeaders(ctx, &found), q.text, q.args...)
@@ -62,13 +84,16 @@ func (s *Store) Headers(ctx context.Context, workflow int64, filter HeaderFilter
 		return len(places) < page.Limit
 	})
 	if err == nil && len(places) > 0 {
-		err = s.read(ctx, quickTimeout, collectHeaders(ctx, &found), s.engine.forEach(headersLookup), keys(places))
+		err = s.lookUp(ctx, quickTimeout, collectHeaders(ctx, &found), keys(places), headersLookup)
 	}
 	return found, err
 }
 
 // CountHeaders counts the checkpoints that pass a filter.
 func (s *Store) CountHeaders(ctx context.Context, workflow int64, filter HeaderFilter) (total int, err error) {
+	if filter, err = s.withLength(ctx, workflow, filter); err != nil {
+		return 0, err
+	}
 	if filter.Metadata == nil {
 		q := s.selectHeaders("count(*)", workflow, filter)
 		err = s.read(ctx, quickTimeout, into(&total), q.text, q.args...)
@@ -89,7 +114,7 @@ func (s *Store) matchMetadata(ctx context.Context, workflow int64, filter Header
 		var candidates []Header // those that match, and the large ones, which have yet to be read
 		read := 0
 		q := s.selectHeaders("thread_ts, "+ifSmall+"metadata END, "+unloadedSize, workflow, filter).newestFirst(Page{Limit: batchSize})
-		err := s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
+		err := s.read(ctx, quickTimeout, func(rows scanner) error {
 			var metadata sql.NullString
 			var size int
 			if err := rows.Scan(&filter.Before, &metadata, &size); err != nil {

@@ -50,8 +50,8 @@ var headerByName = "SELECT " + headerColumns("$1") + headerByPlace
 
 func keysText(names []string) []byte { return []byte(keys(names)) }
 
-func collectHeaders(ctx context.Context, headers *[]Header) func(*sql.Rows) error {
-	return func(rows *sql.Rows) error {
+func collectHeaders(ctx context.Context, headers *[]Header) func(scanner) error {
+	return func(rows scanner) error {
 		var h Header
 		var names, metadata, checkpoint sql.RawBytes
 		err := rows.Scan(&h.ID, &h.ThreadTS, &h.ParentTS, &h.Namespace, &h.Group, &names, &metadata, &checkpoint, &h.unloaded, &h.Epoch)
@@ -72,6 +72,16 @@ func collectHeaders(ctx context.Context, headers *[]Header) func(*sql.Rows) erro
 
 // Header returns the header of a checkpoint, or none.
 func (s *Store) Header(ctx context.Context, at Place) (found []Header, err error) {
+	known, err := s.recentFor(ctx, at.Workflow)
+	if err != nil {
+		return nil, err
+	} else if known != nil {
+		if found, ok := known.header(at.ThreadTS); ok {
+			return found, nil
+		} else if batchIn(ctx) != nil {
+			ctx = outsideBatch(ctx) // all staged ones are known
+		}
+	}
 	err = s.read(ctx, quickTimeout, collectHeaders(ctx, &found), headerByName, at.Workflow, at.ThreadTS)
 	return found, err
 }
@@ -115,6 +125,11 @@ const channelsByName = "SELECT channel_keys, " + ifSmall + "checkpoint END, " + 
 
 // Channels returns the zero value for a checkpoint that is not stored.
 func (s *Store) Channels(ctx context.Context, at Place) (channels Channels, err error) {
+	if known := s.loadedFor(ctx, at.Workflow); known != nil {
+		if found, _ := known.header(at.ThreadTS); len(found) > 0 {
+			return Channels{found[0].ChannelKeys, visibility.ChoiceIn(found[0].Checkpoint)}, nil
+		}
+	}
 	var names, checkpoint []byte
 	h := Header{ThreadTS: at.ThreadTS}
 	err = s.read(ctx, quickTimeout, into(&names, &checkpoint, &h.unloaded), channelsByName, at.Workflow, at.ThreadTS)

@@ -12,16 +12,21 @@ import (
 // crash of PostgreSQL takes the leases with it, and whoever finds one missing grants it again.
 
 // grantLease gives a running run a full lease, and keeps the drafts that it has.
-func (s *Store) grantLease(ctx context.Context, tx *sql.Tx, workflow int64, run Run, lease time.Duration) error {
-	return s.exec(ctx, tx, `
+func (s *Store) grantLease(workflow int64, run Run, lease time.Duration) step {
+	return newStep(`
 		INSERT INTO chatfold_leases (workflow_id, expires_at, room, stopping, lost, run) VALUES ($1, `+s.engine.now()+` + $2, $3, $4, false, $5)
 		ON CONFLICT (workflow_id) DO UPDATE SET expires_at = excluded.expires_at, lost = false`,
-		workflow, lease.Microseconds(), leastAllowance, run.Stopping, run.ID)
+		workflow, lease.Microseconds(), int64(leastAllowance), run.Stopping, run.ID)
 }
 
 // dropLease drops the drafts too.
-func (s *Store) dropLease(ctx context.Context, tx *sql.Tx, workflow int64) error {
-	return s.exec(ctx, tx, "DELETE FROM chatfold_leases WHERE workflow_id = $1", workflow)
+func dropLease(workflow int64) []step {
+	return []step{newStep("DELETE FROM chatfold_leases WHERE workflow_id = $1", workflow), dropDrafts(workflow)}
+}
+
+// dropDrafts must follow the delete of the lease, which waits for drafts that are being added.
+func dropDrafts(workflow int64) step {
+	return newStep("DELETE FROM chatfold_drafts WHERE workflow_id = $1", workflow)
 }
 
 // ReviveRun gives a run a lease again, if it is still the workflow's open one.
@@ -31,7 +36,7 @@ func (s *Store) ReviveRun(ctx context.Context, workflow int64, id string, lease 
 			return nil
 		}
 		latest.State, latest.Error = Running, "null"
-		return s.grantLease(ctx, tx, workflow, *latest, lease)
+		return s.run(ctx, tx, s.grantLease(workflow, *latest, lease))
 	})
 }
 
@@ -51,7 +56,7 @@ var openRunsLookup = lookup{
 // OpenRuns returns the open runs of those workflows that have one. It waits for no lock.
 func (s *Store) OpenRuns(ctx context.Context, workflows []int64) (map[int64]OpenRun, error) {
 	open := map[int64]OpenRun{}
-	return open, s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
+	return open, s.lookUp(ctx, quickTimeout, func(rows scanner) error {
 		var workflow int64
 		var run OpenRun
 		var state RunState
@@ -60,7 +65,7 @@ func (s *Store) OpenRuns(ctx context.Context, workflows []int64) (map[int64]Open
 		run.Leased, run.Version = state == Running && version.Valid, version.Int64
 		open[workflow] = run
 		return unavailable(err)
-	}, s.engine.forEach(openRunsLookup), workflowKeys(workflows))
+	}, workflowKeys(workflows), openRunsLookup)
 }
 
 // Unleased returns some of the workflows whose running run has no lease, or one that has run out. Every
@@ -94,7 +99,7 @@ func (s *Store) ExpireRun(ctx context.Context, workflow int64, lease time.Durati
 		err := s.query(ctx, tx, into(&leased, &lost),
 			"UPDATE chatfold_leases SET lost = expires_at < "+s.engine.now()+" WHERE workflow_id = $1 RETURNING true, lost", workflow)
 		if err == nil && !leased {
-			return s.grantLease(ctx, tx, workflow, *latest, lease)
+			return s.run(ctx, tx, s.grantLease(workflow, *latest, lease))
 		}
 		if lost {
 			latest.State, latest.Error = Lost, lostError

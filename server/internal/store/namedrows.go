@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 
 	"github.com/chatfold/chatfold/fold"
 )
@@ -18,19 +17,20 @@ type TextName struct {
 	Index int64
 }
 
-// The - 0 picks an index, as the schema explains.
-var (
-	namedBlobLookup = lookup{
+func (s *Store) namedBlobLookup(of length) lookup {
+	return lookup{
 		keys: []string{"n bigint", "w bigint", "ts text", "c text", "v text", "s boolean"}, table: "chatfold_blobs",
-		columns: "r.n, id, stored_size, inflated_size, sha256",
-		where: `workflow_id - 0 = r.w AND channel = r.c AND version = r.v AND snapshot = r.s
-			AND checkpoint_id = (SELECT id FROM chatfold_checkpoints WHERE workflow_id = r.w AND thread_ts = r.ts)`,
+		readsAll: of == short,
+		columns:  "r.n, id, stored_size, inflated_size, sha256",
+		where: `workflow_id = r.w AND channel = r.c AND version = r.v AND snapshot = r.s
+			AND checkpoint_id = (SELECT id FROM chatfold_checkpoints WHERE workflow_id = r.w AND thread_ts = r.ts)` + s.through("by_checkpoint", of),
 	}
-	namedWriteLookup = lookup{
-		keys: []string{"n bigint", "w bigint", "ts text", "t text", "i bigint"}, table: "chatfold_pending_writes",
-		columns: "r.n, 0, length(data), 0, NULL", where: "workflow_id = r.w AND thread_ts = r.ts AND task = r.t AND idx = r.i",
-	}
-)
+}
+
+var namedWriteLookup = lookup{
+	keys: []string{"n bigint", "w bigint", "ts text", "t text", "i bigint"}, table: "chatfold_pending_writes",
+	columns: "r.n, 0, length(data), 0, NULL", where: "workflow_id = r.w AND thread_ts = r.ts AND task = r.t AND idx = r.i",
+}
 
 // NamedRows lists, without their data, those of some rows that exist, and the index of each one's name. Blobs come first.
 func (t Tx) NamedRows(ctx context.Context, names []TextName) (listed []TextRow, indexes []int, err error) {
@@ -53,7 +53,7 @@ func (t Tx) NamedRows(ctx context.Context, names []TextName) (listed []TextRow, 
 			writes = append(writes, k)
 		}
 	}
-	collect := func(rows *sql.Rows) error {
+	collect := func(rows scanner) error {
 		var row TextRow
 		var index int
 		var sum []byte
@@ -67,10 +67,13 @@ func (t Tx) NamedRows(ctx context.Context, names []TextName) (listed []TextRow, 
 		return nil
 	}
 	if len(blobs) > 0 {
-		err = t.read(ctx, bulkTimeout, collect, t.store.engine.forEach(namedBlobLookup), keys(blobs))
+		var of length
+		if of, err = t.store.lengthOf(ctx, t.workflow); err == nil {
+			err = t.lookUp(ctx, bulkTimeout, collect, keys(blobs), t.store.namedBlobLookup(of))
+		}
 	}
 	if len(writes) > 0 && err == nil {
-		err = t.read(ctx, bulkTimeout, collect, t.store.engine.forEach(namedWriteLookup), keys(writes))
+		err = t.lookUp(ctx, bulkTimeout, collect, keys(writes), namedWriteLookup)
 	}
 	return listed, indexes, err
 }

@@ -2,9 +2,7 @@ package store
 
 import (
 	"context"
-	"database/sql"
-	"slices"
-	"time"
+	"strings"
 
 	"github.com/chatfold/chatfold/server/internal/feed"
 )
@@ -37,49 +35,43 @@ func (s *Store) AddPendingWrites(ctx context.Context, workflow int64, writes []P
 		}
 		defer done()
 	}
-	const perWrite = 1 << 10
-	change := feed.Change{Workflow: workflow, Kind: feed.PendingWrites}
-	return s.commitOne(ctx, perWrite*len(writes), change, func(ctx context.Context, tx *sql.Tx) error {
-		var last, epoch int64
-		err := s.query(ctx, tx, into(&last, &epoch),
-			"UPDATE chatfold_workflows SET updated_at = $2, last_pending = last_pending + $3 WHERE id = $1"+
-				s.engine.leased()+" RETURNING last_pending, epoch",
-			workflow, time.Now().UnixMicro(), len(writes))
-		if err != nil {
-			return err
-		} else if last == 0 {
-			return ErrNotFound
-		} else if expected.MostRows > 0 && last > int64(expected.MostRows) {
+	return s.stage(ctx, workflow, func(ctx context.Context, b *batch) error {
+		now := &b.now
+		if expected.MostRows > 0 && now.lastPending+int64(len(writes)) > int64(expected.MostRows) {
 			return ErrTooManyRows
-		}
-		if err := s.checkExpected(ctx, tx, workflow, epoch, expected); err != nil {
+		} else if err := expected.check(now.Head.Epoch, now.run); err != nil {
 			return err
 		}
-		firstID := last - int64(len(writes)) + 1
-		encoded, err := encode(ctx, Tx{s, tx, workflow}, firstID)
+		encoded, err := encode(ctx, Tx{store: s, batch: b, workflow: workflow}, now.lastPending+1)
 		if err != nil {
 			return err
 		}
-		const columns = 8
+		const columns, perWrite = 8, 1 << 10
 		args := make([]any, 0, columns*len(writes))
 		for i, w := range writes {
-			args = append(args, workflow, firstID+int64(i), w.Index, w.ThreadTS, w.Task, w.Channel, w.WriteType, encoded[i].Data)
-		}
-		// SQLite's driver searches all arguments for each one that it binds, so long statements are slow.
-		const rowsAtOnce = 16
-		for some := range slices.Chunk(args, rowsAtOnce*columns) {
-			if err := s.exec(ctx, tx, `
-				INSERT INTO chatfold_pending_writes AS stored (workflow_id, id, idx, thread_ts, task, channel, write_type, data)
-				VALUES `+placeholders(len(some), columns)+`
-				ON CONFLICT (workflow_id, thread_ts, task, idx) DO UPDATE
-				SET channel = excluded.channel, write_type = excluded.write_type, data = excluded.data
-				WHERE excluded.idx < 0 OR excluded.channel = '`+interruptChannel+`' AND stored.channel = excluded.channel`, some...); err != nil {
-				return err
+			now.lastPending++
+			if w.ThreadTS > now.greatestPending {
+				now.greatestPending = strings.Clone(w.ThreadTS)
 			}
+			args = append(args, workflow, now.lastPending, w.Index, w.ThreadTS, w.Task, w.Channel, w.WriteType, encoded[i].Data)
+		}
+		b.steps = append(b.steps, insertSteps(insertPending, replacePending, columns, args)...)
+		b.changes = append(b.changes, feed.Change{Workflow: workflow, Kind: feed.PendingWrites})
+		b.size, b.isActivity = b.size+perWrite*len(writes), true
+		if len(writes) > longBatch {
+			return b.settle(ctx) // while it is this one's turn
 		}
 		return nil
 	})
 }
+
+const (
+	insertPending  = "INSERT INTO chatfold_pending_writes AS stored (workflow_id, id, idx, thread_ts, task, channel, write_type, data)"
+	replacePending = `
+		ON CONFLICT (workflow_id, thread_ts, task, idx) DO UPDATE
+		SET channel = excluded.channel, write_type = excluded.write_type, data = excluded.data
+		WHERE excluded.idx < 0 OR excluded.channel = '` + interruptChannel + `' AND stored.channel = excluded.channel`
+)
 
 // DistinctWrites applies the rule for repeats within one batch, as a statement may touch a row only once.
 func DistinctWrites(writes []PendingWrite) []PendingWrite {
@@ -109,19 +101,28 @@ var pendingLookup = lookup{
 // PendingWrites reads the pending writes of some checkpoints, one checkpoint after another. Each comes with its row's
 // data in place of its Data.
 func (s *Store) PendingWrites(ctx context.Context, places []Place, each func(write PendingWrite, data []byte) error) error {
-	return s.read(ctx, bulkTimeout, func(rows *sql.Rows) error {
+	if len(places) == 1 {
+		if known := s.loadedFor(ctx, places[0].Workflow); known != nil && places[0].ThreadTS > known.greatestPending {
+			return nil
+		}
+	}
+	// They name no checkpoint or blob that a snapshot could lack. But a second read means that packs did not fit.
+	if seen, _ := ctx.Value(batchKey{}).(*snapshot); seen != nil && !seen.hasReadPending.Swap(true) {
+		ctx = outsideBatch(ctx)
+	}
+	return s.lookUp(ctx, bulkTimeout, func(rows scanner) error {
 		var w PendingWrite
 		var data []byte
 		if err := rows.Scan(&w.ID, &w.ThreadTS, &w.Task, &w.Index, &w.Channel, &w.WriteType, &data); err != nil {
 			return unavailable(err)
 		}
 		return each(w, data)
-	}, s.engine.forEach(pendingLookup), keys(places))
+	}, keys(places), pendingLookup)
 }
 
 // PendingPlaces lists the checkpoints that have pending writes, whether they have arrived or not.
 func (s *Store) PendingPlaces(ctx context.Context, workflow int64) (places []Place, err error) {
-	err = s.read(ctx, bulkTimeout, func(rows *sql.Rows) error {
+	err = s.read(ctx, bulkTimeout, func(rows scanner) error {
 		places = append(places, Place{Workflow: workflow})
 		return unavailable(rows.Scan(&places[len(places)-1].ThreadTS))
 	}, "SELECT DISTINCT thread_ts FROM chatfold_pending_writes WHERE workflow_id = $1 ORDER BY thread_ts", workflow)

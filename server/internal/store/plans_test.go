@@ -51,7 +51,9 @@ func TestNoPlanGrowsWithTheTables(t *testing.T) {
 	})
 	// Here a lookup by workflow narrows nothing down, which tempts the planner to scan.
 	t.Run("one long chat", func(t *testing.T) {
-		newPlanner(t).run(chats{500, 500, 20_000}.insert(), "ANALYZE").vacuum().check(20_000, vacuumed)
+		p := newPlanner(t).run(chats{500, 500, 20_000}.insert(), "ANALYZE").vacuum()
+		p.check(20_000, vacuumed)
+		p.run(chats{700, 700, 9}.insert()).explain(p.store.ShortQueries(), !vacuumed)
 	})
 }
 
@@ -89,6 +91,7 @@ func newPlanner(t *testing.T) planner {
 	return p.run(
 		"SET session_replication_role = replica", // loads faster without the checks of foreign keys
 		`INSERT INTO chatfold_workflows (key, goal, created_at, updated_at) SELECT 'key' || w, '', w, w FROM generate_series(1, 20000) w`,
+		`INSERT INTO chatfold_keys SELECT key, id FROM chatfold_workflows`,
 		`INSERT INTO chatfold_summaries SELECT id, 0, 0, true, '', '', '', '', '', '' FROM chatfold_workflows`,
 		`INSERT INTO chatfold_runs SELECT id, 0, false, '', '', 'finished', '', '', '' FROM chatfold_workflows`,
 	)
@@ -117,7 +120,10 @@ const vacuumed = true
 
 // check explains the hot queries on the workflow 500, which has so many checkpoints.
 func (p planner) check(checkpoints int, indexOnly bool) {
-	queries := p.store.HotQueries(checkpoints)
+	p.explain(p.store.HotQueries(checkpoints), indexOnly)
+}
+
+func (p planner) explain(queries map[string]store.HotQuery, indexOnly bool) {
 	for _, name := range slices.Sorted(maps.Keys(queries)) {
 		var text string
 		testbed.Must(p.T, p.db.QueryRow("EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) "+queries[name].SQL, queries[name].Args...).Scan(&text))
@@ -155,7 +161,8 @@ func TestSQLiteSearchesIndexesAndSortsNothing(t *testing.T) {
 			t.Logf("%-15s %s", name, step)
 			ofArguments := strings.Contains(step, "json_each") || step == "SCAN CONSTANT ROW"
 			scans := strings.HasPrefix(step, "SCAN") && !ofArguments && name != "workflow page"
-			wholeChat := strings.HasSuffix(step, "(workflow_id=?)") && name != "header page" || strings.HasSuffix(step, "(<expr>=?)")
+			readsAnEnd := name == "header page" || name == "recent"
+			wholeChat := strings.HasSuffix(step, "(workflow_id=?)") && !readsAnEnd
 			readsRows := strings.HasSuffix(name, "metadata") && strings.HasPrefix(step, "SEARCH") && !strings.Contains(step, "COVERING") &&
 				!strings.HasPrefix(step, "SEARCH chatfold_workflows USING INTEGER PRIMARY KEY") // the head
 			outOfOrder := name == "blobs" && strings.HasPrefix(step, "SEARCH") && !strings.Contains(step, "channel=? AND id>?")

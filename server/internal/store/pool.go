@@ -49,3 +49,11 @@ func (p *pool) statement(query string) *sql.Stmt {
 	}
 	return found.(*sql.Stmt)
 }
+
+// borrow takes a connection. The time that a large write has is for its work, not for a database that does not answer.
+func (p *pool) borrow(ctx context.Context) (*sql.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, WriteTimeout)
+	defer cancel()
+	conn, err := p.Conn(ctx)
+	return conn, unavailable(err)
+}

@@ -17,13 +17,19 @@ import (
 	"github.com/pressly/goose/v3/database"
 )
 
-const hintChannel = "chatfold"
+const (
+	hintChannel = "chatfold"
+	// schemaLockID is held by whoever changes the tables. It spells "chatfold".
+	schemaLockID = 0x63686174666f6c64
+)
 
 type postgres struct {
 	db     *sql.DB
 	direct *pgx.ConnConfig
 	schema schema
 	tlsFor string // see postgresConfig
+	// hasCitus says that the database had that extension when it was opened, so its tables may be distributed at any time.
+	hasCitus bool
 }
 
 func openPostgres(options Options) (engine, error) {
@@ -52,7 +58,6 @@ func (p *postgres) pools() (reader, writer *pool) {
 // migrate holds a transaction's lock on one connection while goose works on another, since goose's own
 // lock needs a session. Waiting nodes hold no connection, or they could use up a pooler's.
 func (p *postgres) migrate(ctx context.Context) error {
-	const lockID = 0x63686174666f6c64 // "chatfold"
 	for {
 		tx, err := p.db.BeginTx(ctx, nil)
 		if err != nil && p.tlsFor != "" {
@@ -61,7 +66,8 @@ func (p *postgres) migrate(ctx context.Context) error {
 			return err
 		}
 		var locked bool
-		err = tx.QueryRowContext(ctx, "SELECT pg_try_advisory_xact_lock($1)", int64(lockID)).Scan(&locked)
+		err = tx.QueryRowContext(ctx, "SELECT pg_try_advisory_xact_lock($1), EXISTS (SELECT FROM pg_extension WHERE extname = 'citus')",
+			int64(schemaLockID)).Scan(&locked, &p.hasCitus)
 		if locked {
 			err = p.migrateLocked(ctx)
 		}
@@ -79,13 +85,10 @@ func (p *postgres) migrateLocked(ctx context.Context) error {
 	versions, err := database.NewStore(database.DialectPostgres, p.schema.qualify(versionsTable))
 	if err != nil {
 		return err
-	} else if p.schema == "" {
-		return runMigrations(ctx, p.db, files, versions, supersededBySecond)
+	} else if p.schema != "" {
+		versions = postgresVersions{versions}
 	}
-	if err := runMigrations(ctx, p.db, files, postgresVersions{versions}, supersededBySecond); err != nil {
-		return err
-	}
-	return p.pinFunctions(ctx)
+	return runMigrations(ctx, p.db, files, versions, supersededBySecond)
 }
 
 // forEach relies on OFFSET 0 to keep the planner from turning the lookup into a join of its choosing.
@@ -100,12 +103,28 @@ func (p *postgres) forEach(l lookup) string {
 		"SELECT " + l.columns + " FROM " + l.table + " WHERE " + l.where + order + " OFFSET 0) AS found"
 }
 
+func (p *postgres) isAmong(placeholder string) string {
+	return "= ANY (translate(" + placeholder + ", '[]', '{}')::bigint[])"
+}
+
 func (p *postgres) skipLocked() string { return " FOR UPDATE SKIP LOCKED" }
 
-// leased is SET LOCAL without a round trip. A setting of the session would not survive a pooler.
-func (p *postgres) leased() string {
-	return " AND set_config('idle_in_transaction_session_timeout', '5s', true) IS NOT NULL"
+// leased is local, as a setting of the session would not survive a pooler.
+func (p *postgres) leased() []step {
+	return []step{{text: "SET LOCAL idle_in_transaction_session_timeout = '5s'"}}
 }
+
+// picks is explained by the schema.
+func (p *postgres) picks(index string) string {
+	return " AND chatfold_picks('" + index + "', workflow_id)"
+}
+
+// insertedID quotes with dollars, since the name may get a schema that has quotes.
+func (p *postgres) insertedID() string { return "currval($name$chatfold_workflows_id_seq$name$)" }
+
+func (p *postgres) hasStatistics() bool { return true }
+
+func (p *postgres) isSharded() bool { return p.hasCitus }
 
 func (p *postgres) inNamespace(placeholder string) string {
 	return "hashtextextended(checkpoint_ns, 0) = hashtextextended(" + placeholder + ", 0) AND checkpoint_ns = " + placeholder

@@ -29,7 +29,7 @@ func (s *Store) Records(ctx context.Context, workflow int64) (r Records, err err
 		}
 		r.Drafts = set.Compacted()
 	}
-	err = s.read(ctx, bulkTimeout, func(rows *sql.Rows) error {
+	err = s.read(ctx, bulkTimeout, func(rows scanner) error {
 		run := newRun("", "")
 		err := rows.Scan(&run.ID, &run.State, &run.ThreadTS)
 		if run.ID != r.LatestRun.ID { // which may have been replaced just now
@@ -58,7 +58,7 @@ func (s *Store) AddRecords(ctx context.Context, workflow int64, r Records) error
 				own, err = Run{}, s.dropLatestRun(ctx, tx, workflow) // the copy is from an earlier export
 			}
 			if err == nil && run.ID != own.ID {
-				err = s.addPastRun(ctx, tx, workflow, run)
+				err = s.run(ctx, tx, addPastRun(workflow, run))
 			}
 			if err != nil {
 				return err
@@ -75,7 +75,7 @@ func (s *Store) dropLatestRun(ctx context.Context, tx *sql.Tx, workflow int64) e
 	if err := s.exec(ctx, tx, "DELETE FROM chatfold_runs WHERE workflow_id = $1", workflow); err != nil {
 		return err
 	}
-	return s.dropLease(ctx, tx, workflow)
+	return s.run(ctx, tx, dropLease(workflow)...)
 }
 
 // addLatestRun takes the latest run that the workflow has of its own.
@@ -86,14 +86,14 @@ func (s *Store) addLatestRun(ctx context.Context, tx *sql.Tx, workflow int64, ow
 	case err != nil || past.ID != "":
 		return err
 	case own.ID != "" && own.ID != run.ID:
-		return s.addPastRun(ctx, tx, workflow, run)
+		return s.run(ctx, tx, addPastRun(workflow, run))
 	case own.ID == run.ID && (own.State != Lost || run.State == Lost):
 		return nil
 	}
-	if err := s.dropLease(ctx, tx, workflow); err != nil {
+	if err := s.run(ctx, tx, dropLease(workflow)...); err != nil {
 		return err
 	}
-	if err := s.putRun(ctx, tx, workflow, run); err != nil || run.State != Lost || rawjson.Inside(r.Drafts) == "" {
+	if err := s.run(ctx, tx, putRun(workflow, run.renewed())); err != nil || run.State != Lost || rawjson.Inside(r.Drafts) == "" {
 		return err
 	}
 	// Drafts go with a lease, which has run out.

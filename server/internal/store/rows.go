@@ -102,7 +102,7 @@ func (q *rowQuery) filter(f Filter) {
 		q.where("w.id IN (" + strings.Join(places, ", ") + ")")
 	}
 	if f.Key != nil {
-		q.where("w.key = " + q.bind(*f.Key))
+		q.where("w.id = (SELECT workflow_id FROM chatfold_keys WHERE key = " + q.bind(*f.Key) + ")")
 	}
 	if f.Owner != nil {
 		q.where("w.owner = " + q.bind(*f.Owner))
@@ -129,10 +129,23 @@ func (s *Store) rowsQuery(f Filter, page Page, detail Detail) (string, []any) {
 	return query, q.args
 }
 
+// onOneShard looks a filter's key up first, where a query without the id would go to every shard.
+func (s *Store) onOneShard(ctx context.Context, f Filter) (Filter, error) {
+	if f.Key == nil || f.ID != nil || !s.engine.isSharded() {
+		return f, nil
+	}
+	id, err := s.IDByKey(ctx, *f.Key)
+	f.ID, f.Key = &id, nil
+	return f, err
+}
+
 // Rows lists workflows by newest activity, in one query that reads no blob.
 func (s *Store) Rows(ctx context.Context, f Filter, page Page, detail Detail) (found []Row, err error) {
+	if f, err = s.onOneShard(ctx, f); err != nil {
+		return nil, err
+	}
 	query, args := s.rowsQuery(f, page, detail)
-	err = s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
+	err = s.read(ctx, quickTimeout, func(rows scanner) error {
 		var r Row
 		var created, updated int64
 		var status, metadata sql.NullString
@@ -163,6 +176,9 @@ func (s *Store) Row(ctx context.Context, id int64) (Row, error) {
 
 // CountRows counts the workflows of a filter that does not ask for Unsummarized.
 func (s *Store) CountRows(ctx context.Context, f Filter) (total int, err error) {
+	if f, err = s.onOneShard(ctx, f); err != nil {
+		return 0, err
+	}
 	tables := " FROM chatfold_workflows w"
 	if f.Search != "" {
 		tables = rowTables
@@ -173,19 +189,18 @@ func (s *Store) CountRows(ctx context.Context, f Filter) (total int, err error) 
 	return total, err
 }
 
-var ownersLookup = lookup{keys: []string{"w bigint"}, columns: "id, coalesce(owner, '')", table: "chatfold_workflows", where: "id = r.w"}
-
 // Owners returns the owners of those workflows that exist. A workflow that has none gets the empty text.
 func (s *Store) Owners(ctx context.Context, ids []int64) (map[int64]string, error) {
 	owners := make(map[int64]string, len(ids))
 	var id int64
 	var owner string
 	scan := into(&id, &owner)
-	return owners, s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
+	query := s.ofWorkflows("id, coalesce(owner, '')", ids)
+	return owners, s.read(ctx, quickTimeout, func(rows scanner) error {
 		err := scan(rows)
 		owners[id] = owner
 		return err
-	}, s.engine.forEach(ownersLookup), workflowKeys(ids))
+	}, query.text, query.args...)
 }
 
 // Unsummarized looks at up to limit workflows with an id below the given one. It returns those without a current
@@ -193,7 +208,7 @@ func (s *Store) Owners(ctx context.Context, ids []int64) (map[int64]string, erro
 func (s *Store) Unsummarized(ctx context.Context, below int64, limit int) (ids []int64, lowest int64, err error) {
 	var summarized bool
 	scan := into(&lowest, &summarized)
-	err = s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
+	err = s.read(ctx, quickTimeout, func(rows scanner) error {
 		err := scan(rows)
 		if !summarized {
 			ids = append(ids, lowest)

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"math/rand/v2"
 	"time"
 
-	"github.com/chatfold/chatfold/server/internal/drafts"
 	"github.com/chatfold/chatfold/server/internal/feed"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 )
@@ -72,6 +72,11 @@ func (s *Store) latestRun(ctx context.Context, tx *sql.Tx, workflow int64) (run 
 
 // LatestRun returns the zero Run if the workflow has had none, or does not exist.
 func (s *Store) LatestRun(ctx context.Context, workflow int64) (Run, error) {
+	if known, err := s.recentFor(ctx, workflow); known != nil {
+		return known.run, nil
+	} else if err != nil && !errors.Is(err, ErrNotFound) {
+		return Run{}, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, quickTimeout)
 	defer cancel()
 	return s.latestRun(ctx, nil, workflow)
@@ -88,7 +93,7 @@ var changedRunsLookup = lookup{
 // run that a delete or a restore has taken away comes as the zero Run. Visit must not use the store.
 func (s *Store) ChangedRuns(ctx context.Context, nonces map[int64]int64, visit func(workflow int64, run Run)) error {
 	found := make(map[int64]bool, len(nonces))
-	err := s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
+	err := s.lookUp(ctx, quickTimeout, func(rows scanner) error {
 		var workflow int64
 		var run Run
 		if err := rows.Scan(append([]any{&workflow}, run.fields()...)...); err != nil {
@@ -99,7 +104,7 @@ func (s *Store) ChangedRuns(ctx context.Context, nonces map[int64]int64, visit f
 			visit(workflow, run)
 		}
 		return nil
-	}, s.engine.forEach(changedRunsLookup), knownKeys(nonces))
+	}, knownKeys(nonces), changedRunsLookup)
 	for workflow, stamp := range nonces {
 		if err == nil && stamp != 0 && !found[workflow] {
 			visit(workflow, Run{})
@@ -108,42 +113,50 @@ func (s *Store) ChangedRuns(ctx context.Context, nonces map[int64]int64, visit f
 	return err
 }
 
+const pastRunByID = " FROM chatfold_past_runs WHERE workflow_id = $1 AND id = $2"
+
 func (s *Store) pastRun(ctx context.Context, tx *sql.Tx, workflow int64, id string) (Run, error) {
 	run := newRun("", "")
-	err := s.query(ctx, tx, into(&run.ID, &run.State, &run.ThreadTS),
-		"SELECT id, state, thread_ts FROM chatfold_past_runs WHERE workflow_id = $1 AND id = $2", workflow, id)
+	err := Tx{store: s, tx: tx}.read(ctx, quickTimeout, into(&run.ID, &run.State, &run.ThreadTS), "SELECT id, state, thread_ts"+pastRunByID, workflow, id)
 	return run, err
 }
 
 // HadRun reports whether a workflow has had a run with an id.
 func (s *Store) HadRun(ctx context.Context, workflow int64, id string) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, quickTimeout)
-	defer cancel()
-	run, err := s.latestRun(ctx, nil, workflow)
+	run, err := s.LatestRun(ctx, workflow)
 	if err == nil && run.ID != id {
 		run, err = s.pastRun(ctx, nil, workflow, id)
 	}
 	return run.ID == id, err
 }
 
-func (s *Store) putRun(ctx context.Context, tx *sql.Tx, workflow int64, run Run) error {
-	return s.exec(ctx, tx, `
+// renewed returns the run with a new nonce.
+func (r Run) renewed() Run {
+	r.Nonce = rand.Int64() | 1
+	return r
+}
+
+func putRun(workflow int64, run Run) step {
+	return newStep(`
 		INSERT INTO chatfold_runs (workflow_id, `+runColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
 		ON CONFLICT (workflow_id) DO UPDATE SET stamp = excluded.stamp, id = excluded.id, holder = excluded.holder, state = excluded.state,
 			stopping = excluded.stopping, thread_ts = excluded.thread_ts, error = excluded.error, interrupts = excluded.interrupts`,
-		workflow, rand.Int64()|1, run.ID, run.holder, string(run.State), run.Stopping, run.ThreadTS, []byte(run.Error), []byte(run.Interrupts))
+		workflow, run.Nonce, run.ID, run.holder, string(run.State), run.Stopping, run.ThreadTS, []byte(run.Error), []byte(run.Interrupts))
 }
 
-// changeRun locks a workflow and lets change alter its latest run, which is stored and announced if it differs then.
+// setRun makes a run the workflow's latest, with some steps that go with that.
+func (b *batch) setRun(run Run, steps ...step) {
+	detach(&run.ID, &run.holder, &run.ThreadTS, &run.Error, &run.Interrupts, (*string)(&run.State))
+	b.now.run, b.steps, b.size = run.renewed(), append(b.steps, steps...), b.size+len(run.Interrupts)
+	b.changes = append(b.changes, feed.Change{Workflow: b.workflow, Kind: feed.Run})
+}
+
+// changeRun is for a change that depends on the lease, which no batch knows. It locks a workflow and lets change alter
+// its latest run, which is stored and announced if it differs then.
 func (s *Store) changeRun(ctx context.Context, workflow int64, change func(context.Context, *sql.Tx, *Run) error) error {
 	return s.commit(ctx, 0, func(ctx context.Context, tx *sql.Tx) ([]feed.Change, error) {
-		var exists bool
-		err := s.query(ctx, tx, into(&exists),
-			"UPDATE chatfold_workflows SET revision = revision WHERE id = $1"+s.engine.leased()+" RETURNING true", workflow)
-		if err != nil {
+		if err := s.lockExpected(ctx, tx, workflow, Expected{}); err != nil {
 			return nil, err
-		} else if !exists {
-			return nil, ErrNotFound
 		}
 		before, err := s.latestRun(ctx, tx, workflow)
 		if err != nil {
@@ -153,7 +166,7 @@ func (s *Store) changeRun(ctx context.Context, workflow int64, change func(conte
 		if err := change(ctx, tx, &after); err != nil || after == before {
 			return nil, err
 		}
-		return []feed.Change{{Workflow: workflow, Kind: feed.Run}}, s.putRun(ctx, tx, workflow, after)
+		return []feed.Change{{Workflow: workflow, Kind: feed.Run}}, s.run(ctx, tx, putRun(workflow, after.renewed()))
 	})
 }
 
@@ -170,90 +183,75 @@ type NewRun struct {
 // StartRun makes a run the workflow's latest. If the workflow has had its id, it returns that run as it
 // stands, and held says whether that is this very holder's.
 func (s *Store) StartRun(ctx context.Context, workflow int64, wanted NewRun) (run Run, held bool, err error) {
-	err = s.changeRun(ctx, workflow, func(ctx context.Context, tx *sql.Tx, latest *Run) (err error) {
-		if latest.ID == wanted.ID {
-			run, held = *latest, latest.holder == wanted.Holder
+	err = s.stage(ctx, workflow, func(ctx context.Context, b *batch) (err error) {
+		latest := b.now.run
+		if run, held = latest, latest.ID == wanted.ID && latest.holder == wanted.Holder; latest.ID == wanted.ID {
 			return nil
 		}
-		run, err = s.pastRun(ctx, tx, workflow, wanted.ID)
-		switch {
-		case err != nil || run.ID != "":
-			return err
-		case latest.State == Running:
-			return errRunActive
-		case wanted.After != nil && *wanted.After != latest.ID:
-			return errOutOfDate
+		var refused error
+		if latest.State == Running {
+			refused = errRunActive
+		} else if wanted.After != nil && *wanted.After != latest.ID {
+			refused = errOutOfDate
 		}
-		if err := s.retire(ctx, tx, workflow, *latest); err != nil {
-			return err
+		// An id is nearly always new, so a first try leaves that to its commit to check.
+		steps := []step{newGuard("SELECT true WHERE "+orAbort("NOT EXISTS (SELECT 1"+pastRunByID+")"), workflow, wanted.ID)}
+		if refused != nil || b.isRepeat {
+			if run, err = s.pastRun(ctx, nil, workflow, wanted.ID); err != nil || run.ID != "" {
+				return err
+			} else if refused != nil {
+				return refused
+			}
+		}
+		if latest.ID != "" {
+			steps = append(steps, addPastRun(workflow, latest))
+		}
+		if latest.State.Open() {
+			steps = append(steps, dropLease(workflow)...)
 		}
 		run, held = newRun(wanted.ID, Running), true
 		run.holder, run.Interrupts = wanted.Holder, cmp.Or(wanted.Answers, run.Interrupts)
-		*latest = run
-		return s.grantLease(ctx, tx, workflow, run, wanted.Lease)
+		b.setRun(run, append(steps, s.grantLease(workflow, run, wanted.Lease))...)
+		return nil
 	})
 	return run, held, err
 }
 
-func (s *Store) retire(ctx context.Context, tx *sql.Tx, workflow int64, run Run) error {
-	if run.ID == "" {
-		return nil
-	}
-	if err := s.addPastRun(ctx, tx, workflow, run); err != nil {
-		return err
-	}
-	return s.dropLease(ctx, tx, workflow)
-}
-
-func (s *Store) addPastRun(ctx context.Context, tx *sql.Tx, workflow int64, run Run) error {
-	return s.exec(ctx, tx, "INSERT INTO chatfold_past_runs (workflow_id, id, state, thread_ts) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+func addPastRun(workflow int64, run Run) step {
+	return newStep("INSERT INTO chatfold_past_runs (workflow_id, id, state, thread_ts) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
 		workflow, run.ID, string(run.State), run.ThreadTS)
 }
 
 // StopRun asks a running run to stop: the one with this id, or any if the id is empty.
 func (s *Store) StopRun(ctx context.Context, workflow int64, id string) error {
-	return s.changeRun(ctx, workflow, func(ctx context.Context, tx *sql.Tx, latest *Run) error {
-		if latest.State != Running || id != "" && id != latest.ID {
-			return nil
+	return s.stage(ctx, workflow, func(_ context.Context, b *batch) error {
+		if latest := b.now.run; latest.State == Running && !latest.Stopping && (id == "" || id == latest.ID) {
+			latest.Stopping = true
+			b.setRun(latest, newStep("UPDATE chatfold_leases SET stopping = true WHERE workflow_id = $1", workflow))
 		}
-		latest.Stopping = true
-		return s.exec(ctx, tx, "UPDATE chatfold_leases SET stopping = true WHERE workflow_id = $1", workflow)
+		return nil
 	})
 }
 
 // EndRun gives an open run the state, error, interrupts and checkpoint of ending, and drops its drafts.
 // It returns a run that has ended already as it stands.
 func (s *Store) EndRun(ctx context.Context, workflow int64, ending Run) (run Run, err error) {
-	err = s.changeRun(ctx, workflow, func(ctx context.Context, tx *sql.Tx, latest *Run) (err error) {
-		if latest.ID != ending.ID {
-			run, err = s.pastRun(ctx, tx, workflow, ending.ID)
+	err = s.stage(ctx, workflow, func(ctx context.Context, b *batch) (err error) {
+		if run = b.now.run; run.ID != ending.ID {
+			run, err = s.pastRun(ctx, nil, workflow, ending.ID)
 			if err == nil && (run.ID == "" || run.State == Lost) {
 				return errRunEnded
 			}
 			return err
 		}
-		if latest.State.Open() {
-			ending.holder = latest.holder
-			*latest = ending
+		if run.State.Open() {
+			ending.holder = run.holder
+			run = ending
+			b.setRun(run, dropLease(workflow)...)
 		}
-		run = *latest
-		return s.dropLease(ctx, tx, workflow)
+		return nil
 	})
 	return run, err
-}
-
-// checkRun refuses a write that names a run, unless that is the workflow's open one. The transaction
-// must hold the workflow's lock.
-func (s *Store) checkRun(ctx context.Context, tx *sql.Tx, workflow int64, id string) error {
-	if id == "" {
-		return nil
-	}
-	var state RunState
-	err := s.query(ctx, tx, into(&state), "SELECT state FROM chatfold_runs WHERE workflow_id = $1 AND id = $2", workflow, id)
-	if err == nil && !state.Open() {
-		return errRunEnded
-	}
-	return err
 }
 
 // LatestRun reads the workflow's latest run. Its ID is empty if there is none.
@@ -263,12 +261,7 @@ func (t Tx) LatestRun(ctx context.Context) (Run, error) {
 
 // ReplaceRun stores the latest run.
 func (t Tx) ReplaceRun(ctx context.Context, run Run) error {
-	return t.store.putRun(ctx, t.tx, t.workflow, run)
-}
-
-// Drafts reads a run's drafts.
-func (t Tx) Drafts(ctx context.Context, run string) (*drafts.Set, error) {
-	return t.store.joinDrafts(ctx, t.tx, t.workflow, run)
+	return t.store.run(ctx, t.tx, putRun(t.workflow, run.renewed()))
 }
 
 // abortRun ends an open run as failed and erases its drafts, because its process holds text that is
@@ -279,8 +272,5 @@ func (s *Store) abortRun(ctx context.Context, tx *sql.Tx, workflow int64) error 
 		return err
 	}
 	run.State, run.Stopping, run.Interrupts = Failed, false, "[]"
-	if err := s.putRun(ctx, tx, workflow, run); err != nil {
-		return err
-	}
-	return s.dropLease(ctx, tx, workflow)
+	return s.run(ctx, tx, append(dropLease(workflow), putRun(workflow, run.renewed()))...)
 }

@@ -32,7 +32,7 @@ func firstOfSearchPath(path string) schema {
 	return newSchema(strings.ToLower(first))
 }
 
-// qualify relies on every table's name, and no other word of a statement, starting with chatfold_.
+// qualify relies on the name of every table, function and sequence, and no other word of a statement, starting with chatfold_.
 func (s schema) qualify(statement string) string {
 	if s == "" {
 		return statement
@@ -70,17 +70,4 @@ type postgresVersions struct{ database.Store }
 func (v postgresVersions) TableExists(ctx context.Context, db database.DBTxConn) (exists bool, err error) {
 	err = db.QueryRowContext(ctx, "SELECT to_regclass($1) IS NOT NULL", v.Tablename()).Scan(&exists)
 	return exists, err
-}
-
-// pinFunctions makes the triggers' functions find their tables whatever the caller's search path is.
-func (p *postgres) pinFunctions(ctx context.Context) error {
-	var statements string
-	err := p.db.QueryRowContext(ctx, `
-		SELECT coalesce(string_agg(format('ALTER FUNCTION %s SET search_path = %s', oid::regprocedure, pronamespace::regnamespace), ';'), '')
-		FROM pg_proc WHERE pronamespace = to_regnamespace($1) AND starts_with(proname, 'chatfold_') AND proconfig IS NULL`,
-		string(p.schema)).Scan(&statements)
-	if err == nil && statements != "" {
-		_, err = p.db.ExecContext(ctx, statements)
-	}
-	return err
 }

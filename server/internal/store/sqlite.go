@@ -19,6 +19,7 @@ import (
 
 type sqlite struct {
 	reader, writer *sql.DB
+	synchronous    string      // the level of a commit that is synced
 	scrubDue       atomic.Bool // a reader kept the log from being emptied, and a timer will try again
 }
 
@@ -58,7 +59,7 @@ func openSQLite(options Options) (engine, error) {
 	}
 	reader.SetMaxOpenConns(max(options.Connections, 1))
 	reader.SetMaxIdleConns(max(options.Connections, 1))
-	return &sqlite{reader: reader, writer: writer}, nil
+	return &sqlite{reader: reader, writer: writer, synchronous: synchronous}, nil
 }
 
 func (s *sqlite) pools() (reader, writer *pool) {
@@ -87,9 +88,21 @@ func (s *sqlite) forEach(l lookup) string {
 	return "SELECT " + l.columns + " FROM " + s.records(l.keys...) + " CROSS JOIN " + l.table + " WHERE " + l.where
 }
 
+func (s *sqlite) isAmong(placeholder string) string {
+	return "IN (SELECT value FROM json_each(" + placeholder + "))"
+}
+
 func (s *sqlite) skipLocked() string { return "" }
 
-func (s *sqlite) leased() string { return "" }
+func (s *sqlite) leased() []step { return nil }
+
+func (s *sqlite) picks(index string) string { return " AND is_long <> '" + index + "'" }
+
+func (s *sqlite) insertedID() string { return "last_insert_rowid()" }
+
+func (s *sqlite) hasStatistics() bool { return false }
+
+func (s *sqlite) isSharded() bool { return false }
 
 func (s *sqlite) inNamespace(placeholder string) string { return "checkpoint_ns = " + placeholder }
 

@@ -9,7 +9,6 @@ import (
 	"context"
 	"database/sql"
 	"embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -23,6 +22,7 @@ import (
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/feed"
+	"github.com/chatfold/chatfold/server/internal/lru"
 	"github.com/chatfold/chatfold/server/internal/metrics"
 	"github.com/chatfold/chatfold/server/internal/summary"
 )
@@ -55,11 +55,23 @@ type engine interface {
 	// forEach runs a lookup once per object of the JSON array in $1, which it sees as r. Rows come in the
 	// array's order and then in the lookup's, through an index, whatever the tables' statistics say.
 	forEach(l lookup) string
+	// isAmong follows an integer, and says that it is in the JSON array of a placeholder.
+	isAmong(placeholder string) string
 	// skipLocked ends a SELECT whose rows are to be deleted, so that it waits for no writer.
 	skipLocked() string
-	// leased ends the WHERE of a statement that locks workflows. The database then ends the transaction if
-	// this process falls silent, as a host that vanishes closes no connection.
-	leased() string
+	// leased follows the beginning of a transaction that takes several round trips. The database then ends it if this
+	// process falls silent, as a host that vanishes closes no connection.
+	leased() []step
+	// pipelined runs a transaction on one of the writer's connections, and rolls it back unless write commits it.
+	pipelined(ctx context.Context, writer *pool, d durability, write func(pipeline) error) error
+	// picks ends a WHERE so that it is served by the index of that name.
+	picks(index string) string
+	// insertedID is an expression for the id of the workflow that the transaction has just inserted.
+	insertedID() string
+	// hasStatistics says that plans go by the tables' statistics.
+	hasStatistics() bool
+	// isSharded says that a statement should name one workflow, and a transaction keep to one if it can.
+	isSharded() bool
 	// inNamespace is the condition that a checkpoint's namespace is a placeholder's, as its index wants it.
 	inNamespace(placeholder string) string
 	// isolation is the level at which writes that queue on a row's lock each see the one before.
@@ -72,17 +84,12 @@ type engine interface {
 	listen(ctx context.Context, log *slog.Logger, hint func(payload string), missed func())
 }
 
-// lookup is a SELECT on one table, in parts.
-type lookup struct {
-	keys                         []string // the fields of r, each as "name type"
-	columns, table, where, order string
-}
-
 // Options say which database to open.
 type Options struct {
 	Database    string // a postgres:// URL, or the path of a SQLite file
 	ListenURL   string // a direct connection for LISTEN, when Database is a transaction pooler
 	Connections int
+	CacheBytes  int  // bounds what it remembers of its own writes
 	Scratch     bool // a SQLite file that need not survive a crash
 	Metrics     *metrics.Metrics
 	Feed        *feed.Feed // hears of every change
@@ -98,6 +105,8 @@ type Store struct {
 	view           *fold.View
 	summaryRules   int64
 	longBatches    rateLimit
+	recent         *lru.Cache[int64, *recent]
+	batchLocks     workflowLocks
 }
 
 // Open connects and migrates.
@@ -113,9 +122,11 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	s := &Store{engine: engine, metrics: options.Metrics, feed: options.Feed, view: options.View, summaryRules: summary.Rules(options.View)}
 	s.reader, s.writer = engine.pools()
 	s.longBatches = newRateLimit()
+	s.recent, s.batchLocks.locks = lru.New[int64, *recent](min(recentMemory, options.CacheBytes)), map[int64]*workflowLock{}
 	if err := engine.migrate(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("prepare the database: %w", err), s.Close())
 	}
+	s.feed.Watch(s.forgetChanged)
 	return s, nil
 }
 
@@ -164,11 +175,13 @@ func runMigrations(ctx context.Context, db *sql.DB, files fs.FS, versions databa
 
 // query runs a statement in a write's transaction, or without one on the reading connections, and calls
 // row for each row. Row must not use the store, as it holds one of its connections.
-func (s *Store) query(ctx context.Context, tx *sql.Tx, row func(*sql.Rows) error, query string, args ...any) error {
+func (s *Store) query(ctx context.Context, tx *sql.Tx, row func(scanner) error, query string, args ...any) error {
 	s.metrics.Queries.Inc()
 	connections := s.reader
 	if tx != nil {
 		connections = s.writer
+	} else if err := beforeRead(ctx); err != nil {
+		return err
 	}
 	rows, err := connections.run(ctx, tx, query, args)
 	if err != nil {
@@ -184,7 +197,7 @@ func (s *Store) query(ctx context.Context, tx *sql.Tx, row func(*sql.Rows) error
 }
 
 // read is query outside a transaction, with a time limit.
-func (s *Store) read(ctx context.Context, limit time.Duration, row func(*sql.Rows) error, query string, args ...any) error {
+func (s *Store) read(ctx context.Context, limit time.Duration, row func(scanner) error, query string, args ...any) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	return s.query(ctx, nil, row, query, args...)
@@ -194,9 +207,12 @@ func (s *Store) exec(ctx context.Context, tx *sql.Tx, query string, args ...any)
 	return s.query(ctx, tx, into(), query, args...)
 }
 
+// scanner is the current row of a result.
+type scanner interface{ Scan(places ...any) error }
+
 // into scans each row into the same places.
-func into(places ...any) func(*sql.Rows) error {
-	return func(rows *sql.Rows) error { return unavailable(rows.Scan(places...)) }
+func into(places ...any) func(scanner) error {
+	return func(rows scanner) error { return unavailable(rows.Scan(places...)) }
 }
 
 func unavailable(err error) error {
@@ -204,12 +220,6 @@ func unavailable(err error) error {
 		return nil
 	}
 	return fmt.Errorf("%w: %w", ErrUnavailable, err)
-}
-
-// keys encodes the array for engine.forEach.
-func keys[T any](objects []T) string {
-	text, _ := json.Marshal(objects) // structs of strings and integers
-	return string(text)
 }
 
 // placeholders returns "($1,$2),($3,$4)" for a VALUES clause.

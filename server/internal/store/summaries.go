@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
@@ -19,46 +21,59 @@ type MadeSummary struct {
 	Unforked bool
 }
 
+// storedSummary is a summary's row.
+type storedSummary struct {
+	MadeSummary
+	revision, rules int64
+	lastHidden      bool
+	group           sql.NullInt64 // the current_thread of its latest checkpoint, if it has one
+}
+
+// summaryColumns gives a missing row a revision that none follows.
+const summaryColumns = `coalesce(s.revision, -2), coalesce(s.rules, 0), coalesce(s.unforked, false), coalesce(s.latest, ''),
+	coalesce(s.first_words, ''), coalesce(s.preview, ''), s.status, s.last_message, coalesce(s.last_hidden, false),
+	coalesce(s.status_rule, 0), (SELECT current_thread FROM chatfold_checkpoints WHERE workflow_id = $1 AND thread_ts = s.latest)`
+
+// put stores it for the workflow that an expression names, whose arguments start at $12.
+func (s *storedSummary) put(workflow string, args ...any) step {
+	return newStep(`
+		INSERT INTO chatfold_summaries (revision, rules, unforked, latest, first_words, searchable_words, preview,
+			status, last_message, status_rule, last_hidden, workflow_id)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, `+workflow+`)
+		ON CONFLICT (workflow_id) DO UPDATE SET revision = excluded.revision, rules = excluded.rules, unforked = excluded.unforked,
+			latest = excluded.latest, first_words = excluded.first_words, searchable_words = excluded.searchable_words,
+			preview = excluded.preview, status = excluded.status, last_message = excluded.last_message,
+			status_rule = excluded.status_rule, last_hidden = excluded.last_hidden`,
+		append([]any{s.revision, s.rules, s.Unforked, s.Latest, s.FirstWords, summary.Searchable(s.FirstWords), s.Preview,
+			[]byte(s.Status), packMessage(s.LastMessage), int64(s.StatusRule), s.lastHidden}, args...)...)
+}
+
 // SaveSummary stores a summary, unless the workflow has left the head that it was made at. So it cannot bring back
 // what a redaction has removed meanwhile.
 func (s *Store) SaveSummary(ctx context.Context, id int64, head Head, made MadeSummary) error {
-	return s.transact(ctx, 0, func(ctx context.Context, tx *sql.Tx) error {
-		var atHead, isParent bool
-		err := s.query(ctx, tx, into(&atHead, &isParent), `
-			UPDATE chatfold_workflows SET stamp = stamp WHERE id = $1 AND stamp = $2`+s.engine.leased()+`
-			RETURNING true, `+hasChild("$3"),
-			id, head.Nonce, made.Latest)
-		if err != nil || !atHead {
-			return err
+	err := s.stage(ctx, id, func(ctx context.Context, b *batch) error {
+		if b.now.Head != head {
+			return nil
 		}
-		made.Unforked = made.Unforked && !isParent
-		return s.putSummary(ctx, tx, id, head.Revision, made)
+		stored, isParent := storedSummary{MadeSummary: made, revision: head.Revision, rules: s.summaryRules}, false
+		err := s.read(ctx, quickTimeout, into(&stored.group, &isParent),
+			"SELECT (SELECT current_thread"+headerByPlace+"), "+s.hasChild(lengthAt(head.Revision)), id, made.Latest)
+		stored.Unforked = made.Unforked && !isParent
+		b.setSummary(stored)
+		return err
 	})
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
 }
 
-func (s *Store) putSummary(ctx context.Context, tx *sql.Tx, id, revision int64, made MadeSummary) error {
-	return s.exec(ctx, tx, `
-		INSERT INTO chatfold_summaries (workflow_id, revision, rules, unforked, latest, first_words, searchable_words, preview,
-			status, last_message, status_rule)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
-		ON CONFLICT (workflow_id) DO UPDATE SET revision = excluded.revision, rules = excluded.rules, unforked = excluded.unforked,
-			last_hidden = false,
-			latest = excluded.latest, first_words = excluded.first_words, searchable_words = excluded.searchable_words,
-			preview = excluded.preview, status = excluded.status, last_message = excluded.last_message,
-			status_rule = excluded.status_rule`,
-		id, revision, s.summaryRules, made.Unforked, made.Latest, made.FirstWords, summary.Searchable(made.FirstWords), made.Preview,
-		[]byte(made.Status), packMessage(made.LastMessage), made.StatusRule)
+func (b *batch) setSummary(s storedSummary) {
+	detach(&s.Latest, &s.FirstWords, &s.Preview, &s.Status, &s.LastMessage)
+	b.now.summary, b.hasSummary = s, true
 }
 
-// keepSummary carries a current summary over to the revision of a change that leaves it as it is.
-const keepSummary = "UPDATE chatfold_summaries SET revision = $2 WHERE workflow_id = $1 AND revision + 1 = $2"
-
-// hasChild asks whether a checkpoint of the workflow $1 is the parent of another. The - 0 picks the index.
-func hasChild(threadTS string) string {
-	return "EXISTS (SELECT 1 FROM chatfold_checkpoints WHERE workflow_id - 0 = $1 AND parent_ts = " + threadTS + ")"
-}
-
-// summaryUpdate is the part of a write that keeps the summary current. It is worked out before the transaction.
+// summaryUpdate is the part of a write that keeps the summary current. It is worked out before the workflow is locked.
 type summaryUpdate struct {
 	header         Header
 	advances       []summary.Advance // of a top-level checkpoint
@@ -88,41 +103,46 @@ func (s *Store) planSummaryUpdate(header Header, blobs []BlobWrite) summaryUpdat
 	return update
 }
 
-// updateSummary follows the writing of a checkpoint's header. It reports whether it had to leave the summary behind.
-func (s *Store) updateSummary(ctx context.Context, tx *sql.Tx, id, revision, checkpointID int64, u summaryUpdate) (behind bool, err error) {
-	sentBefore := checkpointID != revision
-	if sentBefore {
-		return true, nil
+// updateSummary follows the writing of a new checkpoint. It reports whether the summary is current and whole then.
+func (b *batch) updateSummary(u summaryUpdate, hasChild bool) (current bool) {
+	stored := b.now.summary
+	if stored.revision++; stored.revision != b.now.Head.Revision || hasChild {
+		return false
+	} else if u.changesNothing {
+		b.setSummary(stored)
+		return true
 	}
-	var updated, lastHidden bool
-	if u.changesNothing {
-		err = s.query(ctx, tx, into(&updated), keepSummary+" AND NOT "+hasChild("$3")+" RETURNING true", id, revision, u.header.ThreadTS)
+	if stored.rules != b.store.summaryRules || stored.Latest != u.header.ParentTS {
+		return false
 	}
-	for _, a := range u.advances {
-		err = s.query(ctx, tx, into(&updated, &lastHidden), advanceSummary,
-			id, revision, s.summaryRules, u.header.ParentTS, u.header.ThreadTS, a.WritesChat,
-			a.LastMessage != "", packMessage(a.LastMessage), a.Preview, a.HidesLast, a.FirstWords, summary.Searchable(a.FirstWords),
-			a.KeepsStatus, []byte(a.Status), a.NeedsNoChat, []byte(summary.Empty.LastMessage), a.NeedsFirstWords, a.NeedsUnforked,
-			u.header.Group, u.statusRule)
-		if updated || err != nil {
-			break
+	for _, advance := range u.advances {
+		if stored.meets(advance, u.header.Group) {
+			stored.apply(advance)
+			stored.Latest, stored.StatusRule = u.header.ThreadTS, u.statusRule
+			stored.group = sql.NullInt64{Int64: u.header.Group, Valid: true}
+			b.setSummary(stored)
+			return !stored.lastHidden
 		}
 	}
-	return !updated || lastHidden, err
+	return false
 }
 
-// advanceSummary applies a summary.Advance. It returns no row unless the summary is that of the checkpoint's
-// parent, and meets the advance's needs.
-var advanceSummary = `
-	UPDATE chatfold_summaries SET revision = $2, latest = $5, unforked = unforked OR $6,
-		last_message = CASE WHEN $7 THEN $8 ELSE last_message END, preview = CASE WHEN $7 THEN $9 ELSE preview END,
-		last_hidden = NOT $7 AND (last_hidden OR $10),
-		first_words = CASE WHEN first_words = '' THEN $11 ELSE first_words END,
-		searchable_words = CASE WHEN first_words = '' THEN $12 ELSE searchable_words END,
-		status = CASE WHEN $13 THEN status ELSE $14 END, status_rule = $20
-	WHERE workflow_id = $1 AND revision + 1 = $2 AND rules = $3 AND latest = $4 AND NOT ` + hasChild("$5") + `
-		AND (NOT $13 OR length(status) > 0 AND NOT EXISTS (
-			SELECT 1 FROM chatfold_checkpoints WHERE workflow_id = $1 AND thread_ts = $4 AND current_thread <> $19))
-		AND (NOT $15 OR last_message = $16) AND (NOT $17 OR first_words <> '')
-		AND (NOT $18 OR unforked)
-	RETURNING true, last_hidden`
+// meets reports whether the summary has what the advance of a checkpoint in a group needs.
+func (s *storedSummary) meets(a summary.Advance, group int64) bool {
+	return (!a.KeepsStatus || s.Status != "" && (!s.group.Valid || s.group.Int64 == group)) &&
+		(!a.NeedsNoChat || s.LastMessage == summary.Empty.LastMessage) &&
+		(!a.NeedsFirstWords || s.FirstWords != "") &&
+		(!a.NeedsUnforked || s.Unforked)
+}
+
+func (s *storedSummary) apply(a summary.Advance) {
+	s.Unforked = s.Unforked || a.WritesChat
+	s.FirstWords = cmp.Or(s.FirstWords, a.FirstWords)
+	s.lastHidden = s.lastHidden || a.HidesLast
+	if a.LastMessage != "" {
+		s.LastMessage, s.Preview, s.lastHidden = a.LastMessage, a.Preview, false
+	}
+	if !a.KeepsStatus {
+		s.Status = a.Status
+	}
+}

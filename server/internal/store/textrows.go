@@ -35,7 +35,7 @@ func (t Tx) Progress(ctx context.Context) (Progress, error) {
 
 // TextRows lists, without their data, the rows that may have been written between two moments. Blobs come first.
 func (t Tx) TextRows(ctx context.Context, since, until Progress) (listed []TextRow, err error) {
-	err = t.read(ctx, bulkTimeout, func(rows *sql.Rows) error {
+	err = t.read(ctx, bulkTimeout, func(rows scanner) error {
 		var row TextRow
 		var sum sql.RawBytes
 		err := rows.Scan(&row.BlobID, &row.Channel, &row.StoredSize, &row.Size, &sum)
@@ -43,12 +43,13 @@ func (t Tx) TextRows(ctx context.Context, since, until Progress) (listed []TextR
 		listed = append(listed, row)
 		return unavailable(err)
 	}, `SELECT id, channel, stored_size, inflated_size, sha256 FROM chatfold_blobs
-		WHERE workflow_id + 0 = $1 AND revision > $2 AND revision <= $3 ORDER BY revision`, t.workflow, since.Revision, until.Revision)
+		WHERE workflow_id = $1 AND revision > $2 AND revision <= $3`+t.store.through("metadata", lengthAt(until.Revision))+" ORDER BY revision, id",
+		t.workflow, since.Revision, until.Revision)
 	if err != nil || since.LastPending == until.LastPending {
 		return listed, err
 	}
 	// A write that replaces another keeps that one's id.
-	err = t.read(ctx, bulkTimeout, func(rows *sql.Rows) error {
+	err = t.read(ctx, bulkTimeout, func(rows scanner) error {
 		var row TextRow
 		err := rows.Scan(&row.Write.ThreadTS, &row.Write.Task, &row.Write.Index, &row.StoredSize)
 		listed = append(listed, row)
@@ -87,12 +88,12 @@ func (t Tx) WithData(ctx context.Context, listed []TextRow) (loaded []TextRow, e
 			wanted = append(wanted, key{Workflow: t.workflow, ThreadTS: row.Write.ThreadTS, Task: row.Write.Task, Number: row.Write.Index})
 		}
 	}
-	err = t.read(ctx, bulkTimeout, func(rows *sql.Rows) error {
+	err = t.lookUp(ctx, bulkTimeout, func(rows scanner) error {
 		row := listed[len(loaded)]
 		err := rows.Scan(&row.Data)
 		loaded = append(loaded, row)
 		return unavailable(err)
-	}, t.store.engine.forEach(lookup), keys(wanted))
+	}, keys(wanted), lookup)
 	if err == nil && len(loaded) < len(wanted) {
 		err = ErrNotFound // only a delete takes rows away
 	}
@@ -126,7 +127,7 @@ func (t Tx) ReplaceText(ctx context.Context, row TextRow) error {
 
 // HeaderTexts reads the thread_ts and the texts of the headers that were written between two moments.
 func (t Tx) HeaderTexts(ctx context.Context, since, until Progress, each func(Header) error) error {
-	return t.read(ctx, bulkTimeout, func(rows *sql.Rows) (err error) {
+	return t.read(ctx, bulkTimeout, func(rows scanner) (err error) {
 		var h Header
 		var stored sql.RawBytes
 		if err := rows.Scan(&h.ThreadTS, &h.Metadata, &stored); err != nil {
@@ -136,8 +137,8 @@ func (t Tx) HeaderTexts(ctx context.Context, since, until Progress, each func(He
 			return err
 		}
 		return each(h)
-	}, "SELECT thread_ts, metadata, checkpoint FROM chatfold_checkpoints WHERE workflow_id + 0 = $1 AND revision > $2 AND revision <= $3",
-		t.workflow, since.Revision, until.Revision)
+	}, "SELECT thread_ts, metadata, checkpoint FROM chatfold_checkpoints WHERE workflow_id = $1 AND revision > $2 AND revision <= $3"+
+		t.store.through("metadata", lengthAt(until.Revision)), t.workflow, since.Revision, until.Revision)
 }
 
 // ReplaceHeaderTexts stores a header's Metadata and Checkpoint.

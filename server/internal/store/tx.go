@@ -3,17 +3,17 @@ package store
 import (
 	"context"
 	"database/sql"
-	"math/rand/v2"
 	"time"
 
 	"github.com/chatfold/chatfold/server/internal/feed"
 )
 
 // Tx reaches the rows of one workflow, in a transaction that holds its lock. One from Unlocked only reads, and each
-// of its statements stands alone.
+// of its statements stands alone. The one that a write gives to Encode only reads, and adds packs.
 type Tx struct {
 	store    *Store
 	tx       *sql.Tx // nil if unlocked
+	batch    *batch  // of a write
 	workflow int64
 }
 
@@ -29,7 +29,7 @@ func (s *Store) Lock(ctx context.Context, workflow int64, size int, expected Exp
 		if err := s.lockExpected(ctx, tx, workflow, expected); err != nil {
 			return err
 		}
-		return write(ctx, Tx{s, tx, workflow})
+		return write(ctx, Tx{store: s, tx: tx, workflow: workflow})
 	})
 }
 
@@ -40,7 +40,7 @@ func (s *Store) Rewrite(ctx context.Context, workflow, epoch int64, size int, wr
 			return nil, err
 		}
 		changes := []feed.Change{{Workflow: workflow, Kind: feed.Redacted, SummaryBehind: true}, {Workflow: workflow, Kind: feed.Run}}
-		return changes, write(ctx, Tx{s, tx, workflow})
+		return changes, write(ctx, Tx{store: s, tx: tx, workflow: workflow})
 	})
 	if err == nil {
 		s.engine.scrub()
@@ -51,15 +51,25 @@ func (s *Store) Rewrite(ctx context.Context, workflow, epoch int64, size int, wr
 // BeginEpoch makes void all that was read of the workflow so far, and ends a run that is open. That is no activity,
 // so retention ignores it.
 func (t Tx) BeginEpoch(ctx context.Context) error {
-	err := t.exec(ctx, "UPDATE chatfold_workflows SET revision = revision + 1, stamp = $2, epoch = epoch + 1 WHERE id = $1", rand.Int64())
-	if err != nil {
+	if _, err := t.store.newHead(ctx, t.tx, t.workflow); err != nil {
+		return err
+	}
+	if err := t.exec(ctx, "UPDATE chatfold_workflows SET epoch = epoch + 1 WHERE id = $1"); err != nil {
 		return err
 	}
 	return t.store.abortRun(ctx, t.tx, t.workflow)
 }
 
+// recent returns what is remembered of a workflow, which a transaction never goes by.
+func (t Tx) recent(ctx context.Context, workflow int64) *recent {
+	if t.tx != nil {
+		return nil
+	}
+	return t.store.loadedFor(ctx, workflow)
+}
+
 // read has a time limit only outside a transaction, which has its own.
-func (t Tx) read(ctx context.Context, limit time.Duration, row func(*sql.Rows) error, query string, args ...any) error {
+func (t Tx) read(ctx context.Context, limit time.Duration, row func(scanner) error, query string, args ...any) error {
 	if t.tx == nil {
 		return t.store.read(ctx, limit, row, query, args...)
 	}

@@ -42,6 +42,11 @@ func (w *Workflow) places() []any {
 
 // Workflow reads one workflow.
 func (s *Store) Workflow(ctx context.Context, id int64) (w Workflow, err error) {
+	if known, err := s.recentFor(ctx, id); err != nil {
+		return w, err
+	} else if known != nil {
+		return known.Workflow, nil
+	}
 	if err := s.read(ctx, quickTimeout, into(w.places()...), workflowByID, id); err != nil {
 		return Workflow{}, err
 	} else if w.ID == 0 {
@@ -62,26 +67,34 @@ func workflowKeys(ids []int64) string {
 	return keys(objects)
 }
 
-var headsLookup = lookup{keys: []string{"w bigint"}, columns: "id, revision, stamp, epoch", table: "chatfold_workflows", where: "id = r.w"}
+// ofWorkflows selects from some workflows. Unlike a lookup, it is one statement for all shards.
+func (s *Store) ofWorkflows(columns string, ids []int64) step {
+	return newStep("SELECT "+columns+" FROM chatfold_workflows WHERE id "+s.engine.isAmong("$1"), keys(append([]int64{}, ids...)))
+}
 
 // Heads returns the heads of those workflows that exist.
 func (s *Store) Heads(ctx context.Context, ids []int64) (map[int64]Head, error) {
 	heads := make(map[int64]Head, len(ids))
-	return heads, s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
+	query := s.ofWorkflows("id, revision, stamp, epoch", ids)
+	return heads, s.read(ctx, quickTimeout, func(rows scanner) error {
 		var id int64
 		var head Head
 		err := rows.Scan(&id, &head.Revision, &head.Nonce, &head.Epoch)
 		heads[id] = head
 		return unavailable(err)
-	}, s.engine.forEach(headsLookup), workflowKeys(ids))
+	}, query.text, query.args...)
 }
 
 // WorkflowsAfter returns some ids above one, rising.
-func (s *Store) WorkflowsAfter(ctx context.Context, id int64, limit int) (ids []int64, err error) {
-	err = s.read(ctx, quickTimeout, func(rows *sql.Rows) error {
+func (s *Store) WorkflowsAfter(ctx context.Context, id int64, limit int) ([]int64, error) {
+	return s.readIDs(ctx, "SELECT id FROM chatfold_workflows WHERE id > $1 ORDER BY id LIMIT $2", id, limit)
+}
+
+func (s *Store) readIDs(ctx context.Context, query string, args ...any) (ids []int64, err error) {
+	err = s.read(ctx, quickTimeout, func(rows scanner) error {
 		ids = append(ids, 0)
 		return unavailable(rows.Scan(&ids[len(ids)-1]))
-	}, "SELECT id FROM chatfold_workflows WHERE id > $1 ORDER BY id LIMIT $2", id, limit)
+	}, query, args...)
 	return ids, err
 }
 
@@ -93,7 +106,7 @@ func (s *Store) CountWorkflows(ctx context.Context) (count int, err error) {
 
 // Delete removes a workflow and all of its rows.
 func (s *Store) Delete(ctx context.Context, id int64) error {
-	deleted, err := s.deleteWhere(ctx, "id = $1", id)
+	deleted, err := s.deleteWhere(ctx, []int64{id}, 1, "true")
 	if err == nil && len(deleted) == 0 {
 		return ErrNotFound
 	}
@@ -103,32 +116,30 @@ func (s *Store) Delete(ctx context.Context, id int64) error {
 // DeleteIdle removes some of the workflows last written before a time, and returns their ids. It skips
 // those that are being written, or deleted by another node.
 func (s *Store) DeleteIdle(ctx context.Context, before time.Time, limit int) ([]int64, error) {
-	return s.deleteWhere(ctx, `updated_at < $1 AND id IN (
-		SELECT id FROM chatfold_workflows WHERE updated_at < $1 ORDER BY updated_at LIMIT $2`+s.engine.skipLocked()+")",
-		before.UnixMicro(), limit)
+	const toSpare = 4 // for those that are skipped
+	idle, err := s.readIDs(ctx, "SELECT id FROM chatfold_workflows WHERE updated_at < $1 ORDER BY updated_at LIMIT $2", before.UnixMicro(), toSpare*limit)
+	if err != nil || len(idle) == 0 {
+		return nil, err
+	}
+	return s.deleteWhere(ctx, idle, limit,
+		"id IN (SELECT id FROM chatfold_workflows WHERE id = $1 AND updated_at < $2"+s.engine.skipLocked()+")", before.UnixMicro())
 }
 
-func (s *Store) deleteWhere(ctx context.Context, condition string, args ...any) (ids []int64, err error) {
+// deleteWhere deletes up to limit of some workflows, if they meet a condition whose $1 is the id.
+func (s *Store) deleteWhere(ctx context.Context, candidates []int64, limit int, condition string, args ...any) (ids []int64, err error) {
 	const likeWriting = 256 << 20 // a long chat takes a while to delete
 	err = s.commit(ctx, likeWriting, func(ctx context.Context, tx *sql.Tx) (changes []feed.Change, err error) {
-		var keys []string
-		err = s.query(ctx, tx, func(rows *sql.Rows) error {
+		for i := 0; i < len(candidates) && len(ids) < limit && err == nil; i++ {
 			var id int64
 			var key sql.NullString
-			err := rows.Scan(&id, &key)
-			ids = append(ids, id)
-			if key.Valid {
-				keys = append(keys, key.String)
+			err = s.query(ctx, tx, into(&id, &key), "DELETE FROM chatfold_workflows WHERE id = $1 AND "+condition+" RETURNING id, key",
+				append([]any{candidates[i]}, args...)...)
+			if id != 0 && err == nil {
+				ids, changes = append(ids, id), append(changes, feed.Change{Workflow: id, Kind: feed.Deleted})
+				err = s.run(ctx, tx, append(retireKey(key), dropDrafts(id))...)
 			}
-			return unavailable(err)
-		}, "DELETE FROM chatfold_workflows WHERE "+condition+s.engine.leased()+" RETURNING id, key", args...)
-		if err != nil {
-			return nil, err
 		}
-		for _, id := range ids {
-			changes = append(changes, feed.Change{Workflow: id, Kind: feed.Deleted})
-		}
-		return changes, s.rememberDeleted(ctx, tx, keys)
+		return changes, err
 	})
 	if err != nil {
 		return nil, err

@@ -3,8 +3,9 @@ package store
 import (
 	"context"
 	"crypto/sha256"
-	"database/sql"
 	"errors"
+	"math/rand/v2"
+	"slices"
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/feed"
@@ -34,85 +35,107 @@ type Encoded struct {
 	StoredSize int // what the text cost its workflow, before compression
 }
 
-// Encode gives the data of a write's rows, whose ids count up from firstID. It runs in the write's transaction,
-// where it may add packs.
+// Encode gives the data of a write's rows, whose ids count up from firstID. It may add packs, and may run again.
 type Encode func(ctx context.Context, tx Tx, firstID int64) ([]Encoded, error)
+
+const (
+	insertHeaders = `INSERT INTO chatfold_checkpoints (workflow_id, thread_ts, revision, stamp, current_thread, nested,
+		checkpoint_ns, channel_keys, metadata, checkpoint, parent_ts, id, is_long)`
+	replaceHeader = `UPDATE chatfold_checkpoints SET revision = $3, prior_stamp = stamp, stamp = $4, current_thread = $5, nested = $6,
+		checkpoint_ns = $7, channel_keys = $8, metadata = $9, checkpoint = $10 WHERE workflow_id = $1 AND thread_ts = $2`
+	insertBlobs = `INSERT INTO chatfold_blobs (workflow_id, id, revision, checkpoint_id, stored_size, inflated_size, snapshot,
+		channel, version, sha256, data, is_long)`
+	headerRowColumns, blobRowColumns = 13, 12
+)
 
 // Write stores a header and its blobs, all or nothing, and returns the checkpoint's id. Of a checkpoint
 // that is sent again the newest header stays, and the first of each blob.
 func (s *Store) Write(ctx context.Context, workflow int64, header Header, blobs []BlobWrite, expected Expected, encode Encode) (id int64, err error) {
 	update := s.planSummaryUpdate(header, blobs)
-	size := len(header.Checkpoint) + len(header.Metadata)
-	err = s.commit(ctx, size, func(ctx context.Context, tx *sql.Tx) ([]feed.Change, error) {
-		head, lastBlobID, err := s.advance(ctx, tx, workflow, len(blobs))
+	err = s.stage(ctx, workflow, func(ctx context.Context, b *batch) error {
+		now := &b.now
+		if expected.MostRows > 0 && now.Head.Revision+1+now.lastBlobID+int64(len(blobs)) > int64(expected.MostRows) {
+			return ErrTooManyRows
+		} else if err := expected.check(now.Head.Epoch, now.run); err != nil {
+			return err
+		}
+		at, err := b.place(ctx, header, blobs)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if expected.MostRows > 0 && head.Revision+lastBlobID > int64(expected.MostRows) {
-			return nil, ErrTooManyRows
-		}
-		if err := s.checkExpected(ctx, tx, workflow, head.Epoch, expected); err != nil {
-			return nil, err
-		}
-		if id, err = s.putHeader(ctx, tx, workflow, head, header); err != nil {
-			return nil, err
-		}
-		firstBlobID := lastBlobID - int64(len(blobs)) + 1
-		encoded, err := encode(ctx, Tx{s, tx, workflow}, firstBlobID)
+		encoded, err := encode(ctx, Tx{store: s, batch: b, workflow: workflow}, now.lastBlobID+1)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		change := feed.Change{Workflow: workflow, Kind: feed.Checkpoint}
-		if change.SummaryBehind, err = s.updateSummary(ctx, tx, workflow, head.Revision, id, update); err != nil {
-			return nil, err
+		write := b.addHeader(header, at)
+		id = write.header.ID
+		change := feed.Change{Workflow: workflow, Kind: feed.Checkpoint, SummaryBehind: true}
+		write.blobs, change.ChatBlobSizes = b.addBlobs(write.header, at, blobs, encoded)
+		if at.storedID == 0 {
+			change.SummaryBehind = !b.updateSummary(update, at.hasChild)
+			now.writes = append(now.writes, write)
 		}
-		const columns = 11
-		args := make([]any, 0, columns*len(blobs))
-		for i, blob := range blobs {
-			args = append(args, workflow, firstBlobID+int64(i), head.Revision, id, encoded[i].StoredSize, len(blob.Text),
-				blob.Action == fold.Snapshot, blob.Channel, blob.Version, blob.SHA256[:], encoded[i].Data)
-			if blob.Channel == fold.ChatChannel {
-				change.ChatBlobSizes = append(change.ChatBlobSizes, encoded[i].StoredSize)
-			}
+		b.changes, b.isActivity = append(b.changes, change), true
+		if at.storedID == 0 {
+			return nil
 		}
-		if len(blobs) > 0 {
-			err = s.exec(ctx, tx, `
-				INSERT INTO chatfold_blobs (workflow_id, id, revision, checkpoint_id, stored_size, inflated_size, snapshot, channel, version, sha256, data)
-				VALUES `+placeholders(len(args), columns)+`
-				ON CONFLICT ((workflow_id - 0), checkpoint_id, channel, version, snapshot) DO NOTHING`, args...)
-		}
-		return []feed.Change{change}, err
+		now.forgetWrites() // which cannot tell of a checkpoint that is sent again, so the database must
+		return b.settle(ctx)
 	})
 	return id, err
 }
 
-// upsertHeader returns no row if the parent has changed. Its - 0 picks an index, as the schema explains.
-const upsertHeader = `
-	INSERT INTO chatfold_checkpoints AS stored (workflow_id, thread_ts, parent_ts, id, revision, stamp, current_thread, nested,
-		checkpoint_ns, channel_keys, metadata, checkpoint)
-	VALUES ($1, $2, $3, $4, $4, $5, $6, $7, $8, $9, $10, $11)
-	ON CONFLICT (workflow_id, thread_ts) DO UPDATE SET revision = excluded.revision, stamp = excluded.stamp,
-		prior_stamp = stored.stamp, current_thread = excluded.current_thread, nested = excluded.nested,
-		checkpoint_ns = excluded.checkpoint_ns, channel_keys = excluded.channel_keys,
-		metadata = excluded.metadata, checkpoint = excluded.checkpoint
-	WHERE stored.parent_ts = excluded.parent_ts
-	RETURNING id, EXISTS (SELECT 1 FROM chatfold_checkpoints child WHERE child.workflow_id - 0 = $1 AND child.parent_ts = $2)`
+// addHeader gives the workflow a new head.
+func (b *batch) addHeader(h Header, at placement) recentWrite {
+	now := &b.now
+	now.Head.Revision, now.Head.Nonce = now.Head.Revision+1, rand.Int64()
+	h.ID, h.Epoch, h.ChannelKeys = now.Head.Revision, now.Head.Epoch, slices.Clone(h.ChannelKeys)
+	detach(&h.ThreadTS, &h.ParentTS, &h.Namespace)
+	if len(h.Metadata)+len(h.Checkpoint) < recentWriteBytes { // or else they are not kept
+		detach(&h.Metadata, &h.Checkpoint)
+	}
+	for i := range h.ChannelKeys {
+		detach(&h.ChannelKeys[i])
+	}
+	b.size += len(h.Metadata) + len(h.Checkpoint)
+	row := []any{now.ID, h.ThreadTS, now.Head.Revision, now.Head.Nonce, h.Group, h.Namespace != "",
+		h.Namespace, keysText(h.ChannelKeys), []byte(h.Metadata), phrases.Shorten([]byte(h.Checkpoint))}
+	if at.storedID != 0 {
+		h.ID, b.steps = at.storedID, append(b.steps, newStep(replaceHeader, row...))
+		return recentWrite{header: h}
+	}
+	b.headers = append(append(b.headers, row...), h.ParentTS, h.ID, bool(lengthAt(now.Head.Revision)))
+	if h.Namespace == "" && (h.ThreadTS > now.greatest || now.latest != "" && h.ThreadTS > now.latest) {
+		now.latest = h.ThreadTS
+	}
+	now.greatest = max(now.greatest, h.ThreadTS, h.ParentTS)
+	return recentWrite{header: h, nonce: now.Head.Nonce}
+}
 
-func (s *Store) putHeader(ctx context.Context, tx *sql.Tx, workflow int64, head Head, h Header) (id int64, err error) {
-	if h.ThreadTS == h.ParentTS {
-		return 0, ErrCycle
+// addBlobs passes over those that the checkpoint has already, though each uses up an id.
+func (b *batch) addBlobs(h Header, at placement, blobs []BlobWrite, encoded []Encoded) (added []recentBlob, chatSizes []int) {
+	now := &b.now
+	for i, blob := range blobs {
+		now.lastBlobID++
+		name := blob.name()
+		if at.blobs[name] {
+			continue
+		}
+		at.blobs[name] = true
+		detach(&blob.Channel, &blob.Version)
+		kept := recentBlob{data: encoded[i].Data, Blob: fold.Blob{
+			ID: now.lastBlobID, ThreadTS: h.ThreadTS, Channel: blob.Channel, Version: blob.Version, Action: fold.Delta,
+			StoredSize: encoded[i].StoredSize, InflatedSize: len(blob.Text), SHA256: blob.SHA256,
+		}}
+		if name.isSnapshot {
+			kept.Action = fold.Snapshot
+		}
+		added = append(added, kept)
+		b.blobs = append(b.blobs, now.ID, kept.ID, now.Head.Revision, h.ID, int64(kept.StoredSize), int64(kept.InflatedSize),
+			name.isSnapshot, kept.Channel, kept.Version, kept.SHA256[:], kept.data, bool(lengthAt(now.Head.Revision)))
+		if blob.Channel == fold.ChatChannel {
+			chatSizes = append(chatSizes, kept.StoredSize)
+		}
 	}
-	var hasChild bool
-	err = s.query(ctx, tx, into(&id, &hasChild), upsertHeader,
-		workflow, h.ThreadTS, h.ParentTS, head.Revision, head.Nonce, h.Group, h.Namespace != "",
-		h.Namespace, keysText(h.ChannelKeys), []byte(h.Metadata), phrases.Shorten([]byte(h.Checkpoint)))
-	switch {
-	case err != nil:
-		return 0, err
-	case id == 0:
-		return 0, ErrChangedParent
-	case id != head.Revision || !hasChild:
-		return id, nil // only a new checkpoint that fills a hole can close a cycle
-	}
-	return id, s.refuseCycle(ctx, tx, workflow, h.ThreadTS)
+	return added, chatSizes
 }

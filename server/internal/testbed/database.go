@@ -58,11 +58,14 @@ var Stores = []struct {
 	New  func(testing.TB) string
 }{{"sqlite", SQLite}, {"postgres", Postgres}}
 
-// OnBothStores runs a test on an empty database of each kind.
+// OnBothStores runs a test on an empty database of each kind, and on Citus too if a cluster is named.
 func OnBothStores(t *testing.T, test func(t *testing.T, database string)) {
 	t.Helper()
 	for _, kind := range Stores {
 		t.Run(kind.Name, func(t *testing.T) { test(t, kind.New(t)) })
+	}
+	if citusCoordinator != "" {
+		t.Run("citus", func(t *testing.T) { test(t, Citus(t)) })
 	}
 }
 

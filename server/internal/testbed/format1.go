@@ -31,11 +31,12 @@ func (w Workflow) Unshare(database string) {
 		data := workload.Pack(text.Text)
 		sum := sha256.Sum256(data)
 		exec(`UPDATE chatfold_blobs SET data = $2, sha256 = $3, stored_size = $4
-			WHERE workflow_id - 0 = $1 AND channel = $5 AND version = $6 AND snapshot = $7
+			WHERE workflow_id = $1 AND channel = $5 AND version = $6 AND snapshot = $7
 			AND checkpoint_id = (SELECT id FROM chatfold_checkpoints WHERE workflow_id = $1 AND thread_ts = $8)`,
 			data, sum[:], len(data), text.Channel, text.Version, text.Action == fold.Snapshot, text.ThreadTS)
 	}
 	exec("DELETE FROM chatfold_packs WHERE workflow_id = $1")
+	exec("UPDATE chatfold_workflows SET version = version + 1 WHERE id = $1")
 	Must(w.T, tx.Commit())
 }
 

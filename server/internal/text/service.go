@@ -52,7 +52,7 @@ func (s *Service) Write(ctx context.Context, workflow int64, header store.Header
 		texts[i].Outline = blob.Outline
 		rows[i] = store.BlobWrite{Channel: blob.Channel, Version: blob.Version, Action: blob.Action, Text: blob.Text, SHA256: blob.SHA256}
 	}
-	err = s.withPiecesAhead(ctx, workflow, expected, texts, func(packs *PackWriter) error {
+	err = s.withPiecesAhead(ctx, workflow, expected, texts, func(ctx context.Context, packs *PackWriter) error {
 		id, err = s.store.Write(ctx, workflow, header, rows, expected, func(ctx context.Context, tx store.Tx, firstID int64) ([]store.Encoded, error) {
 			for i := range texts {
 				texts[i].Row = blobRowName(workflow, firstID+int64(i))
@@ -72,7 +72,7 @@ func (s *Service) AddPendingWrites(ctx context.Context, workflow int64, writes [
 	for i, write := range writes {
 		texts[i] = NewText{Outline: CutQuoted(write.Data), Row: pendingRowName(workflow, write)}
 	}
-	return s.withPiecesAhead(ctx, workflow, expected, texts, func(packs *PackWriter) error {
+	return s.withPiecesAhead(ctx, workflow, expected, texts, func(ctx context.Context, packs *PackWriter) error {
 		return s.store.AddPendingWrites(ctx, workflow, writes, expected, func(ctx context.Context, tx store.Tx, _ int64) ([]store.Encoded, error) {
 			return packs.encodeRows(ctx, tx, texts)
 		})
@@ -90,14 +90,19 @@ func (s *Service) Store(ctx context.Context, workflow, epoch int64, texts []NewT
 }
 
 // withPiecesAhead calls write with the workflow's writer, once that has stored most of a large write's pieces.
-func (s *Service) withPiecesAhead(ctx context.Context, workflow int64, expected store.Expected, texts []NewText, write func(*PackWriter) error) error {
-	packs, release, err := s.packWriterFor(ctx, workflow, texts)
-	if err != nil {
-		return err
-	}
-	defer release()
-	if err := packs.storeAhead(ctx, expected, texts); err != nil {
-		return err
-	}
-	return write(packs)
+func (s *Service) withPiecesAhead(ctx context.Context, workflow int64, expected store.Expected, texts []NewText, write func(context.Context, *PackWriter) error) error {
+	return s.store.Batch(ctx, workflow, func(ctx context.Context) error { // whose lock comes before the writer's
+		packs, release, err := s.packWriterFor(ctx, workflow, texts)
+		if err != nil {
+			return err
+		}
+		defer release()
+		for i := range texts {
+			texts[i].added = 0 // by an earlier try
+		}
+		if err := packs.storeAhead(ctx, expected, texts); err != nil {
+			return err
+		}
+		return write(ctx, packs)
+	})
 }

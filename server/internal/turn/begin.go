@@ -47,7 +47,7 @@ func (s *Service) Begin(ctx context.Context, body string) (Begun, error) {
 	if err := decode(body, &request); err != nil {
 		return Begun{}, err
 	}
-	return s.beginIf(ctx, request, func(Begun) error { return nil })
+	return s.beginIf(ctx, request, nil)
 }
 
 func (s *Service) beginIf(ctx context.Context, request beginning, accept func(Begun) error) (begun Begun, err error) {
@@ -77,8 +77,17 @@ func (s *Service) beginIf(ctx context.Context, request beginning, accept func(Be
 	case stop:
 		begun.Run, err = a.run, s.Store.StopRun(ctx, begun.Workflow, a.run)
 	default:
-		start := &start{request: request, key: begun.Key, owner: begun.Owner, action: a, options: options, protocol: protocol, accept: accept}
-		if begun.Run, begun.Plan, err = start.run(ctx, s, begun.Workflow); begun.Plan != nil && protocol == nil {
+		run := func(ctx context.Context) (err error) {
+			start := &start{request: request, key: begun.Key, owner: begun.Owner, action: a, options: options, protocol: protocol, accept: accept}
+			begun.Run, begun.Plan, err = start.run(ctx, s, begun.Workflow)
+			return err
+		}
+		if accept == nil {
+			err = s.Store.Batch(ctx, begun.Workflow, run)
+		} else {
+			err = run(ctx) // the run must be stored before the agent is called, which must not happen twice
+		}
+		if begun.Plan != nil && protocol == nil {
 			begun.Voices = transcript.Voices(options.Graph)
 		}
 	}

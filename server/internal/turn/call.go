@@ -195,7 +195,10 @@ func (c caller) follow(ctx context.Context, course call) (plan *Plan, err error)
 		plan = &Plan{Do: Call, Saved: true}
 		plan.Input, course.next.Conversation = c.protocol.Begin(course.next.Conversation, course.turn)
 		plan.Memo = string(course.next.Memo)
-		if err := c.accept(Begun{Workflow: c.chat.ID, Key: c.key, Owner: c.owner, Run: id, Plan: plan}); err != nil {
+		if c.accept != nil {
+			err = c.accept(Begun{Workflow: c.chat.ID, Key: c.key, Owner: c.owner, Run: id, Plan: plan})
+		}
+		if err != nil {
 			return nil, errors.Join(err, c.withdraw(context.WithoutCancel(ctx)))
 		}
 	}

@@ -57,7 +57,11 @@ type Closed struct {
 }
 
 // Close ends a turn that was stopped, or left unfinished, in the chat. Its adapter then does so in the state.
-func (s *Service) Close(ctx context.Context, workflow int64, body string) (closed Closed, err error) {
+func (s *Service) Close(ctx context.Context, workflow int64, body string) (Closed, error) {
+	return store.InBatch(ctx, s.Store, workflow, func(ctx context.Context) (Closed, error) { return s.close(ctx, workflow, body) })
+}
+
+func (s *Service) close(ctx context.Context, workflow int64, body string) (closed Closed, err error) {
 	var request struct {
 		unfinished
 		Tail []transcript.Message `json:"tail"`
@@ -86,7 +90,11 @@ func (s *Service) Close(ctx context.Context, workflow int64, body string) (close
 const maxInterrupts = 1000
 
 // End ends a run, once the chat has all that its drafts showed.
-func (s *Service) End(ctx context.Context, workflow int64, body string) (run store.Run, err error) {
+func (s *Service) End(ctx context.Context, workflow int64, body string) (store.Run, error) {
+	return store.InBatch(ctx, s.Store, workflow, func(ctx context.Context) (store.Run, error) { return s.end(ctx, workflow, body) })
+}
+
+func (s *Service) end(ctx context.Context, workflow int64, body string) (run store.Run, err error) {
 	var request struct {
 		unfinished
 		State        store.RunState     `json:"state"`

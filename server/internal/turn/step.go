@@ -33,6 +33,14 @@ type Written struct {
 
 // Write stores a checkpoint of an adapter's, with what it adds to the chat.
 func (s *Service) Write(ctx context.Context, workflow int64, body ingest.Fields) (header store.Header, written Written, err error) {
+	err = s.Store.Batch(ctx, workflow, func(ctx context.Context) (err error) {
+		header, written, err = s.writeStep(ctx, workflow, body)
+		return err
+	})
+	return header, written, err
+}
+
+func (s *Service) writeStep(ctx context.Context, workflow int64, body ingest.Fields) (header store.Header, written Written, err error) {
 	var request step
 	options, err := s.read(body.Members().Get("turn"), &request, &request.settings)
 	if err != nil {

@@ -1,0 +1,44 @@
+package store_test
+
+import (
+	"testing"
+
+	"github.com/chatfold/chatfold/server/internal/testbed"
+)
+
+// obstacles are what Citus asks of a table $1 that is spread by the column $2, as counts that must be 0.
+var obstacles = map[string]string{
+	"a unique index without that column": `SELECT count(*) FROM pg_index WHERE indrelid = $1::regclass AND (indisunique OR indisexclusion)
+		AND (SELECT attnum FROM pg_attribute WHERE attrelid = indrelid AND attname = $2) <> indkey[0]`,
+	"a foreign key that could leave its shard": `SELECT count(*) FROM pg_constraint WHERE conrelid = $1::regclass AND contype = 'f'
+		AND pg_get_constraintdef(oid) NOT LIKE 'FOREIGN KEY (' || $2 || ') REFERENCES chatfold_workflows(id)%'`,
+	"a trigger": `SELECT count(*) FROM pg_trigger WHERE tgrelid = $1::regclass AND NOT tgisinternal AND $2 <> ''`,
+	"an index that hides that column": `SELECT count(*) FROM pg_index WHERE indrelid = $1::regclass
+		AND pg_get_expr(indexprs, indrelid) ~ ('\m' || $2 || '\M')`,
+}
+
+// This needs no Citus, so it runs everywhere.
+func TestEveryTableCanBeDistributed(t *testing.T) {
+	database := testbed.Postgres(t)
+	tables, err := open(t, database).Tables(t.Context())
+	testbed.Must(t, err)
+	db := testbed.SQL(t, database)
+	var all int
+	testbed.Must(t, db.QueryRow("SELECT count(*) FROM pg_tables WHERE schemaname = 'public' AND tablename <> 'chatfold_migrations'").Scan(&all))
+	if len(tables) != all || tables[0].Name != "chatfold_workflows" {
+		t.Fatalf("of %d tables, these would be distributed: %v", all, tables)
+	}
+	acrossWorkflows := map[string]string{"chatfold_workflows": "id", "chatfold_keys": "key", "chatfold_deleted_keys": "sha256"}
+	for _, table := range tables {
+		if table.Column != "workflow_id" && table.Column != acrossWorkflows[table.Name] {
+			t.Errorf("%s is spread by %s, so its rows would not be on their workflow's shard", table.Name, table.Column)
+		}
+		for obstacle, query := range obstacles {
+			var count int
+			testbed.Must(t, db.QueryRow(query, table.Name, table.Column).Scan(&count))
+			if count > 0 {
+				t.Errorf("%s has %s", table.Name, obstacle)
+			}
+		}
+	}
+}
