@@ -3,9 +3,11 @@ package chats
 import (
 	"context"
 	"iter"
+	"slices"
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/fold/history"
+	"github.com/chatfold/chatfold/server/internal/text"
 )
 
 // Branch is an attempt as the route `branches` gives it.
@@ -29,12 +31,46 @@ func (c *Chat) Branches(ctx context.Context, threadTS string, scope fold.Scope, 
 		return err
 	}
 	shared := latest.list.flat()
-	for _, branch := range found {
-		if err := c.withBranch(ctx, shared, branch, each); err != nil {
-			return err
-		}
+	for len(found) > 0 && err == nil {
+		count, blobs := loadedTogether(found)
+		err = c.withBranches(ctx, shared, found[:count], blobs, each)
+		found = found[count:]
 	}
-	return nil
+	return err
+}
+
+// loadedTogether counts the first branches whose blobs are few enough for one load, and returns those. A large branch
+// comes alone and without any, and loads its own as it is folded.
+func loadedTogether(branches []*fold.Branch) (count int, blobs []*fold.Blob) {
+	const mostBytes, perBlob = 1 << 20, 1 << 10
+	size := 0
+	for _, branch := range branches {
+		own := append(branch.Statuses(), branch.Blobs...)
+		if size += inflatedSizeOf(own) + perBlob*len(own); size > mostBytes {
+			break
+		}
+		count, blobs = count+1, append(blobs, own...)
+	}
+	slices.SortFunc(blobs, fold.CompareIDs)
+	return max(count, 1), slices.Compact(blobs)
+}
+
+func (c *Chat) withBranches(ctx context.Context, shared *stepList, branches []*fold.Branch, blobs []*fold.Blob, each func(Branch) error) error {
+	ctx, memory := c.service.reserve(ctx)
+	defer memory.release()
+	if err := memory.keep(ctx, inflatedSizeOf(blobs)); err != nil {
+		return err
+	}
+	withBlobs := *c
+	withBlobs.preloaded = make(map[int64]*text.Blob, len(blobs))
+	err := c.Load(ctx, blobs, func(blob *fold.Blob, content *text.Blob) error {
+		withBlobs.preloaded[blob.ID] = content
+		return nil
+	})
+	for i := 0; i < len(branches) && err == nil; i++ {
+		err = withBlobs.withBranch(ctx, shared, branches[i], each)
+	}
+	return err
 }
 
 func (c *Chat) withBranch(ctx context.Context, shared *stepList, branch *fold.Branch, use func(Branch) error) error {

@@ -22,7 +22,7 @@ type Chat struct {
 	serial      int64       // a chat that was opened later has a higher one
 	uncached    *cacheEntry // stands in for the cache when that is off
 
-	preloaded map[int64]*text.Blob // by id, for a chat on a Page
+	preloaded map[int64]*text.Blob // by id, for a chat on a Page or for some of its branches
 }
 
 // Open reads a workflow's head, and the metadata that is not in memory yet.

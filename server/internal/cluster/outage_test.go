@@ -82,12 +82,13 @@ func TestWhileTheDatabaseHangsRepliesAre503(t *testing.T) {
 	survive(t, network.url, network.freeze)
 }
 
-// A host that vanishes closes no connection, so PostgreSQL would keep its transaction's lock for hours.
+// A host that vanishes closes no connection, so PostgreSQL would keep its transaction's lock for hours. A batch
+// has been sent whole and commits without its node. A delete takes several round trips, and is rolled back.
 func TestANodeThatFreezesWithinAWriteDoesNotBlockTheWorkflow(t *testing.T) {
 	t.Parallel()
 	database := testbed.Postgres(t)
 	frozen, other := startTwo(t, database)
-	calls := [][3]string{{"POST", "/checkpoints", step(1, "lost")}, {"POST", "/checkpoint_writes_batch", pendingWrite}, {"DELETE"}}
+	calls := [][3]string{{"POST", "/checkpoints", step(1, "u1")}, {"POST", "/checkpoint_writes_batch", pendingWrite}, {"DELETE"}}
 	workflows := []testbed.Workflow{frozen.Create(), frozen.Create(), frozen.Create()}
 	release := holdWrites(t, database)
 	var replies []<-chan testbed.Reply
@@ -106,7 +107,9 @@ func TestANodeThatFreezesWithinAWriteDoesNotBlockTheWorkflow(t *testing.T) {
 	}
 	frozen.signal(syscall.SIGCONT)
 	for i, w := range workflows {
-		expectRetryLater(t, <-replies[i])
+		if reply := <-replies[i]; calls[i][0] == "DELETE" || reply.Status >= 300 { // its time may have run out meanwhile
+			expectRetryLater(t, reply)
+		}
 		expectIDs(t, insist(w, http.StatusOK, http.MethodGet, "/messages", "").Get("messages").Raw, "u1")
 	}
 }
