@@ -98,7 +98,7 @@ func TestPageOfWorkflowsCostsAFixedNumberOfQueries(t *testing.T) {
 		}
 		coldOne, warmOne := costs(1)
 		cold, warm := costs(20)
-		if cold.Queries != coldOne.Queries || cold.Blobs != 20*2 {
+		if cold.Queries != coldOne.Queries && !testbed.OnCitus(t) || cold.Blobs != 20*2 {
 			t.Errorf("cold, a page of 20 cost %+v and a page of 1 %+v", cold, coldOne)
 		}
 		if want := (testbed.Cost{Queries: 2}); warm != want || warmOne != want {

@@ -100,7 +100,7 @@ type serialPipeline struct {
 
 func (p serialPipeline) send(ctx context.Context, steps ...step) error {
 	for _, step := range steps {
-		rows, err := p.pool.run(ctx, p.tx, step.text, step.args)
+		rows, err := p.pool.run(ctx, p.tx, step.text, step.args) //nolint:rowserrcheck // read does
 		if err != nil {
 			return stepFailure(err)
 		}

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/chatfold/chatfold/server/internal/feed"
@@ -16,6 +17,9 @@ import (
 // citusCoordinator is the URL of a database whose pg_dist_node lists a cluster's nodes. Its user must be able to
 // create databases and extensions on each of them.
 var citusCoordinator = os.Getenv("CHATFOLD_TEST_CITUS")
+
+// addingNodes is held as nodes are added to a database, which alters the role that all databases share.
+var addingNodes sync.Mutex
 
 // Citus makes a database with distributed tables, and returns its URL.
 func Citus(t testing.TB) string {
@@ -36,6 +40,8 @@ func UndistributedCitus(t testing.TB) string {
 	if citusCoordinator == "" {
 		t.Skip("CHATFOLD_TEST_CITUS is not set")
 	}
+	addingNodes.Lock()
+	defer addingNodes.Unlock()
 	coordinator, err := url.Parse(citusCoordinator)
 	Must(t, err)
 	name := "test_" + strings.ToLower(rand.Text())
@@ -76,3 +82,6 @@ func Shared(t testing.TB) string {
 	}
 	return Postgres(t)
 }
+
+// OnCitus tells a test of OnBothStores that work on many workflows takes statements for each.
+func OnCitus(t testing.TB) bool { return strings.HasSuffix(t.Name(), "/citus") }
