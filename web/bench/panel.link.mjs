@@ -8,7 +8,7 @@ const SLICE_BYTES = 8192;
 /**
  * A TCP proxy whose connections share 10 Mbit/s towards the browser, with no added latency. Unlike the
  * browser's own emulation, it counts every byte on the wire, the websocket's too. It serves `extras`
- * (path to content type and body) itself, at full speed.
+ * (path to content type, body and cache-control) itself, at full speed.
  */
 export async function slowLink(target, extras) {
   const { hostname, port } = new URL(target);
@@ -21,8 +21,8 @@ export async function slowLink(target, extras) {
     browser.on("data", (bytes) => {
       path = bytes.toString("latin1").match(/^GET ([^ ?]+)/)?.[1] ?? path;
       if (!extras[path]) return server.write(bytes);
-      const [type, body] = extras[path];
-      const headers = `content-type: ${type}; charset=utf-8\r\ncontent-length: ${Buffer.byteLength(body)}`;
+      const [type, body, caching = "no-cache"] = extras[path];
+      const headers = `content-type: ${type}; charset=utf-8\r\ncache-control: ${caching}\r\ncontent-length: ${Buffer.byteLength(body)}`;
       browser.write(`HTTP/1.1 200 OK\r\n${headers}\r\n\r\n${body}`);
     });
     for (const event of ["error", "close"]) browser.on(event, () => server.destroy());

@@ -7,7 +7,7 @@ const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 const kilobytes = (bytes) => `${(bytes / 1000).toFixed(1)} kB`;
 
 /** In the page: `painted` gives the time of the first frame that shows the text. */
-function watchFor(text) {
+export function watchFor(text) {
   window.painted = new Promise((resolve) => {
     requestAnimationFrame(function look() {
       const root = document.querySelector("chatfold-panel, #whole")?.shadowRoot;

@@ -78,7 +78,7 @@ export async function startChatfold(delayMs) {
   };
 }
 
-function subscribeBySocket(server, id, onText) {
+export function subscribeBySocket(server, id, onText) {
   const socket = new WebSocket(`${server.url.replace("http", "ws")}${API}/${id}/subscribe`);
   const subscriber = { bytes: 0, close: () => socket.terminate() };
   const subscribe = { type: "subscribe", token: server.signToken([id]), features: ["runs"] };
@@ -87,7 +87,7 @@ function subscribeBySocket(server, id, onText) {
     socket.on("message", (data) => {
       subscriber.bytes += data.length;
       const { type, changes = [] } = JSON.parse(data);
-      for (const { text } of changes) onText(text);
+      for (const { text, type } of changes) if (text && type !== "native") onText(text);
       if (type === "run") resolve(subscriber);
     });
   });
@@ -110,7 +110,7 @@ async function subscribeByEvents(url, onText) {
   return subscriber;
 }
 
-async function startRedis() {
+export async function startRedis() {
   const probe = createServer();
   await once(probe.listen(0, "127.0.0.1"), "listening");
   const { port } = probe.address();
