@@ -119,7 +119,7 @@ async function buildAssets() {
 }
 
 /** Each entry of the package is a folder under src/. Those that define an element run only in a browser. */
-const ENTRIES = ["client", "agent", "langgraph", "react", "assistant-ui"];
+const ENTRIES = ["client", "agent", "langgraph", "react", "assistant-ui", "ai-sdk", "use-stream"];
 const ELEMENTS = ["panel", "list"];
 
 function entryPointsOf(folders) {

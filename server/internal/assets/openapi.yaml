@@ -1492,7 +1492,7 @@ components:
             server gets only steps. client gets blobs, but steps for a snapshot over 64 KiB, for a backlog of over 64 blobs or
             512 KiB, and for a snapshot with an entry that has no id, since the view may hide what tells two such apart.
         fold_version: {type: integer, description: "That of the client's module. With another than the server's, it gets only steps."}
-        channels: {type: array, maxItems: 100, items: {type: string}, description: "Those of the latest state to follow. Never ui_chat_log."}
+        channels: {type: array, maxItems: 100, items: {type: string}, description: "Those of the latest state to follow, with * for all that readers get. Never ui_chat_log."}
         features: {type: array, items: {type: string}, description: runs asks for messages of the type run.}
     Update:
       type: object

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"hash/maphash"
+	"slices"
 	"strings"
 	"sync"
 
@@ -125,6 +126,9 @@ func (r *round) readable(viewer visibility.Viewer, asked []string) (channels []s
 			return nil, err
 		}
 		r.choice = &latest.Readers
+	}
+	if slices.Contains(asked, visibility.AllShown) {
+		asked = viewer.Expand(asked, *r.choice)
 	}
 	for _, channel := range asked {
 		if viewer.Gets(channel, r.choice.Rule(channel)) {

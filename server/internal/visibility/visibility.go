@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
 )
 
@@ -75,4 +76,17 @@ type Viewer struct {
 // Gets reports whether the viewer may see the value of a channel that has this rule.
 func (v Viewer) Gets(channel string, rule Rule) bool {
 	return v.Service || rule == Shown || rule == UpToServer && slices.Contains(v.ServerChannels, channel)
+}
+
+// AllShown stands, among the channels that a viewer asks for, for all those that readers get.
+const AllShown = "*"
+
+// Expand puts those in its place. The chat is never among them, as it comes in another way.
+func (v Viewer) Expand(asked []string, choice Choice) []string {
+	shown := v.ServerChannels
+	if choice.BySaver {
+		shown = choice.Channels
+	}
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(asked, shown))))
+	return slices.DeleteFunc(all, func(name string) bool { return name == AllShown || name == fold.ChatChannel })
 }

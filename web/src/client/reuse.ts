@@ -26,7 +26,7 @@ export function reuseEqual(messages: readonly Message[], previous: readonly Mess
 }
 
 /** Whether `messages` begins with the very objects of `prefix`. */
-export function startsWith(messages: readonly Message[], prefix: readonly Message[]): boolean {
+export function startsWith<Item>(messages: readonly Item[], prefix: readonly Item[]): boolean {
   return prefix.every((message, index) => message === messages[index]);
 }
 

@@ -6,7 +6,7 @@ export interface ChatOptions {
   url?: string;
   workflow: number | string;
   token: TokenSource;
-  /** The state channels to follow in `channelValues`. The default is `["status"]`. */
+  /** The state channels to follow in `channelValues`, with "*" for all that readers get. The default is `["status"]`. */
   channels?: string[];
   /** Whether to keep a copy of the history in IndexedDB. The default is true. */
   persist?: boolean;

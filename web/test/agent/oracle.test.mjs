@@ -3,9 +3,9 @@ import { setImmediate } from "node:timers/promises";
 import { Chat } from "@ai-sdk/react";
 import { DefaultChatTransport, isToolUIPart } from "ai";
 import { expect, test } from "vitest";
+import { UIMessages } from "../../src/ai-sdk/messages.ts";
 import { API } from "../support/index.mjs";
 import { RandomAgent, seeded } from "./random-streams.mjs";
-import { rebuild } from "./rebuild.mjs";
 import { decision, sse, useServer } from "./support.mjs";
 
 const context = useServer();
@@ -61,20 +61,27 @@ class Pair {
       fetch: async (_, { body }) => this.onRequest(JSON.parse(body)),
     });
     this.chat = new Chat({ id: this.thread.id, transport });
+    this.view = new UIMessages(
+      (id) => this.base64Of(id),
+      () => {},
+    );
+  }
+
+  async base64Of(attachment) {
+    const { server, workflow } = this.thread;
+    const file = await fetch(`${server.url}${API}/${workflow}/attachments/${attachment}`, {
+      headers: { authorization: `Bearer ${server.token}` },
+    });
+    return Buffer.from(await file.arrayBuffer()).toString("base64");
   }
 
   async expectSameMessages() {
-    const addressOf = async ({ attachment, mime_type }) => {
-      const { server, workflow } = this.thread;
-      const file = await fetch(`${server.url}${API}/${workflow}/attachments/${attachment}`, {
-        headers: { authorization: `Bearer ${server.token}` },
-      });
-      return `data:${mime_type};base64,${Buffer.from(await file.arrayBuffer()).toString("base64")}`;
-    };
     const read = async () => {
       const shown = await this.thread.shown();
       expect(JSON.stringify(shown)).not.toMatch(this.reasoning ? /secret/ : /secret|thought/);
-      return withoutOwnIds(plain(await rebuild(shown, addressOf)));
+      return withoutOwnIds(
+        plain(this.view.list({ messages: shown.entries, drafts: shown.drafts, run: null })),
+      );
     };
     await expect
       .poll(read, { interval: 10, timeout: 10_000 })
@@ -175,7 +182,7 @@ class Pair {
 }
 
 test.each(SEEDS)(
-  "an agent gets what useChat posts, and readers can rebuild what it shows: seed %i",
+  "an agent gets what useChat posts, and useChatfold shows what it shows: seed %i",
   async (seed) => {
     const pair = new Pair(seed);
     let state = await pair.send();

@@ -81,6 +81,17 @@ describe("the npm package in an empty project", () => {
        import "chatfold/panel";
        import { useChat } from "chatfold/react";
        import { useChatfoldRuntime } from "chatfold/assistant-ui";
+       import type { UseChatHelpers } from "@ai-sdk/react";
+       import type { UIMessage } from "ai";
+       import { useChatfold } from "chatfold/ai-sdk";
+       type Mine = UIMessage<{ at: number }>;
+       const helpers: UseChatHelpers<Mine> = useChatfold<Mine>({ workflow: 1, token: "t", action: "/a" });
+       // @ts-expect-error
+       useChatfold({ workflow: 1, token: "t" }).sendMessage(42);
+       import { useStream } from "@langchain/react";
+       import { ChatfoldTransport, useChatfoldStream } from "chatfold/use-stream";
+       useStream({ transport: new ChatfoldTransport({ workflow: 1, token: "t" }), threadId: "1" });
+       useChatfoldStream<{ todos: string[] }>({ workflow: 1, token: "t" }).values.todos.join();
        useChatfoldRuntime(useChat({ workflow: 1, token: "t" })).thread.cancelRun();
        // @ts-expect-error
        useChat({ workflow: 1, token: "t" }).send(42);

@@ -1,67 +1,29 @@
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
-import { createServer } from "node:http";
-import { json } from "node:stream/consumers";
-import { fileURLToPath } from "node:url";
-import { build } from "esbuild";
 import { createAgent } from "langchain";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { ChatfoldSaver } from "../../src/langgraph/index.ts";
 import { call, gate, inTurn, openAi } from "../langgraph/models.mjs";
 import { toolOf } from "../langgraph/turns.mjs";
 import { DOUBTFUL } from "../panel/samples.mjs";
 import { button, explainLoss, newPage } from "../panel/stage.mjs";
-import { launchBrowser, skipBrowser, startChat, startRun, startServer } from "../support/index.mjs";
+import { skipBrowser, startChat, startRun } from "../support/index.mjs";
+import { useHost } from "./host.mjs";
 
 describe.skipIf(skipBrowser())("the hooks and assistant-ui, under StrictMode", () => {
-  let server;
-  let browser;
-  let script;
-  let handle;
-  const origin = () => `http://127.0.0.1:${host.address().port}`;
-  const host = createServer(async (request, response) => {
-    if (request.url === "/action") {
-      const reply = await handle(await json(request)).catch(({ status, message }) => {
-        response.statusCode = status;
-        return { message };
-      });
-      return response.end(JSON.stringify(reply));
-    }
-    const isScript = request.url === "/app.js";
-    response.setHeader("content-type", `text/${isScript ? "javascript" : "html"}; charset=utf-8`);
-    response.end(
-      isScript ? script : '<!doctype html><div id="app"></div><script type="module" src="/app.js"></script>',
-    );
-  });
-
-  async function bundle(file, options) {
-    const entryPoints = [fileURLToPath(new URL(file, import.meta.url))];
-    return (await build({ entryPoints, bundle: true, write: false, ...options })).outputFiles[0].text;
-  }
-
-  beforeAll(async () => {
-    await once(host.listen(0, "127.0.0.1"), "listening");
-    const define = { WORKER_SOURCE: JSON.stringify(await bundle("../../src/client/worker.ts")) };
-    [server, browser, script] = await Promise.all([
-      startServer({ args: ["--allow-origin", origin()] }),
-      launchBrowser(),
-      bundle("app.jsx", { format: "esm", jsx: "automatic", define }),
-    ]);
-  });
-  afterAll(() => Promise.all([browser?.close(), server?.close(), host.close()]));
+  const host = useHost("app.jsx");
 
   /** A new user's page, with a new chat open. The model gives these replies. */
   async function open(replies, tools = [], options = {}) {
     const owner = randomUUID();
-    const saver = new ChatfoldSaver({ url: server.url, token: server.token });
+    const saver = new ChatfoldSaver({ url: host.server.url, token: host.server.token });
     const model = openAi(inTurn(...replies));
     const agent = createAgent({ model, tools, checkpointer: saver });
-    handle = (action) => saver.handleFor(owner, agent, action, options);
-    const page = await newPage(browser);
+    host.handle = (action) => saver.handleFor(owner, agent, action, options);
+    const page = await newPage(host.browser);
     const sockets = [];
     page.on("websocket", (socket) => sockets.push(socket));
     const { token } = await saver.ownerAccess(owner);
-    await page.goto(`${origin()}/?${new URLSearchParams({ url: server.url, token })}`);
+    await page.goto(host.address({ token }));
     await button(page, "New chat").click();
     await page.locator("[data-connection=live]").waitFor();
     return {
@@ -101,7 +63,7 @@ describe.skipIf(skipBrowser())("the hooks and assistant-ui, under StrictMode", (
     await chat.append(DOUBTFUL);
     await (await startRun(chat)).change({ draft: "d", running: { type: "tool", name: "deploy", id: "c3" } });
     const { token } = await shortLease.request("POST", "/tokens", { owner: "ann" });
-    const page = await newPage(browser);
+    const page = await newPage(host.browser);
     await explainLoss(page, "It had called deploy.");
     await page.goto(`${origin()}/?${new URLSearchParams({ url: shortLease.url, token })}`);
     await button(page, "Old").click();
