@@ -56,6 +56,23 @@ def test_its_imports_run_one_way_and_the_agents_part_knows_no_framework():
     assert [name for name in of_agent if re.search("lang(chain|graph)", name)] == []
 
 
+def test_it_needs_no_framework_until_the_saver_is_named(installed):
+    (distribution,) = metadata.distributions(path=[str(installed)])
+    assert [one for one in distribution.requires if "lang" in one and "extra ==" not in one] == []
+    code = """
+import sys
+sys.modules.update(dict.fromkeys(["langchain_core", "langgraph", "ormsgpack", "pydantic"]))
+import chatfold
+chatfold.Chatfold("http://127.0.0.1:1", "token", format="ag-ui")
+print("made")
+chatfold.ChatfoldSaver
+"""
+    environment = os.environ | {"PYTHONPATH": str(installed)}
+    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=False)
+    assert done.stdout == "made\n"
+    assert done.stderr.endswith("ChatfoldSaver needs LangGraph; install chatfold[langgraph]\n")
+
+
 def test_it_uses_no_private_name_of_langgraphs():
     private = r"__pregel|_DeltaSnapshot|from lang\w+[\w.]*(\._| import _)"
     assert [file.name for file in SOURCE.rglob("*.py") if re.search(private, file.read_text())] == []

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -38,7 +39,7 @@ class Update(NamedTuple):
 class Drafts:
     """A token costs one append, and all else waits for `next_update`. Threads may share it."""
 
-    def __init__(self, *, is_shown: bool) -> None:
+    def __init__(self, *, is_shown: bool, memo: str = "") -> None:
         self.on_news: Callable[[], object] = lambda: None
         """Called whenever `has_news` may have become true. It must not block."""
         self._lock = threading.RLock()
@@ -49,14 +50,16 @@ class Drafts:
         """The server's, as far as is known. At 0, an update replaces all that it has."""
         self._highest_version = 0
         """Each try has a higher version, since one whose reply was lost may have been taken."""
-        self._memo = ""
+        self._memo = self._first_memo = memo
+        self._beginnings = 0
+        """An update from before the drafts began anew tells nothing of them."""
         self._is_out_of_step = False
 
     def has_news(self) -> bool:
         with self._lock:
             return bool(self._is_out_of_step or self._dropped or self._unheard())
 
-    def add(self, key: str, event: str | Fields) -> None:
+    def add(self, key: str, event: str | Fields | None) -> None:
         """An event is a token, or whatever the format reads."""
         with self._lock:
             events = self._draft(key).events
@@ -85,7 +88,16 @@ class Drafts:
         """Takes all drafts off the server, and sends no more."""
         with self._lock:
             self._is_shown = False
-            self._restart()
+            self.resend()
+
+    @contextmanager
+    def beginning_anew(self, memo: str) -> Iterator[None]:
+        """Forgets all events. The next ones follow this memo, and those of the block replace the server's at once."""
+        with self._lock:
+            self._drafts, self._first_memo = {}, memo
+            self._beginnings += 1
+            yield
+            self.resend()
 
     def whole(self, key: str) -> Fields:
         with self._lock:
@@ -98,7 +110,7 @@ class Drafts:
             with self._lock:
                 self._highest_version = max(self._highest_version, reply.get("version", 0))
                 if reply.get("version") != version:
-                    self._restart()
+                    self.resend()
 
         return Update({"from": version, "to": version}, OVERHEAD_BYTES, True, answered)
 
@@ -125,14 +137,14 @@ class Drafts:
                 if stop < len(draft.events):
                     break
             self._highest_version += 1
-            version, was_shown = self._highest_version, self._is_shown
+            version, stood = self._highest_version, (self._is_shown, self._beginnings)
             fields = {"from": self._version, "to": version, "memo": self._memo, "updates": updates}
 
         def answered(reply: Fields) -> None:
             with self._lock:
                 self._highest_version = max(self._highest_version, reply.get("version", 0))
-                if reply.get("version") != version or was_shown != self._is_shown:
-                    return self._restart()
+                if reply.get("version") != version or stood != (self._is_shown, self._beginnings):
+                    return self.resend()
                 self._version, self._memo, self._is_out_of_step = version, reply.get("memo", ""), False
                 del self._dropped[:dropped]
                 for draft, count in heard.items():
@@ -140,11 +152,13 @@ class Drafts:
 
         return Update(fields, size, count <= 1, answered)
 
-    def _restart(self) -> None:
-        self._version, self._memo, self._dropped, self._is_out_of_step = 0, "", [], True
-        for draft in self._drafts.values():
-            draft.heard = -1
-        self.on_news()
+    def resend(self) -> None:
+        """Has the next update replace all that the server has."""
+        with self._lock:
+            self._version, self._memo, self._dropped, self._is_out_of_step = 0, self._first_memo, [], True
+            for draft in self._drafts.values():
+                draft.heard = -1
+            self.on_news()
 
     def _unheard(self) -> list[tuple[str, _Draft]]:
         shown = self._drafts.items() if self._is_shown else ()

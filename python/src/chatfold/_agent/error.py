@@ -6,7 +6,7 @@ import traceback
 logger = logging.getLogger("chatfold")
 
 NOT_FOUND_CODES = ("workflow_not_found", "checkpoint_not_found")
-WORDED_CODES = ("action_refused", "workflow_not_found", "run_active", "run_waiting", "out_of_date")
+WORDED_CODES = ("action_refused", "workflow_not_found", "run_active", "run_waiting", "out_of_date", "other_format")
 """The server words these for the user."""
 
 

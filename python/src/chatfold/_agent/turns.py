@@ -36,6 +36,10 @@ class Turns:
     def end(self, workflow: int, ending: Fields, answer: Answerer) -> None:
         self._post(f"/{workflow}/turns/end", lambda given: ending | given, answer)
 
+    def save(self, workflow: int, request: Fields) -> Fields:
+        """Stores a stateless agent's events, and tells how its run stands."""
+        return dict(self._http.request("POST", f"/{workflow}/turns/events", request))
+
     def send_drafts(self, runs: list[Fields]) -> list[Fields]:
         reply = self._http.request("POST", "/drafts", {"runs": runs}, retries=0, timeout=DRAFTS_TIMEOUT_SECONDS)
         return list(reply["runs"])

@@ -1,12 +1,13 @@
-"""The threads in which async methods wait, so that nothing of a saver belongs to an event loop."""
+"""The threads in which async methods wait, so that nothing of a client belongs to an event loop."""
 
 from __future__ import annotations
 
 import asyncio
 import contextvars
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from .fork import ResetAtFork
 
@@ -14,6 +15,19 @@ Result = TypeVar("Result")
 
 MAX_WORKERS = 64
 """The loop's own pool would not do: it is small, and a graph's sync nodes can fill it."""
+
+_tasks: set[asyncio.Task[None]] = set()
+"""An event loop keeps only weak references to its tasks."""
+
+
+def start_task(work: Coroutine[Any, Any, None]) -> None:
+    task = asyncio.create_task(work)
+    _tasks.add(task)
+    task.add_done_callback(_tasks.discard)
+
+
+def start_thread(work: Callable[[], object], *, daemon: bool) -> None:
+    threading.Thread(target=contextvars.copy_context().run, args=[work], name="chatfold turn", daemon=daemon).start()
 
 
 class Workers(ResetAtFork):

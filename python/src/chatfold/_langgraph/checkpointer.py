@@ -51,7 +51,13 @@ class Checkpointer(BaseCheckpointSaver[Any]):
     """`with_allowlist` makes a shallow copy with another serializer, so no part of this holds on to `serde`."""
 
     def __init__(
-        self, api: Api, threads: Threads, chat: Chat, baseline_bytes: int, serde: SerializerProtocol | None
+        self,
+        api: Api,
+        threads: Threads,
+        chat: Chat,
+        baseline_bytes: int,
+        serde: SerializerProtocol | None,
+        workers: Workers,
     ) -> None:
         super().__init__(serde=serde)
         self._api = api
@@ -61,7 +67,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         self._baselines = Baselines(baseline_bytes)
         self._writer = Writer(api, threads, self._baselines, chat, self._turns)
         self._opaque_records: Lru[bytes, Json] = Lru(baseline_bytes)
-        self._workers = Workers()
+        self._workers = workers
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         pin, reader, row = self._find(config, with_values=True)

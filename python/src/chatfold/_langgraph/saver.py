@@ -4,16 +4,14 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, contextmanager
-from types import EllipsisType
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any
 
 import httpx
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from .._agent.drain import DEFAULT_TIMEOUT_SECONDS
-from .._agent.error import ChatfoldError
+from .._agent.client import Client, ErrorText
 from .._agent.execution import Accepted, Execution
 from .._agent.fields import Fields
 from .._agent.http import Http
@@ -25,28 +23,14 @@ from .codec import is_plain
 from .importer import ImportProgress
 from .run.closing import Services
 from .run.handler import HandleOptions, Handler
-from .run.runs import ErrorText, RunOptions, Runs
+from .run.runs import RunOptions, Runs
 from .threads import Threads
 
 if TYPE_CHECKING:
-    from typing_extensions import Self, Unpack
+    from typing_extensions import Unpack
 
 
-class OwnerAccess(TypedDict):
-    """What `<chatfold-list>` needs to show an owner's chats. It may go to that user's browser as JSON."""
-
-    token: str
-    expires_at: str
-    """In RFC 3339."""
-
-
-class ReaderAccess(OwnerAccess):
-    """What `<chatfold-panel>` needs to show one thread. The token reads that chat and nothing else."""
-
-    workflow: int
-
-
-class ChatfoldSaver(Checkpointer):
+class ChatfoldSaver(Checkpointer, Client):
     """Stores a graph's checkpoints in a chatfold server, and keeps a chat there from its messages.
 
     Threads and event loops may share one. Each method has an async twin, with `a` in front.
@@ -102,8 +86,9 @@ class ChatfoldSaver(Checkpointer):
             guardrails=guardrails or {},
             reader_channels=reader_channels or (),
         )
-        super().__init__(api, Threads(api, prefix), kept, baseline_bytes, serde)
-        self._runs = Runs(self._api, self._turns, kept, self._threads)
+        Client.__init__(self, api.http, prefix)
+        Checkpointer.__init__(self, api, Threads(api, prefix), kept, baseline_bytes, serde, self._workers)
+        self._runs = Runs(self._api, self._turns, kept, self._threads, self._drain)
 
     def handle(self, graph: Any, thread_id: str, action: object, **options: Unpack[HandleOptions]) -> Accepted:
         """Does what `<chatfold-panel>` posted, once you have checked that the thread is the user's.
@@ -129,41 +114,6 @@ class ChatfoldSaver(Checkpointer):
         with execution.enter():
             yield config
 
-    def drain(self, *, timeout: float = DEFAULT_TIMEOUT_SECONDS) -> None:
-        """Call it before the process exits. It refuses new actions with 503, and waits for the runs under way.
-
-        Those that are left after `timeout` seconds end as `lost`, with what they had said in their chats.
-        """
-        self._runs.drain.drain(timeout)
-
-    def reader_access(self, thread_id: str, *, ttl_seconds: int | None = None) -> ReaderAccess:
-        """A thread's workflow and a reader token for it. A thread that has not begun gets an empty chat."""
-        workflow = self._threads.ensure(self._threads.key_of(thread_id))
-        reply = self._api.http.request("POST", f"/{workflow}/tokens", {"ttl_seconds": ttl_seconds})
-        return {"workflow": workflow, "token": reply["token"], "expires_at": reply["expires_at"]}
-
-    def owner_access(self, owner: str, *, ttl_seconds: int | None = None) -> OwnerAccess:
-        """A token for all the chats of one owner, which `describe` sets."""
-        reply = self._api.http.request("POST", "/tokens", {"owner": owner, "ttl_seconds": ttl_seconds})
-        return {"token": reply["token"], "expires_at": reply["expires_at"]}
-
-    def describe(
-        self,
-        thread_id: str,
-        *,
-        owner: str | EllipsisType | None = ...,
-        title: str | EllipsisType | None = ...,
-        metadata: Mapping[str, Any] | EllipsisType | None = ...,
-    ) -> None:
-        """Sets the fields that are given, and None removes one. A thread that has not begun gets an empty chat."""
-        given = {
-            "owner": owner,
-            "title": title,
-            "metadata": dict(metadata) if isinstance(metadata, Mapping) else metadata,
-        }
-        fields = {name: value for name, value in given.items() if value is not ...}
-        self._api.update_workflow(self._threads.ensure(self._threads.key_of(thread_id), fields), fields)
-
     def import_from(
         self,
         source: BaseCheckpointSaver[Any],
@@ -173,11 +123,6 @@ class ChatfoldSaver(Checkpointer):
     ) -> ImportProgress:
         """Copies another saver's threads, and checks the copies. Run again, it copies only what is missing."""
         return self._importer(Source(source)).import_threads(thread_ids, on_progress)
-
-    def close(self) -> None:
-        """Closes the connections, which otherwise last until the saver is collected."""
-        self._workers.close()
-        self._api.http.close()
 
     async def ahandle(self, graph: Any, thread_id: str, action: object, **options: Unpack[HandleOptions]) -> Accepted:
         """The run goes on in a task of this event loop."""
@@ -199,25 +144,6 @@ class ChatfoldSaver(Checkpointer):
         async with execution.aenter():
             yield config
 
-    async def adrain(self, *, timeout: float = DEFAULT_TIMEOUT_SECONDS) -> None:
-        await self._workers.run(lambda: self.drain(timeout=timeout))
-
-    async def areader_access(self, thread_id: str, *, ttl_seconds: int | None = None) -> ReaderAccess:
-        return await self._workers.run(lambda: self.reader_access(thread_id, ttl_seconds=ttl_seconds))
-
-    async def aowner_access(self, owner: str, *, ttl_seconds: int | None = None) -> OwnerAccess:
-        return await self._workers.run(lambda: self.owner_access(owner, ttl_seconds=ttl_seconds))
-
-    async def adescribe(
-        self,
-        thread_id: str,
-        *,
-        owner: str | EllipsisType | None = ...,
-        title: str | EllipsisType | None = ...,
-        metadata: Mapping[str, Any] | EllipsisType | None = ...,
-    ) -> None:
-        await self._workers.run(lambda: self.describe(thread_id, owner=owner, title=title, metadata=metadata))
-
     async def aimport_from(
         self,
         source: BaseCheckpointSaver[Any],
@@ -232,18 +158,6 @@ class ChatfoldSaver(Checkpointer):
         finally:
             reading.is_cancelled = True
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        self.close()
-
     def _handler(self, graph: Any, options: HandleOptions) -> Handler:
         return Handler(self._services_for(graph), self._runs, graph, options)
 
@@ -252,17 +166,12 @@ class ChatfoldSaver(Checkpointer):
         saver = getattr(graph, "checkpointer", None)
         return (saver if isinstance(saver, ChatfoldSaver) and saver._api is self._api else self)._services()
 
-    def _by_key(self, thread_id: str) -> Fields:
-        return {"key": self._threads.key_of(thread_id)}
-
-    def _by_owner(self, owner: str) -> Fields:
-        if not isinstance(owner, str) or not owner:
-            raise ChatfoldError("chatfold: owner must be a string that is not empty", 500)
-        return {"owner": owner, "prefix": self._threads.prefix}
+    def _ensure(self, key: str, fields: Fields) -> int:
+        return self._threads.ensure(key, fields)
 
     def _begin(self, thread_id: str, options: RunOptions) -> tuple[Execution, RunnableConfig]:
         services = self._services_for(options.graph)
-        with self._runs.drain.admit():
+        with self._drain.admit():
             _, run = self._runs.begin(services, self._by_key(thread_id), options)
             assert run, "its id is new"
             return self._runs.execute(services, run, options), run.graph_config()

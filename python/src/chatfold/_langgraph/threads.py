@@ -1,8 +1,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from uuid import UUID
 
+from .._agent.client import key_of
 from .._agent.error import ChatfoldError
 from .api import Api, Row
 from .header import own_fields
@@ -16,16 +16,12 @@ class Threads:
     """Finds each thread's workflow. Ids are remembered, and looked up again when they prove stale."""
 
     def __init__(self, api: Api, prefix: str) -> None:
-        if not isinstance(prefix, str):
-            raise ValueError("chatfold: prefix must be a string")
         self._api = api
         self.prefix = prefix
         self._workflows: Lru[str, int] = Lru(MAX_REMEMBERED)
 
     def key_of(self, thread_id: object) -> str:
-        if not isinstance(thread_id, (str, int, UUID)) or thread_id == "":
-            raise ValueError("chatfold: thread_id must be a string that is not empty; set it in configurable")
-        return f"{self.prefix}{thread_id}"
+        return key_of(self.prefix, thread_id)
 
     def thread_id_of(self, key: str | None) -> str | None:
         """None for a workflow that is not one of this saver's threads."""

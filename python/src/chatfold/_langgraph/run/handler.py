@@ -3,33 +3,29 @@
 from __future__ import annotations
 
 import asyncio
-import contextvars
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
-from contextlib import nullcontext, suppress
-from typing import Any, TypedDict
+from contextlib import suppress
+from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from langgraph.types import Command
 
+from ..._agent.client import FailureOptions, acting
 from ..._agent.error import ChatfoldError, for_browser, has_code, log_error
 from ..._agent.execution import Accepted, Outcome
-from ..._agent.fields import Fields, fields_of
-from ..._agent.workers import Workers
+from ..._agent.fields import Fields
+from ..._agent.workers import Workers, start_task, start_thread
 from ..messages import from_server
 from .active_run import ActiveRun
 from .closing import Services, fork
-from .runs import ErrorText, RunOptions, Runs
+from .runs import RunOptions, Runs
 from .withheld import withhold
 
-_tasks: set[asyncio.Task[None]] = set()
-"""An event loop keeps only weak references to its tasks."""
 
-
-class HandleOptions(TypedDict, total=False):
+class HandleOptions(FailureOptions, total=False):
     config: RunnableConfig
     """Added to the graph's config: `recursion_limit`, `callbacks`, more of `configurable`…"""
     context: Any
@@ -38,10 +34,6 @@ class HandleOptions(TypedDict, total=False):
     """Makes the graph's input from the user's message. By default that goes into the messages channel alone."""
     drafts: bool
     """Whether readers see answers as they are generated: true, unless the saver has `map_entry`."""
-    error_text: ErrorText
-    """What readers are told of an exception. By default they learn only that the run failed."""
-    on_error: Callable[[BaseException], object]
-    """Gets what a run raised. By default its type and traceback go to the logger `chatfold`."""
 
 
 class Handler:
@@ -66,9 +58,7 @@ class Handler:
 
         run = self._begin(thread, body)
         if run:
-            threading.Thread(
-                target=contextvars.copy_context().run, args=[carry_out, run], name="chatfold turn", daemon=False
-            ).start()
+            start_thread(lambda: carry_out(run), daemon=False)
         return self._accepted.result()
 
     async def ahandle(self, thread: Callable[[], Fields], body: object, workers: Workers) -> Accepted:
@@ -81,9 +71,7 @@ class Handler:
         async def start() -> Accepted:
             run = await workers.run(lambda: self._begin(thread, body))
             if run:
-                task = asyncio.create_task(carry_out(run))
-                _tasks.add(task)
-                task.add_done_callback(_tasks.discard)
+                start_task(carry_out(run))
             return await asyncio.wrap_future(self._accepted)
 
         # A web framework may cancel a request whose browser has left, and that stops nothing.
@@ -92,22 +80,18 @@ class Handler:
     def _begin(self, thread: Callable[[], Fields], body: object) -> ActiveRun | None:
         graph, options, own_input = self._graph, self._options, "input" in self._options
         run_options = RunOptions(graph, options.get("drafts"), options.get("error_text"))
-        try:
-            # A run that is under way can still be stopped while its process drains.
-            with nullcontext() if fields_of(body).get("type") == "stop" else self._runs.drain.admit():
-                if hasattr(graph, "nodes") and not getattr(graph, "checkpointer", None):
-                    raise ChatfoldError("chatfold: the graph needs this saver as its checkpointer", 500)
-                if not self._services.chat.is_kept:
-                    body, self._content = withhold(body, any_file=own_input)
-                # The application's `input` may change the thread before the graph reads it.
-                request = thread() | {"action": body, "own_input": own_input, "wants_header": not own_input}
-                begun, run = self._runs.begin(self._services, request, run_options)
-                if not run:
-                    self._accepted.set_result(Accepted(begun["workflow"], begun.get("run")))
-                    return None
-                self._execution = self._runs.execute(self._services, run, run_options)
-        except Exception as error:
-            raise for_browser(error) from error
+        with acting(self._runs.drain, body):
+            if hasattr(graph, "nodes") and not getattr(graph, "checkpointer", None):
+                raise ChatfoldError("chatfold: the graph needs this saver as its checkpointer", 500)
+            if not self._services.chat.is_kept:
+                body, self._content = withhold(body, any_file=own_input)
+            # The application's `input` may change the thread before the graph reads it.
+            request = thread() | {"action": body, "own_input": own_input, "wants_header": not own_input}
+            begun, run = self._runs.begin(self._services, request, run_options)
+            if not run:
+                self._accepted.set_result(Accepted(begun["workflow"], begun.get("run")))
+                return None
+            self._execution = self._runs.execute(self._services, run, run_options)
         self._execution.done.add_done_callback(lambda done: self._report(run, done.result()))
         if run.plan.get("saved"):
             self._accept(run)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import json
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
+from ..._agent.client import ErrorText, text_for_readers
 from ..._agent.draft_sender import DraftSender
 from ..._agent.drain import Drain
 from ..._agent.error import ChatfoldError, has_code, logger
@@ -24,10 +23,6 @@ from .active_run import ActiveRun
 from .closing import Services, close_turn, stored_tasks
 from .tasks import tell_tasks
 
-MAX_ERROR_LENGTH = 1000
-
-ErrorText: TypeAlias = Callable[[BaseException], str | None]
-
 
 class RunOptions(NamedTuple):
     graph: Any
@@ -36,8 +31,8 @@ class RunOptions(NamedTuple):
 
 
 class Runs:
-    def __init__(self, api: Api, turns: Turns, chat: Chat, threads: Threads) -> None:
-        self.drain = Drain()
+    def __init__(self, api: Api, turns: Turns, chat: Chat, threads: Threads, drain: Drain) -> None:
+        self.drain = drain
         self._api = api
         self._turns = turns
         self._chat = chat
@@ -111,8 +106,7 @@ class Runs:
         outgoing, state = self._chat.outgoing(), outcome.state
         bare = self._chat.settings | {"run": run.id, "at": run.head.id, "state": state}
         if state == "failed" and outcome.error and error_text:
-            with suppress(Exception):  # The run has failed either way.
-                bare["error"] = (error_text(outcome.error) or "")[:MAX_ERROR_LENGTH]
+            bare["error"] = text_for_readers(outcome.error, error_text)
         endings = [bare]
         if state not in ("finished", "stopped"):
             with run.lock:
