@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -33,6 +34,7 @@ type run struct {
 	abort    context.CancelCauseFunc
 	response *http.Response
 	share    *budget.Share
+	released sync.Once
 
 	arrivals sync.Mutex
 	arrived  []string
@@ -61,7 +63,7 @@ func (r *run) hangUp() {
 	if r.response != nil {
 		_ = r.response.Body.Close()
 	}
-	r.release(r.Owner)
+	r.released.Do(func() { r.release(r.Owner) })
 }
 
 func (r *run) close() {
@@ -69,8 +71,17 @@ func (r *run) close() {
 	r.running.Done()
 }
 
+// survive does for a run what net/http does for a request: a panic ends that alone. Its lease then runs out.
+func (r *run) survive() {
+	if recover() != nil {
+		r.Log.Error("a run panicked", "workflow", r.Workflow, "stack", string(debug.Stack()))
+		r.hangUp()
+	}
+}
+
 func (r *run) relay() {
 	defer r.close()
+	defer r.survive()
 	hasEvents, isOver := make(chan struct{}, 1), make(chan struct{})
 	go func() {
 		defer close(isOver)

@@ -170,6 +170,14 @@ test("Stop keeps what was said, and leaves the agent no open call and no broken 
   ]);
 });
 
+test("an agent's error fails its run, and Retry asks the same again", async () => {
+  const chat = await stage.newChat();
+  const failed = await chat.send("Go", [started, ...text("m", "Well"), { type: "RUN_ERROR", message: "No credit" }]);
+  expect([failed.error, await chat.lines()]).toEqual(["No credit", ["user Go", "agent (stopped) Well"]]);
+  await chat.act({ type: "retry", run: failed.id }, run(text("n", "Done")));
+  expect([contents(chat.inputs[1]), await chat.lines()]).toEqual([["Go"], ["user Go", "agent Done"]]);
+});
+
 test("more words of a message that is saved already stream too", async () => {
   const chat = await stage.newChat();
   const drafts = await draftsOf(chat);

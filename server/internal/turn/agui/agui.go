@@ -127,6 +127,7 @@ func (Format) Apply(before format.Conversation, events []gjson.Result, hasEnded 
 				failed = cmp.Or(failed, m.finish(c, e.inner("outcome")))
 			case "RUN_ERROR":
 				failure = cmp.Or(plain(e.Get("message")), "The agent failed.")
+				m.markBrokenOff(c)
 			}
 		})
 		if err = cmp.Or(err, failed); err != nil {
@@ -167,6 +168,16 @@ func (m *memo) mark(c *conversation, e event) {
 	}
 	if at := m.findRunning(subagent, rawjson.Unquote(e.subagent)); marked != nil && at >= 0 {
 		marked.setMark(speakerMark, m.Running[at].Name)
+	}
+}
+
+// markBrokenOff is for agents that end their text in good order before they report that its model has failed.
+func (m *memo) markBrokenOff(c *conversation) {
+	if len(m.Spoken) == 0 || len(c.messages) == 0 || m.Verdict != format.GoesOn {
+		return
+	}
+	if last := c.messages[len(c.messages)-1]; last.id == m.Spoken[len(m.Spoken)-1] && last.calls == nil {
+		last.setMark(statusMark, string(format.Stopped))
 	}
 }
 

@@ -3,6 +3,7 @@ package agui
 import (
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"reflect"
 	"slices"
 	"strings"
@@ -99,6 +100,28 @@ func TestAStreamThatWouldCostTooMuchFails(t *testing.T) {
 		c, events := begun(lines...)
 		if _, outcome := (Format{}).Apply(c, events, true); !strings.Contains(outcome.Error, named) {
 			t.Errorf("the outcome is %+v, want %q", outcome, named)
+		}
+	}
+}
+
+func TestAnyPatchGivesJSON(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	pick := func(choices string) string {
+		return strings.Split(choices, " ")[random.IntN(strings.Count(choices, " ")+1)]
+	}
+	const values, paths = `null 1 [] {} [null] {"a":null} {"a":{"a":[null,{}]}} "s" [[null],1]`, " / /a /0 /- /a/a /a/0 /0/0 /a/a/0 /-1 x"
+	for range 10_000 {
+		var steps []string
+		for range 1 + random.IntN(3) {
+			steps = append(steps, fmt.Sprintf(`{"op":%q,"path":%q,"from":%q,"value":%s}`, pick("add remove replace move copy test"), pick(paths), pick(paths), pick(values)))
+		}
+		if result, _, _ := new(conversation).patched(pick(values), rawjson.List(steps)); !json.Valid([]byte(result)) {
+			t.Fatalf("%s gives %s", steps, result)
+		}
+	}
+	for tested, want := range map[string]string{"[null]": "[[null],2]", "[1]": "[[null]]"} {
+		if got, _, _ := new(conversation).patched("[[null]]", `[{"op":"test","path":"/0","value":`+tested+`},{"op":"add","path":"/-","value":2}]`); got != want {
+			t.Errorf("after a test for %s, got %s, want %s", tested, got, want)
 		}
 	}
 }

@@ -3,10 +3,7 @@ package agui
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
-
-	jsonpatch "github.com/evanphx/json-patch/v5"
 
 	"github.com/chatfold/chatfold/internal/rawjson"
 )
@@ -32,7 +29,6 @@ type madeCall struct {
 
 const (
 	maxWork     = 1 << 30
-	maxPatched  = 8 << 20
 	messageWork = 16 // of passing over one
 )
 
@@ -332,35 +328,4 @@ func (c *conversation) setEncryptedValue(e event) {
 	} else if m := c.byID[id]; !ofCall && m != nil && m.role != "activity" {
 		m.changed().set("encryptedValue", e.Get("encryptedValue"))
 	}
-}
-
-// patched leaves a value as it is if any step of the patch does not apply.
-func (c *conversation) patched(value, steps string) (result string, applies bool, err error) {
-	const deepest = 256
-	// The library takes only lists and objects, and cannot replace the whole, so the value goes into a member.
-	within, _ := cleanEach(steps, func(raw string) (string, error) {
-		step := objectOf(raw)
-		if !slices.Contains([]string{"add", "remove", "replace", "move", "copy", "test"}, step.text("op")) {
-			return "", nil
-		}
-		for _, name := range []string{"path", "from"} {
-			if step.lacking(name) == "" {
-				step.set(name, `"/v`+step.Get(name)[1:])
-			}
-		}
-		return step.String(), nil
-	})
-	patch, err := jsonpatch.DecodePatch([]byte(rawjson.List(within)))
-	if err != nil {
-		return value, false, errors.New("a patch is no JSON Patch")
-	}
-	c.work += len(value) * (1 + len(within)/messageWork)
-	changed, err := patch.ApplyWithOptions([]byte(`{"v":`+value+"}"), &jsonpatch.ApplyOptions{AccumulatedCopySizeLimit: maxPatched})
-	if err != nil {
-		return value, false, nil //nolint:nilerr // AG-UI's client goes on too
-	}
-	if result, err = rawjson.Clean(string(changed), deepest); err != nil || len(result) > maxPatched {
-		return value, false, fmt.Errorf("a patch gives a value of more than %d bytes or %d levels", maxPatched, deepest)
-	}
-	return objectOf(result).Get("v"), true, nil
 }
