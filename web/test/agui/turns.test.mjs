@@ -103,7 +103,11 @@ test("approvals are answered one by one, and the agent resumes once", async () =
       payload,
     })),
   });
-  expect((await chat.lines()).slice(2)).toEqual(["tool Paid", "tool Paid", "tool (rejected) Denied"]);
+  expect((await chat.messages()).slice(2)).toMatchObject([
+    { content: "Paid", chatfold: { decision: "approved" }, tool_info: { args: { sum: 9 } } },
+    { content: "Paid", chatfold: { decision: "edited" }, tool_info: { args: { sum: 1 } } },
+    { content: "Denied", status: "rejected" },
+  ]);
 });
 
 test.each([
@@ -172,7 +176,11 @@ test("Stop keeps what was said, and leaves the agent no open call and no broken 
 
 test("an agent's error fails its run, and Retry asks the same again", async () => {
   const chat = await stage.newChat();
-  const failed = await chat.send("Go", [started, ...text("m", "Well"), { type: "RUN_ERROR", message: "No credit" }]);
+  const failed = await chat.send("Go", [
+    started,
+    ...text("m", "Well"),
+    { type: "RUN_ERROR", message: "No credit" },
+  ]);
   expect([failed.error, await chat.lines()]).toEqual(["No credit", ["user Go", "agent (stopped) Well"]]);
   await chat.act({ type: "retry", run: failed.id }, run(text("n", "Done")));
   expect([contents(chat.inputs[1]), await chat.lines()]).toEqual([["Go"], ["user Go", "agent Done"]]);

@@ -23,9 +23,9 @@ type memo struct {
 	progress
 	Run     string         `json:"run,omitempty"`
 	Verdict format.Verdict `json:"verdict,omitempty"`
-	// Waits are what it waits for. Declined are the calls that the user turned down just before it.
-	Waits    []wait   `json:"waits,omitempty"`
-	Declined []string `json:"declined,omitempty"`
+	// Waits are what it waits for. Decided are the calls that the user decided on just before it, by id.
+	Waits   []wait             `json:"waits,omitempty"`
+	Decided map[string]decided `json:"decided,omitempty"`
 }
 
 func readMemo(text format.JSON) (m memo) {
@@ -103,7 +103,7 @@ func (Format) Begin(c format.Conversation, turn format.Turn) (format.JSON, forma
 	next := memo{Run: turn.Run}
 	if turn.Reason == format.Answered {
 		var resume string
-		resume, next.Declined = resumeOf(readMemo(c.Memo).Waits)
+		resume, next.Decided = resumeOf(readMemo(c.Memo).Waits)
 		input.set("resume", resume)
 	}
 	c.Memo = next.json()
@@ -158,8 +158,9 @@ func (m *memo) mark(c *conversation, e event) {
 	var marked *message
 	switch id := rawjson.Unquote(e.id); {
 	case e.kind == "TOOL_CALL_RESULT":
-		if marked = c.byID[e.text("messageId")]; marked != nil && slices.Contains(m.Declined, marked.answers) {
-			marked.setMark(statusMark, string(format.Rejected))
+		if marked = c.byID[e.text("messageId")]; marked != nil && m.Decided[marked.answers].Kind != "" {
+			marked.setMark(decisionMark, m.Decided[marked.answers].Kind)
+			marked.setMark(argsMark, string(m.Decided[marked.answers].Args))
 		}
 	case e.stage == opens && e.stream == callStream:
 		marked = c.byCall[id].by

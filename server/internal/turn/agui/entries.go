@@ -36,6 +36,7 @@ func (Format) Entries(c format.Conversation, from int, showsReasoning bool) (all
 		} else if m.role == "tool" {
 			answered := callOf(m.answers)
 			entry.CallID, entry.Tool.Name, entry.Tool.Args = plain(m.Get("toolCallId")), answered.Name, answered.Args
+			m.showDecision(entry)
 		}
 		entry.Own.Edit = m.mark(listedMark) != ""
 		all = append(all, format.Message{ID: entry.ID, Entry: entry, Files: files})
@@ -70,8 +71,8 @@ func (m *message) entry(parts []format.Part) (entry *format.Entry) {
 	default:
 		return nil
 	}
-	if status := format.Status(m.mark(statusMark)); status == format.Stopped || status == format.Rejected {
-		entry.Status = status
+	if m.mark(statusMark) == string(format.Stopped) {
+		entry.Status = format.Stopped
 	}
 	if m.has("subagentRunId") && entry.Speaker == format.Agent {
 		entry.Role = cmp.Or(m.mark(speakerMark), plain(m.Get("name")), "subagent")
@@ -79,14 +80,29 @@ func (m *message) entry(parts []format.Part) (entry *format.Entry) {
 	return entry
 }
 
+func (m *message) showDecision(result *format.Entry) {
+	switch m.mark(decisionMark) {
+	case "approve":
+		result.Own.Decision = format.CallApproved
+	case "edit":
+		result.Own.Decision, result.Tool.Args = format.CallEdited, argsOf(m.mark(argsMark))
+	case "reject":
+		result.Status = format.Rejected
+	}
+}
+
 func (c *call) shown() format.Call {
+	return format.Call{ID: plain(c.Get("id")), Name: plain(c.function.Get("name")), Args: argsOf(plain(c.function.Get("arguments")))}
+}
+
+// argsOf gives arguments that are no JSON as a string.
+func argsOf(arguments string) format.JSON {
 	const deepest = 100
-	arguments := plain(c.function.Get("arguments"))
 	args, err := rawjson.Clean(cmp.Or(arguments, "{}"), deepest)
 	if err != nil {
 		args = rawjson.Quote(arguments)
 	}
-	return format.Call{ID: plain(c.Get("id")), Name: plain(c.function.Get("name")), Args: format.JSON(args)}
+	return format.JSON(args)
 }
 
 func (m *message) parts(showsReasoning bool) (parts []format.Part, files map[string]format.File) {

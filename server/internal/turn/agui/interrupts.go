@@ -21,8 +21,14 @@ type wait struct {
 	Prompt string      `json:"prompt,omitempty"`
 	Schema format.JSON `json:"schema,omitempty"`
 	// Resume is its entry in the next input, once it is answered.
-	Resume     format.JSON `json:"resume,omitempty"`
-	IsDeclined bool        `json:"declined,omitempty"`
+	Resume  format.JSON `json:"resume,omitempty"`
+	Decided decided     `json:"decided,omitzero"`
+}
+
+// decided is the user's word on a call, which its result shows.
+type decided struct {
+	Kind string      `json:"kind"`
+	Args format.JSON `json:"args,omitempty"`
 }
 
 // waitForm is the kind of answer that a wait takes.
@@ -127,7 +133,10 @@ func (Format) Answer(before format.Conversation, interrupt format.Interrupt, ans
 	if w.Form == question {
 		payload, err = w.payloadOfAnswer(answer)
 	} else if decision, err = w.readDecision(interrupt, answer); err == nil {
-		payload, w.IsDeclined = w.payloadOfDecision(decision), decision.Kind == "reject"
+		payload, w.Decided.Kind = w.payloadOfDecision(decision), decision.Kind
+		if decision.Kind == "edit" {
+			w.Decided.Args = decision.Args
+		}
 	}
 	switch {
 	case err != nil:
@@ -190,18 +199,19 @@ func (w wait) payloadOfAnswer(answer gjson.Result) (string, error) {
 }
 
 // resumeOf returns null if no wait was an interrupt.
-func resumeOf(waits []wait) (resume string, declined []string) {
+func resumeOf(waits []wait) (resume string, byCall map[string]decided) {
+	byCall = map[string]decided{}
 	var entries []string
 	for _, w := range waits {
 		if w.Resume != "" {
 			entries = append(entries, string(w.Resume))
 		}
-		if w.IsDeclined && w.Call != "" {
-			declined = append(declined, w.Call)
+		if w.Call != "" {
+			byCall[w.Call] = w.Decided
 		}
 	}
 	if entries == nil {
 		return rawjson.Null, nil
 	}
-	return rawjson.List(entries), declined
+	return rawjson.List(entries), byCall
 }

@@ -11,10 +11,12 @@ import (
 const marksField = "chatfold"
 
 const (
-	statusMark  = "status"
-	speakerMark = "speaker" // a subagent's name
-	entryMark   = "entry"   // the entry's id, where that is not the message's
-	listedMark  = "listed"  // it came in a snapshot, which may have brought it back
+	statusMark   = "status"
+	decisionMark = "decision" // on the call that it answers
+	argsMark     = "args"     // that call's, if the user edited them
+	speakerMark  = "speaker"  // a subagent's name
+	entryMark    = "entry"    // the entry's id, where that is not the message's
+	listedMark   = "listed"   // it came in a snapshot, which may have brought it back
 )
 
 func (m *message) mark(name string) string { return plain(m.inner(marksField).Get(name)) }
