@@ -42,4 +42,8 @@ describe.skipIf(skipBrowser())("the guide", { timeout: 180_000 }, () => {
 
   test("gives one with the AI SDK, whose tabs agree after the network was cut", () =>
     expectGuideToWork("the AI SDK", { more: twoTabsAgree }));
+
+  test.runIf(languages.includes("Python"))("gives one with an AG-UI endpoint, whose tabs agree too", () =>
+    expectGuideToWork("an AG-UI endpoint", { more: twoTabsAgree }),
+  );
 });

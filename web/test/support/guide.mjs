@@ -19,12 +19,41 @@ async function freePort() {
   return String(port);
 }
 
+const ENDPOINT = "an AG-UI endpoint";
+
+const uvicorn = (module, port) => [
+  "-m",
+  "uvicorn",
+  `${module}:app`,
+  "--port",
+  port,
+  "--log-level",
+  "warning",
+];
+
+/** Starts the guide's scripted endpoint, and gives the flags by which the guide names it. */
+async function startEndpoint(guide, docs) {
+  const port = await freePort();
+  const cwd = join(docs, "python/example");
+  const endpoint = spawn(python, uvicorn("scripted_endpoint", port), { cwd, stdio: "inherit" });
+  onTestFinished(() => endpoint.kill("SIGKILL"));
+  await expect.poll(async () => (await fetch(`http://127.0.0.1:${port}/`)).status).toBe(405);
+  return guide
+    .match(/--agent http[^)]*/)[0]
+    .replace("3001", port)
+    .split(" ");
+}
+
 async function followGuide(language, docs, packages) {
-  const start = language === "Python" ? mkdtemp(join(tmpdir(), "chatfold-guide-")) : buildCopy(packages);
+  const module = { Python: "app", [ENDPOINT]: "tokens" }[language];
+  const start = module ? mkdtemp(join(tmpdir(), "chatfold-guide-")) : buildCopy(packages);
   const [folder, port] = await Promise.all([start, freePort()]);
   const origin = `http://127.0.0.1:${port}`;
-  const server = await startServer({ args: ["--allow-origin", origin] });
-  const guide = await readFile(join(docs, "docs/guide.md"), "utf8");
+  let guide = await readFile(join(docs, "docs/guide.md"), "utf8");
+  const flags = language === ENDPOINT ? await startEndpoint(guide, docs) : [];
+  if (language === ENDPOINT)
+    guide = guide.replace(/list\.action = .*/, guide.match(/^list\.action = .*/m)[0]);
+  const server = await startServer({ args: ["--allow-origin", origin, ...flags] });
   for (const [, code, name] of guide.matchAll(/```\w+\n((?:<!--|#|\/\/) (\w+\.\w+).*?)```/gs)) {
     await writeFile(
       join(folder, name),
@@ -35,10 +64,9 @@ async function followGuide(language, docs, packages) {
   for (const name of ["scripted-model.mjs", ...(language === "the AI SDK" ? ["scripted-ai-model.mjs"] : [])])
     await cp(join(docs, "web/example", name), join(folder, name));
 
-  const [program, ...args] =
-    language === "Python"
-      ? [python, "-m", "uvicorn", "app:app", "--port", port, "--log-level", "warning"]
-      : [process.execPath, language === "the AI SDK" ? "chat.mjs" : "app.mjs"];
+  const [program, ...args] = module
+    ? [python, ...uvicorn(module, port)]
+    : [process.execPath, language === "the AI SDK" ? "chat.mjs" : "app.mjs"];
   const env = { ...process.env, CHATFOLD_TOKEN: server.token, PYTHONPATH: join(packages, "python/src") };
   const app = spawn(program, args, { cwd: folder, env, stdio: "inherit" });
   onTestFinished(async () => {
@@ -95,5 +123,11 @@ export async function expectGuideToWork(language, { docs = repository, packages 
   await expect.poll(listState).toMatchObject({ source: "live", chats: [] });
   expect(await page.locator("article").count()).toBe(0);
   const data = { type: "send", id: "intruding", workflow, text: "Hello" };
-  expect((await page.request.post(`${origin}/bob/act`, { data })).status()).toBe(404);
+  const action =
+    language === ENDPOINT
+      ? await page.locator("chatfold-list").evaluate((list) => list.action)
+      : `${origin}/bob/act`;
+  const { token } = await (await fetch(`${origin}/bob/token`)).json();
+  const refused = await page.request.post(action, { data, headers: { authorization: `Bearer ${token}` } });
+  expect(refused.status()).toBe(404);
 }
