@@ -1,5 +1,5 @@
 // What a turn costs, beside LangGraph's Postgres saver on one PostgreSQL cluster. From the repository's root:
-//   scripts/with-postgres npm --prefix web run bench:turns -- short | many | long [--bytes 500] [--size N] [--sqlite]
+//   scripts/with-postgres npm --prefix web run bench:turns -- short | many | long [--bytes 500] [--size N] [--played N] [--sqlite]
 import { execFileSync } from "node:child_process";
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
@@ -13,6 +13,7 @@ const { values: flags, positionals } = parseArgs({
   options: {
     bytes: { type: "string", default: "500" },
     size: { type: "string" },
+    played: { type: "string", default: "100" },
     sqlite: { type: "boolean" },
   },
 });
@@ -135,17 +136,16 @@ function many(chats = 1000) {
   });
 }
 
-/** One thread. The Postgres saver skips ahead, as its turns up to there would take many minutes. */
+/** One thread. It gets all but the last so many turns in one, as playing them takes minutes. */
 function long(lastTurn = 2000) {
   const MEASURED = 9;
   return withSubjects({ delayMs: 0 }, async (subjects) => {
-    const threads = subjects.map(() => ({ id: "long", turns: 0 }));
-    const turn = (subject, index) => subject.turn(threads[index].id, ++threads[index].turns);
     for (const turns of [Math.ceil(lastTurn / 10), lastTurn]) {
-      threads[0] = { id: `${turns}`, turns };
-      await subjects[0].skipTo(threads[0].id, turns);
+      const taken = subjects.map(({ way }) => Math.max(1, way === "postgres" ? turns : turns - flags.played));
+      const turn = (subject, index) => subject.turn(`${turns}`, ++taken[index]);
       const play = async (subject, index) => {
-        while (threads[index].turns < turns) await turn(subject, index);
+        await subject.skipTo(`${turns}`, taken[index]);
+        while (taken[index] < turns) await turn(subject, index);
       };
       await Promise.all(subjects.map(play));
       const times = await interleave(subjects, MEASURED, turn);
@@ -171,8 +171,12 @@ function long(lastTurn = 2000) {
 const part = { short, many, long }[positionals[0]];
 const size = flags.size && Number(flags.size);
 if (!part) throw new Error("name a part: short, many or long");
-if (![Number(flags.bytes), size ?? 1].every((count) => Number.isInteger(count) && count > 0)) {
-  throw new Error("--bytes and --size must be whole numbers above 0");
+if (
+  ![Number(flags.bytes), Number(flags.played), size ?? 1].every(
+    (count) => Number.isInteger(count) && count > 0,
+  )
+) {
+  throw new Error("--bytes, --played and --size must be whole numbers above 0");
 }
 execFileSync(process.execPath, ["web/build.mjs", "--package"], { cwd: repository, stdio: "inherit" });
 console.log(
