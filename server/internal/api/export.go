@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -77,17 +78,17 @@ func (e export) checkpoints(ctx context.Context, chat *chats.Chat) error {
 	defer forHeader.Release()
 	defer forBlob.Release()
 	forBlobSize := 0 // only grows, so that an export that is under way is seldom cut off for lack of memory
-	err := chat.Replay(ctx, func(threadTS string) error {
+	ahead := &headersAhead{store: e.Store, workflow: e.workflow, share: e.Budget.Share()}
+	defer ahead.share.Release()
+	err := chat.Replay(ctx, func(threadTS string, following []string) error {
 		write.end()
 		forHeader.Release()
-		ctx := budget.With(ctx, forHeader)
-		headers, err := e.Store.Header(ctx, store.Place{Workflow: e.workflow, ThreadTS: threadTS})
+		header, err := ahead.get(ctx, threadTS, following)
 		if err != nil {
 			return err
-		} else if len(headers) == 0 {
-			return store.ErrNotFound
 		}
-		err = e.Store.WithText(ctx, e.workflow, headers[0], func(header store.Header) error {
+		ctx := budget.With(ctx, forHeader)
+		err = e.Store.WithText(ctx, e.workflow, header, func(header store.Header) error {
 			write.begin(header)
 			return nil
 		})
@@ -112,6 +113,35 @@ func (e export) checkpoints(ctx context.Context, chat *chats.Chat) error {
 		write.end()
 	}
 	return err
+}
+
+// headersAhead reads headers many at a time, since each read is a round trip to the database.
+type headersAhead struct {
+	store    *store.Store
+	workflow int64
+	share    *budget.Share
+	read     []store.Header
+}
+
+func (h *headersAhead) get(ctx context.Context, threadTS string, following []string) (header store.Header, err error) {
+	const atOnce = 32
+	isWanted := func(header store.Header) bool { return header.ThreadTS == threadTS }
+	if !slices.ContainsFunc(h.read, isWanted) {
+		places := []store.Place{{Workflow: h.workflow, ThreadTS: threadTS}}
+		for _, next := range following[:min(len(following), atOnce-1)] {
+			places = append(places, store.Place{Workflow: h.workflow, ThreadTS: next})
+		}
+		ctx := budget.With(ctx, h.share)
+		h.share.Release()
+		if h.read, err = h.store.HeadersAt(ctx, places); err != nil { // there may be memory for one
+			h.share.Release()
+			h.read, err = h.store.HeadersAt(ctx, places[:1])
+		}
+	}
+	if at := slices.IndexFunc(h.read, isWanted); err == nil && at >= 0 {
+		return h.read[at], nil
+	}
+	return header, cmp.Or(err, store.ErrNotFound)
 }
 
 func (e export) pendingWrites(ctx context.Context) error {

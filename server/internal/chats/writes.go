@@ -11,8 +11,9 @@ import (
 )
 
 // Replay goes through the workflow's writes in their order, and folds nothing. For each write that brought
-// a checkpoint or blobs it calls begin, and then add for each of those blobs.
-func (c *Chat) Replay(ctx context.Context, begin func(threadTS string) error, add func(*fold.Blob, *text.Blob) error) error {
+// a checkpoint or blobs it calls begin, with its checkpoint and those of the writes after it, and then add for each of
+// those blobs.
+func (c *Chat) Replay(ctx context.Context, begin func(threadTS string, following []string) error, add func(*fold.Blob, *text.Blob) error) error {
 	// The tree does not keep which write brought what.
 	all, err := c.service.changes(ctx, c.ID, store.Since{Revision: c.Head.Revision}, c.indexWeight)
 	if err != nil {
@@ -27,9 +28,13 @@ func (c *Chat) Replay(ctx context.Context, begin func(threadTS string) error, ad
 		blobs[i], written[all.BlobRevisions[i]] = &all.Blobs[i], all.Blobs[i].ThreadTS
 	}
 	revisions, blobRevisions := slices.Sorted(maps.Keys(written)), all.BlobRevisions
+	names := make([]string, len(revisions))
+	for i, revision := range revisions {
+		names[i] = written[revision]
+	}
 	beginUpTo := func(revision int64) error {
-		for ; len(revisions) > 0 && revisions[0] <= revision; revisions = revisions[1:] {
-			if err := begin(written[revisions[0]]); err != nil {
+		for ; len(revisions) > 0 && revisions[0] <= revision; revisions, names = revisions[1:], names[1:] {
+			if err := begin(names[0], names[1:]); err != nil {
 				return err
 			}
 		}

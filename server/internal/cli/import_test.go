@@ -143,11 +143,16 @@ func TestBadLineIsNamedByNumberAndCause(t *testing.T) {
 	chatfold(t, "", "export", "2").output()
 }
 
+// refusesLists is a variable that has the proxy refuse lists of writes, and not count them.
+const refusesLists = "TEST_PROXY_REFUSES_LISTS"
+
 // behind puts a server behind a proxy that may answer the nth request itself.
 func behind(t *testing.T, server *testbed.Server, answers func(n int, w http.ResponseWriter) bool) {
 	var count atomic.Int64
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !answers(int(count.Add(1)), w) {
+		if os.Getenv(refusesLists) != "" && strings.HasSuffix(r.URL.Path, "/writes") {
+			w.WriteHeader(http.StatusRequestEntityTooLarge)
+		} else if !answers(int(count.Add(1)), w) {
 			server.Node.ServeHTTP(w, r)
 		}
 	}))
@@ -157,12 +162,20 @@ func behind(t *testing.T, server *testbed.Server, answers func(n int, w http.Res
 }
 
 func TestAnImportThatEndsAtAnyLineLeavesNoHalfChat(t *testing.T) {
+	t.Run("in one list", func(t *testing.T) { endImportAtEachOf(t, 1) })
+	t.Run("line by line", func(t *testing.T) {
+		t.Setenv(refusesLists, "yes")
+		endImportAtEachOf(t, len(sampleLines))
+	})
+}
+
+func endImportAtEachOf(t *testing.T, writingRequests int) {
 	inEmptyFolder(t)
 	file := `{"workflow":{"key":"k","owner":"ann"}}` + "\n" + sample
 	chatfold(t, file, "import").prints("1\n")
 	whole := chatfold(t, "", "export", "1")
 	const beforeTheLines = 2 // requests, to look for the key and to create
-	for last := 1; last <= beforeTheLines+len(sampleLines); last++ {
+	for last := 1; last <= beforeTheLines+writingRequests; last++ {
 		server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch)
 		wantListed := func(query string, want int64) {
 			t.Helper()

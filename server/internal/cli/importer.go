@@ -146,12 +146,19 @@ func (im importer) send(ctx context.Context, d *destination, sent func(bytes int
 		d.id = made.ID
 	}
 	d.visible = !d.isNew
-	for _, part := range d.parts {
-		err := part.Send(func(route, body string) error {
-			sent(len(body))
+	sender := workflowfile.Sender{
+		Post: func(route, body string) error {
 			return im.call(ctx, http.MethodPost, fmt.Sprintf("/%d%s", d.id, route), body)
-		})
-		if err != nil {
+		},
+		PostList: func(body string) int {
+			var done struct{ Replies []struct{} }
+			_ = im.client.Call(ctx, http.MethodPost, fmt.Sprintf("/%d/writes", d.id), body, &done) // each is safe to send again
+			return len(done.Replies)
+		},
+		Sent: sent,
+	}
+	for _, part := range d.parts {
+		if err := part.Send(sender); err != nil {
 			return fmt.Errorf("%s, %w", im.file.name, err)
 		}
 	}

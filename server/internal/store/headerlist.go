@@ -83,9 +83,15 @@ func (s *Store) Headers(ctx context.Context, workflow int64, filter HeaderFilter
 		}
 		return len(places) < page.Limit
 	})
-	if err == nil && len(places) > 0 {
-		err = s.lookUp(ctx, quickTimeout, collectHeaders(ctx, &found), keys(places), headersLookup)
+	if err != nil || len(places) == 0 {
+		return nil, err
 	}
+	return s.HeadersAt(ctx, places)
+}
+
+// HeadersAt returns the headers of those of some checkpoints that are stored.
+func (s *Store) HeadersAt(ctx context.Context, places []Place) (found []Header, err error) {
+	err = s.lookUp(ctx, quickTimeout, collectHeaders(ctx, &found), keys(places), headersLookup)
 	return found, err
 }
 

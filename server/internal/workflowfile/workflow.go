@@ -205,18 +205,3 @@ func (w *Workflow) Digest() string { return fmt.Sprintf("%x", w.hash.Sum(nil)) }
 func (w *Workflow) Holds(threadTS string) bool {
 	return slices.ContainsFunc(w.requests, func(r request) bool { return r.route == checkpointRoute && r.threadTS == threadTS })
 }
-
-// Send calls post with each request's route under the workflow, and its body. An error names the line.
-func (w *Workflow) Send(post func(route, body string) error) error {
-	for _, r := range w.requests {
-		body := make([]byte, r.size)
-		_, err := w.file.bodies.ReadAt(body, r.offset)
-		if err == nil {
-			err = post(r.route, string(body))
-		}
-		if err != nil {
-			return fmt.Errorf("line %d: %w", r.line, err)
-		}
-	}
-	return nil
-}
