@@ -1,9 +1,14 @@
+import { randomBytes } from "node:crypto";
+import { mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { convertToModelMessages, stepCountIs, streamText, tool, validateUIMessages } from "ai";
 import { MockLanguageModelV3 } from "ai/test";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { ChatfoldSaver } from "../../src/langgraph/index.ts";
+import { startServer } from "../support/index.mjs";
 import { begun, decision, hanging, saying, sse, step, useServer, words } from "./support.mjs";
 
 const context = useServer({ args: ["--run-lease", "2s"] });
@@ -348,6 +353,25 @@ describe("a chat", () => {
       "agent: Fine",
     ]);
     await validateUIMessages({ messages: thread.inputs[2].messages });
+  });
+
+  test("stores each text once, and its export goes on with an approval on another server", async () => {
+    const [thread, text] = [context.thread(), randomBytes(150_000).toString("base64")];
+    const request = { type: "tool-approval-request", toolCallId: "a", approvalId: "ok" };
+    await thread.send([...step(...words("t", text), calling("a"), request), { type: "finish" }]);
+    const file = join(mkdtempSync(join(tmpdir(), "chatfold-export-")), "chat.jsonl");
+    writeFileSync(file, await (await context.server.fetch("GET", `/${thread.workflow}/export`)).text());
+    const server = await startServer();
+    onTestFinished(() => server.close().then(() => rmSync(dirname(file), { recursive: true })));
+    Object.assign(thread, { server, chats: context.chats({ url: server.url, token: server.token }) });
+    thread.workflow = await server.importFile(file);
+    expect(await decide(thread, [returning("a"), ...saying("Done")], "approve")).toBe("finished");
+    expect(thread.inputs[1].messages[1].parts[1].text).toBe(text);
+    await server.stop();
+    const empty = await startServer();
+    onTestFinished(() => empty.close());
+    await empty.stop();
+    expect(statSync(server.database).size - statSync(empty.database).size).toBeLessThan(1.2 * text.length);
   });
 
   test("refuses a turn of another format by name", async () => {

@@ -105,8 +105,8 @@ func (d *drafter) addLine(draft string, line object) {
 
 // stepDraft begins the draft for the next patches, if that is a new one.
 func (d *drafter) stepDraft() string {
-	if d.Shown.Draft != d.progress.Draft {
-		d.Shown.Draft, d.Shown.Parts = d.progress.Draft, 0
+	if d.Shown.Draft != d.Draft {
+		d.Shown.Draft, d.Shown.Parts = d.Draft, 0
 		d.addLine(d.Shown.Draft, texts("id", d.ID).with("position", strconv.Itoa(d.Position)))
 	}
 	return d.Shown.Draft

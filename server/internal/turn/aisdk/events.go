@@ -136,12 +136,13 @@ func (p *progress) startStep() []patch {
 // whole reads start, finish and message-metadata.
 func (p *progress) whole(kind string, event object) []patch {
 	set := object{}.with("metadata", event.given("messageMetadata"))
-	if kind == "start" {
+	switch kind {
+	case "start":
 		p.HasStarted, p.HasFinished = true, false // streams may be merged
 		if rawjson.IsString(event.get("messageId")) {
 			p.ID, set = event.text("messageId"), set.with("id", event.get("messageId"))
 		}
-	} else if kind == "finish" {
+	case "finish":
 		if p.HasFinished, p.Status = true, ""; event.text("finishReason") == "length" {
 			p.Status = format.Truncated
 		}

@@ -230,7 +230,7 @@ func (a *answer) conversation() format.Conversation {
 	a.object = a.with("metadata", a.metadata.String())
 	if c.Memo = a.memo(); a.IsWritten {
 		a.parts = slices.DeleteFunc(a.parts, func(part object) bool { return part.text("type") == "" })
-		c.Messages = append(slices.Clone(c.Messages[:a.Position]), a.message.String())
+		c.Messages = append(slices.Clone(c.Messages[:a.Position]), a.String())
 	}
 	return c
 }
