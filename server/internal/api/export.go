@@ -66,9 +66,13 @@ func (a *API) export(c *call) error {
 // exportedDescription is a body that would create the workflow again. A title that was not given is left out,
 // so that the copy makes its own.
 func exportedDescription(row store.Row) string {
-	return rawjson.Object{}.With("format", number(workflowfile.Format)).With("key", rawjson.QuoteOrNull(row.Key)).With("goal", row.Goal).
+	fields := rawjson.Object{}.With("format", number(workflowfile.Format)).With("key", rawjson.QuoteOrNull(row.Key)).With("goal", row.Goal).
 		With("owner", rawjson.QuoteOrNull(row.Owner)).With("title", rawjson.QuoteOrNull(row.Title)).With("metadata", row.Metadata).
-		With("created_at", lists.Timestamp(row.CreatedAt)).With("updated_at", lists.Timestamp(row.UpdatedAt)).String()
+		With("created_at", lists.Timestamp(row.CreatedAt)).With("updated_at", lists.Timestamp(row.UpdatedAt))
+	if row.StatusEvent != "" {
+		fields = fields.With("status_event", rawjson.Quote(row.StatusEvent))
+	}
+	return fields.String()
 }
 
 // checkpoints follows the order of the writes, since blob ids decide folds.

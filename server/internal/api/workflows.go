@@ -38,8 +38,11 @@ func (a *API) viewer(c *call) visibility.Viewer {
 
 // rowFields is a workflow with its unabridged summary.
 func (a *API) rowFields(c *call, row store.Row, whole summary.Summary) rawjson.Object {
-	return c.workflowFields(row).With("run", rawjson.QuoteOrNull(row.Run)).
-		With("status", whole.StatusFor(a.viewer(c))).With("last_message", whole.LastMessage)
+	status := whole.StatusFor(a.viewer(c))
+	if moved := lists.EventStatus(row, a.viewer(c)); moved != "" {
+		status = rawjson.Quote(moved)
+	}
+	return c.workflowFields(row).With("run", rawjson.QuoteOrNull(row.Run)).With("status", status).With("last_message", whole.LastMessage)
 }
 
 func (a *API) createWorkflow(c *call) error {
@@ -95,7 +98,11 @@ func (a *API) sendWorkflow(c *call, status int, id int64) error {
 	if err != nil {
 		return err
 	}
-	return c.send(status, c.workflowFields(row))
+	fields := c.workflowFields(row)
+	if moved := lists.EventStatus(row, a.viewer(c)); moved != "" {
+		fields = fields.With("status", rawjson.Quote(moved))
+	}
+	return c.send(status, fields)
 }
 
 func (a *API) getWorkflow(c *call) error {

@@ -1112,6 +1112,11 @@ components:
         metadata: {type: object, nullable: true, description: "At most 64 KiB, replaced whole."}
         created_at: {type: string, nullable: true, format: date-time, description: For moving a chat in.}
         updated_at: {type: string, nullable: true, format: date-time, description: "For moving a chat in, after its last write. --retention goes by it."}
+        status_event:
+          type: string
+          nullable: true
+          enum: [start, resume, retry, require_input, require_plan_approval, require_tool_call_approval, pause, stop, drop, finish, null]
+          description: Moves the status, as docs/gitlab.md says. Null leaves it as it is.
     Workflow:
       type: object
       required: [id, key, title, created_at, updated_at]
@@ -1125,6 +1130,11 @@ components:
         epoch: {type: integer, description: It rises when stored text is rewritten. Readers and brief rows have it only above 0.}
         created_at: {type: string, format: date-time}
         updated_at: {type: string, format: date-time, description: The last write.}
+        status:
+          nullable: true
+          description: >-
+            Where the last status_event led. Before any, and always in a brief row, a Summary has the latest value of the
+            status channel. Null if the token may not read that channel.
     Summary:
       allOf:
         - $ref: "#/components/schemas/Workflow"
@@ -1133,7 +1143,6 @@ components:
           properties:
             run: {type: string, nullable: true, description: The state of the latest run.}
             preview: {type: string, nullable: true, description: "In a brief row, in place of last_message: the start of its text."}
-            status: {nullable: true, description: "The latest value of the status channel, if the token may read it."}
             last_message: {type: object, nullable: true, allOf: [{$ref: "#/components/schemas/Message"}]}
             messages: {$ref: "#/components/schemas/Messages"}
             incomplete: {$ref: "#/components/schemas/Incomplete"}

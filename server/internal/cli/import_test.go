@@ -41,14 +41,14 @@ func TestAnExportCarriesItsWorkflowsDescription(t *testing.T) {
 	t.Setenv("CHATFOLD_TOKEN", testbed.Token)
 	titled := from.CreateWith("{\"key\":\"k\",\"goal\":\"g\",\"owner\":\"ann\",\"title\":\"T\",\"metadata\":{\n\"n\":9007199254740993}}")
 	titled.Write("t1", "", testbed.Delta(testbed.Entries("u1")))
-	titled.Describe(`{"created_at":"2020-01-01T00:00:00Z","updated_at":"2021-01-01T00:00:00Z"}`)
+	titled.Describe(`{"created_at":"2020-01-01T00:00:00Z","updated_at":"2021-01-01T00:00:00Z","status_event":"stop"}`)
 	empty := from.CreateWith(`{"key":"empty","owner":"bob"}`)
 	var file string
 	for _, w := range []testbed.Workflow{empty, titled} {
 		file = w.Get("/export").Body
 		for range 2 {
 			id := strings.TrimSpace(chatfold(t, file, "import", "--url", to.URL).output())
-			const fields = "[key,goal,owner,title,metadata.n,created_at,updated_at,last_message]"
+			const fields = "[key,goal,owner,title,metadata.n,created_at,updated_at,status,last_message]"
 			if got, want := to.Expect(http.StatusOK, http.MethodGet, "/"+id, "").Get(fields).Raw, w.Get("").Get(fields).Raw; got != want {
 				t.Errorf("imported as %s, want %s", got, want)
 			}

@@ -165,11 +165,11 @@ func (im importer) send(ctx context.Context, d *destination, sent func(bytes int
 	return nil
 }
 
-// finish gives a new workflow its key and owner. It sets back the time of the last write, unless the chat has gone on
-// since the file was made.
+// finish gives a new workflow its key and owner. It sets back the time of the last write and the status, unless the chat
+// has gone on since the file was made.
 func (im importer) finish(ctx context.Context, d *destination) error {
 	description := d.newest().Description
-	changes := rawjson.Object{}.With("updated_at", description.Get("updated_at"))
+	changes := rawjson.Object{}.With("updated_at", description.Get("updated_at")).With("status_event", description.Get("status_event"))
 	if d.isNew {
 		changes = changes.With("key", rawjson.Quote(d.key)).With("owner", description.Get("owner"))
 	} else {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/chatfold/chatfold/server/internal/node"
@@ -42,7 +43,7 @@ func (c *serveCommand) Run(p *process) error {
 		}
 		link = newSignInLink(c.Token)
 		greeting += fmt.Sprintf("Open %s/#token=%s\nThat link works once, within %.0f minutes. The service token is kept in %s\n",
-			address, link.code, signInLinkLife.Minutes(), path)
+			asLocal.Replace(address), link.code, signInLinkLife.Minutes(), path)
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(c.HeapLimit())
@@ -72,6 +73,9 @@ func (c *serveCommand) Run(p *process) error {
 	})
 	return errors.Join(err, server.Close())
 }
+
+// asLocal turns the address of all interfaces, as in a container, into one that a browser opens.
+var asLocal = strings.NewReplacer("//[::]:", "//127.0.0.1:", "//0.0.0.0:", "//127.0.0.1:")
 
 // listen also returns the URL to reach the listener at.
 func (c *serveCommand) listen() (net.Listener, string, error) {

@@ -77,7 +77,7 @@ var routeCalls = []routeCall{
 	{"GET", "/{id}/run", "", 200, true},
 	{"GET", "/{id}/events", "", 200, false},
 	{"POST", "/{id}/audit_events", `{"events":[{"type":"ai_session_ended"}]}`, 200, false},
-	{"PATCH", "/{id}", `{"title":"A title"}`, 200, false},
+	{"PATCH", "/{id}", `{"title":"A title","status_event":"start"}`, 200, false},
 	{"DELETE", "/{id}", "", 204, false},
 }
 

@@ -51,7 +51,7 @@ type language struct {
 func factsIn(metadata string, selected selection) (facts, error) {
 	f := facts{IncrementalCheckpointsEnabled: true}
 	given := rawjson.MembersWhere(metadata, func(name string) bool {
-		return selected[name] || name == "project" && selected["projectId"] || name == "namespace" && selected["namespaceId"]
+		return selected[name] || name == "project" && selected["projectId"] || name == "namespace" && (selected["namespaceId"] || selected["project.webUrl"])
 	})
 	for _, member := range given {
 		var mistyped *json.UnmarshalTypeError
@@ -64,7 +64,12 @@ func factsIn(metadata string, selected selection) (facts, error) {
 	f.Namespace = cmp.Or(f.Namespace, &namespace{})
 	f.Namespace.fillIn()
 	f.NamespaceID = cmp.Or(f.NamespaceID, f.Namespace.ID)
+	if selected["project.webUrl"] && !selected["namespace"] {
+		// The gateway's oldest query, which it sends unless it knows GitLab's version, can find its host nowhere else.
+		f.Project = cmp.Or(f.Project, &project{})
+	}
 	if f.Project != nil {
+		f.Project.WebURL = cmp.Or(f.Project.WebURL, f.Namespace.WebURL)
 		f.ProjectID = cmp.Or(f.ProjectID, f.Project.ID)
 		if f.Project.Namespace != nil {
 			f.Project.Namespace.fillIn()

@@ -85,7 +85,9 @@ func TestThePanelGetsTheMessagesOfTheView(t *testing.T) {
 }
 
 func TestTheGatewayStartsWithNothingGranted(t *testing.T) {
-	want(t, nodeOf(start(t).Create(), gatewayFields), `{"statusName":"created","archived":false,"stalled":false,"incrementalCheckpointsEnabled":true,
+	w := start(t).Create()
+	want(t, nodeOf(w, "project { id webUrl }"), `{"project":{"id":null,"webUrl":"https://gitlab.invalid"}}`)
+	want(t, nodeOf(w, gatewayFields), `{"statusName":"created","archived":false,"stalled":false,"incrementalCheckpointsEnabled":true,
 		"mcpEnabled":false,"webSearchEnabled":false,"allowAgentToRequestUser":false,"agentPrivilegesNames":[],"preApprovedAgentPrivilegesNames":[],
 		"projectId":null,"namespaceId":null,"project":null,"latestCheckpoint":null,
 		"namespace":{"id":null,"name":"","description":"","webUrl":"https://gitlab.invalid","aiSettings":{"promptInjectionProtectionLevel":"INTERRUPT"}}}`)

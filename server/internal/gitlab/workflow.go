@@ -71,7 +71,7 @@ func (q *query) workflow(ctx context.Context, row *store.Row, selected selection
 		return nil, err
 	}
 	hasStatus := selected["status"] || selected["statusName"] || selected.ofCheckpoint("workflowStatus")
-	if selected["title"] && row.Title == "" || hasStatus {
+	if selected["title"] && row.Title == "" || hasStatus && row.StatusEvent == "" {
 		if err := q.Lists.Summarize(ctx, row); err != nil {
 			if !q.Lists.IsUnreadable(row.ID, err) {
 				return nil, err
@@ -97,6 +97,8 @@ func (q *query) workflow(ctx context.Context, row *store.Row, selected selection
 // statusOf is empty if the token may not know.
 func (q *query) statusOf(row store.Row) string {
 	switch {
+	case row.StatusEvent != "":
+		return lists.EventStatus(row, q.viewer)
 	case !row.HasCheckpoints:
 		return status.Created
 	case !q.viewer.Gets(fold.StatusChannel, row.Summary.StatusRule):

@@ -7,6 +7,7 @@ import (
 
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/refusal"
+	"github.com/chatfold/chatfold/server/internal/status"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
@@ -35,6 +36,11 @@ func (f Fields) Description() (store.Description, error) {
 		d.Metadata = new(cmp.Or(f.raw("metadata", "an object", rawjson.IsObject), rawjson.Null))
 		if len(*d.Metadata) > maxMetadataSize {
 			f.fail(refusal.TooLarge("metadata is larger than the limit of %d bytes", maxMetadataSize))
+		}
+	}
+	if f.Has("status_event") {
+		if d.StatusEvent = new(f.text("status_event")); status.After(*d.StatusEvent) == "" {
+			f.invalid("status_event", "must be one of %s", strings.Join(status.Events(), ", "))
 		}
 	}
 	return d, f.Err()

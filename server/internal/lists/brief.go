@@ -5,7 +5,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/status"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/summary"
 	"github.com/chatfold/chatfold/server/internal/visibility"
@@ -27,14 +29,23 @@ func Title(row store.Row) string {
 	return rawjson.QuoteOrNull(cmp.Or(row.Title, row.Summary.FirstWords))
 }
 
+// EventStatus returns the status that a workflow's last status_event led to, or the empty text if it has had none or
+// the viewer may not know. It is no channel of a saver's, so the server's --reader-channel decides.
+func EventStatus(row store.Row, viewer visibility.Viewer) string {
+	if !viewer.Gets(fold.StatusChannel, visibility.UpToServer) {
+		return ""
+	}
+	return status.After(row.StatusEvent)
+}
+
 // Brief writes a row as a sidebar needs it. Its size does not depend on the chat.
 func Brief(row store.Row, viewer visibility.Viewer) string {
 	const longestStatus = 64
-	status := row.Summary.StatusFor(viewer)
-	if !rawjson.IsString(status) || len(status) > longestStatus {
-		status = rawjson.Null
+	channel := row.Summary.StatusFor(viewer)
+	if !rawjson.IsString(channel) || len(channel) > longestStatus {
+		channel = rawjson.Null
 	}
-	return titleFields(row).With("preview", rawjson.QuoteOrNull(row.Summary.Preview)).With("run", rawjson.QuoteOrNull(row.Run)).With("status", status).
+	return titleFields(row).With("preview", rawjson.QuoteOrNull(row.Summary.Preview)).With("run", rawjson.QuoteOrNull(row.Run)).With("status", channel).
 		With("created_at", Timestamp(row.CreatedAt)).With("updated_at", Timestamp(row.UpdatedAt)).String()
 }
 

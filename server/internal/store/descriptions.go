@@ -21,6 +21,7 @@ type Description struct {
 	Key, Owner, Title    *string // empty for none
 	Goal, Metadata       *string // JSON text
 	CreatedAt, UpdatedAt *time.Time
+	StatusEvent          *string
 }
 
 // NewWorkflow is what Create takes.
@@ -53,6 +54,9 @@ func (d Description) columns() (names []string, values []any) {
 	}
 	if d.Metadata != nil {
 		set("metadata", []byte(*d.Metadata))
+	}
+	if d.StatusEvent != nil {
+		set("status_event", *d.StatusEvent)
 	}
 	if d.CreatedAt != nil {
 		set("created_at", d.CreatedAt.UnixMicro())
