@@ -137,7 +137,7 @@ func TestNodesWorkThroughATransactionPooler(t *testing.T) {
 
 func TestAPoolerWithoutADirectURLLosesNothing(t *testing.T) {
 	t.Parallel()
-	traffic := startTraffic(t, startFleet(t, 2, testbed.Pooler(t, testbed.Shared(t))), 1)
+	traffic := startTraffic(t, startFleet(t, 2, testbed.Pooler(t, testbed.Postgres(t))), 1)
 	traffic.advance(100)
 	traffic.verify()
 }

@@ -55,7 +55,7 @@ func TestRetentionDeletesEachIdleWorkflowOnce(t *testing.T) {
 
 func TestRetentionSparesAWorkflowThatIsBeingWritten(t *testing.T) {
 	t.Parallel()
-	database := testbed.Shared(t)
+	database := testbed.Postgres(t)
 	writing := start(t, database)
 	w := writing.Create()
 	release := holdWrites(t, database)

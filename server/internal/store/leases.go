@@ -50,7 +50,7 @@ type OpenRun struct {
 
 var openRunsLookup = lookup{
 	keys: []string{"w bigint"}, table: "chatfold_runs AS latest", where: "workflow_id = r.w AND state IN ('running', 'lost')",
-	columns: "workflow_id, latest.id, state, stopping, (SELECT version FROM chatfold_leases WHERE workflow_id = latest.workflow_id)",
+	columns: "workflow_id, latest.id, state, stopping, (SELECT version FROM chatfold_leases WHERE workflow_id = r.w)",
 }
 
 // OpenRuns returns the open runs of those workflows that have one. It waits for no lock.
