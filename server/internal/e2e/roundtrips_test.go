@@ -16,14 +16,16 @@ import (
 // and the first use of a statement on a connection.
 type tripCounter struct {
 	*testbed.Server
-	proxy  *testbed.RoundTrips
-	fewest map[string]int
+	database string
+	proxy    *testbed.RoundTrips
+	fewest   map[string]int
 }
 
 func countTrips(t *testing.T) tripCounter {
-	proxy := testbed.CountRoundTrips(t, testbed.Postgres(t))
+	database := testbed.Postgres(t)
+	proxy := testbed.CountRoundTrips(t, database)
 	server := testbed.Start(t, proxy.URL, testbed.Scratch, func(c *node.Config) { c.Notify = "off" })
-	return tripCounter{server, proxy, map[string]int{}}
+	return tripCounter{server, database, proxy, map[string]int{}}
 }
 
 func (c tripCounter) count(name string, request func()) {
@@ -45,6 +47,7 @@ func longText(seed int) string { return strings.Repeat(fmt.Sprint("words of ", s
 func TestTheRoundTripsOfEachRequest(t *testing.T) {
 	t.Parallel()
 	c := countTrips(t)
+	other := testbed.Start(t, c.database, testbed.Scratch)
 	for chat := range 5 {
 		var w testbed.Workflow
 		c.count("create, and its row", func() { w = c.CreateWith(fmt.Sprintf(`{"key":"k%d"}`, chat)) })
@@ -63,6 +66,8 @@ func TestTheRoundTripsOfEachRequest(t *testing.T) {
 		})
 		write(2)
 		c.count("latest state", func() { w.Get("/checkpoints?checkpoint_ns=&per_page=1&count=false") })
+		w.Via(other.Client).Write(workload.ThreadTS(3), workload.ThreadTS(2))
+		c.count("checkpoint after another node's", func() { write(4) })
 		var run *testbed.Run
 		c.count("start of a run", func() { run = w.StartRun("r") })
 		c.count("drafts", func() { run.Send(testbed.Text("d", "token")) })
@@ -70,6 +75,7 @@ func TestTheRoundTripsOfEachRequest(t *testing.T) {
 	}
 	c.expect(map[string]int{
 		"create, and its row": 3, "checkpoint, and its push": 2, "pending writes": 1, "latest state": 1, "start of a run": 1, "drafts": 2, "end of a run": 1,
+		"checkpoint after another node's": 5, // the try, its rollback, the workflow, its metadata, and the write
 	})
 }
 
