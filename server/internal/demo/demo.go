@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	seededTurns  = 172             // about 800 messages
+	seededTurns  = 172             // about 950 entries
 	scriptPause  = 2 * time.Second // between turns that nobody asked for
 	visitorPause = 2 * time.Minute // of silence after a visitor's action, before the script goes on
 )

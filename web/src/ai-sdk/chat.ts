@@ -240,7 +240,7 @@ export class UIChat {
   #with({ body: own, headers }: ChatRequestOptions = {}, fields?: object): Conversation {
     const { action, body } = this.#settings();
     const more = { ...((body ?? own) && { body: { ...body, ...own } }), ...fields };
-    this.#conversation.action = withFields(action, more, headers);
+    this.#conversation.action = withFields(this.#chat.authorized(action), more, headers);
     return this.#conversation;
   }
 

@@ -1,5 +1,5 @@
 import type { Chat } from "./chat.ts";
-import { post } from "./post.ts";
+import { isOwnRoute, post } from "./post.ts";
 import { randomId } from "./random.ts";
 import type { Run } from "./types.ts";
 
@@ -101,13 +101,12 @@ export class ActionPoster {
     let unsubscribe: () => void;
     let timer: ReturnType<typeof setTimeout>;
     let hasRun = false;
-    const given = this.#target();
-    const target = this.#chat.authorized(given);
+    const target = this.#chat.authorized(this.#target());
     const before = this.#chat.state.cursor?.thread_ts;
     return new Promise<void>((resolve, reject) => {
       timer = setTimeout(reject, REPLY_TIMEOUT_MS);
       unsubscribe = this.#chat.subscribe(({ run, cursor, drafts }) => {
-        const mayBeRefused = target !== given && cursor?.thread_ts === before && drafts.length === 0;
+        const mayBeRefused = isOwnRoute(target) && cursor?.thread_ts === before && drafts.length === 0;
         if (hasRun || !isRunOf(run, action.id) || mayBeRefused) return;
         hasRun = true;
         clearTimeout(timer);

@@ -1,6 +1,7 @@
 // What the hooks of other libraries need around an action: their own fields on it, and the course of its run.
 import { isRunOf } from "../client/actions.ts";
 import {
+  type Action,
   ActionError,
   type ActionTarget,
   type Attachment,
@@ -63,7 +64,10 @@ export function withFields(
   fields: object,
   headers?: HeadersInit,
 ): ActionTarget | undefined {
-  if (typeof target !== "string") return target && ((action) => target({ ...action, ...fields }));
+  if (!target) return undefined;
+  // The copy keeps the mark of the server's own route.
+  if (typeof target !== "string")
+    return Object.assign((action: Action) => target({ ...action, ...fields }), target);
   return (action) => {
     const all = new Headers(headers);
     all.set("content-type", "application/json");

@@ -160,7 +160,10 @@ export class ChatfoldTransport implements AgentServerAdapter {
     const { chat, conversation } = session;
     const { run } = chat.state;
     const message = messages == null && run && failureOf(run) ? undefined : await userMessageOf(messages);
-    conversation.action = withFields(this.action, Object.keys(body).length > 0 ? { body } : {});
+    conversation.action = withFields(
+      chat.authorized(this.action),
+      Object.keys(body).length > 0 ? { body } : {},
+    );
     return message
       ? conversation.send(message.text, message.attachments)
       : conversation.resume(run?.id ?? "");

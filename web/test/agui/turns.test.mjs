@@ -1,5 +1,8 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { Chat } from "../../src/client/index.ts";
+import { Chat, Conversation } from "../../src/client/index.ts";
+import { isOwnRoute } from "../../src/client/post.ts";
+import { withFields } from "../../src/react/acting.ts";
+import { API } from "../support/index.mjs";
 import { call, interrupted, reasoning, result, run, started, startStage, text } from "./support.mjs";
 
 let stage;
@@ -184,6 +187,26 @@ test("an agent's error fails its run, and Retry asks the same again", async () =
   expect([failed.error, await chat.lines()]).toEqual(["No credit", ["user Go", "agent (stopped) Well"]]);
   await chat.act({ type: "retry", run: failed.id }, run(text("n", "Done")));
   expect([contents(chat.inputs[1]), await chat.lines()]).toEqual([["Go"], ["user Go", "agent Done"]]);
+});
+
+test("the hooks post to the server's own route with their token, and give it to no other", async () => {
+  const { server, workflow, inputs } = await stage.newChat({ owner: "ann" });
+  const { token } = await server.request("POST", "/tokens", { owner: "ann", act: true });
+  const tokens = [server.signToken([workflow], -5), token];
+  const chat = new Chat({
+    url: server.url,
+    workflow,
+    token: () => tokens.shift() ?? token,
+    persist: false,
+    fold: "server",
+  });
+  onTestFinished(() => chat.close());
+  const own = `${server.url}${API}/actions`;
+  const action = withFields(chat.authorized(own), { body: { model: "small" } });
+  await new Conversation(chat, { action }).send("Go");
+  expect([isOwnRoute(action), inputs[0].forwardedProps]).toEqual([true, { model: "small" }]);
+  for (const other of [`${server.url}/act`, own.replace("127.0.0.1", "localhost")])
+    expect(chat.authorized(other)).toBe(other);
 });
 
 test("more words of a message that is saved already stream too", async () => {
