@@ -8,7 +8,7 @@ import pytest
 from langchain_core.messages import HumanMessage
 
 from support import Wire, bodies_of, body_of, echo, id_of, line_graph, new_thread, noise, say, texts
-from turns import PATIENCE, eventually
+from turns import PATIENCE, Panel, call, eventually
 
 
 class Chat:
@@ -129,3 +129,21 @@ def test_no_checkpoint_is_stored_after_a_write_that_is_refused(server, patient):
     assert chat.stored() == ["a"]
     assert chat.handle("b") == "finished"
     assert chat.stored()[-2:] == ["b", "re b"]
+
+
+def test_no_tool_starts_if_its_call_is_refused(server):
+    def deploy() -> str:
+        """Deploys."""
+        runs.append("ran")
+        return "done"
+
+    def refuse_call(request, forward):
+        has_call = any(body.get("metadata", {}).get("step") == 1 for body in bodies_of(request))
+        return httpx.Response(413) if has_call else forward()
+
+    wire, runs = Wire(), []
+    wire.intercept = refuse_call
+    panel = Panel(server, [call("deploy")], ["Done"], tools=[deploy], wire=wire)
+    panel.options = {"on_error": lambda _: None}
+    assert panel.do("send", text="Go") == "failed"
+    assert runs == []

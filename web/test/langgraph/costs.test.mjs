@@ -1,6 +1,7 @@
 // What a turn may cost, in requests and bytes, and that gathering writes and remembering states give up nothing.
 import { randomUUID } from "node:crypto";
 import { AIMessage, HumanMessage } from "@langchain/core/messages";
+import { DynamicStructuredTool } from "@langchain/core/tools";
 import { createAgent } from "langchain";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
@@ -141,6 +142,22 @@ describe("writes that gather", () => {
     const chat = await open((checkpointer) => createAgent({ model, tools: [look], checkpointer }));
     const { result } = await chat.handle("a");
     expect(result.messages[2].text).toBe("user: a; agent: Calling `look`");
+  });
+
+  test("let no tool start if its call is refused", async () => {
+    const runs = [];
+    // Unlike what `tool` makes, this class does not look at the signal.
+    const func = async () => `${runs.push("ran")}`;
+    const tools = [
+      new DynamicStructuredTool({ name: "deploy", description: "", schema: z.object({}), func }),
+    ];
+    const chat = await open((checkpointer) =>
+      createAgent({ model: openAi(() => call("deploy")), tools, checkpointer }),
+    );
+    chat.proxy.intercept = ({ bodies }, forward) =>
+      bodies.some(({ metadata }) => metadata?.step === 1) ? new Response("", { status: 413 }) : forward();
+    expect((await chat.handle("a")).state).toBe("failed");
+    expect(runs).toEqual([]);
   });
 
   test("finish their run once, though the reply to its end is lost", async () => {

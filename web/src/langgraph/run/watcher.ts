@@ -207,6 +207,11 @@ export class Watcher extends BaseCallbackHandler {
     this.#scopes.set(runId, { isVoice: false, task });
     this.sawTool = true;
     await this.#options.stored();
+    if (this.#options.signal.aborted) {
+      // Not every tool looks at the signal, and without this LangChain would only log the error.
+      this.raiseError = true;
+      throw new DOMException("chatfold: the run was cut off before this tool started", "AbortError");
+    }
     if (!isVoice || !task) return;
     task.tools.set(runId, { id, name });
     this.#options.drafts.showRunning(runId, { type: "tool", name, id });
