@@ -165,7 +165,7 @@ def test_an_action_reaches_nothing_but_its_threads_next_message(server):
 
 
 def test_handle_for_keeps_to_its_owners_chats(server):
-    saver, owner = server.saver(), id_of(new_thread())
+    saver, owner = server.saver(prefix="app/"), id_of(new_thread())
     graph = line_graph(saver)
     created = saver.handle_for(owner, graph, {"type": "create", "id": "1"})
     assert saver.handle_for(owner, graph, {"type": "create", "id": "1"}) == created
@@ -173,7 +173,13 @@ def test_handle_for_keeps_to_its_owners_chats(server):
     for action in actions:
         assert refusal(saver.handle_for, "another", graph, action | created) == 404
     for action in actions[:2]:
-        saver.handle_for(owner, graph, action | created).done.result(PATIENCE)
+        accepted = saver.handle_for(owner, graph, action | created)
+        accepted.done.result(PATIENCE)
+        assert saver.reader_access(accepted.thread_id)["workflow"] == created["workflow"]
+    saver.describe(created.thread_id, title="Generated")
+    answer = server.request("GET", f"/{created['workflow']}")["last_message"]
+    saver.handle(graph, created.thread_id, answer | {"type": "feedback", "id": "3", "score": 1})
+    assert [each["score"] for each in server.request("GET", f"/feedback?owner={owner}")] == [1]
 
     row = server.request("GET", f"/{created['workflow']}")
     assert (row["title"], row["last_message"]["content"]) == ("Trip", "re a")

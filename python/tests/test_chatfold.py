@@ -225,7 +225,9 @@ def test_an_owner_acts_only_on_their_own_chats_in_their_format(server):
     action = {"type": "send", "id": "1", "workflow": workflow, "text": "Go"}
     with pytest.raises(ChatfoldError, match="no such chat"):
         chats.handle_for("bob", agent, action)
-    chats.handle_for("ann", agent, action).done.result()
+    accepted = chats.handle_for("ann", agent, action)
+    accepted.done.result()
+    assert chats.reader_access(accepted.thread_id)["workflow"] == workflow
     with pytest.raises(ChatfoldError, match=r"^This chat has the format ag-ui"):
         Chatfold(server.url, server.token, format="ai-sdk").handle_for("ann", agent, action | {"id": "2"})
     statuses = [

@@ -89,6 +89,7 @@ var routes = []route{
 	{"GET", "", readersToo, (*API).listWorkflows},
 	{"DELETE", "", serviceOnly, (*API).eraseOwner},
 	{"POST", "/tokens", serviceOnly, (*API).createOwnerToken},
+	{"GET", "/feedback", serviceOnly, (*API).listFeedback},
 	{"GET", "/titles", readersToo, (*API).getTitles},
 	{"GET", "/subscribe", checkedLater, (*API).subscribeToList},
 	{"GET", "/{id}", readersToo, (*API).getWorkflow},

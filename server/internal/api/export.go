@@ -72,6 +72,15 @@ func exportedDescription(row store.Row) string {
 	if row.StatusEvent != "" {
 		fields = fields.With("status_event", rawjson.Quote(row.StatusEvent))
 	}
+	if row.Pinned {
+		fields = fields.With("pinned", "true")
+	}
+	if row.Archived {
+		fields = fields.With("archived", "true")
+	}
+	if row.TitleByUser {
+		fields = fields.With("title_by_user", "true")
+	}
 	return fields.String()
 }
 

@@ -5,11 +5,21 @@ import (
 
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/ingest"
+	"github.com/chatfold/chatfold/server/internal/lists"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
 // records writes a workflow's records as ingest.Fields.Records reads them.
 func (e export) records(r store.Records) {
+	// A line must fit a body, however long its comments are.
+	for rest := r.Feedback; len(rest) > 0; {
+		count := len(rest)
+		for count > 1 && store.FeedbackSize(rest[:count]) > e.Limits.Body/2 {
+			count /= 2
+		}
+		e.lines.field("feedback", lists.FeedbackList(rest[:count]))
+		rest = rest[count:]
+	}
 	var past []string
 	size := 0
 	for i, run := range r.PastRuns {

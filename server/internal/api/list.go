@@ -32,6 +32,9 @@ func (a *API) listWorkflows(c *call) error {
 		}
 		filter.Owner = &c.grant.Owner
 	}
+	if filter = q.withArchived(filter); q.err != nil {
+		return q.err
+	}
 	if brief {
 		return a.listBrief(c, q, filter, page)
 	}
@@ -78,10 +81,25 @@ func (q *query) workflowFilter() (filter store.Filter) {
 	return filter
 }
 
+// withArchived takes a filter whose owner is settled.
+func (q *query) withArchived(filter store.Filter) store.Filter {
+	switch asked := q.last("archived"); {
+	case asked == "":
+		return filter.ForList()
+	case asked == "only":
+		filter.Archived = new(true)
+	case !q.flag("archived"):
+		filter.Archived = new(false)
+	}
+	return filter
+}
+
 // linkToCursor points to the page after a row. A row that moves to the top shifts no such page.
-func (c *call) linkToCursor(q *query, last store.Row) {
+func (c *call) linkToCursor(q *query, last store.Row) { c.linkToNext(q, lists.Cursor(last.Position())) }
+
+func (c *call) linkToNext(q *query, cursor string) {
 	q.Del("page")
-	q.Set("cursor", lists.Cursor(last.Position()))
+	q.Set("cursor", cursor)
 	c.response.Header().Set("X-Next-Cursor", q.Get("cursor"))
 	c.response.Header().Set("Link", fmt.Sprintf(`<%s?%s>; rel="next"`, c.askedPath(), q.Encode()))
 }

@@ -22,9 +22,10 @@ func number(n int64) string { return strconv.FormatInt(n, 10) }
 func (c *call) workflowFields(row store.Row) rawjson.Object {
 	fields := rawjson.Object{}.With("id", number(row.ID)).With("key", rawjson.QuoteOrNull(row.Key)).With("goal", row.Goal).
 		With("created_at", lists.Timestamp(row.CreatedAt)).With("updated_at", lists.Timestamp(row.UpdatedAt)).
-		With("title", lists.Title(row))
+		With("title", lists.Title(row)).With("pinned", strconv.FormatBool(row.Pinned)).With("archived", strconv.FormatBool(row.Archived))
 	if c.grant.Service {
-		fields = fields.With("owner", rawjson.QuoteOrNull(row.Owner)).With("metadata", row.Metadata)
+		fields = fields.With("owner", rawjson.QuoteOrNull(row.Owner)).With("metadata", row.Metadata).
+			With("title_by_user", strconv.FormatBool(row.TitleByUser))
 	}
 	if c.grant.Service || row.Head.Epoch > 0 {
 		fields = fields.With("epoch", number(row.Head.Epoch))
@@ -120,8 +121,12 @@ func (a *API) getWorkflow(c *call) error {
 	if err := c.share.Wait(c.Context(), len(whole.LastMessage)+len(whole.Status)); err != nil {
 		return err
 	}
+	fields, err := a.withFeedback(c, row, a.rowFields(c, row, whole))
+	if err != nil {
+		return err
+	}
 	c.begin(http.StatusOK)
-	c.putObject(a.rowFields(c, row, whole))
+	c.putObject(fields)
 	return nil
 }
 
@@ -147,8 +152,8 @@ func (a *API) eraseOwner(c *call) error {
 	q := c.query()
 	owner := q.requiredName("owner")
 	// Another filter would suggest that less is erased than is.
-	if len(q.all("owner")) > 1 || q.Has("key") || q.Has("search") {
-		q.fail(refusal.Invalid("erasing takes one owner, and neither key nor search"))
+	if len(q.all("owner")) > 1 || q.Has("key") || q.Has("search") || q.Has("archived") {
+		q.fail(refusal.Invalid("erasing takes one owner, and neither key nor search nor archived"))
 	}
 	if q.err != nil {
 		return q.err

@@ -41,7 +41,7 @@ paths:
         default: {$ref: "#/components/responses/Refusal"}
     get:
       operationId: listWorkflows
-      summary: List workflows, newest activity first
+      summary: List workflows, newest activity first, and an owner's pinned ones before the others
       description: >-
         An owner's token lists that owner's, as brief rows. A page of those has fewer rows if long titles would take it
         past 10 KB. Pages by cursor repeat no row, but a chat that is written to meanwhile moves above them.
@@ -56,6 +56,12 @@ paths:
         - {name: key, in: query, description: Only the workflow with this key., schema: {type: string}}
         - {name: owner, in: query, description: Only this owner's., schema: {type: string}}
         - {name: search, in: query, allowEmptyValue: true, description: "A part of the title, in any case.", schema: {type: string, maxLength: 1000}}
+        - name: archived
+          in: query
+          description: >-
+            true lists archived workflows too, false none of them, and only no others. By default an owner's list leaves them out,
+            unless it is a search or has a key.
+          schema: {type: string, enum: ["true", "false", only]}
         - {name: cursor, in: query, allowEmptyValue: true, description: The X-Next-Cursor of the page before., schema: {type: string}}
         - {name: count, in: query, description: False leaves out the numbered pages' headers., schema: {type: boolean}}
         - {name: brief, in: query, description: Gives the service token the rows that an owner gets., schema: {type: boolean}}
@@ -81,6 +87,33 @@ paths:
       parameters: [{name: owner, in: query, required: true, schema: {type: string, minLength: 1}}]
       responses:
         "204": {description: None is left.}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/feedback:
+    get:
+      operationId: listFeedback
+      summary: List users' feedback on all workflows, oldest first
+      description: Feedback that changes moves to the end, and what was taken back is gone.
+      parameters:
+        - {name: since, in: query, allowEmptyValue: true, description: Only what was given or changed from then on., schema: {type: string, format: date-time}}
+        - {name: owner, in: query, description: Only on this owner's workflows., schema: {type: string}}
+        - {name: cursor, in: query, allowEmptyValue: true, description: The X-Next-Cursor of the page before., schema: {type: string}}
+        - $ref: "#/components/parameters/page"
+        - $ref: "#/components/parameters/per_page"
+      responses:
+        "200":
+          description: One page.
+          headers:
+            X-Next-Cursor: {description: Absent on the last page., schema: {type: string}}
+            Link: {description: "next, without a host.", schema: {type: string}}
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  allOf:
+                    - $ref: "#/components/schemas/Feedback"
+                    - {type: object, required: [workflow], properties: {workflow: {type: integer, format: int64}}}
         default: {$ref: "#/components/responses/Refusal"}
 
   /api/v4/ai/duo_workflows/workflows/titles:
@@ -469,7 +502,7 @@ paths:
         "200":
           description: >-
             JSON Lines. A line with thread_ts is a body for writeCheckpoint or, if it has checkpoint_writes, for
-            addPendingWrites. One with past_runs or latest_run is also a body for addRecords. The first line has workflow,
+            addPendingWrites. One with past_runs, latest_run or feedback is also a body for addRecords. The first line has workflow,
             a Description with format 3. The last has end, whose lines counts all lines; without it the file was cut.
           content: {application/jsonl: {schema: {type: string}}}
         default: {$ref: "#/components/responses/Refusal"}
@@ -481,7 +514,7 @@ paths:
       summary: Store what an export holds besides writes, all or nothing
       description: >-
         Sending it again is harmless. A run that was running becomes lost. A workflow whose own latest run is none of
-        these keeps it, and takes these as past runs.
+        these keeps it, and takes these as past runs. Feedback replaces only what is older.
       requestBody:
         required: true
         content:
@@ -490,6 +523,7 @@ paths:
               type: object
               properties:
                 past_runs: {type: array, nullable: true, maxItems: 1000, items: {$ref: "#/components/schemas/RunRecord"}}
+                feedback: {type: array, nullable: true, maxItems: 1000, items: {$ref: "#/components/schemas/Feedback"}}
                 latest_run: {type: object, nullable: true, allOf: [{$ref: "#/components/schemas/RunRecord"}]}
       responses:
         "200":
@@ -503,8 +537,8 @@ paths:
       operationId: redact
       summary: Replace a text with [redacted] in every string value of the workflow, all or nothing
       description: |
-        It reaches the blobs of all channels and branches, pending writes, headers, the goal, title and metadata, and the latest
-        run. If it replaces anything, it raises the workflow's epoch and ends an open run as failed.
+        It reaches the blobs of all channels and branches, pending writes, headers, the goal, title and metadata, comments, and
+        the latest run. If it replaces anything, it raises the workflow's epoch and ends an open run as failed.
 
         In base64 or a base64 data URL, the mark is cut or padded to the text's length. Names are left: key, owner, thread_ts,
         channel, version and task. So an attachment keeps its id, which the savers make from the hash of the file as it was.
@@ -661,9 +695,13 @@ paths:
               description: At most 16 MiB. The other fields are those of its type, as the panel and the list post them.
               required: [type]
               properties:
-                type: {type: string, enum: [send, retry, edit, answer, stop, create, rename, delete]}
+                type: {type: string, enum: [send, retry, edit, answer, stop, feedback, pin, archive, create, rename, delete]}
                 id: {type: string, description: An action with an id that has been done does nothing.}
                 workflow: {description: The chat's id.}
+                score: {type: integer, enum: [1, -1, 0], description: "Of feedback, on the message that thread_ts and message_id name. 0 takes it back."}
+                comment: {type: string, nullable: true, maxLength: 2000, description: "Of feedback. Without it, the message has none."}
+                pinned: {type: boolean, nullable: true, default: true, description: Of pin.}
+                archived: {type: boolean, nullable: true, default: true, description: Of archive.}
                 body: {type: object, nullable: true, description: "Up to 16 KiB, for the agent."}
       responses:
         "200":
@@ -1108,7 +1146,10 @@ components:
         key: {type: string, nullable: true, minLength: 1, maxLength: 255, description: The caller's unique name for it.}
         goal: {type: string, nullable: true, description: At most 64 KiB.}
         owner: {type: string, nullable: true, minLength: 1, maxLength: 255}
-        title: {type: string, nullable: true, maxLength: 1000}
+        title: {type: string, nullable: true, maxLength: 1000, description: "Leaves a title that the user gave, unless it is null or comes with title_by_user."}
+        title_by_user: {type: boolean, nullable: true, description: "With title: whether the user gave it, as by the action rename. Either value replaces any title."}
+        pinned: {type: boolean, nullable: true}
+        archived: {type: boolean, nullable: true}
         metadata: {type: object, nullable: true, description: "At most 64 KiB, replaced whole."}
         created_at: {type: string, nullable: true, format: date-time, description: For moving a chat in.}
         updated_at: {type: string, nullable: true, format: date-time, description: "For moving a chat in, after its last write. --retention goes by it."}
@@ -1119,12 +1160,15 @@ components:
           description: Moves the status, as docs/gitlab.md says. Null leaves it as it is.
     Workflow:
       type: object
-      required: [id, key, title, created_at, updated_at]
+      required: [id, key, title, pinned, archived, created_at, updated_at]
       properties:
         id: {type: integer, format: int64}
         key: {type: string, nullable: true}
         goal: {type: string, nullable: true, description: "A brief row has only its start, and only if it has no title."}
         title: {type: string, nullable: true, description: "The one given, or else the start of the first user message."}
+        title_by_user: {type: boolean, description: For the service token.}
+        pinned: {type: boolean}
+        archived: {type: boolean}
         owner: {type: string, nullable: true, description: For the service token.}
         metadata: {type: object, nullable: true, description: For the service token.}
         epoch: {type: integer, description: It rises when stored text is rewritten. Readers and brief rows have it only above 0.}
@@ -1143,9 +1187,20 @@ components:
           properties:
             run: {type: string, nullable: true, description: The state of the latest run.}
             preview: {type: string, nullable: true, description: "In a brief row, in place of last_message: the start of its text."}
+            feedback: {type: array, items: {$ref: "#/components/schemas/Feedback"}, description: "Only in getWorkflow, if there has been any."}
             last_message: {type: object, nullable: true, allOf: [{$ref: "#/components/schemas/Message"}]}
             messages: {$ref: "#/components/schemas/Messages"}
             incomplete: {$ref: "#/components/schemas/Incomplete"}
+    Feedback:
+      type: object
+      description: A workflow may have it on 1,000 messages.
+      required: [thread_ts, message_id, score, updated_at]
+      properties:
+        thread_ts: {type: string, description: The checkpoint that added the message.}
+        message_id: {type: string}
+        score: {type: integer, enum: [1, -1]}
+        comment: {type: string, nullable: true}
+        updated_at: {type: string, format: date-time}
     Run:
       type: object
       required: [id, state, stopping, error, interrupts, thread_ts]
@@ -1532,6 +1587,7 @@ components:
                 items: {type: object, properties: {index: {type: integer}, entry: {$ref: "#/components/schemas/Message"}}}
         features: {type: array, items: {type: string}, description: "In the first update: what this server has, such as edits, runs, attempts, attachments and owners."}
         alternatives: {type: object, additionalProperties: {type: integer}, description: "The counts above 0, by thread_ts. Sent at first and on a change."}
+        feedback: {type: array, items: {$ref: "#/components/schemas/Feedback"}, description: "All of the chat's. Sent at first if there has been any, and on a change."}
         channel_values: {type: object, description: Of the channels asked for. Sent at first and on a change.}
         incomplete: {$ref: "#/components/schemas/Incomplete"}
         epoch: {type: integer, description: Left out until the chat has been redacted.}
@@ -1559,6 +1615,7 @@ components:
         owner: {type: string, description: With the service token.}
         search: {type: string, maxLength: 1000}
         count: {type: integer, description: Hold at least so many rows.}
+        only_archived: {type: boolean, description: "Without it, archived chats are listed as in listWorkflows."}
         titles_only: {type: boolean, description: "Lists nothing, so that a reader token will do."}
         workflows: {type: array, maxItems: 500, items: {type: integer, format: int64}, description: In place of those named before.}
     ListMessage:
@@ -1576,4 +1633,5 @@ components:
         gone: {type: array, items: {type: integer, format: int64}}
         has_more: {type: boolean}
         search: {type: string, description: "With count, says which request is answered."}
+        only_archived: {type: boolean, description: Present if the request had it.}
         count: {type: integer}

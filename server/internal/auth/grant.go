@@ -64,3 +64,6 @@ func (g Grant) Named() (ids []int64) {
 func (g Grant) names(id int64) bool {
 	return slices.Contains(g.workflows, json.Number(strconv.FormatInt(id, 10)))
 }
+
+// SeesFeedback reports whether it gets the feedback on the chats that it opens.
+func (g Grant) SeesFeedback() bool { return true }

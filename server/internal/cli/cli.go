@@ -25,6 +25,7 @@ type commands struct {
 	Import     importCommand     `cmd:"" help:"Store a workflow file, and print each workflow's id."`
 	Export     exportCommand     `cmd:"" help:"Print a workflow as a workflow file."`
 	Messages   messagesCommand   `cmd:"" help:"Print the chat of a workflow file or a stored workflow."`
+	Feedback   feedbackCommand   `cmd:"" help:"Print users' feedback as JSON Lines, each with the conversation up to its answer."`
 	Redact     redactCommand     `cmd:"" help:"Take a text, such as a pasted key, out of a workflow for good."`
 	Compact    compactCommand    `cmd:"" help:"Convert chats of an earlier release so that they hold each text once. Nodes may serve meanwhile."`
 	Distribute distributeCommand `cmd:"" help:"Spread a database over a Citus cluster, with each workflow on one shard."`

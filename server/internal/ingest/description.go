@@ -22,9 +22,13 @@ func (f Fields) Description() (store.Description, error) {
 	d := store.Description{
 		Key: f.clearableName("key"), Owner: f.clearableName("owner"),
 		CreatedAt: f.pastTime("created_at"), UpdatedAt: f.pastTime("updated_at"),
+		Pinned: f.clearableFlag("pinned"), Archived: f.clearableFlag("archived"), TitleByUser: f.clearableFlag("title_by_user"),
 	}
 	if f.members.Has("title") {
 		d.Title = new(strings.TrimSpace(f.optionalName("title", MaxTitle)))
+		if !f.Has("title") {
+			d.TitleByUser = new(false) // null is no generated title, so it clears the user's too
+		}
 	}
 	if f.members.Has("goal") {
 		d.Goal = new(cmp.Or(f.raw("goal", "a string", rawjson.IsString), rawjson.Null))
@@ -48,8 +52,7 @@ func (f Fields) Description() (store.Description, error) {
 
 // NewWorkflow reads the body that creates a workflow.
 func (f Fields) NewWorkflow() (store.NewWorkflow, error) {
-	isBoolean := func(value string) bool { return value == "true" || value == "false" }
-	unlessDeleted := f.raw("unless_deleted", "true or false", isBoolean) == "true"
+	unlessDeleted := f.flag("unless_deleted")
 	if unlessDeleted {
 		f.require("key")
 	}
@@ -71,6 +74,18 @@ func (f Fields) clearableName(name string) *string {
 		return new("")
 	}
 	return nil
+}
+
+func (f Fields) flag(name string) bool {
+	return f.raw(name, "true or false", func(value string) bool { return value == "true" || value == "false" }) == "true"
+}
+
+// clearableFlag returns nil for an absent field, and false for null.
+func (f Fields) clearableFlag(name string) *bool {
+	if !f.members.Has(name) {
+		return nil
+	}
+	return new(f.flag(name))
 }
 
 // pastTime refuses the future, where a workflow would stay above every newer one.

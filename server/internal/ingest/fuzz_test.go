@@ -27,6 +27,7 @@ func FuzzBody(f *testing.F) {
 		`{"thread_ts":"t1","checkpoint_writes":[{"task":"a","idx":-1,"channel":"c","write_type":"json","data":"\ud800"}]}`,
 		`{"thread_ts":"t1","base":"t0","checkpoint_writes":[{"task":"a","idx":0,"channel":"c","write_type":"json","splice":"@"}]}`,
 		start + `"checkpoint":{"v":4},"channel_blobs":[{"channel":"a","version":1,"write_type":"patch","step_action":"compaction","data":"@"}]}`,
+		`{"pinned":true,"title_by_user":null,"feedback":[{"thread_ts":"t","message_id":"m","score":-1,"comment":"c","updated_at":"2020-01-01T00:00:00Z"}]}`,
 		`{"past_runs":[{"id":"a","state":"lost"}],"latest_run":{"id":"b","state":"waiting","interrupts":[{"id":"i"}],"drafts":[]}}`,
 		`{"key":"k","goal":"\u0000"}`,
 	} {

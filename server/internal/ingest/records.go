@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/chatfold/chatfold/internal/rawjson"
@@ -10,7 +11,7 @@ import (
 )
 
 // RecordNames are the fields of a workflow file that POST records takes.
-var RecordNames = []string{"past_runs", "latest_run"}
+var RecordNames = []string{"past_runs", "latest_run", "feedback"}
 
 // MaxPastRuns is the limit of one request. They are stored in one transaction, which SQLite's other writes wait for.
 const MaxPastRuns = 1000
@@ -28,7 +29,29 @@ func (f Fields) Records() (store.Records, error) {
 			f.fail(refusal.Invalid("latest_run.drafts are not valid: %v", err))
 		}
 	}
+	for i, item := range f.list("feedback", store.MaxFeedback) {
+		r.Feedback = append(r.Feedback, f.item("feedback", i, item).copiedFeedback())
+	}
 	return r, f.Err()
+}
+
+// MaxComment is the most characters of a user's comment on a message.
+const MaxComment = 2000
+
+func (f Fields) copiedFeedback() (copied store.Feedback) {
+	copied.ThreadTS, copied.MessageID = f.name("thread_ts"), f.name("message_id")
+	if copied.Score = f.Integer("score"); copied.Score != 1 && copied.Score != -1 {
+		f.invalid("score", "must be 1 or -1")
+	}
+	const maxBytes = 8 * MaxComment // as JSON, and after redactions, which may lengthen it
+	if copied.Comment = cmp.Or(f.raw("comment", "a string", rawjson.IsString), rawjson.Null); len(copied.Comment) > maxBytes {
+		f.fail(refusal.TooLarge("%scomment is larger than the limit of %d bytes", f.path, maxBytes))
+	}
+	f.require("updated_at")
+	if at := f.pastTime("updated_at"); at != nil {
+		copied.UpdatedAt = at.UnixMilli()
+	}
+	return copied
 }
 
 // copiedRun reads a run of another workflow. One that is running there is lost here, as nobody holds this lease.

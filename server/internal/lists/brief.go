@@ -46,6 +46,7 @@ func Brief(row store.Row, viewer visibility.Viewer) string {
 		channel = rawjson.Null
 	}
 	return titleFields(row).With("preview", rawjson.QuoteOrNull(row.Summary.Preview)).With("run", rawjson.QuoteOrNull(row.Run)).With("status", channel).
+		With("pinned", strconv.FormatBool(row.Pinned)).With("archived", strconv.FormatBool(row.Archived)).
 		With("created_at", Timestamp(row.CreatedAt)).With("updated_at", Timestamp(row.UpdatedAt)).String()
 }
 

@@ -26,8 +26,9 @@ const (
 
 // Wanted is the part of a list that a subscriber wants to hold: at least the newest Count rows that match Search.
 type Wanted struct {
-	Search string
-	Count  int
+	Search       string
+	Count        int
+	OnlyArchived bool
 }
 
 // Update is what a subscriber lacks.
@@ -118,7 +119,7 @@ func (w *Window) Update(ctx context.Context) (*Update, error) {
 	w.locked(func() {
 		u.Wanted, noted, readAll = w.wanted, slices.Collect(maps.Keys(w.noted)), w.readAll
 		w.noted, w.readAll = map[int64]struct{}{}, false
-		u.Reset = w.answered == nil || w.answered.Search != u.Search
+		u.Reset = w.answered == nil || w.answered.Search != u.Search || w.answered.OnlyArchived != u.OnlyArchived
 		if u.Reset {
 			w.held = map[int64]heldRow{}
 		}
@@ -141,6 +142,14 @@ func (w *Window) Update(ctx context.Context) (*Update, error) {
 		return nil, nil
 	}
 	return &u, nil
+}
+
+func (w *Window) filter(wanted Wanted) store.Filter {
+	filter := store.Filter{Owner: w.owner, Search: wanted.Search}.ForList()
+	if wanted.OnlyArchived {
+		filter.Archived = new(true)
+	}
+	return filter
 }
 
 // readFromTop reads the whole window again, and further if it is short of rows.
@@ -169,7 +178,9 @@ func (w *Window) readFromTop(ctx context.Context, u *Update) error {
 // readNoted reads the rows that changed, and then the pages that the window is short of.
 func (w *Window) readNoted(ctx context.Context, u *Update, noted []int64) error {
 	for _, id := range noted {
-		rows, err := w.service.Rows(ctx, store.Filter{ID: &id, Owner: w.owner, Search: u.Search}, store.Page{Limit: 1}, store.Brief)
+		filter := w.filter(u.Wanted)
+		filter.ID = &id
+		rows, err := w.service.Rows(ctx, filter, store.Page{Limit: 1}, store.Brief)
 		if err != nil {
 			return err
 		}
@@ -190,7 +201,9 @@ func (w *Window) readDown(ctx context.Context, u *Update, below *store.Position,
 	const largestRead = 500
 	for {
 		page := store.Page{Limit: min(expected+1, largestRead)}
-		rows, err := w.service.Rows(ctx, store.Filter{Owner: w.owner, Search: u.Search, Below: below}, page, store.Brief)
+		filter := w.filter(u.Wanted)
+		filter.Below = below
+		rows, err := w.service.Rows(ctx, filter, page, store.Brief)
 		if err != nil {
 			return err
 		}

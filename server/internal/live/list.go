@@ -23,6 +23,8 @@ type listFields struct {
 	Search json.RawMessage `json:"search"`
 	Count  json.RawMessage `json:"count"`
 
+	OnlyArchived json.RawMessage `json:"only_archived"`
+
 	TitlesOnly json.RawMessage `json:"titles_only"`
 	Workflows  json.RawMessage `json:"workflows"`
 }
@@ -123,7 +125,7 @@ func (s *listSocket) leave() {
 }
 
 func (f listFields) wanted() (wanted lists.Wanted, err error) {
-	wanted.Count = lists.PageRows
+	wanted.Count, wanted.OnlyArchived = lists.PageRows, string(f.OnlyArchived) == "true"
 	if len(f.Count) > 0 && json.Unmarshal(f.Count, &wanted.Count) != nil || wanted.Count < 1 || wanted.Count > lists.MostRows {
 		return wanted, closeWith(closeBadMessage, "count must be an integer from 1 to the limit of %d", lists.MostRows)
 	}
@@ -208,6 +210,9 @@ func withListEnd(fields rawjson.Object, update *lists.Update) rawjson.Object {
 	removed := make([]string, len(update.Removed))
 	for i, id := range update.Removed {
 		removed[i] = strconv.FormatInt(id, 10)
+	}
+	if update.OnlyArchived {
+		fields = fields.With("only_archived", "true")
 	}
 	return fields.With("removed", rawjson.List(removed)).With("reset", strconv.FormatBool(update.Reset)).
 		With("has_more", strconv.FormatBool(update.HasMore)).With("search", rawjson.Quote(update.Search)).With("count", strconv.Itoa(update.Count))

@@ -13,6 +13,8 @@ import (
 	"github.com/chatfold/chatfold/internal/items"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/chats"
+	"github.com/chatfold/chatfold/server/internal/lists"
+	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/visibility"
 )
 
@@ -30,10 +32,11 @@ type round struct {
 	began int64
 	users int
 
-	mutex  sync.Mutex
-	items  map[int64]string   // by blob id; empty for a blob that must come as a step
-	values map[string]field   // channel_values, by the channels asked for
-	choice *visibility.Choice // nil until a socket asks for channels
+	mutex    sync.Mutex
+	items    map[int64]string   // by blob id; empty for a blob that must come as a step
+	values   map[string]field   // channel_values, by the channels asked for
+	choice   *visibility.Choice // nil until a socket asks for channels
+	feedback string             // empty until a socket lacks it
 }
 
 // field is the value of a field that is sent only when it changes. A socket remembers just its
@@ -113,6 +116,26 @@ func (r *round) blobItems(view *fold.View, blobs []*fold.Blob) ([]string, error)
 		sent[i] = r.items[blob.ID]
 	}
 	return sent, nil
+}
+
+// feedbackList returns the feedback for a socket that is to have a stamp. It may be newer, and another round then follows.
+func (r *round) feedbackList(database *store.Store, stamp int64) (string, error) {
+	if stamp == 0 {
+		return "[]", nil
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.feedback == "" {
+		all, err := database.Unlocked(r.chat.ID).Feedback(r.loads)
+		if err == nil {
+			err = holdLoaded(r.loads, store.FeedbackSize(all))
+		}
+		if err != nil {
+			return "", err
+		}
+		r.feedback = lists.FeedbackList(all)
+	}
+	return r.feedback, nil
 }
 
 var errUnreadableChannel = closeWith(closeBadMessage, "channels holds one that a reader token may not read (--reader-channel)")

@@ -21,6 +21,7 @@ type delivered struct {
 	alternatives, values uint64 // fingerprints
 	incomplete           bool
 	epoch                int64
+	feedbackStamp        int64
 }
 
 // update is what takes a subscriber from one delivered state to the next.
@@ -30,6 +31,7 @@ type update struct {
 	blobs                []string       // the items of a short backlog; "" where the step comes from the history
 	history              *chats.History // nil if no step does
 	alternatives, values field
+	feedback             string // empty unless it has changed
 }
 
 // errCutShort marks a failure in the middle of an update, after which the client must start anew.
@@ -86,6 +88,14 @@ func (s *socket) prepare(ctx context.Context, r *round, clientFolds bool) (u upd
 		anything: true, cursor: chain.Cursor, steps: len(chain.Blobs), incomplete: chain.Incomplete, epoch: r.chat.Head.Epoch,
 		alternatives: u.alternatives.fingerprint, values: u.values.fingerprint,
 	}
+	if s.grant.Load().SeesFeedback() {
+		u.next.feedbackStamp = r.chat.FeedbackStamp
+	}
+	if u.next.feedbackStamp != s.has.feedbackStamp {
+		if u.feedback, err = r.feedbackList(s.hub.Store, u.next.feedbackStamp); err != nil {
+			return u, err
+		}
+	}
 	keep := r.chat.Keep(s.has.cursor, chain)
 	u.keep = keep
 	if clientFolds {
@@ -112,6 +122,10 @@ func (u *update) write(ctx context.Context, had delivered, out *stream) error {
 	}
 	u.alternatives.writeIfNew(out, `,"alternatives":`, had.alternatives)
 	u.values.writeIfNew(out, `,"channel_values":`, had.values)
+	if u.feedback != "" {
+		out.put(`,"feedback":`)
+		out.put(u.feedback)
+	}
 	if u.next.epoch > 0 {
 		out.put(`,"epoch":` + strconv.FormatInt(u.next.epoch, 10))
 	}

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -22,27 +23,42 @@ type Client struct {
 
 // Stream calls a path under the API's base and copies the reply. A refusal is a *refusal.Error.
 func (c *Client) Stream(ctx context.Context, method, path, body string, out io.Writer) error {
+	_, err := c.stream(ctx, method, path, body, out)
+	return err
+}
+
+// Page gets one page of a list, and the cursor of the next, which is empty after the last.
+func (c *Client) Page(ctx context.Context, path string) (list, cursor string, err error) {
+	var text strings.Builder
+	header, err := c.stream(ctx, http.MethodGet, path, "", &text)
+	if err == nil && !json.Valid([]byte(text.String())) {
+		err = errors.New("the reply is not chatfold's")
+	}
+	return text.String(), header.Get("X-Next-Cursor"), err
+}
+
+func (c *Client) stream(ctx context.Context, method, path, body string, out io.Writer) (http.Header, error) {
 	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+api.Base+path, strings.NewReader(body))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+c.Token)
 	request.Header.Set("Content-Type", "application/json")
 	response, err := c.HTTP.Do(request)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer response.Body.Close()
 	if response.StatusCode >= http.StatusMultipleChoices {
 		refused := &refusal.Error{Message: "the server answered " + response.Status}
 		_ = json.NewDecoder(io.LimitReader(response.Body, 1<<16)).Decode(refused) // a proxy's page has no message
 		refused.Status = response.StatusCode
-		return refused
+		return nil, refused
 	}
 	if _, err := io.Copy(out, response.Body); err != nil {
-		return fmt.Errorf("the reply was cut off: %w", err)
+		return nil, fmt.Errorf("the reply was cut off: %w", err)
 	}
-	return nil
+	return response.Header, nil
 }
 
 // Call is Stream, and decodes the reply.

@@ -31,8 +31,8 @@ type Changes struct {
 }
 
 // One statement reads the head, the checkpoints and the blobs, so that all are of one moment. Each kind
-// of row fills its own columns of metadataRow, and pads the others. The head's row also borrows two: id
-// for the workflow's made_at, and thread_ts for its owner.
+// of row fills its own columns of metadataRow, and pads the others. The head's row also borrows three: id
+// for the workflow's made_at, thread_ts for its owner, and current_thread for its feedback_stamp.
 const (
 	noCheckpoint = "'', '', false, 0, 0"
 	noBlob       = "'', '', false, 0, 0, 0, CAST(NULL AS bytea)"
@@ -45,7 +45,7 @@ var changeKeys = []string{"w bigint", "since bigint", "until bigint"}
 func (s *Store) changeLookups(of length) []lookup {
 	head := lookup{
 		keys: changeKeys, table: "chatfold_workflows", where: "id = r.w",
-		columns: "0, id, revision, stamp, epoch, made_at, coalesce(owner, ''), '', false, 0, 0, " + noBlob,
+		columns: "0, id, revision, stamp, epoch, made_at, coalesce(owner, ''), '', false, feedback_stamp, 0, " + noBlob,
 	}
 	checkpoints := lookup{
 		keys: changeKeys, table: "chatfold_checkpoints", where: "workflow_id = r.w AND revision >= r.since AND revision <= r.until",
@@ -114,6 +114,7 @@ func (m *metadata) add(row *metadataRow) {
 	switch rowKind(row.kind) {
 	case headKind:
 		m.exists, m.workflow = true, Workflow{ID: row.workflow, Owner: row.checkpoint.ThreadTS, MadeAt: row.id, Head: row.head}
+		m.workflow.FeedbackStamp = row.checkpoint.Group
 	case checkpointKind:
 		checkpoint := row.checkpoint
 		checkpoint.id, checkpoint.write = row.id, LastWrite{row.head.Revision, row.head.Nonce}

@@ -22,6 +22,9 @@ type Description struct {
 	Goal, Metadata       *string // JSON text
 	CreatedAt, UpdatedAt *time.Time
 	StatusEvent          *string
+	Pinned, Archived     *bool
+	// TitleByUser says who gave the Title. Without it, Describe leaves a title that the user gave.
+	TitleByUser *bool
 }
 
 // NewWorkflow is what Create takes.
@@ -48,6 +51,15 @@ func (d Description) columns() (names []string, values []any) {
 	if d.Title != nil {
 		set("title", orNull(*d.Title))
 		set("searchable_title", orNull(summary.Searchable(*d.Title)))
+	}
+	if d.Title != nil && d.TitleByUser != nil {
+		set("title_by_user", *d.TitleByUser && *d.Title != "")
+	}
+	if d.Pinned != nil {
+		set("pinned", *d.Pinned)
+	}
+	if d.Archived != nil {
+		set("archived", *d.Archived)
 	}
 	if d.Goal != nil {
 		set("goal", []byte(*d.Goal))
@@ -122,17 +134,33 @@ func (s *Store) insert(ctx context.Context, d NewWorkflow) (id int64, err error)
 
 // Describe changes a workflow's description. That is no activity, so it does not move the workflow in a list.
 func (s *Store) Describe(ctx context.Context, id int64, d Description) error {
-	return s.commitOne(ctx, 0, feed.Change{Workflow: id, Kind: feed.Described}, func(ctx context.Context, tx *sql.Tx) error {
+	return s.annotate(ctx, id, 0, func(ctx context.Context, tx *sql.Tx) error {
+		if d.Key != nil {
+			if err := s.changeKey(ctx, tx, id, *d.Key); err != nil {
+				return err
+			}
+		}
+		if byUser := false; d.Title != nil && d.TitleByUser == nil {
+			if err := s.query(ctx, tx, into(&byUser), "SELECT title_by_user FROM chatfold_workflows WHERE id = $1", id); err != nil {
+				return err
+			} else if byUser {
+				d.Title = nil
+			}
+		}
+		return s.setColumns(ctx, tx, id, d)
+	})
+}
+
+// annotate runs a write of about size bytes that readers notice, though it leaves the chat and its summary as they are.
+func (s *Store) annotate(ctx context.Context, id int64, size int, write func(context.Context, *sql.Tx) error) error {
+	return s.commitOne(ctx, size, feed.Change{Workflow: id, Kind: feed.Described}, func(ctx context.Context, tx *sql.Tx) error {
 		if err := s.lockExpected(ctx, tx, id, Expected{}); err != nil {
 			return err
 		}
-		// With a new head, a node that missed the hint still finds that the owner has changed.
+		// With a new head, a node that missed the hint still finds the change, as of the owner.
 		revision, err := s.newHead(ctx, tx, id)
-		if err == nil && d.Key != nil {
-			err = s.changeKey(ctx, tx, id, *d.Key)
-		}
 		if err == nil {
-			err = s.setColumns(ctx, tx, id, d)
+			err = write(ctx, tx)
 		}
 		if err != nil {
 			return err

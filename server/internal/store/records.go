@@ -15,10 +15,14 @@ type Records struct {
 	PastRuns  []Run
 	LatestRun Run
 	Drafts    string // of a latest run that is open, as a JSON list of changes; otherwise empty
+	Feedback  []Feedback
 }
 
 // Records reads a workflow's records.
 func (s *Store) Records(ctx context.Context, workflow int64) (r Records, err error) {
+	if r.Feedback, err = s.Unlocked(workflow).Feedback(ctx); err != nil {
+		return r, err
+	}
 	if r.LatestRun, err = s.LatestRun(ctx, workflow); err != nil || r.LatestRun.ID == "" {
 		return r, err
 	}
@@ -45,8 +49,15 @@ func (s *Store) Records(ctx context.Context, workflow int64) (r Records, err err
 func (s *Store) AddRecords(ctx context.Context, workflow int64, r Records) error {
 	const perRun = 1 << 10
 	size := perRun*len(r.PastRuns) + len(r.LatestRun.Interrupts) + len(r.Drafts)
-	return s.commitOne(ctx, size, feed.Change{Workflow: workflow, Kind: feed.Run}, func(ctx context.Context, tx *sql.Tx) error {
+	changes := []feed.Change{{Workflow: workflow, Kind: feed.Run}}
+	if len(r.Feedback) > 0 {
+		changes, size = append(changes, feed.Change{Workflow: workflow, Kind: feed.Described}), size+FeedbackSize(r.Feedback)
+	}
+	add := func(ctx context.Context, tx *sql.Tx) error {
 		if err := s.lockExpected(ctx, tx, workflow, Expected{}); err != nil {
+			return err
+		}
+		if err := s.addFeedback(ctx, tx, workflow, r.Feedback); err != nil {
 			return err
 		}
 		own, err := s.latestRun(ctx, tx, workflow)
@@ -68,7 +79,8 @@ func (s *Store) AddRecords(ctx context.Context, workflow int64, r Records) error
 			return nil
 		}
 		return s.addLatestRun(ctx, tx, workflow, own, r)
-	})
+	}
+	return s.commit(ctx, size, func(ctx context.Context, tx *sql.Tx) ([]feed.Change, error) { return changes, add(ctx, tx) })
 }
 
 func (s *Store) dropLatestRun(ctx context.Context, tx *sql.Tx, workflow int64) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"math/bits"
+	"strconv"
 	"strings"
 	"time"
 
@@ -19,23 +20,31 @@ type Row struct {
 	CreatedAt, UpdatedAt time.Time
 	Run                  string // the latest run's state; empty if there has been none
 	StatusEvent          string // the latest; empty likewise
+	Pinned, Archived     bool
+	TitleByUser          bool
+	isOnTop              bool // it is pinned, in an owner's list
 
 	// Unless Summarized, Summary and HasCheckpoints are missing or of an earlier head.
 	Summary                    summary.Summary
 	HasCheckpoints, Summarized bool
 }
 
-// Position is a place in the order of lists, which is by falling UpdatedAt and then by falling ID.
+// Position is a place in the order of lists, which is by falling UpdatedAt and then by falling ID. An owner's list has
+// the pinned workflows first.
 type Position struct {
 	UpdatedAt int64 // microseconds since 1970
 	ID        int64
+	Pinned    bool
 }
 
 // Position returns the workflow's place in a list.
-func (r Row) Position() Position { return Position{r.UpdatedAt.UnixMicro(), r.ID} }
+func (r Row) Position() Position { return Position{r.UpdatedAt.UnixMicro(), r.ID, r.isOnTop} }
 
 // Above reports whether p comes earlier in a list than other.
 func (p Position) Above(other Position) bool {
+	if p.Pinned != other.Pinned {
+		return p.Pinned
+	}
 	return p.UpdatedAt > other.UpdatedAt || p.UpdatedAt == other.UpdatedAt && p.ID > other.ID
 }
 
@@ -48,6 +57,16 @@ type Filter struct {
 	Below      *Position // only those that come later in a list
 	// Unsummarized chooses those without a current summary.
 	Unsummarized bool
+	Archived     *bool
+}
+
+// ForList is the filter of a list that says nothing of archived chats. An owner's leaves them out, unless it looks for
+// certain ones.
+func (f Filter) ForList() Filter {
+	if f.Owner != nil && f.Key == nil && f.Search == "" {
+		f.Archived = new(false)
+	}
+	return f
 }
 
 // Detail is how much of each row is read.
@@ -65,6 +84,7 @@ const (
 	// The first argument of a query for rows is the rules of this node's summaries.
 	isSummarized = "coalesce(s.revision = w.revision AND s.rules = $1 AND NOT s.last_hidden, false)"
 	rowColumns   = workflowColumns + `, coalesce(w.key, ''), coalesce(w.title, ''), w.created_at, w.updated_at,
+		w.pinned, w.archived, w.title_by_user,
 		coalesce((SELECT state FROM chatfold_runs WHERE workflow_id = w.id), ''), coalesce(w.status_event, ''),
 		` + isSummarized + `, coalesce(s.latest, '') <> '', coalesce(s.first_words, ''), coalesce(s.preview, ''), coalesce(s.status_rule, 0), `
 )
@@ -77,8 +97,9 @@ var detailColumns = map[Detail]string{
 // rowQuery is a statement in the making.
 type rowQuery struct {
 	statement
-	conditions []string
-	activity   string // how updated_at is spelled, which picks the index
+	conditions  []string
+	activity    string // how updated_at is spelled, which picks the index
+	pinnedFirst string // the start of the order, where the rows may differ in that
 }
 
 func (q *rowQuery) where(condition string) { q.conditions = append(q.conditions, condition) }
@@ -107,7 +128,10 @@ func (q *rowQuery) filter(f Filter) {
 	}
 	if f.Owner != nil {
 		q.where("w.owner = " + q.bind(*f.Owner))
-		q.activity = "w.updated_at + 0"
+		q.activity, q.pinnedFirst = "w.updated_at + 0", "w.pinned DESC, "
+	}
+	if f.Archived != nil {
+		q.where("w.archived = " + strconv.FormatBool(*f.Archived))
 	}
 	if f.Search != "" {
 		pattern := "%" + likeEscaper.Replace(summary.Searchable(f.Search)) + "%"
@@ -115,7 +139,13 @@ func (q *rowQuery) filter(f Filter) {
 	}
 	if f.Below != nil {
 		time := q.bind(f.Below.UpdatedAt)
-		q.where(q.activity + " <= " + time + " AND (w.updated_at < " + time + " OR w.id < " + q.bind(f.Below.ID) + ")")
+		below := q.activity + " <= " + time + " AND (w.updated_at < " + time + " OR w.id < " + q.bind(f.Below.ID) + ")"
+		if f.Below.Pinned {
+			below = "(NOT w.pinned OR " + below + ")"
+		} else if f.Owner != nil {
+			below, q.pinnedFirst = "w.pinned = false AND "+below, ""
+		}
+		q.where(below)
 	}
 	if f.Unsummarized {
 		q.where("NOT " + isSummarized)
@@ -126,7 +156,7 @@ func (s *Store) rowsQuery(f Filter, page Page, detail Detail) (string, []any) {
 	q := rowQuery{statement: statement{args: []any{s.summaryRules}}}
 	q.filter(f)
 	query := "SELECT " + rowColumns + detailColumns[detail] + rowTables + q.whereClause() +
-		" ORDER BY " + q.activity + " DESC, w.id DESC LIMIT " + q.bind(page.Limit) + " OFFSET " + q.bind(page.Offset)
+		" ORDER BY " + q.pinnedFirst + q.activity + " DESC, w.id DESC LIMIT " + q.bind(page.Limit) + " OFFSET " + q.bind(page.Offset)
 	return query, q.args
 }
 
@@ -151,13 +181,14 @@ func (s *Store) Rows(ctx context.Context, f Filter, page Page, detail Detail) (f
 		var created, updated int64
 		var status, metadata sql.NullString
 		var lastMessage []byte
-		err := rows.Scan(append(r.places(), &r.Key, &r.Title, &created, &updated, &r.Run, &r.StatusEvent,
+		err := rows.Scan(append(r.places(), &r.Key, &r.Title, &created, &updated, &r.Pinned, &r.Archived, &r.TitleByUser, &r.Run, &r.StatusEvent,
 			&r.Summarized, &r.HasCheckpoints, &r.Summary.FirstWords, &r.Summary.Preview, &r.Summary.StatusRule, &r.Goal, &status, &lastMessage, &metadata)...)
 		r.CreatedAt, r.UpdatedAt = time.UnixMicro(created).UTC(), time.UnixMicro(updated).UTC()
 		r.Summary.Status, r.Summary.LastMessage, r.Metadata = status.String, unpackMessage(lastMessage), rawjson.Null
 		if metadata.Valid {
 			r.Metadata = metadata.String
 		}
+		r.isOnTop = r.Pinned && f.Owner != nil
 		found = append(found, r)
 		return unavailable(err)
 	}, query, args...)

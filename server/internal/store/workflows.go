@@ -25,19 +25,21 @@ type Workflow struct {
 	// the workflow's created_at, no caller can set it.
 	MadeAt int64
 	Head   Head
+	// FeedbackStamp is random, and new with each change of its feedback. It is 0 if there has never been any.
+	FeedbackStamp int64
 }
 
 // Page is a part of a list.
 type Page struct{ Offset, Limit int }
 
 const (
-	workflowColumns = "w.id, coalesce(w.owner, ''), w.made_at, w.revision, w.stamp, w.epoch"
+	workflowColumns = "w.id, coalesce(w.owner, ''), w.made_at, w.revision, w.stamp, w.epoch, w.feedback_stamp"
 	workflowByID    = "SELECT " + workflowColumns + " FROM chatfold_workflows w WHERE id = $1"
 )
 
 // places returns where to scan workflowColumns into.
 func (w *Workflow) places() []any {
-	return []any{&w.ID, &w.Owner, &w.MadeAt, &w.Head.Revision, &w.Head.Nonce, &w.Head.Epoch}
+	return []any{&w.ID, &w.Owner, &w.MadeAt, &w.Head.Revision, &w.Head.Nonce, &w.Head.Epoch, &w.FeedbackStamp}
 }
 
 // Workflow reads one workflow.

@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -34,4 +35,10 @@ func WithoutDescription(export string) string {
 		return "{" + rest
 	}
 	return strings.TrimPrefix(export, description+"}\n")
+}
+
+// ActAs passes on the fields of an owner's action on the workflow, as handleFor does.
+func (w Workflow) ActAs(owner string, status int, fields string) Reply {
+	w.T.Helper()
+	return w.Expect(status, http.MethodPost, "/turns", fmt.Sprintf(`{"format":"ai-sdk","owner":%q,"action":{"workflow":%d,%s}}`, owner, w.ID, fields))
 }

@@ -28,6 +28,10 @@ const (
 	answer actionType = "answer"
 	stop   actionType = "stop"
 
+	rate    actionType = "feedback"
+	pin     actionType = "pin"
+	archive actionType = "archive"
+
 	create actionType = "create"
 	rename actionType = "rename"
 	remove actionType = "delete"
@@ -47,6 +51,9 @@ type action struct {
 	run                 string
 	answers             map[string]gjson.Result
 	title               string
+	isOn                bool // of pin and archive
+	score               int64
+	comment             string
 	// body is for a stateless agent, beside its conversation.
 	body format.JSON
 }
@@ -122,6 +129,14 @@ func (f *actionFields) text(mayBeBlank bool) string {
 	return text
 }
 
+// flag is true if it is left out.
+func (f *actionFields) flag(field string) bool {
+	if f.has(field) && !f.fields[field].IsBool() {
+		f.fail(invalid("The field %s must be true or false.", field))
+	}
+	return f.fields[field].Type != gjson.False
+}
+
 // parseAction takes valid JSON. Unless anyFile, it refuses attachments that models cannot read.
 func parseAction(body string, anyFile bool) (a action, err error) {
 	parsed := gjson.Parse(body)
@@ -163,6 +178,12 @@ func parseAction(body string, anyFile bool) (a action, err error) {
 		a.id, a.run = f.id(), f.name("run")
 	case stop:
 		a.run = f.optionalName("run")
+	case rate:
+		a.threadTS, a.messageID, a.score, a.comment = f.name("thread_ts"), f.name("message_id"), f.score(), f.comment()
+	case pin:
+		a.isOn = f.flag("pinned")
+	case archive:
+		a.isOn = f.flag("archived")
 	case create:
 		a.id = f.id()
 	case rename:
@@ -173,7 +194,7 @@ func parseAction(body string, anyFile bool) (a action, err error) {
 		}
 	case remove:
 	default:
-		return a, invalid("An action's type must be send, retry, edit, answer or stop.")
+		return a, invalid("An action's type must be send, retry, edit, answer, stop, feedback, pin or archive.")
 	}
 	return a, f.err
 }

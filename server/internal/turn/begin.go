@@ -71,7 +71,13 @@ func (s *Service) beginIf(ctx context.Context, request beginning, accept func(Be
 	switch a.kind {
 	case create:
 	case rename:
-		err = s.Store.Describe(ctx, begun.Workflow, store.Description{Title: &a.title})
+		err = s.Store.Describe(ctx, begun.Workflow, store.Description{Title: &a.title, TitleByUser: new(true)})
+	case pin:
+		err = s.Store.Describe(ctx, begun.Workflow, store.Description{Pinned: &a.isOn})
+	case archive:
+		err = s.Store.Describe(ctx, begun.Workflow, store.Description{Archived: &a.isOn})
+	case rate:
+		err = s.giveFeedback(ctx, begun.Workflow, a)
 	case remove:
 		err = s.Store.Delete(ctx, begun.Workflow)
 	case stop:

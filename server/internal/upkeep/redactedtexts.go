@@ -129,3 +129,15 @@ func (r *redaction) redactRun(ctx context.Context, tx store.Tx) (replaced int, e
 	}
 	return 1, nil
 }
+
+// redactComments rewrites the comments of the workflow's feedback.
+func (r *redaction) redactComments(ctx context.Context, tx store.Tx) (replaced int, err error) {
+	all, err := tx.Feedback(ctx)
+	for i := 0; i < len(all) && err == nil; i++ {
+		var count int
+		if all[i].Comment, count = r.redactor.JSON(all[i].Comment); count > 0 {
+			replaced, err = replaced+count, tx.ReplaceComment(ctx, all[i])
+		}
+	}
+	return replaced, err
+}

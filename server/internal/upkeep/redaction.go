@@ -132,7 +132,11 @@ func (r *redaction) switchOver(ctx context.Context, tx store.Tx) (replaced int, 
 	if err != nil {
 		return 0, err
 	}
-	replaced += inDescription + inRun
+	inComments, err := r.redactComments(ctx, tx)
+	if err != nil {
+		return 0, err
+	}
+	replaced += inDescription + inRun + inComments
 	lastPack, err := r.packs.CatchUp(ctx, tx)
 	if err != nil {
 		return 0, err

@@ -1,6 +1,5 @@
 import {
   type Accepted,
-  accepted,
   Client,
   type ClientOptions,
   type OwnerAccess,
@@ -129,14 +128,13 @@ export class Chatfold {
         holder: crypto.randomUUID(),
       };
       const begun = await turns.begin(request, async () => ({}));
-      if (!begun.plan) return accepted(begun.workflow, begun.run);
+      if (!begun.plan) return this.#client.accepted(begun);
       const [relay, { input }] = [new Relay(begun, this.#services, options), begun.plan];
       const running = relay.run((signal) => agent(input as Input, { signal }));
       // A tool that has been approved shows as running before any event.
       if (fieldsOf(action).type === "answer") relay.drafts.resend();
-      return accepted(
-        begun.workflow,
-        begun.run,
+      return this.#client.accepted(
+        begun,
         drain.track(running, () => relay.cutOff()),
       );
     });

@@ -3,7 +3,7 @@ import { Drain } from "./drain.ts";
 import { forBrowser, logError } from "./error.ts";
 import { type Fields, fieldsOf } from "./fields.ts";
 import { Http, type Transport } from "./http.ts";
-import { type EndState, Turns } from "./turns.ts";
+import { type Begun, type EndState, Turns } from "./turns.ts";
 
 export interface ClientOptions {
   /** The server's address, such as `http://127.0.0.1:8080`. */
@@ -42,6 +42,7 @@ export interface OwnerAccessOptions {
 /** A field that is left out stays as it is, and null removes one. */
 export interface ThreadDescription {
   owner?: string | null;
+  /** It never replaces a title that the user gave, though null removes that too. */
   title?: string | null;
   /** For the application: no reader sees it. */
   metadata?: Record<string, unknown> | null;
@@ -66,6 +67,8 @@ export interface Accepted {
   workflow: number;
   /** The id of the action's run, if it has one. */
   run?: string;
+  /** The thread that the action was for. Like `done`, it is left out of the JSON. */
+  readonly threadId: string;
   /** Resolves at the end of the run that this call began, or with nothing if it began none. It never rejects. */
   readonly done: Promise<Outcome | undefined>;
 }
@@ -114,6 +117,11 @@ export class Client {
     }
   }
 
+  accepted({ workflow, key, run }: Begun, done: Accepted["done"] = Promise.resolve(undefined)): Accepted {
+    const hidden = { done: { value: done }, threadId: { value: key.slice(this.prefix.length) } };
+    return Object.defineProperties({ workflow, run }, hidden) as Accepted;
+  }
+
   /** Creates the thread's workflow, with these `fields`, if there is none. */
   async ensure(threadId: string, fields: object = {}): Promise<number> {
     const body = { ...fields, key: this.keyOf(threadId) };
@@ -137,14 +145,6 @@ export class Client {
     const { token, expires_at } = await this.http.request<Token>("POST", path, { body });
     return { token, expiresAt: new Date(expires_at) };
   }
-}
-
-export function accepted(
-  workflow: number,
-  run?: string,
-  done: Accepted["done"] = Promise.resolve(undefined),
-): Accepted {
-  return Object.defineProperty({ workflow, run }, "done", { value: done }) as Accepted;
 }
 
 export function report(error: unknown, { onError = logError }: FailureOptions): void {

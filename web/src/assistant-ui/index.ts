@@ -4,17 +4,22 @@ import {
   type AppendMessage,
   type AssistantRuntime,
   type ExportedMessageRepository,
+  type FeedbackAdapter,
   MessageNotSentError,
   type ThreadMessage,
   useExternalStoreRuntime,
 } from "@assistant-ui/react";
 import { useMemo, useReducer } from "react";
+import { useLatest } from "../react/hook-store.ts";
 import type { UsedChat } from "../react/index.ts";
 import { attachmentAdapter, uploadsOf } from "./attachments.ts";
-import { idOf, messageOf, settledMessageOf, type Turn, turnsOf } from "./turns.ts";
+import { answerOf, idOf, messageOf, settledMessageOf, type Turn, turnsOf, withFeedback } from "./turns.ts";
 
 /** The chain on show, and beside each fork a stand-in for each other attempt, which is fetched once chosen. */
-function repositoryOf(turns: readonly Turn[], { run, drafts, leaf }: UsedChat): ExportedMessageRepository {
+function repositoryOf(
+  turns: readonly Turn[],
+  { run, drafts, leaf, feedback }: UsedChat,
+): ExportedMessageRepository {
   const openRun = leaf === null && run?.state !== "finished" && run?.state !== "stopped" ? run : null;
   const last = turns.at(-1);
   const position = last ? last.position + last.entries.length : 0;
@@ -25,7 +30,8 @@ function repositoryOf(turns: readonly Turn[], { run, drafts, leaf }: UsedChat): 
   let parentId: string | null = null;
   for (const turn of chain) {
     const isOpen = turn === chain.at(-1) && turn.role === "assistant";
-    const message = isOpen ? messageOf(turn, openRun, drafts) : settledMessageOf(turn);
+    const said = isOpen ? messageOf(turn, openRun, drafts) : settledMessageOf(turn);
+    const message = withFeedback(said, turn, feedback);
     const attempts = turn.fork?.leaves.map((_, attempt) => idOf(turn, attempt)) ?? [message.id];
     for (const id of attempts)
       messages.push({ parentId, message: id === message.id ? message : { ...message, id } });
@@ -50,16 +56,30 @@ export function useChatfoldRuntime(
   chat: UsedChat,
   { attachments, onError = console.error }: RuntimeOptions = {},
 ): AssistantRuntime {
-  const adapters = useMemo(
-    () => (attachments ? { attachments: attachmentAdapter(attachments === true ? "*" : attachments) } : {}),
-    [attachments],
-  );
   const { messages, forks, run, leaf } = chat;
-  const [failedSwitches, countFailedSwitch] = useReducer((count: number) => count + 1, 0);
+  const [failures, countFailure] = useReducer((count: number) => count + 1, 0);
   const turns = useMemo(() => turnsOf(messages, forks), [messages, forks]);
-  // biome-ignore lint/correctness/useExhaustiveDependencies: a new repository takes assistant-ui off a stand-in
-  const messageRepository = useMemo(() => repositoryOf(turns, chat), [turns, chat, failedSwitches]);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a new repository takes assistant-ui off a stand-in, or a refused score
+  const messageRepository = useMemo(() => repositoryOf(turns, chat), [turns, chat, failures]);
   const firstEntry = (id: string | null) => turns.find((turn) => idOf(turn) === id)?.entries[0];
+  const latest = useLatest({ turns, chat, onError });
+  const adapters = useMemo(() => {
+    const feedback: FeedbackAdapter = {
+      submit({ message, type, comment }) {
+        const { turns, chat, onError } = latest.current;
+        const answer = answerOf(turns.find((turn) => idOf(turn) === message.id));
+        if (!answer) return;
+        chat.rate(answer, type === "positive" ? 1 : -1, comment).catch((error) => {
+          countFailure();
+          onError(error);
+        });
+      },
+    };
+    return {
+      feedback,
+      attachments: attachments ? attachmentAdapter(attachments === true ? "*" : attachments) : undefined,
+    };
+  }, [attachments, latest]);
 
   /** This error has assistant-ui put the text back in its composer. */
   function notSent(cause: Error): never {
@@ -73,7 +93,7 @@ export function useChatfoldRuntime(
     const chosen = turn?.fork?.leaves.find(
       (_, attempt) => attempt !== turn.fork?.index && idOf(turn, attempt) === shown.at(-1)?.id,
     );
-    if (chosen) chat.showAttempt(chosen).catch(countFailedSwitch);
+    if (chosen) chat.showAttempt(chosen).catch(countFailure);
   }
 
   return useExternalStoreRuntime<ThreadMessage>({

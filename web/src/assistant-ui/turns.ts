@@ -1,5 +1,6 @@
 import { fromThreadMessageLike, type MessageStatus, type ThreadMessage } from "@assistant-ui/react";
-import type { Draft, Fork, Message, Run } from "../client/index.ts";
+import { feedbackOn } from "../client/feedback.ts";
+import type { Draft, Feedback, Fork, Message, Run } from "../client/index.ts";
 import { PANEL_WORDS } from "../panel/panel-words.ts";
 import { dateOf } from "../panel/values.ts";
 import { attachmentsOf } from "./attachments.ts";
@@ -78,4 +79,18 @@ export function settledMessageOf(turn: Turn): ThreadMessage {
   const message = messageOf(turn);
   converted.set(first, { entries, message });
   return message;
+}
+
+/** The entry that takes a turn's feedback. */
+export function answerOf(turn: Turn | undefined): Message | undefined {
+  return turn?.entries.findLast((entry) => entry.message_type === "agent");
+}
+
+export function withFeedback(message: ThreadMessage, turn: Turn, all: readonly Feedback[]): ThreadMessage {
+  const answer = answerOf(turn);
+  const given = answer && feedbackOn(answer, all);
+  if (!given || message.role !== "assistant") return message;
+  const type = given.score > 0 ? "positive" : "negative";
+  const submittedFeedback = { type, ...(given.comment && { comment: given.comment }) } as const;
+  return { ...message, metadata: { ...message.metadata, submittedFeedback } };
 }

@@ -18,6 +18,7 @@ export type ActionFields =
   | { type: "retry"; run: string }
   | { type: "edit"; thread_ts: string; message_id: unknown; text: string }
   | { type: "answer"; run: string; answers: Readonly<Record<string, unknown>> }
+  | { type: "feedback"; thread_ts: string; message_id: unknown; score: 1 | -1 | 0; comment?: string }
   | { type: "stop"; run?: string };
 
 /** The body that the application passes to the saver's `handle`. */

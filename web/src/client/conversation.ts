@@ -34,6 +34,8 @@ export class Conversation {
   #state: ConversationState;
   /** Keeps its identity while it says the same. */
   #lostDrafts = NO_DRAFTS;
+  /** The latest feedback, for the next to wait for, or the two might be done in the wrong order. */
+  #rating: Promise<string> | undefined;
 
   /** It lasts until `chat` closes. */
   constructor(chat: Chat, { action }: { action?: ActionTarget } = {}) {
@@ -113,6 +115,13 @@ export class Conversation {
   /** Answers interrupts, by their ids. `run` is the id of the run that the user saw, which must still wait. */
   answer(run: string, answers: Readonly<Record<string, unknown>>): Promise<string> {
     return this.#poster.post({ type: "answer", run, answers });
+  }
+
+  /** Gives an answer a score and a comment, in place of those that it has. A score of 0 takes both back. */
+  rate({ thread_ts, message_id }: Message, score: 1 | -1 | 0, comment?: string): Promise<string> {
+    const post = () => this.#poster.post({ type: "feedback", thread_ts, message_id, score, comment });
+    this.#rating = this.#rating?.then(post, post) ?? post();
+    return this.#rating;
   }
 
   stop(): Promise<string> {

@@ -1,6 +1,7 @@
 export { type Action, ActionError, type ActionTarget, type Attachment } from "./actions.ts";
 export { Chat } from "./chat.ts";
 export { Conversation, type ConversationState } from "./conversation.ts";
+export { feedbackOn } from "./feedback.ts";
 export { forget } from "./forget.ts";
 export { ChatList, type ListAction, type ListOptions } from "./list.ts";
 export type { ChatTitle, ListedChat, ListState } from "./list-state.ts";
@@ -14,6 +15,7 @@ export type {
   Cursor,
   Draft,
   DraftPart,
+  Feedback,
   Fork,
   Interrupt,
   Message,

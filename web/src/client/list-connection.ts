@@ -158,7 +158,7 @@ export class ListConnection {
 
   async #fetchRows(token: string): Promise<void> {
     const { owner } = this.#options;
-    const { search, count } = this.#receiver.wanted();
+    const { search, count, only_archived } = this.#receiver.wanted();
     const rows: ListedChat[] = [];
     let cursor: string | null = "";
     while (cursor !== null && rows.length < count) {
@@ -169,13 +169,14 @@ export class ListConnection {
         cursor,
         per_page: perPage,
       });
+      if (only_archived) query.set("archived", "only");
       if (owner !== undefined) query.set("owner", owner);
       const response = await this.#get(`?${query}`, token);
       rows.push(...(await response.json()));
       cursor = response.headers.get("x-next-cursor");
     }
     this.#receiver.receive(
-      { reset: true, rows, removed: [], has_more: cursor !== null, search, count },
+      { reset: true, rows, removed: [], has_more: cursor !== null, search, count, only_archived },
       "polling",
     );
   }

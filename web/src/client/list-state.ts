@@ -22,18 +22,22 @@ export interface ListedChat extends ChatTitle {
   readonly run: Run["state"] | null;
   /** The status channel, if that is a short text that the token may read. */
   readonly status: string | null;
+  readonly pinned: boolean;
+  readonly archived: boolean;
   readonly created_at: string;
   readonly updated_at: string;
 }
 
 /** Immutable, and replaced on each change. A row that did not change keeps its identity. */
 export interface ListState {
-  /** By newest activity. */
+  /** By newest activity, and an owner's pinned chats before the others. */
   readonly chats: readonly ListedChat[];
   /** Of the chats that `followTitles` named, those that exist and that the token opens. A search hides none. */
   readonly titles: readonly ChatTitle[];
   /** What is searched for. While `loading`, `chats` may still be those of the search before. */
   readonly search: string;
+  /** Whether the archived chats are listed, in place of the others. */
+  readonly showsArchived: boolean;
   readonly hasMore: boolean;
   /** Whether the first page, a further one or a search is under way. */
   readonly loading: boolean;
@@ -47,6 +51,7 @@ export const EMPTY_LIST: ListState = {
   chats: [],
   titles: [],
   search: "",
+  showsArchived: false,
   hasMore: false,
   loading: true,
   source: "none",
@@ -58,6 +63,7 @@ export const EMPTY_LIST: ListState = {
 export interface Wanted {
   readonly search: string;
   readonly count: number;
+  readonly only_archived?: true;
 }
 
 /** A whole answer of the server, with what was wanted when it was made. */
@@ -77,7 +83,11 @@ export interface TitlesUpdate {
 }
 
 /** Returns `held` itself if the update changes nothing. */
-export function applyUpdate(held: readonly ListedChat[], update: ListUpdate): readonly ListedChat[] {
+export function applyUpdate(
+  held: readonly ListedChat[],
+  update: ListUpdate,
+  { pinnedFirst = true } = {},
+): readonly ListedChat[] {
   const before = new Map(held.map((chat) => [chat.id, chat]));
   const after = new Map(update.reset ? [] : before);
   for (const row of update.rows) {
@@ -85,8 +95,12 @@ export function applyUpdate(held: readonly ListedChat[], update: ListUpdate): re
     after.set(row.id, known && equalJSON(known, row) ? known : row);
   }
   for (const id of update.removed) after.delete(id);
-  const chats = [...after.values()].sort(byNewestActivity);
+  const chats = [...after.values()].sort(pinnedFirst ? byPinThenActivity : byNewestActivity);
   return chats.length === held.length && chats.every((chat, index) => chat === held[index]) ? held : chats;
+}
+
+function byPinThenActivity(a: ListedChat, b: ListedChat): number {
+  return Number(b.pinned) - Number(a.pinned) || byNewestActivity(a, b);
 }
 
 function byNewestActivity(a: ListedChat, b: ListedChat): number {

@@ -1,7 +1,7 @@
 import { ActionError, type ActionTarget, deliver, REPLY_TIMEOUT_MS } from "./actions.ts";
 import { serverURL } from "./api.ts";
 import { CopyChecker } from "./copy-checker.ts";
-import { Credentials } from "./credentials.ts";
+import { Credentials, claimsOf } from "./credentials.ts";
 import { ListConnection } from "./list-connection.ts";
 import {
   applyUpdate,
@@ -36,7 +36,7 @@ export interface ListOptions {
   titlesOnly?: boolean;
   /** Whether to keep the first rows in IndexedDB, and to erase outdated chats there. The default is true. */
   persist?: boolean;
-  /** Where `create`, `rename` and `delete` are posted. */
+  /** Where `create`, `rename`, `pin`, `archive` and `delete` are posted. */
   action?: ActionTarget<ListAction>;
 }
 
@@ -44,6 +44,8 @@ export interface ListOptions {
 export type ListActionFields =
   | { type: "create" }
   | { type: "rename"; workflow: number; title: string }
+  | { type: "pin"; workflow: number; pinned: boolean }
+  | { type: "archive"; workflow: number; archived: boolean }
   | { type: "delete"; workflow: number };
 
 /** The body that the application passes to the saver's `handleFor`. */
@@ -68,8 +70,8 @@ export class ChatList {
   readonly #titles = new FollowedTitles();
   /** The chats that `followTitles` named. */
   #named: readonly number[] = [];
-  /** Each chat's latest rename, for the next to wait for, or the two might be done in the wrong order. */
-  readonly #renames = new Map<number, Promise<unknown>>();
+  /** Each chat's latest change, for the next to wait for, or the two might be done in the wrong order. */
+  readonly #changes = new Map<number, Promise<unknown>>();
   /** A reply may be lost, so creating keeps its id until one comes, and the application makes one chat. */
   #createId: string | undefined;
 
@@ -111,7 +113,14 @@ export class ChatList {
   /** Keeps to the chats whose titles hold `text`, in any case. The empty text ends the search. */
   search(text: string): void {
     const search = [...text.replace(/[\p{Cc}\p{Cs}]/gu, " ").trim()].slice(0, MAX_TITLE_LENGTH).join("");
-    if (search !== this.#wanted.search) this.#want({ search, count: PAGE_ROWS });
+    if (search !== this.#wanted.search) this.#want({ ...this.#wanted, search, count: PAGE_ROWS });
+  }
+
+  /** Lists the archived chats in place of the others, or with false the others again. */
+  showArchived(shows = true): void {
+    const only_archived = shows || undefined;
+    if (only_archived !== this.#wanted.only_archived)
+      this.#want({ ...this.#wanted, only_archived, count: PAGE_ROWS });
   }
 
   /** Loads the next page, unless there is none or something is loading. */
@@ -138,13 +147,16 @@ export class ChatList {
     return workflow;
   }
 
-  async rename(workflow: number, title: string): Promise<void> {
-    const post = () => this.#post({ type: "rename", workflow, title, id: randomId() });
-    const posting = this.#renames.get(workflow)?.then(post, post) ?? post();
-    this.#renames.set(workflow, posting);
-    await posting.finally(() => {
-      if (this.#renames.get(workflow) === posting) this.#renames.delete(workflow);
-    });
+  rename(workflow: number, title: string): Promise<void> {
+    return this.#postInOrder({ type: "rename", workflow, title });
+  }
+
+  pin(workflow: number, pinned = true): Promise<void> {
+    return this.#postInOrder({ type: "pin", workflow, pinned });
+  }
+
+  archive(workflow: number, archived = true): Promise<void> {
+    return this.#postInOrder({ type: "archive", workflow, archived });
   }
 
   async delete(workflow: number): Promise<void> {
@@ -158,6 +170,16 @@ export class ChatList {
     this.#listeners.clear();
   }
 
+  async #postInOrder(fields: ListActionFields & { workflow: number }): Promise<void> {
+    const { workflow } = fields;
+    const post = () => this.#post({ ...fields, id: randomId() });
+    const posting = this.#changes.get(workflow)?.then(post, post) ?? post();
+    this.#changes.set(workflow, posting);
+    await posting.finally(() => {
+      if (this.#changes.get(workflow) === posting) this.#changes.delete(workflow);
+    });
+  }
+
   async #post(action: ListAction): Promise<Response> {
     try {
       const reply = deliver(authorized(this.#options.action, this.#server, this.#credentials), action);
@@ -169,17 +191,17 @@ export class ChatList {
   }
 
   #want(wanted: Wanted): void {
-    const togglesSearch = !wanted.search !== !this.#wanted.search;
+    const togglesFilter = isFiltered(wanted) !== isFiltered(this.#wanted);
     this.#wanted = wanted;
-    if (togglesSearch) void this.#checker?.read();
-    this.#change({ search: wanted.search, loading: true });
+    if (togglesFilter) void this.#checker?.read();
+    this.#change({ search: wanted.search, showsArchived: Boolean(wanted.only_archived), loading: true });
     this.#connection.ask();
   }
 
   #askForTitles(): void {
     const { chats = [], listed = [] } = this.#checker ?? {};
-    // Without a search the stored rows are in the list itself, which replaces them as they change.
-    const hidden = this.#wanted.search ? listed : [];
+    // Without a filter the stored rows are in the list itself, which replaces them as they change.
+    const hidden = isFiltered(this.#wanted) ? listed : [];
     if (this.#titles.follow([...this.#named, ...hidden, ...chats])) this.#connection.askForTitles();
   }
 
@@ -207,7 +229,7 @@ export class ChatList {
     this.#stored = stored;
     void stored.load(token).then((chats) => {
       if (stored === this.#stored) checker.noteOwn(chats ?? []);
-      const isWanted = stored === this.#stored && this.#state.source === "none" && !this.#wanted.search;
+      const isWanted = stored === this.#stored && this.#state.source === "none" && !isFiltered(this.#wanted);
       if (!chats || !isWanted) return;
       this.#held = chats;
       this.#change({ chats, source: "stored" });
@@ -218,14 +240,15 @@ export class ChatList {
 
   #receive(update: ListUpdate, connection: ListState["connection"]): void {
     const before = this.#held;
-    this.#held = applyUpdate(before, update);
+    const pinnedFirst = Boolean(this.#options.owner ?? claimsOf(this.#token).owner);
+    this.#held = applyUpdate(before, update, { pinnedFirst });
     this.#checker?.check(update.rows);
-    if (update.search !== this.#wanted.search) {
+    if (update.search !== this.#wanted.search || update.only_archived !== this.#wanted.only_archived) {
       this.#change({ connection });
       return;
     }
     const hasChanged = this.#held !== before || this.#state.source !== "live";
-    if (hasChanged && !update.search) this.#stored?.save(this.#token, this.#held);
+    if (hasChanged && !isFiltered(update)) this.#stored?.save(this.#token, this.#held);
     const loading = update.count < this.#wanted.count;
     this.#change({ chats: this.#held, hasMore: update.has_more, loading, source: "live", connection });
   }
@@ -255,4 +278,9 @@ export class ChatList {
     this.#state = { ...this.#state, ...fields };
     this.#listeners.notify(this.#state);
   }
+}
+
+/** Only the list without a filter is stored. */
+function isFiltered({ search, only_archived }: Wanted): boolean {
+  return Boolean(search || only_archived);
 }

@@ -74,10 +74,14 @@ export class Poller {
     return { run, whole: true, changes: drafts };
   }
 
-  async #details(): Promise<Pick<ChatState, "channelValues" | "epoch">> {
+  async #details(): Promise<Pick<ChatState, "channelValues" | "epoch" | "feedback">> {
     const { text = "" } = await this.#api.get("");
-    const { status = null, epoch = 0 } = parseExact<{ status?: unknown; epoch?: number }>(text);
+    const {
+      status = null,
+      epoch = 0,
+      feedback = [],
+    } = parseExact<{ status?: unknown } & Partial<ChatState>>(text);
     const showsStatus = status !== null && this.#replica.channels.includes("status");
-    return { channelValues: showsStatus ? { status } : {}, epoch };
+    return { channelValues: showsStatus ? { status } : {}, epoch, feedback };
   }
 }

@@ -1,4 +1,5 @@
 import { Drafts, NO_DRAFTS, type RunUpdate } from "./drafts.ts";
+import { NO_FEEDBACK } from "./feedback.ts";
 import { byteLength, equalJSON } from "./json.ts";
 import { Listeners } from "./listeners.ts";
 import { MessageList } from "./message-list.ts";
@@ -6,13 +7,14 @@ import { reuseEqual } from "./reuse.ts";
 import type { SyncState } from "./sync.ts";
 import type { ChatError, ChatState, ChatStats, Message } from "./types.ts";
 
-type PolledContent = Pick<ChatState, "messages" | "incomplete" | "channelValues" | "epoch">;
+type PolledContent = Pick<ChatState, "messages" | "incomplete" | "channelValues" | "epoch" | "feedback">;
 
 const BLANK = {
   messages: [],
   source: "none",
   incomplete: false,
   channelValues: {},
+  feedback: NO_FEEDBACK,
   cursor: null,
   epoch: 0,
   run: null,
@@ -75,7 +77,7 @@ export class Publisher {
   }
 
   showPolled(content: PolledContent, historyBytes: number, runUpdate: RunUpdate): void {
-    const { messages, incomplete, channelValues, epoch } = content;
+    const { messages, incomplete, channelValues, epoch, feedback } = content;
     this.#stats = { ...this.#stats, historyBytes };
     this.#drafts.apply(runUpdate);
     if (messages !== this.state.messages) this.#drafts.hideReplacedBy(messages);
@@ -87,6 +89,7 @@ export class Publisher {
       messages: reuseEqual(messages, this.state.messages),
       incomplete,
       epoch,
+      feedback: equalJSON(feedback, this.state.feedback) ? this.state.feedback : feedback,
       channelValues: equalJSON(channelValues, this.state.channelValues)
         ? this.state.channelValues
         : channelValues,
@@ -117,11 +120,20 @@ export class Publisher {
   }
 
   #showSync(sync: SyncState, changes: Partial<ChatState>): void {
-    const { cursor, incomplete, channelValues, epoch = 0 } = sync;
+    const { cursor, incomplete, channelValues, epoch = 0, feedback = NO_FEEDBACK } = sync;
     this.#stats = { ...this.#stats, historyBytes: sync.steps.bytes };
     const messages = this.#messageList.update(sync, this.state.messages);
     this.#drafts.hideReplacedBy(this.#messageList.arrived);
-    this.#change({ messages, cursor, epoch, incomplete, channelValues, ...this.#present(), ...changes });
+    this.#change({
+      messages,
+      cursor,
+      epoch,
+      incomplete,
+      channelValues,
+      feedback,
+      ...this.#present(),
+      ...changes,
+    });
   }
 
   #present(): Pick<ChatState, "run" | "drafts"> {

@@ -88,10 +88,11 @@ export class Replica {
   /** Polling cannot update the stored copy. So a copy with text that the poll lacks, as after a redaction, goes. */
   eraseCopyUnlessIn(polled: readonly Message[]): void {
     void this.#loaded.then(() => {
-      const { steps, channelValues } = this.#sync;
+      const { steps, channelValues, feedback } = this.#sync;
       const uncounted = (message: Message | undefined) => ({ ...message, alternative_count: 0 });
       const confirmed =
         steps.edits === 0 &&
+        !feedback?.some(({ comment }) => comment) &&
         Object.keys(channelValues).every((name) => name === "status") &&
         steps
           .slice()

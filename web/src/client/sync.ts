@@ -1,7 +1,7 @@
 // The sync state, and how the server's updates change it. Nothing here waits, stores or folds.
 import { History } from "./history.ts";
 import { type FoldedItem, type Step, toStep } from "./steps.ts";
-import type { Cursor } from "./types.ts";
+import type { Cursor, Feedback } from "./types.ts";
 
 export interface SyncState {
   /** Exactly the steps that `cursor` covers. */
@@ -11,6 +11,8 @@ export interface SyncState {
   readonly alternatives: Readonly<Record<string, number>>;
   readonly channelValues: Readonly<Record<string, unknown>>;
   readonly incomplete: boolean;
+  /** Left out if there has been none. */
+  readonly feedback?: readonly Feedback[];
   /** Left out until the chat has been redacted. */
   readonly epoch?: number;
 }
@@ -32,6 +34,9 @@ export interface UpdatePart {
   readonly cursor?: Cursor | null;
   readonly alternatives?: SyncState["alternatives"];
   readonly channel_values?: SyncState["channelValues"];
+  readonly feedback?: SyncState["feedback"];
+  /** In a socket's first update. */
+  readonly features?: readonly string[];
   readonly incomplete?: boolean;
   readonly epoch?: number;
 }
@@ -51,6 +56,7 @@ export function extend(update: PartialUpdate, part: UpdatePart, steps: readonly 
     steps: update.steps.concat(steps),
     alternatives: part.alternatives ?? update.alternatives,
     channelValues: part.channel_values ?? update.channelValues,
+    feedback: part.feedback ?? (part.features ? undefined : update.feedback),
     incomplete: part.incomplete ?? update.incomplete,
   };
 }

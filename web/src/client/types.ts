@@ -35,6 +35,15 @@ export interface Message {
   readonly [field: string]: unknown;
 }
 
+/** What the user thinks of one message. */
+export interface Feedback {
+  readonly thread_ts: string;
+  readonly message_id: string;
+  readonly score: 1 | -1;
+  readonly comment: string | null;
+  readonly updated_at: string;
+}
+
 /** A question that a run waits on. */
 export interface Interrupt {
   readonly id: string;
@@ -144,6 +153,8 @@ export interface ChatState {
   /** Whether a checkpoint is missing, so that earlier messages cannot be reached. */
   readonly incomplete: boolean;
   readonly channelValues: Readonly<Record<string, unknown>>;
+  /** On the messages of all attempts, oldest first. */
+  readonly feedback: readonly Feedback[];
   /** The latest run, or null if there is none or the server has not answered yet. */
   readonly run: Run | null;
   /** What the run is generating. A draft leaves in the same change in which its message arrives. */

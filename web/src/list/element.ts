@@ -8,7 +8,7 @@ import {
 } from "lit";
 import { guard } from "lit/directives/guard.js";
 import { repeat } from "lit/directives/repeat.js";
-import { Search, SquarePen } from "lucide";
+import { Archive, Search, SquarePen } from "lucide";
 import { ActionError, type ActionTarget } from "../client/actions.ts";
 import { ChatList, type ListAction, type ListActionFields } from "../client/list.ts";
 import { EMPTY_LIST, type ListedChat, type ListState } from "../client/list-state.ts";
@@ -58,9 +58,9 @@ export class ChatfoldList extends LitElement {
   declare workflow: number | string | undefined;
   /** Makes each row a link to this address, with `{workflow}` replaced, so that it can open in a new tab. */
   declare href: string | undefined;
-  /** Where New chat, Rename and Delete are posted. */
+  /** Where New chat, Rename, Pin, Archive and Delete are posted. */
   declare action: ActionTarget<ListAction> | undefined;
-  /** Offers those three without an `action`, for an application that handles their events. */
+  /** Offers New chat, Rename and Delete without an `action`, for an application that handles their events. */
   declare editable: boolean | undefined;
   /** False, or "false", keeps the list out of IndexedDB. */
   declare persist: boolean | string | undefined;
@@ -183,7 +183,7 @@ export class ChatfoldList extends LitElement {
 
   protected override render(): unknown {
     const words = this.#words;
-    const { chats, hasMore } = this.state;
+    const { chats, hasMore, showsArchived } = this.state;
     const hasActions = this.#hasActions;
     const candidates = [this.#focusedId, Number(this.workflow)];
     const tabStop = candidates.find((id) => chats.some((chat) => chat.id === id)) ?? chats[0]?.id;
@@ -192,6 +192,8 @@ export class ChatfoldList extends LitElement {
       <div class="bar">
         <div class="search">${icon(Search)}<input type="search" class="field" dir="auto" autocomplete="off"
           aria-label=${words.search} placeholder=${words.search} @input=${this.#onSearch} @keydown=${this.#onSearchKey}></div>
+        <button type="button" class="icon-button" aria-label=${words.showArchived} title=${words.showArchived}
+          aria-pressed=${showsArchived} @click=${() => this.#list?.showArchived(!showsArchived)}>${icon(Archive)}</button>
         ${
           hasActions
             ? html`<button type="button" class="icon-button" aria-label=${words.create} title=${words.create}
@@ -214,13 +216,17 @@ export class ChatfoldList extends LitElement {
     const mode = this.#asking?.id === id ? this.#asking.mode : "shown";
     const href = this.href?.replaceAll("{workflow}", String(id));
     const isOpen = String(this.workflow) === String(id);
-    const row = { chat, words, mode, href, isOpen, isTabStop, hasActions };
+    const row = { chat, words, mode, href, isOpen, isTabStop, hasActions, canPost: Boolean(this.action) };
     const draw = () =>
       rowView({
         ...row,
         open: (event) => this.#onRowClick(event, id),
         enter: (mode) => this.#ask(id, mode),
         rename: (title) => void this.#rename(chat, title),
+        pin: (pinned) =>
+          void this.#act({ type: "pin", workflow: id, pinned }, (list) => list.pin(id, pinned)),
+        archive: (archived) =>
+          void this.#act({ type: "archive", workflow: id, archived }, (list) => list.archive(id, archived)),
         delete: () => void this.#delete(id),
       });
     const minute = Math.floor(Date.now() / MINUTE_MS);
@@ -228,13 +234,13 @@ export class ChatfoldList extends LitElement {
   }
 
   #note(): string | undefined {
-    const { chats, connection, error, loading, search } = this.state;
+    const { chats, connection, error, loading, search, showsArchived } = this.state;
     const words = this.#words;
     if (error || this.#refusals > 0) return words.refused;
     if (connection === "offline") return words.offline;
     if (chats.length > 0) return undefined;
     if (loading) return this.#list && words.loading;
-    return search ? words.noMatches : words.empty;
+    return search ? words.noMatches : showsArchived ? words.noArchived : words.empty;
   }
 
   protected override updated(): void {
@@ -346,6 +352,7 @@ export class ChatfoldList extends LitElement {
       const field = this.renderRoot.querySelector<HTMLInputElement>(".search input");
       if (field) field.value = "";
       list.search("");
+      list.showArchived(false);
       if (this.#select(workflow) && this.href)
         location.assign(this.href.replaceAll("{workflow}", String(workflow)));
     });

@@ -1,6 +1,6 @@
 import { html, nothing, type TemplateResult } from "lit";
 import { keyed } from "lit/directives/keyed.js";
-import { Pencil, Trash2 } from "lucide";
+import { Archive, ArchiveRestore, Pencil, Pin, PinOff, Trash2 } from "lucide";
 import { MAX_TITLE_LENGTH } from "../client/list.ts";
 import type { ListedChat } from "../client/list-state.ts";
 import { icon } from "../panel/icon.ts";
@@ -18,6 +18,10 @@ export interface RowOptions {
   /** One row is reached by Tab, and the others by the arrow keys. */
   readonly isTabStop: boolean;
   readonly hasActions: boolean;
+  /** Whether it offers Pin and Archive too. */
+  readonly canPost: boolean;
+  pin(pinned: boolean): void;
+  archive(archived: boolean): void;
   open(event: MouseEvent): void;
   enter(mode: RowMode): void;
   rename(title: string): void;
@@ -44,12 +48,24 @@ export function rowView(row: RowOptions): unknown {
   const tabIndex = row.isTabStop ? 0 : -1;
   const current = row.isOpen ? "page" : nothing;
   const content = html`<span class="title" dir="auto" title=${title}>${title}</span>
-    ${activityView(chat, words)}
+    <span class="marks">${activityView(chat, words)}${chat.pinned ? markView(words.pinned, Pin) : nothing}${
+      chat.archived ? markView(words.archived, Archive) : nothing
+    }</span>
     <time datetime=${chat.updated_at}>${ageOf(chat.updated_at, words)}</time>
     <span class="preview" dir="auto">${chat.preview ?? words.noPreview}</span>`;
   const tool = (mode: RowMode, label: string, hint: string, shape: typeof Pencil) =>
     html`<button type="button" class="icon-button" tabindex=${tabIndex} aria-label=${label} title=${hint}
       @click=${() => row.enter(mode)}>${icon(shape)}</button>`;
+  const command = (name: string, shape: typeof Pencil, act: () => void) =>
+    html`<button type="button" class="icon-button" tabindex=${tabIndex} aria-label=${words.commandFor(name, title)} title=${name}
+      @click=${once(act)}>${icon(shape)}</button>`;
+  const { pinned, archived } = chat;
+  const commands = [
+    command(pinned ? words.unpin : words.pin, pinned ? PinOff : Pin, () => row.pin(!pinned)),
+    command(archived ? words.unarchive : words.archive, archived ? ArchiveRestore : Archive, () =>
+      row.archive(!archived),
+    ),
+  ];
   return html`${
     row.href
       ? html`<a class="row" part="row" href=${row.href} tabindex=${tabIndex} aria-current=${current} @click=${row.open}>${content}</a>`
@@ -58,10 +74,15 @@ export function rowView(row: RowOptions): unknown {
     row.hasActions
       ? html`<span class="tools">
           ${tool("renaming", words.renameChat(title), words.rename, Pencil)}
+          ${row.canPost ? commands : nothing}
           ${tool("deleting", words.deleteChat(title), words.delete, Trash2)}
         </span>`
       : nothing
   }`;
+}
+
+function markView(label: string, shape: typeof Pencil): TemplateResult {
+  return html`<span role="img" aria-label=${label} title=${label}>${icon(shape)}</span>`;
 }
 
 function renameView({ chat, words, rename, enter }: RowOptions): TemplateResult {

@@ -9,6 +9,7 @@ nav { display: flex; flex: 1 1 auto; flex-direction: column; min-height: 0; }
 .field { width: 100%; height: 36px; padding: 0 10px; border: 1px solid var(--_border); border-radius: 10px; }
 .search .field { padding-inline-start: 32px; }
 .bar .icon-button { width: 36px; height: 36px; border: 1px solid var(--_border); border-radius: 10px; }
+.bar [aria-pressed="true"] { border-color: var(--_accent); background: var(--_hover); color: var(--_accent); }
 
 /* The basis is the list's height in a parent that has none, where it would else load every page. */
 .scroller { flex: 1 1 600px; min-height: 0; padding: 0 8px 8px; overflow-y: auto; overscroll-behavior: contain; contain: size; }
@@ -25,6 +26,8 @@ li:hover, li:has([aria-current], .question) { background: var(--_hover); }
 .title, .preview { overflow: hidden; text-overflow: ellipsis; white-space: nowrap; text-align: match-parent; text-align: -webkit-match-parent; }
 .title { font-weight: 500; }
 .preview { grid-column: 1 / -1; color: var(--_muted); font-size: 0.93em; }
+.marks, .marks > * { display: flex; align-items: center; gap: 4px; color: var(--_muted); }
+.marks .icon { width: 13px; height: 13px; }
 time { grid-column: 3; color: var(--_muted); font-size: 0.86em; }
 
 /* The three differ in shape too, for those who cannot tell their colours apart. */
@@ -36,7 +39,10 @@ time { grid-column: 3; color: var(--_muted); font-size: 0.86em; }
 .tools { position: absolute; inset-inline-end: 4px; bottom: 3px; display: flex; opacity: 0; }
 .tools .icon { width: 14px; height: 14px; }
 li:is(:hover, :focus-within) .tools { opacity: 1; }
-li:is(:hover, :focus-within):has(.tools) .preview { margin-inline-end: 54px; }
+li:is(:hover, :focus-within):has(.tools) .preview { margin-inline-end: calc(var(--_tools, 2) * 28px - 2px); }
+li:has(.tools > :nth-child(3)) { --_tools: 3; }
+li:has(.tools > :nth-child(4)) { --_tools: 4; }
+li:has(.tools > :nth-child(5)) { --_tools: 5; }
 
 .question { display: grid; flex: 1; grid-template-columns: minmax(0, 1fr); gap: 8px; min-width: 0; margin: 0; padding: 8px 10px; overflow-wrap: anywhere; }
 .question .field { background: var(--_background); }
@@ -53,7 +59,7 @@ li:is(:hover, :focus-within):has(.tools) .preview { margin-inline-end: 54px; }
   .row { padding-block: 10px; }
   .tools { bottom: 0; opacity: 1; }
   .tools .icon-button { width: 36px; height: 34px; }
-  ul li:has(.tools) .row .preview { margin-inline-end: 68px; }
+  ul li:has(.tools) .row .preview { margin-inline-end: calc(var(--_tools, 2) * 36px - 4px); }
 }
 /* A phone zooms in on a field with smaller text. */
 @media (pointer: coarse) { .field { font-size: 16px; } .answers button { min-height: 36px; } }

@@ -1,24 +1,30 @@
 import { html, nothing, type TemplateResult } from "lit";
 import { ArrowDown, GitBranch, TriangleAlert } from "lucide";
 import { Conversation } from "../client/conversation.ts";
-import type { ActionTarget, Chat, ChatError } from "../client/index.ts";
+import type { ActionTarget, Chat, ChatError, Message } from "../client/index.ts";
 import { composerView } from "./composer.ts";
 import { Controls, type SendEvent } from "./controls.ts";
 import { Dock } from "./dock.ts";
-import type { AttemptArrows, ToolViews } from "./host.ts";
+import { callsOf } from "./entry.ts";
+import type { Ratings } from "./feedback.ts";
+import type { AttemptArrows, FeedbackView, ToolViews } from "./host.ts";
 import { icon } from "./icon.ts";
 import { hasTouchScreen } from "./keys.ts";
+import { Lazy } from "./lazy.ts";
 import type { Outbox } from "./outbox.ts";
 import { type Status, statusOf } from "./status.ts";
 import { emptyView, errorView } from "./status-view.ts";
 import { Transcript } from "./transcript.ts";
 import type { Words } from "./words.ts";
 
+const rating = new Lazy(() => import("./feedback.ts"));
+
 /** The public properties of `<chatfold-panel>` that a chat's view reads. */
 export interface PanelProperties {
   readonly composer: boolean;
   readonly action: ActionTarget | undefined;
   readonly attachments: boolean | string | undefined;
+  readonly feedback: boolean;
   readonly toolViews: ToolViews | undefined;
   readonly renderRoot: ParentNode;
   requestUpdate(): void;
@@ -39,6 +45,7 @@ export class ChatView {
   readonly #conversation: Conversation;
   readonly #controls: Controls;
   readonly #dock: Dock;
+  #ratings: Ratings | undefined;
   #attemptFailed = false;
 
   constructor(chat: Chat, outbox: Outbox, panel: PanelProperties, { words, emit }: ChatViewHost) {
@@ -67,6 +74,7 @@ export class ChatView {
       epoch: () => chat.state.epoch,
       attemptsAt: (_, position) => this.#attemptsAt(position),
       retryOf: (message, previous) => this.#controls.retryOf(message, previous),
+      feedbackOn: (message, redraw) => this.#feedbackOn(message, redraw),
       editOf: (message, previous) => this.#controls.editOf(message, previous),
     });
   }
@@ -144,6 +152,23 @@ export class ChatView {
     const { messages, drafts } = this.#conversation.state;
     const { source, epoch } = this.chat.state;
     this.transcript.sync({ messages, drafts, source, epoch });
+  }
+
+  /** An agent's remark on the way to a tool call is no answer. */
+  #feedbackOn(message: Message, redraw: () => void): FeedbackView | undefined {
+    const isAnswer = message.message_type === "agent" && callsOf(message).length === 0;
+    if (
+      !this.#panel.feedback ||
+      !this.#controls.canPost ||
+      !isAnswer ||
+      typeof message.message_id !== "string"
+    )
+      return undefined;
+    const requestUpdate = () => this.#panel.requestUpdate();
+    if (rating.module)
+      this.#ratings ??= new rating.module.Ratings(this.#controls, this.#outbox.fields, requestUpdate);
+    else if (!rating.failed) void rating.load().then(requestUpdate);
+    return this.#ratings?.view(message, redraw);
   }
 
   #attemptsAt(position: number): AttemptArrows | undefined {

@@ -162,6 +162,13 @@ export class Controls {
     if (!this.isStarting) void this.#tryStart(() => this.conversation.resume(run));
   }
 
+  /** Resolves to whether the feedback was accepted. */
+  async rate(message: Message, score: 1 | -1 | 0, comment: string): Promise<boolean> {
+    this.#setNotice("");
+    const posting = this.conversation.rate(message, score, comment || undefined);
+    return Boolean(await posting.catch((error) => this.#report(error)));
+  }
+
   stop(): void {
     this.#host.moveFocus();
     this.#setNotice("");

@@ -3,11 +3,12 @@ import { isComposing, submitOnEnter } from "./keys.ts";
 import type { RowContext } from "./row-context.ts";
 
 export interface EditorHost {
+  readonly takesBlank?: boolean;
   typed(text: string): void;
   closed(): void;
 }
 
-/** A message that is being rewritten. It outlives its row's elements, so that scrolling loses no text. */
+/** A message or a comment that is being rewritten. It outlives its row's elements, so that scrolling loses no text. */
 export class Editor {
   /** The message's text when editing began. Once that is rewritten, as by a redaction, the editor goes. */
   readonly original: string;
@@ -24,11 +25,11 @@ export class Editor {
   /** Without `send`, as while the agent works, the text can only wait. */
   view(
     send: ((text: string) => Promise<boolean>) | undefined,
-    { words, redraw }: RowContext,
+    { words, redraw }: Pick<RowContext, "words" | "redraw">,
   ): TemplateResult {
     const submit = async (event: Event) => {
       event.preventDefault();
-      if (!send || this.#isSending || !this.#text.trim()) return;
+      if (!send || this.#isSending || !(this.#text.trim() || this.#host.takesBlank)) return;
       this.#isSending = true;
       redraw();
       const wasTaken = await send(this.#text).finally(() => {

@@ -9,6 +9,12 @@ export interface AttemptArrows {
   show(attempt: number): void;
 }
 
+/** What feedback adds to an answer: in its line of controls, and below that. */
+export interface FeedbackView {
+  readonly buttons: unknown;
+  readonly comment: unknown;
+}
+
 /** A tool call, as an embedder's view gets it. */
 export interface ToolCall {
   readonly name: string;
@@ -36,6 +42,7 @@ export interface TranscriptHost {
   attemptsAt(message: Message, position: number): AttemptArrows | undefined;
   /** Sends a user's message again, or regenerates an answer. */
   retryOf(message: Message, previous: Message | undefined): (() => void) | undefined;
+  feedbackOn(message: Message, redraw: () => void): FeedbackView | undefined;
   /** The action resolves to whether the new text was taken. */
   editOf(message: Message, previous: Message | undefined): ((text: string) => Promise<boolean>) | undefined;
 }

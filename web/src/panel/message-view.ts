@@ -50,13 +50,14 @@ function footer(message: Message, around: MessageContext): TemplateResult {
   const { words } = around;
   const author = stringOf(kindOf(message) === "other" ? message.message_type : message.component_name);
   const outcome = outcomeOf(message.status);
+  const feedback = around.host.feedbackOn(message, around.redraw);
   return html`<div class="meta">
     ${outcome === "completed" ? nothing : badge(outcome, words)}
     ${author ? html`<span>${oneLine(author, 40)}</span>` : nothing}
     ${timeView(message)}
     ${copyButton(words.copyMessage, () => contentText(message.content), words)}
-    ${controls(message, around)}
-  </div>`;
+    ${feedback?.buttons}${controls(message, around)}
+  </div>${feedback?.comment}`;
 }
 
 /** A row that is not speech has a footer only when an attempt starts with it. */

@@ -49,6 +49,7 @@ export class ChatfoldPanel extends LitElement {
     composer: { converter: (value) => value !== null && value !== "false" },
     action: {},
     attachments: {},
+    feedback: { converter: (value) => value !== "false" },
     persist: { converter: (value) => value !== "false" },
     words: { attribute: false },
     toolViews: { attribute: false },
@@ -65,6 +66,8 @@ export class ChatfoldPanel extends LitElement {
   declare action: ActionTarget | undefined;
   /** Lets the user attach files: of any kind, or of those listed as in a file input's `accept`. */
   declare attachments: boolean | string | undefined;
+  /** False leaves out the thumbs and comments, which answers have with `composer` and `action`. */
+  declare feedback: boolean;
   /** False keeps the history and unsent text out of the browser's storage. */
   declare persist: boolean;
   /** Replaces some or all of the panel's own words. */
@@ -84,6 +87,7 @@ export class ChatfoldPanel extends LitElement {
   constructor() {
     super();
     this.composer = false;
+    this.feedback = true;
     this.persist = true;
     this.addEventListener("keydown", (event) => {
       // The browser's own search cannot see the rows that are not rendered.
@@ -116,7 +120,7 @@ export class ChatfoldPanel extends LitElement {
 
   protected override willUpdate(changed: PropertyValues<this>): void {
     // React and Vue set persist="false" as a property, where the string would count as true.
-    for (const flag of ["persist", "composer"] as const) {
+    for (const flag of ["persist", "composer", "feedback"] as const) {
       const value: unknown = this[flag];
       if (typeof value === "string") this[flag] = value !== "false";
     }

@@ -10,7 +10,9 @@ export interface UseChatListOptions extends Omit<ListOptions, "token"> {
 
 /** A list's state. Its functions stay the same for one list. */
 export type UsedChatList = ListState &
-  Pick<ChatList, "more" | "create" | "rename" | "delete"> & { setSearch: ChatList["search"] };
+  Pick<ChatList, "more" | "create" | "rename" | "pin" | "archive" | "showArchived" | "delete"> & {
+    setSearch: ChatList["search"];
+  };
 
 /** Follows a user's chats while the component is mounted. */
 export function useChatList(options: UseChatListOptions): UsedChatList {
@@ -42,6 +44,9 @@ export function useChatList(options: UseChatListOptions): UsedChatList {
       more: () => store.opened?.list.more(),
       create: () => store.act(({ list }) => list.create()),
       rename: (workflow, title) => store.act(({ list }) => list.rename(workflow, title)),
+      pin: (workflow, pinned) => store.act(({ list }) => list.pin(workflow, pinned)),
+      archive: (workflow, archived) => store.act(({ list }) => list.archive(workflow, archived)),
+      showArchived: (shows) => store.opened?.list.showArchived(shows),
       delete: (workflow) => store.act(({ list }) => list.delete(workflow)),
     };
     return [store, actions] as const;

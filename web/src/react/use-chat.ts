@@ -24,7 +24,16 @@ type State = ChatState & ConversationState;
 export type UsedChat = State &
   Pick<
     Conversation,
-    "send" | "retry" | "edit" | "resume" | "answer" | "stop" | "forkAt" | "showAttempt" | "showLatest"
+    | "send"
+    | "retry"
+    | "edit"
+    | "resume"
+    | "answer"
+    | "rate"
+    | "stop"
+    | "forkAt"
+    | "showAttempt"
+    | "showLatest"
   > &
   Pick<Chat, "attachment">;
 
@@ -38,6 +47,7 @@ const INITIAL: State = {
   source: "none",
   incomplete: false,
   channelValues: {},
+  feedback: [],
   cursor: null,
   epoch: 0,
   fold: "server",
@@ -87,6 +97,7 @@ export function useChat(options: UseChatOptions): UsedChat {
       edit: (message, text) => post((each) => each.edit(message, text)),
       resume: (run) => post((each) => each.resume(run)),
       answer: (run, answers) => post((each) => each.answer(run, answers)),
+      rate: (message, score, comment) => post((each) => each.rate(message, score, comment)),
       stop: () => post((each) => each.stop()),
       showAttempt: (leaf) => store.act(({ conversation }) => conversation.showAttempt(leaf)),
       showLatest: () => store.opened?.conversation.showLatest(),

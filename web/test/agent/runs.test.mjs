@@ -402,7 +402,9 @@ describe("a chat", () => {
     await expect(
       chats.handleFor("ann", agent, { ...action, body: { a: "x".repeat(20_000) } }),
     ).rejects.toMatchObject({ status: 413 });
-    await (await chats.handleFor("ann", agent, action)).done;
+    const { done, threadId } = await chats.handleFor("ann", agent, action);
+    await done;
+    expect((await chats.readerAccess(threadId)).workflow).toBe(workflow);
     const headers = { authorization: `Bearer ${(await chats.ownerAccess("ann")).token}` };
     const read = (path) =>
       fetch(`${context.server.url}/api/v4/ai/duo_workflows/workflows${path}`, { headers });

@@ -47,6 +47,75 @@ describe.skipIf(skipBrowser())("the page of a server with an agent", () => {
     await page.getByText("Press New chat").waitFor();
   });
 
+  test("pins and archives in every tab, and after a reload", async () => {
+    for (const title of ["Old", "Middle", "New"]) await stage.newChat({ owner: "dee", title });
+    const [page, other] = [await signIn({ owner: "dee", act: true }), await signIn({ owner: "dee" })];
+    const lists = (tab, ...wanted) => expect.poll(() => titles(tab)).toEqual(wanted);
+    await button(page, "Pin Old").click();
+    await lists(other, "Old", "New", "Middle");
+    await button(page, "Archive Middle").click();
+    await lists(other, "Old", "New");
+    await other.getByRole("searchbox").fill("mid");
+    await other.getByRole("link", { name: "Middle" }).getByRole("img", { name: "Archived" }).waitFor();
+
+    await button(page, "Archived chats").click();
+    await lists(page, "Middle");
+    await page.reload();
+    await lists(page, "Old", "New");
+    await button(page, "Unpin Old").click();
+    await button(page, "Archived chats").click();
+    await button(page, "Unarchive Middle").click();
+    await page.getByText("No archived chats").waitFor();
+    await button(page, "Archived chats").click();
+    await lists(page, "New", "Middle", "Old");
+  });
+
+  test("shows thumbs and a comment alike in every tab, after a reload and after a redaction", async () => {
+    const chat = await stage.newChat({ owner: "eve" });
+    chat.script = run(text("m", "Hi"));
+    const [page, other] = [
+      await signIn({ owner: "eve", act: true }),
+      await signIn({ owner: "eve", act: true }),
+    ];
+    const pressed = (tab, ...labels) =>
+      expect
+        .poll(() =>
+          tab.locator("article [aria-pressed=true]").evaluateAll((all) => all.map((each) => each.title)),
+        )
+        .toEqual(labels);
+    const comments = (tab, ...texts) =>
+      expect.poll(() => tab.locator(".comment").allTextContents()).toEqual(texts);
+    const field = page.getByRole("textbox", { name: "Your comment" });
+    await say(page, "Hello");
+    await button(page, "Good answer").dblclick();
+    await pressed(other, "Good answer");
+    await button(page, "Comment").click();
+    await page.keyboard.type("<b>Not</b> hunter2hunter2");
+    await page.reload();
+    await field.press("Enter");
+    await comments(other, "<b>Not</b> hunter2hunter2");
+    await button(other, "Bad answer").click();
+    await pressed(page, "Bad answer");
+    await page.reload();
+    await comments(page, "<b>Not</b> hunter2hunter2");
+
+    await button(page, "Comment").click();
+    await stage.server.request("POST", `/${chat.workflow}/redactions`, { text: "hunter2hunter2" });
+    await comments(page, "<b>Not</b> [redacted]");
+    expect(await field.count()).toBe(0);
+
+    await page.route("**/actions", (route) => route.abort(), { times: 1 });
+    await button(page, "Good answer").click();
+    await page.getByText("That didn't go through.").waitFor();
+    await pressed(page, "Bad answer");
+    await other.routeWebSocket(/subscribe/, (socket) => socket.close());
+    await other.reload();
+    await pressed(other, "Bad answer");
+    await button(page, "Bad answer").click();
+    await pressed(other);
+    await comments(other);
+  });
+
   test("keeps a message in the composer if the agent refuses it, however late", async () => {
     const chat = await stage.newChat({ owner: "bob" });
     chat.script = (_, { response }) =>

@@ -418,8 +418,12 @@ test("handleFor makes, renames, runs and deletes an owner's chats, and no one el
   ]) {
     await expect(post("bob", { ...action, workflow })).rejects.toMatchObject({ status: 404 });
   }
-  await (await post("ann", { type: "send", text: "a", workflow })).done;
-  await post("ann", { type: "rename", title: "Mine", workflow });
+  const sent = await post("ann", { type: "send", text: "a", workflow });
+  await sent.done;
+  const { threadId } = await post("ann", { type: "rename", title: "Mine", workflow });
+  expect(sent.threadId).toBe(threadId);
+  expect((await saver.readerAccess(threadId)).workflow).toBe(workflow);
+  await saver.describe(threadId, { title: "Generated" });
   expect(await context.server.request("GET", `/${workflow}`)).toMatchObject({ owner: "ann", title: "Mine" });
   expect(await context.server.messages(workflow)).toHaveLength(2);
   await post("ann", { type: "delete", workflow });

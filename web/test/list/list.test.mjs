@@ -156,7 +156,7 @@ describe.skipIf(skipBrowser())("<chatfold-list>", () => {
         .innerText({ timeout: 1000 })
         .catch(() => "");
     await row(page, "Old").waitFor();
-    await press("Tab", "Tab", "Tab", "ArrowDown", "Enter");
+    await press("Tab", "Tab", "Tab", "Tab", "ArrowDown", "Enter");
     expect(await row(page, "Old").getAttribute("aria-current")).toBe("page");
 
     await press("F2");

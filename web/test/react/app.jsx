@@ -41,6 +41,7 @@ function Message() {
       </MessagePrimitive.If>
       <MessagePrimitive.If assistant>
         <ActionBarPrimitive.Reload>Regenerate</ActionBarPrimitive.Reload>
+        <ActionBarPrimitive.FeedbackNegative>Bad</ActionBarPrimitive.FeedbackNegative>
       </MessagePrimitive.If>
       <BranchPickerPrimitive.Root hideWhenSingleBranch>
         <BranchPickerPrimitive.Previous>Previous</BranchPickerPrimitive.Previous>

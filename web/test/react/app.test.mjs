@@ -55,6 +55,17 @@ describe.skipIf(skipBrowser())("the hooks and assistant-ui, under StrictMode", (
     expect(await button(page, "Stop").isDisabled()).toBe(true);
   });
 
+  test("feedback on an answer is saved, and shows after a reload", async () => {
+    const { page, type, ends } = await open([["One"]]);
+    await type("Message", "Count");
+    await ends("finished");
+    await button(page, "Bad").click();
+    await expect.poll(() => server.request("GET", "/feedback")).toMatchObject([{ score: -1, comment: null }]);
+    await page.reload();
+    await button(page, "Count").click();
+    await page.locator("[data-submitted]", { hasText: "Bad" }).waitFor();
+  });
+
   test("a cut-off answer, and calls whose outcome is unknown, say so", async () => {
     const shortLease = await startServer({ args: ["--allow-origin", origin(), "--run-lease", "1s"] });
     onTestFinished(() => shortLease.close());

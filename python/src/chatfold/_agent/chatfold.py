@@ -127,14 +127,14 @@ class Chatfold(Client):
             request = self._settings | thread() | {"action": action, "holder": str(uuid.uuid4())}
             begun = self._turns.begin(request, lambda _: {})
             if "plan" not in begun:
-                return Accepted(begun["workflow"], begun.get("run"))
+                return Accepted(begun, self._prefix)
             relay = Relay(begun, self._turns, self._settings, options)
             if fields_of(action).get("type") == "answer":
                 relay.drafts.resend()  # A tool that has been approved shows as running before any event.
             arguments = [begun["plan"]["input"], *([AgentContext(relay.aborted)] if takes_context else [])]
             read(relay, lambda: agent(*arguments))
             relay.start(self._sender, self._drain)
-            return Accepted(relay.workflow, relay.id, relay.done)
+            return Accepted(begun, self._prefix, relay.done)
 
 
 def _read_in_thread(relay: Relay, call: Callable[[], Any]) -> None:

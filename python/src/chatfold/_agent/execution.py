@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import sys
 import threading
-from collections.abc import AsyncIterator, Callable, Generator, Iterator
+from collections.abc import AsyncIterator, Callable, Generator, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
@@ -41,8 +41,10 @@ class Done(Future[Outcome | None]):
 class Accepted(dict[str, Any]):
     """Fit to be the reply to the browser: the `workflow`, and the id of the action's `run` if it has one."""
 
-    def __init__(self, workflow: int, run: str | None = None, done: Done | None = None) -> None:
-        super().__init__({"workflow": workflow} | ({"run": run} if run else {}))
+    def __init__(self, begun: Mapping[str, Any], prefix: str, done: Done | None = None) -> None:
+        super().__init__({name: begun[name] for name in ("workflow", "run") if name in begun})
+        self.thread_id: str = begun["key"].removeprefix(prefix)
+        """The thread that the action was for."""
         self.done = done or Done()
         """The end of the run that this call began, or None at once if it began none."""
         if not done:

@@ -1,1 +1,1 @@
-import{F as a}from"./chunk-XIZPFJSR.js";import"./chunk-3IDJ4DT4.js";import"./chunk-B7GBUGHM.js";export{a as ChatfoldPanel};
+import{H as a}from"./chunk-63IOOFSL.js";import"./chunk-IJ4F7P6J.js";import"./chunk-B7GBUGHM.js";export{a as ChatfoldPanel};

@@ -1,9 +1,10 @@
 // Passes on what the panel or the list posted, and runs the server's plan.
 import type { BaseMessage } from "@langchain/core/messages";
 import { mergeConfigs, type RunnableConfig } from "@langchain/core/runnables";
-import { type Accepted, accepted, type Client, type FailureOptions, report } from "../../agent/client.ts";
+import { type Accepted, type Client, type FailureOptions, report } from "../../agent/client.ts";
 import { ChatfoldError, hasCode } from "../../agent/error.ts";
 import { type Fields, fieldsOf } from "../../agent/fields.ts";
+import type { Begun } from "../../agent/turns.ts";
 import type { Chat } from "../chat.ts";
 import type { Graph } from "../graph.ts";
 import { fromServer } from "../messages.ts";
@@ -61,14 +62,14 @@ export class Handler {
         wants_header: !options.input,
       };
       const context = fieldsOf(options.config?.context);
-      const { workflow, run, active } = await this.#runs.begin(request, {
+      const { active, ...begun } = await this.#runs.begin(request, {
         ...options,
         agent: agent as Graph,
         context,
       });
-      if (!active) return accepted(workflow, run);
+      if (!active) return this.#client.accepted(begun);
       const messages = active.plan.messages?.map((message) => fromServer({ ...message, ...content })) ?? [];
-      return this.#carryOut(agent, active, messages, options);
+      return this.#carryOut(agent, begun, active, messages, options);
     };
     return this.#client.act(body, act);
   }
@@ -76,6 +77,7 @@ export class Handler {
   /** The browser lets go of the user's text when this resolves, so by then that is saved. */
   #carryOut(
     agent: Agent,
+    begun: Begun,
     run: ActiveRun,
     messages: BaseMessage[],
     options: HandleOptions,
@@ -97,7 +99,7 @@ export class Handler {
       );
     };
     return new Promise((resolve, reject) => {
-      const accept = () => resolve(accepted(run.workflow, run.id, done));
+      const accept = () => resolve(this.#client.accepted(begun, done));
       const done = this.#runs.execute(run, call, options).then((outcome) => {
         if (outcome.state === "failed" && run.halt?.kind !== "gone") report(outcome.error, options);
         if (outcome.state === "finished" || outcome.state === "waiting") accept();

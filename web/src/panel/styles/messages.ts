@@ -22,6 +22,8 @@ time { flex: none; color: var(--_muted); font-size: 12px; font-variant-numeric: 
 .attempts { display: inline-flex; align-items: center; font-size: 13px; font-weight: 500; font-variant-numeric: tabular-nums; }
 .aside { padding-bottom: 6px; }
 .wordless.aside, .aside.draft:not(:has(.prose)) { padding-block: 0; }
+.meta > [aria-pressed="true"] .icon { color: var(--_accent); fill: color-mix(in srgb, currentColor 30%, transparent); }
+.comment { margin: 2px 0 0; padding-inline-start: 10px; border-inline-start: 2px solid var(--_border); color: var(--_muted); font-size: 13px; white-space: pre-wrap; overflow-wrap: anywhere; }
 .aside .meta { position: absolute; inset: auto 16px -20px auto; z-index: 1; padding-inline-start: 8px; border-radius: 8px; background: var(--_background); }
 .aside:is(:not(:hover), :has(details:hover)) .meta:not(:focus-within) { opacity: 0; pointer-events: none; }
 

@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -88,8 +89,9 @@ class Handler:
             # The application's `input` may change the thread before the graph reads it.
             request = thread() | {"action": body, "own_input": own_input, "wants_header": not own_input}
             begun, run = self._runs.begin(self._services, request, run_options)
+            self._reply = partial(Accepted, begun, str(request["prefix"]))
             if not run:
-                self._accepted.set_result(Accepted(begun["workflow"], begun.get("run")))
+                self._accepted.set_result(self._reply())
                 return None
             self._execution = self._runs.execute(self._services, run, run_options)
         self._execution.done.add_done_callback(lambda done: self._report(run, done.result()))
@@ -122,7 +124,7 @@ class Handler:
 
     def _accept(self, run: ActiveRun) -> None:
         with suppress(InvalidStateError):
-            self._accepted.set_result(Accepted(run.workflow, run.id, self._execution.done))
+            self._accepted.set_result(self._reply(self._execution.done))
 
     def _report(self, run: ActiveRun, outcome: Outcome | None) -> None:
         if not outcome or outcome.state in ("finished", "waiting"):
