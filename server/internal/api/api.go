@@ -90,6 +90,7 @@ var routes = []route{
 	{"DELETE", "", serviceOnly, (*API).eraseOwner},
 	{"POST", "/tokens", serviceOnly, (*API).createOwnerToken},
 	{"GET", "/feedback", serviceOnly, (*API).listFeedback},
+	{"GET", "/usage", serviceOnly, (*API).getUsage},
 	{"GET", "/titles", readersToo, (*API).getTitles},
 	{"GET", "/subscribe", checkedLater, (*API).subscribeToList},
 	{"GET", "/{id}", readersToo, (*API).getWorkflow},

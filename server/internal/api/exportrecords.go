@@ -20,22 +20,30 @@ func (e export) records(r store.Records) {
 		e.lines.field("feedback", lists.FeedbackList(rest[:count]))
 		rest = rest[count:]
 	}
-	var past []string
-	size := 0
-	for i, run := range r.PastRuns {
-		past = append(past, runNames(run).String())
-		size += len(past[len(past)-1])
-		if len(past) == ingest.MaxPastRuns || size > e.Limits.Body/2 || i == len(r.PastRuns)-1 {
-			e.lines.field("past_runs", rawjson.List(past))
-			past, size = nil, 0
-		}
-	}
+	exportList(e, "usage", r.Usage, store.MaxUsage, func(u store.Usage) rawjson.Object {
+		return spentFields(u.Spent).With("call", rawjson.Quote(u.Call)).With("at", lists.Timestamp(u.At))
+	})
+	exportList(e, "past_runs", r.PastRuns, ingest.MaxPastRuns, runNames)
 	if run := r.LatestRun; run.ID != "" {
 		latest := runNames(run).With("error", run.Error).With("interrupts", run.Interrupts)
 		if r.Drafts != "" {
 			latest = latest.With("drafts", r.Drafts)
 		}
 		e.lines.field("latest_run", latest.String())
+	}
+}
+
+// exportList writes as many lines as it takes for each to fit a request.
+func exportList[Item any](e export, name string, all []Item, most int, fieldsOf func(Item) rawjson.Object) {
+	var items []string
+	size := 0
+	for i, item := range all {
+		items = append(items, fieldsOf(item).String())
+		size += len(items[len(items)-1])
+		if len(items) == most || size > e.Limits.Body/2 || i == len(all)-1 {
+			e.lines.field(name, rawjson.List(items))
+			items, size = nil, 0
+		}
 	}
 }
 

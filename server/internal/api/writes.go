@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
@@ -43,12 +44,13 @@ func (a *API) writeAll(c *call) error {
 
 // writeEach stops before a write that is refused, or needs an answer. Its sender learns why from the write's own route.
 func (a *API) writeEach(ctx context.Context, workflow int64, writes []ingest.Write) (replies []string, err error) {
-	for _, write := range writes {
+	isFenced := func(write ingest.Write) bool { return write.Kind != ingest.WriteUsage }
+	for i, write := range writes {
 		reply, err := a.write(ctx, workflow, write)
 		var refused *refusal.Error
 		var ask *turn.Ask
 		switch {
-		case errors.As(err, &refused) && refused.Code == "run_ended" && replies == nil:
+		case errors.As(err, &refused) && refused.Code == "run_ended" && !slices.ContainsFunc(writes[:i], isFenced):
 			return a.repliesToResend(ctx, workflow, writes)
 		case refused != nil || errors.As(err, &ask):
 			return replies, nil
@@ -66,6 +68,8 @@ func (a *API) write(ctx context.Context, workflow int64, write ingest.Write) (re
 		return a.storeCheckpoint(ctx, workflow, write.Body)
 	case ingest.WritePending:
 		return "{}", a.Writer.AddPendingWrites(ctx, workflow, write.Body)
+	case ingest.WriteUsage:
+		return "{}", a.Turns.AddUsage(ctx, workflow, write.Body.Members().Get("calls"), time.Now())
 	default:
 		run, err := a.Turns.End(ctx, workflow, write.Body.Members().String())
 		return runs.JSON(run), err

@@ -116,6 +116,20 @@ paths:
                     - {type: object, required: [workflow], properties: {workflow: {type: integer, format: int64}}}
         default: {$ref: "#/components/responses/Refusal"}
 
+  /api/v4/ai/duo_workflows/workflows/usage:
+    get:
+      operationId: getUsage
+      summary: Sum the tokens that models have reported, by model
+      parameters:
+        - {name: owner, in: query, description: Only the workflows that this owner has now., schema: {type: string}}
+        - {name: since, in: query, description: Calls from this time on., schema: {type: string, format: date-time}}
+        - {name: until, in: query, description: Calls before this time., schema: {type: string, format: date-time}}
+      responses:
+        "200":
+          description: In the order of the models' names.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Usage"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
   /api/v4/ai/duo_workflows/workflows/titles:
     get:
       operationId: getTitles
@@ -366,6 +380,11 @@ paths:
                     properties:
                       checkpoint: {type: object, description: A body of checkpoints.}
                       pending: {type: object, description: A body of checkpoint_writes_batch.}
+                      usage:
+                        type: object
+                        description: It has no route of its own, and is never refused. A checkpoint's turn.usage takes the same list.
+                        properties:
+                          calls: {type: array, items: {$ref: "#/components/schemas/Usage"}}
                       end: {type: object, description: A body of turns/end.}
       responses:
         "200":
@@ -524,6 +543,7 @@ paths:
               properties:
                 past_runs: {type: array, nullable: true, maxItems: 1000, items: {$ref: "#/components/schemas/RunRecord"}}
                 feedback: {type: array, nullable: true, maxItems: 1000, items: {$ref: "#/components/schemas/Feedback"}}
+                usage: {type: array, nullable: true, maxItems: 1000, items: {$ref: "#/components/schemas/Usage"}}
                 latest_run: {type: object, nullable: true, allOf: [{$ref: "#/components/schemas/RunRecord"}]}
       responses:
         "200":
@@ -1211,6 +1231,15 @@ components:
         error: {type: string, nullable: true}
         interrupts: {type: array, items: {$ref: "#/components/schemas/Interrupt"}}
         thread_ts: {type: string, nullable: true, description: The checkpoint at which it ended.}
+    Usage:
+      type: object
+      required: [input_tokens, output_tokens]
+      properties:
+        model: {type: string, nullable: true}
+        input_tokens: {type: integer, format: int64}
+        output_tokens: {type: integer, format: int64}
+        call: {type: string, description: In a write or a record. A workflow counts each call once.}
+        at: {type: string, format: date-time, description: In a record.}
     RunRecord:
       type: object
       description: Of a past run, only id, state and thread_ts are kept.

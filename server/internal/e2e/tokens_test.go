@@ -42,6 +42,7 @@ func attachment(id, mimeType, data string) workload.Blob {
 var baseCalls = []routeCall{
 	{"POST", "", "{}", 201, false},
 	{"GET", "", "", 200, false},
+	{"GET", "/usage?until=2020-01-01T00:00:00Z", "", 200, false},
 	{"GET", "/feedback?since=2020-01-01T00:00:00Z", "", 200, false},
 	{"GET", "/titles?workflows=1,99", "", 200, true},
 	{"DELETE", "?owner=ann", "", 204, false},

@@ -11,7 +11,7 @@ import (
 )
 
 // RecordNames are the fields of a workflow file that POST records takes.
-var RecordNames = []string{"past_runs", "latest_run", "feedback"}
+var RecordNames = []string{"past_runs", "latest_run", "feedback", "usage"}
 
 // MaxPastRuns is the limit of one request. They are stored in one transaction, which SQLite's other writes wait for.
 const MaxPastRuns = 1000
@@ -32,7 +32,27 @@ func (f Fields) Records() (store.Records, error) {
 	for i, item := range f.list("feedback", store.MaxFeedback) {
 		r.Feedback = append(r.Feedback, f.item("feedback", i, item).copiedFeedback())
 	}
+	for i, item := range f.list("usage", store.MaxUsage) {
+		r.Usage = append(r.Usage, f.item("usage", i, item).copiedUsage())
+	}
 	return r, f.Err()
+}
+
+func (f Fields) copiedUsage() (copied store.Usage) {
+	tokens := func(name string) int64 {
+		count := f.Integer(name)
+		if count < 0 || count > store.MaxTokens {
+			f.invalid(name, "must be from 0 to %d", store.MaxTokens)
+		}
+		return count
+	}
+	copied.Call, copied.Model = f.name("call"), f.optionalName("model", MaxName)
+	copied.Input, copied.Output = tokens("input_tokens"), tokens("output_tokens")
+	f.require("at")
+	if at := f.pastTime("at"); at != nil {
+		copied.At = *at
+	}
+	return copied
 }
 
 // MaxComment is the most characters of a user's comment on a message.

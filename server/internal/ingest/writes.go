@@ -9,6 +9,7 @@ const MaxWrites = 100
 const (
 	WriteCheckpoint = "checkpoint"
 	WritePending    = "pending"
+	WriteUsage      = "usage"
 	WriteEnd        = "end"
 )
 
@@ -21,11 +22,11 @@ type Write struct {
 // Writes reads the body of a list of writes.
 func (f Fields) Writes() (writes []Write, err error) {
 	const list = "writes"
-	kinds := []string{WriteCheckpoint, WritePending, WriteEnd}
+	kinds := []string{WriteCheckpoint, WritePending, WriteUsage, WriteEnd}
 	for i, value := range f.list(list, MaxWrites) {
 		item := f.item(list, i, value)
 		if len(item.members) != 1 || !slices.Contains(kinds, item.members[0].Name) || item.members[0].Value[0] != '{' {
-			f.invalid(list, "must hold objects with one field, checkpoint, pending or end, which is an object")
+			f.invalid(list, "must hold objects with one field, checkpoint, pending, usage or end, which is an object")
 			break
 		}
 		// A fault of one body is no fault of the list.

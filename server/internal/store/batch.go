@@ -81,7 +81,7 @@ type staged struct {
 }
 
 func (b *batch) hasWrites() bool {
-	return b.hasSummary || len(b.changes) > 0
+	return b.hasSummary || len(b.changes) > 0 || len(b.steps) > 0
 }
 
 type batchKey struct{}

@@ -16,11 +16,15 @@ type Records struct {
 	LatestRun Run
 	Drafts    string // of a latest run that is open, as a JSON list of changes; otherwise empty
 	Feedback  []Feedback
+	Usage     []Usage
 }
 
 // Records reads a workflow's records.
 func (s *Store) Records(ctx context.Context, workflow int64) (r Records, err error) {
 	if r.Feedback, err = s.Unlocked(workflow).Feedback(ctx); err != nil {
+		return r, err
+	}
+	if r.Usage, err = s.usageOf(ctx, workflow); err != nil {
 		return r, err
 	}
 	if r.LatestRun, err = s.LatestRun(ctx, workflow); err != nil || r.LatestRun.ID == "" {
@@ -48,7 +52,7 @@ func (s *Store) Records(ctx context.Context, workflow int64) (r Records, err err
 // running. It sets nothing back: a copy that has gone on keeps its own latest run, and only learns of the others.
 func (s *Store) AddRecords(ctx context.Context, workflow int64, r Records) error {
 	const perRun = 1 << 10
-	size := perRun*len(r.PastRuns) + len(r.LatestRun.Interrupts) + len(r.Drafts)
+	size := perRun*(len(r.PastRuns)+len(r.Usage)) + len(r.LatestRun.Interrupts) + len(r.Drafts)
 	changes := []feed.Change{{Workflow: workflow, Kind: feed.Run}}
 	if len(r.Feedback) > 0 {
 		changes, size = append(changes, feed.Change{Workflow: workflow, Kind: feed.Described}), size+FeedbackSize(r.Feedback)
@@ -58,6 +62,9 @@ func (s *Store) AddRecords(ctx context.Context, workflow int64, r Records) error
 			return err
 		}
 		if err := s.addFeedback(ctx, tx, workflow, r.Feedback); err != nil {
+			return err
+		}
+		if err := s.run(ctx, tx, insertUsage(workflow, r.Usage)...); err != nil {
 			return err
 		}
 		own, err := s.latestRun(ctx, tx, workflow)

@@ -45,8 +45,9 @@ func openSQLite(options Options) (engine, error) {
 		synchronous = "OFF"
 	}
 	// Without fullfsync, a sync on macOS stops at the drive's cache. Without secure_delete, deleted rows stay in the file.
+	// With mode=rw, a connection that opens late does not bring back a file that was removed.
 	name := "file:" + (&url.URL{Path: filepath.ToSlash(options.Database)}).EscapedPath() +
-		"?_txlock=immediate&_busy_timeout=" + sqliteBusyTimeout + "&_journal_mode=WAL&_synchronous=" + synchronous +
+		"?mode=rw&_txlock=immediate&_busy_timeout=" + sqliteBusyTimeout + "&_journal_mode=WAL&_synchronous=" + synchronous +
 		"&_pragma=fullfsync(1)&_pragma=secure_delete(1)&_foreign_keys=1&_pragma=temp_store(MEMORY)&_pragma=journal_size_limit(67108864)"
 	writer, err := sql.Open("sqlite", name)
 	if err != nil {

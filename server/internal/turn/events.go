@@ -126,6 +126,11 @@ func (c conversations) save(ctx context.Context, request relayed) (saved Saved, 
 			return saved, ending, err
 		}
 	}
+	if !own.Ends {
+		if err := c.addReported(ctx, c.protocol.Usage(next, events), saved.Saved); err != nil {
+			return saved, ending, err
+		}
+	}
 	ending = request.endingOf(outcome)
 	if status := cutOff[ending.State]; status != "" {
 		next = c.protocol.Close(next, status)

@@ -22,6 +22,8 @@ type step struct {
 	First bool `json:"first"`
 	// Again is random, and says that a stored checkpoint's chat is made anew, after its ancestors' was.
 	Again string `json:"again"`
+	// Usage is that of its new messages, if no run has watched their calls.
+	Usage format.JSON `json:"usage"`
 }
 
 // Written is what an adapter learns of its step.
@@ -76,7 +78,10 @@ func (s *Service) writeStep(ctx context.Context, workflow int64, body ingest.Fie
 		}
 		return request.blobsOf(page, parent), cmp.Or(ingest.CheckName("turn.again", request.Again, ingest.MaxName/2), parent.check(page))
 	})
-	return header, written, err
+	if err != nil {
+		return header, written, err
+	}
+	return header, written, s.AddUsage(ctx, workflow, string(request.Usage), timeOf(request.Time))
 }
 
 // blobsOf gives a chat that is made anew another version, since the first blob of each stays. Its first entries follow

@@ -16,6 +16,7 @@ import {
   type Told,
 } from "./messages.ts";
 import { nextNodes, START } from "./steps.ts";
+import { usageIn } from "./usage.ts";
 
 export interface ChatOptions {
   /** The channel that the chat is kept from: `messages` by default. */
@@ -175,7 +176,11 @@ export class Chat {
     }
     const removed = [...before.digests.keys()].filter((id) => !digests.has(id));
     const { source, [CLOSES_TURN]: closes } = fieldsOf(metadata);
+    // An input may bring answers of earlier times.
+    const asked =
+      place.input === before.input ? -1 : told.findLastIndex(({ message }) => message.type === "human");
     const facts = {
+      usage: !run && source === "loop" && usageIn(told.slice(asked + 1).filter(({ changed }) => !changed)),
       time: checkpoint.ts,
       ran: source !== "loop" ? [] : place.input === before.input ? before.next : [START],
       skipped: (place.step ?? 0) > (before.step ?? place.step ?? 0) + 1,

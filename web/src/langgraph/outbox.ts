@@ -8,7 +8,7 @@ const MAX_LENGTH = 300_000;
 const MAX_WRITES = 100;
 
 export interface Write<Reply = unknown> {
-  kind: "checkpoint" | "pending" | "end";
+  kind: "checkpoint" | "pending" | "usage" | "end";
   body: object;
   /** Sends it by its own route, which tells why it is refused and asks what it needs. */
   alone(): Promise<Reply>;
@@ -42,6 +42,13 @@ export class Outbox {
     if (waitMs === 0) void this.flush();
     else this.#timer ??= setTimeout(() => void this.flush(), waitMs);
     return reply as Promise<Reply>;
+  }
+
+  /** Usage has no route of its own, and is no reason to fail a run. */
+  addUsage(calls: object[]): void {
+    const json = JSON.stringify({ writes: [{ usage: { calls } }] });
+    const alone = () => this.#sendAll(json).catch(() => {});
+    this.add({ kind: "usage", body: { calls }, alone }, GATHER_MS).catch(() => {});
   }
 
   /** Resolves when the writes so far are durable, or have failed. */

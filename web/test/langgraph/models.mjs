@@ -6,7 +6,7 @@ import "./no-tracing.mjs";
 
 /**
  * `reply(request)` gives a list of steps: a token, `{reasoning}`, `{call, id}` to begin a tool call, `{args}` to
- * go on with it, `{finish}` for the reason why it ends, or a promise to wait for. Steps with `hasNoRole` start without one. The model's `requests` are the bodies that it was sent.
+ * go on with it, `{finish}` for the reason why it ends, `{usage}` last for OpenAI's counts, or a promise to wait for. Steps with `hasNoRole` start without one. The model's `requests` are the bodies that it was sent.
  */
 export const MODELS = [
   ["OpenAI", openAi],
@@ -89,6 +89,8 @@ async function* openAiEvents(steps) {
     if (step?.args) yield event({ tool_calls: [{ index, function: { arguments: step.args } }] });
   }
   yield event({}, reason ?? (index < 0 ? "stop" : "tool_calls"));
+  const { usage } = steps.at(-1) ?? {};
+  if (usage) yield `data: ${JSON.stringify({ id, model: "gpt-4o", choices: [], usage })}\n\n`;
   yield "data: [DONE]\n\n";
 }
 
@@ -140,7 +142,8 @@ function openAiWhole(steps) {
     function: { name, arguments: args },
   }));
   const message = { role: "assistant", content: text, tool_calls };
-  return { id: `chatcmpl-${randomUUID()}`, choices: [{ index: 0, message, finish_reason: "stop" }] };
+  const choices = [{ index: 0, message, finish_reason: "stop" }];
+  return { id: `chatcmpl-${randomUUID()}`, model: "gpt-4o", choices, usage: steps.at(-1)?.usage };
 }
 
 function anthropicWhole(steps) {

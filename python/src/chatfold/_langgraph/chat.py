@@ -20,6 +20,7 @@ from .messages import Outgoing, Told, apply_writes, by_id, digest_of, from_serve
 from .pending import decode_writes
 from .reader import Reader
 from .steps import JOIN_PREFIX, joined_node, next_nodes
+from .usage import usage_in
 
 MapEntry: TypeAlias = Callable[[Fields, BaseMessage], Fields | None]
 
@@ -138,7 +139,11 @@ class Chat:
         ]
         removed = sorted(before.digests.keys() - digests.keys())
         source = metadata.get("source")
+        # An input may bring answers of earlier times.
+        asked = [at for at, one in enumerate(told) if place.input != before.input and type_of(one.message) == "human"]
+        answers = (one for one in told[max(asked, default=-1) + 1 :] if not one.changed)
         turn = self.settings | plain(
+            usage=not run and source == "loop" and usage_in(answers),
             time=checkpoint["ts"],
             ran=[] if source != "loop" else _ran_between(before, place),
             skipped=place.step is not None and before.step is not None and place.step > before.step + 1,

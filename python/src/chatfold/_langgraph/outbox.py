@@ -25,7 +25,7 @@ MAX_WRITES = 100
 
 @dataclass
 class Write:
-    kind: Literal["checkpoint", "pending", "end"]
+    kind: Literal["checkpoint", "pending", "usage", "end"]
     body: Fields
     alone: Callable[[], Fields | None]
     """Sends it by its own route, which tells why it is refused and asks what it needs."""
@@ -58,6 +58,15 @@ class Outbox:
         # Some releases start no thread while Python exits. The run's end then sends it.
         with suppress(RuntimeError):
             timer.start()
+
+    def gather_usage(self, calls: list[Fields]) -> None:
+        """Usage has no route of its own, and is no reason to fail a run."""
+
+        def alone() -> None:
+            with suppress(ChatfoldError):
+                self._send_all(to_bytes({"writes": [{"usage": {"calls": calls}}]}))
+
+        self.gather(Write("usage", {"calls": calls}, alone))
 
     def send(self, write: Write, *, lingers: bool = False) -> None:
         """Returns when the write is durable."""

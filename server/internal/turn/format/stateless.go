@@ -29,6 +29,8 @@ type Stateless interface {
 	// Apply adds a run's next events to the conversation, up to the first that fails the run. If the stream has ended
 	// after them, the outcome must say how.
 	Apply(c Conversation, events []gjson.Result, hasEnded bool) (Conversation, Outcome)
+	// Usage reads the tokens that a run's next events report. The conversation has them applied.
+	Usage(after Conversation, events []gjson.Result) Reported
 	// Recover adds what a run's drafts show, when its events are gone.
 	Recover(c Conversation, drafts []Draft) Conversation
 	// Close gives each call that has no result an error with CutOffText(status), which is Cancelled, Failure or Unknown.

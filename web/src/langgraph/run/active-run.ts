@@ -13,6 +13,7 @@ import { interruptsIn, itemsIn, messagesIn, type Outgoing } from "../messages.ts
 import { GATHER_MS, type Outbox } from "../outbox.ts";
 import { type Head, invocationOf, type PinnedRun } from "../pins.ts";
 import { MODEL_NODE, nextNodes, START } from "../steps.ts";
+import { Meter } from "../usage.ts";
 import { tellTasks } from "./tasks.ts";
 import { Watcher } from "./watcher.ts";
 
@@ -53,6 +54,7 @@ export class ActiveRun implements Lease, PinnedRun {
   onInputStored = () => {};
   readonly #setup: RunSetup;
   readonly #key: string;
+  readonly #meter = new Meter((calls) => this.outbox.addUsage(calls));
   readonly #aborter = new AbortController();
   readonly #writes = new Set<Promise<unknown>>();
   readonly #interrupts = new Map<string, { checkpointId: string; interrupts: Fields[] }>();
@@ -122,7 +124,7 @@ export class ActiveRun implements Lease, PinnedRun {
   graphConfig(): RunnableConfig {
     return {
       configurable: { thread_id: this.#setup.threadId, [RUN_KEY]: this },
-      callbacks: [this.watcher],
+      callbacks: [this.watcher, this.#meter],
       signal: this.signal,
     };
   }
@@ -206,6 +208,7 @@ export class ActiveRun implements Lease, PinnedRun {
   async seal(hasReturned: boolean): Promise<boolean> {
     await this.#handedOver();
     this.#isSealed = true;
+    this.#meter.end();
     const { id: at, next } = this.#sent ?? {};
     let end: Promise<unknown> | undefined;
     if (hasReturned && !this.halt && next?.length === 0 && this.#interrupts.size === 0) {

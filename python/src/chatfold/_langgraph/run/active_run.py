@@ -19,6 +19,7 @@ from ..messages import Outgoing, interrupts_in, items_in, messages_in
 from ..outbox import Outbox, Write
 from ..pins import PIN, Carrier, Pin, is_invocation
 from ..steps import next_nodes
+from ..usage import Meter
 from .tasks import tell_tasks
 from .watcher import StreamingWatcher, ToolGate, Watcher
 
@@ -54,7 +55,7 @@ class ActiveRun(Lease):
         self._key, self._chat, self._graph, self._shows_drafts = begun["key"], chat, graph, shows_drafts
         self._voices: Fields = begun.get("voices", {})
         self._interrupts: dict[str, tuple[str, list[Fields]]] = {}
-        self._outbox = outbox
+        self._outbox, self._meter = outbox, Meter(outbox.gather_usage)
         self._steps: dict[str, int] = {}
         """By namespace, that of the last checkpoint that is stored or in the outbox."""
         self._sent: Head | None = None
@@ -63,7 +64,7 @@ class ActiveRun(Lease):
 
     def graph_config(self) -> RunnableConfig:
         pin = Carrier.of(Pin(self._key, self.workflow, None, self, outbox=self._outbox))
-        callbacks = [ToolGate(self, self._steps, self._outbox.flush), self.watcher]
+        callbacks = [ToolGate(self, self._steps, self._outbox.flush), self.watcher, self._meter]
         return {"configurable": {"thread_id": self.thread_id, PIN: pin}, "callbacks": callbacks}
 
     def own_config(self, checkpoint_id: str | None) -> RunnableConfig:
@@ -89,6 +90,7 @@ class ActiveRun(Lease):
     def flush(self, *, has_returned: bool) -> bool:
         """Sends what has gathered, and the run's end if its graph has nothing left to do. Whether that has ended it."""
         replies: list[Fields | None] = [None]
+        self._meter.end()
         if has_returned and self._sent and not self._sent.next and not any(one for _, one in self._interrupts.values()):
             body = self._chat.settings | {"run": self.id, "at": self._sent.id, "state": "finished"}
             with suppress(Exception):

@@ -1,0 +1,51 @@
+"""Each call's tokens count once."""
+
+import threading
+import uuid
+
+from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.runnables import RunnableConfig
+
+from support import id_of
+from turns import Panel, Script, call, eventually
+
+
+def counts(input_tokens, output_tokens):
+    return {"input_tokens": input_tokens, "output_tokens": output_tokens, "total_tokens": input_tokens + output_tokens}
+
+
+def costs(*tokens, model="large"):
+    return AIMessageChunk("", usage_metadata=counts(*tokens), response_metadata={"model_name": model})
+
+
+def meter_of(panel):
+    owner = str(uuid.uuid4())
+    panel.saver.describe(id_of(panel.thread), owner=owner)
+    return lambda: [tuple(row.values()) for row in panel.server.request("GET", f"/usage?owner={owner}")]
+
+
+def test_a_run_counts_hidden_calls_and_a_stopped_answer(server, way):
+    def research(config: RunnableConfig) -> str:
+        """Asks another model."""
+        return (
+            Script(replies=[["Found", costs(60, 5, model="small"), costs(40, 5, model="small")]])
+            .invoke("Look", config)
+            .text
+        )
+
+    gate = threading.Event()
+    panel = Panel(server, [call("research"), costs(1, 2)], [costs(3, 0), "Half", gate], tools=[research], way=way)
+    usage = meter_of(panel)
+    accepted = panel.post("send", text="a")
+    eventually(panel.drafts, [("text", "Half")])
+    panel.stopped(accepted)
+    assert usage() == [("large", 4, 2), ("small", 100, 10)]
+    gate.set()
+
+
+def test_outside_a_run_new_answers_count_and_those_of_an_input_do_not(server):
+    panel = Panel(server, ["Hi", costs(7, 8)], ["Hi", costs(7, 8)])
+    usage = meter_of(panel)
+    for messages in [AIMessage("Old", usage_metadata=counts(50, 50)), ("user", "a")], [("user", "b")]:
+        panel.graph.invoke({"messages": messages}, panel.thread)
+    assert usage() == [("large", 14, 16)]
