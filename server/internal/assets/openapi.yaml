@@ -775,8 +775,8 @@ paths:
                         type: object
                         description: >-
                           By the path of a node, joined by |, with * for those of a graph that is not known. Only where one streams may a
-                          model's events be sent. Its suspects are the steps to name in a warning.
-                        additionalProperties: {type: object, properties: {streams: {type: boolean}, suspects: {type: array, items: {type: string}}}}
+                          model's events be sent. Its suspects are the steps to name in a warning. Only where it has progress may steps and progress be sent.
+                        additionalProperties: {type: object, properties: {streams: {type: boolean}, progress: {type: boolean}, suspects: {type: array, items: {type: string}}}}
         default: {$ref: "#/components/responses/Refusal"}
 
   /api/v4/ai/duo_workflows/workflows/turns/import:
@@ -1275,6 +1275,8 @@ components:
             type: {type: string, enum: [tool, subgraph]}
             name: {type: string}
             id: {type: string, nullable: true}
+            steps: {type: array, items: {type: object}, description: "Its newest calls, as of a subagent: each has name, args and status. Left out past 16 KiB."}
+            progress: {description: What it last said of itself. Left out past 16 KiB.}
         drop: {type: boolean, description: "For a finished message, send it only after its checkpoint's 201."}
     Messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
     Message:
@@ -1342,7 +1344,7 @@ components:
           kind: {type: string, enum: [model, tools, graph], description: "An agent's call of its model, a ToolNode, or a node that is its graph and nothing else."}
           own: {type: boolean, description: "A hook that is the application's, whatever its name."}
           off: {type: boolean, description: A hook that is set to leave replies alone.}
-          wrappers: {type: object, description: "The middleware around a model's call, by name: whether it is the application's, or null if that is not known."}
+          wrappers: {type: object, description: "The middleware around a model's or a tool's call, by name: whether it is the application's, or null if that is not known."}
           graph: {type: object, description: The graph that it runs.}
     Plan:
       type: object

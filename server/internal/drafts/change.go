@@ -14,6 +14,9 @@ import (
 // MaxPartIndex is the limit on the number of a part.
 const MaxPartIndex = 9999
 
+// MaxProgress is the limit, in bytes, on the steps and on the progress of what runs. Larger ones are left out.
+const MaxProgress = 16 << 10
+
 // change is one item of a list of changes. It drops a draft, says what runs, cuts a draft, or else
 // appends to a part.
 type change struct {
@@ -96,7 +99,8 @@ func parseRunning(value string) (string, error) {
 	if !rawjson.IsObject(value) {
 		return "", errors.New(".running must be an object")
 	}
-	l, err := parseLabel(rawjson.Members(value))
+	members := rawjson.Members(value)
+	l, err := parseLabel(members)
 	if err != nil {
 		return "", fmt.Errorf(".running%w", err)
 	}
@@ -106,6 +110,12 @@ func parseRunning(value string) (string, error) {
 	object := rawjson.Object{}.With("type", rawjson.Quote(l.kind)).With("name", rawjson.Quote(l.name))
 	if l.id != "" {
 		object = object.With("id", rawjson.Quote(l.id))
+	}
+	for _, name := range [...]string{"steps", "progress"} {
+		given := members.Get(name)
+		if given != rawjson.Null && len(given) <= MaxProgress && (name != "steps" || rawjson.IsList(given)) {
+			object = object.With(name, strings.ToValidUTF8(given, "\uFFFD"))
+		}
 	}
 	return object.String(), nil
 }

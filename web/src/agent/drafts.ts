@@ -69,8 +69,10 @@ export class Drafts {
     this.onNews();
   }
 
+  /** Replaces what was said of it, also if that is on its way. */
   showRunning(key: string, running: Running): void {
-    this.#draft(key).running = running;
+    this.#drafts.set(key, { events: [], hasEnded: false, heard: -1, running });
+    this.onNews();
   }
 
   drop(key: string): void {
@@ -127,7 +129,7 @@ export class Drafts {
       const events = joined(draft.events.slice(from, to));
       updates.push(draft.running ? { draft: key, running: draft.running } : { draft: key, events, end });
       heard.set(draft, to + Number(end));
-      bytes += OVERHEAD_BYTES;
+      bytes += OVERHEAD_BYTES + (draft.running ? JSON.stringify(draft.running).length : 0);
       if (to < draft.events.length) break;
     }
     const [to, wasShown, beginnings] = [++this.#highestVersion, this.#isShown, this.#beginnings];

@@ -33,6 +33,7 @@ export interface Plan {
 export interface Voice {
   streams?: boolean;
   suspects?: string[];
+  progress?: boolean;
 }
 
 export interface Begun {
@@ -55,6 +56,8 @@ export interface Running {
   type: "tool" | "subgraph";
   name: string;
   id?: string;
+  steps?: unknown[];
+  progress?: unknown;
 }
 
 export interface DraftUpdate {

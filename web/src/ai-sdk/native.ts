@@ -73,7 +73,7 @@ export function addNativeEntries(message: Built, entries: readonly Message[], la
 const readLines = new WeakMap<Draft, Line[]>();
 
 /** A draft with a large value stays the same object while others grow, and is read once. */
-function linesOf(draft: Draft): Line[] {
+export function linesOf(draft: Draft): Line[] {
   const read = () => (draft.native ?? "").split("\n").slice(0, -1).map(parsed).filter(isFields);
   const lines = readLines.get(draft) ?? read();
   readLines.set(draft, lines);

@@ -40,11 +40,10 @@ function translate(part: Part, message: Built, late: LateValues): Fields[] {
       return isSafeLink(stringOf(part.url)) ? [{ ...file, url: part.url }] : [];
     }
     case "server_tool": {
+      if (part.activity) return [{ type: `data-${name}`, data: part.args }];
       const made = call(message, "", name, part.args);
       return [{ ...made, providerExecuted: true, ...resultOf(part.status, part.result, made.toolCallId) }];
     }
-    case "data":
-      return [{ type: `data-${name}`, data: part.data }];
     case "unknown":
       return [{ type: "text", text: `[${name}]`, ...done }];
     default: {
@@ -87,7 +86,9 @@ export function addEntries(message: Built, entries: readonly Message[], late: La
 
 export function addDrafts(message: Built, drafts: readonly Draft[], late: LateValues): void {
   const { parts } = message;
-  for (const { parts: drafted, unknown } of drafts) {
+  for (const { key, parts: drafted, running, unknown } of drafts) {
+    if (running?.steps || running?.progress !== undefined)
+      parts.push({ type: "data-progress", id: running.id ?? key, data: running });
     if (unknown) addResult(message, { ...unknown }, "unknown", UNKNOWN);
     if (drafted.length > 0) parts.push(STEP);
     for (const { type, text, id, name } of drafted) {

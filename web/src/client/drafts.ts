@@ -86,7 +86,7 @@ export class Drafts {
 /** Nothing of a lost run is running. Nobody knows how its tools ended. */
 function stalled({ running, ...draft }: Draft): Draft | undefined {
   if (!running) return draft;
-  const { type, ...unknown } = running;
+  const { type, steps, progress, ...unknown } = running;
   return type === "tool" ? { ...draft, unknown } : undefined;
 }
 

@@ -86,7 +86,15 @@ export interface Draft {
   /** The text parts, joined. */
   readonly content: string;
   readonly parts: readonly DraftPart[];
-  readonly running?: { readonly type: "tool" | "subgraph"; readonly name: string; readonly id?: string };
+  readonly running?: {
+    readonly type: "tool" | "subgraph";
+    readonly name: string;
+    readonly id?: string;
+    /** The newest calls of its subagent, each with the start of its arguments' JSON. */
+    readonly steps?: readonly { readonly name: string; readonly args: string; readonly status: string }[];
+    /** What it last said of itself. */
+    readonly progress?: unknown;
+  };
   /** In place of a tool's `running`, while the run is lost. */
   readonly unknown?: UnknownCall;
   /** What a front end needs besides, to rebuild the agent's own message. A draft may have nothing else. */

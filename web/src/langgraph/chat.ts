@@ -25,6 +25,8 @@ export interface ChatOptions {
   chat?: boolean;
   /** True shows the model's reasoning, folded away. By default it is left out. */
   reasoning?: boolean;
+  /** True shows, while a tool runs, the calls of its subagent and what `config.writer` last got. */
+  progress?: boolean;
   /** Changes an entry before it is stored, or hides it by returning null. Drafts are then off by default. */
   mapEntry?: (entry: Entry, message: BaseMessage) => Entry | null | undefined;
   /**
@@ -74,6 +76,7 @@ export class Chat {
   readonly channel: string;
   readonly isKept: boolean;
   readonly readerChannels: string[] | undefined;
+  readonly showsProgress: boolean;
   /** Go with every request that may make entries. */
   readonly settings: Fields;
   readonly #mapEntry: ChatOptions["mapEntry"];
@@ -83,6 +86,7 @@ export class Chat {
     messagesChannel = "messages",
     chat = true,
     reasoning,
+    progress,
     mapEntry,
     guardrails,
     readerChannels,
@@ -100,6 +104,7 @@ export class Chat {
       throw new TypeError("chatfold: readerChannels must be a list of the names of channels");
     this.channel = messagesChannel;
     this.isKept = chat;
+    this.showsProgress = Boolean(progress);
     this.readerChannels = readerChannels;
     this.#mapEntry = mapEntry;
     const flags = { reasoning: Boolean(reasoning), no_chat: !chat, maps: chat && mapEntry !== undefined };

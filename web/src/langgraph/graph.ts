@@ -7,6 +7,7 @@ type Hook = (state: Fields, runtime: Fields) => unknown;
 interface Middleware {
   name: string;
   wrapModelCall?: unknown;
+  wrapToolCall?: unknown;
   beforeModel?: Hook;
   afterModel?: Hook;
 }
@@ -18,7 +19,11 @@ export interface Graph {
   builder?: {
     nodes: Record<
       string,
-      { runnable: { middleware?: Middleware; tools?: unknown }; ends?: string[]; isErrorHandler?: boolean }
+      {
+        runnable: { middleware?: Middleware; tools?: unknown; wrapToolCall?: unknown };
+        ends?: string[];
+        isErrorHandler?: boolean;
+      }
     >;
     edges: Set<[string, string]>;
     waitingEdges?: Set<[string[], string]>;
@@ -54,7 +59,8 @@ export function describe(agent: Graph | undefined, context: Fields): Description
     const node: Node = { to: [...ends], graph: another ? undefined : describe(inner, context) };
     if (name === MODEL_NODE && "jumpTo" in (graph.channels ?? {}))
       Object.assign(node, { kind: "model", wrappers: wrappersOf(agent) });
-    else if (Array.isArray(runnable.tools)) node.kind = "tools";
+    else if (Array.isArray(runnable.tools))
+      Object.assign(node, { kind: "tools", wrappers: runnable.wrapToolCall && toolWrappersOf(agent, name) });
     else if (inner === runnable) node.kind = "graph";
     else if (runnable.middleware && isSwitchedOff(runnable.middleware, name, context)) node.off = true;
     described[name] = node;
@@ -76,6 +82,12 @@ function wrappersOf({ options, outputChannels }: Graph): Node["wrappers"] {
     return [outputChannels].flat().includes("structuredResponse") ? { [MODEL_NODE]: true } : undefined;
   const wrapping = options.middleware?.filter(({ wrapModelCall }) => wrapModelCall) ?? [];
   return Object.fromEntries(wrapping.map(({ name }) => [name, null]));
+}
+
+/** Where the middleware is not listed, the node stands for it. */
+function toolWrappersOf({ options }: Graph, node: string): Node["wrappers"] {
+  const wrapping = options?.middleware?.filter(({ wrapToolCall }) => wrapToolCall);
+  return wrapping ? Object.fromEntries(wrapping.map(({ name }) => [name, null])) : { [node]: true };
 }
 
 /**

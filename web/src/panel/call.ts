@@ -105,7 +105,7 @@ const drawn = new WeakMap<Message, { view: ToolView; result: ReturnType<ToolView
 
 /** The embedder's own view of a tool's message, if they have one. It is drawn once for each message. */
 export function customView(message: Message, views: ToolViews | undefined): Node | string | undefined {
-  const { name, args, tool_response: response } = fieldsOf(message.tool_info);
+  const { name, args, tool_response: response, steps, progress } = fieldsOf(message.tool_info);
   const view = views && typeof name === "string" && Object.hasOwn(views, name) ? views[name] : undefined;
   if (!view) return undefined;
   if (drawn.get(message)?.view !== view) {
@@ -115,6 +115,8 @@ export function customView(message: Message, views: ToolViews | undefined): Node
         name: String(name),
         args,
         response,
+        steps,
+        progress,
         status: stringOf(message.status) || "success",
         message,
       });

@@ -4,10 +4,11 @@ import { Conversation } from "../client/conversation.ts";
 import type { ActionTarget, Chat, ChatError, Message } from "../client/index.ts";
 import { composerView } from "./composer.ts";
 import { Controls, type SendEvent } from "./controls.ts";
+import type { DataParts } from "./data-views.ts";
 import { Dock } from "./dock.ts";
 import { callsOf } from "./entry.ts";
 import type { Ratings } from "./feedback.ts";
-import type { AttemptArrows, FeedbackView, ToolViews } from "./host.ts";
+import type { AttemptArrows, DataViews, FeedbackView, ToolViews } from "./host.ts";
 import { icon } from "./icon.ts";
 import { hasTouchScreen } from "./keys.ts";
 import { Lazy } from "./lazy.ts";
@@ -18,6 +19,7 @@ import { Transcript } from "./transcript.ts";
 import type { Words } from "./words.ts";
 
 const rating = new Lazy(() => import("./feedback.ts"));
+const dataViews = new Lazy(() => import("./data-views.ts"));
 
 /** The public properties of `<chatfold-panel>` that a chat's view reads. */
 export interface PanelProperties {
@@ -26,6 +28,7 @@ export interface PanelProperties {
   readonly attachments: boolean | string | undefined;
   readonly feedback: boolean;
   readonly toolViews: ToolViews | undefined;
+  readonly dataViews: DataViews | undefined;
   readonly renderRoot: ParentNode;
   requestUpdate(): void;
 }
@@ -47,6 +50,7 @@ export class ChatView {
   readonly #dock: Dock;
   #ratings: Ratings | undefined;
   #attemptFailed = false;
+  #dataParts: DataParts | undefined;
 
   constructor(chat: Chat, outbox: Outbox, panel: PanelProperties, { words, emit }: ChatViewHost) {
     const requestUpdate = () => panel.requestUpdate();
@@ -149,7 +153,13 @@ export class ChatView {
   }
 
   #syncTranscript(): void {
-    const { messages, drafts } = this.#conversation.state;
+    const { state } = this.#conversation;
+    const views = this.#panel.dataViews;
+    if (views && !dataViews.module && !dataViews.failed)
+      void dataViews.load().then(() => this.#panel.requestUpdate());
+    if (views !== this.#dataParts?.views)
+      this.#dataParts = views && dataViews.module && new dataViews.module.DataParts(views);
+    const { messages, drafts } = this.#dataParts?.add(state) ?? state;
     const { source, epoch } = this.chat.state;
     this.transcript.sync({ messages, drafts, source, epoch });
   }

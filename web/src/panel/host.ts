@@ -21,11 +21,22 @@ export interface ToolCall {
   readonly args: unknown;
   readonly response: unknown;
   readonly status: string;
+  /** While it runs: what it last said of itself, and the newest calls of its subagent. */
+  readonly progress?: unknown;
+  readonly steps?: unknown;
   readonly message: Message;
 }
 
 /** Views by tool name. One that returns nothing leaves the call to the panel. A string is shown as text. */
 export type ToolViews = Readonly<Record<string, (call: ToolCall) => Node | string | null | undefined>>;
+
+/** Views of the AI SDK's data parts, by their type less "data-", and of AG-UI's activities, by their type. */
+export type DataViews = Readonly<
+  Record<
+    string,
+    (part: { readonly name: string; readonly data: unknown }) => Node | string | null | undefined
+  >
+>;
 
 /** What a transcript asks of the panel around it. An action that is undefined gets no button. */
 export interface TranscriptHost {

@@ -1,7 +1,7 @@
 import type { ChatState } from "../client/index.ts";
 import { ChatfoldPanel, type SendDetail } from "./panel.ts";
 
-export type { ToolCall, ToolViews } from "./host.ts";
+export type { DataViews, ToolCall, ToolViews } from "./host.ts";
 export type { Words } from "./words.ts";
 export { ChatfoldPanel, type SendDetail };
 

@@ -8,12 +8,15 @@ import { contextView } from "./context-view.ts";
 import { kindOf, type Outcome, outcomeOf, type Part, partsOf, roleOf } from "./entry.ts";
 import type { AttemptArrows } from "./host.ts";
 import { icon } from "./icon.ts";
+import { Lazy } from "./lazy.ts";
 import { partsView } from "./parts-view.ts";
 import type { RowContext } from "./row-context.ts";
 import { timeView } from "./time-view.ts";
 import { callView, sectionsView } from "./tool-view.ts";
-import { contentText, oneLine, stringOf } from "./values.ts";
+import { contentText, fieldsOf, oneLine, stringOf } from "./values.ts";
 import type { Words } from "./words.ts";
+
+const progressViews = new Lazy(() => import("./progress-view.ts"));
 
 /** What a message's view needs to know of the chat around it. */
 export interface MessageContext extends RowContext {
@@ -88,7 +91,11 @@ function toolView(message: Message, around: MessageContext): TemplateResult {
     custom === undefined
       ? callView("call", call, around, timeView(message))
       : html`<div class="custom" part="tool-view" data-passage="custom">${custom}</div>${decisionBadge(call, around.words)}${doubt}`;
-  return html`${body}${arrows(message, around)}`;
+  const { steps, progress } = fieldsOf(message.tool_info);
+  const hasProgress = around.isDraft && custom === undefined && (steps || progress !== undefined);
+  if (hasProgress && !progressViews.module)
+    void progressViews.load().then((module) => module && around.redraw());
+  return html`${body}${hasProgress ? progressViews.module?.progressView(steps, progress, around) : nothing}${arrows(message, around)}`;
 }
 
 function requestView(message: Message, around: MessageContext): TemplateResult {

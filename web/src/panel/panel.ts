@@ -15,7 +15,7 @@ import type { ActionTarget, ChatError, ChatState, TokenSource } from "../client/
 import { retryDelay } from "../client/time.ts";
 import { iconButton } from "./buttons.ts";
 import { ChatView } from "./chat-view.ts";
-import type { ToolViews } from "./host.ts";
+import type { DataViews, ToolViews } from "./host.ts";
 import { Outbox } from "./outbox.ts";
 import { errorView, noChatView, statusView } from "./status-view.ts";
 import { controlStyles } from "./styles/controls.ts";
@@ -53,6 +53,7 @@ export class ChatfoldPanel extends LitElement {
     persist: { converter: (value) => value !== "false" },
     words: { attribute: false },
     toolViews: { attribute: false },
+    dataViews: { attribute: false },
   };
 
   /** The server's URL. The default is the page's origin. */
@@ -74,6 +75,8 @@ export class ChatfoldPanel extends LitElement {
   declare words: Partial<Words> | undefined;
   /** The embedder's own views of tool calls, by tool name. */
   declare toolViews: ToolViews | undefined;
+  /** The same for data parts and activities. */
+  declare dataViews: DataViews | undefined;
 
   #words = wordsWith({});
   #view: ChatView | undefined;

@@ -28,6 +28,9 @@ function partView(
   { isTyped, isLast }: { isTyped: boolean; isLast: boolean },
 ): unknown {
   const text = textOf(part.text);
+  // No JSON holds a function, so only the page's `dataViews` can have put one here.
+  if (typeof part.draw === "function")
+    return part.draw() ?? partView({ ...part, draw: null }, row, { isTyped, isLast });
   switch (part.type) {
     case "text":
       return isTyped ? typedView(part.key, text, row) : markdownView(part.key, text, row, part.citations);

@@ -36,8 +36,7 @@ function nameOf(message: Message): string {
 /** A draft as the message that it will be, so that one view draws both. */
 function messageOf({ content, parts, running, unknown }: Draft): Message {
   if (unknown) return { thread_ts: "", message_type: "tool", status: "unknown", tool_info: unknown };
-  if (running)
-    return { thread_ts: "", message_type: "tool", status: "running", tool_info: { name: running.name } };
+  if (running) return { thread_ts: "", message_type: "tool", status: "running", tool_info: running };
   return { thread_ts: "", message_type: "agent", content, chatfold: { parts } };
 }
 

@@ -1,12 +1,20 @@
 // Tells the changes of a chat as the events of LangChain's agent protocol.
 import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import type { ChatState, Draft, DraftPart, Run } from "../client/index.ts";
+import { equalJSON } from "../client/json.ts";
 import { failureOf } from "../react/acting.ts";
 import { messagesOf } from "./messages.ts";
 
 /** An event of the root namespace. Those with the same `id` are taken once, in whichever stream they come. */
 export interface Told {
-  readonly method: "values" | "messages" | "tools" | "lifecycle" | "input.requested" | "checkpoints";
+  readonly method:
+    | "values"
+    | "messages"
+    | "tools"
+    | "lifecycle"
+    | "input.requested"
+    | "checkpoints"
+    | "custom";
   readonly data: object;
   readonly node?: string;
   readonly id?: string;
@@ -35,6 +43,15 @@ function deltaOf(part: DraftPart, more: string): object {
   return { type: `${part.type}-delta`, [part.type]: more };
 }
 
+/** What tools have newly said of themselves, as LangGraph tells what `config.writer` gets. */
+function progressIn({ drafts }: ChatState, before: ChatState | undefined): Told[] {
+  return drafts.flatMap(({ key, running }) => {
+    const former = before?.drafts.find((draft) => draft.key === key)?.running?.progress;
+    const payload = running?.progress;
+    return payload === undefined || equalJSON(payload, former) ? [] : { method: "custom", data: { payload } };
+  });
+}
+
 /** One stream. Its first events tell all that there is. After those, a token is one event, whatever the history. */
 export class Teller {
   readonly #known: Known;
@@ -57,7 +74,12 @@ export class Teller {
     this.#state = state;
     const [start, end] = state.run === before?.run ? [[], []] : this.#lifecycle(state.run, before?.run);
     const wantsChat = ["values", "messages", "tools"].some((channel) => this.#channels.includes(channel));
-    const events = [...start, ...(wantsChat ? this.#chat(state, before) : []), ...end];
+    const events = [
+      ...start,
+      ...(wantsChat ? this.#chat(state, before) : []),
+      ...progressIn(state, before),
+      ...end,
+    ];
     return events.filter(({ method }) => this.#channels.includes(method.replace(".requested", "")));
   }
 

@@ -28,7 +28,6 @@ function blocksOf({ type, key, ...part }: Part): ContentBlock[] {
       const call = { type: "server_tool_call", id: key, name: part.name, args: part.args };
       return part.status === "pending" ? [call] : [call, result];
     }
-    case "data":
     case "unknown":
       return [{ type: "non_standard", value: { type, ...part } }];
     default: {

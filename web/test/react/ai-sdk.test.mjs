@@ -203,13 +203,13 @@ describe.skipIf(skipBrowser())("useChatfold", () => {
   });
 
   test("it shows a LangGraph agent's chat, and answers its approvals one call at a time", async () => {
-    const saver = new ChatfoldSaver({ url: host.server.url, token: host.server.token });
-    const held = gate();
+    const saver = new ChatfoldSaver({ url: host.server.url, token: host.server.token, progress: true });
+    const [paying, held] = [gate(), gate()];
     const agent = createAgent({
       model: openAi(
         inTurn([...call("pay", { sum: 1 }), ...call("pay", { sum: 2 })], ["Paid ", held, "one."], ["Again."]),
       ),
-      tools: [toolOf("pay", () => "paid")],
+      tools: [toolOf("pay", (_, { writer }) => writer("Paying") ?? paying)],
       middleware: [humanInTheLoopMiddleware({ interruptOn: { pay: true } })],
       checkpointer: saver,
     });
@@ -218,11 +218,40 @@ describe.skipIf(skipBrowser())("useChatfold", () => {
     await shows(phone, "ready", "Pay", "tool-pay approval-requested, tool-pay approval-requested");
     await button(phone, "Approve").first().tap();
     await button(phone, "Approve").tap();
+    await page.waitForFunction(() => chat.messages[1].parts.some(({ data }) => data?.progress === "Paying"));
+    paying.open("paid");
     const paid = "tool-pay output-available, tool-pay output-available";
     await shows(page, "streaming", "Pay", `${paid}, Paid `);
     held.open();
     await shows(page, "ready", "Pay", `${paid}, Paid one.`);
     await page.evaluate(() => chat.regenerate());
     await shows(phone, "ready", "Pay", "Again.");
+  });
+
+  test("it runs an AG-UI agent's client tool, and answers its question", async () => {
+    const run = { threadId: "t", runId: "r" };
+    const running = (events, end) => [
+      { type: "RUN_STARTED", ...run },
+      ...events,
+      { type: "RUN_FINISHED", ...run, ...end },
+    ];
+    const interrupts = [{ id: "ask", reason: "input_required", message: "When?" }];
+    const next = inTurn(
+      running([{ type: "TOOL_CALL_CHUNK", toolCallId: "c", toolCallName: "locate", delta: "{}" }]),
+      running([], { outcome: { type: "interrupt", interrupts } }),
+      running([{ type: "TEXT_MESSAGE_CHUNK", messageId: "m", delta: "Cold." }]),
+    );
+    const inputs = [];
+    const adapter = new Chatfold({ url: host.server.url, token: host.server.token, format: "ag-ui" });
+    const [page, phone] = await open(adapter, (input) => inputs.push(input) && ReadableStream.from(next()));
+    await type(page, "Weather?");
+    await shows(phone, "ready", "Weather?", "tool-locate output-available, dynamic-tool input-available");
+    await phone.evaluate(() => chat.addToolOutput({ tool: "interrupt", toolCallId: "ask", output: "Today" }));
+    await shows(page, "ready", "Weather?", "tool-locate output-available, Cold.");
+    expect(inputs[1].messages.at(-1)).toMatchObject({
+      role: "tool",
+      content: expect.stringContaining("Oslo"),
+    });
+    expect(inputs[2].resume).toMatchObject([{ interruptId: "ask", payload: "Today" }]);
   });
 });

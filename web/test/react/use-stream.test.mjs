@@ -151,4 +151,23 @@ describe.skipIf(skipBrowser())("ChatfoldTransport", () => {
     await page.evaluate(() => root.unmount());
     await expect.poll(() => sockets[0].isClosed()).toBe(true);
   });
+
+  test("a subscription that comes late gets a tool's progress, and the chat goes on as it was", async () => {
+    const saver = new ChatfoldSaver({ url: host.server.url, token: host.server.token, progress: true });
+    const held = gate();
+    const tools = [toolOf("pay", (_, { writer }) => writer({ step: 1 }) ?? held)];
+    const tabs = await open(
+      saver,
+      createAgent({ model: openAi(inTurn(call("pay"), ["Done."])), tools, checkpointer: saver }),
+    );
+    await type(tabs[0], "Pay");
+    await show(tabs, { calls: [["pay", {}, "running", null]] });
+    const first = await tabs[0].evaluate(async () => {
+      for await (const event of await stream.getThread().subscribe({ channels: ["custom"] }))
+        return event.params.data;
+    });
+    expect(first).toEqual({ payload: { step: 1 } });
+    held.open("paid");
+    await show(tabs, { said: ["human: Pay", "ai: ", "tool: paid", "ai: Done."], isLoading: false });
+  });
 });

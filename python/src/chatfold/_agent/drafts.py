@@ -75,8 +75,10 @@ class Drafts:
                 self.on_news()
 
     def show_running(self, key: str, running: Fields) -> None:
+        """Replaces what was said of it, also if that is on its way."""
         with self._lock:
-            self._draft(key).running = running
+            self._draft(key)
+            self._drafts[key] = _Draft(running=running)
 
     def drop(self, key: str) -> None:
         with self._lock:
@@ -133,7 +135,7 @@ class Drafts:
                 told = {"events": _joined(draft.events[start:stop]), "end": end}
                 updates.append({"draft": key} | ({"running": draft.running} if draft.running else told))
                 heard[draft] = stop + end
-                size += OVERHEAD_BYTES
+                size += OVERHEAD_BYTES + (len(to_text(draft.running)) if draft.running else 0)
                 if stop < len(draft.events):
                     break
             self._highest_version += 1

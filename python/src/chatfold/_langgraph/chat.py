@@ -72,6 +72,7 @@ class Chat:
         *,
         is_kept: bool,
         reasoning: bool,
+        progress: bool,
         map_entry: MapEntry | None,
         guardrails: Mapping[str, bool],
         reader_channels: Sequence[str],
@@ -86,6 +87,7 @@ class Chat:
             raise ValueError("chatfold: reader_channels must be a list of the names of channels")
         self.channel = channel
         self.is_kept = is_kept
+        self.shows_progress = bool(progress)
         self.reader_channels = list(reader_channels)
         flags = {"reasoning": bool(reasoning), "no_chat": not is_kept, "maps": is_kept and map_entry is not None}
         self.settings = plain(format="langchain.py", **flags, guardrails=dict(guardrails))

@@ -12,7 +12,7 @@ from .._agent.fields import Fields
 
 FRAMEWORKS = ("langchain.", "langchain_anthropic.", "langchain_aws.", "langchain_openai.", "deepagents.")
 """The `wrap_model_call` of their middleware changes the request, or repeats it, and leaves the answer alone."""
-DECORATORS = ("wrap_model_call.", "before_agent.", "before_model.", "after_model.", "after_agent.")
+DECORATORS = ("wrap_model_call.", "wrap_tool_call.", "before_agent.", "before_model.", "after_model.", "after_agent.")
 """These wrap the application's function in one of LangChain's."""
 PII_SWITCHES = {"after_model": "apply_to_output", "before_model": "apply_to_tool_results"}
 
@@ -48,7 +48,7 @@ def is_agents_model(graph: Fields | None, nodes: list[str]) -> bool:
 def _facts_of(name: str, runnable: Any, compiled: Any) -> Fields:
     code = getattr(runnable, "func", None) or getattr(runnable, "afunc", None)
     if hasattr(runnable, "tools_by_name"):
-        return {"kind": "tools"}
+        return {"kind": "tools", "wrappers": _tool_wrappers_in(name, runnable)}
     if isinstance(code, FunctionType) and code.__module__ == "langchain.agents.factory":
         return {"kind": "model", "wrappers": _wrappers_in(name, code)}
     subgraphs = list(getattr(compiled, "subgraphs", ()))
@@ -78,6 +78,18 @@ def _wrappers_in(node: str, code: FunctionType) -> dict[str, bool]:
         one.name: _is_own(one.wrap_model_call) or _is_own(one.awrap_model_call)
         for one in owners
         if hasattr(one, "wrap_model_call")
+    }
+    return wrappers if wrappers or handler is None else {node: True}
+
+
+def _tool_wrappers_in(node: str, tools: Any) -> dict[str, bool]:
+    """The same for the calls of tools."""
+    handler = getattr(tools, "_wrap_tool_call", tools) or getattr(tools, "_awrap_tool_call", tools)
+    owners: list[Any] = [method.__self__ for method in _methods_reached(handler, set())]
+    wrappers = {
+        one.name: _is_own(one.wrap_tool_call) or _is_own(one.awrap_tool_call)
+        for one in owners
+        if hasattr(one, "awrap_tool_call")
     }
     return wrappers if wrappers or handler is None else {node: True}
 

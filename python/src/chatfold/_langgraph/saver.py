@@ -43,6 +43,7 @@ class ChatfoldSaver(Checkpointer, Client):
         chat: False keeps no chat, and sends no drafts: only the state is stored. True by default, but it must be
             given with a `serde` of your own, which the chat does not pass through.
         reasoning: True shows the model's reasoning, folded away.
+        progress: True shows, while a tool runs, the calls of its subagent and what the stream writer last got.
         map_entry: Gets an entry and its message before the entry is stored. Returns the entry to show, or None
             to hide it. Drafts are then off by default.
         guardrails: Says of nodes, by name, whether they may rewrite what a model or a tool said. Readers see
@@ -64,6 +65,7 @@ class ChatfoldSaver(Checkpointer, Client):
         messages_channel: str = "messages",
         chat: bool | None = None,
         reasoning: bool = False,
+        progress: bool = False,
         map_entry: MapEntry | None = None,
         guardrails: Mapping[str, bool] | None = None,
         reader_channels: Sequence[str] | None = None,
@@ -82,6 +84,7 @@ class ChatfoldSaver(Checkpointer, Client):
             messages_channel,
             is_kept=chat is not False,
             reasoning=reasoning,
+            progress=progress,
             map_entry=map_entry,
             guardrails=guardrails or {},
             reader_channels=reader_channels or (),

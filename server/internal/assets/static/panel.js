@@ -1,1 +1,1 @@
-import{H as a}from"./chunk-63IOOFSL.js";import"./chunk-IJ4F7P6J.js";import"./chunk-B7GBUGHM.js";export{a as ChatfoldPanel};
+import{I as a}from"./chunk-22P4W3VT.js";import"./chunk-NPKYAHPA.js";import"./chunk-B7GBUGHM.js";export{a as ChatfoldPanel};

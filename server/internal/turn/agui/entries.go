@@ -58,7 +58,7 @@ func (m *message) entry(parts []format.Part) (entry *format.Entry) {
 			entry.Status = format.CutOffStatus(m.text("error"))
 		}
 	case m.role == "activity":
-		part := format.Part{Type: format.ServerToolPart, Name: plain(m.Get("activityType")), Args: format.JSON(m.Get("content")), Status: format.Success}
+		part := format.Part{Type: format.ServerToolPart, Name: plain(m.Get("activityType")), Args: format.JSON(m.Get("content")), Status: format.Success, IsActivity: true}
 		entry = format.NewEntry(m.entryID(), format.Agent, []format.Part{part}, nil)
 		entry.Content = "[" + part.Name + "]"
 	case (m.role == "assistant" || m.role == "reasoning") && len(parts)+len(m.calls) > 0:

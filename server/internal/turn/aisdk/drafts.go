@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/drafts"
 	"github.com/chatfold/chatfold/server/internal/turn/format"
 )
 
@@ -57,7 +58,7 @@ func (Format) Draft(memo format.JSON, events []gjson.Result, showsReasoning bool
 		d.Shown = new(shown)
 		for _, c := range d.Calls {
 			if c.Runs {
-				d.showRunning(c)
+				d.showRunning(c, "")
 			}
 		}
 	}
@@ -203,7 +204,7 @@ func (d *drafter) showCall(c call, p patch) {
 		d.grow(c.At, g, format.Change{Type: format.CallPart, Name: c.Name, ID: c.ID}, whole)
 	}
 	if c.Runs {
-		d.showRunning(c)
+		d.showRunning(c, d.value(p.set.get("output")))
 	} else if !c.Streams {
 		d.add(format.Change{Draft: runningKey(c), Drop: true}, "")
 	}
@@ -211,14 +212,18 @@ func (d *drafter) showCall(c call, p patch) {
 
 func runningKey(c call) string { return "call-" + strconv.Itoa(c.At) }
 
-func (d *drafter) showRunning(c call) {
-	d.add(format.Change{Draft: runningKey(c), Running: &format.Running{Type: "tool", Name: c.Name, ID: c.ID}}, "")
+// showRunning takes a preliminary output, if any, for the call's progress.
+func (d *drafter) showRunning(c call, output string) {
+	if len(output) > drafts.MaxProgress {
+		output = ""
+	}
+	d.add(format.Change{Draft: runningKey(c), Running: &format.Running{Type: "tool", Name: c.Name, ID: c.ID, Progress: format.JSON(output)}}, "")
 }
 
 // Recover implements format.Stateless. It has only what readers had, so no provider's metadata.
-func (Format) Recover(c format.Conversation, drafts []format.Draft) format.Conversation {
+func (Format) Recover(c format.Conversation, left []format.Draft) format.Conversation {
 	a := openAnswer(c)
-	for _, draft := range drafts {
+	for _, draft := range left {
 		for text := range strings.Lines(draft.Native) {
 			if !gjson.Valid(text) { // a draft may have been cut
 				continue

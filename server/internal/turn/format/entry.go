@@ -132,6 +132,8 @@ type Part struct {
 	Args   JSON   `json:"args,omitempty"`
 	Result string `json:"result,omitempty"`
 	Status Status `json:"status,omitempty"`
+	// IsActivity says that the Args are data for the page, which may have a view of its own for them.
+	IsActivity bool `json:"activity,omitempty"`
 
 	// Attachment is the SHA-256 of the bytes in hexadecimal, if the message held them.
 	Attachment string `json:"attachment,omitempty"`

@@ -68,6 +68,8 @@ type Step struct {
 	KeepsResults bool
 	// Wrappers may rewrite a model's answer before the step writes it. Each has a name and IsEvident.
 	Wrappers map[string]*Step
+	// WrapsTools says that code of the application's may rewrite a tool's result before the step writes it.
+	WrapsTools bool
 
 	// To is the steps that may follow it. If Anywhere, any may, and if Ends, none need.
 	To             []string

@@ -27,6 +27,9 @@ type Running struct {
 	Type string `json:"type"`
 	Name string `json:"name"`
 	ID   string `json:"id,omitempty"`
+	// Steps are the newest calls that it has made, as a subagent does, and Progress is what it last said of itself.
+	Steps    JSON `json:"steps,omitempty"`
+	Progress JSON `json:"progress,omitempty"`
 }
 
 // Stream turns one call of a model into changes to its draft. Its exported fields are all that it must know of the

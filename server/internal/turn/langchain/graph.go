@@ -26,7 +26,7 @@ type described map[string]struct {
 	Anywhere bool
 	// Own says that a hook is the application's, whatever its name. Off says that it is set to do nothing to replies.
 	Own, Off bool
-	// Wrappers are the middleware around a model's call, each with whether it is the application's, if that is known.
+	// Wrappers are the middleware around a model's or a tool's call, each with whether it is the application's, if that is known.
 	Wrappers map[string]*bool
 	Graph    described
 }
@@ -91,9 +91,10 @@ func (d declarations) graph(nodes described) *format.Graph {
 		case name == startNode:
 			step = &format.Step{Role: format.InputStep}
 		case node.Kind == "model":
-			step = &format.Step{Role: format.ModelStep, Wrappers: d.wrappers(node.Wrappers)}
+			step = &format.Step{Role: format.ModelStep, Wrappers: d.wrappers(node.Wrappers, wrapperSuffix)}
 		case node.Kind == "tools":
 			step = &format.Step{Role: format.ToolsStep, KeepsResults: !isAgent} // an agent's middleware may wrap them
+			step.WrapsTools = len(d.wrappers(node.Wrappers, ".wrap_tool_call")) > 0
 		case name == "generate_structured_response": // LangGraph's prebuilt agent ends with it
 			step.Answers, step.Results = format.Harmless, format.Harmless
 		case node.Kind == "graph" && step.Inner != nil && !step.IsEvident:
@@ -145,12 +146,12 @@ func (d declarations) applied(name string, step *format.Step) *format.Step {
 
 const wrapperSuffix = ".wrap_model_call"
 
-func (d declarations) wrappers(all map[string]*bool) map[string]*format.Step {
+func (d declarations) wrappers(all map[string]*bool, suffix string) map[string]*format.Step {
 	rewriting := map[string]*format.Step{}
 	for middleware, own := range all {
-		rewrites, declared := d[middleware+wrapperSuffix]
+		rewrites, declared := d[middleware+suffix]
 		if rewrites || !declared && (own != nil && *own || own == nil && !keepsAnswers(middleware)) {
-			rewriting[middleware+wrapperSuffix] = &format.Step{IsEvident: rewrites}
+			rewriting[middleware+suffix] = &format.Step{IsEvident: rewrites}
 		}
 	}
 	return rewriting

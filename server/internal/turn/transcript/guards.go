@@ -150,6 +150,9 @@ type Voice struct {
 	// Suspects are the steps that hold its answers back, unless one of them is a guardrail for certain. Declaring
 	// them harmless makes it stream.
 	Suspects []string `json:"suspects,omitempty"`
+	// ShowsProgress says that readers may see what the step and its tools are doing. That may quote an answer or a
+	// result, so no guardrail may await either.
+	ShowsProgress bool `json:"progress,omitempty"`
 }
 
 // AnyStep ends the path of all steps in a graph that is not known.
@@ -158,13 +161,44 @@ const AnyStep = "*"
 // Voices returns the voice of every step of a known graph, by the names of the steps that lead into it, joined by |.
 func Voices(graph *format.Graph) map[string]Voice {
 	voices := map[string]Voice{}
-	addVoices(voices, graph, nil, map[string]*format.Step{})
+	addVoices(voices, graph, nil, around{holders: map[string]*format.Step{}})
 	return voices
 }
 
-func addVoices(voices map[string]Voice, graph *format.Graph, path []string, outer map[string]*format.Step) {
+// around is what the graphs around a step do to its messages.
+type around struct {
+	holders       map[string]*format.Step // of answers
+	hidesProgress bool
+}
+
+// nearGuardrails returns the steps whose tools' results may be rewritten before readers get them, and those that read
+// messages which wait for them.
+func nearGuardrails(graph *format.Graph) map[string]bool {
+	near := map[string]bool{}
 	for name, step := range graph.Steps {
-		holders := maps.Clone(outer)
+		if step.Role == format.InputStep {
+			continue
+		}
+		result := wait{graph: graph, isResult: true, by: []string{name}}
+		var ofAnswers []string
+		if step.Role == format.ToolsStep {
+			result.by = callersOf(graph, []string{name})
+		} else {
+			ofAnswers = wait{graph: graph, by: result.by}.guards(after(graph, name))
+		}
+		ofResults := result.guards(after(graph, name))
+		near[name] = near[name] || step.WrapsTools || step.IsEvident || len(ofResults) > 0
+		for _, guard := range append(ofAnswers, ofResults...) {
+			near[guard] = true
+		}
+	}
+	return near
+}
+
+func addVoices(voices map[string]Voice, graph *format.Graph, path []string, outer around) {
+	isNear := nearGuardrails(graph)
+	for name, step := range graph.Steps {
+		holders, isHeld := maps.Clone(outer.holders), outer.hidesProgress || isNear[name]
 		for _, guard := range (wait{graph: graph, by: []string{name}}).guards(after(graph, name)) {
 			holders[guard] = graph.Step(guard)
 		}
@@ -173,7 +207,7 @@ func addVoices(voices map[string]Voice, graph *format.Graph, path []string, oute
 		}
 		inner := append(slices.Clone(path), name)
 		if step.Inner != nil {
-			addVoices(voices, step.Inner, inner, holders)
+			addVoices(voices, step.Inner, inner, around{holders, isHeld})
 		}
 		maps.Copy(holders, step.Wrappers)
 		// What a step of the application's asks a model on the way to an agent is mostly which agent to go to.
@@ -184,12 +218,17 @@ func addVoices(voices map[string]Voice, graph *format.Graph, path []string, oute
 				}
 			}
 		}
-		voices[strings.Join(inner, "|")] = voiceOf(holders)
+		voice := voiceOf(holders)
+		// No model speaks for the agent in its tools' step, so there the holders of answers do not count.
+		voice.ShowsProgress = !isHeld && (voice.Streams || step.Role == format.ToolsStep && len(outer.holders) == 0)
+		voices[strings.Join(inner, "|")] = voice
 		if step.Role == format.OwnStep {
 			if !step.IsTrusted {
 				holders[name] = &format.Step{} // for whatever graph it may run
 			}
-			voices[strings.Join(append(inner, AnyStep), "|")] = voiceOf(holders)
+			voice = voiceOf(holders)
+			voice.ShowsProgress = !isHeld && voice.Streams
+			voices[strings.Join(append(inner, AnyStep), "|")] = voice
 		}
 	}
 }

@@ -1,5 +1,6 @@
 import { ToolMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
+import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { type CheckpointTuple, INTERRUPT, type PendingWrite } from "@langchain/langgraph-checkpoint";
 import type { Lease } from "../../agent/draft-sender.ts";
 import { Drafts } from "../../agent/drafts.ts";
@@ -84,6 +85,7 @@ export class ActiveRun implements Lease, PinnedRun {
       drafts: this.drafts,
       signal: this.signal,
       mayKeep: (nodes) => this.#mayKeep(nodes),
+      showsProgress: (nodes) => chat.showsProgress && drafts && this.#voiceOf(nodes)?.progress === true,
       heldBack: (nodes) => this.#noteHeldBack(nodes),
       stored: () => this.#stored(),
       fail: (error) => this.cutOff({ kind: "failure", error }),
@@ -128,6 +130,12 @@ export class ActiveRun implements Lease, PinnedRun {
       signal: this.signal,
     };
   }
+
+  /** What its graph gets as `config.writer`. LangChain knows which runnable is calling it. */
+  readonly writer = (value: unknown): void => {
+    const { callbacks } = AsyncLocalStorageProviderSingleton.getRunnableConfig() ?? {};
+    if (!this.halt) this.watcher.progress.write(callbacks?.getParentRunId?.(), value);
+  };
 
   ownConfig(checkpointId: string): RunnableConfig {
     return {

@@ -93,9 +93,10 @@ export class Handler {
     const call = async (config: RunnableConfig) => {
       if (plan.do === "nothing") return plan.closes ? this.#runs.close(run) : undefined;
       const fork = { checkpoint_id: (plan.from !== plan.newest && plan.from) || undefined };
+      const progress = this.#chat.showsProgress ? { writer: run.writer } : {};
       return agent.invoke(
         (await inputOf()) as never,
-        mergeConfigs(options.config, config, { configurable: fork }) as never,
+        mergeConfigs(progress as RunnableConfig, options.config, config, { configurable: fork }) as never,
       );
     };
     return new Promise((resolve, reject) => {

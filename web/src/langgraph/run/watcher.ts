@@ -6,9 +6,10 @@ import { type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import type { ChatGeneration, ChatGenerationChunk, LLMResult } from "@langchain/core/outputs";
 import type { Drafts } from "../../agent/drafts.ts";
 import { type Fields, fieldsOf, listOf } from "../../agent/fields.ts";
-import type { DraftUpdate } from "../../agent/turns.ts";
+import type { DraftUpdate, Running } from "../../agent/turns.ts";
 import { messagesIn, plain, type Told } from "../messages.ts";
 import { MODEL_NODE, nodeOf, pathOf, START, TOOLS_NODE } from "../steps.ts";
+import { Progress } from "./progress.ts";
 import { Conversation, named, type Task } from "./tasks.ts";
 
 export interface WatchOptions {
@@ -19,6 +20,8 @@ export interface WatchOptions {
   signal: AbortSignal;
   /** Whether what a model says in the node with this path may be kept before the node has written it. */
   mayKeep(nodes: string[]): boolean;
+  /** Whether readers may see what that node and its tools are doing. */
+  showsProgress(nodes: string[]): boolean;
   /** That node has written an answer that could not be. */
   heldBack(nodes: string[]): void;
   /** Resolves when all that the graph has written so far is stored. */
@@ -72,6 +75,7 @@ export class Watcher extends BaseCallbackHandler {
   sawTool = false;
   /** By namespace, the ids of the messages that a resumed subgraph was loaded with. */
   readonly loaded = new Map<string, unknown[]>();
+  readonly progress: Progress;
   readonly #options: WatchOptions;
   readonly #scopes = new Map<string, Scope>();
   /** By the id of a graph's run. One that has a conversation of its own has none here. */
@@ -84,6 +88,7 @@ export class Watcher extends BaseCallbackHandler {
   constructor(options: WatchOptions) {
     super();
     this.#options = options;
+    this.progress = new Progress(options.drafts);
     this.lc_prefer_streaming = options.keepsChat;
   }
 
@@ -149,10 +154,12 @@ export class Watcher extends BaseCallbackHandler {
     }
     const isNode = name === metadata.langgraph_node && tags?.some((tag) => tag.startsWith("graph:step:"));
     this.#scopes.set(runId, isNode ? OUTSIDE : outer);
+    this.progress.enter(runId, parentId, { isNode });
     if (!isNode || !outer.isVoice || !isOurs) return;
     this.sawGraph = true;
     const namespace = String(metadata.langgraph_checkpoint_ns);
     const conversation = this.#conversationOf(parentId as string, outer.task, namespace, inputs);
+    if (!conversation) this.progress.enter(runId, parentId, { isNode });
     if (!conversation || (name === START && outer.task)) return;
     if (name !== START) conversation.see(inputs);
     const [path, step] = [pathOf(namespace), Number(metadata.langgraph_step)];
@@ -170,6 +177,7 @@ export class Watcher extends BaseCallbackHandler {
     };
     this.#tasks.set(runId, task);
     this.#scopes.set(runId, { isVoice: !SILENT_NODE.test(String(name)), task });
+    this.#follow(runId, task, { type: "subgraph", name: String(name) });
   }
 
   override handleChainEnd(outputs: Fields, runId: string): void {
@@ -195,7 +203,7 @@ export class Watcher extends BaseCallbackHandler {
   /** A tool waits until its call is durable, so that no crash can hide that it may have run. */
   override async handleToolStart(
     tool: Serialized,
-    _input: string,
+    input: string,
     runId: string,
     parentId?: string,
     _tags?: string[],
@@ -212,8 +220,9 @@ export class Watcher extends BaseCallbackHandler {
       this.raiseError = true;
       throw new DOMException("chatfold: the run was cut off before this tool started", "AbortError");
     }
-    if (!isVoice || !task) return;
+    if (!isVoice || !task) return this.progress.beginStep(runId, parentId, name, input);
     task.tools.set(runId, { id, name });
+    this.#follow(runId, task, { type: "tool", name, id });
     this.#options.drafts.showRunning(runId, { type: "tool", name, id });
     this.#dropFinishedTools();
   }
@@ -223,7 +232,16 @@ export class Watcher extends BaseCallbackHandler {
     const message = ToolMessage.isInstance(output) ? named(output) : undefined;
     if (tool) Object.assign(tool, { returned: true, result: message && { id: message.id, message } });
     this.#scopes.delete(runId);
+    this.progress.end(
+      runId,
+      (message as ToolMessage | undefined)?.status === "error" ? "failure" : "success",
+    );
     this.#dropFinishedTools();
+  }
+
+  #follow(runId: string, task: LiveTask, running: Running): void {
+    if (this.#options.showsProgress(task.path.map(nodeOf))) this.progress.begin(runId, running);
+    else this.progress.leave(runId);
   }
 
   /** The last tool of a step shows as running until its result is stored. */
@@ -240,6 +258,7 @@ export class Watcher extends BaseCallbackHandler {
     // One that was cut off may have done its work all the same.
     if (waits) tools?.delete(runId);
     else if (tool && name !== "AbortError" && !this.#options.signal.aborted) tool.threw = true;
+    this.progress.end(runId, waits ? "pending" : "failure");
     this.#end(runId);
   }
 
@@ -358,7 +377,11 @@ export class Watcher extends BaseCallbackHandler {
     const ids = this.loaded.get(namespace.slice(0, namespace.lastIndexOf("|"))) ?? given;
     const isShared = !outer || !ids || ids.some((id) => outer.conversation.has(id));
     this.#graphs.set(graphId, isShared ? new Conversation(channel) : undefined);
-    if (outer) drafts.showRunning(graphId, { type: "subgraph", name: nodeOf(outer.path.at(-1) ?? "") });
+    if (outer) {
+      const running = { type: "subgraph", name: nodeOf(outer.path.at(-1) ?? "") } as const;
+      drafts.showRunning(graphId, running);
+      if (!isShared) this.#follow(graphId, outer, running);
+    }
     return this.#graphs.get(graphId);
   }
 
@@ -377,6 +400,7 @@ export class Watcher extends BaseCallbackHandler {
   }
 
   #end(runId: string): void {
+    this.progress.end(runId);
     this.#options.drafts.drop(runId);
     this.#outermost.get(runId)?.end();
     for (const byRun of [this.#outermost, this.#scopes, this.#graphs]) byRun.delete(runId);

@@ -5,10 +5,12 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from langchain_core.messages import ToolMessage
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
 from langgraph.checkpoint.serde.types import INTERRUPT
 from langgraph.constants import START
+from langgraph.pregel.protocol import StreamProtocol
+from langgraph.runtime import Runtime
 
 from ..._agent.drafts import Drafts
 from ..._agent.fields import Fields
@@ -47,7 +49,7 @@ class ActiveRun(Lease):
         self.plan: Fields = begun["plan"]
         self.thread_id = thread_id
         watcher_class = StreamingWatcher if chat.is_kept else Watcher
-        self.watcher = watcher_class(self, str(thread_id), chat.channel, graph, self._may_keep)
+        self.watcher = watcher_class(self, str(thread_id), chat.channel, graph, self._may_keep, self._shows_progress)
         self.head = Head(self.plan["from"])
         """The top-level checkpoint that it last wrote or, before that, read."""
         self.on_input_stored: Callable[[], object] = lambda: None
@@ -66,6 +68,19 @@ class ActiveRun(Lease):
         pin = Carrier.of(Pin(self._key, self.workflow, None, self, outbox=self._outbox))
         callbacks = [ToolGate(self, self._steps, self._outbox.flush), self.watcher, self._meter]
         return {"configurable": {"thread_id": self.thread_id, PIN: pin}, "callbacks": callbacks}
+
+    def writer_config(self) -> RunnableConfig:
+        """With `progress`, has the graph take the run's stream writer, as a subgraph takes its parent's."""
+        if not self._chat.shows_progress:
+            return {}
+        stream = StreamProtocol(lambda _: None, set())
+        return {"configurable": {"__pregel_stream": stream, "__pregel_runtime": Runtime(stream_writer=self._write)}}
+
+    def _write(self, value: object) -> None:
+        caller = getattr(ensure_config().get("callbacks"), "parent_run_id", None)
+        with self.lock:
+            if not self.halt:
+                self.watcher.progress.write(caller, value)
 
     def own_config(self, checkpoint_id: str | None) -> RunnableConfig:
         """For the run's own writes, which go on after its graph's are refused."""
@@ -181,6 +196,9 @@ class ActiveRun(Lease):
     def _voice_of(self, nodes: list[str]) -> Fields | None:
         paths = ["|".join(nodes), *("|".join([*nodes[:depth], "*"]) for depth in reversed(range(len(nodes))))]
         return next((self._voices[path] for path in paths if path in self._voices), None)
+
+    def _shows_progress(self, nodes: list[str]) -> bool:
+        return self._chat.shows_progress and self._shows_drafts and "progress" in (self._voice_of(nodes) or {})
 
     def _may_keep(self, nodes: list[str]) -> bool:
         """Drafts may be off because a node rewrites its model's answer, so a Stop must not keep that either."""

@@ -119,7 +119,9 @@ class Handler:
             self._accept(run)
         passed_on = {name: value for name, value in options.items() if name in ("context", "durability")}
         # LangGraph would replace the graph's own callbacks and `configurable` with these, so they are merged here.
-        config = merge_configs(getattr(self._graph, "config", None), options.get("config"), run.graph_config())
+        config = merge_configs(
+            getattr(self._graph, "config", None), run.writer_config(), options.get("config"), run.graph_config()
+        )
         return {"input": graph_input, "config": config} | passed_on
 
     def _accept(self, run: ActiveRun) -> None:

@@ -20,6 +20,7 @@ from ..._agent.lease import Halt, Lease
 from ..graph import is_agents_model
 from ..messages import Told, messages_in, type_of
 from ..steps import TOOLS_NODE, id_of, node_of, path_of
+from .progress import Progress
 from .tasks import Conversation, Task, ToolRun, named, value_in
 
 SILENT_NODE = re.compile(r"summar|\.(before|after)_(agent|model)$", re.IGNORECASE)
@@ -80,6 +81,7 @@ class Watcher(BaseCallbackHandler):
         channel: str,
         graph: Fields | None,
         may_keep: Callable[[list[str]], bool],
+        shows_progress: Callable[[list[str]], bool],
     ) -> None:
         """`may_keep` says whether what a model says in the node with a path counts before the node has written it."""
         self.held_back: list[list[str]] = []
@@ -92,6 +94,7 @@ class Watcher(BaseCallbackHandler):
         """The ids of those whose writes must not be saved, as they hold a provider's error for an answer."""
         self._lease, self._lock, self._drafts = lease, lease.lock, lease.drafts
         self._thread_id, self._channel, self._graph, self._may_keep = thread_id, channel, graph, may_keep
+        self.progress, self._shows_progress = Progress(lease.drafts), shows_progress
         self._scopes: dict[UUID | None, _Scope] = {}
         self._graphs: dict[UUID | None, Conversation | None] = {}
         """By the id of a graph's run. One that has a conversation of its own has none here."""
@@ -149,6 +152,7 @@ class Watcher(BaseCallbackHandler):
             outer = self._scopes.get(parent_run_id)
             if outer and not (is_step and name == metadata.get("langgraph_node")):
                 self._scopes[run_id] = outer
+                self.progress.enter(run_id, parent_run_id)
                 return
             self._lease.raise_if_halted()
             self._scopes[run_id] = _Scope()
@@ -156,6 +160,8 @@ class Watcher(BaseCallbackHandler):
                 self._start_outermost(run_id, inputs)
             elif outer and outer.is_voice and is_ours and name != START:
                 self._start_task(run_id, parent_run_id, outer.task, metadata, inputs)
+            if run_id not in self._tasks:
+                self.progress.enter(run_id, parent_run_id, is_node=True)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
         with self._lock:
@@ -186,13 +192,15 @@ class Watcher(BaseCallbackHandler):
             self._lease.raise_if_halted()
             is_voice, task = self._scopes.get(parent_run_id, _Scope())
             self._scopes[run_id] = _Scope(False, task)
+            tool = ToolRun(details.get("tool_call_id"), details.get("name") or fields_of(serialized).get("name", ""))
             if is_voice and task:
-                tool = ToolRun(
-                    details.get("tool_call_id"), details.get("name") or fields_of(serialized).get("name", "")
-                )
-                task.tools[str(run_id)] = tool
-                self._drafts.show_running(str(run_id), plain(type="tool", name=tool.name, id=tool.id))
+                task.tools[str(run_id)], running = tool, plain(type="tool", name=tool.name, id=tool.id)
+                self._drafts.show_running(str(run_id), running)
+                self._follow(run_id, task, running)
                 self._drop_returned_tools()
+            else:
+                # Unlike the text, these lack the arguments that were injected, such as the graph's state.
+                self.progress.begin_step(run_id, parent_run_id, tool.name, details.get("inputs") or {})
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
         with self._lock:
@@ -200,6 +208,7 @@ class Watcher(BaseCallbackHandler):
             if task and key in task.tools:
                 result = Told(str(named(output).id), output) if isinstance(output, ToolMessage) else None
                 task.tools[key] = replace(task.tools[key], returned=True, result=result)
+            self.progress.end(run_id, "failure" if getattr(output, "status", None) == "error" else "success")
             self._drop_returned_tools()
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
@@ -210,6 +219,7 @@ class Watcher(BaseCallbackHandler):
             # One that was cut off may have done its work all the same.
             elif task and key in task.tools and isinstance(error, Exception):
                 task.tools[key] = replace(task.tools[key], threw=True)
+            self.progress.end(run_id, "pending" if isinstance(error, GraphBubbleUp) else "failure")
             self._end(run_id)
 
     def on_retriever_start(self, serialized: Any, query: str, *, run_id: UUID, **_: Any) -> None:
@@ -309,6 +319,11 @@ class Watcher(BaseCallbackHandler):
         top_step = outer.top_step if outer else step
         self._tasks[run_id] = _LiveTask(path, step, True, conversation=conversation, given=state, top_step=top_step)
         self._scopes[run_id] = _Scope(not SILENT_NODE.search(node_of(path[-1])), self._tasks[run_id])
+        self._follow(run_id, self._tasks[run_id], {"type": "subgraph", "name": node_of(path[-1])})
+
+    def _follow(self, run_id: UUID, task: _LiveTask, running: Fields) -> None:
+        if self._shows_progress(list(map(node_of, task.path))):
+            self.progress.begin(run_id, running)
 
     def _start_graph(self, graph_id: UUID | None, outer: _LiveTask | None, namespace: str, state: object) -> None:
         """A subgraph goes on with the chat if it is given any message of the graph around it, or has no messages."""
@@ -317,7 +332,10 @@ class Watcher(BaseCallbackHandler):
         is_shared = not outer or ids is None or any(one in outer.conversation.digests for one in ids)
         self._graphs[graph_id] = Conversation(self._channel) if is_shared else None
         if outer:
-            self._drafts.show_running(str(graph_id), {"type": "subgraph", "name": node_of(outer.path[-1])})
+            running = {"type": "subgraph", "name": node_of(outer.path[-1])}
+            self._drafts.show_running(str(graph_id), running)
+            if graph_id and not is_shared:
+                self._follow(graph_id, outer, running)
         else:
             self._input = []  # That was given to something around the graph.
 
@@ -348,6 +366,7 @@ class Watcher(BaseCallbackHandler):
             self._drafts.drop(str(key))
 
     def _end(self, run_id: UUID) -> None:
+        self.progress.end(run_id)
         self._drafts.drop(str(run_id))
         self._scopes.pop(run_id, None)
         self._graphs.pop(run_id, None)
