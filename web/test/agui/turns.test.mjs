@@ -134,7 +134,7 @@ test("a call that is left to the client waits for its result, unless the agent h
   const chat = await stage.newChat();
   await chat.sendBoth("One", run(call("own", "search", {}), text("m", "Found.")));
   expect(chat.run.state).toBe("finished");
-  await chat.sendBoth("Two", run(call("c", "locate", {})));
+  await chat.sendBoth("Two", run(call("c", "locate", {}), reasoning("t", "Hm.")));
   await chat.answer({ c: decide("respond", { message: "Oslo" }) }, run());
   expect(chat.inputs.at(-1).messages.at(-1)).toMatchObject({
     role: "tool",

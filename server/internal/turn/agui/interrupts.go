@@ -143,7 +143,7 @@ func (Format) Answer(before format.Conversation, interrupt format.Interrupt, ans
 		return before, err
 	case w.Form == clientTool:
 		c := newConversation(before.Messages, string(before.State))
-		c.insertResult(resultOf(m.Run+"-"+w.Call, rawjson.Quote(w.Call), decision.Message))
+		c.add(resultOf(m.Run+"-"+w.Call, rawjson.Quote(w.Call), decision.Message))
 		return c.stored(m), nil
 	case payload == rawjson.Null:
 		w.Resume = format.JSON(newObject("interruptId", rawjson.Quote(w.ID), "status", `"cancelled"`).String())
