@@ -41,10 +41,10 @@ test.each(seeds)("the agent gets what AG-UI's client posts, and readers no secre
   }
   const entries = await chat.messages();
   expect(JSON.stringify(entries)).not.toContain(SECRET);
-  const shown = new Map(entries.map((entry) => [entry.message_id, entry]));
+  // A message that a snapshot renamed keeps its entry's id, which a later one then cannot have.
   for (const { id, role, content } of chat.client.messages) {
-    if (role === "assistant" && content?.trim() && shown.has(id)) expect(shown.get(id).content).toBe(content);
-    else if (role === "assistant" && content?.trim())
-      expect(entries.map((entry) => entry.content)).toContain(content);
+    const own = entries.findLast((entry) => entry.message_id.split(" again ")[0] === id);
+    if (role === "assistant" && content?.trim())
+      expect((own ? [own] : entries).map((entry) => entry.content)).toContain(content);
   }
 });

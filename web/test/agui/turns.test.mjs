@@ -266,6 +266,21 @@ test("snapshots change what the agent gets, and show no message twice", async ()
   expect(await chat.lines()).toEqual(["user One", "agent 1", "user Two", "agent [removed]", "user Three"]);
 });
 
+test("an agent may stream each answer under one id, and name it in a snapshot", async () => {
+  const chat = await stage.newChat();
+  for (const n of ["1", "2", "3"]) {
+    const tagged = (messages) => messages.map((message) => ({ ...message, metadata: { n } }));
+    const answer = { id: `final-${n}`, role: "assistant", content: `Answer ${n}` };
+    await chat.sendBoth(n, ({ messages }) =>
+      run(text("streamed", answer.content), {
+        type: "MESSAGES_SNAPSHOT",
+        messages: [...tagged(messages), answer],
+      }),
+    );
+  }
+  expect(await chat.lines()).toEqual(["1", "2", "3"].flatMap((n) => [`user ${n}`, `agent Answer ${n}`]));
+});
+
 test("an imported chat goes on, and a redaction reaches the agent", async () => {
   const chat = await stage.newChat();
   const toolCalls = [

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strconv"
 
 	"github.com/chatfold/chatfold/internal/rawjson"
 )
@@ -16,6 +17,8 @@ type conversation struct {
 	// byID has the first message with each id, and byCall the first that makes each call.
 	byID   map[string]*message
 	byCall map[string]madeCall
+	// renamed are the ids of entries whose messages have other ids.
+	renamed map[string]bool
 	// repeated are the calls that have started again, so that their next arguments replace the old ones.
 	repeated map[*call]bool
 	// work counts the bytes that were gone through again, as a patch does with the whole state.
@@ -35,7 +38,7 @@ const (
 var errTooMuchWork = errors.New("it changes its messages or its state too often for their size")
 
 func newConversation(messages []string, state string) *conversation {
-	c := &conversation{state: cmp.Or(state, "{}"), repeated: map[*call]bool{}}
+	c := &conversation{state: cmp.Or(state, "{}"), repeated: map[*call]bool{}, renamed: map[string]bool{}}
 	all := make([]*message, len(messages))
 	for i, raw := range messages {
 		all[i] = readMessage(raw)
@@ -52,6 +55,9 @@ func (c *conversation) setMessages(all []*message) {
 }
 
 func (c *conversation) index(m *message) {
+	if m.has(marksField) && m.mark(entryMark) != "" {
+		c.renamed[m.mark(entryMark)] = true
+	}
 	if c.byID[m.id] == nil {
 		c.byID[m.id] = m
 	}
@@ -63,6 +69,9 @@ func (c *conversation) index(m *message) {
 }
 
 func (c *conversation) add(m *message) *message {
+	if id := m.entryID(); c.renamed[id] { // the agent streams under this id again, and that is another entry
+		m.setMark(entryMark, id+againSuffix+strconv.Itoa(len(c.messages)))
+	}
 	c.messages = append(c.messages, m)
 	c.index(m)
 	return m

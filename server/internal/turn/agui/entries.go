@@ -67,7 +67,7 @@ func (m *message) entry(parts []format.Part) (entry *format.Entry) {
 			calls = append(calls, one.shown())
 		}
 		entry = format.NewEntry(m.entryID(), format.Agent, parts, calls)
-		entry.Own.Draft = entry.ID
+		entry.Own.Draft, _, _ = strings.Cut(entry.ID, againSuffix)
 	default:
 		return nil
 	}

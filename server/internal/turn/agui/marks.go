@@ -19,6 +19,9 @@ const (
 	listedMark   = "listed"   // it came in a snapshot, which may have brought it back
 )
 
+// againSuffix and a number follow the id of an entry that would otherwise have an earlier one's.
+const againSuffix = " again "
+
 func (m *message) mark(name string) string { return plain(m.inner(marksField).Get(name)) }
 
 func (m *message) setMark(name, text string) {
