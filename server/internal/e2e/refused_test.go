@@ -105,7 +105,7 @@ func TestBadParametersAreNamed(t *testing.T) {
 	}
 	w.Get("/checkpoints?unknown=100%&other=a;b&page=2147483647&per_page=100")
 	wantRefusal(t, w.Expect(http.StatusNotFound, http.MethodGet, "/seven/messages", ""), "workflow not found")
-	wantRefusal(t, w.Expect(http.StatusNotFound, http.MethodGet, w.Path("/events"), ""), "no route")
+	wantRefusal(t, w.Expect(http.StatusNotFound, http.MethodGet, w.Path("/nothing"), ""), "no route")
 	wantRefusal(t, w.Expect(http.StatusMethodNotAllowed, http.MethodPut, w.Path(""), "{}"), "no route")
 	wantRefusal(t, w.Expect(http.StatusBadRequest, http.MethodGet, w.Path("/subscribe"), ""), "websocket")
 }
