@@ -35,6 +35,9 @@ func (a *API) listWorkflows(c *call) error {
 	if filter = q.withArchived(filter); q.err != nil {
 		return q.err
 	}
+	if q.last("q") != "" && filter.Owner == nil {
+		return refusal.Invalid("q needs an owner; search looks through everyone's titles")
+	}
 	if brief {
 		return a.listBrief(c, q, filter, page)
 	}
@@ -73,6 +76,7 @@ func (q *query) workflowFilter() (filter store.Filter) {
 	}
 	filter.Search = q.last("search")
 	q.fail(ingest.CheckName("search", filter.Search, ingest.MaxTitle))
+	q.fail(ingest.CheckName("q", q.last("q"), ingest.MaxTitle))
 	if cursor := q.last("cursor"); cursor != "" {
 		if filter.Below = lists.ReadCursor(cursor); filter.Below == nil {
 			q.fail(refusal.Invalid("cursor must be the X-Next-Cursor of an earlier page"))
@@ -84,6 +88,7 @@ func (q *query) workflowFilter() (filter store.Filter) {
 // withArchived takes a filter whose owner is settled.
 func (q *query) withArchived(filter store.Filter) store.Filter {
 	switch asked := q.last("archived"); {
+	case asked == "" && q.last("q") != "":
 	case asked == "":
 		return filter.ForList()
 	case asked == "only":
@@ -111,7 +116,7 @@ func withOneMore(page store.Page) store.Page {
 
 // listBrief counts nothing, so that a page costs the same however many rows there are.
 func (a *API) listBrief(c *call, q *query, filter store.Filter, page store.Page) error {
-	rows, err := a.Lists.Rows(c.Context(), filter, withOneMore(page), store.Brief)
+	rows, err := a.Lists.Search(c.Context(), q.last("q"), filter, withOneMore(page), store.Brief)
 	if err != nil {
 		return err
 	}
@@ -132,11 +137,11 @@ func (a *API) listBrief(c *call, q *query, filter store.Filter, page store.Page)
 }
 
 func (a *API) listWhole(c *call, q *query, filter store.Filter, page store.Page) error {
-	counted := filter.Below == nil && (!q.Has("count") || q.flag("count"))
+	counted := filter.Below == nil && q.last("q") == "" && (!q.Has("count") || q.flag("count"))
 	if q.err != nil {
 		return q.err
 	}
-	rows, err := a.Lists.Rows(c.Context(), filter, withOneMore(page), store.Whole)
+	rows, err := a.Lists.Search(c.Context(), q.last("q"), filter, withOneMore(page), store.Whole)
 	if err != nil {
 		return err
 	}

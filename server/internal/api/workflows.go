@@ -43,7 +43,7 @@ func (a *API) rowFields(c *call, row store.Row, whole summary.Summary) rawjson.O
 	if moved := lists.EventStatus(row, a.viewer(c)); moved != "" {
 		status = rawjson.Quote(moved)
 	}
-	return c.workflowFields(row).With("run", rawjson.QuoteOrNull(row.Run)).With("status", status).With("last_message", whole.LastMessage)
+	return lists.WithMatch(c.workflowFields(row), row).With("run", rawjson.QuoteOrNull(row.Run)).With("status", status).With("last_message", whole.LastMessage)
 }
 
 func (a *API) createWorkflow(c *call) error {
@@ -152,8 +152,8 @@ func (a *API) eraseOwner(c *call) error {
 	q := c.query()
 	owner := q.requiredName("owner")
 	// Another filter would suggest that less is erased than is.
-	if len(q.all("owner")) > 1 || q.Has("key") || q.Has("search") || q.Has("archived") {
-		q.fail(refusal.Invalid("erasing takes one owner, and neither key nor search nor archived"))
+	if len(q.all("owner")) > 1 || q.Has("key") || q.Has("search") || q.Has("archived") || q.Has("q") {
+		q.fail(refusal.Invalid("erasing takes one owner, and none of key, search, q and archived"))
 	}
 	if q.err != nil {
 		return q.err

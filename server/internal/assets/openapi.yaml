@@ -56,6 +56,14 @@ paths:
         - {name: key, in: query, description: Only the workflow with this key., schema: {type: string}}
         - {name: owner, in: query, description: Only this owner's., schema: {type: string}}
         - {name: search, in: query, allowEmptyValue: true, description: "A part of the title, in any case.", schema: {type: string, maxLength: 1000}}
+        - name: q
+          in: query
+          allowEmptyValue: true
+          description: >-
+            Words that a chat must all have, in its title or in what its user and agent say. It needs an owner, gives each row
+            a match, and counts no total. Of more than 32 words the longest count, of a word 64 bytes, and of a message 1 MiB.
+            It first indexes what the owner's chats have gained, and leaves out those that it cannot reach within 3 s.
+          schema: {type: string, maxLength: 1000}
         - name: archived
           in: query
           description: >-
@@ -1207,6 +1215,16 @@ components:
           properties:
             run: {type: string, nullable: true, description: The state of the latest run.}
             preview: {type: string, nullable: true, description: "In a brief row, in place of last_message: the start of its text."}
+            match:
+              type: object
+              description: >-
+                With q, the message that has the most of its words. Both names are null if only the title has any, or if the
+                chat cannot be read within 3 s.
+              required: [message_id, thread_ts, snippet]
+              properties:
+                message_id: {nullable: true}
+                thread_ts: {type: string, nullable: true}
+                snippet: {type: string, description: "One line of plain text, of up to 120 bytes."}
             feedback: {type: array, items: {$ref: "#/components/schemas/Feedback"}, description: "Only in getWorkflow, if there has been any."}
             last_message: {type: object, nullable: true, allOf: [{$ref: "#/components/schemas/Message"}]}
             messages: {$ref: "#/components/schemas/Messages"}
@@ -1637,7 +1655,7 @@ components:
     ListRequest:
       type: object
       description: >-
-        The first has the type subscribe. Later, show changes search and count, titles names the chats whose titles to follow,
+        The first has the type subscribe. Later, show changes search, q and count, titles names the chats whose titles to follow,
         and token replaces the token.
       required: [type]
       properties:
@@ -1645,6 +1663,7 @@ components:
         token: {type: string}
         owner: {type: string, description: With the service token.}
         search: {type: string, maxLength: 1000}
+        q: {type: string, maxLength: 1000, description: As in listWorkflows.}
         count: {type: integer, description: Hold at least so many rows.}
         only_archived: {type: boolean, description: "Without it, archived chats are listed as in listWorkflows."}
         titles_only: {type: boolean, description: "Lists nothing, so that a reader token will do."}
@@ -1664,5 +1683,6 @@ components:
         gone: {type: array, items: {type: integer, format: int64}}
         has_more: {type: boolean}
         search: {type: string, description: "With count, says which request is answered."}
+        q: {type: string, description: "Likewise, unless it is empty."}
         only_archived: {type: boolean, description: Present if the request had it.}
         count: {type: integer}

@@ -51,6 +51,21 @@ func (h *History) MayHave(id string) bool {
 	return false
 }
 
+// Unchanged counts the first messages that show just as they did after so many steps.
+func (h *History) Unchanged(steps int) int {
+	if h.list.last().Standing >= steps {
+		return 0
+	}
+	count := h.list.sums(steps).Total
+	for index := range h.editsAfter(steps-1, 0) {
+		count = min(count, index)
+	}
+	return count
+}
+
+// Rewrites counts the steps up to the last that edits or clears. Cutting later ones off only takes their messages away.
+func (h *History) Rewrites() int { return max(h.list.last().lastEdit, h.list.last().Standing+1) }
+
 // errStopped ends a walk whose caller wants no more.
 var errStopped = errors.New("stopped")
 

@@ -115,6 +115,7 @@ func TestRealRequestsAndRepliesMatchOpenAPI(t *testing.T) {
 	client.Expect(http.StatusOK, http.MethodGet, "?include=messages&per_page=100", "")
 	client.Expect(http.StatusCreated, http.MethodPost, "", `{"owner":"ann","title":"t","metadata":{"a":1}}`)
 	client.With(client.OwnerToken("ann")).Expect(http.StatusOK, http.MethodGet, "?search=t", "")
+	client.With(client.OwnerToken("ann")).Expect(http.StatusOK, http.MethodGet, "?q=t", "")
 	client.Expect(http.StatusNoContent, http.MethodDelete, "?owner=ann", "")
 	client.Expect(http.StatusOK, http.MethodPost, "/actions", sending(client.Create(), "1"))
 	w := client.Create()

@@ -3,6 +3,7 @@ package lists
 import (
 	"context"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -10,16 +11,20 @@ import (
 )
 
 // Run makes the summaries that are behind before a list asks for them, until ctx ends: those that this node's
-// writes leave behind, and once all others, as after an upgrade or a crash.
+// writes leave behind, and once all others, as after an upgrade or a crash. It does the same for the search index.
 func (s *Service) Run(ctx context.Context, changes *feed.Feed) {
 	changes.Watch(func(change feed.Change) {
 		if change.SummaryBehind {
 			s.behind.Add(change.Workflow)
 		}
+		if !change.Remote && slices.Contains([]feed.Kind{feed.Created, feed.Checkpoint, feed.Described, feed.Redacted}, change.Kind) {
+			s.written.Add(change.Workflow)
+		}
 	})
 	var scan sync.WaitGroup
 	defer scan.Wait()
 	scan.Go(func() { s.catchUpOnAll(ctx) })
+	scan.Go(func() { s.keepIndexing(ctx) })
 	for {
 		select {
 		case <-s.behind.Filled:

@@ -3,6 +3,7 @@ package lists
 import (
 	"cmp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/chatfold/chatfold/fold"
@@ -45,9 +46,10 @@ func Brief(row store.Row, viewer visibility.Viewer) string {
 	if !rawjson.IsString(channel) || len(channel) > longestStatus {
 		channel = rawjson.Null
 	}
-	return titleFields(row).With("preview", rawjson.QuoteOrNull(row.Summary.Preview)).With("run", rawjson.QuoteOrNull(row.Run)).With("status", channel).
+	fields := titleFields(row).With("preview", rawjson.QuoteOrNull(row.Summary.Preview)).With("run", rawjson.QuoteOrNull(row.Run)).With("status", channel).
 		With("pinned", strconv.FormatBool(row.Pinned)).With("archived", strconv.FormatBool(row.Archived)).
-		With("created_at", Timestamp(row.CreatedAt)).With("updated_at", Timestamp(row.UpdatedAt)).String()
+		With("created_at", Timestamp(row.CreatedAt)).With("updated_at", Timestamp(row.UpdatedAt))
+	return WithMatch(fields, row).String()
 }
 
 // titleFields is what a workflow can be called by, and its epoch once it has been redacted.
@@ -66,6 +68,7 @@ func titleFields(row store.Row) rawjson.Object {
 func Fit(rows []string, size int) int {
 	bytesLeft := size * rowBytes
 	for i, row := range rows {
+		row, _, _ = strings.Cut(row, `,"match":`) // which would cost every page of a search some rows
 		bytesLeft -= len(row) + len(",")
 		if i == size || bytesLeft < 0 && i > 0 {
 			return i

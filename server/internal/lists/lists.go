@@ -1,4 +1,4 @@
-// Package lists reads the rows of lists of workflows, and keeps their summaries current.
+// Package lists reads the rows of lists of workflows, searches them, and keeps their summaries and the search index current.
 package lists
 
 import (
@@ -34,12 +34,15 @@ type Service struct {
 	making     singleflight.Group
 	behind     *idSet                                // the workflows whose summaries this node's writes have left behind
 	unreadable *lru.Cache[store.Workflow, time.Time] // when a summary last could not be made
+	written    *idSet                                // the workflows whose search index may be behind
+	matches    *lru.Cache[matchKey, string]
 }
 
 // New returns a service. Call Run for its background work.
 func New(options Options) *Service {
 	unreadable, _ := lru.New[store.Workflow, time.Time](1000) // fails only for a size below 1
-	return &Service{options: options, behind: newIDSet(), unreadable: unreadable}
+	matches, _ := lru.New[matchKey, string](2000)
+	return &Service{options: options, behind: newIDSet(), unreadable: unreadable, written: newIDSet(), matches: matches}
 }
 
 // Rows lists workflows. A chat is opened only if its summary is behind, and then alone.

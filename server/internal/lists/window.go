@@ -24,9 +24,10 @@ const (
 	mostNotes = 20
 )
 
-// Wanted is the part of a list that a subscriber wants to hold: at least the newest Count rows that match Search.
+// Wanted is the part of a list that a subscriber wants to hold: at least the newest Count rows that match Search and Words.
 type Wanted struct {
-	Search       string
+	Search       string // a part of the title
+	Words        string // that were said, in the list of one owner
 	Count        int
 	OnlyArchived bool
 }
@@ -69,6 +70,9 @@ type heldRow struct {
 }
 
 var hashSeed = maphash.MakeSeed()
+
+// HasOwner reports whether the list is one owner's, as a search for words needs.
+func (w *Window) HasOwner() bool { return w.owner != nil }
 
 // Want changes what the subscriber wants.
 func (w *Window) Want(wanted Wanted) { w.change(func() { w.wanted = wanted }) }
@@ -119,7 +123,7 @@ func (w *Window) Update(ctx context.Context) (*Update, error) {
 	w.locked(func() {
 		u.Wanted, noted, readAll = w.wanted, slices.Collect(maps.Keys(w.noted)), w.readAll
 		w.noted, w.readAll = map[int64]struct{}{}, false
-		u.Reset = w.answered == nil || w.answered.Search != u.Search || w.answered.OnlyArchived != u.OnlyArchived
+		u.Reset = w.answered == nil || w.answered.Search != u.Search || w.answered.OnlyArchived != u.OnlyArchived || w.answered.Words != u.Words
 		if u.Reset {
 			w.held = map[int64]heldRow{}
 		}
@@ -145,7 +149,10 @@ func (w *Window) Update(ctx context.Context) (*Update, error) {
 }
 
 func (w *Window) filter(wanted Wanted) store.Filter {
-	filter := store.Filter{Owner: w.owner, Search: wanted.Search}.ForList()
+	filter := store.Filter{Owner: w.owner, Search: wanted.Search}
+	if wanted.Words == "" {
+		filter = filter.ForList()
+	}
 	if wanted.OnlyArchived {
 		filter.Archived = new(true)
 	}
@@ -180,7 +187,7 @@ func (w *Window) readNoted(ctx context.Context, u *Update, noted []int64) error 
 	for _, id := range noted {
 		filter := w.filter(u.Wanted)
 		filter.ID = &id
-		rows, err := w.service.Rows(ctx, filter, store.Page{Limit: 1}, store.Brief)
+		rows, err := w.service.Search(ctx, u.Words, filter, store.Page{Limit: 1}, store.Brief)
 		if err != nil {
 			return err
 		}
@@ -203,7 +210,7 @@ func (w *Window) readDown(ctx context.Context, u *Update, below *store.Position,
 		page := store.Page{Limit: min(expected+1, largestRead)}
 		filter := w.filter(u.Wanted)
 		filter.Below = below
-		rows, err := w.service.Rows(ctx, filter, page, store.Brief)
+		rows, err := w.service.Search(ctx, u.Words, filter, page, store.Brief)
 		if err != nil {
 			return err
 		}

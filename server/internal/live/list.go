@@ -21,6 +21,7 @@ import (
 type listFields struct {
 	Owner  json.RawMessage `json:"owner"`
 	Search json.RawMessage `json:"search"`
+	Words  json.RawMessage `json:"q"`
 	Count  json.RawMessage `json:"count"`
 
 	OnlyArchived json.RawMessage `json:"only_archived"`
@@ -78,7 +79,7 @@ func (s *listSocket) openWindow(m message, grant auth.Grant) error {
 	case !grant.Service && !grant.Owns(cmp.Or(owner, grant.Owner)):
 		return closeWith(closeBadToken, "a list needs the service token or its owner's token")
 	}
-	wanted, err := m.wanted()
+	wanted, err := m.wanted(cmp.Or(owner, grant.Owner) != "")
 	if err != nil {
 		return err
 	}
@@ -101,7 +102,7 @@ func (s *listSocket) receive(m message) error {
 		s.grant.Store(&grant)
 		return s.accept(m.Token, grant, 0)
 	case "show":
-		wanted, err := m.wanted()
+		wanted, err := m.wanted(s.window == nil || s.window.HasOwner())
 		if err != nil || s.window == nil {
 			return err
 		}
@@ -124,10 +125,15 @@ func (s *listSocket) leave() {
 	s.memory.release()
 }
 
-func (f listFields) wanted() (wanted lists.Wanted, err error) {
+func (f listFields) wanted(hasOwner bool) (wanted lists.Wanted, err error) {
 	wanted.Count, wanted.OnlyArchived = lists.PageRows, string(f.OnlyArchived) == "true"
 	if len(f.Count) > 0 && json.Unmarshal(f.Count, &wanted.Count) != nil || wanted.Count < 1 || wanted.Count > lists.MostRows {
 		return wanted, closeWith(closeBadMessage, "count must be an integer from 1 to the limit of %d", lists.MostRows)
+	}
+	if wanted.Words, err = textField("q", f.Words, ingest.MaxTitle); err != nil {
+		return wanted, err
+	} else if wanted.Words != "" && !hasOwner {
+		return wanted, closeWith(closeBadMessage, "q needs an owner")
 	}
 	wanted.Search, err = textField("search", f.Search, ingest.MaxTitle)
 	return wanted, err
@@ -213,6 +219,9 @@ func withListEnd(fields rawjson.Object, update *lists.Update) rawjson.Object {
 	}
 	if update.OnlyArchived {
 		fields = fields.With("only_archived", "true")
+	}
+	if update.Words != "" {
+		fields = fields.With("q", rawjson.Quote(update.Words))
 	}
 	return fields.With("removed", rawjson.List(removed)).With("reset", strconv.FormatBool(update.Reset)).
 		With("has_more", strconv.FormatBool(update.HasMore)).With("search", rawjson.Quote(update.Search)).With("count", strconv.Itoa(update.Count))

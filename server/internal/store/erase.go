@@ -75,7 +75,7 @@ func (p *postgres) shrink(ctx context.Context) error {
 
 // outliving has the packs after the rows that refer to them, or a read under way would find damage.
 func (s *sqlite) outliving() []string {
-	return []string{"chatfold_blobs", "chatfold_pending_writes", "chatfold_checkpoints", "chatfold_packs"}
+	return []string{"chatfold_blobs", "chatfold_pending_writes", "chatfold_checkpoints", "chatfold_packs", "chatfold_words"}
 }
 
 // scrub empties the write-ahead log. secure_delete overwrites rows in the database, but the log still has the

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/search"
 	"github.com/chatfold/chatfold/server/internal/summary"
 )
 
@@ -27,6 +28,8 @@ type Row struct {
 	// Unless Summarized, Summary and HasCheckpoints are missing or of an earlier head.
 	Summary                    summary.Summary
 	HasCheckpoints, Summarized bool
+
+	Match string // JSON, which a search adds to the rows that it finds
 }
 
 // Position is a place in the order of lists, which is by falling UpdatedAt and then by falling ID. An owner's list has
@@ -57,7 +60,10 @@ type Filter struct {
 	Below      *Position // only those that come later in a list
 	// Unsummarized chooses those without a current summary.
 	Unsummarized bool
-	Archived     *bool
+	// Terms chooses those that have all of these words, and Indexed those whose index is current.
+	Terms    []search.Term
+	Indexed  bool
+	Archived *bool
 }
 
 // ForList is the filter of a list that says nothing of archived chats. An owner's leaves them out, unless it looks for
@@ -155,6 +161,7 @@ func (q *rowQuery) filter(f Filter) {
 func (s *Store) rowsQuery(f Filter, page Page, detail Detail) (string, []any) {
 	q := rowQuery{statement: statement{args: []any{s.summaryRules}}}
 	q.filter(f)
+	q.filterByWords(s.engine, f)
 	query := "SELECT " + rowColumns + detailColumns[detail] + rowTables + q.whereClause() +
 		" ORDER BY " + q.pinnedFirst + q.activity + " DESC, w.id DESC LIMIT " + q.bind(page.Limit) + " OFFSET " + q.bind(page.Offset)
 	return query, q.args
@@ -206,7 +213,7 @@ func (s *Store) Row(ctx context.Context, id int64) (Row, error) {
 	return found[0], nil
 }
 
-// CountRows counts the workflows of a filter that does not ask for Unsummarized.
+// CountRows counts the workflows of a filter that does not ask for Unsummarized or for words.
 func (s *Store) CountRows(ctx context.Context, f Filter) (total int, err error) {
 	if f, err = s.onOneShard(ctx, f); err != nil {
 		return 0, err

@@ -48,6 +48,7 @@ const (
 type engine interface {
 	draftsEngine
 	erasingEngine
+	wordsEngine
 	// pools returns the connections for reading and for writing, which may be the same.
 	pools() (reader, writer *pool)
 	// migrate brings the schema up to date. Processes that start together migrate once.

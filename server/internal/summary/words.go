@@ -1,6 +1,7 @@
 package summary
 
 import (
+	"math"
 	"regexp"
 	"strings"
 	"unicode"
@@ -29,7 +30,7 @@ func Words(message string) string {
 	if text == "" && len(fileNames) > 0 {
 		return Excerpt(strings.Join(fileNames, ", "))
 	} else if text == "" {
-		text = prose(fields.Get("content"))
+		text = prose(fields.Get("content"), scannedBytes)
 	}
 	text = text[:min(len(text), scannedBytes)]
 	if rawjson.Unquote(fields.Get("message_type")) != "user" { // a user's text is shown as typed
@@ -38,13 +39,34 @@ func Words(message string) string {
 	return Excerpt(text)
 }
 
+// Said returns all that a user or an agent says in a message, with the names of its files. Reasoning, calls and
+// the results of tools are not said.
+func Said(message string) string {
+	fields := rawjson.Members(message)
+	if speaker := rawjson.Unquote(fields.Get("message_type")); speaker != "user" && speaker != "agent" {
+		return ""
+	}
+	parts := rawjson.Members(fields.Get("chatfold")).Get("parts")
+	if !rawjson.IsList(parts) {
+		return prose(fields.Get("content"), math.MaxInt)
+	}
+	passages, fileNames, _ := splitParts(parts)
+	return strings.Join(append(passages, fileNames...), "\n")
+}
+
 // readParts returns nothing unless a part has a mark in the message's content, such as [file].
 func readParts(parts string) (text string, fileNames []string) {
 	if !rawjson.IsList(parts) {
 		return "", nil
 	}
-	var passages []string
-	hasMark := false
+	passages, fileNames, hasMark := splitParts(parts)
+	if !hasMark {
+		return "", nil
+	}
+	return strings.TrimSpace(strings.Join(passages, "\n")), fileNames
+}
+
+func splitParts(parts string) (passages, fileNames []string, hasMark bool) {
 	for _, item := range rawjson.Items(parts) {
 		part := rawjson.Members(item)
 		switch rawjson.Unquote(part.Get("type")) {
@@ -59,10 +81,15 @@ func readParts(parts string) (text string, fileNames []string) {
 			hasMark = true
 		}
 	}
-	if !hasMark {
-		return "", nil
+	return passages, fileNames, hasMark
+}
+
+// WithoutMarkup returns a short text of Markdown as plain text.
+func WithoutMarkup(text string) string {
+	if !strings.ContainsAny(text, "`*[#>") {
+		return text
 	}
-	return strings.TrimSpace(strings.Join(passages, "\n")), fileNames
+	return markup.ReplaceAllString(text, "$1")
 }
 
 // startWithoutMarkup stops once it has enough for an excerpt, as every write pays for the matching. No markup spans lines.
@@ -70,9 +97,7 @@ func startWithoutMarkup(text string) string {
 	var plain strings.Builder
 	letters := 0
 	for line := range strings.Lines(text) {
-		if strings.ContainsAny(line, "`*[") || line[0] == '#' || line[0] == '>' {
-			line = markup.ReplaceAllString(line, "$1")
-		}
+		line = WithoutMarkup(line)
 		plain.WriteString(line)
 		for word := range strings.FieldsFuncSeq(line, separatesWords) {
 			letters += len(word)
@@ -87,7 +112,7 @@ func startWithoutMarkup(text string) string {
 func separatesWords(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
 
 // prose reads a content that is a string or a list of text blocks.
-func prose(content string) string {
+func prose(content string, enough int) string {
 	if !rawjson.IsList(content) {
 		return rawjson.Unquote(content)
 	}
@@ -98,7 +123,7 @@ func prose(content string) string {
 			block = fields.Get("text")
 		}
 		text.WriteString(rawjson.Unquote(block) + " ")
-		if text.Len() > scannedBytes {
+		if text.Len() > enough {
 			break
 		}
 	}

@@ -4,7 +4,7 @@ export { Conversation, type ConversationState } from "./conversation.ts";
 export { feedbackOn } from "./feedback.ts";
 export { forget } from "./forget.ts";
 export { ChatList, type ListAction, type ListOptions } from "./list.ts";
-export type { ChatTitle, ListedChat, ListState } from "./list-state.ts";
+export type { ChatTitle, ListedChat, ListState, SearchMatch } from "./list-state.ts";
 export type {
   Attempts,
   Branch,

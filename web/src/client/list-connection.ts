@@ -1,5 +1,5 @@
 import { failure } from "./api.ts";
-import type { Credentials } from "./credentials.ts";
+import { type Credentials, claimsOf } from "./credentials.ts";
 import type { ListedChat, ListState, ListUpdate, TitlesUpdate, Wanted } from "./list-state.ts";
 import { Refusal, refusalOf } from "./refusal.ts";
 import { Socket } from "./socket.ts";
@@ -42,6 +42,8 @@ export class ListConnection {
   /** Whether the last attempt was refused for its token, so that the next refusal is final. */
   #secondToken = false;
   #waiting = new AbortController();
+  /** The server finds words in one owner's chats. Of everyone's it searches the titles. */
+  #searchField: "q" | "search" = "q";
 
   constructor(options: Options, receiver: ListReceiver) {
     this.#options = options;
@@ -62,7 +64,7 @@ export class ListConnection {
 
   /** Asks for what the list now wants. */
   ask(): void {
-    if (this.#socket) this.#socket.send({ type: "show", ...this.#receiver.wanted() });
+    if (this.#socket) this.#socket.send({ type: "show", ...this.#wanted() });
     if (!this.#socket?.hasReceived) this.#waiting.abort();
   }
 
@@ -71,10 +73,16 @@ export class ListConnection {
     this.#socket?.send({ type: "titles", workflows: this.#receiver.wantedTitles() });
   }
 
+  #wanted(): object {
+    const { search, ...rest } = this.#receiver.wanted();
+    return { [this.#searchField]: search, ...rest };
+  }
+
   async #connect(): Promise<void> {
-    const { credentials, signal } = this.#options;
+    const { credentials, owner, signal } = this.#options;
     const token = await credentials.current();
     signal.throwIfAborted();
+    this.#searchField = owner || claimsOf(token).owner ? "q" : "search";
     this.#receiver.presentToken(token);
 
     const started = performance.now();
@@ -108,7 +116,7 @@ export class ListConnection {
     const lifetime = new AbortController();
     let parts: ListUpdate[] = [];
     const onOpen = () => {
-      socket.send({ type: "subscribe", token, owner, titles_only: titlesOnly, ...this.#receiver.wanted() });
+      socket.send({ type: "subscribe", token, owner, titles_only: titlesOnly, ...this.#wanted() });
       if (this.#receiver.wantedTitles().length > 0) this.askForTitles();
       if (credentials.renewable) void renew(socket, credentials, token, lifetime.signal);
     };
@@ -118,7 +126,11 @@ export class ListConnection {
       if (message.type !== "list") return;
       parts.push(message);
       if (message.more) return;
-      const whole = { ...message, rows: parts.flatMap(({ rows }) => rows) };
+      const whole = {
+        ...message,
+        search: message.q ?? message.search,
+        rows: parts.flatMap(({ rows }) => rows),
+      };
       parts = [];
       this.#receiver.receive(whole, "live");
     };
@@ -165,7 +177,7 @@ export class ListConnection {
       const perPage = String(Math.min(MAX_PAGE_ROWS, count - rows.length));
       const query: URLSearchParams = new URLSearchParams({
         brief: "true",
-        search,
+        [this.#searchField]: search,
         cursor,
         per_page: perPage,
       });

@@ -14,6 +14,14 @@ export interface ChatTitle {
   readonly epoch?: number;
 }
 
+/** Where a search found its words. Both names are null if only the title has them. */
+export interface SearchMatch {
+  readonly message_id: unknown;
+  readonly thread_ts: string | null;
+  /** One line of plain text around them. */
+  readonly snippet: string;
+}
+
 /** One row of a list of chats. */
 export interface ListedChat extends ChatTitle {
   /** The start of the last message, as plain text. */
@@ -26,6 +34,8 @@ export interface ListedChat extends ChatTitle {
   readonly archived: boolean;
   readonly created_at: string;
   readonly updated_at: string;
+  /** During a search of an owner's chats. The panel's `match` takes it. */
+  readonly match?: SearchMatch;
 }
 
 /** Immutable, and replaced on each change. A row that did not change keeps its identity. */

@@ -110,7 +110,10 @@ export class ChatList {
     return this.#listeners.add(listener);
   }
 
-  /** Keeps to the chats whose titles hold `text`, in any case. The empty text ends the search. */
+  /**
+   * Keeps to the chats that have all the words of `text`, in their titles or messages. In a list of everyone's
+   * chats it looks for a part of the title. The empty text ends the search.
+   */
   search(text: string): void {
     const search = [...text.replace(/[\p{Cc}\p{Cs}]/gu, " ").trim()].slice(0, MAX_TITLE_LENGTH).join("");
     if (search !== this.#wanted.search) this.#want({ ...this.#wanted, search, count: PAGE_ROWS });

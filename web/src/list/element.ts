@@ -11,7 +11,7 @@ import { repeat } from "lit/directives/repeat.js";
 import { Archive, Search, SquarePen } from "lucide";
 import { ActionError, type ActionTarget } from "../client/actions.ts";
 import { ChatList, type ListAction, type ListActionFields } from "../client/list.ts";
-import { EMPTY_LIST, type ListedChat, type ListState } from "../client/list-state.ts";
+import { EMPTY_LIST, type ListedChat, type ListState, type SearchMatch } from "../client/list-state.ts";
 import { retryDelay } from "../client/time.ts";
 import type { TokenSource } from "../client/types.ts";
 import { icon } from "../panel/icon.ts";
@@ -220,7 +220,7 @@ export class ChatfoldList extends LitElement {
     const draw = () =>
       rowView({
         ...row,
-        open: (event) => this.#onRowClick(event, id),
+        open: (event) => this.#onRowClick(event, chat),
         enter: (mode) => this.#ask(id, mode),
         rename: (title) => void this.#rename(chat, title),
         pin: (pinned) =>
@@ -321,14 +321,14 @@ export class ChatfoldList extends LitElement {
     commands[key]();
   }
 
-  #onRowClick(event: MouseEvent, id: number): void {
+  #onRowClick(event: MouseEvent, { id, match }: ListedChat): void {
     if (this.href && (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey)) return;
-    if (!this.#select(id)) event.preventDefault();
+    if (!this.#select(id, match)) event.preventDefault();
   }
 
   /** Returns false if the application cancelled the event. */
-  #select(workflow: number): boolean {
-    const accepted = this.#raise("select", { workflow });
+  #select(workflow: number, match?: SearchMatch): boolean {
+    const accepted = this.#raise("select", { workflow, ...(match && { match }) });
     if (accepted) this.workflow = workflow;
     return accepted;
   }

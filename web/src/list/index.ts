@@ -1,4 +1,4 @@
-import type { ListState } from "../client/list-state.ts";
+import type { ListState, SearchMatch } from "../client/list-state.ts";
 import { ChatfoldList } from "./element.ts";
 
 export type { ListWords } from "./words.ts";
@@ -9,7 +9,7 @@ declare global {
     "chatfold-list": ChatfoldList;
   }
   interface GlobalEventHandlersEventMap {
-    "chatfold-select": CustomEvent<{ workflow: number }>;
+    "chatfold-select": CustomEvent<{ workflow: number; match?: SearchMatch }>;
     "chatfold-create": CustomEvent<Record<string, never>>;
     "chatfold-rename": CustomEvent<{ workflow: number; title: string }>;
     "chatfold-delete": CustomEvent<{ workflow: number }>;

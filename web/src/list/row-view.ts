@@ -45,6 +45,7 @@ export function rowView(row: RowOptions): unknown {
   if (row.mode === "deleting") return deleteView(row);
   const { chat, words } = row;
   const title = titleOf(chat, words);
+  const preview = chat.match?.thread_ts ? chat.match.snippet : chat.preview;
   const tabIndex = row.isTabStop ? 0 : -1;
   const current = row.isOpen ? "page" : nothing;
   const content = html`<span class="title" dir="auto" title=${title}>${title}</span>
@@ -52,7 +53,7 @@ export function rowView(row: RowOptions): unknown {
       chat.archived ? markView(words.archived, Archive) : nothing
     }</span>
     <time datetime=${chat.updated_at}>${ageOf(chat.updated_at, words)}</time>
-    <span class="preview" dir="auto">${chat.preview ?? words.noPreview}</span>`;
+    <span class="preview" dir="auto">${preview ?? words.noPreview}</span>`;
   const tool = (mode: RowMode, label: string, hint: string, shape: typeof Pencil) =>
     html`<button type="button" class="icon-button" tabindex=${tabIndex} aria-label=${label} title=${hint}
       @click=${() => row.enter(mode)}>${icon(shape)}</button>`;

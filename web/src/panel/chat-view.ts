@@ -1,7 +1,7 @@
 import { html, nothing, type TemplateResult } from "lit";
 import { ArrowDown, GitBranch, TriangleAlert } from "lucide";
 import { Conversation } from "../client/conversation.ts";
-import type { ActionTarget, Chat, ChatError, Message } from "../client/index.ts";
+import type { ActionTarget, Chat, ChatError, Message, SearchMatch } from "../client/index.ts";
 import { composerView } from "./composer.ts";
 import { Controls, type SendEvent } from "./controls.ts";
 import type { DataParts } from "./data-views.ts";
@@ -92,6 +92,13 @@ export class ChatView {
     this.#conversation.action = this.#panel.action;
     this.#outbox.follow(this.#controls);
     this.#syncTranscript();
+  }
+
+  /** A search finds its words in the latest attempt. Call it before `sync`. */
+  showMatch(match: SearchMatch): void {
+    if (!match.thread_ts) return;
+    if (this.#conversation.state.leaf) this.#conversation.showLatest();
+    this.transcript.sought = match;
   }
 
   dropFiles(files: Iterable<File>): void {

@@ -11,7 +11,7 @@ import { Search } from "lucide";
 import { serverURL } from "../client/api.ts";
 // Not by the client's index, which would bring the list of chats into the first paint.
 import { Chat } from "../client/chat.ts";
-import type { ActionTarget, ChatError, ChatState, TokenSource } from "../client/index.ts";
+import type { ActionTarget, ChatError, ChatState, SearchMatch, TokenSource } from "../client/index.ts";
 import { retryDelay } from "../client/time.ts";
 import { iconButton } from "./buttons.ts";
 import { ChatView } from "./chat-view.ts";
@@ -51,6 +51,7 @@ export class ChatfoldPanel extends LitElement {
     attachments: {},
     feedback: { converter: (value) => value !== "false" },
     persist: { converter: (value) => value !== "false" },
+    match: { attribute: false },
     words: { attribute: false },
     toolViews: { attribute: false },
     dataViews: { attribute: false },
@@ -71,6 +72,8 @@ export class ChatfoldPanel extends LitElement {
   declare feedback: boolean;
   /** False keeps the history and unsent text out of the browser's storage. */
   declare persist: boolean;
+  /** The match of a search's row: the chat opens at that message. A `<chatfold-list>` in the page needs no such help. */
+  declare match: SearchMatch | undefined;
   /** Replaces some or all of the panel's own words. */
   declare words: Partial<Words> | undefined;
   /** The embedder's own views of tool calls, by tool name. */
@@ -85,6 +88,8 @@ export class ChatfoldPanel extends LitElement {
   /** Why the attributes or the chat were refused. It stays on show while a token function is tried again. */
   #error: ChatError | null = null;
   #refusals = 0;
+  /** The row that was chosen last, until its chat is on show. */
+  #chosen: { workflow: unknown; match?: SearchMatch } | undefined;
   #reopening: ReturnType<typeof setTimeout> | undefined;
 
   constructor() {
@@ -111,13 +116,20 @@ export class ChatfoldPanel extends LitElement {
     if (event.type === "drop") this.#view?.dropFiles(data.files);
   }
 
+  readonly #noteChoice = (event: Event): void => {
+    this.#chosen = (event as CustomEvent).detail;
+    this.requestUpdate();
+  };
+
   override connectedCallback(): void {
     super.connectedCallback();
+    document.addEventListener("chatfold-select", this.#noteChoice, true);
     this.requestUpdate();
   }
 
   override disconnectedCallback(): void {
     super.disconnectedCallback();
+    document.removeEventListener("chatfold-select", this.#noteChoice, true);
     this.#close();
   }
 
@@ -137,6 +149,11 @@ export class ChatfoldPanel extends LitElement {
       this.#error = null;
     }
     if (!this.#view && this.isConnected) this.#open();
+    if (changed.has("match")) this.#chosen = { workflow: this.workflow, match: this.match };
+    if (this.#view && String(this.#chosen?.workflow) === String(this.workflow)) {
+      if (this.#chosen?.match) this.#view.showMatch(this.#chosen.match);
+      this.#chosen = undefined;
+    }
     this.#view?.sync();
   }
 

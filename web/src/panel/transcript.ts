@@ -1,4 +1,5 @@
-import type { ChatState, Message } from "../client/index.ts";
+import type { ChatState, Message, SearchMatch } from "../client/index.ts";
+import { equalJSON } from "../client/json.ts";
 import { announcementOf } from "./announcement.ts";
 import { Editor } from "./editor.ts";
 import { draftKeyOf, isCutOff, kindOf, partsOf } from "./entry.ts";
@@ -33,6 +34,8 @@ export class Transcript {
   announcement = "";
   /** Whether messages arrived while the reader was further up. */
   hasUnseen = false;
+  /** The message to bring into view, once the whole history is there. */
+  sought: SearchMatch | undefined;
 
   readonly #host: TranscriptHost;
   readonly #rows = new Rows();
@@ -42,6 +45,8 @@ export class Transcript {
   #shown: TranscriptState = { messages: [], drafts: [], source: "none", epoch: 0 };
   /** The messages that `announcement` tells of. */
   #announced: readonly Message[] = [];
+  /** The row that was sought last, which stays marked. */
+  #foundKey: string | undefined;
   #isClosed = false;
 
   constructor(host: TranscriptHost) {
@@ -90,6 +95,7 @@ export class Transcript {
     if (this.list.scroller.ariaLabel !== history) this.list.scroller.ariaLabel = history;
     if (this.list.feed.ariaLabel !== messages) this.list.feed.ariaLabel = messages;
     this.list.show();
+    if (this.sought && this.#shown.source === "live") void this.#showSought(this.sought);
   }
 
   /** Opens the search bar, or goes back to it. */
@@ -137,6 +143,26 @@ export class Transcript {
     this.#isClosed = true;
     this.search?.stop();
     this.list.close();
+  }
+
+  async #showSought({ message_id, thread_ts }: SearchMatch): Promise<void> {
+    this.sought = undefined;
+    const position = this.#shown.messages.findIndex(
+      (message) =>
+        message.thread_ts === thread_ts &&
+        (message.message_type === "user" || message.message_type === "agent") &&
+        (message_id === null || equalJSON(message.message_id, message_id)),
+    );
+    const index = this.#rows.indexOfPosition(position);
+    if (index < 0) return;
+    this.#foundKey = this.#rows.at(index)?.key;
+    this.list.show();
+    const row = await this.list.reveal(index, "center");
+    if (!row) return;
+    // Of a message that is taller than the view, the start is shown.
+    const { scroller } = this.list;
+    scroller.scrollTop += Math.min(0, row.getBoundingClientRect().top - scroller.getBoundingClientRect().top);
+    this.list.pin();
   }
 
   /** The first drafts wait a moment for the code that mends their Markdown, or they would show it raw. */
@@ -234,7 +260,7 @@ export class Transcript {
     };
     drawRow(article, this.#rows, index, {
       ...context,
-      isCurrent: this.search?.currentKey === key,
+      isCurrent: (this.search ? this.search.currentKey : this.#foundKey) === key,
       setSize: this.#shown.source === "preview" ? -1 : this.length,
       attempts: isDraft ? undefined : host.attemptsAt(message, position),
       retry: isDraft ? undefined : host.retryOf(message, previous),

@@ -40,6 +40,42 @@ describe.skipIf(skipBrowser())("the page", () => {
     expect(await page.getByRole("textbox").or(page.getByText("scripted")).count()).toBe(0);
   });
 
+  test.each([
+    ["a socket", () => {}],
+    ["polling", (page) => page.routeWebSocket(/subscribe/, (socket) => socket.close())],
+  ])("a search by %s finds what was said, and opens the chat there", async (owner, prepare) => {
+    const [long, other] = [
+      await startChat(stage.server, { owner }),
+      await startChat(stage.server, { owner }),
+    ];
+    const said = { 70: "Try <b>Zanzíbar</b>", 200: "Or 東京タワー" };
+    await long.append(
+      Array.from({ length: 300 }, (_, at) => message(at % 2 ? "agent" : "user", said[at] ?? `Message ${at}`)),
+    );
+    await other.append([message("user", "Something else")]);
+    const { token } = await stage.server.request("POST", "/tokens", { owner });
+    const page = await newPage(stage.browser);
+    await prepare(page);
+    await page.goto(stage.server.url + link(other, token));
+    for (const [typed, text] of [
+      ["ZANZIB", said[70]],
+      ["京タ", said[200]],
+    ]) {
+      await page.getByRole("searchbox").fill(typed);
+      await expect.poll(() => page.locator(".preview").allTextContents()).toEqual([text]);
+      await page.locator(".row", { hasText: text }).click();
+      const found = page.locator("article.current", { hasText: text });
+      const isInView = () =>
+        found.evaluate(
+          (row) => row.getBoundingClientRect().top > 0 && row.getBoundingClientRect().bottom < innerHeight,
+        );
+      await expect.poll(isInView).toBe(true);
+      await long.append([message("agent", "Later")]);
+      await button(page, "New messages").waitFor();
+      expect(await isInView()).toBe(true);
+    }
+  });
+
   test("it runs under a strict policy, and takes the token out of the address", async () => {
     const chat = await named("Strict", "Hello");
     const page = await stage.visit(link(chat));
