@@ -1,4 +1,4 @@
-import{f as $,h as P,i as S}from"./chunk-22P4W3VT.js";import{Ha as z,Ia as J,L as M,V as L,a as T,b as u,e as l,fa as I,ga as f,ha as k,ia as O,ja as g}from"./chunk-NPKYAHPA.js";import{j as w,k as N}from"./chunk-B7GBUGHM.js";var G=8;function A(e){return f(e)||Array.isArray(e)?Object.entries(e):[]}function v(e,n=0){return typeof e=="string"?e.includes(`
+import{f as $,h as P,i as S}from"./chunk-55HFAYVL.js";import{Ha as z,Ia as J,L as M,V as L,a as T,b as u,e as l,fa as I,ga as f,ha as k,ia as O,ja as g}from"./chunk-NPKYAHPA.js";import{j as w,k as N}from"./chunk-B7GBUGHM.js";var G=8;function A(e){return f(e)||Array.isArray(e)?Object.entries(e):[]}function v(e,n=0){return typeof e=="string"?e.includes(`
 `):n<G&&A(e).some(([,t])=>v(t,n+1))}function b(e,n=[]){return A(e).flatMap(([t,o])=>typeof o!="string"&&v(o,n.length+1)?b(o,[...n,t]):{path:[...n,t],value:o})}function C({path:e}){return e.join(".")}function E({value:e}){return g(e??"null")}function H({value:e},n){return typeof e!="string"?w(n):e.includes(`\r
 `)&&!/(?<!\r)\n/.test(e)?n.replaceAll(`
 `,`\r
