@@ -6,7 +6,7 @@ import { call, gate, inTurn, openAi } from "../langgraph/models.mjs";
 import { toolOf } from "../langgraph/turns.mjs";
 import { DOUBTFUL } from "../panel/samples.mjs";
 import { button, explainLoss, newPage } from "../panel/stage.mjs";
-import { skipBrowser, startChat, startRun } from "../support/index.mjs";
+import { skipBrowser, startChat, startRun, startServer } from "../support/index.mjs";
 import { useHost } from "./host.mjs";
 
 describe.skipIf(skipBrowser())("the hooks and assistant-ui, under StrictMode", () => {
@@ -60,14 +60,16 @@ describe.skipIf(skipBrowser())("the hooks and assistant-ui, under StrictMode", (
     await type("Message", "Count");
     await ends("finished");
     await button(page, "Bad").click();
-    await expect.poll(() => server.request("GET", "/feedback")).toMatchObject([{ score: -1, comment: null }]);
+    await expect
+      .poll(() => host.server.request("GET", "/feedback"))
+      .toMatchObject([{ score: -1, comment: null }]);
     await page.reload();
     await button(page, "Count").click();
     await page.locator("[data-submitted]", { hasText: "Bad" }).waitFor();
   });
 
   test("a cut-off answer, and calls whose outcome is unknown, say so", async () => {
-    const shortLease = await startServer({ args: ["--allow-origin", origin(), "--run-lease", "1s"] });
+    const shortLease = await startServer({ args: ["--allow-origin", host.origin, "--run-lease", "1s"] });
     onTestFinished(() => shortLease.close());
     const chat = await startChat(shortLease);
     await shortLease.request("PATCH", `/${chat.id}`, { owner: "ann", title: "Old" });
@@ -76,7 +78,7 @@ describe.skipIf(skipBrowser())("the hooks and assistant-ui, under StrictMode", (
     const { token } = await shortLease.request("POST", "/tokens", { owner: "ann" });
     const page = await newPage(host.browser);
     await explainLoss(page, "It had called deploy.");
-    await page.goto(`${origin()}/?${new URLSearchParams({ url: shortLease.url, token })}`);
+    await page.goto(`${host.origin}/?${new URLSearchParams({ url: shortLease.url, token })}`);
     await button(page, "Old").click();
     await page.locator("[data-run=lost]").waitFor();
     expect(await page.locator(".said").allTextContents()).toEqual([

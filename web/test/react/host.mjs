@@ -37,6 +37,7 @@ export function useHost(app) {
   beforeAll(async () => {
     await once(host.listen(0, "127.0.0.1"), "listening");
     const origin = `http://127.0.0.1:${host.address().port}`;
+    context.origin = origin;
     context.address = (query) => `${origin}/?${new URLSearchParams({ url: context.server.url, ...query })}`;
     const define = { WORKER_SOURCE: JSON.stringify(await bundle("../../src/client/worker.ts")) };
     [context.server, context.browser, script] = await Promise.all([
