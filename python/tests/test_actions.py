@@ -181,6 +181,10 @@ def test_handle_for_keeps_to_its_owners_chats(server):
     saver.handle(graph, created.thread_id, answer | {"type": "feedback", "id": "3", "score": 1})
     assert [each["score"] for each in server.request("GET", f"/feedback?owner={owner}")] == [1]
 
+    share = saver.handle_for(owner, graph, {"type": "share", "id": "4"} | created)["share"]
+    assert share["token"].startswith(f"share_{created['workflow']}_{share['id']}_")
+    assert saver.handle(graph, created.thread_id, {"type": "unshare"}) == created
+
     row = server.request("GET", f"/{created['workflow']}")
     assert (row["title"], row["last_message"]["content"]) == ("Trip", "re a")
     saver.handle_for(owner, graph, actions[2] | created)

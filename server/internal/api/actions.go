@@ -5,6 +5,7 @@ import (
 
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/refusal"
+	"github.com/chatfold/chatfold/server/internal/turn/format"
 )
 
 // maxAction leaves room for a message of the greatest length, with its attachments.
@@ -31,6 +32,9 @@ func (a *API) act(c *call) error {
 		reply := rawjson.Object{}.With("workflow", number(begun.Workflow))
 		if begun.Run != "" {
 			reply = reply.With("run", rawjson.Quote(begun.Run))
+		}
+		if begun.Share != nil {
+			reply = reply.With("share", format.Encode(begun.Share))
 		}
 		return reply.String(), err
 	})

@@ -58,6 +58,7 @@ type access int
 const (
 	serviceOnly access = iota
 	readersToo
+	sharesToo    // readers and shares: the route must keep to the call's chatShare
 	checkedLater // a browser cannot give a websocket a header, so its token comes in the first message
 )
 
@@ -69,6 +70,8 @@ type call struct {
 	grant    auth.Grant
 	share    *budget.Share // also in the request's context
 	bodyRead bool
+	// chatShare is set for a share's token, whose grant opens nothing.
+	chatShare *store.Share
 }
 
 type route struct {
@@ -93,7 +96,7 @@ var routes = []route{
 	{"GET", "/usage", serviceOnly, (*API).getUsage},
 	{"GET", "/titles", readersToo, (*API).getTitles},
 	{"GET", "/subscribe", checkedLater, (*API).subscribeToList},
-	{"GET", "/{id}", readersToo, (*API).getWorkflow},
+	{"GET", "/{id}", sharesToo, (*API).getWorkflow},
 	{"PATCH", "/{id}", serviceOnly, (*API).describeWorkflow},
 	{"DELETE", "/{id}", serviceOnly, (*API).deleteWorkflow},
 	{"POST", "/{id}/checkpoints", serviceOnly, (*API).writeCheckpoint},
@@ -101,15 +104,18 @@ var routes = []route{
 	{"GET", "/{id}/checkpoints/by_thread_ts", serviceOnly, (*API).getCheckpoint},
 	{"POST", "/{id}/checkpoint_writes_batch", serviceOnly, (*API).addPendingWrites},
 	{"POST", "/{id}/writes", serviceOnly, (*API).writeAll},
-	{"GET", "/{id}/messages", readersToo, (*API).getMessages},
+	{"GET", "/{id}/messages", sharesToo, (*API).getMessages},
 	{"GET", "/{id}/branches", readersToo, (*API).getBranches},
 	{"GET", "/{id}/attempts", readersToo, (*API).getAttempts},
-	{"GET", "/{id}/attachments/{attachment}", readersToo, (*API).getAttachment},
+	{"GET", "/{id}/attachments/{attachment}", sharesToo, (*API).getAttachment},
 	{"GET", "/{id}/trace", serviceOnly, (*API).getTrace},
 	{"GET", "/{id}/export", serviceOnly, (*API).export},
 	{"POST", "/{id}/records", serviceOnly, (*API).addRecords},
 	{"POST", "/{id}/redactions", serviceOnly, (*API).redact},
 	{"POST", "/{id}/tokens", serviceOnly, (*API).createToken},
+	{"POST", "/{id}/shares", serviceOnly, (*API).createShare},
+	{"DELETE", "/{id}/shares", serviceOnly, (*API).revokeShares},
+	{"DELETE", "/{id}/shares/{share}", serviceOnly, (*API).revokeShares},
 	{"GET", "/{id}/run", readersToo, (*API).getRun},
 	{"POST", "/{id}/runs", serviceOnly, (*API).startRun},
 	{"POST", "/{id}/runs/stop", serviceOnly, (*API).stopRun},
@@ -185,6 +191,9 @@ func (a *API) authorize(c *call, who access) error {
 	scheme, token, _ := strings.Cut(c.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		return refusal.New(http.StatusUnauthorized, `Authorization must be "Bearer TOKEN"`)
+	}
+	if share, isShare := auth.ParseShare(strings.TrimSpace(token)); isShare {
+		return a.authorizeShare(c, who, share)
 	}
 	grant, err := a.Authority.Check(strings.TrimSpace(token))
 	if err != nil {

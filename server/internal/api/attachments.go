@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+
+	"github.com/chatfold/chatfold/server/internal/chats"
 )
 
 // rasterImages are the types that a browser may show. None of them can run a script.
@@ -15,7 +17,12 @@ func (a *API) getAttachment(c *call) error {
 	if err != nil {
 		return err
 	}
-	file, err := chat.Attachment(c.Context(), c.PathValue("attachment"))
+	var file chats.Attachment
+	if id := c.PathValue("attachment"); c.chatShare != nil {
+		file, err = chat.SharedAttachment(c.Context(), *c.chatShare, id)
+	} else {
+		file, err = chat.Attachment(c.Context(), id)
+	}
 	if err != nil {
 		return err
 	}

@@ -69,7 +69,7 @@ func (q *query) time(name string) time.Time {
 
 // withFeedback adds a workflow's feedback to its fields, if it has ever had any.
 func (a *API) withFeedback(c *call, row store.Row, fields rawjson.Object) (rawjson.Object, error) {
-	if row.FeedbackStamp == 0 || !c.grant.SeesFeedback() {
+	if row.FeedbackStamp == 0 {
 		return fields, nil
 	}
 	all, err := a.Store.Unlocked(row.ID).Feedback(c.Context())

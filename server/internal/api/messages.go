@@ -38,7 +38,11 @@ func (a *API) getMessages(c *call) error {
 		return err
 	}
 	chain := chat.Latest
-	if threadTS != "" {
+	if c.chatShare != nil {
+		if chain = chat.SharedChain(*c.chatShare); threadTS != "" && threadTS != c.chatShare.ThreadTS {
+			return errNoCheckpoint
+		}
+	} else if threadTS != "" {
 		chain = chat.Chain(threadTS, c.scope())
 	}
 	if chain == nil {

@@ -30,7 +30,7 @@ func (c *call) workflowFields(row store.Row) rawjson.Object {
 	if c.grant.Service || row.Head.Epoch > 0 {
 		fields = fields.With("epoch", number(row.Head.Epoch))
 	}
-	return fields
+	return lists.WithShared(fields, row)
 }
 
 func (a *API) viewer(c *call) visibility.Viewer {
@@ -107,6 +107,9 @@ func (a *API) sendWorkflow(c *call, status int, id int64) error {
 }
 
 func (a *API) getWorkflow(c *call) error {
+	if c.chatShare != nil {
+		return a.getSharedWorkflow(c)
+	}
 	row, err := a.Store.Row(c.Context(), c.workflow)
 	if err != nil {
 		return err

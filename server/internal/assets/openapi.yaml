@@ -216,7 +216,7 @@ paths:
     get:
       operationId: getWorkflow
       summary: Read a workflow
-      security: [{serviceToken: []}, {readerToken: []}]
+      security: [{serviceToken: []}, {readerToken: []}, {shareToken: []}]
       responses:
         "200":
           description: The workflow.
@@ -405,7 +405,7 @@ paths:
     get:
       operationId: getMessages
       summary: Read the chat
-      security: [{serviceToken: []}, {readerToken: []}]
+      security: [{serviceToken: []}, {readerToken: []}, {shareToken: []}]
       parameters:
         - {name: thread_ts, in: query, description: The checkpoint to read. By default the latest., schema: {type: string}}
         - {name: last, in: query, description: Only the newest so many., schema: {type: integer, format: int32, minimum: 0}}
@@ -499,7 +499,7 @@ paths:
     get:
       operationId: getAttachment
       summary: Read a file that a message has
-      security: [{serviceToken: []}, {readerToken: []}]
+      security: [{serviceToken: []}, {readerToken: []}, {shareToken: []}]
       responses:
         "200":
           description: A raster image under its own type, and any other file as a download.
@@ -620,6 +620,35 @@ paths:
                   expires_at: {type: string, format: date-time}
         default: {$ref: "#/components/responses/Refusal"}
 
+  /api/v4/ai/duo_workflows/workflows/{id}/shares:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: createShare
+      summary: Share the chat as it stands
+      description: A chat may have 100 shares, and the next gets 413. Sharing is no activity, and an export has no shares.
+      responses:
+        "201":
+          description: The share.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Share"}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: revokeShares
+      summary: Revoke all of the chat's shares, and close their sockets with 4404
+      responses:
+        "204": {description: It has none now.}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /api/v4/ai/duo_workflows/workflows/{id}/shares/{share}:
+    parameters: [{$ref: "#/components/parameters/id"}, {name: share, in: path, required: true, schema: {type: string}}]
+    delete:
+      operationId: revokeShare
+      summary: Revoke a share, and close its sockets with 4404
+      responses:
+        "204": {description: "It is revoked, or there was none with this id."}
+        default: {$ref: "#/components/responses/Refusal"}
+
   /api/v4/ai/duo_workflows/workflows/{id}/run:
     parameters: [{$ref: "#/components/parameters/id"}]
     get:
@@ -723,13 +752,14 @@ paths:
               description: At most 16 MiB. The other fields are those of its type, as the panel and the list post them.
               required: [type]
               properties:
-                type: {type: string, enum: [send, retry, edit, answer, stop, feedback, pin, archive, create, rename, delete]}
+                type: {type: string, enum: [send, retry, edit, answer, stop, feedback, pin, archive, share, unshare, create, rename, delete]}
                 id: {type: string, description: An action with an id that has been done does nothing.}
                 workflow: {description: The chat's id.}
                 score: {type: integer, enum: [1, -1, 0], description: "Of feedback, on the message that thread_ts and message_id name. 0 takes it back."}
                 comment: {type: string, nullable: true, maxLength: 2000, description: "Of feedback. Without it, the message has none."}
                 pinned: {type: boolean, nullable: true, default: true, description: Of pin.}
                 archived: {type: boolean, nullable: true, default: true, description: Of archive.}
+                share: {type: string, nullable: true, description: "Of unshare: a share's id. Without it, all are revoked."}
                 body: {type: object, nullable: true, description: "Up to 16 KiB, for the agent."}
       responses:
         "200":
@@ -739,7 +769,7 @@ paths:
               schema:
                 type: object
                 required: [workflow]
-                properties: {workflow: {type: integer, format: int64}, run: {type: string}}
+                properties: {workflow: {type: integer, format: int64}, run: {type: string}, share: {$ref: "#/components/schemas/Share"}}
         default: {$ref: "#/components/responses/Refusal"}
 
   /api/v4/ai/duo_workflows/workflows/turns:
@@ -778,6 +808,7 @@ paths:
                       workflow: {type: integer, format: int64}
                       key: {type: string}
                       run: {type: string}
+                      share: {$ref: "#/components/schemas/Share"}
                       plan: {$ref: "#/components/schemas/Plan"}
                       voices:
                         type: object
@@ -1105,6 +1136,14 @@ paths:
 components:
   securitySchemes:
     serviceToken: {type: http, scheme: bearer, description: May do everything.}
+    shareToken:
+      type: http
+      scheme: bearer
+      description: |
+        Reads one chat as it stood when it was shared: its row, messages, attachments and socket. Other routes answer 403, and a
+        revoked one gets 404. It has no alternatives, channels, run, feedback, key or goal, and thread_ts may name only its own
+        checkpoint. Its title is the given one until that changes, and else the start of the first user message. It does not
+        expire, and outlasts a change of keys.
     readerToken:
       type: http
       scheme: bearer
@@ -1197,6 +1236,7 @@ components:
         title_by_user: {type: boolean, description: For the service token.}
         pinned: {type: boolean}
         archived: {type: boolean}
+        shared: {type: boolean, description: Present if the chat has a share.}
         owner: {type: string, nullable: true, description: For the service token.}
         metadata: {type: object, nullable: true, description: For the service token.}
         epoch: {type: integer, description: It rises when stored text is rewritten. Readers and brief rows have it only above 0.}
@@ -1229,6 +1269,10 @@ components:
             last_message: {type: object, nullable: true, allOf: [{$ref: "#/components/schemas/Message"}]}
             messages: {$ref: "#/components/schemas/Messages"}
             incomplete: {$ref: "#/components/schemas/Incomplete"}
+    Share:
+      type: object
+      required: [id, token]
+      properties: {id: {type: string}, token: {type: string}}
     Feedback:
       type: object
       description: A workflow may have it on 1,000 messages.

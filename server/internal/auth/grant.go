@@ -18,7 +18,7 @@ type Workflow struct {
 // Grant is what a token allows.
 type Grant struct {
 	Service bool      // everything
-	Expires time.Time // zero for the service token
+	Expires time.Time // zero for the service token and a share's
 	Owner   string    // whose workflows it lists and reads; empty for nobody's
 	Acts    bool      // it may post actions on that owner's
 
@@ -64,6 +64,3 @@ func (g Grant) Named() (ids []int64) {
 func (g Grant) names(id int64) bool {
 	return slices.Contains(g.workflows, json.Number(strconv.FormatInt(id, 10)))
 }
-
-// SeesFeedback reports whether it gets the feedback on the chats that it opens.
-func (g Grant) SeesFeedback() bool { return true }

@@ -21,6 +21,10 @@ type Attachment struct {
 func (c *Chat) Attachment(ctx context.Context, id string) (Attachment, error) {
 	var blob *fold.Blob
 	c.withTree(func(tree *fold.Tree) { blob = tree.Attachment(id) })
+	return c.attachmentIn(ctx, blob)
+}
+
+func (c *Chat) attachmentIn(ctx context.Context, blob *fold.Blob) (Attachment, error) {
 	if blob == nil {
 		return Attachment{}, errNoAttachment
 	}

@@ -56,7 +56,7 @@ func (c *Chat) History(ctx context.Context, chain *fold.Chain) (*History, error)
 	from := c.fromCache(entry, chain)
 	h := &History{chat: c, list: from.list.after(from.keep), blobs: blobList{first: chain.Blobs}}
 	var err error
-	if chain == c.Latest && from.keep < len(chain.Blobs) {
+	if chain.Cursor == c.Latest.Cursor && from.keep < len(chain.Blobs) {
 		h.list, err = c.foldLatest(ctx, entry)
 	} else {
 		c.countRead(from, chain)

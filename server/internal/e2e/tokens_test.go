@@ -28,7 +28,7 @@ type routeCall struct {
 
 func (r routeCall) send(w testbed.Workflow, status int) testbed.Reply {
 	w.T.Helper()
-	return w.Expect(status, r.method, strings.NewReplacer("/{id}", w.Path(""), "{attachment}", attachmentID).Replace(r.path), r.body)
+	return w.Expect(status, r.method, strings.NewReplacer("/{id}", w.Path(""), "{attachment}", attachmentID, "{share}", "none").Replace(r.path), r.body)
 }
 
 const attachmentID = "f1"
@@ -68,6 +68,9 @@ var routeCalls = []routeCall{
 	{"GET", "/{id}/export", "", 200, false},
 	{"POST", "/{id}/redactions", `{"text":"sk-12345678"}`, 200, false},
 	{"POST", "/{id}/tokens", "{}", 201, false},
+	{"POST", "/{id}/shares", "", 201, false},
+	{"DELETE", "/{id}/shares/{share}", "", 204, false},
+	{"DELETE", "/{id}/shares", "", 204, false},
 	{"POST", "/{id}/runs", `{"id":"r","holder":"h"}`, 201, false},
 	{"POST", "/{id}/runs/stop", "{}", 200, false},
 	{"POST", "/{id}/runs/end", `{"run":"r","state":"waiting","interrupts":[{"id":"i","value":1}]}`, 200, false},

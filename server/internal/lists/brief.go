@@ -46,10 +46,18 @@ func Brief(row store.Row, viewer visibility.Viewer) string {
 	if !rawjson.IsString(channel) || len(channel) > longestStatus {
 		channel = rawjson.Null
 	}
-	fields := titleFields(row).With("preview", rawjson.QuoteOrNull(row.Summary.Preview)).With("run", rawjson.QuoteOrNull(row.Run)).With("status", channel).
+	fields := WithShared(titleFields(row), row).With("preview", rawjson.QuoteOrNull(row.Summary.Preview)).With("run", rawjson.QuoteOrNull(row.Run)).With("status", channel).
 		With("pinned", strconv.FormatBool(row.Pinned)).With("archived", strconv.FormatBool(row.Archived)).
 		With("created_at", Timestamp(row.CreatedAt)).With("updated_at", Timestamp(row.UpdatedAt))
 	return WithMatch(fields, row).String()
+}
+
+// WithShared marks the fields of a workflow that has a share.
+func WithShared(fields rawjson.Object, row store.Row) rawjson.Object {
+	if row.Shared {
+		return fields.With("shared", "true")
+	}
+	return fields
 }
 
 // titleFields is what a workflow can be called by, and its epoch once it has been redacted.

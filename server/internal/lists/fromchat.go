@@ -23,7 +23,7 @@ func (s *Service) fromChat(ctx context.Context, id int64) (made store.MadeSummar
 	if err != nil {
 		return made, head, err
 	}
-	made.Summary, err = fromHistory(ctx, chat)
+	made.Summary, err = fromHistory(ctx, chat, chat.Latest)
 	if hasStatus(err, http.StatusUnprocessableEntity) {
 		made.Summary, err = s.fromEnds(ctx, chat)
 	}
@@ -41,9 +41,9 @@ func hasStatus(err error, status int) bool {
 	return errors.As(err, &refused) && refused.Status == status
 }
 
-func fromHistory(ctx context.Context, chat *chats.Chat) (summary.Summary, error) {
+func fromHistory(ctx context.Context, chat *chats.Chat, chain *fold.Chain) (summary.Summary, error) {
 	made := summary.Empty
-	history, err := chat.History(ctx, chat.Latest)
+	history, err := chat.History(ctx, chain)
 	if err != nil {
 		return made, err
 	}
@@ -51,7 +51,7 @@ func fromHistory(ctx context.Context, chat *chats.Chat) (summary.Summary, error)
 		if err != nil {
 			return made, err
 		}
-		made.LastMessage = string(message.Append(nil, chat.Latest.Alternatives[message.Stamp.ThreadTS]))
+		made.LastMessage = string(message.Append(nil, chain.Alternatives[message.Stamp.ThreadTS]))
 		made.Preview = summary.Words(message.Text)
 	}
 	for message, err := range history.Newest(ctx, history.Total()) {

@@ -121,7 +121,7 @@ func (c *connection) accept(token string, grant auth.Grant, workflow int64) erro
 			c.pings = time.AfterFunc(pingInterval, c.schedulePing)
 		}
 	})
-	if !grant.Service {
+	if !grant.Expires.IsZero() {
 		c.closeAfter(time.Until(grant.Expires), errExpired)
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/items"
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/auth"
 	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/lists"
 	"github.com/chatfold/chatfold/server/internal/store"
@@ -36,7 +37,8 @@ type round struct {
 	items    map[int64]string   // by blob id; empty for a blob that must come as a step
 	values   map[string]field   // channel_values, by the channels asked for
 	choice   *visibility.Choice // nil until a socket asks for channels
-	feedback string             // empty until a socket lacks it
+	shared   map[auth.ShareToken]*fold.Chain
+	feedback string // empty until a socket lacks it
 }
 
 // field is the value of a field that is sent only when it changes. A socket remembers just its
@@ -62,7 +64,7 @@ var emptyObject = newField("{}")
 func newRound(loads context.Context, release func(), chat *chats.Chat, err error) *round {
 	r := &round{
 		loads: loads, release: release, chat: chat, err: err,
-		alternatives: emptyObject, items: map[int64]string{}, values: map[string]field{},
+		alternatives: emptyObject, items: map[int64]string{}, values: map[string]field{}, shared: map[auth.ShareToken]*fold.Chain{},
 	}
 	if err == nil && len(chat.Latest.Alternatives) > 0 {
 		text, _ := json.Marshal(chat.Latest.Alternatives)

@@ -28,6 +28,7 @@ type socket struct {
 	end      context.CancelFunc
 	topic    *topic
 	channels []string
+	share    *auth.ShareToken // if it reads a share, and then has no grant
 
 	// The writer's alone.
 	has delivered
@@ -43,14 +44,20 @@ func (s *socket) subscribe(m message) error {
 	s.channels = slices.Compact(slices.Sorted(slices.Values(m.Channels)))
 	s.has.cursor = m.cursor()
 	s.has.steps = s.has.cursor.BlobCount
-	if err := s.renew(m.Token); err != nil {
+	var err error
+	if share, isShare := auth.ParseShare(m.Token); isShare {
+		err = s.acceptShare(share)
+	} else {
+		err = s.renew(m.Token)
+	}
+	if err != nil {
 		return err
 	}
 	s.locked(func() { s.chooseFold(m) })
 	s.life, s.end = context.WithCancel(context.Background())
 	// Watching first and reading second leaves no gap for a write to fall into.
 	s.hub.join(s)
-	if m.asksForRuns() {
+	if m.asksForRuns() && s.share == nil {
 		run := s.hub.Runs.Subscribe(s.workflow, s.schedule)
 		s.mutex.Lock()
 		s.run = run // also if the connection has closed meanwhile, for leave to find it
@@ -66,6 +73,8 @@ func (s *socket) receive(m message) error {
 	}
 	if m.Type != "token" {
 		return nil
+	} else if s.share != nil {
+		return closeWith(closeBadToken, "a share's token cannot be replaced")
 	}
 	if err := s.renew(m.Token); err != nil {
 		return err

@@ -27,6 +27,7 @@ type delivered struct {
 // update is what takes a subscriber from one delivered state to the next.
 type update struct {
 	next                 delivered
+	chain                *fold.Chain
 	keep                 int
 	blobs                []string       // the items of a short backlog; "" where the step comes from the history
 	history              *chats.History // nil if no step does
@@ -51,14 +52,18 @@ func (s *socket) catchUpInRound(tick int64, clientFolds bool) error {
 	defer s.topic.finish(r)
 	if r.err != nil {
 		return r.err
+	}
+	prepare := s.prepare
+	if s.share != nil {
+		prepare = s.prepareShared
 	} else if !s.mayRead(r.chat.Workflow) {
 		return store.ErrNotFound
 	}
 	ctx, release := s.hub.Memory.all.Begin(store.ReadingAs(s.life, r.loads))
 	defer release()
-	u, err := s.prepare(ctx, r, clientFolds)
+	u, err := prepare(ctx, r, clientFolds)
 	if err == nil && u.next != s.has {
-		s.hub.Metrics.Reads.WithLabelValues("socket", chats.Outcome(s.has.steps, u.keep, r.chat.Latest)).Inc()
+		s.hub.Metrics.Reads.WithLabelValues("socket", chats.Outcome(s.has.steps, u.keep, u.chain)).Inc()
 		out := &stream{connection: s.connection, frames: &r.frames}
 		defer out.release()
 		err = u.write(ctx, s.has, out)
@@ -78,26 +83,29 @@ func (s *socket) catchUpInRound(tick int64, clientFolds bool) error {
 }
 
 func (s *socket) prepare(ctx context.Context, r *round, clientFolds bool) (u update, err error) {
-	chain := r.chat.Latest
 	u.alternatives = r.alternatives
 	u.values, err = r.channelValues(s.hub.viewer(*s.grant.Load()), s.channels)
 	if err != nil {
 		return u, err
 	}
-	u.next = delivered{
-		anything: true, cursor: chain.Cursor, steps: len(chain.Blobs), incomplete: chain.Incomplete, epoch: r.chat.Head.Epoch,
-		alternatives: u.alternatives.fingerprint, values: u.values.fingerprint,
-	}
-	if s.grant.Load().SeesFeedback() {
-		u.next.feedbackStamp = r.chat.FeedbackStamp
-	}
+	u.next.feedbackStamp = r.chat.FeedbackStamp
 	if u.next.feedbackStamp != s.has.feedbackStamp {
 		if u.feedback, err = r.feedbackList(s.hub.Store, u.next.feedbackStamp); err != nil {
 			return u, err
 		}
 	}
+	err = s.prepareChain(ctx, r, &u, r.chat.Latest, clientFolds)
+	return u, err
+}
+
+// prepareChain completes an update that has its alternatives and values.
+func (s *socket) prepareChain(ctx context.Context, r *round, u *update, chain *fold.Chain, clientFolds bool) (err error) {
+	u.next = delivered{
+		anything: true, cursor: chain.Cursor, steps: len(chain.Blobs), incomplete: chain.Incomplete, epoch: r.chat.Head.Epoch,
+		alternatives: u.alternatives.fingerprint, values: u.values.fingerprint, feedbackStamp: u.next.feedbackStamp,
+	}
 	keep := r.chat.Keep(s.has.cursor, chain)
-	u.keep = keep
+	u.chain, u.keep = chain, keep
 	if clientFolds {
 		u.blobs, err = r.blobItems(s.hub.View, chain.Blobs[keep:])
 	}
@@ -105,7 +113,7 @@ func (s *socket) prepare(ctx context.Context, r *round, clientFolds bool) (u upd
 	if err == nil && needsSteps {
 		u.history, err = r.chat.History(ctx, chain)
 	}
-	return u, err
+	return err
 }
 
 // partSize is where a long update is split, between two items.

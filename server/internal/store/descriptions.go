@@ -147,6 +147,11 @@ func (s *Store) Describe(ctx context.Context, id int64, d Description) error {
 				d.Title = nil
 			}
 		}
+		if d.Title != nil {
+			if err := (Tx{store: s, tx: tx, workflow: id}).hideNewTitle(ctx, *d.Title); err != nil {
+				return err
+			}
+		}
 		return s.setColumns(ctx, tx, id, d)
 	})
 }

@@ -23,6 +23,7 @@ type Row struct {
 	StatusEvent          string // the latest; empty likewise
 	Pinned, Archived     bool
 	TitleByUser          bool
+	Shared               bool
 	isOnTop              bool // it is pinned, in an owner's list
 
 	// Unless Summarized, Summary and HasCheckpoints are missing or of an earlier head.
@@ -90,7 +91,7 @@ const (
 	// The first argument of a query for rows is the rules of this node's summaries.
 	isSummarized = "coalesce(s.revision = w.revision AND s.rules = $1 AND NOT s.last_hidden, false)"
 	rowColumns   = workflowColumns + `, coalesce(w.key, ''), coalesce(w.title, ''), w.created_at, w.updated_at,
-		w.pinned, w.archived, w.title_by_user,
+		w.pinned, w.archived, w.title_by_user, w.shared,
 		coalesce((SELECT state FROM chatfold_runs WHERE workflow_id = w.id), ''), coalesce(w.status_event, ''),
 		` + isSummarized + `, coalesce(s.latest, '') <> '', coalesce(s.first_words, ''), coalesce(s.preview, ''), coalesce(s.status_rule, 0), `
 )
@@ -188,7 +189,7 @@ func (s *Store) Rows(ctx context.Context, f Filter, page Page, detail Detail) (f
 		var created, updated int64
 		var status, metadata sql.NullString
 		var lastMessage []byte
-		err := rows.Scan(append(r.places(), &r.Key, &r.Title, &created, &updated, &r.Pinned, &r.Archived, &r.TitleByUser, &r.Run, &r.StatusEvent,
+		err := rows.Scan(append(r.places(), &r.Key, &r.Title, &created, &updated, &r.Pinned, &r.Archived, &r.TitleByUser, &r.Shared, &r.Run, &r.StatusEvent,
 			&r.Summarized, &r.HasCheckpoints, &r.Summary.FirstWords, &r.Summary.Preview, &r.Summary.StatusRule, &r.Goal, &status, &lastMessage, &metadata)...)
 		r.CreatedAt, r.UpdatedAt = time.UnixMicro(created).UTC(), time.UnixMicro(updated).UTC()
 		r.Summary.Status, r.Summary.LastMessage, r.Metadata = status.String, unpackMessage(lastMessage), rawjson.Null

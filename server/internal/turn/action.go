@@ -31,6 +31,8 @@ const (
 	rate    actionType = "feedback"
 	pin     actionType = "pin"
 	archive actionType = "archive"
+	share   actionType = "share"
+	unshare actionType = "unshare"
 
 	create actionType = "create"
 	rename actionType = "rename"
@@ -51,7 +53,8 @@ type action struct {
 	run                 string
 	answers             map[string]gjson.Result
 	title               string
-	isOn                bool // of pin and archive
+	isOn                bool   // of pin and archive
+	shareID             string // empty for all
 	score               int64
 	comment             string
 	// body is for a stateless agent, beside its conversation.
@@ -184,7 +187,9 @@ func parseAction(body string, anyFile bool) (a action, err error) {
 		a.isOn = f.flag("pinned")
 	case archive:
 		a.isOn = f.flag("archived")
-	case create:
+	case unshare:
+		a.shareID = f.optionalName("share")
+	case create, share:
 		a.id = f.id()
 	case rename:
 		// Without a title, a chat is named after its first message again.
@@ -194,7 +199,7 @@ func parseAction(body string, anyFile bool) (a action, err error) {
 		}
 	case remove:
 	default:
-		return a, invalid("An action's type must be send, retry, edit, answer, stop, feedback, pin or archive.")
+		return a, invalid("An action's type must be send, retry, edit, answer, stop, feedback, pin, archive, share or unshare.")
 	}
 	return a, f.err
 }

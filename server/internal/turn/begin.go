@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/turn/format"
@@ -36,6 +37,8 @@ type Begun struct {
 	Key      string `json:"key"`
 	Owner    string `json:"-"`
 	Run      string `json:"run,omitempty"`
+	// Share is the one that the action made.
+	Share *chats.NewShare `json:"share,omitempty"`
 	// Plan is there if the adapter now holds the run, and must end it.
 	Plan   *Plan                       `json:"plan,omitempty"`
 	Voices map[string]transcript.Voice `json:"voices,omitempty"`
@@ -78,6 +81,11 @@ func (s *Service) beginIf(ctx context.Context, request beginning, accept func(Be
 		err = s.Store.Describe(ctx, begun.Workflow, store.Description{Archived: &a.isOn})
 	case rate:
 		err = s.giveFeedback(ctx, begun.Workflow, a)
+	case share:
+		begun.Share = new(chats.NewShare)
+		*begun.Share, err = s.Chats.Share(ctx, begun.Workflow, a.id)
+	case unshare:
+		err = s.Store.RevokeShares(ctx, begun.Workflow, a.shareID)
 	case remove:
 		err = s.Store.Delete(ctx, begun.Workflow)
 	case stop:

@@ -67,6 +67,8 @@ export interface Accepted {
   workflow: number;
   /** The id of the action's run, if it has one. */
   run?: string;
+  /** What a `share` action made. */
+  share?: Begun["share"];
   /** The thread that the action was for. Like `done`, it is left out of the JSON. */
   readonly threadId: string;
   /** Resolves at the end of the run that this call began, or with nothing if it began none. It never rejects. */
@@ -117,9 +119,12 @@ export class Client {
     }
   }
 
-  accepted({ workflow, key, run }: Begun, done: Accepted["done"] = Promise.resolve(undefined)): Accepted {
+  accepted(
+    { workflow, key, run, share }: Begun,
+    done: Accepted["done"] = Promise.resolve(undefined),
+  ): Accepted {
     const hidden = { done: { value: done }, threadId: { value: key.slice(this.prefix.length) } };
-    return Object.defineProperties({ workflow, run }, hidden) as Accepted;
+    return Object.defineProperties({ workflow, run, ...(share && { share }) }, hidden) as Accepted;
   }
 
   /** Creates the thread's workflow, with these `fields`, if there is none. */

@@ -40,6 +40,7 @@ export interface Begun {
   workflow: number;
   key: string;
   run?: string;
+  share?: { id: string; token: string };
   /** With a plan, the caller holds the run. */
   plan?: Plan;
   voices?: Record<string, Voice>;

@@ -1,6 +1,6 @@
 import { Api, serverURL } from "./api.ts";
 import { Connection } from "./connection.ts";
-import { Credentials } from "./credentials.ts";
+import { Credentials, isShare } from "./credentials.ts";
 import { Folding } from "./folding.ts";
 import { eraseCopies, eraseRedacted } from "./forget.ts";
 import { parseExact } from "./json.ts";
@@ -19,6 +19,8 @@ export class Chat {
   readonly #api: Api;
 
   constructor({ url, workflow, token, channels = ["status"], persist = true, fold = "client" }: ChatOptions) {
+    // A share must neither replace nor erase the copy of a reader who has the whole chat.
+    persist &&= !isShare(token);
     const publisher = this.#publisher;
     const server = serverURL(url);
     const id = String(workflow);
@@ -68,7 +70,8 @@ export class Chat {
   }
 
   /** The forks on the chain that ends at `leaf`, or on the latest chain. */
-  attempts(leaf?: string): Promise<Attempts> {
+  async attempts(leaf?: string): Promise<Attempts> {
+    if (isShare(await this.#api.credentials.current())) return { leaf: null, status: null, forks: [] };
     return this.#read("attempts", leaf ? { leaf } : {});
   }
 

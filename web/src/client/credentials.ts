@@ -44,6 +44,11 @@ function looksLikeToken(value: unknown): boolean {
   return typeof value === "string" && /^(?![<{["])\S+$/.test(value.trim());
 }
 
+/** A share's token may not ask for a run or for attempts. */
+export function isShare(token: unknown): boolean {
+  return typeof token === "string" && /^share_\d+_[\da-f]{16}_/.test(token);
+}
+
 const SOONEST_RENEWAL_MS = 1000;
 /** Also keeps the delay within what setTimeout can count. */
 const LATEST_RENEWAL_MS = 24 * 3600_000;

@@ -3,7 +3,7 @@ export { Chat } from "./chat.ts";
 export { Conversation, type ConversationState } from "./conversation.ts";
 export { feedbackOn } from "./feedback.ts";
 export { forget } from "./forget.ts";
-export { ChatList, type ListAction, type ListOptions } from "./list.ts";
+export { ChatList, type ListAction, type ListOptions, type Share } from "./list.ts";
 export type { ChatTitle, ListedChat, ListState, SearchMatch } from "./list-state.ts";
 export type {
   Attempts,

@@ -32,6 +32,8 @@ export interface ListedChat extends ChatTitle {
   readonly status: string | null;
   readonly pinned: boolean;
   readonly archived: boolean;
+  /** Present if the chat has a share. */
+  readonly shared?: true;
   readonly created_at: string;
   readonly updated_at: string;
   /** During a search of an owner's chats. The panel's `match` takes it. */

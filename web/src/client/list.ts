@@ -36,7 +36,7 @@ export interface ListOptions {
   titlesOnly?: boolean;
   /** Whether to keep the first rows in IndexedDB, and to erase outdated chats there. The default is true. */
   persist?: boolean;
-  /** Where `create`, `rename`, `pin`, `archive` and `delete` are posted. */
+  /** Where `create`, `rename`, `pin`, `archive`, `share`, `unshare` and `delete` are posted. */
   action?: ActionTarget<ListAction>;
 }
 
@@ -46,10 +46,20 @@ export type ListActionFields =
   | { type: "rename"; workflow: number; title: string }
   | { type: "pin"; workflow: number; pinned: boolean }
   | { type: "archive"; workflow: number; archived: boolean }
+  | { type: "share"; workflow: number }
+  | { type: "unshare"; workflow: number; share?: string }
   | { type: "delete"; workflow: number };
 
 /** The body that the application passes to the saver's `handleFor`. */
 export type ListAction = ListActionFields & { id: string };
+
+export interface Share {
+  readonly id: string;
+  /** Reads the chat as it stood when it was shared. */
+  readonly token: string;
+  /** Opens it on the server's page. */
+  readonly url: string;
+}
 
 /** Follows one owner's chats, from construction until `close` or a refusal by the server. */
 export class ChatList {
@@ -150,16 +160,28 @@ export class ChatList {
     return workflow;
   }
 
-  rename(workflow: number, title: string): Promise<void> {
-    return this.#postInOrder({ type: "rename", workflow, title });
+  async rename(workflow: number, title: string): Promise<void> {
+    await this.#postInOrder({ type: "rename", workflow, title });
   }
 
-  pin(workflow: number, pinned = true): Promise<void> {
-    return this.#postInOrder({ type: "pin", workflow, pinned });
+  async pin(workflow: number, pinned = true): Promise<void> {
+    await this.#postInOrder({ type: "pin", workflow, pinned });
   }
 
-  archive(workflow: number, archived = true): Promise<void> {
-    return this.#postInOrder({ type: "archive", workflow, archived });
+  async archive(workflow: number, archived = true): Promise<void> {
+    await this.#postInOrder({ type: "archive", workflow, archived });
+  }
+
+  async share(workflow: number): Promise<Share> {
+    const response = await this.#postInOrder({ type: "share", workflow });
+    const { id, token } = (await response.json().catch(() => null))?.share ?? {};
+    if (typeof token !== "string") throw new ActionError(response.status, "The reply has no share");
+    return { id, token, url: `${this.#server}/#share=${token}` };
+  }
+
+  /** Revokes the share with this id or, without one, all of the chat's. */
+  async unshare(workflow: number, share?: string): Promise<void> {
+    await this.#postInOrder({ type: "unshare", workflow, share });
   }
 
   async delete(workflow: number): Promise<void> {
@@ -173,12 +195,12 @@ export class ChatList {
     this.#listeners.clear();
   }
 
-  async #postInOrder(fields: ListActionFields & { workflow: number }): Promise<void> {
+  async #postInOrder(fields: ListActionFields & { workflow: number }): Promise<Response> {
     const { workflow } = fields;
     const post = () => this.#post({ ...fields, id: randomId() });
     const posting = this.#changes.get(workflow)?.then(post, post) ?? post();
     this.#changes.set(workflow, posting);
-    await posting.finally(() => {
+    return posting.finally(() => {
       if (this.#changes.get(workflow) === posting) this.#changes.delete(workflow);
     });
   }

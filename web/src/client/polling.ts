@@ -1,4 +1,5 @@
 import type { Api } from "./api.ts";
+import { isShare } from "./credentials.ts";
 import type { RunUpdate } from "./drafts.ts";
 import { parseExact } from "./json.ts";
 import type { Publisher } from "./publisher.ts";
@@ -69,6 +70,7 @@ export class Poller {
   }
 
   async #fetchRun(): Promise<RunUpdate> {
+    if (isShare(await this.#api.credentials.current())) return { run: null, whole: true, changes: [] };
     const { text = "" } = await this.#api.get("/run");
     const { run, drafts } = parseExact<{ run: RunUpdate["run"]; drafts: RunUpdate["changes"] }>(text);
     return { run, whole: true, changes: drafts };

@@ -27,10 +27,12 @@ const NEAR_END_PX = 200;
 /** How far down the list is loaded to find the open chat. */
 const MAX_ROWS_TO_REVEAL = 2000;
 
-/** The row that asks for a new title, or whether to delete its chat. */
+/** The row that asks for a new title, or whether to share or delete its chat. */
 interface Asking {
   readonly id: number;
   readonly mode: RowMode;
+  link?: string;
+  isCopied?: boolean;
 }
 
 /** `<chatfold-list>` shows one owner's chats, live. */
@@ -42,6 +44,7 @@ export class ChatfoldList extends LitElement {
     owner: {},
     workflow: {},
     href: {},
+    shareHref: { attribute: "share-href" },
     action: {},
     editable: { converter: (value) => value !== null && value !== "false" },
     persist: {},
@@ -58,7 +61,9 @@ export class ChatfoldList extends LitElement {
   declare workflow: number | string | undefined;
   /** Makes each row a link to this address, with `{workflow}` replaced, so that it can open in a new tab. */
   declare href: string | undefined;
-  /** Where New chat, Rename, Pin, Archive and Delete are posted. */
+  /** The link to a share, with `{workflow}` and `{token}` replaced. The default is the server's page. */
+  declare shareHref: string | undefined;
+  /** Where New chat, Rename, Pin, Archive, Share and Delete are posted. */
   declare action: ActionTarget<ListAction> | undefined;
   /** Offers New chat, Rename and Delete without an `action`, for an application that handles their events. */
   declare editable: boolean | undefined;
@@ -217,9 +222,15 @@ export class ChatfoldList extends LitElement {
     const href = this.href?.replaceAll("{workflow}", String(id));
     const isOpen = String(this.workflow) === String(id);
     const row = { chat, words, mode, href, isOpen, isTabStop, hasActions, canPost: Boolean(this.action) };
+    const { link, isCopied = false } = (mode === "sharing" && this.#asking) || {};
     const draw = () =>
       rowView({
         ...row,
+        link,
+        isCopied,
+        share: () => void this.#share(id),
+        unshare: () => void this.#unshare(id),
+        copyLink: () => void this.#copyLink(id),
         open: (event) => this.#onRowClick(event, chat),
         enter: (mode) => this.#ask(id, mode),
         rename: (title) => void this.#rename(chat, title),
@@ -230,7 +241,7 @@ export class ChatfoldList extends LitElement {
         delete: () => void this.#delete(id),
       });
     const minute = Math.floor(Date.now() / MINUTE_MS);
-    return html`<li data-workflow=${id}>${guard([...Object.values(row), minute], draw)}</li>`;
+    return html`<li data-workflow=${id}>${guard([...Object.values(row), link, isCopied, minute], draw)}</li>`;
   }
 
   #note(): string | undefined {
@@ -364,6 +375,33 @@ export class ChatfoldList extends LitElement {
     // While another rename is under way, the row's title is not the one that the chat will have.
     const isSame = title === before && !this.#posting.has(postingKey(fields));
     if (isSame || (await this.#act(fields, (list) => list.rename(id, title)))) this.#stopAsking(asking);
+  }
+
+  async #share(workflow: number): Promise<void> {
+    const asking = this.#asking;
+    await this.#act({ type: "share", workflow }, async (list) => {
+      const { token, url } = await list.share(workflow);
+      const own = this.shareHref?.replaceAll("{workflow}", String(workflow)).replaceAll("{token}", token);
+      if (asking) asking.link = own ? new URL(own, document.baseURI).href : url;
+    });
+  }
+
+  async #unshare(workflow: number): Promise<void> {
+    const asking = this.#asking;
+    if (await this.#act({ type: "unshare", workflow }, (list) => list.unshare(workflow)))
+      this.#stopAsking(asking);
+  }
+
+  async #copyLink(id: number): Promise<void> {
+    const asking = this.#asking;
+    if (!asking?.link) return;
+    try {
+      await navigator.clipboard.writeText(asking.link);
+      asking.isCopied = true;
+      this.requestUpdate();
+    } catch {
+      this.#itemOf(id)?.querySelector("input")?.focus(); // That selects it, for the user to copy.
+    }
   }
 
   async #delete(id: number): Promise<void> {

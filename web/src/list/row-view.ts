@@ -1,13 +1,13 @@
 import { html, nothing, type TemplateResult } from "lit";
 import { keyed } from "lit/directives/keyed.js";
-import { Archive, ArchiveRestore, Pencil, Pin, PinOff, Trash2 } from "lucide";
+import { Archive, ArchiveRestore, Link, Pencil, Pin, PinOff, Trash2 } from "lucide";
 import { MAX_TITLE_LENGTH } from "../client/list.ts";
 import type { ListedChat } from "../client/list-state.ts";
 import { icon } from "../panel/icon.ts";
 import { describeStatus } from "../panel/status.ts";
 import type { ListWords } from "./words.ts";
 
-export type RowMode = "shown" | "renaming" | "deleting";
+export type RowMode = "shown" | "renaming" | "sharing" | "deleting";
 
 export interface RowOptions {
   readonly chat: ListedChat;
@@ -18,8 +18,14 @@ export interface RowOptions {
   /** One row is reached by Tab, and the others by the arrow keys. */
   readonly isTabStop: boolean;
   readonly hasActions: boolean;
-  /** Whether it offers Pin and Archive too. */
+  /** Whether it offers Pin, Archive and Share too. */
   readonly canPost: boolean;
+  /** The link that has just been made. */
+  readonly link: string | undefined;
+  readonly isCopied: boolean;
+  share(): void;
+  unshare(): void;
+  copyLink(): void;
   pin(pinned: boolean): void;
   archive(archived: boolean): void;
   open(event: MouseEvent): void;
@@ -42,6 +48,7 @@ export function once(action: () => void): (event: UIEvent) => void {
 export function rowView(row: RowOptions): unknown {
   // After a redaction the field starts over, since what was typed in it began as the title.
   if (row.mode === "renaming") return keyed(row.chat.epoch, renameView(row));
+  if (row.mode === "sharing") return shareView(row);
   if (row.mode === "deleting") return deleteView(row);
   const { chat, words } = row;
   const title = titleOf(chat, words);
@@ -51,7 +58,7 @@ export function rowView(row: RowOptions): unknown {
   const content = html`<span class="title" dir="auto" title=${title}>${title}</span>
     <span class="marks">${activityView(chat, words)}${chat.pinned ? markView(words.pinned, Pin) : nothing}${
       chat.archived ? markView(words.archived, Archive) : nothing
-    }</span>
+    }${chat.shared ? markView(words.shared, Link) : nothing}</span>
     <time datetime=${chat.updated_at}>${ageOf(chat.updated_at, words)}</time>
     <span class="preview" dir="auto">${preview ?? words.noPreview}</span>`;
   const tool = (mode: RowMode, label: string, hint: string, shape: typeof Pencil) =>
@@ -66,6 +73,7 @@ export function rowView(row: RowOptions): unknown {
     command(archived ? words.unarchive : words.archive, archived ? ArchiveRestore : Archive, () =>
       row.archive(!archived),
     ),
+    command(words.share, Link, () => row.enter("sharing")),
   ];
   return html`${
     row.href
@@ -100,6 +108,24 @@ function renameView({ chat, words, rename, enter }: RowOptions): TemplateResult 
       <button class="primary">${words.rename}</button>
     </span>
   </form>`;
+}
+
+function shareView(row: RowOptions): TemplateResult {
+  const { chat, words, link } = row;
+  const select = ({ target }: Event) => (target as HTMLInputElement).select();
+  const [label, act] = link
+    ? [row.isCopied ? words.copied : words.copyLink, row.copyLink]
+    : [words.share, row.share];
+  return html`<div class="question" role="group" aria-labelledby="question">
+    <span class="title" dir="auto">${titleOf(chat, words)}</span>
+    <span id="question">${words.shareHint}</span>
+    ${link ? html`<input class="field" readonly aria-label=${words.link} .value=${link} @focus=${select}>` : nothing}
+    <span class="answers">
+      <button type="button" @click=${() => row.enter("shown")}>${words.close}</button>
+      ${chat.shared || link ? html`<button type="button" @click=${once(row.unshare)}>${words.unshare}</button>` : nothing}
+      <button type="button" class="primary" data-focus @click=${once(act)}>${label}</button>
+    </span>
+  </div>`;
 }
 
 function deleteView(row: RowOptions): TemplateResult {

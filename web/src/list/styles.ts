@@ -46,7 +46,7 @@ li:has(.tools > :nth-child(5)) { --_tools: 5; }
 
 .question { display: grid; flex: 1; grid-template-columns: minmax(0, 1fr); gap: 8px; min-width: 0; margin: 0; padding: 8px 10px; overflow-wrap: anywhere; }
 .question .field { background: var(--_background); }
-.answers { display: flex; justify-content: end; gap: 6px; }
+.answers { display: flex; flex-wrap: wrap; justify-content: end; gap: 6px; }
 .answers button { min-height: 30px; padding: 0 12px; border-radius: 8px; font-weight: 500; }
 .answers .primary { outline-offset: 2px; background: var(--_tone, var(--_accent)); color: light-dark(#fff, #1a1a1d); }
 .more { width: 100%; padding: 8px 10px; border-radius: 10px; color: var(--_muted); text-align: start; }

@@ -18,8 +18,16 @@ const WORDS = {
   archive: "Archive",
   unarchive: "Unarchive",
   archived: "Archived",
-  /** Names one of those four buttons for a screen reader. */
+  /** Names one of those four buttons, or Share, for a screen reader. */
   commandFor: (command: string, title: string) => `${command} ${title}`,
+  share: "Share",
+  shared: "Shared",
+  shareHint: "Anyone with the link can read this chat as it stands now.",
+  link: "Link",
+  copyLink: "Copy link",
+  copied: "Copied",
+  unshare: "Stop sharing",
+  close: "Close",
   delete: "Delete",
   deleteChat: (title: string) => `Delete ${title}`,
   confirmDelete: (title: string) => `Delete “${title}” for good?`,

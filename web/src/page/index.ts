@@ -18,6 +18,7 @@ import {
   takeLink,
   userOf,
 } from "./session.ts";
+import { shareInAddress, showShare } from "./shared.ts";
 import { signInView } from "./sign-in.ts";
 import { Workspace } from "./workspace.ts";
 
@@ -102,24 +103,33 @@ async function start(): Promise<void> {
   else showForm(hasCode ? CODE_REFUSED : "");
 }
 
-// The open chat is painted without waiting for the list.
-void import("../list/index.ts");
-joinTabs(() => {
-  signedOut();
-  // It may have stored something between the other tab's erasing and now.
-  void eraseCopies([SERVER_URL]);
+function showApp(): void {
+  // The open chat is painted without waiting for the list.
+  void import("../list/index.ts");
+  joinTabs(() => {
+    signedOut();
+    // It may have stored something between the other tab's erasing and now.
+    void eraseCopies([SERVER_URL]);
+  });
+  addEventListener("popstate", () => {
+    workspace?.followAddress();
+    paint();
+  });
+  // The browser may bring the page back just as it was left, with no script run again. The tab may have been
+  // signed out since, or signed in as someone else.
+  addEventListener("pageshow", ({ persisted }) => {
+    if (!persisted || !workspace) return;
+    const kept = keptSession();
+    if (typeof kept !== "object") signedOut();
+    else if (kept.id !== workspace.session.id) open(kept);
+  });
+  void start();
+}
+
+const share = shareInAddress();
+addEventListener("hashchange", () => {
+  if (shareInAddress() !== share) location.reload();
+  else if (share === null) void start();
 });
-addEventListener("hashchange", start);
-addEventListener("popstate", () => {
-  workspace?.followAddress();
-  paint();
-});
-// The browser may bring the page back just as it was left, with no script run again. The tab may have been
-// signed out since, or signed in as someone else.
-addEventListener("pageshow", ({ persisted }) => {
-  if (!persisted || !workspace) return;
-  const kept = keptSession();
-  if (typeof kept !== "object") signedOut();
-  else if (kept.id !== workspace.session.id) open(kept);
-});
-void start();
+if (share === null) showApp();
+else showShare(share);

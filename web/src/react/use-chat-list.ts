@@ -10,7 +10,10 @@ export interface UseChatListOptions extends Omit<ListOptions, "token"> {
 
 /** A list's state. Its functions stay the same for one list. */
 export type UsedChatList = ListState &
-  Pick<ChatList, "more" | "create" | "rename" | "pin" | "archive" | "showArchived" | "delete"> & {
+  Pick<
+    ChatList,
+    "more" | "create" | "rename" | "pin" | "archive" | "showArchived" | "share" | "unshare" | "delete"
+  > & {
     setSearch: ChatList["search"];
   };
 
@@ -47,6 +50,8 @@ export function useChatList(options: UseChatListOptions): UsedChatList {
       pin: (workflow, pinned) => store.act(({ list }) => list.pin(workflow, pinned)),
       archive: (workflow, archived) => store.act(({ list }) => list.archive(workflow, archived)),
       showArchived: (shows) => store.opened?.list.showArchived(shows),
+      share: (workflow) => store.act(({ list }) => list.share(workflow)),
+      unshare: (workflow, share) => store.act(({ list }) => list.unshare(workflow, share)),
       delete: (workflow) => store.act(({ list }) => list.delete(workflow)),
     };
     return [store, actions] as const;

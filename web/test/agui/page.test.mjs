@@ -116,6 +116,44 @@ describe.skipIf(skipBrowser())("the page of a server with an agent", () => {
     await comments(other);
   });
 
+  test("shares a chat as it stands, also without a socket, until sharing stops", async () => {
+    const chat = await stage.newChat({ owner: "fay", title: "Trip" });
+    chat.script = ({ runId, messages }) => run(text(runId, `You said: ${messages.at(-1).content}`));
+    const page = await signIn({ owner: "fay", act: true });
+    await say(page, "Hello");
+    await shown(page, "You said: Hello");
+    await page
+      .getByRole("link", { name: "Trip" })
+      .getByRole("img", { name: "Working" })
+      .waitFor({ state: "hidden" });
+    await button(page, "Share Trip").click();
+    await button(page, "Share").click();
+    const link = await page.getByRole("textbox", { name: "Link" }).inputValue();
+    await say(page, "Later");
+    await shown(page, "You said: Later");
+
+    const guests = [await page.context().newPage(), await newPage(browser)];
+    await guests[1].routeWebSocket(/subscribe/, (socket) => socket.close());
+    const refused = [];
+    for (const guest of guests) {
+      guest.on("response", (response) => response.status() === 403 && refused.push(response.url()));
+      await guest.goto(link);
+      await guest.reload();
+      await guest.getByRole("heading", { name: "Trip" }).waitFor();
+      await shown(guest, "You said: Hello");
+      expect([await guest.locator("article").count(), await composer(guest).count()]).toEqual([2, 0]);
+    }
+
+    await page.reload();
+    await page.getByRole("img", { name: "Shared" }).waitFor();
+    await button(page, "Share Trip").click();
+    await button(page, "Stop sharing").click();
+    for (const guest of guests) await guest.getByText("This link doesn't work").waitFor();
+    await page.getByRole("img", { name: "Shared" }).waitFor({ state: "hidden" });
+    await shown(page, "You said: Later");
+    expect(refused).toEqual([]);
+  });
+
   test("keeps a message in the composer if the agent refuses it, however late", async () => {
     const chat = await stage.newChat({ owner: "bob" });
     chat.script = (_, { response }) =>

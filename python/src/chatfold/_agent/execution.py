@@ -39,10 +39,10 @@ class Done(Future[Outcome | None]):
 
 
 class Accepted(dict[str, Any]):
-    """Fit to be the reply to the browser: the `workflow`, and the id of the action's `run` if it has one."""
+    """Fit to be the reply to the browser: the `workflow`, and the action's `run` or `share` if it has one."""
 
     def __init__(self, begun: Mapping[str, Any], prefix: str, done: Done | None = None) -> None:
-        super().__init__({name: begun[name] for name in ("workflow", "run") if name in begun})
+        super().__init__({name: begun[name] for name in ("workflow", "run", "share") if name in begun})
         self.thread_id: str = begun["key"].removeprefix(prefix)
         """The thread that the action was for."""
         self.done = done or Done()

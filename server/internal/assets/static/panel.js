@@ -1,1 +1,1 @@
-import{I as a}from"./chunk-55HFAYVL.js";import"./chunk-NPKYAHPA.js";import"./chunk-B7GBUGHM.js";export{a as ChatfoldPanel};
+import{I as a}from"./chunk-YNZRDS3V.js";import"./chunk-VFSNKRLK.js";import"./chunk-CZE6OEKS.js";export{a as ChatfoldPanel};
