@@ -57,7 +57,7 @@ def patient(monkeypatch):
     monkeypatch.setattr("chatfold._langgraph.outbox.GATHER_SECONDS", PATIENCE)
 
 
-@pytest.mark.parametrize(("way", "most"), [("handle", 2), ("run", 3), ("invoke", 6)])
+@pytest.mark.parametrize(("way", "most"), [("handle", 2), ("run", 8), ("invoke", 6)])
 def test_a_turn_takes_few_requests_and_no_more_bytes_in_a_long_thread(server, patient, way, most):
     chat = Chat(server)
     first = chat.cost(way)

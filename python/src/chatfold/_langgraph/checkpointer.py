@@ -43,9 +43,6 @@ from .steps import next_nodes
 from .threads import Threads
 from .writer import Put, Target, Writer
 
-DURABILITY = "__pregel_durability"
-"""Where LangGraph passes that option on to subgraphs."""
-
 
 class Checkpointer(BaseCheckpointSaver[Any]):
     """`with_allowlist` makes a shallow copy with another serializer, so no part of this holds on to `serde`."""
@@ -254,7 +251,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         key = self._threads.key_of(place.get("thread_id"))
         namespace, checkpoint_id = place.get("checkpoint_ns") or "", place.get("checkpoint_id") or None
         pin = pin_in(config, key)
-        gathers = bool(pin and pin.run and pin.is_bound) and place.get(DURABILITY) != "sync"
+        gathers = bool(pin and pin.run and pin.run.gathers and pin.is_bound)
         return Target(self._codec_of(key), key, namespace, checkpoint_id, pin, gathers)
 
     def _find(self, config: RunnableConfig, *, with_values: bool) -> tuple[Pin, Reader | None, Row | None]:

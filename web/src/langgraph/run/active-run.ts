@@ -66,6 +66,7 @@ export class ActiveRun implements Lease, PinnedRun {
   #sent: Head | undefined;
   #header: Plan["header"];
   #isSealed = false;
+  #isSync = false;
 
   constructor({ run, workflow, key, plan, voices }: Begun, setup: RunSetup) {
     [this.id, this.workflow, this.#key, this.plan] = [run as string, workflow, key, plan as Plan];
@@ -201,8 +202,8 @@ export class ActiveRun implements Lease, PinnedRun {
     config: RunnableConfig & { durability?: string },
     pending: PendingWrite[] = [],
   ): number | undefined {
-    const { durability = config.configurable?.__pregel_durability } = config;
-    if (durability === "sync" || !invocationOf(config)) return undefined;
+    this.#isSync ||= config.durability === "sync"; // a subgraph's config need not repeat it
+    if (this.#isSync || !invocationOf(config)) return undefined;
     const mayBeResult = ([channel, value]: PendingWrite) =>
       this.watcher.sawTool ||
       (channel === this.#setup.chat.channel && ToolMessage.isInstance(itemsIn(value).at(-1)));

@@ -5,12 +5,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from langchain_core.messages import ToolMessage
-from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
 from langgraph.checkpoint.serde.types import INTERRUPT
 from langgraph.constants import START
-from langgraph.pregel.protocol import StreamProtocol
-from langgraph.runtime import Runtime
 
 from ..._agent.drafts import Drafts
 from ..._agent.fields import Fields
@@ -54,6 +52,8 @@ class ActiveRun(Lease):
         """The top-level checkpoint that it last wrote or, before that, read."""
         self.on_input_stored: Callable[[], object] = lambda: None
         """Called for each stored checkpoint that has applied the graph's input."""
+        self.gathers = False
+        """Its writes may return before they are durable. A saver is not told of a call's `durability`."""
         self._key, self._chat, self._graph, self._shows_drafts = begun["key"], chat, graph, shows_drafts
         self._voices: Fields = begun.get("voices", {})
         self._interrupts: dict[str, tuple[str, list[Fields]]] = {}
@@ -69,18 +69,11 @@ class ActiveRun(Lease):
         callbacks = [ToolGate(self, self._steps, self._outbox.flush), self.watcher, self._meter]
         return {"configurable": {"thread_id": self.thread_id, PIN: pin}, "callbacks": callbacks}
 
-    def writer_config(self) -> RunnableConfig:
-        """With `progress`, has the graph take the run's stream writer, as a subgraph takes its parent's."""
-        if not self._chat.shows_progress:
-            return {}
-        stream = StreamProtocol(lambda _: None, set())
-        return {"configurable": {"__pregel_stream": stream, "__pregel_runtime": Runtime(stream_writer=self._write)}}
-
-    def _write(self, value: object) -> None:
-        caller = getattr(ensure_config().get("callbacks"), "parent_run_id", None)
+    def note_written(self, value: object) -> None:
+        """What the top-level graph's stream writer got."""
         with self.lock:
             if not self.halt:
-                self.watcher.progress.write(caller, value)
+                self.watcher.progress.write(self.watcher.only_worker(), value)
 
     def own_config(self, checkpoint_id: str | None) -> RunnableConfig:
         """For the run's own writes, which go on after its graph's are refused."""

@@ -55,7 +55,11 @@ class Handler:
         def carry_out(run: ActiveRun) -> None:
             with suppress(Exception), self._execution.enter():  # `done` has what it raises.
                 arguments = self._arguments(run)
-                self._execution.result = arguments and self._graph.invoke(**arguments)
+                if arguments and self._services.chat.shows_progress:
+                    for mode, value in self._graph.stream(**arguments, stream_mode=["custom", "values"]):
+                        self._hear(run, mode, value)
+                else:
+                    self._execution.result = arguments and self._graph.invoke(**arguments)
 
         run = self._begin(thread, body)
         if run:
@@ -67,7 +71,11 @@ class Handler:
             with suppress(Exception):  # `done` has what it raises.
                 async with self._execution.aenter():
                     arguments = await workers.run(lambda: self._arguments(run))
-                    self._execution.result = arguments and await self._graph.ainvoke(**arguments)
+                    if arguments and self._services.chat.shows_progress:
+                        async for mode, value in self._graph.astream(**arguments, stream_mode=["custom", "values"]):
+                            self._hear(run, mode, value)
+                    else:
+                        self._execution.result = arguments and await self._graph.ainvoke(**arguments)
 
         async def start() -> Accepted:
             run = await workers.run(lambda: self._begin(thread, body))
@@ -119,10 +127,15 @@ class Handler:
             self._accept(run)
         passed_on = {name: value for name, value in options.items() if name in ("context", "durability")}
         # LangGraph would replace the graph's own callbacks and `configurable` with these, so they are merged here.
-        config = merge_configs(
-            getattr(self._graph, "config", None), run.writer_config(), options.get("config"), run.graph_config()
-        )
+        config = merge_configs(getattr(self._graph, "config", None), options.get("config"), run.graph_config())
+        run.gathers = options.get("durability") != "sync"
         return {"input": graph_input, "config": config} | passed_on
+
+    def _hear(self, run: ActiveRun, mode: str, value: object) -> None:
+        if mode == "custom":
+            run.note_written(value)
+        else:
+            self._execution.result = value
 
     def _accept(self, run: ActiveRun) -> None:
         with suppress(InvalidStateError):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 from uuid import UUID
 
 from ..._agent.drafts import Drafts
@@ -24,53 +23,46 @@ class _Work:
     progress: object = None
 
 
-class _Place(NamedTuple):
-    """The work that a runnable is part of, and whether it is inside a graph there that the server was not told of."""
-
-    work: _Work
-    is_in_unknown_graph: bool = False
-
-
 class Progress:
     """Hold the lease's `lock` to use it."""
 
     def __init__(self, drafts: Drafts) -> None:
         self._drafts = drafts
-        self._places: dict[UUID | None, _Place] = {}
+        self._works: dict[UUID | None, _Work] = {}
+        """By the id of its run, the work that a runnable is part of."""
 
     def begin(self, key: UUID, running: Fields) -> None:
         """Follows a tool or a node, of which the server has said that its progress may show."""
-        self._places[key] = _Place(_Work(key, running))
+        self._works[key] = _Work(key, running)
 
-    def enter(self, run_id: UUID, parent_id: UUID | None, *, is_node: bool = False) -> None:
+    def enter(self, run_id: UUID, parent_id: UUID | None) -> None:
         """A runnable that is neither the agent's node nor its tool belongs to the work of its parent."""
-        if place := self._places.get(parent_id):
-            self._places[run_id] = _Place(place.work, is_node or place.is_in_unknown_graph)
+        if work := self._works.get(parent_id):
+            self._works[run_id] = work
 
     def begin_step(self, run_id: UUID, parent_id: UUID | None, name: str, args: object) -> None:
         """A call that is being made has passed the subagent's own guardrails. Its words and results may not have."""
         self.enter(run_id, parent_id)
-        if place := self._places.get(run_id):
-            steps, text = place.work.steps, args if isinstance(args, str) else to_text(as_json(args))
+        if work := self._works.get(run_id):
+            steps, text = work.steps, args if isinstance(args, str) else to_text(as_json(args))
             steps[run_id] = {"name": name, "args": text[:LONGEST_ARGS], "status": "running"}
             if len(steps) > MOST_STEPS:
                 del steps[next(iter(steps))]
-            self._show(place.work)
+            self._show(work)
 
     def end(self, run_id: UUID, status: str = "success") -> None:
-        place = self._places.pop(run_id, None)
-        if place and run_id in place.work.steps:
-            place.work.steps[run_id]["status"] = status
-            self._show(place.work)
+        work = self._works.pop(run_id, None)
+        if work and run_id in work.steps:
+            work.steps[run_id]["status"] = status
+            self._show(work)
 
     def write(self, run_id: UUID | None, value: object) -> None:
-        place = self._places.get(run_id)
-        if place and not place.is_in_unknown_graph:
+        if work := self._works.get(run_id):
             progress = as_json(value)
-            place.work.progress = progress if len(to_text(progress)) <= LONGEST_PROGRESS else None
-            self._show(place.work)
+            work.progress = progress if len(to_text(progress)) <= LONGEST_PROGRESS else None
+            self._show(work)
 
     def _show(self, work: _Work) -> None:
-        if work.key in self._places:
+        if work.key in self._works:
             more = plain(steps=list(work.steps.values()), progress=work.progress)
             self._drafts.show_running(str(work.key), work.running | more)

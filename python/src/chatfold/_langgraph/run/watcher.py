@@ -142,6 +142,15 @@ class Watcher(BaseCallbackHandler):
             for key in self._tasks.pop(run_id).tools:
                 self._drafts.drop(key)
 
+    def only_worker(self) -> UUID | None:
+        """The one task of the latest top-level step, or its one tool. The stream does not say who wrote to it."""
+        latest = max((task.top_step for task in self._tasks.values()), default=None)
+        tasks = [(key, task) for key, task in self._tasks.items() if task.top_step == latest and len(task.path) == 1]
+        if len(tasks) != 1:
+            return None
+        key, task = tasks[0]
+        return UUID(next(iter(task.tools))) if len(task.tools) == 1 else key
+
     def on_chain_start(
         self, serialized: Any, inputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **details: Any
     ) -> None:
@@ -161,7 +170,7 @@ class Watcher(BaseCallbackHandler):
             elif outer and outer.is_voice and is_ours and name != START:
                 self._start_task(run_id, parent_run_id, outer.task, metadata, inputs)
             if run_id not in self._tasks:
-                self.progress.enter(run_id, parent_run_id, is_node=True)
+                self.progress.enter(run_id, parent_run_id)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
         with self._lock:
