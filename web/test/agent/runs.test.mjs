@@ -411,4 +411,27 @@ describe("a chat", () => {
     expect(await (await read("")).json()).toMatchObject([{ id: workflow, title: "Plan a trip" }]);
     expect((await read(`/${workflow}/checkpoints`)).status).toBe(403);
   });
+
+  test("is shared with the file that an edited message kept, until sharing stops", async () => {
+    const chats = context.chats();
+    const agent = () => ReadableStream.from(saying("Hello"));
+    const { workflow } = await chats.handleFor("sue", agent, { type: "create", id: "c" });
+    const post = (action) => chats.handleFor("sue", agent, { ...action, workflow });
+    const attachments = [{ name: "a.txt", mime_type: "text/plain", data: btoa("notes") }];
+    await (await post({ type: "send", id: "1", text: "First", attachments })).done;
+    const [{ thread_ts, message_id, chatfold }] = await context.server.messages(workflow);
+    await (await post({ type: "edit", id: "2", text: "Second", thread_ts, message_id })).done;
+    const { share } = JSON.parse(JSON.stringify(await post({ type: "share", id: "3" })));
+    await (await post({ type: "send", id: "4", text: "Later" })).done;
+
+    const headers = { authorization: `Bearer ${share.token}` };
+    const read = (path) =>
+      fetch(`${context.server.url}/api/v4/ai/duo_workflows/workflows/${workflow}${path}`, { headers });
+    const { messages } = await (await read("/messages")).json();
+    expect(messages).toMatchObject([{ content: expect.stringContaining("Second") }, { content: "Hello" }]);
+    const { attachment } = chatfold.parts.find((part) => part.attachment);
+    expect(await (await read(`/attachments/${attachment}`)).text()).toBe("notes");
+    await post({ type: "unshare", share: share.id });
+    expect((await read("/messages")).status).toBe(404);
+  });
 });

@@ -426,6 +426,7 @@ test("handleFor makes, renames, runs and deletes an owner's chats, and no one el
   await saver.describe(threadId, { title: "Generated" });
   expect(await context.server.request("GET", `/${workflow}`)).toMatchObject({ owner: "ann", title: "Mine" });
   expect(await context.server.messages(workflow)).toHaveLength(2);
+  expect((await post("ann", { type: "share", workflow })).share.token).toMatch(/^share_/);
   await post("ann", { type: "delete", workflow });
   await expect(post("ann", { type: "send", text: "b", workflow })).rejects.toMatchObject({ status: 404 });
 });
