@@ -134,7 +134,7 @@ func (s *Store) insert(ctx context.Context, d NewWorkflow) (id int64, err error)
 
 // Describe changes a workflow's description. That is no activity, so it does not move the workflow in a list.
 func (s *Store) Describe(ctx context.Context, id int64, d Description) error {
-	return s.annotate(ctx, id, 0, func(ctx context.Context, tx *sql.Tx) error {
+	return s.annotate(ctx, id, func(ctx context.Context, tx *sql.Tx) error {
 		if d.Key != nil {
 			if err := s.changeKey(ctx, tx, id, *d.Key); err != nil {
 				return err
@@ -156,9 +156,9 @@ func (s *Store) Describe(ctx context.Context, id int64, d Description) error {
 	})
 }
 
-// annotate runs a write of about size bytes that readers notice, though it leaves the chat and its summary as they are.
-func (s *Store) annotate(ctx context.Context, id int64, size int, write func(context.Context, *sql.Tx) error) error {
-	return s.commitOne(ctx, size, feed.Change{Workflow: id, Kind: feed.Described}, func(ctx context.Context, tx *sql.Tx) error {
+// annotate runs a small write that readers notice, though it leaves the chat and its summary as they are.
+func (s *Store) annotate(ctx context.Context, id int64, write func(context.Context, *sql.Tx) error) error {
+	return s.commitOne(ctx, 0, feed.Change{Workflow: id, Kind: feed.Described}, func(ctx context.Context, tx *sql.Tx) error {
 		if err := s.lockExpected(ctx, tx, id, Expected{}); err != nil {
 			return err
 		}

@@ -43,7 +43,7 @@ func (s *Store) Share(ctx context.Context, workflow int64, id, secret string) (S
 
 // AddShare stores a share of all blobs so far, unless there is one with this id. It returns the secret of the one that stands.
 func (s *Store) AddShare(ctx context.Context, workflow int64, id, secret, threadTS string) (standing string, err error) {
-	err = s.annotate(ctx, workflow, 0, func(ctx context.Context, tx *sql.Tx) error {
+	err = s.annotate(ctx, workflow, func(ctx context.Context, tx *sql.Tx) error {
 		t := Tx{store: s, tx: tx, workflow: workflow}
 		earlier, err := t.share(ctx, id)
 		if standing = earlier.Secret; err != nil || earlier.ID != "" {
@@ -65,7 +65,7 @@ func (s *Store) AddShare(ctx context.Context, workflow int64, id, secret, thread
 
 // RevokeShares deletes one share or, for an empty id, all of a workflow's. Its new head has every node check its sockets.
 func (s *Store) RevokeShares(ctx context.Context, workflow int64, id string) error {
-	return s.annotate(ctx, workflow, 0, func(ctx context.Context, tx *sql.Tx) error {
+	return s.annotate(ctx, workflow, func(ctx context.Context, tx *sql.Tx) error {
 		t := Tx{store: s, tx: tx, workflow: workflow}
 		if err := t.exec(ctx, "DELETE FROM chatfold_shares WHERE workflow_id = $1 AND (id = $2 OR $2 = '')", id); err != nil {
 			return err
