@@ -6,8 +6,11 @@ import (
 	"time"
 )
 
-// MaxTokens is the most that one row counts, so that no sum overflows. MaxUsage is the most rows of one write.
-const MaxTokens, MaxUsage = math.MaxInt32, 1000
+// MaxTokens is the most that one row counts, so that no sum overflows.
+const MaxTokens = math.MaxInt32
+
+// MaxUsage is the most rows of one write.
+const MaxUsage = 1000
 
 // Spent is a count of one model's tokens.
 type Spent struct {

@@ -16,8 +16,10 @@ import { retryDelay } from "../client/time.ts";
 import type { TokenSource } from "../client/types.ts";
 import { icon } from "../panel/icon.ts";
 import { themeStyles } from "../panel/styles/theme.ts";
+import { ignoreHeldKey, onRowKey } from "./keys.ts";
 import { once, type RowMode, rowView } from "./row-view.ts";
 import { listStyles } from "./styles.ts";
+import { UnderWay } from "./under-way.ts";
 import { type ListWords, listWordsWith } from "./words.ts";
 
 const TYPING_PAUSE_MS = 150;
@@ -77,8 +79,7 @@ export class ChatfoldList extends LitElement {
   #asking: Asking | undefined;
   #focusedId: number | undefined;
   #problem = "";
-  /** The latest action that is under way of each type and chat, as JSON. */
-  readonly #posting = new Map<string, string>();
+  readonly #underWay = new UnderWay();
   /** Whether the open chat's row has yet to be brought into view. */
   #revealing = false;
   /** How many times in a row the token function's tokens were refused. */
@@ -182,7 +183,7 @@ export class ChatfoldList extends LitElement {
     this.#list = undefined;
     this.#asking = undefined;
     this.#problem = "";
-    this.#posting.clear();
+    this.#underWay.clear();
     list?.close();
   }
 
@@ -307,29 +308,8 @@ export class ChatfoldList extends LitElement {
   }
 
   #onRowKey(event: KeyboardEvent): void {
-    const { key, target } = event;
-    const item = (target as HTMLElement).closest("li");
-    const id = Number(item?.dataset.workflow);
-    if (!item || event.isComposing || event.altKey || event.ctrlKey || event.metaKey) return;
-    const items = this.#items();
-    const at = items.indexOf(item);
-    const goTo = (index: number) => () =>
-      items[index]?.querySelector<HTMLElement>("[data-focus], .row")?.focus();
-    const ask = (mode: RowMode) => (this.#hasActions ? () => this.#ask(id, mode) : undefined);
-    const commands: Record<string, (() => void) | undefined> =
-      this.#asking?.id === id
-        ? { Escape: ask("shown") }
-        : {
-            ArrowUp: goTo(at - 1),
-            ArrowDown: goTo(at + 1),
-            Home: goTo(0),
-            End: goTo(items.length - 1),
-            F2: ask("renaming"),
-            Delete: ask("deleting"),
-          };
-    if (!commands[key]) return;
-    event.preventDefault();
-    commands[key]();
+    const ask = this.#hasActions ? (id: number, mode: RowMode) => this.#ask(id, mode) : undefined;
+    onRowKey(event, { items: this.#items(), asking: this.#asking?.id, ask });
   }
 
   #onRowClick(event: MouseEvent, { id, match }: ListedChat): void {
@@ -373,7 +353,7 @@ export class ChatfoldList extends LitElement {
     const fields = { type: "rename", workflow: id, title } as const;
     const asking = this.#asking;
     // While another rename is under way, the row's title is not the one that the chat will have.
-    const isSame = title === before && !this.#posting.has(postingKey(fields));
+    const isSame = title === before && !this.#underWay.hasLike(fields);
     if (isSame || (await this.#act(fields, (list) => list.rename(id, title)))) this.#stopAsking(asking);
   }
 
@@ -422,10 +402,9 @@ export class ChatfoldList extends LitElement {
    */
   async #act(fields: ListActionFields, post: (list: ChatList) => Promise<void>): Promise<boolean> {
     const { type, ...detail } = fields;
-    const [key, action] = [postingKey(fields), JSON.stringify(fields)];
-    if (this.#posting.get(key) === action) return false;
+    if (this.#underWay.has(fields)) return false;
     if (!this.#raise(type, detail) || !this.action) return true;
-    this.#posting.set(key, action);
+    this.#underWay.add(fields);
     this.#problem = "";
     this.requestUpdate();
     try {
@@ -436,7 +415,7 @@ export class ChatfoldList extends LitElement {
       this.#problem = (error instanceof ActionError && error.message) || this.#words.actionFailed;
       return false;
     } finally {
-      if (this.#posting.get(key) === action) this.#posting.delete(key);
+      this.#underWay.remove(fields);
       this.requestUpdate();
     }
   }
@@ -453,13 +432,4 @@ function revealIn(scroller: HTMLElement, item: HTMLElement): void {
   const { top, bottom, height } = item.getBoundingClientRect();
   if (top < frame.top || bottom > frame.bottom)
     scroller.scrollTop += top - frame.top - (frame.height - height) / 2;
-}
-
-function postingKey(fields: ListActionFields): string {
-  return fields.type === "create" ? fields.type : `${fields.type} ${fields.workflow}`;
-}
-
-/** A held Enter presses a button again and again. */
-function ignoreHeldKey(event: KeyboardEvent): void {
-  if (event.repeat && event.key === "Enter") event.preventDefault();
 }
