@@ -97,8 +97,10 @@ export class Threads {
 
   async #lookUp(threadId: string): Promise<Workflow | undefined> {
     const key = this.keyOf(threadId);
+    const before = this.#workflows.get(key);
     const found = await this.#api.findWorkflow(key);
-    this.#workflows.set(key, found?.id);
+    // A write may have made the workflow meanwhile.
+    if (found || this.#workflows.get(key) === before) this.#workflows.set(key, found?.id);
     return found;
   }
 }

@@ -65,7 +65,7 @@ export function rowView(row: RowOptions): unknown {
     html`<button type="button" class="icon-button" tabindex=${tabIndex} aria-label=${label} title=${hint}
       @click=${() => row.enter(mode)}>${icon(shape)}</button>`;
   const command = (name: string, shape: typeof Pencil, act: () => void) =>
-    html`<button type="button" class="icon-button" tabindex=${tabIndex} aria-label=${words.commandFor(name, title)} title=${name}
+    html`<button type="button" class="icon-button command" tabindex=${tabIndex} aria-label=${words.commandFor(name, title)} title=${name}
       @click=${once(act)}>${icon(shape)}</button>`;
   const { pinned, archived } = chat;
   const commands = [

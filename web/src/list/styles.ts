@@ -36,13 +36,13 @@ time { grid-column: 3; color: var(--_muted); font-size: 0.86em; }
 .activity.danger { width: 8px; height: 8px; border-radius: 1px; rotate: 45deg; }
 @keyframes turn { to { rotate: 1turn; } }
 
-.tools { position: absolute; inset-inline-end: 4px; bottom: 3px; display: flex; opacity: 0; }
+/* They keep to the second line, so that a click in the middle of a row opens its chat. */
+.tools { position: absolute; inset-inline-end: 4px; bottom: 2px; display: flex; opacity: 0; }
+.tools .icon-button { width: 24px; height: 24px; }
 .tools .icon { width: 14px; height: 14px; }
 li:is(:hover, :focus-within) .tools { opacity: 1; }
-li:is(:hover, :focus-within):has(.tools) .preview { margin-inline-end: calc(var(--_tools, 2) * 28px - 2px); }
-li:has(.tools > :nth-child(3)) { --_tools: 3; }
-li:has(.tools > :nth-child(4)) { --_tools: 4; }
-li:has(.tools > :nth-child(5)) { --_tools: 5; }
+li:is(:hover, :focus-within):has(.tools) .preview { margin-inline-end: calc(var(--_tools, 2) * 24px - 2px); }
+li:has(.command) { --_tools: 5; }
 
 .question { display: grid; flex: 1; grid-template-columns: minmax(0, 1fr); gap: 8px; min-width: 0; margin: 0; padding: 8px 10px; overflow-wrap: anywhere; }
 .question .field { background: var(--_background); }
@@ -59,6 +59,9 @@ li:has(.tools > :nth-child(5)) { --_tools: 5; }
   .row { padding-block: 10px; }
   .tools { bottom: 0; opacity: 1; }
   .tools .icon-button { width: 36px; height: 34px; }
+  /* Five would leave little of a row to tap, so only the open chat has them all. */
+  li:not(:has([aria-current])) { --_tools: 2; }
+  li:not(:has([aria-current])) .command { display: none; }
   ul li:has(.tools) .row .preview { margin-inline-end: calc(var(--_tools, 2) * 36px - 4px); }
 }
 /* A phone zooms in on a field with smaller text. */

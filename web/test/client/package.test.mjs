@@ -55,7 +55,7 @@ describe("the npm package in an empty project", () => {
     const [client, saver] = (await run(project, process.execPath, "--input-type=module", "-e", script)).split(
       "\n",
     );
-    expect(client).toBe("ActionError,Chat,ChatList,Conversation,forget");
+    expect(client).toBe("ActionError,Chat,ChatList,Conversation,feedbackOn,forget");
     expect(saver).toContain("ChatfoldSaver");
   });
 

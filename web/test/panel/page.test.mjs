@@ -230,7 +230,7 @@ describe.skipIf(skipBrowser())("the page", () => {
     const page = await stage.visit(link({ id }));
     await page.getByText("doesn't exist").waitFor();
     await named("Late", "Here now");
-    await page.getByRole("link", { name: /Late/ }).click();
+    await page.getByRole("link", { name: /^Late / }).click();
     await expect.poll(() => texts(page)).toEqual(["Here now"]);
   });
 
