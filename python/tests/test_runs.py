@@ -314,6 +314,7 @@ def test_a_run_cannot_undo_a_deletion_or_a_redaction(server, gate, erase):
     panel = Panel(server, ["Your key: ", gate, secret])
     accepted = panel.post("send", text=f"Keep {secret}")
     eventually(panel.drafts, [("text", "Your key: ")])
+    eventually(lambda: secret in str(server.saver().get_tuple(panel.thread)), True)  # A token may outrun the state.
     if erase == "delete":
         panel.saver.delete_thread(id_of(panel.thread))
     else:

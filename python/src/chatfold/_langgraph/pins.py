@@ -23,6 +23,7 @@ class PinnedRun(Watched, Protocol):
     """What a write needs of the run that it belongs to."""
 
     id: str
+    gathers: bool
 
     def writing(self, *, is_own: bool) -> AbstractContextManager[None]: ...
 
