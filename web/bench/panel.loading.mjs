@@ -37,13 +37,15 @@ async function wholeHistoryScript() {
     window.fetched = performance.now();
     const root = document.querySelector("#whole").attachShadow({ mode: "open" });
     adoptStyles(root, [themeStyles, messageStyles, proseStyles]);
-    const around = { host: { toolViews() {} }, words: wordsWith(), toggle: () => ({}), openCalls: [], outcome: "waiting" };
+    const around = { host: { toolViews() {}, feedbackOn() {} }, words: wordsWith(), toggle: () => ({}), openCalls: [], outcome: "waiting" };
     const row = (each) => html\`<article class=\${kindOf(each)} style="position: static">\${messageView(each, around)}</article>\`;
     render(html\`<div style="overflow: auto; width: 760px">\${messages.map(row)}</div>\`, root);
     root.lastElementChild.scrollTop = 1e9;`;
   const { outputFiles } = await build({
     stdin: { contents, resolveDir: fileURLToPath(new URL("../src/panel", import.meta.url)) },
-    external: ["highlight", "formula", "arriving", "terminal", "downloads"].map((name) => `./${name}.ts`),
+    external: ["highlight", "formula", "arriving", "terminal", "downloads", "progress-view"].map(
+      (name) => `./${name}.ts`,
+    ),
     alias: { entities: fileURLToPath(new URL("../src/panel/markdown/entities.ts", import.meta.url)) },
     bundle: true,
     minify: true,
@@ -69,6 +71,9 @@ export async function measureLoading(browser, server, workflow, runs) {
   });
   const context = await browser.newContext({ viewport: { width: 1280, height: 800 } });
   await context.addInitScript(watchFor, messages.at(-1).content.replace(/\W/g, "").slice(0, 12));
+  context.on("weberror", (failure) => {
+    throw failure.error(); // or the wait for its paint would never end
+  });
   const page = await context.newPage();
   const settled = async () => {
     await page.waitForSelector(`article[aria-setsize="${messages.length}"]`);

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -72,11 +73,40 @@ func (p *postgres) migrate(ctx context.Context) error {
 			err = p.migrateLocked(ctx)
 		}
 		err = errors.Join(err, tx.Rollback())
+		if locked && err == nil {
+			p.warm(ctx)
+		}
 		if locked || err != nil {
 			return err
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
+}
+
+// warm opens some connections and has each read the catalog, which takes about as long as folding a long chat. The
+// readers of a node that has died come back at once. What fails here is left to them.
+func (p *postgres) warm(ctx context.Context) {
+	const count = 4
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	var opened, done sync.WaitGroup
+	connections := min(count, p.db.Stats().MaxOpenConnections)
+	opened.Add(connections)
+	for range connections {
+		done.Go(func() {
+			conn, err := p.db.Conn(ctx)
+			opened.Done()
+			if err != nil {
+				return
+			}
+			defer conn.Close()
+			for _, table := range []string{"chatfold_checkpoints", "chatfold_blobs", "chatfold_packs"} {
+				_, _ = conn.ExecContext(ctx, p.schema.qualify("SELECT FROM "+table+" WHERE workflow_id = 0"+p.picks("metadata")))
+			}
+			opened.Wait() // or the next would take this one again
+		})
+	}
+	done.Wait()
 }
 
 func (p *postgres) migrateLocked(ctx context.Context) error {
