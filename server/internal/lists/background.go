@@ -23,8 +23,12 @@ func (s *Service) Run(ctx context.Context, changes *feed.Feed) {
 	})
 	var scan sync.WaitGroup
 	defer scan.Wait()
-	scan.Go(func() { s.catchUpOnAll(ctx) })
-	scan.Go(func() { s.keepIndexing(ctx) })
+	for _, task := range []func(context.Context){s.catchUpOnAll, s.keepIndexing} {
+		scan.Go(func() {
+			Pause(ctx, 250*time.Millisecond) // readers who have waited for the node come first
+			task(ctx)
+		})
+	}
 	for {
 		select {
 		case <-s.behind.Filled:
