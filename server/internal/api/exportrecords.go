@@ -11,15 +11,7 @@ import (
 
 // records writes a workflow's records as ingest.Fields.Records reads them.
 func (e export) records(r store.Records) {
-	// A line must fit a body, however long its comments are.
-	for rest := r.Feedback; len(rest) > 0; {
-		count := len(rest)
-		for count > 1 && store.FeedbackSize(rest[:count]) > e.Limits.Body/2 {
-			count /= 2
-		}
-		e.lines.field("feedback", lists.FeedbackList(rest[:count]))
-		rest = rest[count:]
-	}
+	exportList(e, "feedback", r.Feedback, store.MaxFeedback, lists.FeedbackFields)
 	exportList(e, "usage", r.Usage, store.MaxUsage, func(u store.Usage) rawjson.Object {
 		return spentFields(u.Spent).With("call", rawjson.Quote(u.Call)).With("at", lists.Timestamp(u.At))
 	})
@@ -37,13 +29,16 @@ func (e export) records(r store.Records) {
 func exportList[Item any](e export, name string, all []Item, most int, fieldsOf func(Item) rawjson.Object) {
 	var items []string
 	size := 0
-	for i, item := range all {
-		items = append(items, fieldsOf(item).String())
-		size += len(items[len(items)-1])
-		if len(items) == most || size > e.Limits.Body/2 || i == len(all)-1 {
+	for _, item := range all {
+		text := fieldsOf(item).String()
+		if len(items) == most || len(items) > 0 && size+len(text) > e.Limits.Body/2 {
 			e.lines.field(name, rawjson.List(items))
 			items, size = nil, 0
 		}
+		items, size = append(items, text), size+len(text)+len(",")
+	}
+	if len(items) > 0 {
+		e.lines.field(name, rawjson.List(items))
 	}
 }
 
