@@ -4,21 +4,17 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgtype"
-	"github.com/jackc/pgx/v5/stdlib"
 )
 
 // step is a statement that need not wait for the result of the one before.
 type step struct {
 	text string
-	args []any               // of the types that encodeArgs knows
+	args []any               // of the types that encodeStep knows
 	row  func(scanner) error // may be nil; it must scan bytes as bytes
 	// isGuard says that the transaction must fail with errStale, unless the statement returns a row.
 	isGuard bool
@@ -171,105 +167,4 @@ func (s *sqlite) pipelined(ctx context.Context, writer *pool, d durability, writ
 	}
 	defer func() { _ = tx.Rollback() }()
 	return write(serialPipeline{writer, tx})
-}
-
-func (p *postgres) pipelined(ctx context.Context, writer *pool, d durability, write func(pipeline) error) error {
-	conn, err := writer.borrow(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	var failure error
-	err = conn.Raw(func(raw any) error {
-		tx := &postgresPipeline{engine: p, conn: raw.(*stdlib.Conn).Conn(), durability: d}
-		failure = write(tx)
-		if tx.conn.PgConn().TxStatus() != 'I' && tx.conn.PgConn().Exec(ctx, "ROLLBACK").Close() != nil || tx.conn.IsClosed() {
-			return driver.ErrBadConn // discards it
-		}
-		return nil
-	})
-	if errors.Is(err, driver.ErrBadConn) {
-		return failure
-	}
-	return errors.Join(failure, unavailable(err))
-}
-
-// postgresPipeline names its arguments' types, so no statement has to be described first, on any connection.
-type postgresPipeline struct {
-	engine     *postgres
-	conn       *pgx.Conn
-	durability durability
-	hasBegun   bool
-}
-
-func (p *postgresPipeline) send(ctx context.Context, steps ...step) error {
-	return p.exchange(ctx, slices.Concat(p.begin(), p.engine.leased(), steps))
-}
-
-func (p *postgresPipeline) commit(ctx context.Context, steps ...step) error {
-	return p.exchange(ctx, slices.Concat(p.begin(), steps, []step{{text: "COMMIT"}}))
-}
-
-// begin overrides the database's default level. At a stricter one, all but the first of the writes that queue on a
-// row's lock would fail. Without a BEGIN, Citus would commit each statement by itself.
-func (p *postgresPipeline) begin() []step {
-	if p.hasBegun {
-		return nil
-	}
-	p.hasBegun = true
-	steps := []step{{text: "BEGIN ISOLATION LEVEL READ COMMITTED"}}
-	if p.durability == unsynced && p.engine.hasCitus {
-		steps = append(steps, step{text: "SET LOCAL citus.propagate_set_commands = 'local'"})
-	}
-	if p.durability == unsynced {
-		steps = append(steps, step{text: "SET LOCAL synchronous_commit = off"})
-	}
-	return steps
-}
-
-func (p *postgresPipeline) exchange(ctx context.Context, steps []step) error {
-	var batch pgconn.Batch
-	inBinary := []int16{pgtype.BinaryFormatCode}
-	for _, step := range steps {
-		values, types, err := encodeArgs(step.args)
-		if err != nil {
-			return err
-		}
-		batch.ExecParams(p.engine.schema.qualify(step.text), values, types, inBinary, inBinary)
-	}
-	results := p.conn.PgConn().ExecBatch(ctx, &batch)
-	for i := 0; i < len(steps) && results.NextResult(); i++ {
-		rows := pgx.RowsFromResultReader(p.conn.TypeMap(), results.ResultReader())
-		err := steps[i].read(rows)
-		rows.Close()
-		if err != nil {
-			_ = results.Close()
-			return err
-		}
-	}
-	return stepFailure(results.Close())
-}
-
-// encodeArgs gives arguments in PostgreSQL's binary format.
-func encodeArgs(args []any) (values [][]byte, types []uint32, err error) {
-	values, types = make([][]byte, len(args)), make([]uint32, len(args))
-	for i, arg := range args {
-		switch arg := arg.(type) {
-		case int64:
-			values[i], types[i] = binary.BigEndian.AppendUint64(nil, uint64(arg)), pgtype.Int8OID
-		case bool:
-			values[i], types[i] = []byte{0}, pgtype.BoolOID
-			if arg {
-				values[i][0] = 1
-			}
-		case string:
-			values[i], types[i] = []byte(arg), pgtype.TextOID
-		case []byte:
-			values[i], types[i] = arg, pgtype.ByteaOID
-		case nil:
-		default:
-			return nil, nil, fmt.Errorf("an argument of the type %T", arg)
-		}
-	}
-	return values, types, nil
 }

@@ -44,7 +44,7 @@ func openPostgres(options Options) (engine, error) {
 	}
 	// A pooler may lend a connection on which someone ran LISTEN, and pgx would keep every hint for good.
 	config.OnNotification = func(*pgconn.PgConn, *pgconn.Notification) {}
-	db := stdlib.OpenDB(*config.ConnConfig)
+	db := stdlib.OpenDB(*config.ConnConfig, stdlib.OptionAfterConnect(allowPreparing))
 	connections := max(options.Connections, 2) // migrating takes two
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
