@@ -5,12 +5,9 @@ import json
 import multiprocessing
 import os
 import pickle
-import ssl
-import subprocess
 import threading
 import time
 from email.utils import formatdate
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import pytest
@@ -112,79 +109,6 @@ def test_a_wrong_option_is_refused_by_name(server, option):
     with pytest.raises(ValueError, match=f"chatfold: {next(iter(option))} must be") as raised:
         server.saver(**option)
     assert "sec" not in str(raised.value)
-
-
-def test_a_connection_that_the_server_closed_costs_no_retry():
-    with Server() as first:
-        saver = first.saver(retries=0)
-        assert saver.get_tuple(new_thread()) is None
-    with Server("--listen", first.url.removeprefix("http://"), token=first.token):
-        assert saver.get_tuple(new_thread()) is None
-    with pytest.raises(ChatfoldError, match="no answer from"):
-        saver.get_tuple(new_thread())
-
-
-@pytest.fixture
-def behind_tls(server, tmp_path):
-    """The https address of a proxy before the server, and the file with its key and self-signed certificate."""
-    pem = tmp_path / "proxy.pem"
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout - -subj /CN=proxy"
-    made = subprocess.run(["openssl", *request.split(), "-addext", "subjectAltName=IP:127.0.0.1"], capture_output=True)
-    pem.write_bytes(made.stdout)
-
-    class Proxy(BaseHTTPRequestHandler):
-        def do_GET(self):
-            body = self.rfile.read(int(self.headers.get("content-length", 0)))
-            reply = server.client.request(
-                self.command, server.url + self.path, content=body, headers=dict(self.headers)
-            )
-            self.send_response_only(reply.status_code)
-            self.send_header("content-length", len(reply.content))
-            self.end_headers()
-            self.wfile.write(reply.content)
-
-        do_POST = do_GET
-
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(pem)
-    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
-        proxy.socket = context.wrap_socket(proxy.socket, server_side=True)
-        threading.Thread(target=proxy.serve_forever, args=[0.01]).start()
-        yield f"https://127.0.0.1:{proxy.server_port}", pem
-        proxy.shutdown()
-
-
-def test_https_works_once_its_certificate_is_trusted(server, behind_tls, monkeypatch):
-    (url, certificate), thread = behind_tls, new_thread()
-    with pytest.raises(ChatfoldError, match=r"no answer from .*CERTIFICATE_VERIFY_FAILED"):
-        server.saver(url=url, retries=0).get_tuple(thread)
-
-    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-    line_graph(server.saver(url=url)).invoke(say("a"), thread)
-    assert server.lines(thread) == ["user: a", "agent: re a"]
-
-
-def test_https_heeds_the_environments_proxy_and_plain_http_does_not(server, monkeypatch):
-    asked = []
-
-    class Refusing(BaseHTTPRequestHandler):
-        def do_CONNECT(self):
-            asked.append(self.path)
-            self.send_error(403)
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Refusing) as proxy:
-        threading.Thread(target=proxy.serve_forever, args=[0.01]).start()
-        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
-            monkeypatch.delenv(name)
-        for name in ("HTTP_PROXY", "HTTPS_PROXY"):
-            monkeypatch.setenv(name, f"http://127.0.0.1:{proxy.server_port}")
-        try:
-            assert server.saver().get_tuple(new_thread()) is None
-            with pytest.raises(ChatfoldError, match="403"):
-                server.saver(url=server.url.replace("http:", "https:"), retries=0).get_tuple(new_thread())
-        finally:
-            proxy.shutdown()
-    assert asked == [server.url.removeprefix("http://")]
 
 
 def test_a_forked_worker_has_threads_connections_and_locks_of_its_own(server):

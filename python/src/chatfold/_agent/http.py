@@ -14,13 +14,13 @@ import httpx
 from .error import NOT_FOUND_CODES, ChatfoldError
 from .fork import ResetAtFork
 from .json import Json, to_bytes
+from .transport import FAILURES, HttpxTransport, PlainTransport, Request, Response
 
 BASE = "api/v4/ai/duo_workflows/workflows"
 TRANSIENT_STATUSES = (429, 502, 503, 504)
 TIMEOUT_SECONDS = 60.0
 FIRST_DELAY_SECONDS = 0.25
 MAX_DELAY_SECONDS = 30.0
-LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=None, keepalive_expiry=30)
 
 
 class Http(ResetAtFork):
@@ -34,6 +34,7 @@ class Http(ResetAtFork):
             raise ValueError("chatfold: retries must be a whole number, 0 or more")
         if client is not None and not isinstance(client, httpx.Client):
             raise ValueError("chatfold: http_client must be an httpx.Client, which serves the async methods too")
+        self._address = address
         self._origin = f"{address.scheme}://{address.netloc.decode()}"
         self._base = f"{address.raw_path.decode().partition('?')[0].rstrip('/')}/{BASE}"
         self._headers = {
@@ -44,13 +45,12 @@ class Http(ResetAtFork):
         }
         self._retries = retries
         self._given_client = client
-        self._close_pool = weakref.finalize(self, lambda: None)
+        self._close_transport = weakref.finalize(self, lambda: None)
         super().__init__()
-        if not client:
-            self._open_pool()
+        self._open()
 
     def close(self) -> None:
-        self._close_pool()
+        self._close_transport()
 
     def request(
         self,
@@ -63,21 +63,22 @@ class Http(ResetAtFork):
         timeout: float = TIMEOUT_SECONDS,
     ) -> Json:
         label = f"chatfold: {method} workflows{path}"
-        url = self._origin + self._base + path + (f"?{urlencode(query, errors='backslashreplace')}" if query else "")
+        target = self._base + path + (f"?{urlencode(query, errors='backslashreplace')}" if query else "")
         content = body if body is None or isinstance(body, bytes) else to_bytes(body)
+        request = Request(method, target, self._headers, content, timeout)
         retry = 0
         while True:
             retry_after = 0.0
             try:
-                response = self._send(method, url, content, timeout)
-            except httpx.RequestError as cause:
+                response = (self._transport or self._open()).send(request)
+            except FAILURES as cause:
                 error = ChatfoldError(f"{label}: no answer from {self._origin}: {cause}")
                 error.__cause__ = cause
             else:
-                if response.is_success:
+                if 200 <= response.status < 300:
                     return _parse_reply(label, response)
                 error = _refusal_in(label, response)
-                retry_after = _seconds_until(response.headers.get("retry-after", ""))
+                retry_after = _seconds_until(response.retry_after)
             if retry >= (self._retries if retries is None else retries) or not _may_pass(error):
                 raise error
             backoff = FIRST_DELAY_SECONDS * 2 ** min(retry, 10) * random.uniform(0.75, 1.25)
@@ -85,26 +86,16 @@ class Http(ResetAtFork):
             retry += 1
 
     def _reset(self) -> None:
-        self._close_pool.detach()
-        self._pool: httpx.Client | httpx.BaseTransport | None = self._given_client
+        self._close_transport.detach()
+        self._transport: HttpxTransport | PlainTransport | None = None
 
-    def _open_pool(self) -> httpx.Client | httpx.BaseTransport:
-        """Plain http leads to a neighbour. It needs no proxy or certificates, and a client adds a third to its cost."""
-        is_plain = self._origin.startswith("http:")
-        self._pool = httpx.HTTPTransport(verify=False, limits=LIMITS) if is_plain else httpx.Client(limits=LIMITS)
-        self._close_pool = weakref.finalize(self, self._pool.close)
-        return self._pool
-
-    def _send(self, method: str, url: str, content: bytes | None, timeout: float) -> httpx.Response:
-        pool, headers = self._pool or self._open_pool(), self._headers
-        if isinstance(pool, httpx.Client):
-            return pool.request(method, url, content=content, headers=headers, timeout=timeout, follow_redirects=False)
-        timeouts = {"timeout": httpx.Timeout(timeout).as_dict()}
-        response = pool.handle_request(
-            httpx.Request(method, url, content=content, headers=headers, extensions=timeouts)
-        )
-        response.read()
-        return response
+    def _open(self) -> HttpxTransport | PlainTransport:
+        if self._address.scheme == "http" and not self._given_client:
+            self._transport = PlainTransport(self._address.raw_host.decode(), self._address.port)
+        else:
+            self._transport = HttpxTransport(self._origin, self._given_client)
+        self._close_transport = weakref.finalize(self, self._transport.close)
+        return self._transport
 
 
 def _seconds_until(retry_after: str) -> float:
@@ -130,19 +121,19 @@ def _may_pass(error: ChatfoldError) -> bool:
     return error.status is None or error.status in TRANSIENT_STATUSES or (error.status == 404 and not error.code)
 
 
-def _parse_reply(label: str, response: httpx.Response) -> Json:
+def _parse_reply(label: str, response: Response) -> Json:
     try:
-        return None if response.status_code == 204 else json.loads(response.content)
+        return None if response.status == 204 else json.loads(response.body)
     except ValueError:
         raise ChatfoldError(f"{label}: the reply is not JSON; is url a chatfold server?") from None
 
 
-def _refusal_in(label: str, response: httpx.Response) -> ChatfoldError:
+def _refusal_in(label: str, response: Response) -> ChatfoldError:
     try:
-        fields = dict(json.loads(response.content))
+        fields = dict(json.loads(response.body))
     except (ValueError, TypeError):
         fields = {}  # A proxy's error page.
-    status, code = response.status_code, fields.get("code")
+    status, code = response.status, fields.get("code")
     is_ours = isinstance(code, str) and (status != 404 or code in (*NOT_FOUND_CODES, "action_refused"))
     message = f"{label}: {status} {fields.get('message', httpx.codes.get_reason_phrase(status))}"
     return ChatfoldError(message, status, code if is_ours else None, fields.get("message"))
