@@ -20,8 +20,9 @@ from ..outbox import Outbox, Write
 from ..pins import PIN, Carrier, Pin, is_invocation
 from ..steps import next_nodes
 from ..usage import Meter
+from .durability import ToolGate
 from .tasks import tell_tasks
-from .watcher import StreamingWatcher, ToolGate, Watcher
+from .watcher import StreamingWatcher, Watcher
 
 
 class Head(NamedTuple):
@@ -118,7 +119,7 @@ class ActiveRun(Lease):
         """What the server needs with any account of the work after `head`."""
         is_stopped = self.halt is not None and self.halt.kind == "stop"
         with self.lock:
-            drafts = self.watcher.unfinished_answers() if is_stopped or self._shows_drafts else []
+            drafts = self.watcher.calls.unfinished_answers() if is_stopped or self._shows_drafts else []
         place = {"run": self.id, "at": self.head.id, "seen": self.head.seen, "resumed": self.head.is_interrupted}
         return self._chat.settings | place | {"graph": self._graph, "drafts": drafts}
 
@@ -158,7 +159,7 @@ class ActiveRun(Lease):
 
     def draft_of(self, message_id: str) -> str | None:
         with self.lock:
-            return self.watcher.draft_of(message_id) if self._shows_drafts else None
+            return self.watcher.calls.draft_of(message_id) if self._shows_drafts else None
 
     def note_sent(self, namespace: str, checkpoint: Checkpoint, step: int) -> Callable[[Sequence[str]], None]:
         if namespace:

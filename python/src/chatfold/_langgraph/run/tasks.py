@@ -101,6 +101,21 @@ class Conversation:
             yield value_in(update, self._channel)
 
 
+@dataclass(eq=False, kw_only=True)
+class LiveTask(Task):
+    """One that the run has seen start."""
+
+    conversation: Conversation
+    given: object = field(repr=False)
+    top_step: int
+    """The number of the top-level task that it is, or runs in."""
+    model_error: BaseException | None = None
+    """What its last call of a model raised."""
+    was_held_back: bool = False
+    is_told: bool = False
+    """A checkpoint that is on its way has told of it."""
+
+
 def value_in(state: object, channel: str) -> Any:
     """A state is a dict, a dataclass or a model."""
     return state.get(channel) if isinstance(state, Mapping) else getattr(state, channel, None)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Container
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import BaseMessage, ToolMessage
+from langchain_core.messages import ToolMessage
 from langchain_core.outputs import LLMResult
 from langgraph.constants import START, TAG_NOSTREAM
 from langgraph.errors import GraphBubbleUp
@@ -20,8 +20,9 @@ from ..._agent.lease import Halt, Lease
 from ..graph import is_agents_model
 from ..messages import Told, messages_in, type_of
 from ..steps import TOOLS_NODE, id_of, node_of, path_of
+from .model_calls import ModelCalls
 from .progress import Progress
-from .tasks import Conversation, Task, ToolRun, named, value_in
+from .tasks import Conversation, LiveTask, Task, ToolRun, named, value_in
 
 SILENT_NODE = re.compile(r"summar|\.(before|after)_(agent|model)$", re.IGNORECASE)
 SILENCING_TAGS = {TAG_NOSTREAM, "langsmith:nostream"}
@@ -30,39 +31,12 @@ GAVE_UP = re.compile(r"Model call failed after \d+ attempts? with ")
 Output = TypeVar("Output")
 
 
-@dataclass(eq=False, kw_only=True)
-class _LiveTask(Task):
-    conversation: Conversation
-    given: object = field(repr=False)
-    top_step: int
-    """The number of the top-level task that it is, or runs in."""
-    model_error: BaseException | None = None
-    """What its last call of a model raised."""
-    was_held_back: bool = False
-    is_told: bool = False
-    """A checkpoint that is on its way has told of it."""
-
-
 class _Scope(NamedTuple):
     """Where a runnable runs. It passes this on to those that it calls."""
 
     is_voice: bool = False
     """False inside a tool, and wherever else a model works for the agent and does not speak for it."""
-    task: _LiveTask | None = None
-
-
-@dataclass
-class _Call:
-    """A call of a model that has a draft, whose key is the id of its run."""
-
-    task: _LiveTask
-    is_given_chat: bool
-    """It was given the chat's messages, and not a prompt made for it, as a title's call mostly is."""
-    has_thrown: bool = False
-    sends_events: bool | None = None
-    """Some models report both events and chunks. The kind that comes first counts."""
-    message: BaseMessage | None = None
-    written: Told | None = None
+    task: LiveTask | None = None
 
 
 class Watcher(BaseCallbackHandler):
@@ -92,6 +66,7 @@ class Watcher(BaseCallbackHandler):
         """By namespace, the ids of the messages that a resumed subgraph was loaded with."""
         self.failed_tasks: set[str] = set()
         """The ids of those whose writes must not be saved, as they hold a provider's error for an answer."""
+        self.calls = ModelCalls(lease.drafts)
         self._lease, self._lock, self._drafts = lease, lease.lock, lease.drafts
         self._thread_id, self._channel, self._graph, self._may_keep = thread_id, channel, graph, may_keep
         self.progress, self._shows_progress = Progress(lease.drafts), shows_progress
@@ -101,9 +76,8 @@ class Watcher(BaseCallbackHandler):
         self._input: list[Task] = []
         """LangGraph tells no callback of the task that applies the input."""
         self._is_input_told = False
-        self._tasks: dict[UUID, _LiveTask] = {}
+        self._tasks: dict[UUID, LiveTask] = {}
         """By the id of their runs, and in the order in which they ended. They stay until a checkpoint saves them."""
-        self._calls: dict[UUID, _Call] = {}
 
     def tasks(self) -> list[Task]:
         """Those that no checkpoint has saved, as they stand now."""
@@ -123,21 +97,11 @@ class Watcher(BaseCallbackHandler):
     def has_run_tools(self) -> bool:
         return any(task.tools for task in self._tasks.values())
 
-    def draft_of(self, message_id: str) -> str | None:
-        calls = ((key, call.written or call.message) for key, call in self._calls.items())
-        return next((str(key) for key, message in calls if message and message.id == message_id), None)
-
-    def unfinished_answers(self) -> list[Fields]:
-        """Those that are being generated. One that has ended counts only when its node has written it."""
-        calls = {key: call for key, call in self._calls.items() if not call.message and call.task.open}
-        answers = [key for key, call in calls.items() if call.is_given_chat]
-        return [self._drafts.whole(str(key)) for key in answers or calls]
-
     def step_stored(self, step: float, held: Container[str]) -> None:
         """Forgets the tasks that a checkpoint has saved, and their drafts, but for those whose entries are held."""
         if self._is_input_told or step == math.inf:
             self._input = []
-        self._drop_calls(lambda key, call: call.task.top_step <= step and str(key) not in held)
+        self.calls.step_stored(step, held)
         for run_id in [run_id for run_id, task in self._tasks.items() if task.top_step <= step]:
             for key in self._tasks.pop(run_id).tools:
                 self._drafts.drop(key)
@@ -187,7 +151,7 @@ class Watcher(BaseCallbackHandler):
             if task.was_held_back and messages:
                 self.held_back.append(list(map(node_of, task.path)))
             task.messages, task.open = messages, False
-            self._end_task(run_id)
+            self.calls.end_task(self._tasks.pop(run_id))
             self._tasks[run_id] = task
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
@@ -252,31 +216,23 @@ class Watcher(BaseCallbackHandler):
             if not is_given_chat if is_agents_model(self._graph, nodes) else is_value:
                 return
             self._scopes[run_id] = _Scope(False, task)
-            # The draft of a call that raised stays until another takes over, or its step ends.
-            self._drop_calls(lambda _, call: call.task is task and call.has_thrown)
+            self.calls.drop_failed(task)
             if self._may_keep(nodes):
-                self._calls[run_id] = _Call(task, is_given_chat)
+                self.calls.begin(run_id, task, is_given_chat=is_given_chat)
             else:
                 task.was_held_back = True
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **_: Any) -> None:
         with self._lock:
-            if self._is_speaking(run_id, sends_events=False):
-                fields = vars(chunk.message) if hasattr(chunk, "message") else {"content": token}
-                content, extra, calls = map(fields.get, ("content", "additional_kwargs", "tool_call_chunks"))
-                if isinstance(content, str) and not extra and not calls:
-                    self._drafts.add(str(run_id), content)
-                else:
-                    self._drafts.add(
-                        str(run_id), plain(content=content, additional_kwargs=extra, tool_call_chunks=calls)
-                    )
+            self._lease.raise_if_halted()
+            self.calls.add_token(run_id, token, chunk)
 
     def on_stream_event(self, event: Fields, *, run_id: UUID, **_: Any) -> None:
         """Models report these under `stream_events` of version 3."""
         with self._lock:
-            is_news = event.get("event") in ("content-block-start", "content-block-delta")
-            if is_news and self._is_speaking(run_id, sends_events=True):
-                self._drafts.add(str(run_id), plain(**event))
+            if event.get("event") in ("content-block-start", "content-block-delta"):
+                self._lease.raise_if_halted()
+                self.calls.add_event(run_id, event)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
         first = next((generation for choices in response.generations for generation in choices), None)
@@ -284,24 +240,15 @@ class Watcher(BaseCallbackHandler):
             task = self._scopes.pop(run_id, _Scope()).task
             if task:
                 task.model_error = None
-            if run_id in self._calls and not self._lease.halt:
-                self._calls[run_id].message = getattr(first, "message", None)
-                self._drafts.end(str(run_id))
+            if not self._lease.halt:
+                self.calls.end(run_id, getattr(first, "message", None))
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         with self._lock:
             task = self._scopes.pop(run_id, _Scope()).task
             if task:
                 task.model_error = error
-            if run_id in self._calls:
-                self._calls[run_id].has_thrown = True
-
-    def _is_speaking(self, run_id: UUID, *, sends_events: bool) -> bool:
-        self._lease.raise_if_halted()
-        call = self._calls.get(run_id)
-        if call and call.sends_events is None:
-            call.sends_events = sends_events
-        return call is not None and call.sends_events == sends_events
+            self.calls.fail(run_id)
 
     def _start_outermost(self, run_id: UUID, graph_input: object) -> None:
         self._scopes[run_id] = _Scope(is_voice=True)
@@ -313,7 +260,7 @@ class Watcher(BaseCallbackHandler):
         self.begins_turn = next((one for one in speakers if one not in ("system", "remove")), None) == "human"
 
     def _start_task(
-        self, run_id: UUID, graph_id: UUID | None, outer: _LiveTask | None, metadata: Fields, state: object
+        self, run_id: UUID, graph_id: UUID | None, outer: LiveTask | None, metadata: Fields, state: object
     ) -> None:
         namespace, step = str(metadata.get("langgraph_checkpoint_ns")), metadata.get("langgraph_step", 0)
         if graph_id not in self._graphs:
@@ -324,17 +271,17 @@ class Watcher(BaseCallbackHandler):
         conversation.see(state)
         # A node that is tried again takes the place of its last try.
         for earlier in [key for key, task in self._tasks.items() if task.open and task.path == path]:
-            self._end_task(earlier)
+            self.calls.end_task(self._tasks.pop(earlier))
         top_step = outer.top_step if outer else step
-        self._tasks[run_id] = _LiveTask(path, step, True, conversation=conversation, given=state, top_step=top_step)
+        self._tasks[run_id] = LiveTask(path, step, True, conversation=conversation, given=state, top_step=top_step)
         self._scopes[run_id] = _Scope(not SILENT_NODE.search(node_of(path[-1])), self._tasks[run_id])
         self._follow(run_id, self._tasks[run_id], {"type": "subgraph", "name": node_of(path[-1])})
 
-    def _follow(self, run_id: UUID, task: _LiveTask, running: Fields) -> None:
+    def _follow(self, run_id: UUID, task: LiveTask, running: Fields) -> None:
         if self._shows_progress(list(map(node_of, task.path))):
             self.progress.begin(run_id, running)
 
-    def _start_graph(self, graph_id: UUID | None, outer: _LiveTask | None, namespace: str, state: object) -> None:
+    def _start_graph(self, graph_id: UUID | None, outer: LiveTask | None, namespace: str, state: object) -> None:
         """A subgraph goes on with the chat if it is given any message of the graph around it, or has no messages."""
         given = value_in(state, self._channel)
         ids = self.loaded.get(namespace, None if given is None else [message.id for message in messages_in(given)])
@@ -348,31 +295,12 @@ class Watcher(BaseCallbackHandler):
         else:
             self._input = []  # That was given to something around the graph.
 
-    def _end_task(self, run_id: UUID) -> None:
-        """A node may wrap its model's answer in a message of its own, which is then known by its text."""
-        task = self._tasks.pop(run_id)
-        for key, call in self._calls.items():
-            said = call.message
-            if call.task is task and said:
-                by_text = (
-                    one for one in task.messages if not one.draft and said.text and one.message.text == said.text
-                )
-                call.written = next((one for one in task.messages if one.id == said.id), None) or next(by_text, None)
-                if call.written:
-                    call.written.draft = str(key)
-        self._drop_calls(lambda _, call: call.task is task and not call.written)
-
     def _drop_returned_tools(self) -> None:
         """Only the last tool of a step shows as running until its result is stored."""
         tools = {key: tool for task in self._tasks.values() for key, tool in task.tools.items()}
         if not all(tool.returned or tool.threw for tool in tools.values()):
             for key in [key for key, tool in tools.items() if tool.returned]:
                 self._drafts.drop(key)
-
-    def _drop_calls(self, is_over: Callable[[UUID, _Call], bool]) -> None:
-        for key in [key for key, call in self._calls.items() if is_over(key, call)]:
-            del self._calls[key]
-            self._drafts.drop(str(key))
 
     def _end(self, run_id: UUID) -> None:
         self.progress.end(run_id)
@@ -389,25 +317,3 @@ class StreamingWatcher(Watcher):
 
     def tap_output_aiter(self, run_id: UUID, output: Output) -> Output:
         return output
-
-
-class ToolGate(BaseCallbackHandler):
-    """Has a tool wait until its call is durable, so that no crash can hide that it may have run.
-
-    Unlike the watcher it does not run inline, so in async code it waits in a thread.
-    """
-
-    ignore_chain = ignore_llm = ignore_chat_model = ignore_retriever = True
-
-    def __init__(self, lease: Lease, steps: Mapping[str, int], flush: Callable[[], None]) -> None:
-        """`steps` has, by namespace, that of the last checkpoint which is stored once `flush` has returned."""
-        self._lease = lease
-        self._steps = steps
-        self._flush = flush
-
-    def on_tool_start(self, serialized: Any, input_str: str, *, metadata: Fields | None = None, **_: Any) -> None:
-        place = metadata or {}
-        namespace, step = place.get("langgraph_checkpoint_ns", "").rpartition("|")[0], place.get("langgraph_step", 0)
-        self._lease.wait_for_writes(lambda: self._steps.get(namespace, -1) >= step - 1)
-        self._flush()
-        self._lease.raise_if_halted()
