@@ -1,5 +1,6 @@
 """What a turn may cost, in requests and bytes, and that gathering writes gives up nothing."""
 
+import asyncio
 import threading
 import uuid
 
@@ -7,7 +8,9 @@ import httpx
 import pytest
 from langchain_core.messages import HumanMessage
 
-from support import Wire, bodies_of, body_of, echo, id_of, line_graph, new_thread, noise, say, texts
+from chatfold import ChatfoldError
+from chatfold._langgraph.writer import Writer
+from support import Wire, at, bodies_of, body_of, echo, id_of, line_graph, new_thread, noise, say, texts
 from turns import PATIENCE, Panel, call, eventually
 
 
@@ -15,7 +18,7 @@ class Chat:
     """A process that stays, with a thread."""
 
     def __init__(self, server, *nodes):
-        self.wire, self.thread, self._server = Wire(), new_thread(), server
+        self.wire, self.thread, self.server = Wire(), new_thread(), server
         self.saver = server.saver(self.wire, retries=1)
         self.graph = line_graph(self.saver, *nodes)
 
@@ -26,15 +29,29 @@ class Chat:
     def handle(self, text, **options):
         return self.post(text, **options).done.result(PATIENCE).state
 
-    def run(self, text):
+    def ahandle(self, text):
+        async def turn():
+            action = {"type": "send", "id": str(uuid.uuid4()), "text": text}
+            await (await self.saver.ahandle(self.graph, id_of(self.thread), action)).done
+
+        asyncio.run(turn())
+
+    def run(self, text, **options):
         with self.saver.run(id_of(self.thread), graph=self.graph) as config:
-            self.graph.invoke(say(text), config)
+            self.graph.invoke(say(text), config, **options)
+
+    def arun(self, text, **options):
+        async def turn():
+            async with self.saver.arun(id_of(self.thread), graph=self.graph) as config:
+                await self.graph.ainvoke(say(text), config, **options)
+
+        asyncio.run(turn())
 
     def invoke(self, text):
         self.graph.invoke(say(text), self.thread)
 
     def stored(self):
-        return texts(line_graph(self._server.saver()).get_state(self.thread).values)
+        return texts(line_graph(self.server.saver()).get_state(self.thread).values)
 
     def cost(self, way):
         """A turn's requests but for drafts, and their bytes up and down."""
@@ -55,9 +72,10 @@ class Chat:
 def patient(monkeypatch):
     """Writes gather by the clock, so a busy machine would split those of one turn."""
     monkeypatch.setattr("chatfold._langgraph.outbox.GATHER_SECONDS", PATIENCE)
+    monkeypatch.setattr("chatfold._langgraph.run.durability.PROOF_SECONDS", 0.3)
 
 
-@pytest.mark.parametrize(("way", "most"), [("handle", 2), ("run", 8), ("invoke", 6)])
+@pytest.mark.parametrize(("way", "most"), [("handle", 2), ("ahandle", 2), ("run", 3), ("arun", 3), ("invoke", 6)])
 def test_a_turn_takes_few_requests_and_no_more_bytes_in_a_long_thread(server, patient, way, most):
     chat = Chat(server)
     first = chat.cost(way)
@@ -86,6 +104,60 @@ def test_under_sync_durability_each_step_is_stored_before_the_next(server, patie
     chat = Chat(server, echo, lambda _: seen.append(chat.stored()))
     assert chat.handle("a", durability="sync") == "finished"
     assert seen == [["a", "re a"]]
+
+
+def stored_at_each_put(chat, monkeypatch):
+    """For each put, whether another saver finds its checkpoint when it returns."""
+    found, put, other = [], Writer.put, chat.server.saver()
+
+    def checked(writer, one):
+        put(writer, one)
+        place = {"checkpoint_ns": one.target.namespace, "checkpoint_id": one.checkpoint["id"]}
+        found.append(other.get_tuple({"configurable": chat.thread["configurable"] | place}) is not None)
+
+    monkeypatch.setattr(Writer, "put", checked)
+    return found
+
+
+@pytest.mark.parametrize("way", ["run", "arun"])
+def test_run_finds_out_which_calls_have_sync_durability(server, patient, monkeypatch, way):
+    chat = Chat(server, echo, lambda _: None)
+    found = stored_at_each_put(chat, monkeypatch)
+    getattr(chat, way)("a")
+    getattr(chat, way)("b", durability="sync")
+    assert found == [False] * 4 + [True] * 4
+
+
+def test_each_call_in_a_run_has_its_own_durability_and_so_has_a_subgraph(server, patient, monkeypatch):
+    inner = line_graph(None)
+    chat = Chat(server, lambda state, config: inner.invoke(state, config, durability="sync"))
+    found = stored_at_each_put(chat, monkeypatch)
+    with chat.saver.run(id_of(chat.thread), graph=chat.graph) as config:
+        chat.graph.invoke(say("a"), config)
+        assert sorted(found) == [False] * 3 + [True] * 3
+        found.clear()
+        chat.graph.invoke(say("b"), config, durability="sync")
+        assert found == [True] * 6
+
+
+def test_a_sync_call_that_goes_on_from_an_earlier_checkpoint_does_not_gather(server, patient, monkeypatch):
+    chat = Chat(server, echo, lambda _: None)
+    chat.invoke("a")
+    earlier = list(chat.graph.get_state_history(chat.thread))[2].config["configurable"]["checkpoint_id"]
+    found = stored_at_each_put(chat, monkeypatch)
+    with chat.saver.run(id_of(chat.thread), graph=chat.graph) as config:
+        chat.graph.invoke(None, config | at(config, earlier), durability="sync")
+    assert len(found) >= 2
+    assert all(found)
+
+
+def test_run_raises_the_refusal_of_a_write_that_had_gathered(server, patient):
+    chat = Chat(server)
+    chat.wire.intercept = lambda request, forward: httpx.Response(413) if b"re a" in request.content else forward()
+    with pytest.raises(ChatfoldError, match="413"):
+        chat.run("a")
+    assert chat.stored() == ["a"]
+    assert server.run(chat.thread)["run"]["state"] == "failed"
 
 
 def test_a_read_in_a_run_waits_for_what_has_gathered(server, patient):

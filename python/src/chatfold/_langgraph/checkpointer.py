@@ -70,10 +70,10 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         pin, reader, row = self._find(config, with_values=True)
         pin_invocation(config, pin)
         run = _run_of(pin_in(config, pin.key))
-        begins_turn = run and run.reads_for_new_turn(config)
-        if not reader or not row:
+        saved = reader.to_tuple(row) if reader and row else None
+        begins_turn = run and run.begin_call(config, saved)
+        if not reader or not row or not saved:
             return None
-        saved = reader.to_tuple(row)
         self._keep_baseline(reader.workflow, row, saved)
         if not run:
             return saved
@@ -242,7 +242,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         if run and not target.namespace:
             run.note_writes(checkpoint_id, task_id, writes)
         if run and run.may_hold_result(writes):
-            target = replace(target, gathers=False)
+            target = replace(target, may_gather=False)
         rows = encode_writes(target.codec, writes, task_id, task_path)
         return lambda: self._writer.put_writes(target, checkpoint_id, rows) if rows else None
 
@@ -251,8 +251,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         key = self._threads.key_of(place.get("thread_id"))
         namespace, checkpoint_id = place.get("checkpoint_ns") or "", place.get("checkpoint_id") or None
         pin = pin_in(config, key)
-        gathers = bool(pin and pin.run and pin.run.gathers and pin.is_bound)
-        return Target(self._codec_of(key), key, namespace, checkpoint_id, pin, gathers)
+        return Target(self._codec_of(key), key, namespace, checkpoint_id, pin, may_gather=bool(pin and pin.is_bound))
 
     def _find(self, config: RunnableConfig, *, with_values: bool) -> tuple[Pin, Reader | None, Row | None]:
         """The checkpoint that a config names, or else its namespace's latest."""

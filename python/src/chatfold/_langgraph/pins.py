@@ -23,7 +23,9 @@ class PinnedRun(Watched, Protocol):
     """What a write needs of the run that it belongs to."""
 
     id: str
-    gathers: bool
+
+    def gathers(self, namespace: str) -> bool:
+        """Whether its graph's writes may return before they are durable."""
 
     def writing(self, *, is_own: bool) -> AbstractContextManager[None]: ...
 

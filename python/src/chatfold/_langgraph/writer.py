@@ -41,8 +41,8 @@ class Target:
     checkpoint_id: str | None
     """The parent of a checkpoint, or the checkpoint of pending writes."""
     pin: Pin | None
-    gathers: bool = False
-    """The write returns before it is durable."""
+    may_gather: bool = False
+    """The write returns before it is durable, if it is a run's and that allows it."""
 
 
 class Put:
@@ -148,7 +148,7 @@ class Writer:
             write.on_stored(write.alone())
             return
         outbox = pin.outbox = pin.outbox or self._api.outbox(workflow)
-        if target.gathers and pin.run:
+        if target.may_gather and pin.run and pin.run.gathers(target.namespace):
             run = pin.run
 
             def on_failure(error: Exception) -> None:

@@ -20,7 +20,7 @@ from ..outbox import Outbox, Write
 from ..pins import PIN, Carrier, Pin, is_invocation
 from ..steps import next_nodes
 from ..usage import Meter
-from .durability import ToolGate
+from .durability import Durability, ToolGate
 from .tasks import tell_tasks
 from .watcher import StreamingWatcher, Watcher
 
@@ -47,14 +47,15 @@ class ActiveRun(Lease):
         super().__init__(begun["run"], begun["workflow"], Drafts(is_shown=shows_drafts))
         self.plan: Fields = begun["plan"]
         self.thread_id = thread_id
+        self.durability = Durability()
         watcher_class = StreamingWatcher if chat.is_kept else Watcher
-        self.watcher = watcher_class(self, str(thread_id), chat.channel, graph, self._may_keep, self._shows_progress)
+        self.watcher = watcher_class(
+            self, str(thread_id), chat.channel, graph, self._may_keep, self._shows_progress, self.durability.note_task
+        )
         self.head = Head(self.plan["from"])
         """The top-level checkpoint that it last wrote or, before that, read."""
         self.on_input_stored: Callable[[], object] = lambda: None
         """Called for each stored checkpoint that has applied the graph's input."""
-        self.gathers = False
-        """Its writes may return before they are durable. A saver is not told of a call's `durability`."""
         self._key, self._chat, self._graph, self._shows_drafts = begun["key"], chat, graph, shows_drafts
         self._voices: Fields = begun.get("voices", {})
         self._interrupts: dict[str, tuple[str, list[Fields]]] = {}
@@ -90,6 +91,9 @@ class ActiveRun(Lease):
         header: Fields | None = self.plan.pop("header", {})
         return header if checkpoint_id == self.plan["from"] and not self._sent else {}
 
+    def gathers(self, namespace: str) -> bool:
+        return self.durability.lets_gather(namespace)
+
     def may_hold_result(self, writes: Sequence[tuple[str, Any]]) -> bool:
         """A tool's result leaves at once."""
         lasts = (items_in(value)[-1:] for channel, value in writes if channel == self._chat.channel)
@@ -123,11 +127,12 @@ class ActiveRun(Lease):
         place = {"run": self.id, "at": self.head.id, "seen": self.head.seen, "resumed": self.head.is_interrupted}
         return self._chat.settings | place | {"graph": self._graph, "drafts": drafts}
 
-    def reads_for_new_turn(self, config: RunnableConfig) -> bool:
-        """Whether a graph makes this read to put a user's message after it. Ask once for each read."""
+    def begin_call(self, config: RunnableConfig, saved: CheckpointTuple | None) -> bool:
+        """Takes each read once. Whether a graph makes it to put a user's message after it."""
         place = config["configurable"]
         if not is_invocation(config) or place.get("checkpoint_ns"):
             return False
+        self.durability.begin_call(saved.metadata.get("step", -1) if saved else -2)
         with self.lock:
             is_own_call = self.plan["do"] == "nothing" and self.watcher.begins_turn
             self._saw_graph, self.watcher.begins_turn = True, False
@@ -182,6 +187,8 @@ class ActiveRun(Lease):
     def note_handed_over(self, namespace: str, step: int) -> None:
         with self.lock:
             self._steps[namespace] = step
+        if not namespace:
+            self.durability.note_put(step)
 
     def voices_held_back(self) -> list[Fields | None]:
         """What the server said of each node whose answer did not stream. None if it was not told of that graph."""

@@ -128,7 +128,7 @@ class Handler:
         passed_on = {name: value for name, value in options.items() if name in ("context", "durability")}
         # LangGraph would replace the graph's own callbacks and `configurable` with these, so they are merged here.
         config = merge_configs(getattr(self._graph, "config", None), options.get("config"), run.graph_config())
-        run.gathers = options.get("durability") != "sync"
+        run.durability.given = options.get("durability") or "async"
         return {"input": graph_input, "config": config} | passed_on
 
     def _hear(self, run: ActiveRun, mode: str, value: object) -> None:

@@ -56,8 +56,12 @@ class Watcher(BaseCallbackHandler):
         graph: Fields | None,
         may_keep: Callable[[list[str]], bool],
         shows_progress: Callable[[list[str]], bool],
+        on_top_task: Callable[[int], None],
     ) -> None:
-        """`may_keep` says whether what a model says in the node with a path counts before the node has written it."""
+        """`may_keep` says whether what a model says in the node with a path counts before the node has written it.
+
+        `on_top_task` gets the step of a node that starts, if no graph but the top-level one is under way.
+        """
         self.held_back: list[list[str]] = []
         """The paths of the nodes that have written an answer which could not."""
         self.begins_turn = False
@@ -70,6 +74,7 @@ class Watcher(BaseCallbackHandler):
         self._lease, self._lock, self._drafts = lease, lease.lock, lease.drafts
         self._thread_id, self._channel, self._graph, self._may_keep = thread_id, channel, graph, may_keep
         self.progress, self._shows_progress = Progress(lease.drafts), shows_progress
+        self._on_top_task = on_top_task
         self._scopes: dict[UUID | None, _Scope] = {}
         self._graphs: dict[UUID | None, Conversation | None] = {}
         """By the id of a graph's run. One that has a conversation of its own has none here."""
@@ -268,6 +273,8 @@ class Watcher(BaseCallbackHandler):
         conversation, path = self._graphs[graph_id], path_of(namespace)
         if not conversation or not path:
             return
+        if len(self._graphs) == 1:
+            self._on_top_task(step)
         conversation.see(state)
         # A node that is tried again takes the place of its last try.
         for earlier in [key for key, task in self._tasks.items() if task.open and task.path == path]:
