@@ -86,7 +86,7 @@ func TestRepeatsAreHarmlessAndGapsAreNoticed(t *testing.T) {
 	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		w := testbed.Start(t, database).Create()
-		run, viewer := w.StartRun("a"), w.View()
+		run, viewer := w.StartRun("a"), viaAnotherNode(t, w, database).View()
 		for _, c := range []struct {
 			from, to      int
 			text          string

@@ -47,7 +47,7 @@ func longText(seed int) string { return strings.Repeat(fmt.Sprint("words of ", s
 func TestTheRoundTripsOfEachRequest(t *testing.T) {
 	t.Parallel()
 	c := countTrips(t)
-	other := testbed.Start(t, c.database, testbed.Scratch)
+	other := testbed.Start(t, c.database, testbed.Scratch, func(c *node.Config) { c.Notify = "off" }) // a hint might come in time
 	for chat := range 5 {
 		var w testbed.Workflow
 		c.count("create, and its row", func() { w = c.CreateWith(fmt.Sprintf(`{"key":"k%d"}`, chat)) })
@@ -74,7 +74,7 @@ func TestTheRoundTripsOfEachRequest(t *testing.T) {
 		c.count("end of a run", func() { run.End("finished") })
 	}
 	c.expect(map[string]int{
-		"create, and its row": 3, "checkpoint, and its push": 2, "pending writes": 1, "latest state": 1, "start of a run": 1, "drafts": 2, "end of a run": 1,
+		"create, and its row": 3, "checkpoint, and its push": 2, "pending writes": 1, "latest state": 1, "start of a run": 1, "drafts": 1, "end of a run": 1,
 		"checkpoint after another node's": 5, // the try, its rollback, the workflow, its metadata, and the write
 	})
 }

@@ -2,10 +2,8 @@ package feed
 
 import (
 	"context"
-	"crypto/rand"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -24,11 +22,7 @@ func (f *Feed) Run(ctx context.Context, wire Wire) {
 	var sender sync.WaitGroup
 	defer sender.Wait()
 	sender.Go(func() { f.hints.send(ctx, wire) })
-	wire.Listen(ctx, func(payload string) {
-		for _, heard := range f.hints.read(payload) {
-			f.tellWatchers(Change{Workflow: heard.workflow, Kind: heard.kind, Remote: true})
-		}
-	}, f.tellOfGap)
+	wire.Listen(ctx, func(payload string) { f.Tell(f.hints.read(payload)...) }, f.tellOfGap)
 }
 
 type hint struct {
@@ -36,24 +30,31 @@ type hint struct {
 	kind     Kind
 }
 
-// hints holds what other nodes have yet to be told. A payload is the sender's name and then each hint's
-// kind and id, as in "NODE c12 d7". PostgreSQL's NOTIFY takes a cluster-wide lock, so hints go out in
-// batches and never inside a write.
+// hints holds what other nodes have yet to be told. PostgreSQL's NOTIFY takes a cluster-wide lock until its
+// commit, so hints go out in batches, and never inside a write that waits for the disk.
 type hints struct {
-	node string
-	due  chan struct{}
+	codec
+	due chan struct{}
 
 	mutex   sync.Mutex
-	pending map[hint]struct{}
+	pending map[hint]Change
 }
 
 func newHints() *hints {
-	return &hints{node: rand.Text(), due: make(chan struct{}, 1), pending: map[hint]struct{}{}}
+	return &hints{codec: newCodec(), due: make(chan struct{}, 1), pending: map[hint]Change{}}
 }
 
-func (h *hints) add(change hint) {
+func (h *hints) add(changes []Change) {
 	h.mutex.Lock()
-	h.pending[change] = struct{}{}
+	for _, change := range changes {
+		key, waiting := hint{change.Workflow, change.Kind}, Change{Workflow: change.Workflow, Kind: change.Kind}
+		// A second delta does not queue behind the first: the other nodes then read both.
+		if _, isSecond := h.pending[key]; !isSecond && h.secret != "" {
+			d := change.Delta // whose texts would keep the whole request that they came in
+			waiting.Delta = Delta{Run: strings.Clone(d.Run), From: d.From, To: d.To, Changes: strings.Clone(d.Changes)}
+		}
+		h.pending[key] = waiting
+	}
 	h.mutex.Unlock()
 	select {
 	case h.due <- struct{}{}:
@@ -61,11 +62,11 @@ func (h *hints) add(change hint) {
 	}
 }
 
-func (h *hints) take() []hint {
+func (h *hints) take() []Change {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	defer clear(h.pending)
-	return slices.Collect(maps.Keys(h.pending))
+	return slices.Collect(maps.Values(h.pending))
 }
 
 // send passes on the first hint at once, and later ones in batches.
@@ -78,35 +79,11 @@ func (h *hints) send(ctx context.Context, wire Wire) {
 			return
 		}
 		started := time.Now()
-		for rest := h.take(); len(rest) > 0 && wire.Send != nil; {
-			var payload string
-			payload, rest = h.payload(rest)
-			_ = wire.Send(ctx, payload) // polling covers a lost hint
+		if changes := h.take(); wire.Send != nil {
+			for _, payload := range h.payloads(changes) {
+				_ = wire.Send(ctx, payload) // polling covers a lost hint
+			}
 		}
 		time.Sleep(pause - time.Since(started))
 	}
-}
-
-// payload spells as many hints as fit, since each payload costs every node a transaction.
-func (h *hints) payload(all []hint) (payload string, rest []hint) {
-	const full = 7950 // one more hint, of up to 22 bytes, keeps it under 8,000
-	text := []byte(h.node)
-	for rest = all; len(rest) > 0 && len(text) < full; rest = rest[1:] {
-		text = strconv.AppendInt(append(text, ' ', byte(rest[0].kind)), rest[0].workflow, 10)
-	}
-	return string(text), rest
-}
-
-// read returns the hints in another node's payload.
-func (h *hints) read(payload string) (heard []hint) {
-	sender, rest, _ := strings.Cut(payload, " ")
-	if sender == h.node {
-		return nil
-	}
-	for field := range strings.FieldsSeq(rest) {
-		if workflow, err := strconv.ParseInt(field[1:], 10, 64); err == nil {
-			heard = append(heard, hint{workflow, Kind(field[0])})
-		}
-	}
-	return heard
 }

@@ -92,6 +92,10 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err != nil {
 		return nil, errors.Join(err, n.store.Close())
 	}
+	if config.Notify != "off" && store.IsPostgres(config.Database) {
+		// Deployments in several schemas of one database hear each other, and number their workflows alike.
+		n.feed.CarryDeltas(config.Token + "\x00" + n.store.Schema())
+	}
 	routes := n.newAPI(config, module, authority)
 	n.hub = n.newHub(config, routes, origins)
 	routes.Hub = n.hub

@@ -84,31 +84,24 @@ func (s *Service) appendUnleased(ctx context.Context, all []store.DraftChanges, 
 	return err
 }
 
+// awaitCommit commits for all that wait, or is one of them. A goroutine of its own would cost each token two wakeups.
 func (s *Service) awaitCommit(ctx context.Context, changes []store.DraftChanges) ([]store.Receipt, error) {
 	if len(changes) == 0 {
 		return nil, nil
 	}
 	r := &request{changes: changes, done: make(chan struct{})}
 	select {
+	case s.committing <- struct{}{}:
+		defer func() { <-s.committing }()
+		time.Sleep(commitInterval - time.Since(s.lastCommit))
+		s.lastCommit = time.Now()
+		s.commit(context.WithoutCancel(ctx), s.withWaiting(r))
 	case s.requests <- r:
+		<-r.done
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	<-r.done
 	return r.receipts, r.err
-}
-
-func (s *Service) commitDrafts(ctx context.Context) {
-	for {
-		select {
-		case first := <-s.requests:
-			started := time.Now()
-			s.commit(ctx, s.withWaiting(first))
-			time.Sleep(commitInterval - time.Since(started))
-		case <-ctx.Done():
-			return
-		}
-	}
 }
 
 // withWaiting returns a request together with those that wait behind it.

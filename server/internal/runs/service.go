@@ -7,7 +7,6 @@ import (
 	"context"
 	"log/slog"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/chatfold/chatfold/internal/rawjson"
@@ -28,20 +27,14 @@ type Options struct {
 // Service takes runs and drafts from their writers. Goroutines may share it.
 type Service struct {
 	Options
-	requests chan *request
+	requests   chan *request
+	committing chan struct{} // full while a request commits, which guards lastCommit
+	lastCommit time.Time
 }
 
-// NewService returns a service. Drafts are stored and leases expire only while Run runs.
+// NewService returns a service. Leases expire only while Run runs.
 func NewService(options Options) *Service {
-	return &Service{Options: options, requests: make(chan *request)}
-}
-
-// Run does the background work until ctx ends.
-func (s *Service) Run(ctx context.Context) {
-	var tasks sync.WaitGroup
-	tasks.Go(func() { s.commitDrafts(ctx) })
-	s.expireLeases(ctx)
-	tasks.Wait()
+	return &Service{Options: options, requests: make(chan *request), committing: make(chan struct{}, 1)}
 }
 
 // Start is store.StartRun with the service's lease.
@@ -50,9 +43,9 @@ func (s *Service) Start(ctx context.Context, workflow int64, wanted store.NewRun
 	return s.Store.StartRun(ctx, workflow, wanted)
 }
 
-// expireLeases marks runs as lost. No writer could renew its lease while the database, or every node,
+// Run marks runs as lost until ctx ends. No writer could renew its lease while the database, or every node,
 // was away, so after such a time they first get a few rounds to do so.
-func (s *Service) expireLeases(ctx context.Context) {
+func (s *Service) Run(ctx context.Context) {
 	const roundsOfGrace = 2
 	ticker := time.NewTicker(min(2*time.Second, s.Lease/4))
 	defer ticker.Stop()

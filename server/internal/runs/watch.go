@@ -5,11 +5,12 @@ import (
 
 	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/drafts"
+	"github.com/chatfold/chatfold/server/internal/feed"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
 // watch is this node's copy of one workflow's run and drafts, which all its subscribers share. Only the
-// watcher's goroutine changes the copy, so it may read run and version without the mutex.
+// watcher's goroutine changes run, so it may read that without the mutex.
 //
 // Within one open run, version never goes back. When a crash has emptied the database's drafts, the copy
 // keeps what it has until the writer has sent everything again, and subscribers see no gap.
@@ -86,31 +87,51 @@ func (w *watch) dropDrafts() {
 	w.version = 0
 }
 
-func (w *watch) wantsDrafts() bool {
+func (w *watch) wantsDrafts() (after int64, wanted bool) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	if w.needed > 0 && w.hold(w.needed) {
 		w.needed = 0
 	}
-	return w.run.State.Open() && w.needed == 0
+	return w.version, w.run.State.Open() && w.needed == 0
 }
 
-// apply passes over changes that do not follow the copy. They are of a run that has yet to be read.
-// Drafts that outgrow the budget are let go until it has enough: their messages will come all the same.
-func (w *watch) apply(changes store.DraftChanges) {
+// catchUp applies a delta that was read.
+func (w *watch) catchUp(delta feed.Delta) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
+	w.apply(delta)
+}
+
+// take applies a delta that the feed brought, and says what must be read all the same.
+func (w *watch) take(delta feed.Delta) staleness {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if delta.Run != "" && delta.Run != w.run.ID {
+		return staleRun
+	}
+	w.apply(delta)
+	if delta.Run == "" || w.version < delta.To {
+		return staleDrafts
+	}
+	w.wakeAll()
+	return current
+}
+
+// apply passes over a delta that the copy has, or that does not follow it. Reads and the feed may overtake each other.
+// Drafts that outgrow the budget are let go until it has enough: their messages will come all the same.
+func (w *watch) apply(delta feed.Delta) {
 	switch {
-	case changes.Run != w.run.ID || w.needed > 0:
+	case delta.Run != w.run.ID || !w.run.State.Open() || w.needed > 0 || delta.To <= w.version:
 		return
-	case changes.From == w.version:
-		w.drafts.Apply(changes.Changes)
-	case changes.From == 0:
-		w.drafts.Replace(changes.Changes)
+	case delta.From == w.version:
+		w.drafts.Apply(delta.Changes)
+	case delta.From == 0:
+		w.drafts.Replace(delta.Changes)
 	default:
 		return
 	}
-	w.version, w.changed = changes.To, true
+	w.version, w.changed = delta.To, true
 	if size := w.size(); !w.hold(size) {
 		w.needed = size
 		w.dropDrafts()
@@ -122,13 +143,20 @@ func (w *watch) publish(runWasRead bool) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	w.hold(w.size())
-	admitting := w.newcomers && runWasRead
-	if !w.changed && !admitting {
-		return
+	if w.newcomers && runWasRead {
+		for s := range w.subscribers {
+			s.admitted = true
+		}
+		w.newcomers, w.changed = false, true
 	}
-	for s := range w.subscribers {
-		s.admitted = s.admitted || admitting
-		s.wake()
+	w.wakeAll()
+}
+
+func (w *watch) wakeAll() {
+	if w.changed {
+		for s := range w.subscribers {
+			s.wake()
+		}
 	}
-	w.changed, w.newcomers = false, w.newcomers && !admitting
+	w.changed = false
 }

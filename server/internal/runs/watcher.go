@@ -20,7 +20,7 @@ const (
 )
 
 // Watcher keeps a copy of the run and the drafts of each workflow that has subscribers on this node.
-// Goroutines may share it.
+// It follows the deltas that the feed brings, and reads whatever those leave out. Goroutines may share it.
 type Watcher struct {
 	store  *store.Store
 	budget *budget.Budget
@@ -35,8 +35,9 @@ type Watcher struct {
 type staleness int
 
 const (
-	staleDrafts staleness = iota + 1
-	staleRun              // and its drafts
+	current staleness = iota
+	staleDrafts
+	staleRun // and its drafts
 )
 
 // NewWatcher returns a watcher whose copies draw on a budget. It reads only while Run runs.
@@ -55,13 +56,19 @@ func (w *Watcher) noteChange(change feed.Change) {
 		return
 	}
 	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	switch watched := w.watches[change.Workflow]; {
-	case watched == nil:
-	case change.Kind == feed.Run:
-		w.mark(watched, staleRun)
-	default:
-		w.mark(watched, staleDrafts)
+	watched := w.watches[change.Workflow]
+	w.mutex.Unlock()
+	if watched == nil {
+		return
+	}
+	what := staleRun
+	if change.Kind == feed.Drafts {
+		what = watched.take(change.Delta)
+	}
+	if what != current {
+		w.mutex.Lock()
+		defer w.mutex.Unlock()
+		w.mark(watched, what)
 	}
 }
 
@@ -140,14 +147,16 @@ func (w *Watcher) readRuns(ctx context.Context, watches map[int64]*watch, nonces
 func (w *Watcher) readDrafts(ctx context.Context, watches map[int64]*watch) error {
 	versions := make(map[int64]int64, len(watches))
 	for workflow, watched := range watches {
-		if watched.wantsDrafts() {
-			versions[workflow] = watched.version
+		if version, wanted := watched.wantsDrafts(); wanted {
+			versions[workflow] = version
 		}
 	}
 	if len(versions) == 0 {
 		return nil
 	}
-	return w.store.DraftsSince(ctx, versions, func(changes store.DraftChanges) { watches[changes.Workflow].apply(changes) })
+	return w.store.DraftsSince(ctx, versions, func(c store.DraftChanges) {
+		watches[c.Workflow].catchUp(feed.Delta{Run: c.Run, From: c.From, To: c.To, Changes: c.Changes})
+	})
 }
 
 // Subscribe follows a workflow, and calls wake whenever Next may have an update. Wake must not wait.

@@ -27,6 +27,10 @@ type DraftChanges struct {
 	Changes  string // a JSON list that has passed drafts.Check; empty if From is To
 }
 
+func (c DraftChanges) change() feed.Change {
+	return feed.OfDrafts(c.Workflow, feed.Delta{Run: c.Run, From: c.From, To: c.To, Changes: c.Changes})
+}
+
 // Receipt is what a writer is told of its run.
 type Receipt struct {
 	Leased   bool // if false, nothing was done: the run has ended, is lost, or is being changed
@@ -44,20 +48,28 @@ type heldLease struct {
 	replaces           bool          // whether there are rows that taken replaces
 }
 
-// AppendDrafts renews the leases of many runs and stores their changes, in one transaction of two round trips that does
-// not wait for the disk. Nor does it wait for any lock, so one workflow cannot hold up the others.
+// AppendDrafts renews the leases of many runs and stores their changes, mostly in one round trip. It does not wait
+// for the disk. Nor does it wait for any lock, so one workflow cannot hold up the others.
 func (s *Store) AppendDrafts(ctx context.Context, all []DraftChanges, lease time.Duration) ([]Receipt, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*quickTimeout)
 	defer cancel()
-	if !s.engine.isSharded() {
-		return s.appendDrafts(ctx, all, lease)
+	receipts := make([]Receipt, len(all))
+	if s.engine.writesInWith() {
+		if err := s.extendDrafts(ctx, all, lease, receipts); err != nil {
+			return nil, err
+		}
 	}
-	// A transaction on several shards would be a two-phase commit, so each workflow has its own.
+	// A transaction on several shards would be a two-phase commit, so there each workflow has its own.
 	positions := map[int64][]int{}
 	for i, changes := range all {
-		positions[changes.Workflow] = append(positions[changes.Workflow], i)
+		var transaction int64
+		if s.engine.isSharded() {
+			transaction = changes.Workflow
+		}
+		if !receipts[i].Leased {
+			positions[transaction] = append(positions[transaction], i)
+		}
 	}
-	receipts := make([]Receipt, len(all))
 	var workflows errgroup.Group
 	workflows.SetLimit(max(1, s.writer.Stats().MaxOpenConnections/2))
 	for _, own := range positions {
@@ -76,6 +88,7 @@ func (s *Store) AppendDrafts(ctx context.Context, all []DraftChanges, lease time
 	return receipts, workflows.Wait()
 }
 
+// appendDrafts reads the leases first, and so can take any changes.
 func (s *Store) appendDrafts(ctx context.Context, all []DraftChanges, lease time.Duration) ([]Receipt, error) {
 	receipts := make([]Receipt, len(all))
 	var held map[int64]*heldLease
@@ -98,11 +111,13 @@ func (s *Store) appendDrafts(ctx context.Context, all []DraftChanges, lease time
 	if err != nil {
 		return nil, err
 	}
-	for workflow, l := range held {
+	var taken []feed.Change
+	for _, l := range held {
 		if l.taken != nil {
-			s.feed.Announce(feed.Change{Workflow: workflow, Kind: feed.Drafts})
+			taken = append(taken, l.taken.change())
 		}
 	}
+	s.feed.Announce(taken...)
 	return receipts, nil
 }
 

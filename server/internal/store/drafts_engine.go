@@ -11,6 +11,8 @@ type draftsEngine interface {
 	now() string
 	// records is a table of the objects of the JSON array in $1. Each of its fields is given as "name type".
 	records(fields ...string) string
+	// writesInWith says that one statement can write to several tables, for many workflows.
+	writesInWith() bool
 }
 
 func (p *postgres) now() string {
@@ -20,6 +22,10 @@ func (p *postgres) now() string {
 func (p *postgres) records(fields ...string) string {
 	return "json_to_recordset($1::json) AS r(" + strings.Join(fields, ", ") + ")"
 }
+
+func (p *postgres) writesInWith() bool { return !p.hasCitus }
+
+func (s *sqlite) writesInWith() bool { return false }
 
 func (s *sqlite) now() string { return "CAST(unixepoch('subsec') * 1000000 AS INTEGER)" }
 

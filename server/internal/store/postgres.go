@@ -25,10 +25,11 @@ const (
 )
 
 type postgres struct {
-	db     *sql.DB
-	direct *pgx.ConnConfig
-	schema schema
-	tlsFor string // see postgresConfig
+	db            *sql.DB
+	direct        *pgx.ConnConfig
+	schema        schema
+	defaultSchema string // where the search path led when the database was opened
+	tlsFor        string // see postgresConfig
 	// hasCitus says that the database had that extension when it was opened, so its tables may be distributed at any time.
 	hasCitus bool
 }
@@ -51,6 +52,8 @@ func openPostgres(options Options) (engine, error) {
 	return &postgres{db: db, direct: direct.ConnConfig, schema: config.schema, tlsFor: config.tlsFor}, nil
 }
 
+func (p *postgres) schemaName() string { return string(cmp.Or(p.schema, newSchema(p.defaultSchema))) }
+
 func (p *postgres) pools() (reader, writer *pool) {
 	both := &pool{DB: p.db, schema: p.schema}
 	return both, both
@@ -67,8 +70,8 @@ func (p *postgres) migrate(ctx context.Context) error {
 			return err
 		}
 		var locked bool
-		err = tx.QueryRowContext(ctx, "SELECT pg_try_advisory_xact_lock($1), EXISTS (SELECT FROM pg_extension WHERE extname = 'citus')",
-			int64(schemaLockID)).Scan(&locked, &p.hasCitus)
+		err = tx.QueryRowContext(ctx, "SELECT pg_try_advisory_xact_lock($1), EXISTS (SELECT FROM pg_extension WHERE extname = 'citus'), coalesce(current_schema(), '')",
+			int64(schemaLockID)).Scan(&locked, &p.hasCitus, &p.defaultSchema)
 		if locked {
 			err = p.migrateLocked(ctx)
 		}
@@ -173,7 +176,7 @@ func (p *postgres) notify(ctx context.Context, payload string) error {
 
 func (p *postgres) listen(ctx context.Context, log *slog.Logger, hint func(string), missed func()) {
 	listener := pgxlisten.Listener{
-		Connect:        func(ctx context.Context) (*pgx.Conn, error) { return pgx.ConnectConfig(ctx, p.direct) },
+		Connect:        p.connectToListen,
 		ReconnectDelay: time.Second,
 		LogError: func(ctx context.Context, err error) {
 			if ctx.Err() == nil {
@@ -183,6 +186,15 @@ func (p *postgres) listen(ctx context.Context, log *slog.Logger, hint func(strin
 	}
 	listener.Handle(hintChannel, hintHandler{hint, missed})
 	_ = listener.Listen(ctx) // only ever ctx's error
+}
+
+// connectToListen has the database drop this node if it stops reading, as payloads pile up there until all have read them.
+func (p *postgres) connectToListen(ctx context.Context) (*pgx.Conn, error) {
+	conn, err := pgx.ConnectConfig(ctx, p.direct)
+	if err == nil && allowPreparing(ctx, conn) == nil && preparedOn(conn) != nil {
+		_, _ = conn.Exec(ctx, "SET tcp_user_timeout = '30s'") // which not every system has
+	}
+	return conn, err
 }
 
 type hintHandler struct {

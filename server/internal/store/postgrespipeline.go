@@ -60,8 +60,8 @@ func (p *postgresPipeline) begin() []step {
 	}
 	p.hasBegun = true
 	steps := []step{{text: "BEGIN ISOLATION LEVEL READ COMMITTED"}}
-	if preparedOn(p.conn) != nil {
-		// A plan that is kept must not scan a table because that was small when the plan was made.
+	if preparedOn(p.conn) != nil || p.durability == unsynced {
+		// A plan must not scan a table because that was small when the plan was made, or when it was last analyzed.
 		steps = append(steps, step{text: "SET LOCAL enable_seqscan = off"})
 	}
 	if p.durability == unsynced && p.engine.hasCitus {
@@ -77,7 +77,7 @@ func (p *postgresPipeline) exchange(ctx context.Context, steps []step) error {
 	queries := make([]encodedStep, len(steps))
 	for i, step := range steps {
 		var err error
-		if queries[i], err = encodeStep(step); err != nil {
+		if queries[i], err = encodeStep(step, p.conn.TypeMap()); err != nil {
 			return err
 		}
 	}
@@ -121,7 +121,7 @@ type encodedStep struct {
 	types  []uint32
 }
 
-func encodeStep(s step) (encodedStep, error) {
+func encodeStep(s step, arrays *pgtype.Map) (_ encodedStep, err error) {
 	values, types := make([][]byte, len(s.args)), make([]uint32, len(s.args))
 	for i, arg := range s.args {
 		switch arg := arg.(type) {
@@ -136,10 +136,24 @@ func encodeStep(s step) (encodedStep, error) {
 			values[i], types[i] = []byte(arg), pgtype.TextOID
 		case []byte:
 			values[i], types[i] = arg, pgtype.ByteaOID
+		case []int64:
+			values[i], types[i], err = encodeArray(arrays, pgtype.Int8ArrayOID, arg)
+		case []string:
+			values[i], types[i], err = encodeArray(arrays, pgtype.TextArrayOID, arg)
+		case [][]byte:
+			values[i], types[i], err = encodeArray(arrays, pgtype.ByteaArrayOID, arg)
 		case nil:
 		default:
-			return encodedStep{}, fmt.Errorf("an argument of the type %T", arg)
+			err = fmt.Errorf("an argument of the type %T", arg)
+		}
+		if err != nil {
+			return encodedStep{}, err
 		}
 	}
 	return encodedStep{s.text, values, types}, nil
+}
+
+func encodeArray[T any](codecs *pgtype.Map, oid uint32, items []T) ([]byte, uint32, error) {
+	value, err := codecs.Encode(oid, pgtype.BinaryFormatCode, pgtype.FlatArray[T](items), nil)
+	return value, oid, err
 }

@@ -63,6 +63,8 @@ func openSQLite(options Options) (engine, error) {
 	return &sqlite{reader: reader, writer: writer, synchronous: synchronous}, nil
 }
 
+func (s *sqlite) schemaName() string { return "" }
+
 func (s *sqlite) pools() (reader, writer *pool) {
 	return &pool{DB: s.reader, prepares: true}, &pool{DB: s.writer, prepares: true}
 }

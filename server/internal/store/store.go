@@ -51,6 +51,8 @@ type engine interface {
 	wordsEngine
 	// pools returns the connections for reading and for writing, which may be the same.
 	pools() (reader, writer *pool)
+	// schemaName tells the tables from others of the same names in their database.
+	schemaName() string
 	// migrate brings the schema up to date. Processes that start together migrate once.
 	migrate(ctx context.Context) error
 	// forEach runs a lookup once per object of the JSON array in $1, which it sees as r. Rows come in the
@@ -136,6 +138,9 @@ func (s *Store) Close() error {
 	s.engine.scrub() // a reader may have kept the last delete from it
 	return errors.Join(s.reader.Close(), s.writer.Close())
 }
+
+// Schema names the PostgreSQL schema that holds the tables.
+func (s *Store) Schema() string { return s.engine.schemaName() }
 
 // Ping checks that the database answers, and is not a standby.
 func (s *Store) Ping(ctx context.Context) error {
