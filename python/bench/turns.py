@@ -1,139 +1,126 @@
 """The Python saver beside InMemorySaver and the JavaScript saver. From the repository's root:
 
-scripts/with-python python python/bench/turns.py [--turns 200]
+scripts/with-python python python/bench/turns.py [--turns 200] [--chats 1] [--delay 1]
 
-Each chatfold subject has a server and a SQLite file of its own. All get the same messages, and take turns.
+The servers are on SQLite. All subjects get the same messages, and take turns.
 """
 
 import argparse
 import asyncio
+import contextlib
 import json
 import platform
+import random
 import statistics
 import subprocess
 import sys
-import time
+import tempfile
 from pathlib import Path
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in ("src", "tests")]
 
-from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
+from subjects import Floor, Holder, Subject
 
-from support import REPOSITORY, Server, Wire, line_graph
+from chatfold._agent.http import Http
+from support import REPOSITORY, Server, Wire
 
 WARM_UP_TURNS = 10
+PEER = "InMemorySaver"
 
 
-class JavaScript:
-    """web/bench/langgraph/peer.mjs, which also makes the messages."""
-
-    def __init__(self, server):
-        self._process = subprocess.Popen(
+def javascript_turns(turns):
+    """Each turn's `question`, `answer` and bytes `uploaded`, and the bytes stored."""
+    with Server() as server:
+        before = server.stored_bytes()
+        lines = [{"url": server.url, "token": server.token}, *[{"threadId": "measured"}] * turns]
+        replies = subprocess.check_output(
             ["node", "bench/langgraph/peer.mjs"],
             cwd=REPOSITORY / "web",
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
+            input="".join(f"{json.dumps(line)}\n" for line in lines),
             text=True,
         )
-        self._ask({"url": server.url, "token": server.token})
-
-    def turn(self, thread_id):
-        """Gives the bytes `uploaded`, the `question` and the `answer`."""
-        return self._ask({"threadId": thread_id})
-
-    def close(self):
-        self._process.communicate()
-
-    def _ask(self, request):
-        print(json.dumps(request), file=self._process.stdin, flush=True)
-        return json.loads(self._process.stdout.readline())
+        return list(map(json.loads, replies.splitlines()))[1:], server.stored_bytes() - before
 
 
-class Subject:
-    def __init__(self, name, saver, *, wire=None, loop=None):
-        self.name, self.times, self.cpu_times, self.uploaded = name, [], [], 0
-        self._wire, self._loop = wire, loop
-        self._graph = line_graph(saver, self.answer if loop is None else self.answer_async)
+@contextlib.contextmanager
+def delayed(url, delay):
+    """The address of a link to `url`, with so many ms each way."""
+    if not delay:
+        yield url
+        return
+    origin, _, port = url.rpartition(":")
+    command = ["go", "run", "./server/internal/bench/link", "-port", port, "-delay", f"{delay}ms"]
+    with subprocess.Popen(command, cwd=REPOSITORY, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as link:
+        yield f"{origin}:{link.stdout.readline().strip()}"
 
-    def answer(self, _):
-        return {"messages": [AIMessage(self._answer)]}
 
-    async def answer_async(self, state):
-        return self.answer(state)
+def take_turns(subjects, chat, turns):
+    order = random.Random(chat)
+    for number, turn in enumerate(turns):
+        for index, subject in order.sample(list(enumerate(subjects)), len(subjects)):
+            subject.turn(f"{chat}-{index}", number, turn["question"], turn["answer"])
 
-    def turn(self, thread_id, question, answer):
-        self._answer = answer
-        arguments = {"messages": [HumanMessage(question)]}, {"configurable": {"thread_id": thread_id}}
-        start, cpu_start = time.perf_counter(), time.process_time()
-        state = (
-            self._loop.run_until_complete(self._graph.ainvoke(*arguments))
-            if self._loop
-            else self._graph.invoke(*arguments)
+
+def measure_times(turns, chats, delay):
+    """By name, a sync and an async subject."""
+    loops = None, asyncio.new_event_loop()
+    with Server() as server, delayed(server.url, delay) as url, tempfile.TemporaryFile() as file:
+        floor = Floor(Http(url, server.token, 0, None), file)
+        rows = {
+            "LangGraph alone": [Subject(Holder(), loop=loop) for loop in loops],
+            "with bare requests and fsyncs": [Subject(floor, loop=loop) for loop in loops],
+            PEER: [Subject(InMemorySaver(), loop=loop) for loop in loops],
+        }
+        for way in ("invoke", "run", "handle"):
+            rows[way] = [Subject(server.saver(url=url), way, loop) for loop in loops]
+        subjects = [subject for pair in rows.values() for subject in pair]
+        take_turns(subjects, "warm-up", turns[:WARM_UP_TURNS])
+        for subject in subjects:
+            subject.times, subject.cpu_times = {}, {}
+        for chat in range(chats):
+            take_turns(subjects, chat, turns)
+    return rows
+
+
+def measure_bytes(turns):
+    """Those uploaded and stored. A saver whose requests are counted is slower, so it is not timed."""
+    with Server() as server:
+        wire, before = Wire(), server.stored_bytes()
+        take_turns([Subject(server.saver(wire))], "measured", turns)
+        return wire.uploaded(), server.stored_bytes() - before
+
+
+def print_times(title, rows, numbers):
+    def median(times):
+        return statistics.median(one for number in numbers for one in times[number])
+
+    print(f"\n| {title}, median ms | Sync | Python's CPU | Ratio | Async | Python's CPU | Ratio |\n|---|" + "--:|" * 6)
+    for name, pair in rows.items():
+        cells = (
+            f"{median(one.times):.2f} | {median(one.cpu_times):.2f} | {median(one.times) / median(peer.times):.2f}"
+            for one, peer in zip(pair, rows[PEER], strict=True)
         )
-        self.times.append((time.perf_counter() - start) * 1000)
-        self.cpu_times.append((time.process_time() - cpu_start) * 1000)
-        assert state["messages"][-1].text == answer
-        if self._wire:
-            self.uploaded += self._wire.uploaded()
-            self._wire.requests.clear()
-        return len(state["messages"])
-
-
-def measure(turns, javascript, subjects, thread_id):
-    """Gives the JavaScript saver's turns."""
-    peers_turns = []
-    for subject in subjects:
-        subject.times, subject.cpu_times, subject.uploaded = [], [], 0
-    for number in range(turns):
-        peers_turns.append(javascript.turn(thread_id))
-        for offset in range(len(subjects)):
-            subject = subjects[(number + offset) % len(subjects)]
-            length = subject.turn(thread_id, peers_turns[-1]["question"], peers_turns[-1]["answer"])
-            assert length == 2 * (number + 1), f"{subject.name} lost messages"
-    return peers_turns
-
-
-def print_times(subjects):
-    print("| ms | " + " | ".join(f"{a.name} | {b.name} | ratio" for a, b in (subjects[:2], subjects[2:])) + " |")
-    print("|---|" + "--:|" * 6)
-    rows = {
-        "a turn, median": lambda subject: statistics.median(subject.times),
-        "a turn, 95th percentile": lambda subject: sorted(subject.times)[(len(subject.times) - 1) * 95 // 100],
-        "the first 20 turns, median": lambda subject: statistics.median(subject.times[:20]),
-        "the last 20 turns, median": lambda subject: statistics.median(subject.times[-20:]),
-        "the last 20 turns, Python's CPU": lambda subject: statistics.median(subject.cpu_times[-20:]),
-    }
-    for label, summarize in rows.items():
-        a, b, c, d = map(summarize, subjects)
-        print(f"| {label} | {a:.1f} | {b:.1f} | {b / a:.2f} | {c:.1f} | {d:.1f} | {d / c:.2f} |")
+        print(f"| {name} | {' | '.join(cells)} |")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--turns", type=int, default=200)
-    turns = parser.parse_args().turns
-    with Server() as for_sync, Server() as for_async, Server() as for_counted, Server() as for_javascript:
-        javascript, wire, loop = JavaScript(for_javascript), Wire(), asyncio.new_event_loop()
-        subjects = [
-            Subject("InMemorySaver", InMemorySaver()),
-            Subject("chatfold", for_sync.saver()),
-            Subject("InMemorySaver, async", InMemorySaver(), loop=loop),
-            Subject("chatfold, async", for_async.saver(), loop=loop),
-            # A saver whose requests are counted is slower, so it is not timed.
-            Subject("counted", for_counted.saver(wire), wire=wire),
-        ]
-        measure(WARM_UP_TURNS, javascript, subjects, "warm-up")
-        before = [server.stored_bytes() for server in (for_javascript, for_sync)]
-        peers_turns = measure(turns, javascript, subjects, "measured")
-        stored = [server.stored_bytes() - size for server, size in zip((for_javascript, for_sync), before, strict=True)]
-        javascript.close()
+    parser.add_argument("--turns", type=int, default=200, help="of each chat")
+    parser.add_argument("--chats", type=int, default=1)
+    parser.add_argument("--delay", type=float, default=0, help="ms each way between saver and server")
+    options = parser.parse_args()
+    turns, peer_stored = javascript_turns(options.turns)
+    rows = measure_times(turns, options.chats, options.delay)
+    uploaded, stored = measure_bytes(turns)
 
-    print(f"{turns} turns of two 2 KB messages, on Python {platform.python_version()}.\n")
-    print_times(subjects[:4])
-    print("\n| KB | JavaScript | Python | ratio |\n|---|--:|--:|--:|")
-    uploaded = [sum(turn["uploaded"] for turn in peers_turns), subjects[-1].uploaded]
-    for label, (theirs, ours) in {"uploaded": uploaded, "stored, with indexes": stored}.items():
+    print(f"{len(turns)} turns of two 2 KB messages, on Python {platform.python_version()}.")
+    print_times("The first 20 turns", rows, range(len(turns))[:20])
+    if len(turns) > 20:
+        print_times("The last 20 turns", rows, range(len(turns))[-20:])
+    print("\n| KB | JavaScript | Python | Ratio |\n|---|--:|--:|--:|")
+    sizes = {"Uploaded": (sum(turn["uploaded"] for turn in turns), uploaded), "Stored": (peer_stored, stored)}
+    for label, (theirs, ours) in sizes.items():
         print(f"| {label} | {theirs / 1000:,.0f} | {ours / 1000:,.0f} | {ours / theirs:.2f} |")
 
 
