@@ -151,8 +151,16 @@ def test_a_sync_call_that_goes_on_from_an_earlier_checkpoint_does_not_gather(ser
     assert all(found)
 
 
-def test_run_raises_the_refusal_of_a_write_that_had_gathered(server, patient):
-    chat = Chat(server)
+def test_run_raises_the_refusal_of_a_write_that_had_gathered_and_keeps_what_led_to_it(server, patient, monkeypatch):
+    chat, answered, put, put_writes = Chat(server), threading.Event(), Writer.put, Writer.put_writes
+
+    def put_writes_first(writer, target, checkpoint_id, rows):
+        put_writes(writer, target, checkpoint_id, rows)
+        if "re a" in str(rows):
+            answered.set()
+
+    monkeypatch.setattr(Writer, "put_writes", put_writes_first)
+    monkeypatch.setattr(Writer, "put", lambda *arguments: answered.wait(PATIENCE) and put(*arguments))
     chat.wire.intercept = lambda request, forward: httpx.Response(413) if b"re a" in request.content else forward()
     with pytest.raises(ChatfoldError, match="413"):
         chat.run("a")

@@ -102,7 +102,10 @@ class Client:
         title: str | EllipsisType | None = ...,
         metadata: Mapping[str, Any] | EllipsisType | None = ...,
     ) -> None:
-        """Sets the fields that are given, and None removes one. A thread that has not begun gets an empty chat."""
+        """Sets the fields that are given, and None removes one. A thread that has not begun gets an empty chat.
+
+        A title never replaces one that the user gave, though None removes that too.
+        """
         given = {
             "owner": owner,
             "title": title,

@@ -31,10 +31,16 @@ class Write:
     """Sends it by its own route, which tells why it is refused and asks what it needs."""
     on_stored: Callable[[Fields | None], object] = lambda _: None
     on_failure: Callable[[Exception], object] | None = None
-    """Set if its graph does not wait for it. Such a checkpoint is not stored once an earlier write has failed."""
+    """Set if its graph does not wait for it. It is then not stored if a write that it `needs` has failed."""
     json: bytes = b""
     error: Exception | None = None
     settled: threading.Event = field(default_factory=threading.Event)
+
+    def needs(self, earlier: Write) -> bool:
+        """A quick node's pending writes may come before the checkpoints that led to it, which do not need them."""
+        if not self.on_failure or self.kind == "pending":
+            return False
+        return earlier.kind != "pending" or bool(self.body["thread_ts"] > earlier.body["thread_ts"])
 
 
 class Outbox:
@@ -47,7 +53,7 @@ class Outbox:
         self._lock = threading.Lock()
         self._sending = threading.Lock()
         self._timer: threading.Timer | None = None
-        self._failure: Exception | None = None
+        self._failed: list[Write] = []
 
     def gather(self, write: Write) -> None:
         with self._lock:
@@ -99,18 +105,17 @@ class Outbox:
         with self._lock:
             writes = list(islice(self._queue, MAX_WRITES))
         try:
-            replies = self._send_list(writes) if len(writes) > 1 and not self._failure else []
+            replies = self._send_list(writes) if len(writes) > 1 and not self._failed else []
             for reply in replies:
                 self._settle(reply)
             if len(replies) == len(writes):
                 return
             write = writes[len(replies)]
-            if self._failure and write.on_failure and write.kind != "pending":
-                self._settle(error=self._failure)
+            if failed := next(filter(write.needs, self._failed), None):
+                self._settle(error=failed.error)
             else:
                 self._settle(write.alone())
         except Exception as error:
-            self._failure = self._failure or error
             is_away = isinstance(error, ChatfoldError) and not _is_refusal(error)
             for _ in range(len(self._queue) if is_away else 1):
                 self._settle(error=error)
@@ -134,10 +139,12 @@ class Outbox:
         """Of the first in the queue. It stays there meanwhile, so that `flush` waits for its callback too."""
         write = self._queue[0]
         write.error = error
-        if not error:
+        if error:
+            self._failed.append(write)
+            if write.on_failure:
+                write.on_failure(error)
+        else:
             write.on_stored(reply)
-        elif write.on_failure:
-            write.on_failure(error)
         with self._lock:
             self._queue.popleft()
         write.settled.set()
