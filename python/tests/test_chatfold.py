@@ -236,6 +236,36 @@ def test_an_owner_acts_only_on_their_own_chats_in_their_format(server):
     assert [reply.status_code for reply in statuses] == [403, 404]  # This server has no agent.
 
 
+def test_an_owners_chat_is_found_pinned_archived_rated_counted_and_shared(server):
+    chats, owner = Chatfold(server.url, server.token, format="ag-ui"), str(uuid.uuid4())
+    finished = FINISHED | {"usage": [{"model": "large", "inputTokens": 3, "outputTokens": 5}]}
+
+    def act(type, **fields):
+        action = {"type": type, "id": str(uuid.uuid4())} | fields
+        accepted = chats.handle_for(owner, lambda _: [STARTED, says("Zanzibar"), finished], action)
+        accepted.done.result()
+        return accepted
+
+    chat = act("create")
+    act("send", text="Go", **chat)
+    act("rename", title="Mine", **chat)
+    chats.describe(chat.thread_id, title="Generated")
+    act("pin", pinned=True, **chat)
+    act("archive", archived=True, **chat)
+    assert server.request("GET", f"?owner={owner}") == []
+    (row,) = server.request("GET", f"?owner={owner}&q=zanzibar")
+    assert (row["title"], row["pinned"], row["archived"]) == ("Mine", True, True)
+
+    act("feedback", score=-1, **chat, **{name: row["match"][name] for name in ("thread_ts", "message_id")})
+    assert [each["score"] for each in server.request("GET", f"/feedback?owner={owner}")] == [-1]
+    assert server.request("GET", f"/usage?owner={owner}") == [{"model": "large", "input_tokens": 3, "output_tokens": 5}]
+
+    path, token = f"/{chat['workflow']}/messages", act("share", **chat)["share"]["token"]
+    assert server.request("GET", path, token=token)["messages"][-1]["content"] == "Zanzibar"
+    act("unshare", **chat)
+    assert server.fetch("GET", path, token=token).is_client_error
+
+
 def test_fuzzed_text_reads_the_same_however_it_is_cut():
     def read(chunks):
         events = []
