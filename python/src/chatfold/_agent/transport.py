@@ -77,7 +77,7 @@ class _Connection(HTTPConnection):
 
 
 class PlainTransport:
-    """For plain http, which leads to a neighbour. There, httpx's own work would be a fifth of a turn's time."""
+    """For plain http, which leads to a neighbour. There, httpx would make a short turn a sixth slower."""
 
     def __init__(self, host: str, port: int | None) -> None:
         self._address = host, port or HTTP_PORT
