@@ -1142,8 +1142,9 @@ components:
       description: |
         Reads one chat as it stood when it was shared: its row, messages, attachments and socket. Other routes answer 403, and a
         revoked one gets 404. It has no alternatives, channels, run, feedback, key or goal, and thread_ts may name only its own
-        checkpoint. Its title is the given one until that changes, and else the start of the first user message. It does not
-        expire, and outlasts a change of keys.
+        checkpoint. It gets no text that had been edited or cleared, and only the files that its messages name. Its socket sends
+        folded steps, under a cursor of its own. Its title is the given one until that changes, and else the start of the first
+        user message. It does not expire, and outlasts a change of keys.
     readerToken:
       type: http
       scheme: bearer

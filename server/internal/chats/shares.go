@@ -11,6 +11,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/fold/history"
+	"github.com/chatfold/chatfold/internal/items"
 	"github.com/chatfold/chatfold/server/internal/auth"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
@@ -35,27 +37,62 @@ func (s *Service) Share(ctx context.Context, workflow int64, requestID string) (
 	return NewShare{ID: token.ID, Token: token.Text()}, nil
 }
 
-// SharedChain returns all that a share shows.
+// SharedChain returns what a share is folded from. Its blobs and steps hold more than the share shows.
 func (c *Chat) SharedChain(share store.Share) (chain *fold.Chain) {
 	c.withTree(func(tree *fold.Tree) { chain = tree.ChainUpTo(share.ThreadTS, share.MaxBlobID) })
 	return chain
 }
 
-// SharedAttachment is Attachment for a share. A file that another attempt stored counts only if a shared message names
-// it, as after a retry.
+// SharedCursor stands for a chain's SharedItems. They cannot be rewound to before an edit, so the cursor is one that
+// Keep takes for another chat's.
+func SharedCursor(chain *fold.Chain) fold.Cursor {
+	cursor := chain.Cursor
+	if cursor != (fold.Cursor{}) {
+		sum := sha256.Sum256([]byte("shared " + cursor.Digest))
+		cursor.Digest = hex.EncodeToString(sum[:16])
+	}
+	return cursor
+}
+
+// SharedItems is Items with nothing but what shows at the history's end. Each message is as its last edit left it, and
+// a step that has been cleared is empty.
+func (h *History) SharedItems(ctx context.Context, each func(index int, item items.Step) error) error {
+	standing := h.list.last().Standing
+	emit := func(index int, step *history.Step, messages []history.Message) error {
+		return each(index, items.Step{BlobID: step.BlobID, ThreadTS: step.ThreadTS, ParentTS: step.ParentTS, Entries: slices.Values(messages)})
+	}
+	for index := range standing {
+		step, _ := h.list.at(index)
+		if err := emit(index, step, nil); err != nil {
+			return err
+		}
+	}
+	edited := h.editsAfter(standing, 0)
+	return h.walk(ctx, standing, func(index int, step *history.Step, shown *history.Shown) error {
+		messages := slices.Clone(shown.Messages)
+		for i := range messages {
+			if edit, found := edited[shown.Total-len(messages)+i]; found {
+				messages[i] = edit
+			}
+		}
+		return emit(index, step, messages)
+	})
+}
+
+// SharedAttachment is Attachment for a share, which has only the files that its messages name. After a retry, another
+// attempt may have stored one of those.
 func (c *Chat) SharedAttachment(ctx context.Context, share store.Share, id string) (Attachment, error) {
 	var blob *fold.Blob
-	var isOnChain bool
-	c.withTree(func(tree *fold.Tree) { blob, isOnChain = tree.AttachmentUpTo(id, share.ThreadTS, share.MaxBlobID) })
-	if blob == nil || isOnChain {
-		return c.attachmentIn(ctx, blob)
+	c.withTree(func(tree *fold.Tree) { blob, _ = tree.AttachmentUpTo(id, share.ThreadTS, share.MaxBlobID) })
+	if blob == nil {
+		return Attachment{}, errNoAttachment
 	}
-	history, err := c.History(ctx, c.SharedChain(share))
+	shown, err := c.History(ctx, c.SharedChain(share))
 	if err != nil {
 		return Attachment{}, err
 	}
 	isIt := func(named gjson.Result) bool { return named.Str == id }
-	for message, err := range history.Newest(ctx, history.Total()) {
+	for message, err := range shown.Newest(ctx, shown.Total()) {
 		if err != nil {
 			return Attachment{}, err
 		}

@@ -38,7 +38,7 @@ func TestAShareShowsTheChatAsItStood(t *testing.T) {
 		w := answered(server, "hidden-owner")
 		w.Describe(`{"title":"On hunter2hunter2","goal":"hidden goal"}`)
 		w.Write("t2", "t1", userSays("hidden attempt", "kept", "dropped"), attachment("kept", "text/plain", "a"), attachment("dropped", "text/plain", "b"))
-		w.Write("t3", "t1", userSays("hunter2hunter2", "kept", "future"), attachment("own", "text/plain", "c"),
+		w.Write("t3", "t1", userSays("hunter2hunter2", "kept", "own", "future"), attachment("own", "text/plain", "c"),
 			workload.NewBlob(fold.StatusChannel, "1", fold.Snapshot, `"hidden status"`))
 		w.ActAs("hidden-owner", http.StatusOK, rating("a1", 1, `"hidden comment"`))
 		shared, _ := shareOf(w)
@@ -87,7 +87,7 @@ func TestEveryRouteWithASharesToken(t *testing.T) {
 	server := testbed.Start(t, testbed.SQLite(t))
 	w, other := server.Create(), server.Create()
 	empty, _ := shareOf(w)
-	w.Write("t1", "", testbed.Delta(testbed.Entries("u1")), attachment(attachmentID, "text/plain", "notes"))
+	w.Write("t1", "", userSays("Look", attachmentID), attachment(attachmentID, "text/plain", "notes"))
 	wantText(t, "shared while empty", empty.Get("/messages").Get("messages").Raw, "[]")
 	shared, _ := shareOf(w)
 	wrong := w.Via(w.With(shared.Token[:len(shared.Token)-26] + strings.Repeat("A", 26)))
@@ -178,4 +178,42 @@ func TestSharesAreMadeOnceUpToTheirLimitAndAreNotExported(t *testing.T) {
 	wantText(t, "shared", w.Get("").Get("shared").Raw, "true")
 	w.Expect(http.StatusNoContent, http.MethodDelete, w.Path("/shares"), "")
 	wantText(t, "no longer shared", w.Get("").Get("shared").Raw, "")
+}
+
+func TestAShareGetsNothingThatTheChatNoLongerShowed(t *testing.T) {
+	t.Parallel()
+	w := testbed.Start(t, testbed.SQLite(t)).Create()
+	answer := func(text, own string) string {
+		return fmt.Sprintf(`[{"message_id":"a","message_type":"agent","content":%q,"chatfold":{%s}}]`, text, own)
+	}
+	const namesFile = `"parts":[{"type":"attachment","attachment":"edited"}]`
+	w.Write("t1", "", userSays("hidden before the clear", "cleared"), attachment("cleared", "text/plain", "a"))
+	w.Write("t2", "t1", testbed.Delta("null"))
+	w.Write("t3", "t2", userSays("Why?"), attachment("unnamed", "text/plain", "b"))
+	w.Write("t4", "t3", testbed.Delta(answer("hidden original", namesFile)), attachment("edited", "text/plain", "c"))
+	w.Write("t5", "t4", testbed.Delta(answer("hidden edit", `"edit":true`)))
+	w.Write("t6", "t5", testbed.Delta(answer("So.", `"edit":true`)))
+	w.Write("t7", "t6", testbed.Snapshot(answer("hidden in a snapshot", "")))
+	shared, _ := shareOf(w)
+	wantText(t, "messages", shared.Get("/messages").Get("messages.#.content").Raw, `["Why?","So."]`)
+
+	var held testbed.Copy
+	sent := shared.Get("").Body + shared.Messages()
+	for _, fold := range []string{"server", "client"} {
+		held = testbed.Copy{}
+		sent += strings.Join(shared.Subscribe(&held, fold).Next(), "")
+		wantText(t, fold, held.Messages(), shared.Messages())
+	}
+	if strings.Contains(sent, "hidden") {
+		t.Errorf("the share got %s", sent)
+	}
+	for _, id := range []string{"cleared", "unnamed", "edited"} {
+		shared.Expect(http.StatusNotFound, http.MethodGet, w.Path("/attachments/"+id), "")
+	}
+	wantText(t, "items after a reconnect", shared.Subscribe(&held, "client").Next().Get("items").Raw, "[]")
+
+	// The share's steps cannot be rewound to before an edit, so a reader of the whole chat keeps none of them.
+	w.Write("t8", "t4", userSays("Again"))
+	w.Subscribe(&held, "client").Next()
+	wantText(t, "a reader after the share", held.Messages(), w.Messages())
 }

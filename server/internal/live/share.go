@@ -8,6 +8,7 @@ import (
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/auth"
+	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/store"
 )
 
@@ -39,13 +40,20 @@ func (r *round) sharedChain(database *store.Store, token auth.ShareToken) (*fold
 	return r.shared[token], nil
 }
 
-// prepareShared is prepare for a share, which has no alternatives, channels or feedback.
-func (s *socket) prepareShared(ctx context.Context, r *round, clientFolds bool) (u update, err error) {
+// prepareShared is prepare for a share, which has no alternatives, channels or feedback. It gets no blob, as that may
+// hold text that the chat no longer showed. Only a redaction changes it, so a client keeps all of its steps or none.
+func (s *socket) prepareShared(ctx context.Context, r *round, _ bool) (u update, err error) {
 	chain, err := r.sharedChain(s.hub.Store, *s.share)
 	if err != nil {
 		return u, err
 	}
-	u.alternatives, u.values = emptyObject, emptyObject
-	err = s.prepareChain(ctx, r, &u, chain, clientFolds)
+	u = update{chain: chain, alternatives: emptyObject, values: emptyObject}
+	u.aimAt(chats.SharedCursor(chain), r.chat)
+	if u.next.cursor == s.has.cursor {
+		u.keep = len(chain.Blobs)
+		return u, nil
+	}
+	history, err := r.chat.History(ctx, chain)
+	u.steps = history.SharedItems
 	return u, err
 }

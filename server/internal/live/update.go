@@ -26,11 +26,12 @@ type delivered struct {
 
 // update is what takes a subscriber from one delivered state to the next.
 type update struct {
-	next                 delivered
-	chain                *fold.Chain
-	keep                 int
-	blobs                []string       // the items of a short backlog; "" where the step comes from the history
-	history              *chats.History // nil if no step does
+	next  delivered
+	chain *fold.Chain
+	keep  int
+	blobs []string // the items of a short backlog; "" where one comes from steps
+	// steps yields each item after those that are kept. It is nil if blobs has them all.
+	steps                func(context.Context, func(index int, item items.Step) error) error
 	alternatives, values field
 	feedback             string // empty unless it has changed
 }
@@ -83,37 +84,40 @@ func (s *socket) catchUpInRound(tick int64, clientFolds bool) error {
 }
 
 func (s *socket) prepare(ctx context.Context, r *round, clientFolds bool) (u update, err error) {
-	u.alternatives = r.alternatives
+	u.chain, u.alternatives = r.chat.Latest, r.alternatives
 	u.values, err = r.channelValues(s.hub.viewer(*s.grant.Load()), s.channels)
 	if err != nil {
 		return u, err
 	}
+	u.aimAt(u.chain.Cursor, r.chat)
 	u.next.feedbackStamp = r.chat.FeedbackStamp
 	if u.next.feedbackStamp != s.has.feedbackStamp {
 		if u.feedback, err = r.feedbackList(s.hub.Store, u.next.feedbackStamp); err != nil {
 			return u, err
 		}
 	}
-	err = s.prepareChain(ctx, r, &u, r.chat.Latest, clientFolds)
+	keep := r.chat.Keep(s.has.cursor, u.chain)
+	u.keep = keep
+	if clientFolds {
+		u.blobs, err = r.blobItems(s.hub.View, u.chain.Blobs[keep:])
+	}
+	needsSteps := len(u.blobs) < len(u.chain.Blobs)-keep || slices.Contains(u.blobs, "")
+	if err != nil || !needsSteps {
+		return u, err
+	}
+	history, err := r.chat.History(ctx, u.chain)
+	u.steps = func(ctx context.Context, each func(int, items.Step) error) error {
+		return history.Items(ctx, keep, each)
+	}
 	return u, err
 }
 
-// prepareChain completes an update that has its alternatives and values.
-func (s *socket) prepareChain(ctx context.Context, r *round, u *update, chain *fold.Chain, clientFolds bool) (err error) {
+// aimAt says where an update leads that has its chain, alternatives and values.
+func (u *update) aimAt(cursor fold.Cursor, chat *chats.Chat) {
 	u.next = delivered{
-		anything: true, cursor: chain.Cursor, steps: len(chain.Blobs), incomplete: chain.Incomplete, epoch: r.chat.Head.Epoch,
-		alternatives: u.alternatives.fingerprint, values: u.values.fingerprint, feedbackStamp: u.next.feedbackStamp,
+		anything: true, cursor: cursor, steps: len(u.chain.Blobs), incomplete: u.chain.Incomplete, epoch: chat.Head.Epoch,
+		alternatives: u.alternatives.fingerprint, values: u.values.fingerprint,
 	}
-	keep := r.chat.Keep(s.has.cursor, chain)
-	u.chain, u.keep = chain, keep
-	if clientFolds {
-		u.blobs, err = r.blobItems(s.hub.View, chain.Blobs[keep:])
-	}
-	needsSteps := len(u.blobs) < len(chain.Blobs)-keep || slices.Contains(u.blobs, "")
-	if err == nil && needsSteps {
-		u.history, err = r.chat.History(ctx, chain)
-	}
-	return err
 }
 
 // partSize is where a long update is split, between two items.
@@ -162,8 +166,8 @@ func (u *update) writeItems(ctx context.Context, out *stream) error {
 		}
 		return out.err
 	}
-	if u.history != nil {
-		return u.history.Items(ctx, u.keep, writeItem)
+	if u.steps != nil {
+		return u.steps(ctx, writeItem)
 	}
 	for at := range u.blobs {
 		_ = writeItem(u.keep+at, items.Step{})

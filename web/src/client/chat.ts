@@ -21,6 +21,8 @@ export class Chat {
   constructor({ url, workflow, token, channels = ["status"], persist = true, fold = "client" }: ChatOptions) {
     // A share must neither replace nor erase the copy of a reader who has the whole chat.
     persist &&= !isShare(token);
+    // It gets no blobs, so the module would have nothing to fold.
+    if (isShare(token)) fold = "server";
     const publisher = this.#publisher;
     const server = serverURL(url);
     const id = String(workflow);
