@@ -27,6 +27,7 @@ type Config struct {
 	AgentFormat    string        `placeholder:"ai-sdk|ag-ui" help:"What the agent speaks."`
 	AgentToken     string        `placeholder:"SECRET" help:"A bearer token for the agent."`
 	AgentReasoning bool          `help:"Show the agent's reasoning to readers."`
+	AgentNoSharing bool          `help:"Refuse the action that makes a link which anyone can read. Users can still stop sharing."`
 	AgentRuns      int           `default:"1000" help:"Runs at once on this node."`
 	AgentOwnerRuns int           `default:"10" help:"Runs at once of one owner, on this node."`
 	AgentSilence   time.Duration `default:"10m" help:"How long the agent may send nothing before its run fails."`
@@ -37,8 +38,8 @@ type Config struct {
 func (c Config) Check() error {
 	address, err := url.Parse(c.Agent)
 	switch {
-	case c.Agent == "" && (c.AgentFormat != "" || c.AgentToken != "" || c.AgentReasoning):
-		return errors.New("--agent-format, --agent-token and --agent-reasoning need --agent")
+	case c.Agent == "" && (c.AgentFormat != "" || c.AgentToken != "" || c.AgentReasoning || c.AgentNoSharing):
+		return errors.New("--agent-format, --agent-token, --agent-reasoning and --agent-no-sharing need --agent")
 	case c.Agent == "":
 		return nil
 	case err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "":
@@ -100,7 +101,7 @@ func (a *Adapter) Act(ctx context.Context, owner, action string) (turn.Begun, er
 
 func (a *Adapter) act(ctx context.Context, owner, action string) (turn.Begun, error) {
 	var started *run
-	direct := turn.Direct{Dialect: a.dialect(), Owner: owner, Action: action, Holder: rand.Text()}
+	direct := turn.Direct{Dialect: a.dialect(), Owner: owner, Action: action, Holder: rand.Text(), NoSharing: a.AgentNoSharing}
 	begun, err := a.Turns.BeginDirect(ctx, direct, func(begun turn.Begun) error {
 		if err := a.admit(begun.Owner); err != nil {
 			return err

@@ -28,7 +28,7 @@ func (a *API) revokeShares(c *call) error {
 	if err := ingest.CheckName("share", id, ingest.MaxName); err != nil {
 		return err
 	}
-	if err := a.Store.RevokeShares(c.Context(), c.workflow, id); err != nil {
+	if err := a.Store.RevokeShares(c.Context(), c.workflow, id, ""); err != nil {
 		return err
 	}
 	c.begin(http.StatusNoContent)

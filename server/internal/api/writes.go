@@ -69,7 +69,8 @@ func (a *API) write(ctx context.Context, workflow int64, write ingest.Write) (re
 	case ingest.WritePending:
 		return "{}", a.Writer.AddPendingWrites(ctx, workflow, write.Body)
 	case ingest.WriteUsage:
-		return "{}", a.Turns.AddUsage(ctx, workflow, write.Body.Members().Get("calls"), time.Now())
+		usage := write.Body.Members()
+		return "{}", a.Turns.AddUsage(ctx, workflow, rawjson.Unquote(usage.Get("format")), usage.Get("calls"), time.Now())
 	default:
 		run, err := a.Turns.End(ctx, workflow, write.Body.Members().String())
 		return runs.JSON(run), err

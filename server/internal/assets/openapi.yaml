@@ -392,6 +392,7 @@ paths:
                         type: object
                         description: It has no route of its own, and is never refused. A checkpoint's turn.usage takes the same list.
                         properties:
+                          format: {type: string, description: The adapter's.}
                           calls: {type: array, items: {$ref: "#/components/schemas/Usage"}}
                       end: {type: object, description: A body of turns/end.}
       responses:
@@ -741,7 +742,7 @@ paths:
         It takes the service token, or an owner's that was made with act, for that owner's chats. It is answered once the agent's
         headers arrive. A 4xx of the agent's is passed on, with the code agent_refused and its text as the message, but for 401, 403
         and 404. Those and any other failure to answer give 502, or 504 after 50 s. Past the limits on runs, an owner gets 429 and
-        anyone 503. A refused action saves nothing.
+        anyone 503. Under --agent-no-sharing a share gets 403. A refused action saves nothing.
       security: [{serviceToken: []}, {readerToken: []}]
       requestBody:
         required: true
@@ -753,7 +754,11 @@ paths:
               required: [type]
               properties:
                 type: {type: string, enum: [send, retry, edit, answer, stop, feedback, pin, archive, share, unshare, create, rename, delete]}
-                id: {type: string, description: An action with an id that has been done does nothing.}
+                id:
+                  type: string
+                  description: |
+                    An action with an id that has been done does nothing. Of those that start no run, a chat remembers its last
+                    1,000. A share that is sent again gets the same token or, once that is revoked, 409.
                 workflow: {description: The chat's id.}
                 score: {type: integer, enum: [1, -1, 0], description: "Of feedback, on the message that thread_ts and message_id name. 0 takes it back."}
                 comment: {type: string, nullable: true, maxLength: 2000, description: "Of feedback. Without it, the message has none."}

@@ -23,7 +23,8 @@ type NewShare struct {
 	Token string `json:"token"`
 }
 
-// Share shares a chat as it stands. A request with the id of an earlier one gets that one's share, unless it is revoked.
+// Share shares a chat as it stands. A request with the id of an earlier one gets that one's share, or is refused if
+// that is revoked.
 func (s *Service) Share(ctx context.Context, workflow int64, requestID string) (NewShare, error) {
 	chat, err := s.Open(ctx, workflow)
 	if err != nil {

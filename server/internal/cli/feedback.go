@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/chatfold/chatfold/internal/rawjson"
@@ -25,36 +24,70 @@ type feedbackCommand struct {
 func (c *feedbackCommand) Run(p *process) error {
 	config := node.Defaults()
 	config.View = c.View
+	return c.withExisting(p, config, func(client *remote.Client) error {
+		workflows, feedbackOf, err := c.list(p, client)
+		if err != nil {
+			return err
+		}
+		for _, workflow := range workflows {
+			// A chat that has just been deleted has taken its feedback with it.
+			if err := printFeedback(p, client, workflow, feedbackOf[workflow]); err != nil && !hasCode(err, "workflow_not_found") {
+				return fmt.Errorf("workflow %s: %w", workflow, err)
+			}
+		}
+		return nil
+	})
+}
+
+// list groups all feedback by workflow, so that each chat is fetched once, and only one is held at a time.
+func (c *feedbackCommand) list(ctx context.Context, client *remote.Client) (workflows []string, feedbackOf map[string][]string, err error) {
+	feedbackOf = map[string][]string{}
 	query := url.Values{"per_page": {"100"}, "since": {c.Since}}
 	if c.Owner != "" {
 		query.Set("owner", c.Owner)
 	}
-	return c.withExisting(p, config, func(client *remote.Client) error {
-		for {
-			var page, cursor string
-			err := whenFree(func() (err error) {
-				page, cursor, err = client.Page(p, "/feedback?"+query.Encode())
-				return err
-			})
-			if err == nil {
-				err = printFeedback(p, client, page)
-			}
-			if err != nil || cursor == "" {
-				return err
-			}
-			query.Set("cursor", cursor)
+	for {
+		var page, cursor string
+		err := whenFree(func() (err error) {
+			page, cursor, err = client.Page(ctx, "/feedback?"+query.Encode())
+			return err
+		})
+		if err != nil {
+			return nil, nil, err
 		}
-	})
+		for _, item := range rawjson.Items(page) {
+			workflow := rawjson.Members(item).Get("workflow")
+			if feedbackOf[workflow] == nil {
+				workflows = append(workflows, workflow)
+			}
+			feedbackOf[workflow] = append(feedbackOf[workflow], item)
+		}
+		if cursor == "" {
+			return workflows, feedbackOf, nil
+		}
+		query.Set("cursor", cursor)
+	}
 }
 
-func printFeedback(p *process, client *remote.Client, page string) error {
-	for _, item := range rawjson.Items(page) {
+// printFeedback prefers the latest attempt, which has an answer's later edits, to the one that ends where it was added.
+func printFeedback(p *process, client *remote.Client, workflow string, all []string) error {
+	latest, err := fetchAttempt(p, client, workflow, "")
+	if err != nil {
+		return err
+	}
+	var earlier attempt
+	for _, item := range all {
 		feedback := rawjson.Members(item)
-		messages, err := conversationOf(p, client, feedback)
-		if refused := new(refusal.Error); errors.As(err, &refused) && refused.Code == "workflow_not_found" {
-			continue // it has just been deleted, and its feedback with it
-		} else if err != nil {
-			return fmt.Errorf("workflow %s: %w", feedback.Get("workflow"), err)
+		rated := nameOf(feedback)
+		messages := latest.upTo(rated)
+		if messages == nil && earlier.upTo(rated) == nil {
+			// An import does not check what its feedback names.
+			if earlier, err = fetchAttempt(p, client, workflow, rated.threadTS); err != nil && !hasCode(err, "checkpoint_not_found") {
+				return err
+			}
+		}
+		if messages == nil {
+			messages = earlier.upTo(rated)
 		}
 		// In valid JSON a line break is only ever white space.
 		line := strings.NewReplacer("\n", " ", "\r", " ").Replace(feedback.With("messages", rawjson.List(messages)).String())
@@ -65,29 +98,43 @@ func printFeedback(p *process, client *remote.Client, page string) error {
 	return nil
 }
 
-// conversationOf returns the messages up to the one that has the feedback. It prefers the latest chain, which has
-// that message's later edits, to the chain that ends where it was added.
-func conversationOf(ctx context.Context, client *remote.Client, feedback rawjson.Object) ([]string, error) {
-	isRated := func(message string) bool {
-		fields := rawjson.Members(message)
-		isSame := func(name string) bool {
-			return rawjson.Unquote(fields.Get(name)) == rawjson.Unquote(feedback.Get(name))
-		}
-		return isSame("message_id") && isSame("thread_ts")
+func hasCode(err error, code string) bool {
+	refused := new(refusal.Error)
+	return errors.As(err, &refused) && refused.Code == code
+}
+
+// messageName is how feedback names a message.
+type messageName struct{ threadTS, id string }
+
+func nameOf(fields rawjson.Object) messageName {
+	return messageName{rawjson.Unquote(fields.Get("thread_ts")), rawjson.Unquote(fields.Get("message_id"))}
+}
+
+type attempt struct {
+	messages []string
+	ends     map[messageName]int // how many messages there are up to the first with a name
+}
+
+// upTo returns nil if the attempt lacks the message.
+func (a attempt) upTo(name messageName) []string {
+	if end := a.ends[name]; end > 0 {
+		return a.messages[:end]
 	}
-	for _, leaf := range []string{"", rawjson.Unquote(feedback.Get("thread_ts"))} {
-		var body strings.Builder
-		path := "/" + feedback.Get("workflow") + "/messages?thread_ts=" + url.QueryEscape(leaf)
-		err := whenFree(func() error { return client.Stream(ctx, http.MethodGet, path, "", &body) })
-		if refused := new(refusal.Error); errors.As(err, &refused) && refused.Code == "checkpoint_not_found" {
-			break // an import does not check what its feedback names
-		} else if err != nil {
-			return nil, err
-		}
-		messages := rawjson.ItemsOf(rawjson.Members(body.String()).Get("messages"))
-		if at := slices.IndexFunc(messages, isRated); at >= 0 {
-			return messages[:at+1], nil
+	return nil
+}
+
+// fetchAttempt fetches the latest for an empty leaf.
+func fetchAttempt(ctx context.Context, client *remote.Client, workflow, leaf string) (attempt, error) {
+	var body strings.Builder
+	path := "/" + workflow + "/messages?thread_ts=" + url.QueryEscape(leaf)
+	if err := whenFree(func() error { return client.Stream(ctx, http.MethodGet, path, "", &body) }); err != nil {
+		return attempt{}, err
+	}
+	fetched := attempt{rawjson.ItemsOf(rawjson.Members(body.String()).Get("messages")), map[messageName]int{}}
+	for i, message := range fetched.messages {
+		if name := nameOf(rawjson.Members(message)); fetched.ends[name] == 0 {
+			fetched.ends[name] = i + 1
 		}
 	}
-	return nil, nil
+	return fetched, nil
 }

@@ -66,6 +66,34 @@ func TestFeedbackIsGivenChangedAndTakenBackInEveryTab(t *testing.T) {
 	})
 }
 
+func TestALateResendUndoesNothingNewer(t *testing.T) {
+	t.Parallel()
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		w := answered(testbed.Start(t, database), "ann")
+		const rates = `"type":"feedback","thread_ts":"t1","message_id":"a1","score":`
+		for _, c := range []struct{ older, newer, field, want string }{
+			{rates + "1", rates + "-1", "feedback.#.score", "[-1]"},
+			{rates + `1,"comment":"Good"`, rates + "0", "feedback", "[]"},
+			{`"type":"pin"`, `"type":"pin","pinned":false`, "pinned", "false"},
+			{`"type":"archive"`, `"type":"archive","archived":false`, "archived", "false"},
+			{`"type":"rename","title":"Old"`, `"type":"rename","title":"New"`, "title", `"New"`},
+			{`"type":"unshare"`, `"type":"share"`, "shared", "true"},
+		} {
+			for _, action := range []string{c.older + `,"id":"1"`, c.newer + `,"id":"2"`, c.older + `,"id":"1"`} {
+				w.ActAs("ann", http.StatusOK, action)
+			}
+			wantText(t, c.older, w.Get("").Get(c.field).Raw, c.want)
+		}
+		w.ActAs("ann", http.StatusOK, `"type":"unshare","id":"3"`)
+		w.ActAs("ann", http.StatusConflict, `"type":"share","id":"2"`)
+		wantText(t, "shared", w.Get("").Get("shared").Raw, "")
+
+		testbed.Exec(t, database, "UPDATE chatfold_done_actions SET number = $1 WHERE number = 13", store.MaxDoneActions+10)
+		w.ActAs("ann", http.StatusOK, `"type":"pin","id":"4"`)
+		wantText(t, "remembered", fmt.Sprint(queryNumber(t, database, "SELECT count(*) FROM chatfold_done_actions")), "3")
+	})
+}
+
 func TestARedactionAndADeleteReachComments(t *testing.T) {
 	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
@@ -124,5 +152,6 @@ func TestAChatWithTheMostFeedbackTakesMoreOnceSomeIsTakenBack(t *testing.T) {
 	w.ActAs("ann", http.StatusOK, rating("a1", 1, "null"))
 	w.ActAs("ann", http.StatusRequestEntityTooLarge, rating("a2", 1, "null"))
 	w.ActAs("ann", http.StatusOK, rating("a1", 0, "null"))
-	w.ActAs("ann", http.StatusOK, rating("a2", 1, "null"))
+	w.ActAs("ann", http.StatusOK, rating("a2", 1, "null")) // which was not done when it was refused
+	wantText(t, "the newest", w.Get("").Get("feedback.@reverse.0.message_id").Str, "a2")
 }

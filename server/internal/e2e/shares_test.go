@@ -11,6 +11,7 @@ import (
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/api"
+	"github.com/chatfold/chatfold/server/internal/node"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/testbed"
 	"github.com/chatfold/chatfold/server/internal/workload"
@@ -216,4 +217,15 @@ func TestAShareGetsNothingThatTheChatNoLongerShowed(t *testing.T) {
 	w.Write("t8", "t4", userSays("Again"))
 	w.Subscribe(&held, "client").Next()
 	wantText(t, "a reader after the share", held.Messages(), w.Messages())
+}
+
+func TestAnOperatorCanKeepUsersFromSharing(t *testing.T) {
+	t.Parallel()
+	server := testbed.Start(t, testbed.SQLite(t), withAgent(t, answering), func(config *node.Config) { config.Agent.AgentNoSharing = true })
+	w := newChat(actor(server, "ann"), "1")
+	act(w, http.StatusForbidden, fmt.Sprintf(`{"workflow":%d,"type":"share","id":"s"}`, w.ID))
+	wantText(t, "shared", w.Get("").Get("shared").Raw, "")
+	shared, _ := shareOf(w.Via(server.Client))
+	act(w, http.StatusOK, fmt.Sprintf(`{"workflow":%d,"type":"unshare"}`, w.ID))
+	shared.Expect(http.StatusNotFound, http.MethodGet, w.Path(""), "")
 }

@@ -103,6 +103,9 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		memory := n.memory.Part(n.memory.Limit()/2, errNoMemory)
 		n.agent = agent.New(agent.Options{Config: config.Agent, Turns: routes.Turns, Budget: memory, MaxDepth: config.MaxDepth, Log: n.log})
 		routes.Agent, config.Page = n.agent, strings.Replace(config.Page, `name="chatfold-agent" content="off"`, `name="chatfold-agent" content="on"`, 1)
+		if config.Agent.AgentNoSharing {
+			config.Page = strings.Replace(config.Page, `name="chatfold-agent"`, `name="chatfold-agent" data-sharing="false"`, 1)
+		}
 	}
 	n.Handler = n.routes(config, origins, routes)
 	n.startTasks(context.WithoutCancel(ctx), config, routes)

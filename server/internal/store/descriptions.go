@@ -25,6 +25,7 @@ type Description struct {
 	Pinned, Archived     *bool
 	// TitleByUser says who gave the Title. Without it, Describe leaves a title that the user gave.
 	TitleByUser *bool
+	Action      Action // that of the user who describes it
 }
 
 // NewWorkflow is what Create takes.
@@ -134,7 +135,8 @@ func (s *Store) insert(ctx context.Context, d NewWorkflow) (id int64, err error)
 
 // Describe changes a workflow's description. That is no activity, so it does not move the workflow in a list.
 func (s *Store) Describe(ctx context.Context, id int64, d Description) error {
-	return s.annotate(ctx, id, func(ctx context.Context, tx *sql.Tx) error {
+	return s.annotateOnce(ctx, id, d.Action, func(ctx context.Context, t Tx) error {
+		tx := t.tx
 		if d.Key != nil {
 			if err := s.changeKey(ctx, tx, id, *d.Key); err != nil {
 				return err
@@ -148,7 +150,7 @@ func (s *Store) Describe(ctx context.Context, id int64, d Description) error {
 			}
 		}
 		if d.Title != nil {
-			if err := (Tx{store: s, tx: tx, workflow: id}).hideNewTitle(ctx, *d.Title); err != nil {
+			if err := t.hideNewTitle(ctx, *d.Title); err != nil {
 				return err
 			}
 		}

@@ -87,9 +87,8 @@ func (s *Store) Feedback(ctx context.Context, f FeedbackFilter, page Page) (foun
 }
 
 // GiveFeedback replaces a message's feedback as of now, or with a score of 0 deletes it. That is no activity of the chat.
-func (s *Store) GiveFeedback(ctx context.Context, f Feedback) error {
-	return s.annotate(ctx, f.Workflow, func(ctx context.Context, tx *sql.Tx) error {
-		t := Tx{store: s, tx: tx, workflow: f.Workflow}
+func (s *Store) GiveFeedback(ctx context.Context, f Feedback, action Action) error {
+	return s.annotateOnce(ctx, f.Workflow, action, func(ctx context.Context, t Tx) error {
 		err := t.exec(ctx, "DELETE FROM chatfold_feedback"+feedbackByMessage, f.ThreadTS, f.MessageID)
 		if f.UpdatedAt = time.Now().UnixMilli(); err == nil && f.Score != 0 {
 			err = t.putFeedback(ctx, f)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"database/sql"
@@ -13,7 +14,10 @@ import (
 // MaxShares is how many shares a chat may have at once.
 const MaxShares = 100
 
-var errTooManyShares = refusal.New(http.StatusRequestEntityTooLarge, "A chat may have at most %d shares. Stop sharing it first.", MaxShares)
+var (
+	errTooManyShares = refusal.New(http.StatusRequestEntityTooLarge, "A chat may have at most %d shares. Stop sharing it first.", MaxShares)
+	errRevoked       = refusal.Conflict("share_revoked", "This link has been revoked. Share the chat again for a new one.")
+)
 
 // Share is a chat as it once stood: a checkpoint's chain, with the blobs up to an id. It holds no text, so a redaction
 // has nothing to find in it.
@@ -41,13 +45,16 @@ func (s *Store) Share(ctx context.Context, workflow int64, id, secret string) (S
 	return share, err
 }
 
-// AddShare stores a share of all blobs so far, unless there is one with this id. It returns the secret of the one that stands.
+// AddShare stores a share of all blobs so far, unless there is or was one with this id. It returns the secret of the one that stands.
 func (s *Store) AddShare(ctx context.Context, workflow int64, id, secret, threadTS string) (standing string, err error) {
 	err = s.annotate(ctx, workflow, func(ctx context.Context, tx *sql.Tx) error {
 		t := Tx{store: s, tx: tx, workflow: workflow}
 		earlier, err := t.share(ctx, id)
 		if standing = earlier.Secret; err != nil || earlier.ID != "" {
 			return err
+		}
+		if isNew, err := t.noteAction(ctx, Action(id)); err != nil || !isNew {
+			return cmp.Or(err, errRevoked)
 		}
 		var lastBlobID int64
 		if err := t.read(ctx, quickTimeout, into(&lastBlobID), "SELECT last_blob_id FROM chatfold_workflows WHERE id = $1", workflow); err != nil {
@@ -64,9 +71,8 @@ func (s *Store) AddShare(ctx context.Context, workflow int64, id, secret, thread
 }
 
 // RevokeShares deletes one share or, for an empty id, all of a workflow's. Its new head has every node check its sockets.
-func (s *Store) RevokeShares(ctx context.Context, workflow int64, id string) error {
-	return s.annotate(ctx, workflow, func(ctx context.Context, tx *sql.Tx) error {
-		t := Tx{store: s, tx: tx, workflow: workflow}
+func (s *Store) RevokeShares(ctx context.Context, workflow int64, id string, action Action) error {
+	return s.annotateOnce(ctx, workflow, action, func(ctx context.Context, t Tx) error {
 		if err := t.exec(ctx, "DELETE FROM chatfold_shares WHERE workflow_id = $1 AND (id = $2 OR $2 = '')", id); err != nil {
 			return err
 		}

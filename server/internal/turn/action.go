@@ -14,6 +14,7 @@ import (
 
 	"github.com/chatfold/chatfold/server/internal/ingest"
 	"github.com/chatfold/chatfold/server/internal/refusal"
+	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/turn/format"
 )
 
@@ -159,6 +160,7 @@ func parseAction(body string, anyFile bool) (a action, err error) {
 	} else if body.IsObject() {
 		a.body = format.JSON(body.Raw)
 	}
+	a.id = f.fields["id"].Str // those that must have one check it
 	switch a.kind = actionType(f.fields["type"].Str); a.kind {
 	case send:
 		a.files, f.err = parseUploads(f.fields["attachments"], anyFile)
@@ -206,6 +208,14 @@ func parseAction(body string, anyFile bool) (a action, err error) {
 
 // newMessageID comes from the action's id, which is the browser's choice, so it must not be able to name another message.
 func (a action) newMessageID() string { return digestOf("chatfold message " + a.id) }
+
+// digest tells an action without a run from all others but its resends. One without an id has none.
+func (a action) digest() store.Action {
+	if a.id == "" {
+		return ""
+	}
+	return store.Action(digestOf(format.Encode([]any{a.kind, a.id, a.threadTS, a.messageID, a.score, a.comment, a.isOn, a.title, a.shareID})))
+}
 
 func digestOf(text string) string {
 	digest := sha256.Sum256([]byte(text))

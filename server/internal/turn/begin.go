@@ -29,6 +29,7 @@ type beginning struct {
 	// WantsHeader says that the adapter may remember the state that it is to go on from.
 	WantsHeader bool `json:"wants_header"`
 	isDirect    bool
+	noSharing   bool
 }
 
 // Begun is the reply to an action.
@@ -68,24 +69,26 @@ func (s *Service) beginIf(ctx context.Context, request beginning, accept func(Be
 			return begun, err
 		}
 	}
-	if begun, err = s.findThread(ctx, request, a); err != nil {
+	if a.kind == share && request.noSharing {
+		return begun, refuse(http.StatusForbidden, "Sharing is turned off on this server.")
+	} else if begun, err = s.findThread(ctx, request, a); err != nil {
 		return begun, err
 	}
 	switch a.kind {
 	case create:
 	case rename:
-		err = s.Store.Describe(ctx, begun.Workflow, store.Description{Title: &a.title, TitleByUser: new(true)})
+		err = s.Store.Describe(ctx, begun.Workflow, store.Description{Title: &a.title, TitleByUser: new(true), Action: a.digest()})
 	case pin:
-		err = s.Store.Describe(ctx, begun.Workflow, store.Description{Pinned: &a.isOn})
+		err = s.Store.Describe(ctx, begun.Workflow, store.Description{Pinned: &a.isOn, Action: a.digest()})
 	case archive:
-		err = s.Store.Describe(ctx, begun.Workflow, store.Description{Archived: &a.isOn})
+		err = s.Store.Describe(ctx, begun.Workflow, store.Description{Archived: &a.isOn, Action: a.digest()})
 	case rate:
 		err = s.giveFeedback(ctx, begun.Workflow, a)
 	case share:
 		begun.Share = new(chats.NewShare)
 		*begun.Share, err = s.Chats.Share(ctx, begun.Workflow, a.id)
 	case unshare:
-		err = s.Store.RevokeShares(ctx, begun.Workflow, a.shareID)
+		err = s.Store.RevokeShares(ctx, begun.Workflow, a.shareID, a.digest())
 	case remove:
 		err = s.Store.Delete(ctx, begun.Workflow)
 	case stop:

@@ -23,12 +23,14 @@ func (d Dialect) settings() settings { return settings{Format: d.Format, Reasoni
 type Direct struct {
 	Dialect
 	Owner, Action, Holder string
+	NoSharing             bool
 }
 
 // BeginDirect is Begin for an agent that may refuse the action. Accept gets the plan while the lease is held and nothing
 // is written. If it returns an error, so does BeginDirect, and the chat stays as it was.
 func (s *Service) BeginDirect(ctx context.Context, d Direct, accept func(Begun) error) (Begun, error) {
-	return s.beginIf(ctx, beginning{settings: d.settings(), Owner: d.Owner, Action: format.JSON(d.Action), Holder: d.Holder, isDirect: true}, accept)
+	request := beginning{settings: d.settings(), Owner: d.Owner, Action: format.JSON(d.Action), Holder: d.Holder, isDirect: true, noSharing: d.NoSharing}
+	return s.beginIf(ctx, request, accept)
 }
 
 func (s *Service) findDirect(ctx context.Context, owner string, a action) (Begun, error) {

@@ -50,5 +50,5 @@ func (s *Service) giveFeedback(ctx context.Context, workflow int64, a action) er
 		return invalid("Feedback is for the agent's messages.")
 	}
 	place := store.FeedbackPlace{Workflow: workflow, ThreadTS: entry.Get("thread_ts").Str, MessageID: a.messageID}
-	return s.Store.GiveFeedback(ctx, store.Feedback{FeedbackPlace: place, Score: a.score, Comment: rawjson.QuoteOrNull(a.comment)})
+	return s.Store.GiveFeedback(ctx, store.Feedback{FeedbackPlace: place, Score: a.score, Comment: rawjson.QuoteOrNull(a.comment)}, a.digest())
 }

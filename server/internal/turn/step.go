@@ -81,7 +81,7 @@ func (s *Service) writeStep(ctx context.Context, workflow int64, body ingest.Fie
 	if err != nil {
 		return header, written, err
 	}
-	return header, written, s.AddUsage(ctx, workflow, string(request.Usage), timeOf(request.Time))
+	return header, written, s.AddUsage(ctx, workflow, request.Format, string(request.Usage), timeOf(request.Time))
 }
 
 // blobsOf gives a chat that is made anew another version, since the first blob of each stays. Its first entries follow

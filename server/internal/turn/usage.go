@@ -15,10 +15,13 @@ import (
 
 // AddUsage keeps what an adapter tells of some calls of models. What it cannot read it passes over, since a count must
 // never fail a run.
-func (s *Service) AddUsage(ctx context.Context, workflow int64, calls string, at time.Time) error {
+func (s *Service) AddUsage(ctx context.Context, workflow int64, formatName, calls string, at time.Time) error {
 	var rows []store.Usage
 	for _, call := range gjson.Parse(calls).Array() {
 		usage := format.Usage{Model: call.Get("model").Str, Input: call.Get("input_tokens").Int(), Output: call.Get("output_tokens").Int()}
+		if known := s.Formats[formatName]; known != nil {
+			usage.Model = known.Model(usage.Model)
+		}
 		if id := call.Get("call").Str; id != "" {
 			rows = append(rows, usageRow(digestOf(id), usage, at))
 		}
@@ -46,12 +49,6 @@ func (c conversations) addReported(ctx context.Context, reported format.Reported
 
 func usageRow(call string, usage format.Usage, at time.Time) store.Usage {
 	model := strings.ReplaceAll(usage.Model[:min(len(usage.Model), ingest.MaxName)], "\x00", "")
-	// LangChain joins a name that came in several chunks to itself.
-	if shortest := 4; len(model) > shortest {
-		if at := strings.Index((model + model)[1:], model) + 1; at >= shortest {
-			model = model[:at]
-		}
-	}
 	return store.Usage{Call: call, At: at, Spent: store.Spent{
 		Model: strings.ToValidUTF8(model, ""), Input: tokens(usage.Input), Output: tokens(usage.Output),
 	}}

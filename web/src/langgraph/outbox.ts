@@ -45,10 +45,10 @@ export class Outbox {
   }
 
   /** Usage has no route of its own, and is no reason to fail a run. */
-  addUsage(calls: object[]): void {
-    const json = JSON.stringify({ writes: [{ usage: { calls } }] });
+  addUsage(usage: object): void {
+    const json = JSON.stringify({ writes: [{ usage }] });
     const alone = () => this.#sendAll(json).catch(() => {});
-    this.add({ kind: "usage", body: { calls }, alone }, GATHER_MS).catch(() => {});
+    this.add({ kind: "usage", body: usage, alone }, GATHER_MS).catch(() => {});
   }
 
   /** Resolves when the writes so far are durable, or have failed. */

@@ -65,14 +65,14 @@ class Outbox:
         with suppress(RuntimeError):
             timer.start()
 
-    def gather_usage(self, calls: list[Fields]) -> None:
+    def gather_usage(self, usage: Fields) -> None:
         """Usage has no route of its own, and is no reason to fail a run."""
 
         def alone() -> None:
             with suppress(ChatfoldError):
-                self._send_all(to_bytes({"writes": [{"usage": {"calls": calls}}]}))
+                self._send_all(to_bytes({"writes": [{"usage": usage}]}))
 
-        self.gather(Write("usage", {"calls": calls}, alone))
+        self.gather(Write("usage", usage, alone))
 
     def send(self, write: Write, *, lingers: bool = False) -> None:
         """Returns when the write is durable."""

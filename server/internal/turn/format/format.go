@@ -19,6 +19,8 @@ type Format interface {
 	Stopped(draft Draft) string
 	// Stream adds one event of a model's to its draft.
 	Stream(stream *Stream, event gjson.Result)
+	// Model is the name of the model that a call's usage reports.
+	Model(reported string) string
 
 	// Graph reads an adapter's description of its graph, which is empty if it has none. The application has
 	// declared of some steps, by name, whether they rewrite messages.

@@ -55,7 +55,9 @@ export class ActiveRun implements Lease, PinnedRun {
   onInputStored = () => {};
   readonly #setup: RunSetup;
   readonly #key: string;
-  readonly #meter = new Meter((calls) => this.outbox.addUsage(calls));
+  readonly #meter = new Meter((calls) =>
+    this.outbox.addUsage({ format: this.#setup.chat.settings.format, calls }),
+  );
   readonly #aborter = new AbortController();
   readonly #writes = new Set<Promise<unknown>>();
   readonly #interrupts = new Map<string, { checkpointId: string; interrupts: Fields[] }>();

@@ -59,7 +59,8 @@ class ActiveRun(Lease):
         self._key, self._chat, self._graph, self._shows_drafts = begun["key"], chat, graph, shows_drafts
         self._voices: Fields = begun.get("voices", {})
         self._interrupts: dict[str, tuple[str, list[Fields]]] = {}
-        self._outbox, self._meter = outbox, Meter(outbox.gather_usage)
+        self._outbox = outbox
+        self._meter = Meter(lambda calls: outbox.gather_usage({"format": chat.settings["format"], "calls": calls}))
         self._steps: dict[str, int] = {}
         """By namespace, that of the last checkpoint that is stored or in the outbox."""
         self._sent: Head | None = None
