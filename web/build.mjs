@@ -104,6 +104,9 @@ async function buildAssets() {
     {
       entryPoints: { panel: "src/panel/index.ts", list: "src/list/index.ts", page: "src/page/index.ts" },
       minify: true,
+      // Each icon and directive has a notice of its own, and that file has them all in full.
+      legalComments: "none",
+      banner: { js: "/*! See licenses.txt */" },
       plugins: [wholePanel, minifiedStyles],
       alias: {
         entities: "./src/panel/markdown/entities.ts",

@@ -21,6 +21,7 @@ import { equalJSON } from "../client/json.ts";
 import { toAttachment } from "../panel/uploads.ts";
 import type { Fields } from "../panel/values.ts";
 import { attachmentAt, begin, ended, errorOf, failureOf, withFields } from "../react/acting.ts";
+import { answerWithId, type Rated, Ratings } from "../react/ratings.ts";
 import { answerTo, idsOf, QUESTION } from "./decisions.ts";
 import { UIMessages } from "./messages.ts";
 
@@ -31,7 +32,7 @@ export interface Settings<Message extends UIMessage>
   body?: object;
 }
 
-export interface Shown extends Pick<ChatState, "error" | "source"> {
+export interface Shown extends Pick<ChatState, "error" | "source">, Pick<Rated, "feedback"> {
   readonly messages: UIMessage[];
   readonly status: ChatStatus;
   readonly failure: Error | undefined;
@@ -58,6 +59,7 @@ export class UIChat {
   readonly #chat: Chat;
   readonly #conversation: Conversation;
   readonly #messages: UIMessages;
+  readonly #ratings = new Ratings();
   readonly #settings: () => Settings<UIMessage>;
   #changed = () => {};
   #shown: Shown | undefined;
@@ -110,7 +112,9 @@ export class UIChat {
     let status: ChatStatus = failure ? "error" : "ready";
     if (run?.state === "running") status = isAnswered ? "streaming" : "submitted";
     else if (isBeginning) status = "submitted";
-    const shown = { messages, status, failure, error, source };
+    const { messages: entries, feedback: given } = this.#chat.state;
+    const feedback = this.#ratings.of(entries, given, this.#messages.answers);
+    const shown = { messages, status, failure, feedback, error, source };
     const names = Object.keys(shown) as (keyof Shown)[];
     if (!this.#shown || names.some((name) => shown[name] !== this.#shown?.[name])) this.#shown = shown;
     return this.#shown;
@@ -186,6 +190,14 @@ export class UIChat {
         () => end,
         (error) => this.#refuse(error),
       );
+  }
+
+  /** It rejects, since a refused score is no failure of the chat. */
+  async rate(messageId: string, score: 1 | -1 | 0, comment?: string): Promise<void> {
+    const answer = answerWithId(messageId, this.#messages.answers());
+    await this.#with()
+      .rate(answer, score, comment)
+      .catch((error) => Promise.reject(errorOf(error)));
   }
 
   clearError(): void {

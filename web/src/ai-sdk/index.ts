@@ -4,6 +4,7 @@ import type { UseChatHelpers } from "@ai-sdk/react";
 import type { UIMessage } from "ai";
 import { useMemo, useSyncExternalStore } from "react";
 import { currentToken, HookStore, tokenKey, useLatest } from "../react/hook-store.ts";
+import { type Rated, UNRATED } from "../react/ratings.ts";
 import type { UseChatOptions } from "../react/use-chat.ts";
 import { type Settings, type Shown, UIChat } from "./chat.ts";
 
@@ -11,9 +12,16 @@ export interface UseChatfoldOptions<Message extends UIMessage = UIMessage>
   extends Omit<UseChatOptions, "channels">,
     Settings<Message> {}
 
-const INITIAL: Shown = { messages: [], status: "ready", failure: undefined, error: null, source: "none" };
+const INITIAL: Shown = {
+  messages: [],
+  status: "ready",
+  failure: undefined,
+  feedback: UNRATED,
+  error: null,
+  source: "none",
+};
 
-type Actions = Omit<UseChatHelpers<UIMessage>, "id" | "messages" | "status" | "error">;
+type Actions = Omit<UseChatHelpers<UIMessage>, "id" | "messages" | "status" | "error"> & Pick<Rated, "rate">;
 
 function actionsOf(store: HookStore<Shown, UIChat>): Actions {
   const addToolOutput: Actions["addToolOutput"] = (given) => {
@@ -29,6 +37,7 @@ function actionsOf(store: HookStore<Shown, UIChat>): Actions {
     addToolResult: addToolOutput,
     addToolApprovalResponse: ({ options, ...approval }) =>
       store.act((chat) => chat.give(approval.id, { state: "approval-responded", approval }, options)),
+    rate: (messageId, score, comment) => store.act((chat) => chat.rate(messageId, score, comment)),
     clearError: () => store.opened?.clearError(),
     // A run that is under way always shows.
     resumeStream: async () => {},
@@ -41,7 +50,7 @@ function actionsOf(store: HookStore<Shown, UIChat>): Actions {
 /** In place of the AI SDK's `useChat`. It follows a chat of any format while the component is mounted. */
 export function useChatfold<Message extends UIMessage = UIMessage>(
   options: UseChatfoldOptions<Message>,
-): UseChatHelpers<Message> {
+): UseChatHelpers<Message> & Rated {
   const latest = useLatest(options as unknown as UseChatfoldOptions);
   const { url, workflow, token, persist, fold } = options;
   const key = JSON.stringify([url, String(workflow), tokenKey(token), persist, fold]);
@@ -58,14 +67,15 @@ export function useChatfold<Message extends UIMessage = UIMessage>(
 
   const shown = useSyncExternalStore(store.subscribe, store.snapshot, store.serverSnapshot);
   return useMemo(() => {
-    const { messages, status, failure: error } = shown;
-    const helpers: UseChatHelpers<UIMessage> = {
+    const { messages, status, failure: error, feedback } = shown;
+    const helpers: UseChatHelpers<UIMessage> & Rated = {
       id: String(workflow ?? ""),
       messages,
       status,
       error,
+      feedback,
       ...actions,
     };
-    return helpers as unknown as UseChatHelpers<Message>;
+    return helpers as unknown as UseChatHelpers<Message> & Rated;
   }, [workflow, shown, actions]);
 }

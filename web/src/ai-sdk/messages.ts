@@ -3,6 +3,7 @@ import type { ChatState, Message } from "../client/index.ts";
 import { equalJSON } from "../client/json.ts";
 import { startsWith } from "../client/reuse.ts";
 import { type Fields, stringOf } from "../panel/values.ts";
+import type { Answers } from "../react/ratings.ts";
 import { addGiven, addInterrupts, type Given } from "./decisions.ts";
 import { addNativeDrafts, addNativeEntries, draftedPosition, nativeOf } from "./native.ts";
 import type { Built, LateValues } from "./parts.ts";
@@ -73,6 +74,13 @@ export class UIMessages {
   entryOf(id: string): Message | undefined {
     return this.#turns.findLast(({ message }) => message.id === id)?.entries[0];
   }
+
+  /** Each message's id, with the last of the agent's entries in it. */
+  readonly answers = (): Answers =>
+    this.#turns.map(({ message, entries }) => [
+      message.id,
+      entries.findLast((entry) => entry.message_type === "agent"),
+    ]);
 
   list(state: Pick<ChatState, "messages" | "drafts" | "run">, given: Given = new Map()): Built[] {
     const { messages: entries, drafts, run } = state;

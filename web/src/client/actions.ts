@@ -87,6 +87,8 @@ export class ActionPoster {
       },
       (error) => {
         entry.posting = undefined;
+        // Giving it twice does no harm, while its old id would be passed over even after another score.
+        if (fields.type === "feedback") this.#unconfirmed.delete(key);
         throw Object.assign(error instanceof ActionError ? error : new ActionError(0), { id });
       },
     );

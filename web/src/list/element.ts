@@ -12,12 +12,14 @@ import { Archive, Search, SquarePen } from "lucide";
 import { ActionError, type ActionTarget } from "../client/actions.ts";
 import { ChatList, type ListAction, type ListActionFields } from "../client/list.ts";
 import { EMPTY_LIST, type ListedChat, type ListState, type SearchMatch } from "../client/list-state.ts";
+import { placeOf } from "../client/match.ts";
 import { retryDelay } from "../client/time.ts";
 import type { TokenSource } from "../client/types.ts";
 import { icon } from "../panel/icon.ts";
 import { themeStyles } from "../panel/styles/theme.ts";
 import { ignoreHeldKey, onRowKey } from "./keys.ts";
 import { once, type RowMode, rowView } from "./row-view.ts";
+import { Sharing } from "./sharing.ts";
 import { listStyles } from "./styles.ts";
 import { UnderWay } from "./under-way.ts";
 import { type ListWords, listWordsWith } from "./words.ts";
@@ -33,8 +35,7 @@ const MAX_ROWS_TO_REVEAL = 2000;
 interface Asking {
   readonly id: number;
   readonly mode: RowMode;
-  link?: string;
-  isCopied?: boolean;
+  sharing?: Sharing;
 }
 
 /** `<chatfold-list>` shows one owner's chats, live. */
@@ -46,6 +47,7 @@ export class ChatfoldList extends LitElement {
     owner: {},
     workflow: {},
     href: {},
+    sharing: {},
     shareHref: { attribute: "share-href" },
     action: {},
     editable: { converter: (value) => value !== null && value !== "false" },
@@ -61,8 +63,10 @@ export class ChatfoldList extends LitElement {
   declare owner: string | undefined;
   /** The open chat, whose row is marked and brought into view. Choosing a row sets it. */
   declare workflow: number | string | undefined;
-  /** Makes each row a link to this address, with `{workflow}` replaced, so that it can open in a new tab. */
+  /** Makes each row a link to this address, with `{workflow}` replaced, and `{match}` by the panel's `match`. */
   declare href: string | undefined;
+  /** False, or "false", leaves out Share, though not Stop sharing. */
+  declare sharing: boolean | string | undefined;
   /** The link to a share, with `{workflow}` and `{token}` replaced. The default is the server's page. */
   declare shareHref: string | undefined;
   /** Where New chat, Rename, Pin, Archive, Share and Delete are posted. */
@@ -219,19 +223,15 @@ export class ChatfoldList extends LitElement {
   #itemView(chat: ListedChat, isTabStop: boolean, hasActions: boolean): unknown {
     const { id } = chat;
     const words = this.#words;
-    const mode = this.#asking?.id === id ? this.#asking.mode : "shown";
-    const href = this.href?.replaceAll("{workflow}", String(id));
+    const { mode = "shown", sharing } = this.#asking?.id === id ? this.#asking : {};
+    const canPost = Boolean(this.action);
+    const mayShare = canPost && String(this.sharing) !== "false";
+    const href = this.#linkTo(id, chat.match);
     const isOpen = String(this.workflow) === String(id);
-    const row = { chat, words, mode, href, isOpen, isTabStop, hasActions, canPost: Boolean(this.action) };
-    const { link, isCopied = false } = (mode === "sharing" && this.#asking) || {};
+    const row = { chat, words, mode, href, isOpen, isTabStop, hasActions, canPost, mayShare };
     const draw = () =>
       rowView({
         ...row,
-        link,
-        isCopied,
-        share: () => void this.#share(id),
-        unshare: () => void this.#unshare(id),
-        copyLink: () => void this.#copyLink(id),
         open: (event) => this.#onRowClick(event, chat),
         enter: (mode) => this.#ask(id, mode),
         rename: (title) => void this.#rename(chat, title),
@@ -242,7 +242,13 @@ export class ChatfoldList extends LitElement {
         delete: () => void this.#delete(id),
       });
     const minute = Math.floor(Date.now() / MINUTE_MS);
-    return html`<li data-workflow=${id}>${guard([...Object.values(row), link, isCopied, minute], draw)}</li>`;
+    const content = sharing?.view(chat, words, mayShare) ?? guard([...Object.values(row), minute], draw);
+    return html`<li data-workflow=${id}>${content}</li>`;
+  }
+
+  #linkTo(workflow: number, match?: SearchMatch): string | undefined {
+    const place = encodeURIComponent(placeOf(match));
+    return this.href?.replaceAll("{workflow}", String(workflow)).replaceAll("{match}", place);
   }
 
   #note(): string | undefined {
@@ -325,7 +331,15 @@ export class ChatfoldList extends LitElement {
   }
 
   #ask(id: number, mode: RowMode): void {
-    this.#asking = mode === "shown" ? undefined : { id, mode };
+    const asking: Asking = { id, mode };
+    if (mode === "sharing")
+      asking.sharing = new Sharing(id, {
+        act: (fields, post) => this.#act(fields, post),
+        href: () => this.shareHref,
+        requestUpdate: () => this.requestUpdate(),
+        close: () => this.#asking === asking && this.#ask(id, "shown"),
+      });
+    this.#asking = mode === "shown" ? undefined : asking;
     this.#problem = "";
     this.requestUpdate();
     void this.updateComplete.then(() => {
@@ -344,8 +358,8 @@ export class ChatfoldList extends LitElement {
       if (field) field.value = "";
       list.search("");
       list.showArchived(false);
-      if (this.#select(workflow) && this.href)
-        location.assign(this.href.replaceAll("{workflow}", String(workflow)));
+      const link = this.#linkTo(workflow);
+      if (this.#select(workflow) && link) location.assign(link);
     });
   }
 
@@ -355,33 +369,6 @@ export class ChatfoldList extends LitElement {
     // While another rename is under way, the row's title is not the one that the chat will have.
     const isSame = title === before && !this.#underWay.hasLike(fields);
     if (isSame || (await this.#act(fields, (list) => list.rename(id, title)))) this.#stopAsking(asking);
-  }
-
-  async #share(workflow: number): Promise<void> {
-    const asking = this.#asking;
-    await this.#act({ type: "share", workflow }, async (list) => {
-      const { token, url } = await list.share(workflow);
-      const own = this.shareHref?.replaceAll("{workflow}", String(workflow)).replaceAll("{token}", token);
-      if (asking) asking.link = own ? new URL(own, document.baseURI).href : url;
-    });
-  }
-
-  async #unshare(workflow: number): Promise<void> {
-    const asking = this.#asking;
-    if (await this.#act({ type: "unshare", workflow }, (list) => list.unshare(workflow)))
-      this.#stopAsking(asking);
-  }
-
-  async #copyLink(id: number): Promise<void> {
-    const asking = this.#asking;
-    if (!asking?.link) return;
-    try {
-      await navigator.clipboard.writeText(asking.link);
-      asking.isCopied = true;
-      this.requestUpdate();
-    } catch {
-      this.#itemOf(id)?.querySelector("input")?.focus(); // That selects it, for the user to copy.
-    }
   }
 
   async #delete(id: number): Promise<void> {

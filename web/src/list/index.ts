@@ -12,6 +12,10 @@ declare global {
     "chatfold-select": CustomEvent<{ workflow: number; match?: SearchMatch }>;
     "chatfold-create": CustomEvent<Record<string, never>>;
     "chatfold-rename": CustomEvent<{ workflow: number; title: string }>;
+    "chatfold-pin": CustomEvent<{ workflow: number; pinned: boolean }>;
+    "chatfold-archive": CustomEvent<{ workflow: number; archived: boolean }>;
+    "chatfold-share": CustomEvent<{ workflow: number }>;
+    "chatfold-unshare": CustomEvent<{ workflow: number }>;
     "chatfold-delete": CustomEvent<{ workflow: number }>;
     "chatfold-list-state": CustomEvent<ListState>;
   }

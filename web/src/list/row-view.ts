@@ -18,14 +18,9 @@ export interface RowOptions {
   /** One row is reached by Tab, and the others by the arrow keys. */
   readonly isTabStop: boolean;
   readonly hasActions: boolean;
-  /** Whether it offers Pin, Archive and Share too. */
+  /** Whether it offers Pin and Archive too. */
   readonly canPost: boolean;
-  /** The link that has just been made. */
-  readonly link: string | undefined;
-  readonly isCopied: boolean;
-  share(): void;
-  unshare(): void;
-  copyLink(): void;
+  readonly mayShare: boolean;
   pin(pinned: boolean): void;
   archive(archived: boolean): void;
   open(event: MouseEvent): void;
@@ -48,7 +43,6 @@ export function once(action: () => void): (event: UIEvent) => void {
 export function rowView(row: RowOptions): unknown {
   // After a redaction the field starts over, since what was typed in it began as the title.
   if (row.mode === "renaming") return keyed(row.chat.epoch, renameView(row));
-  if (row.mode === "sharing") return shareView(row);
   if (row.mode === "deleting") return deleteView(row);
   const { chat, words } = row;
   const title = titleOf(chat, words);
@@ -73,7 +67,9 @@ export function rowView(row: RowOptions): unknown {
     command(archived ? words.unarchive : words.archive, archived ? ArchiveRestore : Archive, () =>
       row.archive(!archived),
     ),
-    command(words.share, Link, () => row.enter("sharing")),
+    row.mayShare || chat.shared
+      ? command(row.mayShare ? words.share : words.unshare, Link, () => row.enter("sharing"))
+      : nothing,
   ];
   return html`${
     row.href
@@ -108,24 +104,6 @@ function renameView({ chat, words, rename, enter }: RowOptions): TemplateResult 
       <button class="primary">${words.rename}</button>
     </span>
   </form>`;
-}
-
-function shareView(row: RowOptions): TemplateResult {
-  const { chat, words, link } = row;
-  const select = ({ target }: Event) => (target as HTMLInputElement).select();
-  const [label, act] = link
-    ? [row.isCopied ? words.copied : words.copyLink, row.copyLink]
-    : [words.share, row.share];
-  return html`<div class="question" role="group" aria-labelledby="question">
-    <span class="title" dir="auto">${titleOf(chat, words)}</span>
-    <span id="question">${words.shareHint}</span>
-    ${link ? html`<input class="field" readonly aria-label=${words.link} .value=${link} @focus=${select}>` : nothing}
-    <span class="answers">
-      <button type="button" @click=${() => row.enter("shown")}>${words.close}</button>
-      ${chat.shared || link ? html`<button type="button" @click=${once(row.unshare)}>${words.unshare}</button>` : nothing}
-      <button type="button" class="primary" data-focus @click=${once(act)}>${label}</button>
-    </span>
-  </div>`;
 }
 
 function deleteView(row: RowOptions): TemplateResult {

@@ -21,6 +21,11 @@ export function clearAddress(user = ""): void {
   history.replaceState({ user }, "", location.pathname);
 }
 
-export function addressOf(workflow: string): string {
-  return `?${new URLSearchParams({ workflow })}`;
+/** The message that a search has found, as the panel's attribute takes it. */
+export function matchInAddress(): string | null {
+  return new URLSearchParams(location.search).get("match");
+}
+
+export function addressOf(workflow: string, match?: string): string {
+  return `?${new URLSearchParams({ workflow, ...(match && { match }) })}`;
 }

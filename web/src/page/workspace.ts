@@ -3,16 +3,18 @@ import { keyed } from "lit/directives/keyed.js";
 import { LogOut, Menu, MessagesSquare } from "lucide";
 import { claimsOf } from "../client/credentials.ts";
 import type { ChatList, ChatState, ChatTitle, ListAction, ListState } from "../client/index.ts";
+import { placeOf } from "../client/match.ts";
 import { post } from "../client/post.ts";
 import { icon } from "../panel/icon.ts";
 import { oneLine } from "../panel/values.ts";
-import { addressOf, chatInAddress, claimAddress, clearAddress } from "./address.ts";
+import { addressOf, chatInAddress, claimAddress, clearAddress, matchInAddress } from "./address.ts";
 import { ACTIONS_URL, SERVER_URL } from "./api.ts";
 import { inspectorView } from "./inspector.ts";
 import { type Session, userOf } from "./session.ts";
 import { logo } from "./sign-in.ts";
 
-const agent = document.querySelector<HTMLMetaElement>('meta[name="chatfold-agent"]')?.content;
+const meta = document.querySelector<HTMLMetaElement>('meta[name="chatfold-agent"]');
+const agent = meta?.content;
 const isDemo = agent === "demo";
 const hasAgent = isDemo || agent === "on";
 
@@ -93,11 +95,12 @@ export class Workspace {
   }
 
   #listView(): TemplateResult {
-    const select = (event: CustomEvent<{ workflow: number }>) => {
+    const select = (event: HTMLElementEventMap["chatfold-select"]) => {
       event.preventDefault();
-      this.#open(String(event.detail.workflow));
+      this.#open(String(event.detail.workflow), placeOf(event.detail.match));
     };
-    return html`<chatfold-list url=${SERVER_URL} href="?workflow={workflow}#session=${this.session.id}" .token=${this.session.token}
+    const href = `?workflow={workflow}${this.#list?.search ? "&match={match}" : ""}#session=${this.session.id}`;
+    return html`<chatfold-list url=${SERVER_URL} href=${href} .token=${this.session.token} .sharing=${meta?.dataset.sharing}
       .workflow=${this.#openId} .action=${this.#action} .words=${this.#listWords} @chatfold-select=${select}
       @chatfold-list-state=${(event: CustomEvent<ListState>) => this.#onList(event.detail)}></chatfold-list>`;
   }
@@ -118,8 +121,10 @@ export class Workspace {
   }
 
   #panelView(): TemplateResult {
-    return html`<chatfold-panel url=${SERVER_URL} workflow=${this.#openId} .token=${this.session.token}
-      ?composer=${Boolean(this.#action)} .action=${this.#action && ACTIONS_URL}
+    // Once the user writes, a reload must show the chat's end.
+    const dropMatch = () => history.replaceState(history.state, "", addressOf(String(this.#openId)));
+    return html`<chatfold-panel url=${SERVER_URL} workflow=${this.#openId} .token=${this.session.token} match=${matchInAddress()}
+      ?composer=${Boolean(this.#action)} .action=${this.#action && ACTIONS_URL} @chatfold-send=${dropMatch}
       @chatfold-state=${(event: CustomEvent<ChatState>) => this.#onChat(event.detail)}>
       <div slot="header" class="heading">${menuButton}<h1>${this.title}</h1></div>
       ${isDemo ? html`<p slot="footer" class="footnote">This agent is scripted. The storage and the sync are real.</p>` : nothing}
@@ -139,10 +144,11 @@ export class Workspace {
       <div class="welcome">${icon(MessagesSquare)}<h1>${title}</h1><p class="hint">${hint}</p></div>`;
   }
 
-  #open(id: string): void {
+  #open(id: string, match?: string): void {
     document.getElementById("sidebar")?.hidePopover();
-    if (id !== this.#openId) history.pushState({ user: this.#user }, "", addressOf(id));
-    else if (this.#live?.error) this.#tryAgain();
+    const isOpen = id === this.#openId;
+    history[isOpen ? "replaceState" : "pushState"]({ user: this.#user }, "", addressOf(id, match));
+    if (isOpen && this.#live?.error) this.#tryAgain();
     this.followAddress();
     this.#listener.changed();
   }

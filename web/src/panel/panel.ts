@@ -51,7 +51,7 @@ export class ChatfoldPanel extends LitElement {
     attachments: {},
     feedback: { converter: (value) => value !== "false" },
     persist: { converter: (value) => value !== "false" },
-    match: { attribute: false },
+    match: { type: Object },
     words: { attribute: false },
     toolViews: { attribute: false },
     dataViews: { attribute: false },
@@ -72,7 +72,7 @@ export class ChatfoldPanel extends LitElement {
   declare feedback: boolean;
   /** False keeps the history and unsent text out of the browser's storage. */
   declare persist: boolean;
-  /** The match of a search's row: the chat opens at that message. A `<chatfold-list>` in the page needs no such help. */
+  /** The match of a search's row: the chat opens at that message. As an attribute, it is the `{match}` of a list's link. */
   declare match: SearchMatch | undefined;
   /** Replaces some or all of the panel's own words. */
   declare words: Partial<Words> | undefined;

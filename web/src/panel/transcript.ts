@@ -1,5 +1,5 @@
 import type { ChatState, Message, SearchMatch } from "../client/index.ts";
-import { equalJSON } from "../client/json.ts";
+import { isMatch } from "../client/match.ts";
 import { announcementOf } from "./announcement.ts";
 import { Editor } from "./editor.ts";
 import { draftKeyOf, isCutOff, kindOf, partsOf } from "./entry.ts";
@@ -145,14 +145,9 @@ export class Transcript {
     this.list.close();
   }
 
-  async #showSought({ message_id, thread_ts }: SearchMatch): Promise<void> {
+  async #showSought(match: SearchMatch): Promise<void> {
     this.sought = undefined;
-    const position = this.#shown.messages.findIndex(
-      (message) =>
-        message.thread_ts === thread_ts &&
-        (message.message_type === "user" || message.message_type === "agent") &&
-        (message_id === null || equalJSON(message.message_id, message_id)),
-    );
+    const position = this.#shown.messages.findIndex((message) => isMatch(message, match));
     const index = this.#rows.indexOfPosition(position);
     if (index < 0) return;
     this.#foundKey = this.#rows.at(index)?.key;

@@ -12,7 +12,16 @@ export interface UseChatListOptions extends Omit<ListOptions, "token"> {
 export type UsedChatList = ListState &
   Pick<
     ChatList,
-    "more" | "create" | "rename" | "pin" | "archive" | "showArchived" | "share" | "unshare" | "delete"
+    | "more"
+    | "create"
+    | "rename"
+    | "pin"
+    | "archive"
+    | "showArchived"
+    | "followTitles"
+    | "share"
+    | "unshare"
+    | "delete"
   > & {
     setSearch: ChatList["search"];
   };
@@ -20,11 +29,17 @@ export type UsedChatList = ListState &
 /** Follows a user's chats while the component is mounted. */
 export function useChatList(options: UseChatListOptions): UsedChatList {
   const latest = useLatest(options);
-  const { url, token, owner, persist } = options;
-  const key = JSON.stringify([url, tokenKey(token), owner, persist]);
+  const { url, token, owner, titlesOnly, persist } = options;
+  const key = JSON.stringify([url, tokenKey(token), owner, titlesOnly, persist]);
 
   // biome-ignore lint/correctness/useExhaustiveDependencies: `key` stands for the options that `latest` holds
   const [store, actions] = useMemo(() => {
+    // A child's effect may ask before the list opens, and a refused token has it open again.
+    const asked = new Map<string, (list: ChatList) => void>();
+    const ask = (name: string, request: (list: ChatList) => void) => {
+      asked.set(name, request);
+      if (store.opened) request(store.opened.list);
+    };
     const store = new HookStore(EMPTY_LIST, () => {
       if (!latest.current.token) return undefined;
       const list = new ChatList({
@@ -34,6 +49,7 @@ export function useChatList(options: UseChatListOptions): UsedChatList {
           return latest.current.action;
         },
       });
+      for (const request of asked.values()) request(list);
       return {
         list,
         renewsToken: typeof latest.current.token === "function",
@@ -43,13 +59,14 @@ export function useChatList(options: UseChatListOptions): UsedChatList {
       };
     });
     const actions: Omit<UsedChatList, keyof ListState> = {
-      setSearch: (text) => store.opened?.list.search(text),
+      setSearch: (text) => ask("search", (list) => list.search(text)),
       more: () => store.opened?.list.more(),
       create: () => store.act(({ list }) => list.create()),
       rename: (workflow, title) => store.act(({ list }) => list.rename(workflow, title)),
       pin: (workflow, pinned) => store.act(({ list }) => list.pin(workflow, pinned)),
       archive: (workflow, archived) => store.act(({ list }) => list.archive(workflow, archived)),
-      showArchived: (shows) => store.opened?.list.showArchived(shows),
+      showArchived: (shows) => ask("archived", (list) => list.showArchived(shows)),
+      followTitles: (workflows) => ask("titles", (list) => list.followTitles(workflows)),
       share: (workflow) => store.act(({ list }) => list.share(workflow)),
       unshare: (workflow, share) => store.act(({ list }) => list.unshare(workflow, share)),
       delete: (workflow) => store.act(({ list }) => list.delete(workflow)),

@@ -5,6 +5,7 @@ import { useMemo, useSyncExternalStore } from "react";
 import type { ChatState, TokenSource } from "../client/index.ts";
 import { failureOf } from "../react/acting.ts";
 import { tokenKey, useLatest } from "../react/hook-store.ts";
+import { type Rated, UNRATED } from "../react/ratings.ts";
 import { ChatfoldTransport, type TransportOptions } from "./transport.ts";
 
 export { ChatfoldTransport, type TransportOptions };
@@ -30,7 +31,7 @@ function useChatState<Value>(transport: ChatfoldTransport, select: (state?: Chat
  */
 export function useChatfoldStream<State = Record<string, unknown>, Interrupt = unknown>(
   options: TransportOptions & OwnOptions,
-): UseStreamReturn<State, Interrupt> & { transport: ChatfoldTransport } {
+): UseStreamReturn<State, Interrupt> & Rated & { transport: ChatfoldTransport } {
   const { url, workflow, token, action, channels, persist, fold, ...own } = options;
   const latest = useLatest(options);
   const key = JSON.stringify([url, String(workflow), tokenKey(token), channels, persist, fold]);
@@ -49,6 +50,7 @@ export function useChatfoldStream<State = Record<string, unknown>, Interrupt = u
   const stream = useStream<State, Interrupt>({ ...own, transport, threadId: transport.threadId } as never);
   const run = useChatState(transport, (state) => state?.run);
   const isRefused = useChatState(transport, (state) => Boolean(state?.error));
+  const feedback = useChatState(transport, (state) => (state ? transport.feedback : UNRATED));
 
   const failure = useMemo(() => (run && failureOf(run) ? new Error(failureOf(run)) : undefined), [run]);
   const interrupts = useMemo(
@@ -67,6 +69,8 @@ export function useChatfoldStream<State = Record<string, unknown>, Interrupt = u
         values: { messages: NO_MESSAGES } as never,
       }),
       transport,
+      feedback,
+      rate: transport.rate,
       interrupts,
       interrupt: interrupts[0],
       error: stream.error ?? (stream.isLoading ? undefined : failure),
@@ -75,6 +79,6 @@ export function useChatfoldStream<State = Record<string, unknown>, Interrupt = u
         await stream.disconnect();
       },
     }),
-    [stream, transport, interrupts, failure, isRefused],
+    [stream, transport, interrupts, failure, feedback, isRefused],
   );
 }

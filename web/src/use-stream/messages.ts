@@ -9,6 +9,7 @@ import {
 import type { Message } from "../client/index.ts";
 import { outcomeOf, type Part, partsOf } from "../panel/entry.ts";
 import { fieldsOf, stringOf, textOf } from "../panel/values.ts";
+import type { Answers } from "../react/ratings.ts";
 
 function blocksOf({ type, key, ...part }: Part): ContentBlock[] {
   const text = textOf(part.text);
@@ -70,6 +71,14 @@ function messageOf(entry: Message, id: string): BaseMessage {
       args: fieldsOf(call.args),
     })),
   });
+}
+
+/** Each message's id, with its entry if that is the agent's. */
+export function answersIn(entries: readonly Message[]): Answers {
+  return messagesOf(entries).map(({ id = "" }, at) => [
+    id,
+    entries[at]?.message_type === "agent" ? entries[at] : undefined,
+  ]);
 }
 
 const made = new WeakMap<Message, BaseMessage>();

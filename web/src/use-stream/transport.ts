@@ -3,9 +3,10 @@ import { type ActionTarget, Chat, type ChatOptions, type ChatState, Conversation
 import { Listeners } from "../client/listeners.ts";
 import { type Fields, fieldsOf, stringOf } from "../panel/values.ts";
 import { begin, ended, errorOf, failureOf, until, withFields } from "../react/acting.ts";
+import { answerWithId, type Rated, Ratings } from "../react/ratings.ts";
 import { answersOf, listOf, userMessageOf } from "./commands.ts";
 import { type Known, Teller, type Told } from "./events.ts";
-import { messagesOf } from "./messages.ts";
+import { answersIn, messagesOf } from "./messages.ts";
 import { API_URL, answerSideRequests, stoppers } from "./side-requests.ts";
 
 export interface TransportOptions extends ChatOptions {
@@ -31,7 +32,7 @@ interface Session extends Known {
 }
 
 /** A `transport` for `useStream` of `@langchain/react`, on one chat of any format. Making one opens nothing. */
-export class ChatfoldTransport implements AgentServerAdapter {
+export class ChatfoldTransport implements AgentServerAdapter, Rated {
   /** Give this to `useStream` too, which otherwise shows nothing before its first `submit`. */
   readonly threadId: string;
   readonly apiUrl = API_URL;
@@ -39,6 +40,7 @@ export class ChatfoldTransport implements AgentServerAdapter {
   action: ActionTarget | undefined;
   readonly #options: ChatOptions;
   readonly #listeners = new Listeners<ChatState>();
+  readonly #ratings = new Ratings();
   #session: Session | undefined;
   #state: ChatState | undefined;
   #count = 0;
@@ -68,6 +70,18 @@ export class ChatfoldTransport implements AgentServerAdapter {
       await accepted;
     });
   }
+
+  get feedback(): Rated["feedback"] {
+    const { messages = [], feedback = [] } = this.#state ?? {};
+    return this.#ratings.of(messages, feedback, () => answersIn(messages));
+  }
+
+  readonly rate: Rated["rate"] = (messageId, score, comment) =>
+    this.#using(async ({ chat, conversation }) => {
+      conversation.action = this.action;
+      const answer = answerWithId(messageId, answersIn(chat.state.messages));
+      await conversation.rate(answer, score, comment).catch((error) => Promise.reject(errorOf(error)));
+    });
 
   /** The bytes of a file or an image, by its block's `fileId`. */
   attachment(fileId: string): Promise<Blob> {

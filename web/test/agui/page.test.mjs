@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { button, newPage } from "../panel/stage.mjs";
+import { button, inView, newPage } from "../panel/stage.mjs";
 import { launchBrowser, skipBrowser } from "../support/index.mjs";
 import { finished, run, started, startStage, text } from "./support.mjs";
 
@@ -45,6 +45,35 @@ describe.skipIf(skipBrowser())("the page of a server with an agent", () => {
     await page.getByRole("link", { name: "Greetings" }).press("Delete");
     await button(page, "Delete").click();
     await page.getByText("Press New chat").waitFor();
+  });
+
+  test("keeps a search's message in its address, until the user writes", async () => {
+    const chat = await stage.newChat({ owner: "gus", title: "Trip" });
+    const long = "Line\n\n".repeat(60);
+    for (const [at, words] of ["Hello", "To Zanzibar", "Goodbye"].entries())
+      await chat.send(words, run(text(`m${at}`, `${long}End ${at}`)));
+    await stage.newChat({ owner: "gus", title: "Other" });
+    const page = await signIn({ owner: "gus", act: true });
+    const sees = (tab, words) =>
+      expect.poll(() => inView(tab.locator("article").getByText(words, { exact: true }))).toBe(true);
+    await page.getByRole("searchbox").fill("zanzib");
+    const found = page.getByRole("link", { name: "Zanzibar" });
+    const [tab] = await Promise.all([page.context().waitForEvent("page"), found.click({ button: "middle" })]);
+    await sees(tab, "To Zanzibar");
+    await tab.close();
+    await found.click();
+    await sees(page, "To Zanzibar");
+    expect(page.url()).not.toMatch(/zanzib/i);
+    await page.reload();
+    await sees(page, "To Zanzibar");
+    await page.getByRole("link", { name: "Other" }).click();
+    await page.goBack();
+    await sees(page, "To Zanzibar");
+
+    chat.script = run(text("last", "Welcome back"));
+    await say(page, "Again");
+    await sees(page, "Welcome back");
+    expect(page.url()).toBe(`${stage.server.url}/?workflow=${chat.workflow}`);
   });
 
   test("pins and archives in every tab, and after a reload", async () => {

@@ -228,6 +228,33 @@ describe.skipIf(skipBrowser())("useChatfold", () => {
     await shows(phone, "ready", "Pay", "Again.");
   });
 
+  test("feedback shows in both tabs and after a reload, and outlasts a lost reply and an outage", async () => {
+    const adapter = new Chatfold({ url: host.server.url, token: host.server.token, format: "ai-sdk" });
+    const [page, phone] = await open(adapter, routeOf([[{ call: "weather" }], ["Cold."]]));
+    const rate = (tab, ...given) =>
+      tab.evaluate((given) => chat.rate(chat.messages[1].id, ...given).catch(String), given);
+    const rated = (tab, given) =>
+      expect
+        .poll(() => tab.evaluate(() => window.chat?.messages.map(({ id }) => chat.feedback[id])))
+        .toEqual([undefined, given && expect.objectContaining(given)]);
+    await type(page, "Weather?");
+    await shows(phone, "ready", "Weather?", "tool-weather output-available, Cold.");
+    await rate(phone, -1, "Too cold");
+    await page.reload();
+    await rated(page, { score: -1, comment: "Too cold" });
+
+    await page.route("**/action", (route) => route.fetch().then(() => route.abort()), { times: 1 });
+    expect(await rate(page, 1)).toContain("The request got no reply.");
+    await rated(phone, { score: 1, comment: null });
+    await host.server.restart();
+    await rate(phone, 0);
+    await rated(page, undefined);
+    await rate(page, 1);
+    await rated(phone, { score: 1 });
+    expect(await page.evaluate(() => chat.status)).toBe("ready");
+    await expect(page.evaluate(() => chat.rate(chat.messages[0].id, 1))).rejects.toThrow("No saved answer");
+  });
+
   test("it runs an AG-UI agent's client tool, and answers its question", async () => {
     const run = { threadId: "t", runId: "r" };
     const running = (events, end) => [

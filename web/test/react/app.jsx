@@ -82,7 +82,8 @@ function Thread({ url, workflow, token }) {
 
 function App({ url, token }) {
   const [workflow, setWorkflow] = useState();
-  const list = useChatList({ url, token, action: "/action" });
+  const list = useChatList({ url, token: () => window.badListToken ?? token, action: "/action" });
+  window.list = list;
   return (
     <>
       <button type="button" onClick={() => list.create().then(setWorkflow)}>

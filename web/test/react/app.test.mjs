@@ -6,7 +6,7 @@ import { call, gate, inTurn, openAi } from "../langgraph/models.mjs";
 import { toolOf } from "../langgraph/turns.mjs";
 import { DOUBTFUL } from "../panel/samples.mjs";
 import { button, explainLoss, newPage } from "../panel/stage.mjs";
-import { skipBrowser, startChat, startRun, startServer } from "../support/index.mjs";
+import { API, skipBrowser, startChat, startRun, startServer } from "../support/index.mjs";
 import { useHost } from "./host.mjs";
 
 describe.skipIf(skipBrowser())("the hooks and assistant-ui, under StrictMode", () => {
@@ -66,6 +66,38 @@ describe.skipIf(skipBrowser())("the hooks and assistant-ui, under StrictMode", (
     await page.reload();
     await button(page, "Count").click();
     await page.locator("[data-submitted]", { hasText: "Bad" }).waitFor();
+  });
+
+  test("the list searches, pins, archives and shares, and keeps its search through a refused token", async () => {
+    const { page, type, ends } = await open([["Go by ferry"]]);
+    await type("Message", "Zanzibar?");
+    await ends("finished");
+    const [id, other] = await page.evaluate(async () => [list.chats[0].id, await list.create()]);
+    const lists = (...rows) => expect.poll(() => page.evaluate(() => list.chats)).toMatchObject(rows);
+    await page.evaluate((id) => list.pin(id), id);
+    await lists({ id, pinned: true }, { id: other });
+    await page.evaluate((id) => list.archive(id), id);
+    await lists({ id: other });
+    await page.getByLabel("Search").fill("ferr");
+    await lists({ id, archived: true, match: { snippet: "Go by ferry" } });
+
+    const [kept, revoked] = await page.evaluate((id) => Promise.all([list.share(id), list.share(id)]), id);
+    await page.evaluate(([id, share]) => list.unshare(id, share), [id, revoked.id]);
+    const statusOf = async ({ token }) =>
+      (await fetch(`${host.server.url}${API}/${id}`, { headers: { authorization: `Bearer ${token}` } }))
+        .status;
+    expect([await statusOf(kept), await statusOf(revoked)]).toEqual([200, 404]);
+
+    await page.addInitScript(() => Object.assign(window, { badListToken: "wrong" }));
+    await page.reload();
+    await page.waitForFunction(() => window.list?.error);
+    await page.getByLabel("Search").fill("ferr");
+    await page.evaluate((other) => list.followTitles([other]), other);
+    await page.evaluate(() => delete window.badListToken);
+    await lists({ id, shared: true });
+    await page.evaluate((id) => list.unshare(id), id);
+    await expect.poll(() => page.evaluate(() => list.chats.map(({ shared }) => shared))).toEqual([undefined]);
+    await expect.poll(() => page.evaluate(() => list.titles)).toMatchObject([{ id: other }]);
   });
 
   test("a cut-off answer, and calls whose outcome is unknown, say so", async () => {

@@ -7,6 +7,7 @@ import { ChatfoldTransport, useChatfoldStream } from "../../src/use-stream/index
 const { hook, ...query } = Object.fromEntries(new URLSearchParams(location.search));
 const options = { ...query, action: "/action" };
 const transport = new ChatfoldTransport(options);
+window.transport = transport;
 
 function View({ stream }) {
   window.stream = stream;

@@ -152,6 +152,21 @@ describe.skipIf(skipBrowser())("ChatfoldTransport", () => {
     await expect.poll(() => sockets[0].isClosed()).toBe(true);
   });
 
+  test("feedback goes through the transport or the hook, and shows in both", async () => {
+    const [theirs, ours] = await openGraph([["Hi."]]);
+    await type(theirs, "Hello");
+    await show([theirs, ours], { said: ["human: Hello", "ai: Hi."], isLoading: false });
+    await theirs.evaluate(() => transport.rate(stream.messages[1].id, -1, "Curt"));
+    await expect
+      .poll(() => ours.evaluate(() => stream.feedback[stream.messages[1].id]))
+      .toMatchObject({ score: -1, comment: "Curt" });
+    await ours.evaluate(() => stream.rate(stream.messages[1].id, 1));
+    await theirs.reload();
+    await expect
+      .poll(() => theirs.evaluate(() => window.transport?.feedback[stream.messages[1]?.id]))
+      .toMatchObject({ score: 1, comment: null });
+  });
+
   test("a subscription that comes late gets a tool's progress, and the chat goes on as it was", async () => {
     const saver = new ChatfoldSaver({ url: host.server.url, token: host.server.token, progress: true });
     const held = gate();

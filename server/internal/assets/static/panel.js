@@ -1,1 +1,2 @@
-import{I as a}from"./chunk-YNZRDS3V.js";import"./chunk-VFSNKRLK.js";import"./chunk-CZE6OEKS.js";export{a as ChatfoldPanel};
+/*! See licenses.txt */
+import{I as a}from"./chunk-E3DWGFZF.js";import"./chunk-IIT5AUS5.js";import"./chunk-OYTCOS2B.js";export{a as ChatfoldPanel};

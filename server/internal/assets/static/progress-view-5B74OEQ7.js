@@ -1,0 +1,2 @@
+/*! See licenses.txt */
+import{G as u,y as a}from"./chunk-E3DWGFZF.js";import{b as i,e as c,ha as f,ia as e,ka as s,oa as p}from"./chunk-IIT5AUS5.js";import"./chunk-OYTCOS2B.js";var $=300;function k(n){let t=Object.entries(e(n)).map(([o,r])=>`${o}: ${s(r)}`);return p(f(n)?t.join(" \xB7 "):s(n),$)}function L(n,t,o){let r=(Array.isArray(n)?n:[]).map((w,d)=>{let m=`step ${d}`;return u(m,a({...e(w),type:"server_tool",key:m}),o)}),l=k(t);return i`<div class="reasoning" part="progress">${r}${l?i`<div>${l}</div>`:c}</div>`}export{L as progressView};
