@@ -121,14 +121,16 @@ func (s *Store) matchMetadata(ctx context.Context, workflow int64, filter Header
 		read := 0
 		q := s.selectHeaders("thread_ts, "+ifSmall+"metadata END, "+unloadedSize, workflow, filter).newestFirst(Page{Limit: batchSize})
 		err := s.read(ctx, quickTimeout, func(rows scanner) error {
-			var metadata sql.NullString
-			var size int
-			if err := rows.Scan(&filter.Before, &metadata, &size); err != nil {
+			var h Header
+			var metadata sql.RawBytes
+			if err := rows.Scan(&h.ThreadTS, &metadata, &h.unloaded); err != nil {
 				return unavailable(err)
+			} else if err := h.setTexts(metadata, nil); err != nil {
+				return err
 			}
-			read++
-			if size > 0 || filter.Metadata(metadata.String) {
-				candidates = append(candidates, Header{ThreadTS: filter.Before, unloaded: size})
+			filter.Before, read = h.ThreadTS, read+1
+			if h.unloaded > 0 || filter.Metadata(h.Metadata) {
+				candidates = append(candidates, Header{ThreadTS: h.ThreadTS, unloaded: h.unloaded})
 			}
 			return nil
 		}, q.text, q.args...)

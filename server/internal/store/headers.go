@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -48,21 +49,28 @@ const headerByPlace = " FROM chatfold_checkpoints WHERE workflow_id = $1 AND thr
 
 var headerByName = "SELECT " + headerColumns("$1") + headerByPlace
 
-func keysText(names []string) []byte { return []byte(keys(names)) }
+// shorten gives one of a header's texts as its row holds it.
+func (h *Header) shorten(text string) []byte { return phrases.ShortenHeader(text, h.ThreadTS) }
+
+// setTexts takes them from the row. It needs the ThreadTS.
+func (h *Header) setTexts(metadata, checkpoint []byte) (err error) {
+	if h.Metadata, err = phrases.LengthenHeader(metadata, h.ThreadTS); err == nil {
+		h.Checkpoint, err = phrases.LengthenHeader(checkpoint, h.ThreadTS)
+	}
+	return err
+}
+
+func (h *Header) setKeys(stored []byte) error {
+	names, err := phrases.LengthenHeader(stored, h.ThreadTS)
+	return cmp.Or(err, unavailable(json.Unmarshal([]byte(names), &h.ChannelKeys)))
+}
 
 func collectHeaders(ctx context.Context, headers *[]Header) func(scanner) error {
 	return func(rows scanner) error {
 		var h Header
 		var names, metadata, checkpoint sql.RawBytes
 		err := rows.Scan(&h.ID, &h.ThreadTS, &h.ParentTS, &h.Namespace, &h.Group, &names, &metadata, &checkpoint, &h.unloaded, &h.Epoch)
-		if err == nil {
-			err = json.Unmarshal(names, &h.ChannelKeys)
-		}
-		if err != nil {
-			return unavailable(err)
-		}
-		h.Metadata = string(metadata)
-		if h.Checkpoint, err = phrases.Lengthen(checkpoint); err != nil {
+		if err = cmp.Or(unavailable(err), h.setKeys(names), h.setTexts(metadata, checkpoint)); err != nil {
 			return err
 		}
 		*headers = append(*headers, h)
@@ -96,16 +104,12 @@ func (s *Store) WithText(ctx context.Context, workflow int64, h Header, use func
 		return err
 	}
 	defer budget.From(ctx).Give(copies * h.unloaded)
-	var checkpoint []byte
-	err := s.read(ctx, bulkTimeout, into(&h.Metadata, &checkpoint), "SELECT metadata, checkpoint"+headerByPlace, workflow, h.ThreadTS)
-	if err != nil {
+	var metadata, checkpoint []byte
+	err := s.read(ctx, bulkTimeout, into(&metadata, &checkpoint), "SELECT metadata, checkpoint"+headerByPlace, workflow, h.ThreadTS)
+	if err = cmp.Or(err, h.setTexts(metadata, checkpoint)); err != nil {
 		return err
 	} else if h.Metadata == "" {
 		return ErrNotFound
-	}
-	h.Checkpoint, err = phrases.Lengthen(checkpoint)
-	if err != nil {
-		return err
 	}
 	return use(h)
 }
@@ -136,14 +140,11 @@ func (s *Store) Channels(ctx context.Context, at Place) (channels Channels, err 
 	if err != nil || names == nil {
 		return channels, err
 	}
-	if err := json.Unmarshal(names, &channels.Live); err != nil {
-		return channels, unavailable(err)
-	}
-	if h.Checkpoint, err = phrases.Lengthen(checkpoint); err != nil {
+	if err := cmp.Or(h.setKeys(names), h.setTexts(nil, checkpoint)); err != nil {
 		return channels, err
 	}
 	err = s.WithText(ctx, at.Workflow, h, func(h Header) error {
-		channels.Readers = visibility.ChoiceIn(h.Checkpoint)
+		channels = Channels{h.ChannelKeys, visibility.ChoiceIn(h.Checkpoint)}
 		return nil
 	})
 	return channels, err

@@ -14,7 +14,8 @@ import (
 
 var (
 	messageEncoder = sync.OnceValue(func() *zstd.Encoder {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(64<<10)) // valid options
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(64<<10),
+			zstd.WithAllLitEntropyCompression(true)) // valid options
 		return encoder
 	})
 	messageDecoder = sync.OnceValue(func() *zstd.Decoder {
@@ -27,7 +28,7 @@ var (
 var zstdMagic = []byte{0x28, 0xb5, 0x2f, 0xfd}
 
 func packMessage(text string) []byte {
-	const worthCompressing = 1 << 10
+	const worthCompressing = 512
 	if len(text) < worthCompressing {
 		return []byte(text)
 	}

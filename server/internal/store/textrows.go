@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"database/sql"
-
-	"github.com/chatfold/chatfold/server/internal/text/phrases"
 )
 
 // TextRow is the row of a blob or of a pending write, as a rewrite of all of a workflow's text sees it.
@@ -127,13 +125,13 @@ func (t Tx) ReplaceText(ctx context.Context, row TextRow) error {
 
 // HeaderTexts reads the thread_ts and the texts of the headers that were written between two moments.
 func (t Tx) HeaderTexts(ctx context.Context, since, until Progress, each func(Header) error) error {
-	return t.read(ctx, bulkTimeout, func(rows scanner) (err error) {
+	return t.read(ctx, bulkTimeout, func(rows scanner) error {
 		var h Header
-		var stored sql.RawBytes
-		if err := rows.Scan(&h.ThreadTS, &h.Metadata, &stored); err != nil {
+		var metadata, checkpoint sql.RawBytes
+		if err := rows.Scan(&h.ThreadTS, &metadata, &checkpoint); err != nil {
 			return unavailable(err)
 		}
-		if h.Checkpoint, err = phrases.Lengthen(stored); err != nil {
+		if err := h.setTexts(metadata, checkpoint); err != nil {
 			return err
 		}
 		return each(h)
@@ -144,7 +142,7 @@ func (t Tx) HeaderTexts(ctx context.Context, since, until Progress, each func(He
 // ReplaceHeaderTexts stores a header's Metadata and Checkpoint.
 func (t Tx) ReplaceHeaderTexts(ctx context.Context, h Header) error {
 	return t.exec(ctx, "UPDATE chatfold_checkpoints SET metadata = $3, checkpoint = $4 WHERE workflow_id = $1 AND thread_ts = $2",
-		h.ThreadTS, []byte(h.Metadata), []byte(h.Checkpoint))
+		h.ThreadTS, h.shorten(h.Metadata), h.shorten(h.Checkpoint))
 }
 
 // Description reads the workflow's goal, title and metadata. Those that it lacks are nil.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/feed"
-	"github.com/chatfold/chatfold/server/internal/text/phrases"
 )
 
 var (
@@ -99,7 +98,7 @@ func (b *batch) addHeader(h Header, at placement) recentWrite {
 	}
 	b.size += len(h.Metadata) + len(h.Checkpoint)
 	row := []any{now.ID, h.ThreadTS, now.Head.Revision, now.Head.Nonce, h.Group, h.Namespace != "",
-		h.Namespace, keysText(h.ChannelKeys), []byte(h.Metadata), phrases.Shorten([]byte(h.Checkpoint))}
+		h.Namespace, h.shorten(keys(h.ChannelKeys)), h.shorten(h.Metadata), h.shorten(h.Checkpoint)}
 	if at.storedID != 0 {
 		h.ID, b.steps = at.storedID, append(b.steps, newStep(replaceHeader, row...))
 		return recentWrite{header: h}

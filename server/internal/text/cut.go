@@ -129,7 +129,8 @@ func (c *cutter) cutPassages() (long []*span) {
 		weight += valueWeight
 		picked := int(recent*prime>>40)%usualPassage < valueWeight
 		value, valueWeight = 0, 0
-		if full || picked && weight >= shortestPassage {
+		// A text as short as one message stays in its recipe: a pack for its few bytes would cost more than they do.
+		if full || picked && weight >= shortestPassage && (start > 0 || weight >= usualPassage) {
 			passage := c.span(start, at, long)
 			passage.recent = recent
 			c.passages = c.repeats.extend(append(c.passages, passage), text)
