@@ -79,7 +79,7 @@ func TestTheRoundTripsOfEachRequest(t *testing.T) {
 	})
 }
 
-func TestATurnTakesThreeRoundTripsInShortChatsAndFourInLongOnes(t *testing.T) {
+func TestATurnTakesTwoRoundTripsInShortChatsAndThreeInLongOnes(t *testing.T) {
 	t.Parallel()
 	c, step := countTrips(t), 0
 	for turn := range 40 {
@@ -106,5 +106,5 @@ func TestATurnTakesThreeRoundTripsInShortChatsAndFourInLongOnes(t *testing.T) {
 			}
 		})
 	}
-	c.expect(map[string]int{"action, short": 2, "writes, short": 1, "action, long": 2, "writes, long": 2})
+	c.expect(map[string]int{"action, short": 1, "writes, short": 1, "action, long": 1, "writes, long": 2})
 }

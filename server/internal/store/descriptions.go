@@ -120,7 +120,7 @@ func (s *Store) insert(ctx context.Context, d NewWorkflow) (id int64, err error)
 		placeholders(len(values), len(values))+" ON CONFLICT DO NOTHING RETURNING id, coalesce(owner, '')", values...)}
 	steps[0].row = into(&made.ID, &made.Owner)
 	if d.Key != nil && *d.Key != "" {
-		steps = append(steps, claimKey(*d.Key, s.engine.insertedID()))
+		made.key, steps = strings.Clone(*d.Key), append(steps, claimKey(*d.Key, s.engine.insertedID()))
 	}
 	if d.UnlessDeleted {
 		steps = append(steps, newGuard("SELECT true WHERE "+orAbort("NOT "+wasDeleted), keyHash(*d.Key)))
@@ -128,7 +128,9 @@ func (s *Store) insert(ctx context.Context, d NewWorkflow) (id int64, err error)
 	if err := s.commitSteps(ctx, 0, append(steps, made.summary.put(s.engine.insertedID()))); err != nil {
 		return 0, err
 	}
-	s.remember(made)
+	if s.remember(made); made.key != "" {
+		s.noteKey(made.key, made.ID)
+	}
 	s.feed.Announce(feed.Change{Workflow: made.ID, Kind: feed.Created})
 	return made.ID, nil
 }

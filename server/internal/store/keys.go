@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"database/sql"
 	"errors"
+	"strings"
 )
 
 // ErrKeyTaken means that another workflow has the key.
@@ -21,8 +22,42 @@ func keyHash(key string) []byte {
 
 // IDByKey returns 0 if no workflow has the key.
 func (s *Store) IDByKey(ctx context.Context, key string) (id int64, err error) {
+	if b := batchIn(ctx); b != nil {
+		if known, _ := s.recentFor(ctx, b.workflow); known != nil && known.key == key && key != "" {
+			return known.ID, nil
+		}
+	}
 	err = s.read(ctx, quickTimeout, into(&id), "SELECT workflow_id FROM chatfold_keys WHERE key = $1", key)
+	s.noteKey(key, id)
 	return id, err
+}
+
+// LikelyID returns the workflow that had a key when this node last looked, or 0. In a batch of that workflow, IDByKey
+// needs no query to confirm it.
+func (s *Store) LikelyID(key string) int64 {
+	id, _ := s.likelyIDs.Peek(key)
+	return id
+}
+
+func (s *Store) noteKey(key string, id int64) {
+	const weight = 128
+	s.likelyIDs.Put(strings.Clone(key), id, weight+len(key))
+}
+
+// KeyAndOwner returns the empty text for either that a workflow lacks.
+func (s *Store) KeyAndOwner(ctx context.Context, id int64) (key, owner string, err error) {
+	known, err := s.recentFor(ctx, id)
+	if known != nil {
+		return known.key, known.Owner, nil
+	} else if err != nil {
+		return "", "", err
+	}
+	found := false
+	err = s.read(ctx, quickTimeout, into(&found, &key, &owner), "SELECT true, coalesce(key, ''), coalesce(owner, '') FROM chatfold_workflows WHERE id = $1", id)
+	if err == nil && !found {
+		err = ErrNotFound
+	}
+	return key, owner, err
 }
 
 // claimKey gives a key to the workflow that an expression names, or fails with errStale. It waits for a delete of the

@@ -137,7 +137,9 @@ func (s step) read(rows resultRows) error {
 
 func stepFailure(err error) error {
 	const divisionByZero = "22012"
-	if failure := (*pgconn.PgError)(nil); errors.As(err, &failure) && failure.Code == divisionByZero {
+	if err == nil {
+		return nil
+	} else if failure := (*pgconn.PgError)(nil); errors.As(err, &failure) && failure.Code == divisionByZero {
 		return errStale
 	}
 	return unavailable(err)

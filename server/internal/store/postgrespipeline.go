@@ -108,6 +108,9 @@ func (p *postgresPipeline) read(wire *pgconn.Pipeline, step step) error {
 	result, err := wire.GetResults()
 	if err != nil {
 		return stepFailure(err)
+	} else if step.row == nil && !step.isGuard {
+		_, err = result.(*pgconn.ResultReader).Close()
+		return stepFailure(err)
 	}
 	rows := pgx.RowsFromResultReader(p.conn.TypeMap(), result.(*pgconn.ResultReader))
 	defer rows.Close()
@@ -123,12 +126,13 @@ type encodedStep struct {
 
 func encodeStep(s step, arrays *pgtype.Map) (_ encodedStep, err error) {
 	values, types := make([][]byte, len(s.args)), make([]uint32, len(s.args))
+	numbers := make([][8]byte, len(s.args))
 	for i, arg := range s.args {
 		switch arg := arg.(type) {
 		case int64:
-			values[i], types[i] = binary.BigEndian.AppendUint64(nil, uint64(arg)), pgtype.Int8OID
+			values[i], types[i] = binary.BigEndian.AppendUint64(numbers[i][:0], uint64(arg)), pgtype.Int8OID
 		case bool:
-			values[i], types[i] = []byte{0}, pgtype.BoolOID
+			values[i], types[i] = numbers[i][:1], pgtype.BoolOID
 			if arg {
 				values[i][0] = 1
 			}

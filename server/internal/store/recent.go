@@ -15,6 +15,7 @@ import (
 // a check of that. Once it is in the cache it does not change, though a copy may append to its slices.
 type recent struct {
 	Workflow
+	key                     string
 	version                 int64
 	lastBlobID, lastPending int64
 	run                     Run
@@ -44,7 +45,7 @@ type recentBlob struct {
 
 // selectRecent returns one row.
 func (s *Store) selectRecent() string {
-	return "SELECT " + workflowColumns + `, w.version, w.last_blob_id, w.last_pending,
+	return "SELECT " + workflowColumns + `, coalesce(w.key, ''), w.version, w.last_blob_id, w.last_pending,
 		coalesce(r.stamp, 0), coalesce(r.id, ''), coalesce(r.holder, ''), coalesce(r.state, ''), coalesce(r.stopping, false),
 		coalesce(r.thread_ts, ''), r.error, r.interrupts, ` + summaryColumns + `,
 		(SELECT thread_ts FROM chatfold_checkpoints WHERE workflow_id = $1 ORDER BY thread_ts DESC LIMIT 1),
@@ -62,7 +63,7 @@ func (s *Store) readRecent(ctx context.Context, workflow int64) (r recent, err e
 	var greatestName, greatestParent, greatestPending sql.NullString
 	var lastPack sql.NullInt64
 	kept := &r.summary
-	places := append(r.places(), &r.version, &r.lastBlobID, &r.lastPending,
+	places := append(r.places(), &r.key, &r.version, &r.lastBlobID, &r.lastPending,
 		&r.run.Nonce, &r.run.ID, &r.run.holder, &r.run.State, &r.run.Stopping, &r.run.ThreadTS, &runError, &interrupts,
 		&kept.revision, &kept.rules, &kept.Unforked, &kept.Latest, &kept.FirstWords, &kept.Preview, &status, &lastMessage,
 		&kept.lastHidden, &kept.StatusRule, &kept.group,
@@ -116,7 +117,7 @@ func (s *Store) remember(r recent) {
 		r.packs[0].Data, packBytes = nil, packBytes+len(r.packs[0].Index)
 	}
 	const ownWeight = 2 << 10
-	texts := len(r.run.Error) + len(r.run.Interrupts) + len(r.summary.LastMessage) + len(r.summary.Status)
+	texts := len(r.key) + len(r.run.Error) + len(r.run.Interrupts) + len(r.summary.LastMessage) + len(r.summary.Status)
 	s.recent.Put(r.ID, &r, ownWeight+texts+writeBytes+packBytes)
 }
 

@@ -109,6 +109,7 @@ type Store struct {
 	summaryRules   int64
 	longBatches    rateLimit
 	recent         *lru.Cache[int64, *recent]
+	likelyIDs      *lru.Cache[string, int64] // by key
 	batchLocks     workflowLocks
 }
 
@@ -126,6 +127,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	s.reader, s.writer = engine.pools()
 	s.longBatches = newRateLimit()
 	s.recent, s.batchLocks.locks = lru.New[int64, *recent](min(recentMemory, options.CacheBytes)), map[int64]*workflowLock{}
+	s.likelyIDs = lru.New[string, int64](min(recentMemory, options.CacheBytes) / 16)
 	if err := engine.migrate(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("prepare the database: %w", err), s.Close())
 	}

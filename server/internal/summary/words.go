@@ -134,7 +134,16 @@ func prose(content string, enough int) string {
 func Excerpt(text string) string {
 	const ellipsis = "…"
 	text = strings.ToValidUTF8(text[:min(len(text), scannedBytes)], "\ufffd")
-	line := strings.Join(strings.FieldsFunc(text, separatesWords), " ")
+	var start strings.Builder
+	for word := range strings.FieldsFuncSeq(text, separatesWords) {
+		if start.Len() > ExcerptBytes {
+			break
+		} else if start.Len() > 0 {
+			start.WriteByte(' ')
+		}
+		start.WriteString(word)
+	}
+	line := start.String()
 	size, cut := 0, 0
 	for i, r := range line {
 		if size <= ExcerptBytes-len(ellipsis) && !continuesCharacter(r) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -60,6 +61,11 @@ type action struct {
 	comment             string
 	// body is for a stateless agent, beside its conversation.
 	body format.JSON
+}
+
+// beginsRun is also true of none at all, which is the application's own run.
+func (a action) beginsRun() bool {
+	return slices.Contains([]actionType{"", send, edit, retry, resume, answer}, a.kind)
 }
 
 const (

@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -71,6 +72,8 @@ func (s *Service) beginIf(ctx context.Context, request beginning, accept func(Be
 	}
 	if a.kind == share && request.noSharing {
 		return begun, refuse(http.StatusForbidden, "Sharing is turned off on this server.")
+	} else if a.beginsRun() {
+		return s.beginRun(ctx, start{request: request, action: a, options: options, protocol: protocol, accept: accept})
 	} else if begun, err = s.findThread(ctx, request, a); err != nil {
 		return begun, err
 	}
@@ -93,20 +96,34 @@ func (s *Service) beginIf(ctx context.Context, request beginning, accept func(Be
 		err = s.Store.Delete(ctx, begun.Workflow)
 	case stop:
 		begun.Run, err = a.run, s.Store.StopRun(ctx, begun.Workflow, a.run)
-	default:
-		run := func(ctx context.Context) (err error) {
-			start := &start{request: request, key: begun.Key, owner: begun.Owner, action: a, options: options, protocol: protocol, accept: accept}
-			begun.Run, begun.Plan, err = start.run(ctx, s, begun.Workflow)
+	}
+	return begun, forUser(err)
+}
+
+// beginRun finds the thread in the batch that begins its run. A guess that is right then costs no query.
+func (s *Service) beginRun(ctx context.Context, wanted start) (begun Begun, err error) {
+	likely := cmp.Or(wanted.action.workflow, s.Store.LikelyID(wanted.request.Key))
+	run := func(ctx context.Context) (err error) {
+		if begun, err = s.findThread(ctx, wanted.request, wanted.action); err != nil || begun.Workflow != likely {
 			return err
 		}
-		if accept == nil {
-			err = s.Store.Batch(ctx, begun.Workflow, run)
+		try := wanted
+		try.key, try.owner = begun.Key, begun.Owner
+		begun.Run, begun.Plan, err = try.run(ctx, s, begun.Workflow)
+		return err
+	}
+	for ; ; likely = begun.Workflow {
+		if likely == 0 || wanted.accept != nil { // the run must be stored before that calls the agent, which must not happen twice
+			err = run(ctx)
 		} else {
-			err = run(ctx) // the run must be stored before the agent is called, which must not happen twice
+			err = s.Store.Batch(ctx, likely, run)
 		}
-		if begun.Plan != nil && protocol == nil {
-			begun.Voices = transcript.Voices(options.Graph)
+		if err != nil || begun.Workflow == likely {
+			break
 		}
+	}
+	if begun.Plan != nil && wanted.protocol == nil {
+		begun.Voices = transcript.Voices(wanted.options.Graph)
 	}
 	if ask := (*Ask)(nil); errors.As(err, &ask) {
 		ask.Workflow = begun.Workflow
@@ -163,11 +180,11 @@ func (s *Service) findOwned(ctx context.Context, request beginning, a action) (b
 		}
 		return begun, err
 	}
-	row, err := s.Store.Row(ctx, a.workflow)
-	if err == nil && (row.Owner != request.Owner || !strings.HasPrefix(row.Key, request.Prefix) || row.Key == request.Prefix) {
+	key, owner, err := s.Store.KeyAndOwner(ctx, a.workflow)
+	if err == nil && (owner != request.Owner || !strings.HasPrefix(key, request.Prefix) || key == request.Prefix) {
 		err = store.ErrNotFound
 	}
-	return Begun{Workflow: row.ID, Key: row.Key}, forUser(err)
+	return Begun{Workflow: a.workflow, Key: key}, forUser(err)
 }
 
 // start is one try at beginning a run.

@@ -41,13 +41,13 @@ func (s *Service) findDirect(ctx context.Context, owner string, a action) (Begun
 		id, _, err := s.Store.Create(ctx, store.NewWorkflow{Description: store.Description{Key: &key}})
 		return Begun{Workflow: id, Key: key}, err
 	}
-	row, err := s.Store.Row(ctx, a.workflow)
-	if err == nil && owner != "" && row.Owner != owner {
+	key, has, err := s.Store.KeyAndOwner(ctx, a.workflow)
+	if err == nil && owner != "" && has != owner {
 		err = store.ErrNotFound
-	} else if row.Key == "" {
-		row.Key = format.Encode(row.ID) // an agent needs some name for its thread
+	} else if key == "" {
+		key = format.Encode(a.workflow) // an agent needs some name for its thread
 	}
-	return Begun{Workflow: row.ID, Key: row.Key, Owner: row.Owner}, forUser(err)
+	return Begun{Workflow: a.workflow, Key: key, Owner: has}, forUser(err)
 }
 
 // DraftEvents is Changes for events.

@@ -39,7 +39,7 @@ func (u unfinished) ending(options transcript.Options) transcript.Ending {
 
 // add writes a note with what a page adds to the latest checkpoint's chat, unless that is nothing.
 func (n *notes) add(ctx context.Context, pageOf func(transcript.Chat) transcript.Page) error {
-	at, err := placeAt(ctx, n.chat, n.latest.ThreadTS)
+	at, err := n.recordedPlaceAt(ctx, n.chat, n.latest.ThreadTS, n.format)
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (n *notes) add(ctx context.Context, pageOf func(transcript.Chat) transcript
 	if err := at.check(page); err != nil || len(page.Entries) == 0 && format.Encode(page.Record) == before {
 		return err
 	}
-	return n.write(ctx, n.latest, "", blobsOf(page, ""))
+	return n.write(ctx, n.latest, note{}, blobsOf(page, ""))
 }
 
 // Closed is what the state must gain for its turn to be over. It is null if the chat has gone another way.
@@ -223,7 +223,7 @@ func (s *Service) LostError(ctx context.Context, workflow int64) string {
 		}
 	}
 	if chat, err := s.Chats.Open(ctx, workflow); err == nil && names == nil {
-		record, _ := recordAt(ctx, chat, chat.Latest.Cursor.ThreadTS)
+		record, _ := storedRecord(ctx, chat, chat.Latest.Cursor.ThreadTS)
 		for _, call := range record.Open {
 			names = append(names, call.Name)
 		}

@@ -29,6 +29,8 @@ type note struct {
 	// Action is the run whose action it is the first step of, if any.
 	Action         string      `json:"action,omitempty"`
 	ReaderChannels format.JSON `json:"reader_channels,omitempty"`
+	// Sends says that it adds a user's message, and that its record is implied.
+	Sends bool `json:"sends,omitempty"`
 	kept
 }
 
@@ -134,14 +136,14 @@ func (n *notes) stateOf(ctx context.Context, at position) (state format.State, e
 }
 
 // write stores a note under a parent, which makes it the latest checkpoint.
-func (n *notes) write(ctx context.Context, parent position, action string, blobs []text.NewBlob) error {
-	own := &note{State: parent.state(), Action: action}
+func (n *notes) write(ctx context.Context, parent position, own note, blobs []text.NewBlob) error {
+	own.State = parent.state()
 	if parent.note != nil {
 		own.ReaderChannels = parent.note.ReaderChannels
 	} else if state, ok := n.format.State(parent.Checkpoint); ok {
 		own.ReaderChannels = state.ReaderChannels
 	}
-	return n.put(ctx, parent, own, parent.ChannelKeys, blobs)
+	return n.put(ctx, parent, &own, parent.ChannelKeys, blobs)
 }
 
 func (n *notes) put(ctx context.Context, parent position, own *note, channels []string, blobs []text.NewBlob) error {

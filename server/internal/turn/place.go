@@ -2,22 +2,16 @@ package turn
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/chats"
-	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/text"
 	"github.com/chatfold/chatfold/server/internal/turn/format"
 	"github.com/chatfold/chatfold/server/internal/turn/transcript"
 )
-
-// recordChannel holds a checkpoint's transcript.Record, if it has one. No checkpoint lists it, so it is in no state.
-const recordChannel = "chatfold:turn"
 
 var emptyChat = transcript.Chat{Find: func(string) (transcript.Stored, bool) { return transcript.Stored{}, false }}
 
@@ -28,9 +22,11 @@ type place struct {
 	// all returns the chat's entries, which are read only if they are needed. A failure to read them is kept in err.
 	all func() []transcript.Stored
 	err error
+	// sends says that it is a note whose record is implied.
+	sends bool
 }
 
-// placeAt takes a checkpoint that has not arrived for one with an empty chat.
+// placeAt takes a checkpoint that has not arrived for one with an empty chat. It leaves the Record out.
 func placeAt(ctx context.Context, chat *chats.Chat, threadTS string) (*place, error) {
 	p := &place{Chat: emptyChat, chat: chat, all: func() []transcript.Stored { return nil }}
 	chain := chat.Chain(threadTS, fold.TopLevel)
@@ -68,11 +64,7 @@ func placeAt(ctx context.Context, chat *chats.Chat, threadTS string) (*place, er
 			}
 		}
 	}
-	if p.err != nil {
-		return nil, p.err
-	}
-	p.Record, err = recordAt(ctx, chat, threadTS)
-	return p, err
+	return p, p.err
 }
 
 // recent returns the entries from the user's last message on.
@@ -91,25 +83,6 @@ func recent(newest func(count int) []transcript.Stored, total int) []transcript.
 	}
 }
 
-func recordAt(ctx context.Context, chat *chats.Chat, threadTS string) (record transcript.Record, err error) {
-	if !chat.Wrote(threadTS, recordChannel) {
-		return record, nil
-	}
-	channels := []string{recordChannel}
-	state, err := chat.States(ctx, []store.Header{{ThreadTS: threadTS, ChannelKeys: channels}}, channels).Next(ctx)
-	if err != nil || len(state) == 0 {
-		return record, err
-	}
-	var value []byte
-	for piece := range state[0].Value.Pieces() {
-		value = append(value, piece...)
-	}
-	if json.Unmarshal(value, &record) != nil {
-		return record, fmt.Errorf("the value of %s is no record", recordChannel)
-	}
-	return record, nil
-}
-
 // check returns why a page that was made from the place cannot be stored yet.
 func (p *place) check(page transcript.Page) error {
 	if p.err == nil && page.Unmapped != nil {
@@ -126,8 +99,8 @@ func blobsOf(page transcript.Page, version string) (blobs []text.NewBlob) {
 	for _, id := range ids[:min(len(ids), mostFiles)] {
 		blobs = append(blobs, blob(fold.AttachmentChannel, id, fold.Snapshot, format.Encode(page.Files[id])))
 	}
-	if record := format.Encode(page.Record); record != "{}" {
-		blobs = append(blobs, blob(recordChannel, version, fold.Snapshot, record))
+	if !page.Record.IsEmpty() {
+		blobs = append(blobs, blob(recordChannel, version, fold.Snapshot, format.Encode(page.Record)))
 	}
 	if len(page.Entries) > 0 {
 		blobs = append(blobs, chatBlob(page.Entries, version))

@@ -194,8 +194,11 @@ func (s *start) regenerateCourse(ctx context.Context, asked, following transcrip
 	if err != nil {
 		return course{}, err
 	}
-	record, err := recordAt(ctx, s.chat, fork)
-	return course{Plan: Plan{Do: Continue}, fork: &at, regenerates: state.HasNextStep || record.Unsent != nil}, err
+	there, err := s.recordedPlaceAt(ctx, s.chat, fork, s.format)
+	if err != nil {
+		return course{}, err
+	}
+	return course{Plan: Plan{Do: Continue}, fork: &at, regenerates: state.HasNextStep || there.Record.Unsent != nil}, nil
 }
 
 // resendCourse takes the message as the agent had it, with its attachments in the form in which they were sent.
@@ -204,11 +207,11 @@ func (s *start) resendCourse(ctx context.Context, asked transcript.Stored) (c co
 	if err != nil {
 		return c, err
 	}
-	record, err := recordAt(ctx, s.chat, at.ThreadTS)
+	there, err := s.recordedPlaceAt(ctx, s.chat, at.ThreadTS, s.format)
 	if err != nil {
 		return c, err
 	}
-	original := string(record.FindUnsent(asked.ID()))
+	original := string(there.Record.FindUnsent(asked.ID()))
 	if original == "" {
 		if original, err = s.messageInState(asked.ID(), at.state()); err != nil {
 			return c, err
@@ -240,7 +243,7 @@ func (s *start) follow(ctx context.Context, c course) (*Plan, error) {
 	if s.action.kind == "" {
 		return plan, nil
 	}
-	at, err := placeAt(ctx, s.chat, from.ThreadTS)
+	at, err := s.recordedPlaceAt(ctx, s.chat, from.ThreadTS, s.format)
 	if err != nil {
 		return nil, err
 	}
@@ -268,16 +271,12 @@ func (s *start) follow(ctx context.Context, c course) (*Plan, error) {
 	hasDecisions := false
 	if c.answered != nil {
 		page.Record = transcript.Decide(at.Chat, c.answered, s.options)
-		hasDecisions = format.Encode(page.Record) != format.Encode(at.Record)
+		hasDecisions = !sameRecord(page.Record, at.Record)
 	}
 	if isWritten || s.request.NoChat || c.fork == nil && page.Entries == nil && !hasDecisions {
 		return plan, nil
 	}
-	blobs := blobsOf(page, "")
-	if c.regenerates {
-		blobs = append(blobs, chatBlob(nil, "")) // it is an attempt from now on, so the earlier one stays within reach
-	}
-	return plan, s.writeFirstStep(ctx, from, blobs)
+	return plan, s.writeFirstStep(ctx, from, page, c)
 }
 
 // maySave reports whether the user's message can go into the chat before the agent has it. It cannot if the
@@ -293,14 +292,22 @@ func (s *start) maySave(ctx context.Context, from position, at *place, closes bo
 }
 
 // writeFirstStep gives a chat's first message a parent, under which its edits count as alternatives.
-func (s *start) writeFirstStep(ctx context.Context, from position, blobs []text.NewBlob) error {
+func (s *start) writeFirstStep(ctx context.Context, from position, page transcript.Page, c course) error {
 	if from.ThreadTS == "" {
-		if err := s.write(ctx, from, "", nil); err != nil {
+		if err := s.write(ctx, from, note{}, nil); err != nil {
 			return err
 		}
 		from = s.latest
 	}
-	return s.write(ctx, from, s.notes.run, blobs)
+	own := note{Action: s.notes.run}
+	if own.Sends = len(page.Entries) == 1 && sameRecord(page.Record, impliedRecord(s.format, page.Entries[0])); own.Sends {
+		page.Record = transcript.Record{}
+	}
+	blobs := blobsOf(page, "")
+	if c.regenerates {
+		blobs = append(blobs, chatBlob(nil, "")) // it is an attempt from now on, so the earlier one stays within reach
+	}
+	return s.write(ctx, from, own, blobs)
 }
 
 // headerOf returns a checkpoint as a read without its values would, or null for none. It gives nothing but for the

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/segmentio/encoding/json"
@@ -33,6 +34,16 @@ type Service struct {
 	// Formats are those of agents that keep a state, and Stateless those whose conversation the server keeps.
 	Formats   map[string]format.Format
 	Stateless map[string]format.Stateless
+
+	lastGraph atomic.Pointer[readGraph]
+}
+
+// readGraph is a graph with the settings that it was read from. Every write of a run repeats those.
+type readGraph struct {
+	format      string
+	description format.JSON
+	guardrails  map[string]bool
+	graph       *format.Graph
 }
 
 // settings are in each request of an adapter's.
@@ -96,12 +107,24 @@ func (s *Service) optionsOf(own *settings) (options transcript.Options, err erro
 	if options.Format, err = s.format(own.Format); err != nil {
 		return options, err
 	}
-	options.Graph, options.Reasoning = options.Format.Graph(string(own.Graph), own.Guardrails), own.Reasoning
+	options.Graph, options.Reasoning = s.graphOf(options.Format, own), own.Reasoning
 	if own.Maps {
 		options.Mapped = map[string]format.JSON{}
 		maps.Copy(options.Mapped, own.Given.Entries)
 	}
 	return options, nil
+}
+
+func (s *Service) graphOf(f format.Format, own *settings) *format.Graph {
+	last := s.lastGraph.Load()
+	if last != nil && last.format == own.Format && last.description == own.Graph && maps.Equal(last.guardrails, own.Guardrails) {
+		return last.graph
+	}
+	graph := f.Graph(string(own.Graph), own.Guardrails)
+	if own.Graph != "" {
+		s.lastGraph.Store(&readGraph{own.Format, own.Graph, own.Guardrails, graph})
+	}
+	return graph
 }
 
 // decode names the field that is wrong, and not its value.

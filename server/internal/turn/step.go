@@ -64,7 +64,7 @@ func (s *Service) writeStep(ctx context.Context, workflow int64, body ingest.Fie
 		if err := s.putUnderNote(ctx, chat, header, request.Format); err != nil {
 			return nil, err
 		}
-		parent, err := placeAt(ctx, chat, header.ParentTS)
+		parent, err := s.recordedPlaceAt(ctx, chat, header.ParentTS, options.Format)
 		if err != nil {
 			return nil, err
 		}
@@ -90,7 +90,10 @@ func (s step) blobsOf(page transcript.Page, parent *place) (blobs []text.NewBlob
 	if s.Again != "" && len(parent.Recent) == 0 && len(page.Entries) > 0 {
 		blobs = append(blobs, blob(fold.ChatChannel, s.Again+" clear", fold.Delta, rawjson.Null))
 	}
-	if s.Again != "" && format.Encode(page.Record) == "{}" && parent.chat.Wrote(s.ID, recordChannel) {
+	inherits := parent.sends && len(page.Entries) == 0
+	if inherits && s.Again == "" && sameRecord(page.Record, parent.Record) {
+		page.Record = transcript.Record{}
+	} else if (inherits || s.Again != "" && parent.chat.Wrote(s.ID, recordChannel)) && page.Record.IsEmpty() {
 		blobs = append(blobs, blob(recordChannel, s.Again, fold.Snapshot, "{}"))
 	}
 	return append(blobs, blobsOf(page, s.Again)...)

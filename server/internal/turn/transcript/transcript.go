@@ -27,6 +27,11 @@ type Record struct {
 	Unsent []format.JSON `json:"unsent,omitempty"`
 }
 
+// IsEmpty reports whether nothing is unsettled.
+func (r Record) IsEmpty() bool {
+	return len(r.Held)+len(r.Next)+len(r.Open)+len(r.Hidden)+len(r.Unsent) == 0 && !r.IsAhead
+}
+
 // Held is an entry on its way into the chat.
 type Held struct {
 	Entry Stored `json:"entry"`
