@@ -1536,7 +1536,8 @@ components:
     ExpectedRun: {type: string, nullable: true, maxLength: 255, description: "409 run_ended, unless it is the latest run and nobody has ended it."}
     Blob:
       type: object
-      required: [channel, version, write_type, step_action, data]
+      description: Has data or, with the write_type json, text.
+      required: [channel, version, write_type, step_action]
       properties:
         channel: {$ref: "#/components/schemas/Name"}
         version: {oneOf: [{type: string, nullable: true, maxLength: 255}, {type: number}]}
@@ -1551,6 +1552,7 @@ components:
             The data of a patch is a Patch.
         step_action: {type: string, enum: [conversation, compaction], description: "A delta, or a snapshot."}
         data: {$ref: "#/components/schemas/Packed"}
+        text: {type: string, description: "The value's JSON text. A small one is quicker to send so than to compress."}
         base:
           type: string
           nullable: true

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chatfold/chatfold/server/internal/node"
 	"github.com/chatfold/chatfold/server/internal/testbed"
 	"github.com/chatfold/chatfold/server/internal/workload"
 )
@@ -61,5 +62,26 @@ func TestAMalformedListOfWritesStoresNothing(t *testing.T) {
 	}
 	if count := w.Get("/messages").Get("messages.#").Int(); count != 0 {
 		t.Errorf("%d messages were stored", count)
+	}
+}
+
+func TestABlobMayComeAsPlainText(t *testing.T) {
+	t.Parallel()
+	w := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, func(c *node.Config) { c.MaxInflated = 1 << 10 }).Create()
+	post := func(status int, fields string) string {
+		return w.Post(status, `{"thread_ts":"t1","metadata":{},"checkpoint":{"v":1},"channel_blobs":[
+			{"channel":"c","version":"1","write_type":"json","step_action":"compaction",`+fields+`}]}`).Get("message").Str
+	}
+	for fields, status := range map[string]int{
+		`"text":"[1"`: http.StatusBadRequest, `"text":[1]`: http.StatusBadRequest, `"text":"1","data":"eJwzBAAAMgAy"`: http.StatusBadRequest,
+		`"text":"[` + strings.Repeat("1,", 1<<10) + `1]"`: http.StatusRequestEntityTooLarge,
+	} {
+		if message := post(status, fields); !strings.HasPrefix(message, "channel_blobs[0].text") {
+			t.Errorf("%q does not name the field", message)
+		}
+	}
+	post(http.StatusCreated, `"text":" [\"é\\ud800\", 1.50, NaN]"`)
+	if got, want := w.Get("/checkpoints").Get("0.checkpoint.channel_values.c").Raw, `["é\ud800", 1.50, null]`; got != want {
+		t.Errorf("the value is %s, want %s", got, want)
 	}
 }

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/chatfold/chatfold/fold"
@@ -16,6 +17,7 @@ import (
 type upload struct {
 	field    string // its data's name in a fault
 	data     []byte // a zlib stream
+	plain    string // in its place, the text itself
 	isSplice bool
 	isPatch  bool
 	patch    *patch.Patch  // once it is inflated
@@ -37,7 +39,11 @@ func (v *Validator) readBlob(c *Checkpoint, f Fields) {
 	up := upload{field: f.path + "data"}
 	switch f.name("write_type") {
 	case "json":
-		up.data = f.base64("data", v.limits.Blob, "--max-blob")
+		if up.plain = f.text("text"); up.plain == "" {
+			up.data = f.base64("data", v.limits.Blob, "--max-blob")
+		} else if up.field = f.path + "text"; f.Has("data") {
+			f.invalid("text", "must not come with data")
+		}
 	case "splice":
 		up.data, up.isSplice = f.base64("data", v.limits.Body, "--max-body"), true
 		up.base, up.sha256 = f.optionalName("base", MaxName), f.digest("sha256")
@@ -57,6 +63,8 @@ func (v *Validator) checkBlobs(ctx context.Context, workflow int64, c *Checkpoin
 			err = v.checkParts(ctx, up)
 		case up.isPatch:
 			err = v.checkPatch(ctx, up)
+		case up.plain != "":
+			err = v.checkPlain(ctx, up, &c.blobs[i])
 		default:
 			err = v.checkBlob(ctx, workflow, up, &c.blobs[i])
 		}
@@ -65,6 +73,14 @@ func (v *Validator) checkBlobs(ctx context.Context, workflow int64, c *Checkpoin
 		}
 	}
 	return err
+}
+
+func (v *Validator) checkPlain(ctx context.Context, up *upload, blob *text.NewBlob) error {
+	value, err := v.limits.clean(up.field, up.plain, 0)
+	if err = cmp.Or(err, reserveText(ctx)(len(value))); err != nil {
+		return err
+	}
+	return v.pack(up.field, value, blob)
 }
 
 // spliceEscaping is how much longer than its text a splice may be. Quoting doubles JSON at the most.
