@@ -9,10 +9,10 @@ const MAX_WRITES = 100;
 
 export interface Write<Reply = unknown> {
   kind: "checkpoint" | "pending" | "usage" | "end";
-  body: object;
+  body: { thread_ts?: string; [field: string]: unknown };
   /** Sends it by its own route, which tells why it is refused and asks what it needs. */
   alone(): Promise<Reply>;
-  /** The graph has gone on without waiting for the writes before it, so it must not be stored if one of them failed. */
+  /** The graph has gone on without waiting for the writes before it, so it must not be stored if one that it needs has failed. */
   needsEarlier?: boolean;
 }
 
@@ -28,7 +28,7 @@ export class Outbox {
   #settled: Promise<unknown> = Promise.resolve();
   #timer: NodeJS.Timeout | undefined;
   #isSending = false;
-  #failure: { error: unknown } | undefined;
+  readonly #failed: { write: Write; error: unknown }[] = [];
 
   /** `sendAll` gives the replies to as many of a list's writes as were done. */
   constructor(sendAll: (json: string) => Promise<unknown[]>) {
@@ -64,18 +64,24 @@ export class Outbox {
       try {
         await this.#sendNext();
       } catch (error) {
-        this.#failure ??= { error };
         const isAway = error instanceof ChatfoldError && !isRefusal(error);
-        for (const write of this.#queue.splice(0, isAway ? this.#queue.length : 1)) write.reject(error);
+        this.#fail(isAway ? this.#queue.length : 1, error);
       }
     }
     clearTimeout(this.#timer);
     [this.#timer, this.#isSending] = [undefined, false];
   }
 
+  #fail(count: number, error: unknown): void {
+    for (const write of this.#queue.splice(0, count)) {
+      this.#failed.push({ write, error });
+      write.reject(error);
+    }
+  }
+
   /** If it throws, the first of the queue has failed. */
   async #sendNext(): Promise<void> {
-    const list = this.#failure || this.#queue.length === 1 ? [] : this.#list();
+    const list = this.#failed.length > 0 || this.#queue.length === 1 ? [] : this.#list();
     if (list.length > 1) {
       const replies = await this.#sendAll(`{"writes":[${list.join()}]}`).catch((error) => {
         if (isRefusal(error)) return [];
@@ -85,7 +91,8 @@ export class Outbox {
       if (replies.length === list.length) return;
     }
     const [first] = this.#queue as [Queued];
-    if (first.needsEarlier && this.#failure) this.#queue.shift()?.reject(this.#failure.error);
+    const failed = this.#failed.find(({ write }) => needs(first, write));
+    if (failed) this.#fail(1, failed.error);
     else {
       first.resolve(await first.alone());
       this.#queue.shift();
@@ -103,6 +110,12 @@ export class Outbox {
     }
     return list;
   }
+}
+
+/** A quick node's pending writes may come before the checkpoints that led to it, which do not need them. */
+function needs({ needsEarlier, body }: Write, earlier: Write): boolean {
+  if (!needsEarlier) return false;
+  return earlier.kind !== "pending" || String(body.thread_ts) > String(earlier.body.thread_ts);
 }
 
 /** As against a server that is away or busy, which would fail any other write too. */

@@ -193,6 +193,19 @@ describe("writes that gather", () => {
       expect((await chat.storedTexts()).slice(-2)).toEqual(["b", "re b"]);
     },
   );
+
+  test("keep the checkpoints that led to a refused answer, though it overtook them", async () => {
+    const chat = await open((saver) =>
+      lineGraph(saver, { nodes: { echo: () => ({ messages: [new AIMessage("refused")] }) } }),
+    );
+    const isAnswer = ({ checkpoint_writes: writes }) => writes?.some(({ data }) => data?.includes("refused"));
+    chat.proxy.intercept = ({ bodies }, forward) =>
+      bodies.some(isAnswer) ? new Response("", { status: 413 }) : forward();
+    // So long a text is compressed on another thread, while the node goes on.
+    const text = noise(50_000);
+    await expect(chat.run(text)).rejects.toMatchObject({ status: 413 });
+    expect(await chat.storedTexts()).toEqual([text]);
+  });
 });
 
 describe.each(["handle", "invoke"])("a state that is remembered, under %s,", (way) => {
