@@ -60,7 +60,9 @@ export interface Blob {
   version: string;
   write_type: "json" | "splice";
   step_action: "conversation" | "compaction";
-  data: string;
+  /** It has one of these two. */
+  data?: string;
+  text?: string;
   /** The checkpoint whose state a splice refers to, in place of this channel at the parent. */
   base?: string;
   sha256?: string;

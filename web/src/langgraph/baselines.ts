@@ -101,12 +101,12 @@ export class Baselines {
     values: Map<string, StoredValue>,
   ): void {
     for (const channel of this.#newest.get(`${workflow} ${namespace}`)?.channels.keys() ?? []) {
-      if (!channels.has(channel)) this.#values.delete(JSON.stringify([workflow, namespace, channel]));
+      if (!channels.has(channel)) this.#values.delete(valueKey(workflow, namespace, channel));
     }
     this.#newest.set(`${workflow} ${namespace}`, { checkpointId, channels });
     for (const [channel, value] of values) {
       const [of, kept] = [channels.get(channel), this.hasRoomFor(value) ? value : { texts: value.texts }];
-      if (of) this.#values.set(JSON.stringify([workflow, namespace, channel]), { ...kept, of });
+      if (of) this.#values.set(valueKey(workflow, namespace, channel), { ...kept, of });
     }
   }
 
@@ -116,7 +116,7 @@ export class Baselines {
     { channels }: Pick<Baseline, "channels">,
     channel: string,
   ): StoredValue | undefined {
-    const kept = this.#values.get(JSON.stringify([workflow, namespace, channel]));
+    const kept = this.#values.get(valueKey(workflow, namespace, channel));
     return kept?.of === channels.get(channel) ? kept : undefined;
   }
 
@@ -143,6 +143,10 @@ export class Baselines {
     );
     return { checkpointId: newest.checkpointId, values: new Map(values) };
   }
+}
+
+function valueKey(workflow: number, namespace: string, channel: string): string {
+  return `${workflow} ${namespace.length} ${namespace}${channel}`;
 }
 
 function historyKey(workflow: number, { checkpoint_ns, epoch }: Place, channel: string): string {

@@ -4,6 +4,7 @@ import { type Checkpoint, type CheckpointTuple, INTERRUPT } from "@langchain/lan
 import type { Entry } from "../agent/entry.ts";
 import { type Fields, fieldsOf } from "../agent/fields.ts";
 import type { Answerer } from "../agent/turns.ts";
+import { plain } from "./json.ts";
 import {
   applyWrites,
   byId,
@@ -12,7 +13,6 @@ import {
   itemsIn,
   messagesIn,
   Outgoing,
-  plain,
   type Told,
 } from "./messages.ts";
 import { nextNodes, START } from "./steps.ts";
@@ -61,7 +61,7 @@ const NOTHING: Known = { digests: new Map(), next: [], step: -2 };
 export interface Parent {
   known: Known | undefined;
   readBack(): Promise<Known | undefined>;
-  messages(): Promise<unknown[]>;
+  messages(): Promise<readonly unknown[]>;
   /** The values that its tasks have written to the messages channel. */
   writes(): Promise<unknown[]>;
 }

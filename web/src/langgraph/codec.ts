@@ -1,12 +1,14 @@
 import {
   type CheckpointPendingWrite,
   compareWritesSortKeys,
+  JsonPlusSerializer,
   type PendingWrite,
   type SerializerProtocol,
   WRITES_IDX_MAP,
   writesSortKey,
 } from "@langchain/langgraph-checkpoint";
 import { isChannelName, NO_CHANNEL, type WriteRow } from "./api.ts";
+import { isJson } from "./json.ts";
 
 /** Wraps what the serializer does not write as JSON, such as a Uint8Array, in the manner of its own records. */
 interface Wrapped {
@@ -21,8 +23,18 @@ function isWrapped(stored: unknown): stored is Wrapped {
   return record?.lc === 2 && record.type === "chatfold_bytes";
 }
 
+/** Of another serializer it is not known that it writes JSON as it is, and a list item by item. */
+export function isDefault(serde: SerializerProtocol): boolean {
+  return serde.constructor.name === JsonPlusSerializer.name;
+}
+
 /** A value as JSON text, which is all that the server stores. */
-export async function encode(serde: SerializerProtocol, value: unknown): Promise<Buffer> {
+export function encode(serde: SerializerProtocol, value: unknown): Buffer | Promise<Buffer> {
+  const isPlain = isDefault(serde) && !Object.hasOwn(serde, "dumpsTyped") && isJson(value);
+  return isPlain ? Buffer.from(JSON.stringify(value)) : serialize(serde, value);
+}
+
+async function serialize(serde: SerializerProtocol, value: unknown): Promise<Buffer> {
   const [encoding, data] = await serde.dumpsTyped(value);
   const bytes = Buffer.from(data.buffer, data.byteOffset, data.byteLength);
   if (encoding === "json") return bytes;

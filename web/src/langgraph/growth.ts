@@ -23,7 +23,8 @@ const [OPEN_LIST, OPEN_OBJECT, COMMA] = Buffer.from("[{,");
 export function fingerprint(text: Buffer): Fingerprint {
   const whole = flatFingerprint(text);
   if (text[0] !== OPEN_OBJECT) return whole;
-  return { ...whole, members: membersOf(text).map(([key, value]) => [key, flatFingerprint(value)]) };
+  whole.members = membersOf(text).map(([key, value]) => [key, flatFingerprint(value)]);
+  return whole;
 }
 
 /** `spellings` are fingerprints of the one earlier value, and `after` that of `text`. Undefined if unchanged. */
@@ -57,7 +58,9 @@ function flatFingerprint(text: Buffer): Fingerprint {
   return { isList, length, digest: digestOf(text, length) };
 }
 
+/** A text that is shorter than a hash stands for itself. */
 function digestOf(text: Buffer, length: number): string {
+  if (length < 32) return text.toString("latin1", 0, length);
   return createHash("sha256").update(text.subarray(0, length)).digest("base64");
 }
 

@@ -1,19 +1,12 @@
 // Most of a long thread's state is a list that only grows, and serializing it costs a hundred times what copying or
 // comparing it does. So the saver keeps copies of a list's items, which no graph gets to change.
 import { BaseMessage } from "@langchain/core/messages";
-import { JsonPlusSerializer, type SerializerProtocol } from "@langchain/langgraph-checkpoint";
+import type { SerializerProtocol } from "@langchain/langgraph-checkpoint";
 import type { Fields } from "../agent/fields.ts";
 import { parsed, type StoredValue } from "./baselines.ts";
-import { decode } from "./codec.ts";
+import { decode, isDefault } from "./codec.ts";
+import { MAX_DEPTH } from "./json.ts";
 import { shareDigest } from "./messages.ts";
-
-/** A value that nests deeper may have a cycle. */
-const MAX_DEPTH = 64;
-
-/** Of another serializer it is not known that it writes a list item by item. */
-export function isDefault(serde: SerializerProtocol): boolean {
-  return serde.constructor.name === JsonPlusSerializer.name;
-}
 
 /** Undefined unless the items are made of messages, plain objects, lists and primitives alone. */
 export function copyOf(items: readonly unknown[]): unknown[] | undefined {

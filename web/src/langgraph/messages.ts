@@ -12,6 +12,7 @@ import {
 } from "@langchain/core/messages";
 import { INTERRUPT, isDeltaSnapshot, type PendingWrite } from "@langchain/langgraph-checkpoint";
 import { type Fields, fieldsOf, isFields, listOf } from "../agent/fields.ts";
+import { plain, toJson } from "./json.ts";
 
 const REMOVE_ALL = "__remove_all__";
 
@@ -26,14 +27,17 @@ export interface Told {
 }
 
 /** The items of a channel's value or of a write, as LangGraph's reducer takes them. */
-export function itemsIn(value: unknown): unknown[] {
+export function itemsIn(value: unknown): readonly unknown[] {
+  if (Array.isArray(value)) return value;
   const { __overwrite__: replacement } = fieldsOf(value);
   if (replacement) return [new RemoveMessage({ id: REMOVE_ALL }), ...itemsIn(replacement)];
   return [(isDeltaSnapshot(value) ? value.value : value) ?? []].flat();
 }
 
 export function messagesIn(value: unknown): BaseMessage[] {
-  return itemsIn(value).flatMap((item) => toMessage(item) ?? []);
+  return itemsIn(value)
+    .map(toMessage)
+    .filter((message) => message !== undefined);
 }
 
 function toMessage(item: unknown): BaseMessage | undefined {
@@ -90,7 +94,7 @@ export function digestOf(message: BaseMessage): string {
   const callsMade = listOf(calls)
     .map(fieldsOf)
     .map(({ id, name, args }) => [id, name, args]);
-  const digest = hashOf([content, callsMade, status, marked]).toString("base64", 0, 12);
+  const digest = hashOf([content, callsMade, status ?? null, marked ?? null]).toString("base64", 0, 12);
   digested.set(message, { content, calls, digest });
   return digest;
 }
@@ -106,28 +110,6 @@ function hashOf(value: unknown): Buffer {
   return createHash("sha256")
     .update(toJson(value) ?? "")
     .digest();
-}
-
-/** Undefined for a value that has a cycle. */
-function toJson(value: unknown): string | undefined {
-  try {
-    return JSON.stringify(value, function (this: Fields, key, inner) {
-      if (this[key] instanceof Uint8Array) return Buffer.from(this[key]).toString("base64");
-      return typeof inner === "bigint" ? String(inner) : inner;
-    });
-  } catch {
-    return undefined;
-  }
-}
-
-/** A copy that is plain JSON, without members that are empty. */
-export function plain(fields: Fields): Fields {
-  const members = Object.entries(fields).flatMap(([name, value]) => {
-    const json = typeof value === "string" ? undefined : toJson(value);
-    if (json === undefined) return typeof value === "string" ? [[name, value]] : [];
-    return ["{}", "[]", "null", "false"].includes(json) ? [] : [[name, JSON.parse(json)]];
-  });
-  return Object.fromEntries(members);
 }
 
 /** The messages of one request. A message that it has carried once goes by its id after that. */

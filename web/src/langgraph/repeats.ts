@@ -7,6 +7,10 @@ import { Splicer } from "./splice.ts";
 /** A smaller text is sent as it is. */
 const MIN_BYTES = 2048;
 
+export function isWorthSplicing(bytes: number): boolean {
+  return bytes >= MIN_BYTES;
+}
+
 /** A smaller text is not worth reading values back for, or taking a far larger one apart. */
 export const LARGE_BYTES = 32 * 1024;
 
@@ -45,7 +49,7 @@ export class Repeats {
 
   /** JSON text as a splice, if that is clearly shorter than the `plainBytes` that would be sent otherwise. */
   async of(text: Buffer | string, plainBytes = text.length): Promise<Repeat | undefined> {
-    if (plainBytes < MIN_BYTES) return undefined;
+    if (!isWorthSplicing(plainBytes)) return undefined;
     await this.#addChannelsFor(plainBytes);
     if (this.#added.size === 0) return undefined;
     const parts = JSON.stringify(this.#splicer.partsOf(JSON.parse(text.toString())));

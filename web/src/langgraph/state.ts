@@ -7,15 +7,18 @@ import {
 } from "@langchain/langgraph-checkpoint";
 import { type Blob, pack } from "./api.ts";
 import { type Baseline, type ChannelBaseline, lengthOf, parsed, type StoredValue } from "./baselines.ts";
-import { encode } from "./codec.ts";
+import { encode, isDefault } from "./codec.ts";
 import { changeSince, fingerprint } from "./growth.ts";
 import { blobChannels } from "./header.ts";
-import { copyOf, isDefault, loadedItems, startsWith } from "./lists.ts";
+import { copyOf, loadedItems, startsWith } from "./lists.ts";
 import { LARGE_BYTES, type Repeats } from "./repeats.ts";
 import { splice } from "./splice.ts";
 
 /** A smaller change is sent as it is. */
 const MIN_SPLICE_BYTES = 1024;
+
+/** A smaller text takes longer to compress than to send. */
+const MIN_COMPRESSED_BYTES = 4096;
 
 /**
  * A subgraph's input, a task's, and a DeltaChannel's whole value repeat the thread in a channel that did not hold
@@ -51,14 +54,17 @@ export interface StateChanges {
   stored: Map<string, StoredValue>;
 }
 
+/** A string is a splice's parts, which the server takes only compressed. */
 async function toBlob(
   channel: string,
   version: ChannelBaseline["version"],
   action: Blob["step_action"],
   text: Buffer | string,
 ): Promise<Blob> {
-  const data = await pack(text);
-  return { channel, version: String(version ?? ""), write_type: "json", step_action: action, data };
+  const blob: Blob = { channel, version: String(version ?? ""), write_type: "json", step_action: action };
+  if (typeof text === "string" || text.length >= MIN_COMPRESSED_BYTES) blob.data = await pack(text);
+  else blob.text = text.toString();
+  return blob;
 }
 
 /**

@@ -12,19 +12,23 @@ export const MODEL_NODE = "model_request";
 export const TOOLS_NODE = "tools";
 
 export function nextNodes(values: Record<string, unknown>): string[] {
-  const triggered = Object.entries(values).flatMap(([channel, value]) => {
-    if (channel === START) return channel;
-    // A node that several lead to waits in a channel that lists those which have run.
-    const [, sources, node] = /^join:(.+):(.+)$/.exec(channel) ?? [];
-    if (node)
-      return listOf(value).flat().filter(Boolean).length >= String(sources).split("+").length ? node : [];
-    return channel.startsWith(TRIGGER_PREFIX) ? channel.slice(TRIGGER_PREFIX.length) : [];
-  });
+  const nodes: string[] = [];
+  for (const channel in values) {
+    if (channel === START) nodes.push(channel);
+    else if (channel.startsWith(TRIGGER_PREFIX)) nodes.push(channel.slice(TRIGGER_PREFIX.length));
+    else if (channel.startsWith("join:")) {
+      // A node that several lead to waits in a channel that lists those which have run.
+      const [, sources = "", node] = /^join:(.+):(.+)$/.exec(channel) ?? [];
+      if (node && listOf(values[channel]).flat().filter(Boolean).length >= sources.split("+").length)
+        nodes.push(node);
+    }
+  }
   // The channel of sends keeps either a list, or that list after those that it has seen.
-  const sent = listOf(values[TASKS])
-    .flat()
-    .map((send) => fieldsOf(send).node);
-  return [...triggered, ...sent.filter((node) => typeof node === "string")];
+  for (const send of listOf(values[TASKS]).flat()) {
+    const { node } = fieldsOf(send);
+    if (typeof node === "string") nodes.push(node);
+  }
+  return nodes;
 }
 
 export function triggersTask(channel: string): boolean {

@@ -78,7 +78,11 @@ async function migratePendingSends(source: Source, checkpoint: Checkpoint, paren
 }
 
 /** The items of a checkpoint's messages channel, also where that is a DeltaChannel. */
-export async function itemsAt(source: Source, row: CheckpointRow, channel: string): Promise<unknown[]> {
+export async function itemsAt(
+  source: Source,
+  row: CheckpointRow,
+  channel: string,
+): Promise<readonly unknown[]> {
   const stored = storedValues(row).get(channel);
   if (stored !== undefined) return itemsIn(await decode(source.serde, stored));
   if (!Object.hasOwn(headerOf(row)?.channel_versions ?? {}, channel)) return [];

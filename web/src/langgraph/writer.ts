@@ -21,7 +21,7 @@ import { Copies } from "./copies.ts";
 import { channelKeys, type Header, headerOf, parentOf, resendOf } from "./header.ts";
 import type { Outbox, Write } from "./outbox.ts";
 import type { Pin } from "./pins.ts";
-import { Repeats } from "./repeats.ts";
+import { isWorthSplicing, Repeats } from "./repeats.ts";
 import { type Captured, captureChanged, type ParentState, type StateChanges, stateChanges } from "./state.ts";
 import { nextNodes } from "./steps.ts";
 import type { Threads } from "./threads.ts";
@@ -129,11 +129,11 @@ export class Writer {
       // As on the server, the first write of a task and an index stays.
       for (const row of rows.filter(({ channel }) => channel === this.#chat.channel))
         if (!own.has(`${row.idx} ${row.task}`)) own.set(`${row.idx} ${row.task}`, row);
-      const spliced = await this.#repeatsIn(workflow, config.configurable?.checkpoint_ns ?? "")?.inWrites(
-        rows,
-      );
-      const whole = { ...fence, thread_ts: checkpointId, checkpoint_writes: rows };
-      const body = { ...whole, ...spliced };
+      const spliced =
+        rows.some(({ data }) => isWorthSplicing(data.length)) &&
+        (await this.#repeatsIn(workflow, config.configurable?.checkpoint_ns ?? "")?.inWrites(rows));
+      const whole = { thread_ts: checkpointId, checkpoint_writes: rows, ...fence };
+      const body = spliced ? { ...whole, ...spliced } : whole;
       const alone = () =>
         this.#api.putWrites(workflow, body).catch((error) => {
           if (!hasCode(error, "no_base")) throw error;

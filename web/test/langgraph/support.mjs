@@ -165,7 +165,10 @@ export async function startProxy(server) {
         .bodies()
         .flatMap((body) => body.channel_blobs ?? [])
         .filter((blob) => blob.channel === channel)
-        .map((blob) => [blob.step_action, JSON.parse(inflateSync(Buffer.from(blob.data, "base64")))]),
+        .map((blob) => [
+          blob.step_action,
+          JSON.parse(blob.text ?? inflateSync(Buffer.from(blob.data, "base64"))),
+        ]),
     actions: (channel) => proxy.blobs(channel).map(([action]) => action),
   };
   const listener = createServer(async (incoming, outgoing) => {

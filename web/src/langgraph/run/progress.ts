@@ -1,7 +1,7 @@
 // What a running tool or node is doing: the calls of the subagent in it, and what it gives `config.writer`.
 import type { Drafts } from "../../agent/drafts.ts";
 import type { Running } from "../../agent/turns.ts";
-import { plain } from "../messages.ts";
+import { plain } from "../json.ts";
 
 // These keep it within what the server takes.
 const MOST_STEPS = 12;

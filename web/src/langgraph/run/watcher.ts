@@ -7,7 +7,8 @@ import type { ChatGeneration, ChatGenerationChunk, LLMResult } from "@langchain/
 import type { Drafts } from "../../agent/drafts.ts";
 import { type Fields, fieldsOf, listOf } from "../../agent/fields.ts";
 import type { DraftUpdate, Running } from "../../agent/turns.ts";
-import { messagesIn, plain, type Told } from "../messages.ts";
+import { plain } from "../json.ts";
+import { messagesIn, type Told } from "../messages.ts";
 import { MODEL_NODE, nodeOf, pathOf, START, TOOLS_NODE } from "../steps.ts";
 import { Progress } from "./progress.ts";
 import { Conversation, named, type Task } from "./tasks.ts";
