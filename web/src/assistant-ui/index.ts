@@ -9,16 +9,34 @@ import {
   type ThreadMessage,
   useExternalStoreRuntime,
 } from "@assistant-ui/react";
-import { useMemo, useReducer } from "react";
+import { useEffect, useMemo, useReducer, useState } from "react";
 import { useLatest } from "../react/hook-store.ts";
 import type { UsedChat } from "../react/index.ts";
 import { attachmentAdapter, uploadsOf } from "./attachments.ts";
-import { answerOf, idOf, messageOf, settledMessageOf, type Turn, turnsOf, withFeedback } from "./turns.ts";
+import {
+  answerOf,
+  idOf,
+  messageOf,
+  type Submitted,
+  settledMessageOf,
+  submittedOn,
+  type Turn,
+  turnsOf,
+  withFeedback,
+} from "./turns.ts";
+
+/**
+ * Refused scores, by message id. assistant-ui shows a pressed thumb until the message's own feedback changes, so each
+ * of these stands as that for one render.
+ */
+type Refused = ReadonlyMap<string, Submitted>;
+const NONE_REFUSED: Refused = new Map();
 
 /** The chain on show, and beside each fork a stand-in for each other attempt, which is fetched once chosen. */
 function repositoryOf(
   turns: readonly Turn[],
   { run, drafts, leaf, feedback }: UsedChat,
+  refused: Refused,
 ): ExportedMessageRepository {
   const openRun = leaf === null && run?.state !== "finished" && run?.state !== "stopped" ? run : null;
   const last = turns.at(-1);
@@ -31,7 +49,7 @@ function repositoryOf(
   for (const turn of chain) {
     const isOpen = turn === chain.at(-1) && turn.role === "assistant";
     const said = isOpen ? messageOf(turn, openRun, drafts) : settledMessageOf(turn);
-    const message = withFeedback(said, turn, feedback);
+    const message = withFeedback(said, refused.get(said.id) ?? submittedOn(turn, feedback));
     const attempts = turn.fork?.leaves.map((_, attempt) => idOf(turn, attempt)) ?? [message.id];
     for (const id of attempts)
       messages.push({ parentId, message: id === message.id ? message : { ...message, id } });
@@ -58,19 +76,25 @@ export function useChatfoldRuntime(
 ): AssistantRuntime {
   const { messages, forks, run, leaf } = chat;
   const [failures, countFailure] = useReducer((count: number) => count + 1, 0);
+  const [refused, setRefused] = useState(NONE_REFUSED);
   const turns = useMemo(() => turnsOf(messages, forks), [messages, forks]);
-  // biome-ignore lint/correctness/useExhaustiveDependencies: a new repository takes assistant-ui off a stand-in, or a refused score
-  const messageRepository = useMemo(() => repositoryOf(turns, chat), [turns, chat, failures]);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a new repository takes assistant-ui off a stand-in
+  const messageRepository = useMemo(
+    () => repositoryOf(turns, chat, refused),
+    [turns, chat, refused, failures],
+  );
   const firstEntry = (id: string | null) => turns.find((turn) => idOf(turn) === id)?.entries[0];
   const latest = useLatest({ turns, chat, onError });
   const adapters = useMemo(() => {
     const feedback: FeedbackAdapter = {
-      submit({ message, type, comment }) {
+      submit({ message: { id }, type, comment }) {
         const { turns, chat, onError } = latest.current;
-        const answer = answerOf(turns.find((turn) => idOf(turn) === message.id));
-        if (!answer) return;
-        chat.rate(answer, type === "positive" ? 1 : -1, comment).catch((error) => {
-          countFailure();
+        const answer = answerOf(turns.find((turn) => idOf(turn) === id));
+        const posted = answer
+          ? chat.rate(answer, type === "positive" ? 1 : -1, comment)
+          : Promise.reject(new Error("An answer can be rated once it is saved."));
+        posted.catch((error) => {
+          setRefused((before) => new Map(before).set(id, { type, comment }));
           onError(error);
         });
       },
@@ -96,7 +120,7 @@ export function useChatfoldRuntime(
     if (chosen) chat.showAttempt(chosen).catch(countFailure);
   }
 
-  return useExternalStoreRuntime<ThreadMessage>({
+  const runtime = useExternalStoreRuntime<ThreadMessage>({
     messageRepository,
     adapters,
     isRunning: leaf === null && run?.state === "running",
@@ -123,4 +147,6 @@ export function useChatfoldRuntime(
       await chat.stop().catch(onError);
     },
   });
+  useEffect(() => setRefused((now) => (now === refused ? NONE_REFUSED : now)), [refused]);
+  return runtime;
 }

@@ -86,11 +86,22 @@ export function answerOf(turn: Turn | undefined): Message | undefined {
   return turn?.entries.findLast((entry) => entry.message_type === "agent");
 }
 
-export function withFeedback(message: ThreadMessage, turn: Turn, all: readonly Feedback[]): ThreadMessage {
+export type Submitted = NonNullable<ThreadMessage["metadata"]["submittedFeedback"]>;
+
+export function submittedOn(turn: Turn, all: readonly Feedback[]): Submitted | undefined {
   const answer = answerOf(turn);
   const given = answer && feedbackOn(answer, all);
-  if (!given || message.role !== "assistant") return message;
-  const type = given.score > 0 ? "positive" : "negative";
-  const submittedFeedback = { type, ...(given.comment && { comment: given.comment }) } as const;
+  if (!given) return undefined;
+  return {
+    type: given.score > 0 ? "positive" : "negative",
+    ...(given.comment && { comment: given.comment }),
+  };
+}
+
+export function withFeedback(
+  message: ThreadMessage,
+  submittedFeedback: Submitted | undefined,
+): ThreadMessage {
+  if (!submittedFeedback || message.role !== "assistant") return message;
   return { ...message, metadata: { ...message.metadata, submittedFeedback } };
 }

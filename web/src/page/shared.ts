@@ -26,7 +26,9 @@ export function showShare(token: string): void {
     const row = await fetch(`${SERVER_URL}${BASE}/${workflow}`, { headers, cache: "no-store" })
       .then((response) => response.json())
       .catch(() => null);
-    if (!isGone && epoch === titleEpoch) title = row?.title ?? "";
+    if (isGone || epoch !== titleEpoch) return;
+    if (row?.id) title = row.title ?? "";
+    else titleEpoch = undefined; // The next state asks again, as after a reconnect.
     paint();
   }
 

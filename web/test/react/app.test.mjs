@@ -55,10 +55,20 @@ describe.skipIf(skipBrowser())("the hooks and assistant-ui, under StrictMode", (
     expect(await button(page, "Stop").isDisabled()).toBe(true);
   });
 
-  test("feedback on an answer is saved, and shows after a reload", async () => {
-    const { page, type, ends } = await open([["One"]]);
+  test("feedback on an answer is saved, and shows after a reload, but not if it was refused", async () => {
+    const held = gate();
+    const { page, type, shows, ends } = await open([["One", held]]);
+    const pressed = () => page.locator("[data-submitted]").count();
     await type("Message", "Count");
+    await shows("Count", "One");
+    await button(page, "Bad").click();
+    await expect.poll(pressed).toBe(0);
+    held.open("");
     await ends("finished");
+    await page.route("**/action", (route) => route.abort(), { times: 1 });
+    await button(page, "Bad").click();
+    await page.getByRole("status").getByText("0").waitFor();
+    await expect.poll(pressed).toBe(0);
     await button(page, "Bad").click();
     await expect
       .poll(() => host.server.request("GET", "/feedback"))
