@@ -32,7 +32,8 @@ func (s *Service) Share(ctx context.Context, workflow int64, requestID string) (
 	}
 	sum := sha256.Sum256([]byte(requestID))
 	token := auth.ShareToken{Workflow: workflow, ID: hex.EncodeToString(sum[:8])}
-	if token.Secret, err = s.options.Store.AddShare(ctx, workflow, token.ID, rand.Text(), chat.Latest.Cursor.ThreadTS); err != nil {
+	share := store.Share{ID: token.ID, Secret: rand.Text(), ThreadTS: chat.Latest.Cursor.ThreadTS, MissingTS: chat.Latest.MissingTS()}
+	if token.Secret, err = s.options.Store.AddShare(ctx, workflow, share); err != nil {
 		return NewShare{}, err
 	}
 	return NewShare{ID: token.ID, Token: token.Text()}, nil
@@ -40,7 +41,7 @@ func (s *Service) Share(ctx context.Context, workflow int64, requestID string) (
 
 // SharedChain returns what a share is folded from. Its blobs and steps hold more than the share shows.
 func (c *Chat) SharedChain(share store.Share) (chain *fold.Chain) {
-	c.withTree(func(tree *fold.Tree) { chain = tree.ChainUpTo(share.ThreadTS, share.MaxBlobID) })
+	c.withTree(func(tree *fold.Tree) { chain = tree.ChainUpTo(share.ThreadTS, share.MissingTS, share.MaxBlobID) })
 	return chain
 }
 
@@ -84,7 +85,7 @@ func (h *History) SharedItems(ctx context.Context, each func(index int, item ite
 // attempt may have stored one of those.
 func (c *Chat) SharedAttachment(ctx context.Context, share store.Share, id string) (Attachment, error) {
 	var blob *fold.Blob
-	c.withTree(func(tree *fold.Tree) { blob, _ = tree.AttachmentUpTo(id, share.ThreadTS, share.MaxBlobID) })
+	c.withTree(func(tree *fold.Tree) { blob = tree.AttachmentUpTo(id, share.ThreadTS, share.MaxBlobID) })
 	if blob == nil {
 		return Attachment{}, errNoAttachment
 	}

@@ -219,6 +219,24 @@ func TestAShareGetsNothingThatTheChatNoLongerShowed(t *testing.T) {
 	wantText(t, "a reader after the share", held.Messages(), w.Messages())
 }
 
+func TestAParentThatArrivesLateAddsNothingToAShare(t *testing.T) {
+	t.Parallel()
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		w := testbed.Start(t, database).Create()
+		w.Write("t1", "", userSays("hidden"))
+		w.Write("t3", "t2", userSays("Why?"))
+		shared, _ := shareOf(w)
+		before := shared.Get("/messages")
+		wantText(t, "shared", before.Get("[messages.#.content,incomplete]").Raw, `[["Why?"],true]`)
+		w.Write("t2", "t1", userSays("hidden too"))
+		wantText(t, "whole", w.Get("/messages").Get("total").Raw, "3")
+		wantText(t, "shared afterwards", shared.Get("/messages").Body, before.Body)
+		var held testbed.Copy
+		shared.Subscribe(&held, "server").Next()
+		wantText(t, "socket", held.Messages(), before.Get("messages").Raw)
+	})
+}
+
 func TestAnOperatorCanKeepUsersFromSharing(t *testing.T) {
 	t.Parallel()
 	server := testbed.Start(t, testbed.SQLite(t), withAgent(t, answering), func(config *node.Config) { config.Agent.AgentNoSharing = true })

@@ -24,15 +24,16 @@ var (
 type Share struct {
 	ID, Secret string
 	ThreadTS   string // empty if the chat had no checkpoint
+	MissingTS  string // the parent at which the chain ended, if it was incomplete
 	MaxBlobID  int64
 	ShowsTitle bool  // the workflow's title is still the one that it had
 	CreatedAt  int64 // microseconds since 1970
 }
 
-const shareByID = "SELECT id, secret, thread_ts, max_blob_id, shows_title, created_at FROM chatfold_shares WHERE workflow_id = $1 AND id = $2"
+const shareByID = "SELECT id, secret, thread_ts, missing_ts, max_blob_id, shows_title, created_at FROM chatfold_shares WHERE workflow_id = $1 AND id = $2"
 
 func (t Tx) share(ctx context.Context, id string) (s Share, err error) {
-	err = t.read(ctx, quickTimeout, into(&s.ID, &s.Secret, &s.ThreadTS, &s.MaxBlobID, &s.ShowsTitle, &s.CreatedAt), shareByID, t.workflow, id)
+	err = t.read(ctx, quickTimeout, into(&s.ID, &s.Secret, &s.ThreadTS, &s.MissingTS, &s.MaxBlobID, &s.ShowsTitle, &s.CreatedAt), shareByID, t.workflow, id)
 	return s, err
 }
 
@@ -46,23 +47,23 @@ func (s *Store) Share(ctx context.Context, workflow int64, id, secret string) (S
 }
 
 // AddShare stores a share of all blobs so far, unless there is or was one with this id. It returns the secret of the one that stands.
-func (s *Store) AddShare(ctx context.Context, workflow int64, id, secret, threadTS string) (standing string, err error) {
+func (s *Store) AddShare(ctx context.Context, workflow int64, share Share) (standing string, err error) {
 	err = s.annotate(ctx, workflow, func(ctx context.Context, tx *sql.Tx) error {
 		t := Tx{store: s, tx: tx, workflow: workflow}
-		earlier, err := t.share(ctx, id)
+		earlier, err := t.share(ctx, share.ID)
 		if standing = earlier.Secret; err != nil || earlier.ID != "" {
 			return err
 		}
-		if isNew, err := t.noteAction(ctx, Action(id)); err != nil || !isNew {
+		if isNew, err := t.noteAction(ctx, Action(share.ID)); err != nil || !isNew {
 			return cmp.Or(err, errRevoked)
 		}
 		var lastBlobID int64
 		if err := t.read(ctx, quickTimeout, into(&lastBlobID), "SELECT last_blob_id FROM chatfold_workflows WHERE id = $1", workflow); err != nil {
 			return err
 		}
-		err = t.exec(ctx, "INSERT INTO chatfold_shares (workflow_id, id, secret, thread_ts, max_blob_id, created_at) VALUES ($1, $2, $3, $4, $5, $6)",
-			id, secret, threadTS, lastBlobID, time.Now().UnixMicro())
-		if standing = secret; err != nil {
+		err = t.exec(ctx, `INSERT INTO chatfold_shares (workflow_id, id, secret, thread_ts, missing_ts, max_blob_id, created_at)
+			VALUES ($1, $2, $3, $4, $5, $6, $7)`, share.ID, share.Secret, share.ThreadTS, share.MissingTS, lastBlobID, time.Now().UnixMicro())
+		if standing = share.Secret; err != nil {
 			return err
 		}
 		return t.countShares(ctx)
