@@ -45,7 +45,7 @@ export class Outbox {
   }
 
   /** Usage has no route of its own, and is no reason to fail a run. */
-  addUsage(usage: object): void {
+  addUsage(usage: Write["body"]): void {
     const json = JSON.stringify({ writes: [{ usage }] });
     const alone = () => this.#sendAll(json).catch(() => {});
     this.add({ kind: "usage", body: usage, alone }, GATHER_MS).catch(() => {});
