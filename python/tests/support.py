@@ -129,7 +129,7 @@ class Wire(httpx.BaseTransport):
         return [
             (
                 "splice" if blob["write_type"] == "splice" else kinds[blob["step_action"]],
-                json.loads(zlib.decompress(base64.b64decode(blob["data"]))),
+                json.loads(blob.get("text") or zlib.decompress(base64.b64decode(blob["data"]))),
             )
             for body in self.bodies()
             for blob in body.get("channel_blobs", [])

@@ -1,5 +1,6 @@
 // Sends the writes of one invocation or run in order, and in one request as many as have gathered.
 import { ChatfoldError } from "../agent/error.ts";
+import { fieldsOf } from "../agent/fields.ts";
 
 /** How long a write that nobody waits for may wait for others. */
 export const GATHER_MS = 20;
@@ -9,7 +10,7 @@ const MAX_WRITES = 100;
 
 export interface Write<Reply = unknown> {
   kind: "checkpoint" | "pending" | "usage" | "end";
-  body: { thread_ts?: string; [field: string]: unknown };
+  body: object;
   /** Sends it by its own route, which tells why it is refused and asks what it needs. */
   alone(): Promise<Reply>;
   /** The graph has gone on without waiting for the writes before it, so it must not be stored if one that it needs has failed. */
@@ -115,7 +116,9 @@ export class Outbox {
 /** A quick node's pending writes may come before the checkpoints that led to it, which do not need them. */
 function needs({ needsEarlier, body }: Write, earlier: Write): boolean {
   if (!needsEarlier) return false;
-  return earlier.kind !== "pending" || String(body.thread_ts) > String(earlier.body.thread_ts);
+  return (
+    earlier.kind !== "pending" || String(fieldsOf(body).thread_ts) > String(fieldsOf(earlier.body).thread_ts)
+  );
 }
 
 /** As against a server that is away or busy, which would fail any other write too. */

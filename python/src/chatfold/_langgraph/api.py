@@ -37,18 +37,24 @@ def is_channel_name(name: str) -> bool:
     return name != NO_CHANNEL and _CHANNEL_NAME.fullmatch(name) is not None
 
 
-def pack(value: Json) -> str:
-    """A value as the server takes a blob's data or a splice."""
-    return base64.b64encode(zlib.compress(to_bytes(value))).decode()
+MIN_COMPRESSED_BYTES = 4096
+"""A smaller value takes longer to compress than to send."""
+
+
+def pack(text: bytes) -> str:
+    """JSON text as the server takes a blob's data or a splice."""
+    return base64.b64encode(zlib.compress(text)).decode()
 
 
 def to_blob(channel: str, version: object, action: str, value: Json, write_type: str = "json") -> Row:
+    text = to_bytes(value)
+    is_plain = write_type == "json" and len(text) < MIN_COMPRESSED_BYTES
     return {
         "channel": channel,
         "version": "" if version is None else str(version),
         "write_type": write_type,
         "step_action": action,
-        "data": pack(value),
+        **({"text": text.decode()} if is_plain else {"data": pack(text)}),
     }
 
 

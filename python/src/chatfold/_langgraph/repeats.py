@@ -72,4 +72,4 @@ class Repeats:
         if not repeat:
             return row
         place = {name: row[name] for name in row if name != "data"}
-        return place | {"splice": pack(repeat.parts), "sha256": repeat.sha256}
+        return place | {"splice": pack(to_bytes(repeat.parts)), "sha256": repeat.sha256}
