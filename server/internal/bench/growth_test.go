@@ -96,7 +96,7 @@ func BenchmarkGrowth(b *testing.B) {
 		for range c.size / 10 {
 			c.write(c.newest+1, parent)
 		}
-		return medianOf(3, func() time.Duration { return timedGet(c.Workflow, "/branches?thread_ts="+workload.ThreadTS(c.newest)) })
+		return medianOf(11, func() time.Duration { return timedGet(c.Workflow, "/branches?thread_ts="+workload.ThreadTS(c.newest)) })
 	})
 	compare("attempts, as many", linear, func(c *growingChat) time.Duration {
 		return medianOf(11, func() time.Duration { return timedGet(c.Workflow, "/attempts") })

@@ -4,9 +4,11 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/fold/history"
+	"github.com/chatfold/chatfold/server/internal/budget"
 	"github.com/chatfold/chatfold/server/internal/text"
 )
 
@@ -31,18 +33,44 @@ func (c *Chat) Branches(ctx context.Context, threadTS string, scope fold.Scope, 
 		return err
 	}
 	shared := latest.list.flat()
-	for len(found) > 0 && err == nil {
-		count, blobs := loadedTogether(found)
-		err = c.withBranches(ctx, shared, found[:count], blobs, each)
-		found = found[count:]
+	// Each group is loaded while the one before is folded. Thousands of forks outweigh the cache of packs, and
+	// decompressing those takes half as long as folding.
+	var ahead sync.WaitGroup
+	current, next := c.loadBranches(ctx, found), branchGroup{}
+	defer func() {
+		ahead.Wait()
+		current.share.Release()
+		next.share.Release()
+	}()
+	for len(found) > 0 && current.err == nil {
+		found = found[len(current.branches):]
+		if len(found) > 0 {
+			ahead.Go(func() { next = c.loadBranches(ctx, found) })
+		}
+		for _, branch := range current.branches {
+			if err := current.chat.withBranch(ctx, shared, branch, each); err != nil {
+				return err
+			}
+		}
+		ahead.Wait()
+		current.share.Release()
+		current, next = next, branchGroup{}
 	}
-	return err
+	return current.err
+}
+
+// branchGroup is the branches that were loaded together.
+type branchGroup struct {
+	branches []*fold.Branch
+	chat     Chat // with their blobs
+	share    *budget.Share
+	err      error
 }
 
 // loadedTogether counts the first branches whose blobs are few enough for one load, and returns those. A large branch
 // comes alone and without any, and loads its own as it is folded.
 func loadedTogether(branches []*fold.Branch) (count int, blobs []*fold.Blob) {
-	const mostBytes, perBlob = 1 << 20, 1 << 10
+	const mostBytes, perBlob = 512 << 10, 1 << 10 // small to the budget, so it keeps no large branch from its memory
 	size := 0
 	for _, branch := range branches {
 		own := append(branch.Statuses(), branch.Blobs...)
@@ -55,22 +83,19 @@ func loadedTogether(branches []*fold.Branch) (count int, blobs []*fold.Blob) {
 	return max(count, 1), slices.Compact(blobs)
 }
 
-func (c *Chat) withBranches(ctx context.Context, shared *stepList, branches []*fold.Branch, blobs []*fold.Blob, each func(Branch) error) error {
+// loadBranches loads as many of the first branches as go together.
+func (c *Chat) loadBranches(ctx context.Context, branches []*fold.Branch) branchGroup {
+	count, blobs := loadedTogether(branches)
 	ctx, memory := c.service.reserve(ctx)
-	defer memory.release()
-	if err := memory.keep(ctx, inflatedSizeOf(blobs)); err != nil {
-		return err
+	g := branchGroup{branches: branches[:count], chat: *c, share: memory.share}
+	g.chat.preloaded = make(map[int64]*text.Blob, len(blobs))
+	if g.err = memory.keep(ctx, inflatedSizeOf(blobs)); g.err == nil {
+		g.err = c.Load(ctx, blobs, func(blob *fold.Blob, content *text.Blob) error {
+			g.chat.preloaded[blob.ID] = content
+			return nil
+		})
 	}
-	withBlobs := *c
-	withBlobs.preloaded = make(map[int64]*text.Blob, len(blobs))
-	err := c.Load(ctx, blobs, func(blob *fold.Blob, content *text.Blob) error {
-		withBlobs.preloaded[blob.ID] = content
-		return nil
-	})
-	for i := 0; i < len(branches) && err == nil; i++ {
-		err = withBlobs.withBranch(ctx, shared, branches[i], each)
-	}
-	return err
+	return g
 }
 
 func (c *Chat) withBranch(ctx context.Context, shared *stepList, branch *fold.Branch, use func(Branch) error) error {
