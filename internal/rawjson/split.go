@@ -169,3 +169,22 @@ func (o Object) String() string {
 
 // List writes items as a JSON array.
 func List(items []string) string { return "[" + strings.Join(items, ",") + "]" }
+
+// Each yields the name and the value of every member of an object, repeated ones too. Unlike Members, it allocates nothing.
+func Each(object string) iter.Seq2[string, string] {
+	return func(yield func(name, value string) bool) {
+		if !IsObject(object) {
+			return
+		}
+		key := ""
+		eachValue(object, func(_ int, text string) bool {
+			if key == "" {
+				key = text
+				return true
+			}
+			name := Unquote(key)
+			key = ""
+			return yield(name, text)
+		})
+	}
+}

@@ -55,43 +55,76 @@ func parseChange(item string) (c change, err error) {
 	if !rawjson.IsObject(item) {
 		return c, errors.New(" must be an object")
 	}
-	members := rawjson.Members(item)
-	c.draft = textOf(members.Get("draft"))
+	f := fieldsOf(item)
+	c.draft = textOf(f.draft)
 	if c.draft == "" {
 		return c, errors.New(".draft must be a string that is not empty")
 	}
-	c.drop, c.cut = members.Get("drop") == "true", members.Get("cut") == "true"
+	c.drop, c.cut = f.drop == "true", f.cut == "true"
 	if c.drop || c.cut {
 		return c, nil
 	}
-	if running := members.Get("running"); running != rawjson.Null {
-		c.running, err = parseRunning(running)
+	if isGiven(f.running) {
+		c.running, err = parseRunning(f.running)
 		return c, err
 	}
-	c.part, err = strconv.Atoi(members.Get("part"))
+	c.part, err = strconv.Atoi(f.part)
 	if err != nil || c.part < 0 || c.part > MaxPartIndex {
 		return c, fmt.Errorf(".part must be an integer from 0 to the limit of %d", MaxPartIndex)
 	}
-	text := members.Get("text")
-	if !rawjson.IsString(text) {
+	if !rawjson.IsString(f.text) {
 		return c, errors.New(".text must be a string")
 	}
-	c.text = textOf(text)
-	c.label, err = parseLabel(members)
+	c.text = textOf(f.text)
+	c.label, err = f.label()
 	if err == nil && c.kind != "" && c.kind != "text" && c.kind != "reasoning" && c.kind != "tool_call" && c.kind != "native" {
 		err = errors.New(`.type must be "text", "reasoning", "tool_call" or "native"`)
 	}
 	return c, err
 }
 
-func parseLabel(members rawjson.Object) (label, error) {
-	kind, name, id := members.Get("type"), members.Get("name"), members.Get("id")
-	for _, value := range [...]string{kind, name, id} {
-		if value != rawjson.Null && !rawjson.IsString(value) {
+// fields are the JSON values of a change, or of what it says is running. Every node reads them for every token.
+type fields struct{ draft, drop, cut, running, part, text, kind, name, id, steps, progress string }
+
+func fieldsOf(object string) (f fields) {
+	for name, value := range rawjson.Each(object) {
+		switch name {
+		case "draft":
+			f.draft = value
+		case "drop":
+			f.drop = value
+		case "cut":
+			f.cut = value
+		case "running":
+			f.running = value
+		case "part":
+			f.part = value
+		case "text":
+			f.text = value
+		case "type":
+			f.kind = value
+		case "name":
+			f.name = value
+		case "id":
+			f.id = value
+		case "steps":
+			f.steps = value
+		case "progress":
+			f.progress = value
+		}
+	}
+	return f
+}
+
+func isGiven(value string) bool { return value != "" && value != rawjson.Null }
+
+func (f fields) label() (label, error) {
+	for _, value := range [...]string{f.kind, f.name, f.id} {
+		if isGiven(value) && !rawjson.IsString(value) {
 			return label{}, errors.New(" must have strings as type, name and id")
 		}
 	}
-	return label{textOf(kind), textOf(name), textOf(id)}, nil
+	return label{textOf(f.kind), textOf(f.name), textOf(f.id)}, nil
 }
 
 // parseRunning keeps only the fields that readers are promised.
@@ -99,8 +132,8 @@ func parseRunning(value string) (string, error) {
 	if !rawjson.IsObject(value) {
 		return "", errors.New(".running must be an object")
 	}
-	members := rawjson.Members(value)
-	l, err := parseLabel(members)
+	f := fieldsOf(value)
+	l, err := f.label()
 	if err != nil {
 		return "", fmt.Errorf(".running%w", err)
 	}
@@ -111,11 +144,11 @@ func parseRunning(value string) (string, error) {
 	if l.id != "" {
 		object = object.With("id", rawjson.Quote(l.id))
 	}
-	for _, name := range [...]string{"steps", "progress"} {
-		given := members.Get(name)
-		if given != rawjson.Null && len(given) <= MaxProgress && (name != "steps" || rawjson.IsList(given)) {
-			object = object.With(name, strings.ToValidUTF8(given, "\uFFFD"))
-		}
+	if rawjson.IsList(f.steps) && len(f.steps) <= MaxProgress {
+		object = object.With("steps", strings.ToValidUTF8(f.steps, "\uFFFD"))
+	}
+	if isGiven(f.progress) && len(f.progress) <= MaxProgress {
+		object = object.With("progress", strings.ToValidUTF8(f.progress, "\uFFFD"))
 	}
 	return object.String(), nil
 }

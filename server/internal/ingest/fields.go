@@ -182,9 +182,10 @@ func (f Fields) list(name string, limit int) []string {
 
 // item reads one object of a list.
 func (f Fields) item(list string, i int, value string) Fields {
-	name := list + "[" + strconv.Itoa(i) + "]"
+	path := f.path + list + "[" + strconv.Itoa(i) + "]."
+	name := path[:len(path)-1]
 	if !rawjson.IsObject(value) {
-		f.invalid(name, "must be an object")
+		f.fail(refusal.Invalid("%s must be an object", name))
 	}
-	return Fields{members: f.split(f.path+name, value), path: f.path + name + ".", fault: f.fault}
+	return Fields{members: f.split(name, value), path: path, fault: f.fault}
 }

@@ -62,6 +62,13 @@ func ErrorText(text string) string {
 	return rawjson.QuoteOrNull(strings.ToValidUTF8(text[:min(len(text), maxErrorSize)], ""))
 }
 
+// Updates are what an adapter sends of a run in the place of changes.
+type Updates struct {
+	Run, Format, Memo string
+	Reasoning         bool
+	List              string // JSON
+}
+
 // Translated is what an adapter is told of its updates.
 type Translated struct {
 	Memo string
@@ -70,14 +77,22 @@ type Translated struct {
 }
 
 // Drafts reads the changes of many runs. An item that has an adapter's updates in their place goes to translate.
-func (f Fields) Drafts(translate func(item string) (string, Translated, error)) (all []store.DraftChanges, replies []Translated, err error) {
+func (f Fields) Drafts(translate func(Updates) (string, Translated, error)) (all []store.DraftChanges, replies []Translated, err error) {
 	f.require("runs")
 	items := f.list("runs", maxRuns)
 	all, replies = make([]store.DraftChanges, len(items)), make([]Translated, len(items))
 	for i, value := range items {
 		item := f.item("runs", i, value)
-		if all[i] = item.draftChanges(); item.Has("updates") && f.Err() == nil {
-			all[i].Changes, replies[i], err = translate(value)
+		all[i] = item.draftChanges()
+		if !item.Has("updates") {
+			continue
+		}
+		updates := Updates{
+			Run: all[i].Run, Format: item.text("format"), Memo: item.text("memo"), List: item.members.Get("updates"),
+			Reasoning: item.raw("reasoning", "true or false", func(value string) bool { return value == "true" || value == "false" }) == "true",
+		}
+		if f.Err() == nil {
+			all[i].Changes, replies[i], err = translate(updates)
 			f.fail(err)
 		}
 	}

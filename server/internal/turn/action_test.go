@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/chatfold/chatfold/internal/rawjson"
+	"github.com/chatfold/chatfold/server/internal/ingest"
 	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/turn/format"
 	"github.com/chatfold/chatfold/server/internal/turn/langchain"
@@ -72,11 +73,11 @@ func FuzzDraftUpdates(f *testing.F) {
 	f.Add(`[{"draft":"d","running":{"type":"tool"}},{"draft":"d","drop":true}]`, `{"d":null}`)
 	service := &Service{Formats: map[string]format.Format{"f": langchain.JavaScript}}
 	f.Fuzz(func(t *testing.T, updates, memo string) {
-		item, err := rawjson.Clean(`{"format":"f","memo":`+rawjson.Quote(memo)+`,"updates":`+updates+`}`, 512)
+		item, err := rawjson.Clean(updates, 512)
 		if err != nil {
 			return
 		}
-		if changes, memo, err := service.Changes(item); err == nil && (!rawjson.IsList(changes) || !rawjson.IsObject(memo.Memo)) {
+		if changes, memo, err := service.Changes(ingest.Updates{Format: "f", Memo: memo, List: item}); err == nil && (!rawjson.IsList(changes) || !rawjson.IsObject(memo.Memo)) {
 			t.Errorf("%s gives %s and %s", item, changes, memo.Memo)
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"github.com/segmentio/encoding/json"
 	"github.com/tidwall/gjson"
 
+	"github.com/chatfold/chatfold/internal/rawjson"
 	"github.com/chatfold/chatfold/server/internal/drafts"
 	"github.com/chatfold/chatfold/server/internal/ingest"
 	"github.com/chatfold/chatfold/server/internal/refusal"
@@ -25,20 +26,18 @@ type draftUpdate struct {
 
 // draftRequest is an adapter's item of a request for drafts.
 type draftRequest struct {
-	Run       string        `json:"run"`
-	Format    string        `json:"format"`
-	Reasoning bool          `json:"reasoning"`
-	Memo      string        `json:"memo"`
-	Updates   []draftUpdate `json:"updates"`
+	Run, Format, Memo string
+	Reasoning         bool
+	Updates           []draftUpdate
 }
 
 var errOtherMemo = refusal.Invalid("memo is not one that the server gave")
 
 // Changes turns such an item into a list of changes. The reply's memo is what the next events need to know of these.
 // The adapter sends it back with them, and so no node keeps it.
-func (s *Service) Changes(item string) (changes string, reply ingest.Translated, err error) {
-	var request draftRequest
-	if err := decode(item, &request); err != nil {
+func (s *Service) Changes(item ingest.Updates) (changes string, reply ingest.Translated, err error) {
+	request := draftRequest{Run: item.Run, Format: item.Format, Memo: item.Memo, Reasoning: item.Reasoning}
+	if err := decode(item.List, &request.Updates); err != nil {
 		return "", reply, err
 	}
 	return s.changesOf(request)
@@ -57,7 +56,7 @@ func (s *Service) changesOf(request draftRequest) (changes string, reply ingest.
 		all, reply = draftsOfEvents(protocol, request)
 	}
 	all = slices.DeleteFunc(all, func(change format.Change) bool { return change.Part != nil && *change.Part > drafts.MaxPartIndex })
-	changes = format.Encode(append([]format.Change{}, all...))
+	changes = encodeQuickly(append([]format.Change{}, all...))
 	if err := drafts.Check(changes); err != nil {
 		return "", reply, refusal.Invalid("updates give %v", err)
 	}
@@ -74,7 +73,16 @@ func (s *Service) draftsOfModels(request draftRequest) (changes []format.Change,
 		return nil, "", errOtherMemo
 	}
 	changes = changesOf(translator, request.Reasoning, streams, request.Updates)
-	return changes, format.Encode(streams), nil
+	return changes, encodeQuickly(streams), nil
+}
+
+// encodeQuickly is format.Encode for what is written with every token, and whose very bytes do not matter.
+func encodeQuickly(value any) string {
+	text, err := json.Append(make([]byte, 0, 128), value, 0)
+	if err != nil {
+		return rawjson.Null
+	}
+	return string(text)
 }
 
 func changesOf(translator format.Format, showsReasoning bool, streams map[string]*format.Stream, updates []draftUpdate) (changes []format.Change) {
