@@ -1,6 +1,6 @@
 // Drafts beside resumable-stream on Redis and @durable-streams/server. It needs Linux and redis-server.
 // From the repository's root:
-//   scripts/with-postgres npm --prefix web run bench:streaming [-- --answers 500 --rate 50 --seconds 8 --delay 1 --only chatfold]
+//   scripts/with-postgres npm --prefix web run bench:streaming [-- --answers 500,50,1 --rate 50 --seconds 6 --delay 1 --only chatfold]
 import { once } from "node:events";
 import { cpus } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -11,20 +11,20 @@ import { cpuOf } from "./support/measures.mjs";
 
 const { values: flags } = parseArgs({
   options: {
-    answers: { type: "string", default: "500" },
+    // The most come first, so that the few are not measured while Node.js still compiles.
+    answers: { type: "string", default: "500,50,1" },
     rate: { type: "string", default: "50" },
-    seconds: { type: "string", default: "8" },
+    seconds: { type: "string", default: "6" },
     delay: { type: "string" },
     only: { type: "string", default: "" },
   },
 });
-const [answers, rate, seconds] = [flags.answers, flags.rate, flags.seconds].map(Number);
-if (![answers, rate, seconds].every((count) => Number.isInteger(count) && count > 0)) {
+const [rate, seconds, ...sizes] = [flags.rate, flags.seconds, ...flags.answers.split(",")].map(Number);
+if (![...sizes, rate, seconds].every((count) => Number.isInteger(count) && count > 0)) {
   throw new Error("--answers, --rate and --seconds must be whole numbers above 0");
 }
 if (!process.env.CHATFOLD_TEST_POSTGRES) throw new Error("run this under scripts/with-postgres");
 
-const fewAnswers = Math.ceil(answers / 10);
 const RELOAD_TOKENS = 5000;
 /** A token that has not come this long after the last was due counts as missed. */
 const PATIENCE_MS = 12_000;
@@ -97,9 +97,14 @@ async function measure(start) {
   const subject = await start(flags.delay);
   try {
     const reload = await reloadRatio(subject);
-    const one = await stream(subject, { rate, answers: 1, tokens: rate * 2 });
-    const few = await stream(subject, { rate, answers: fewAnswers, tokens: rate * Math.ceil(seconds / 2) });
-    return { reload, one, few, ...(await stream(subject, { rate, answers, tokens: rate * seconds })) };
+    const bySize = new Map();
+    for (const answers of sizes) {
+      bySize.set(
+        answers,
+        await stream(subject, { rate, answers, tokens: rate * (answers > 1 ? seconds : 2) }),
+      );
+    }
+    return { reload, bySize };
   } finally {
     await subject.close();
   }
@@ -112,41 +117,38 @@ const subjects = {
 };
 const results = {};
 for (const [name, start] of Object.entries(subjects)) {
-  if (name.includes(flags.only)) results[name] = await measure(start);
+  if (new RegExp(flags.only).test(name)) results[name] = await measure(start);
 }
 
-const rows = [
+const rowsAt = (answers) => [
   ["tokens missed, or over 12 s late", ({ missed }) => missed, 0, "0"],
-  ["median delay, 1 answer, ms", ({ one }) => one.delay(0.5), 1, "8"],
-  [`median delay, ${fewAnswers} answers, ms`, ({ few }) => few.delay(0.5), 1, "8"],
-  [`median delay, ${answers} answers, ms`, ({ delay }) => delay(0.5), 1, "25"],
+  ["median delay, ms", ({ delay }) => delay(0.5), 1, answers > 50 ? "25" : "8"],
   ["99th percentile of delay, ms", ({ delay }) => delay(0.99), 0],
-  [`CPU per token, ${fewAnswers} answers, µs`, ({ few }) => few.cpu, 1],
-  [`CPU per token, ${answers} answers, µs`, ({ cpu }) => cpu, 1, "the better peer's"],
+  ["CPU per token, µs", ({ cpu }) => cpu, 1, answers > 1 ? "the better peer's" : ""],
   ...["writer", "first node", "second node", "store"].map((name) => [
     `  of which the ${name}`,
     ({ cpuOfEach }) => cpuOfEach[name],
     1,
   ]),
-  [`transactions a second, ${fewAnswers} answers`, ({ few }) => few.transactions, 0],
-  [`transactions a second, ${answers} answers`, ({ transactions }) => transactions, 0, "no growth"],
-  [`fsyncs for ${answers * rate * seconds} tokens`, ({ fsyncs }) => fsyncs, 0, "none per token"],
-  ["a reload's bytes per byte of text", ({ reload }) => reload, 2, "1.2"],
+  ["transactions a second", ({ transactions }) => transactions, 0, "no growth"],
+  ["fsyncs", ({ fsyncs }) => fsyncs, 0, "none per token"],
 ];
 const line = (label, cells, goal = "") =>
   console.log(`${label.padEnd(38)}${cells.map((cell) => cell.padStart(18)).join("")}   ${goal}`);
-console.log(
-  `${answers} answers of ${rate} tokens a second for ${seconds} s, on ${cpus().length} × ${cpus()[0].model}`,
-);
-line("", Object.keys(results), "goal");
-for (const [label, read, digits, goal] of rows) {
+function row(label, read, digits, goal) {
   const figures = Object.values(results).map(read);
-  line(
-    label,
-    figures.map((figure) => (Number.isFinite(figure) ? figure.toFixed(digits) : "-")),
-    goal,
-  );
+  const cells = figures.map((figure) => (Number.isFinite(figure) ? figure.toFixed(digits) : "-"));
+  line(label, cells, goal);
 }
+console.log(`Answers of ${rate} tokens a second for ${seconds} s, on ${cpus().length} × ${cpus()[0].model}`);
+line("", Object.keys(results), "goal");
+for (const answers of sizes) {
+  console.log(`${answers} at once`);
+  for (const [label, read, ...rest] of rowsAt(answers)) {
+    row(`  ${label}`, ({ bySize }) => read(bySize.get(answers)), ...rest);
+  }
+}
+row("a reload's bytes per byte of text", ({ reload }) => reload, 2, "1.2");
 console.log(
   "Redis's transactions are its commands. Both peers keep their text in memory alone, and sync nothing.",
 );

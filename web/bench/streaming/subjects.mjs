@@ -30,7 +30,7 @@ const startWriter = (settings, env) => startChild("writer.mjs", JSON.stringify(s
 /** The saver's own draft writer, which the package does not export. */
 async function bundleDraftWriter() {
   const outfile = join(repository, "web/.cache/draft-writer.mjs");
-  const modules = ["http.ts", "turns.ts", "drafts.ts", "draft-sender.ts"];
+  const modules = ["http.ts", "turns.ts", "drafts.ts", "draft-sender.ts", "../langgraph/node-http.ts"];
   const contents = modules.map((name) => `export * from "./${name}";`).join("\n");
   const stdin = { contents, resolveDir: join(repository, "web/src/agent") };
   await build({ stdin, outfile, bundle: true, format: "esm", platform: "node", packages: "external" });

@@ -6,17 +6,26 @@ import { dueAt, now, tokenAt } from "./tokens.mjs";
 /** Each returns a function that opens an answer, which returns a function that takes a token. */
 const writers = {
   async chatfold({ url, token, bundle }) {
-    const { DraftSender, Drafts, Http, Turns } = await import(bundle);
-    const http = new Http(url, token, 3);
+    const { DraftSender, Drafts, Http, Turns, sendByNode } = await import(bundle);
+    const http = new Http(url, token, 3, undefined, sendByNode);
     const sender = new DraftSender(
       new Turns(http),
       { format: "langchain.js", reasoning: false },
       console.error,
     );
-    return async (workflow) => {
+    const leases = [];
+    return async (workflow, index) => {
+      // The last round's runs would count among the sender's.
+      for (const lease of index === 0 ? leases.splice(0) : []) {
+        sender.remove(lease);
+        await http.request("POST", `/${lease.workflow}/runs/end`, {
+          body: { run: lease.id, state: "finished" },
+        });
+      }
       const lease = { workflow, id: randomUUID(), drafts: new Drafts({ isShown: true }), hear() {} };
       await http.request("POST", `/${workflow}/runs`, { body: { id: lease.id, holder: randomUUID() } });
       sender.add(lease);
+      leases.push(lease);
       const draft = randomUUID();
       return (text) => lease.drafts.add(draft, text);
     };
@@ -64,7 +73,7 @@ let answers = [];
 process.on("message", async ({ ids, plan }) => {
   if (plan) return generate(answers, plan);
   answers = [];
-  for (const id of ids) answers.push(await open(id));
+  for (const id of ids) answers.push(await open(id, answers.length));
   process.send("opened");
 });
 process.on("disconnect", () => process.exit());
