@@ -5,14 +5,21 @@ import type { Fields } from "./fields.ts";
 import { nextTask, sleep } from "./time.ts";
 import type { RunReply, Turns } from "./turns.ts";
 
-/** News leaves at once, unless a request is in flight or the last left less than this long ago. */
-const INTERVAL_MS = 6;
+/**
+ * News leaves at once, unless a request is in flight or the last left less than an interval ago. A request costs as much
+ * as thirty tokens, so the interval grows a little with the runs.
+ */
+const MIN_INTERVAL_MS = 5;
+const INTERVAL_PER_RUN_MS = 0.1;
+const MAX_INTERVAL_MS = 10;
 /**
  * An update costs the same with one token as with several. So the more runs there are, the longer each gathers its
- * tokens, up to a limit. They take turns, which keeps each request small and quick.
+ * tokens, up to a limit. It is sent with its first token after that gap, as waiting past a token gains nothing, or else
+ * when it is overdue.
  */
 const GAP_PER_RUN_MS = 0.07;
 const MAX_GAP_MS = 35;
+const OVERDUE_GAPS = 1.5;
 /** A run without news is sent this often, which renews its lease and fetches a request to stop. */
 const HEARTBEAT_MS = 400;
 const RETRY_MS = 200;
@@ -37,8 +44,9 @@ export class DraftSender {
   readonly #warn: (message: string) => void;
   /** With when each was last sent. */
   readonly #leases = new Map<Lease, number>();
-  /** Those that may have news. */
+  /** Those that may have news since the last round, and those whose earlier news waits. */
   readonly #changed = new Set<Lease>();
+  readonly #gathering = new Set<Lease>();
   #wake = () => {};
   #isSending = false;
   /** Falls when a request is refused, until the run whose drafts are the cause is alone in one. */
@@ -64,6 +72,7 @@ export class DraftSender {
     lease.drafts.onNews = () => {};
     this.#leases.delete(lease);
     this.#changed.delete(lease);
+    this.#gathering.delete(lease);
     if (this.#leases.size === 0) this.#wake();
   }
 
@@ -71,14 +80,15 @@ export class DraftSender {
     this.#isSending = true;
     let [nextRound, nextHeartbeat] = [0, performance.now() + HEARTBEAT_MS];
     while (this.#leases.size > 0) {
-      if (this.#changed.size === 0) await this.#newsOrTime(nextHeartbeat);
+      if (this.#changed.size + this.#gathering.size === 0) await this.#newsOrTime(nextHeartbeat);
       // Tokens that came in one packet go together.
       await (nextRound > performance.now() ? sleep(nextRound - performance.now()) : nextTask());
       const now = performance.now();
       // Quiet runs beat together, so that the number of requests does not grow with theirs.
       const isHeartbeat = now >= nextHeartbeat;
       const due = this.#takeDue(now, isHeartbeat);
-      if (due.length > 0 || this.#changed.size > 0) nextRound = now + INTERVAL_MS;
+      const interval = Math.min(MAX_INTERVAL_MS, MIN_INTERVAL_MS + this.#leases.size * INTERVAL_PER_RUN_MS);
+      if (due.length > 0 || this.#gathering.size > 0) nextRound = now + interval;
       // No run fails for a draft's sake, and none loses its lease or its Stop for another's.
       let isHeard = await this.#send(due, ({ drafts }) => drafts.nextUpdate(this.#mostBytes));
       if (!isHeard && due.some(({ drafts }) => drafts.hasNews))
@@ -103,15 +113,18 @@ export class DraftSender {
   }
 
   #takeDue(now: number, isHeartbeat: boolean): Lease[] {
-    const sentBefore = now - Math.min(MAX_GAP_MS, this.#leases.size * GAP_PER_RUN_MS);
+    const gap = Math.min(MAX_GAP_MS, this.#leases.size * GAP_PER_RUN_MS);
+    for (const lease of this.#changed) this.#gathering.add(lease);
     const due: Lease[] = [];
-    for (const lease of isHeartbeat ? this.#leases.keys() : this.#changed) {
-      if ((this.#leases.get(lease) ?? 0) > sentBefore) continue;
-      this.#changed.delete(lease);
+    for (const lease of isHeartbeat ? this.#leases.keys() : this.#gathering) {
+      const silence = now - (this.#leases.get(lease) ?? 0);
+      if (silence < gap || (silence < gap * OVERDUE_GAPS && !this.#changed.has(lease))) continue;
+      this.#gathering.delete(lease);
       if (!isHeartbeat && !lease.drafts.hasNews) continue;
       this.#leases.set(lease, now);
       due.push(lease);
     }
+    this.#changed.clear();
     return due;
   }
 
@@ -141,9 +154,11 @@ export class DraftSender {
   }
 
   async #post(batch: Batch): Promise<void> {
-    const runs = batch.map(([{ workflow, id }, { from, to, memo, updates }]) => {
-      return { workflow, run: id, from, to, ...(updates && { ...this.#settings, memo, updates }) };
-    });
+    const runs = batch.map(([{ workflow, id }, { from, to, memo, updates }]) =>
+      updates
+        ? { workflow, run: id, from, to, memo, updates, ...this.#settings }
+        : { workflow, run: id, from, to },
+    );
     for (const [index, reply] of (await this.#turns.sendDrafts(runs)).entries()) {
       const [lease, update] = batch[index] ?? [];
       update?.answered(reply);

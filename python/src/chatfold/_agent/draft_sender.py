@@ -6,6 +6,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TypeAlias
 
 from .drafts import Update
@@ -16,11 +17,16 @@ from .fork import ResetAtFork
 from .lease import Halt, Lease
 from .turns import Turns
 
-INTERVAL_SECONDS = 0.006
-"""News leaves at once, unless a request is in flight or the last left less than this long ago."""
+MIN_INTERVAL_SECONDS = 0.005
+"""News leaves at once, unless a request is in flight or the last left less than an interval ago."""
+INTERVAL_PER_RUN_SECONDS = 0.0001
+"""A request costs as much as thirty tokens, so the interval grows a little with the runs."""
+MAX_INTERVAL_SECONDS = 0.01
 GAP_PER_RUN_SECONDS = 0.00007
 """An update costs the same with one token as with several. So the more runs there are, the longer each gathers."""
 MAX_GAP_SECONDS = 0.035
+OVERDUE_GAPS = 1.5
+"""A run is sent with its first token after its gap, as waiting past a token gains nothing, or else after so many."""
 HEARTBEAT_SECONDS = 0.3
 """A run without news is sent this often, which renews its lease and fetches a request to stop."""
 RETRY_SECONDS = 0.2
@@ -46,6 +52,8 @@ class DraftSender(ResetAtFork):
     def _reset(self) -> None:
         self._leases: dict[Lease, float] = {}
         """With when each was last sent."""
+        self._changed: set[Lease] = set()
+        """Those with news since the last round."""
         self._news = threading.Event()
         self._is_sending = False
         self._lock = threading.Lock()
@@ -54,7 +62,7 @@ class DraftSender(ResetAtFork):
     def add(self, lease: Lease) -> None:
         with self._lock:
             self._leases[lease] = -math.inf
-            lease.drafts.on_news = self._note_news
+            lease.drafts.on_news = partial(self._note_news, lease)
             if not self._is_sending:
                 self._is_sending = True
                 threading.Thread(target=self._send_while_needed, name="chatfold drafts", daemon=True).start()
@@ -62,13 +70,16 @@ class DraftSender(ResetAtFork):
     def remove(self, lease: Lease) -> None:
         with self._lock:
             self._leases.pop(lease, None)
+            self._changed.discard(lease)
+            lease.drafts.on_news = lambda: None
 
     def wait_for_round(self) -> None:
         """Afterwards, no request names a lease that was removed before."""
         with self._round:
             pass
 
-    def _note_news(self) -> None:
+    def _note_news(self, lease: Lease) -> None:
+        self._changed.add(lease)
         if not self._news.is_set():  # This is for every token, and to set it takes a lock.
             self._news.set()
 
@@ -92,7 +103,8 @@ class DraftSender(ResetAtFork):
             if any(lease.drafts.has_news() for lease in due):
                 self._news.set()
             if due or self._news.is_set():
-                next_round = now + INTERVAL_SECONDS if is_heard else time.monotonic() + RETRY_SECONDS
+                interval = min(MAX_INTERVAL_SECONDS, MIN_INTERVAL_SECONDS + len(leases) * INTERVAL_PER_RUN_SECONDS)
+                next_round = now + interval if is_heard else time.monotonic() + RETRY_SECONDS
             if is_heard and is_heartbeat:
                 next_heartbeat = now + HEARTBEAT_SECONDS
             # Python is exiting without a drain. Its pools take no more work, so no run could save its answer.
@@ -101,8 +113,10 @@ class DraftSender(ResetAtFork):
                     lease.cut_off(Halt("drain", shutting_down()))
 
     def _take_due(self, now: float, *, is_heartbeat: bool) -> list[Lease]:
-        sent_before = now - min(MAX_GAP_SECONDS, len(self._leases) * GAP_PER_RUN_SECONDS)
-        free = [lease for lease, sent in self._leases.items() if sent <= sent_before]
+        gap = min(MAX_GAP_SECONDS, len(self._leases) * GAP_PER_RUN_SECONDS)
+        changed, self._changed = self._changed, set()
+        overdue = gap * OVERDUE_GAPS
+        free = [lease for lease, sent in self._leases.items() if now - sent >= (gap if lease in changed else overdue)]
         if len(free) < len(self._leases):
             self._news.set()
         due = [lease for lease in free if is_heartbeat or lease.drafts.has_news()]
