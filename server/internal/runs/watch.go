@@ -107,8 +107,8 @@ func (w *watch) catchUp(delta feed.Delta) {
 func (w *watch) take(delta feed.Delta) staleness {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	if delta.Run != "" && delta.Run != w.run.ID {
-		return staleRun
+	if delta.Run != "" && delta.Run != w.run.ID || w.run.State == store.Lost {
+		return staleRun // it has begun or revived, which subscribers must hear first
 	}
 	w.apply(delta)
 	if delta.Run == "" || w.version < delta.To {
