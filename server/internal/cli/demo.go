@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chatfold/chatfold/server/internal/auth"
 	"github.com/chatfold/chatfold/server/internal/demo"
 	"github.com/chatfold/chatfold/server/internal/node"
 	"github.com/chatfold/chatfold/server/internal/remote"
@@ -53,7 +54,11 @@ func (c *demoCommand) Run(p *process) error {
 	}
 	defer server.Close()
 
-	link := newSignInLink(config.Token)
+	visitorToken, err := auth.New([]string{config.Token}, []string{config.Token}).Actor(demo.Owner, time.Now().AddDate(1, 0, 0))
+	if err != nil {
+		return err
+	}
+	link := newSignInLink(visitorToken)
 	ctx, stop := context.WithCancel(p)
 	defer stop()
 	served := make(chan error, 1)
@@ -64,9 +69,9 @@ func (c *demoCommand) Run(p *process) error {
 		stop()
 		return errors.Join(err, <-served)
 	}
-	_, _ = fmt.Fprintf(p.stdout, "Open %s/?workflow=%d#token=%s\nThat link works once. In another browser, sign in with the token %s\n"+
+	_, _ = fmt.Fprintf(p.stdout, "Open %s/?workflow=%d#token=%s\nThat link works once. In another browser, sign in with %s\nCall the API with the token %s\n"+
 		"The agent is scripted, and the database is deleted on Ctrl+C.\n",
-		address, long, link.code, config.Token)
+		address, long, link.code, visitorToken, config.Token)
 	return <-served
 }
 

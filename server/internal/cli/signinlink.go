@@ -14,7 +14,7 @@ import (
 const signInLinkLife = 15 * time.Minute
 
 // signInLink lets the page sign in by a link that is worthless afterwards. A browser's history keeps every link
-// that was opened, so the link holds a code, which the page trades for the service token.
+// that was opened, so the link holds a code, which the page trades for a token.
 type signInLink struct {
 	code, token string
 	expires     time.Time

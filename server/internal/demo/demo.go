@@ -14,6 +14,9 @@ import (
 	"github.com/chatfold/chatfold/server/internal/remote"
 )
 
+// Owner has the demo's chats, since only an owner's are searched by what was said.
+const Owner = "demo"
+
 const (
 	seededTurns  = 172             // about 950 entries
 	scriptPause  = 2 * time.Second // between turns that nobody asked for
@@ -70,7 +73,7 @@ func (u user) seedChat(ctx context.Context, title string, steps []step) (int64, 
 	var chat struct{ Workflow int64 }
 	err := u.call(ctx, http.MethodPost, "/turns/import", object{"format": "ag-ui", "key": rand.Text(), "messages": messagesOf(steps)}, &chat)
 	if err == nil {
-		err = u.call(ctx, http.MethodPatch, fmt.Sprint("/", chat.Workflow), object{"title": title}, new(object))
+		err = u.call(ctx, http.MethodPatch, fmt.Sprint("/", chat.Workflow), object{"title": title, "owner": Owner}, new(object))
 	}
 	if err == nil && played != nil {
 		err = u.act(ctx, object{"type": "send", "workflow": chat.Workflow, "text": played[0].text}, turn{steps: played[1:], isInstant: true})

@@ -73,11 +73,13 @@ describe.skipIf(skipBrowser())("chatfold demo", () => {
 
   const shown = (page, text) => page.locator("article", { hasText: text }).last().waitFor();
 
-  test("the printed link holds no token, and works once", async () => {
+  test("the printed link holds no token, works once, and lets its user find what was said", async () => {
     expect(printedLink).not.toContain(token);
     const page = await newPage(browser);
     await page.goto(printedLink);
     await expect.poll(() => total(page)).toBeGreaterThan(750);
+    await page.getByRole("searchbox").fill("largest custom");
+    await page.getByRole("link", { name: "our largest customer" }).waitFor();
     await button(page, "Sign out").click();
     await page.goto(printedLink);
     await page.getByText("This link has been used").waitFor();
