@@ -3,8 +3,8 @@ package bench
 import (
 	"flag"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,152 +14,146 @@ import (
 	"github.com/chatfold/chatfold/server/internal/testbed"
 )
 
-var crowd = flag.Int("crowd", 200_000, "how many messages of other owners BenchmarkSearch searches among")
-
-// speaker makes messages of 40 words. A few of its 50,000 words are common and most are rare, as in a language.
-type speaker struct {
-	words []string
-	ranks *rand.Zipf
-}
-
-func newSpeaker() speaker {
-	const letters = "eeeeeeettttaaaaooooiiiinnnnsssshhhrrrddllccuummwfggyppbvkjxqz"
-	random := rand.New(rand.NewPCG(1, 2))
-	s := speaker{words: make([]string, 50_000), ranks: rand.NewZipf(random, 1.1, 2, 49_999)}
-	for rank := range s.words {
-		for range 2 + min(rank/30, 3) + random.IntN(5) {
-			s.words[rank] += string(letters[random.IntN(len(letters))])
-		}
-	}
-	return s
-}
-
-func (s speaker) say(id int) (text, entry string) {
-	words := make([]string, 40)
-	for i := range words {
-		words[i] = s.words[s.ranks.Uint64()]
-	}
-	text = strings.Join(words, " ")
-	return text, fmt.Sprintf(`{"message_id":"m%d","message_type":%q,"content":%q}`, id, []string{"user", "agent"}[id%2], text)
-}
-
-// indexAll searches until nothing of an owner's is left to index.
-func indexAll(b *testing.B, server *testbed.Server, database, owner string) {
-	db := testbed.SQL(b, database)
-	defer db.Close()
-	for behind := 1; behind > 0; {
-		server.Expect(http.StatusOK, http.MethodGet, "?owner="+owner+"&q=zzzzzzzz", "")
-		testbed.Must(b, db.QueryRow("SELECT count(*) FROM chatfold_workflows WHERE owner = $1 AND indexed_revision <> revision", owner).Scan(&behind))
-	}
-}
+var (
+	crowd         = flag.Int("crowd", 1_000_000, "how many messages of other owners BenchmarkSearch searches among")
+	searchedChats = flag.Int("chats", 1000, "how many chats hold the 100,000 messages that BenchmarkSearch searches")
+	searchedParts = flag.Int("writes", 1, "how many writes each of those chats takes")
+)
 
 func BenchmarkSearch(b *testing.B) {
 	for _, kind := range testbed.Stores {
 		b.Run(kind.Name+"/speed", func(b *testing.B) { measureSearching(b, kind.Name, kind.New(b)) })
-		b.Run(kind.Name+"/cost", func(b *testing.B) { measureIndexing(b, kind.Name, kind.New(b)) })
+		b.Run(kind.Name+"/turns", func(b *testing.B) { measureSlowdown(b, kind.Name, kind.New(b), kind.New(b)) })
+		b.Run(kind.Name+"/size", func(b *testing.B) { measureIndexSize(b, kind.Name, kind.New) })
+	}
+}
+
+// writeChat is a writer that has nothing but ui_chat_log.
+func writeChat(server *testbed.Server, owner string, texts []string, writes int) {
+	w, parent, said := server.CreateWith(`{"owner":"`+owner+`"}`), "", 0
+	for some := range slices.Chunk(texts, len(texts)/writes) {
+		var entries []string
+		for _, text := range some {
+			entries = append(entries, fmt.Sprintf(`{"message_id":"m%d","message_type":%q,"content":%s}`, said, []string{"user", "agent"}[said%2], rawjson.Quote(text)))
+			said++
+		}
+		name := fmt.Sprintf("t%05d", said)
+		w.Write(name, parent, testbed.Delta(rawjson.List(entries)))
+		parent = name
+	}
+}
+
+// indexAll searches until no owner has anything left to index.
+func indexAll(b *testing.B, server *testbed.Server, database string) {
+	db := testbed.SQL(b, database)
+	defer db.Close()
+	for {
+		var owner string
+		testbed.Must(b, db.QueryRow("SELECT coalesce(min(owner), '') FROM chatfold_workflows WHERE owner IS NOT NULL AND indexed_revision <> revision").Scan(&owner))
+		if owner == "" {
+			return
+		}
+		server.Expect(http.StatusOK, http.MethodGet, "?owner="+owner+"&q=zzzzzzzz", "")
 	}
 }
 
 func measureSearching(b *testing.B, name, database string) {
-	const chats, perChat, runs = 1000, 100, 31
-	server, speaker, plain := testbed.Start(b, database, testbed.Scratch), newSpeaker(), testbed.SQL(b, database)
+	const messages, runs = 100_000, 101
+	server, speaker, plain := testbed.Start(b, database, testbed.Scratch), tirelessSpeaker(b), testbed.SQL(b, database)
 	testbed.Exec(b, database, "CREATE TABLE plain (chat integer, content text)")
-	for chat := range chats {
-		entries, rows := make([]string, perChat), make([]string, perChat)
-		for i := range entries {
-			rows[i], entries[i] = speaker.say(i)
-			rows[i] = fmt.Sprintf("(%d, '%s')", chat, rows[i])
+	var rows []string
+	for chat := range *searchedChats {
+		texts := make([]string, messages / *searchedChats)
+		for i := range texts {
+			texts[i] = speaker.say(40)
+			rows = append(rows, fmt.Sprintf("(%d, '%s')", chat, strings.ReplaceAll(texts[i], "'", "''")))
 		}
-		server.CreateWith(`{"owner":"ann"}`).Write("t1", "", testbed.Delta(rawjson.List(entries)))
-		_, err := plain.Exec("INSERT INTO plain VALUES " + strings.Join(rows, ", "))
+		writeChat(server, "ann", texts, *searchedParts)
+	}
+	for some := range slices.Chunk(rows, 5000) {
+		_, err := plain.Exec("INSERT INTO plain VALUES " + strings.Join(some, ", "))
 		testbed.Must(b, err)
 	}
-	heading("searching an owner's %d messages on %s", chats*perChat, name)
-	row("indexing them", milliseconds(timed(func() { indexAll(b, server, database, "ann") })), 0, 0, "")
+	heading("searching an owner's %d messages in %d chats on %s", messages, *searchedChats, name)
+	row("indexing them", milliseconds(timed(func() { indexAll(b, server, database) })), 0, 0, "")
 	like, analyze := "LIKE", "SELECT 1"
 	if store.IsPostgres(database) {
-		like, analyze = "ILIKE", "ANALYZE chatfold_workflows, chatfold_words (workflow_id, first_message)"
+		like, analyze = "ILIKE", "ANALYZE chatfold_workflows, chatfold_words"
 	}
 	testbed.Exec(b, database, analyze)
-	ann, asked := server.With(server.OwnerToken("ann")), 0
+
+	vocabulary := speaker.vocabulary()
+	spread := func(first, step int) (words []string) {
+		for i := range runs {
+			words = append(words, vocabulary[first+i*step])
+		}
+		return words
+	}
 	kinds := []struct {
-		name string
-		rank int
-	}{{"a rare word", 49_000}, {"a word of most chats", 200}}
+		name  string
+		words []string
+		alone float64
+	}{{name: "a rare word", words: spread(len(vocabulary)-1, -len(vocabulary)/4/runs)}, {name: "a word of most chats", words: spread(200, 1)}}
+	ann, asked := server.With(server.OwnerToken("ann")), 0
 	// A plain list goes before each search, and shows how the machine's mood has changed between two rounds.
-	search := func(rank int) (took time.Duration, inLists float64) {
-		asked++ // a text that was asked before would have its snippets remembered
+	search := func(words []string) (sorted []time.Duration, inLists float64) {
+		asked++ // a text that was asked before would have its matches remembered
 		var lists, searches []time.Duration
-		for _, word := range speaker.words[rank : rank+runs] {
+		for _, word := range words {
 			lists = append(lists, timed(func() { ann.Expect(http.StatusOK, http.MethodGet, "", "") }))
 			searches = append(searches, timed(func() { ann.Expect(http.StatusOK, http.MethodGet, "?q="+word+strings.Repeat(".", asked), "") }))
 		}
-		return median(searches), float64(median(searches)) / float64(median(lists))
+		return slices.Sorted(slices.Values(searches)), float64(median(searches)) / float64(median(lists))
 	}
-	scan := func() time.Duration {
-		return medianOf(3, func() time.Duration {
-			return timed(func() {
-				testbed.Must(b, plain.QueryRow("SELECT count(DISTINCT chat) FROM plain WHERE content "+like+" '%zanzibar%'").Scan(new(int)))
-			})
+	baseline := medianOf(5, func() time.Duration {
+		return timed(func() {
+			testbed.Must(b, plain.QueryRow("SELECT count(DISTINCT chat) FROM plain WHERE content "+like+" '%zanzibar%'").Scan(new(int)))
 		})
+	})
+	row(like+" over a plain table", milliseconds(baseline), 0, 0, "")
+	report := func(name string, times []time.Duration, goal float64) {
+		share := float64(median(times)) / float64(baseline)
+		row(name, fmt.Sprintf("%s: 1/%.1f; 9 of 10 in %s", milliseconds(median(times)), 1/share, milliseconds(times[runs*9/10])), share, goal, "1/10")
 	}
-	baseline, alone := scan(), map[int]float64{}
-	for _, kind := range kinds {
-		took, inLists := search(kind.rank)
-		alone[kind.rank] = inLists
-		share := float64(took) / float64(baseline)
-		row(kind.name, fmt.Sprintf("%s against %s of %s: 1/%.1f", milliseconds(took), milliseconds(baseline), like, 1/share), share, 0.1, "1/10")
+	for i, kind := range kinds {
+		times, inLists := search(kind.words)
+		kinds[i].alone = inLists
+		report(kind.name, times, 0.1)
 	}
-	// The others have copies of these rows, under prefixes of their own.
-	for other := 1; other <= *crowd/(chats*perChat); other++ {
-		testbed.Exec(b, database, fmt.Sprintf(`
-			INSERT INTO chatfold_workflows (owner, goal, created_at, updated_at, revision, indexed_revision)
-			SELECT 'other%[1]d', goal, created_at, updated_at, revision, revision FROM chatfold_workflows WHERE owner = 'ann';
-			INSERT INTO chatfold_words (workflow_id, first_message, prefix, tokens, words)
-			SELECT workflow_id + %[2]d, first_message, 'w%03[1]d', tokens, words FROM chatfold_words WHERE workflow_id <= %[3]d`, other, other*chats, chats))
+	for other := 1; other <= *crowd/messages; other++ {
+		copyChats(b, database, other)
 	}
 	testbed.Exec(b, database, analyze)
 	for _, kind := range kinds {
-		among, inLists := search(kind.rank)
-		ratio := inLists / alone[kind.rank]
-		row(fmt.Sprintf("%s among %d more", kind.name, *crowd), fmt.Sprintf("%s: %.2fx", milliseconds(among), ratio), ratio, 1.5, "1.5x")
+		times, inLists := search(kind.words)
+		ratio := inLists / kind.alone
+		row(fmt.Sprintf("%s among %d more", kind.name, *crowd), fmt.Sprintf("%s: %.2fx", milliseconds(median(times)), ratio), ratio, 1.5, "1.5x")
+	}
+	server.Stop()
+	server = testbed.Start(b, database, testbed.Scratch, testbed.CacheOff)
+	ann = server.With(server.OwnerToken("ann"))
+	for _, kind := range kinds {
+		times, _ := search(kind.words)
+		report(kind.name+", with --cache=off", times, 0)
 	}
 }
 
-// measureIndexing indexes after every turn, which is the worst case. Each message is one small checkpoint, and an
-// agent's state, which would make the database larger and a turn longer, is left out.
-func measureIndexing(b *testing.B, name, database string) {
-	const chats, turns = 40, 10
-	server, speaker := testbed.Start(b, database, testbed.Scratch), newSpeaker()
-	var writing [2][]time.Duration
-	var indexing []time.Duration
-	for range chats {
-		pair := [2]testbed.Workflow{server.Create(), server.CreateWith(`{"owner":"ann"}`)}
-		for id := range 2 * turns {
-			_, entry := speaker.say(id)
-			parent := fmt.Sprintf("t%03d", id-1)
-			if id == 0 {
-				parent = ""
-			}
-			for i := range pair {
-				i = (i + id/2) % 2 // each goes first as often
-				writing[i] = append(writing[i], timed(func() { pair[i].Write(fmt.Sprintf("t%03d", id), parent, testbed.Delta("["+entry+"]")) }))
-			}
-			if id%2 == 1 {
-				indexing = append(indexing, timed(func() { server.Expect(http.StatusOK, http.MethodGet, "?owner=ann&q=zzzzzzzz", "") }))
-			}
-		}
+// copyChats gives another owner the rows of the first, under a prefix of their own. Writing them would take minutes.
+func copyChats(b *testing.B, database string, other int) {
+	db := testbed.SQL(b, database)
+	defer db.Close()
+	_, err := db.Exec(fmt.Sprintf(`INSERT INTO chatfold_workflows (owner, goal, created_at, updated_at, revision, indexed_revision)
+		SELECT 'other%d', goal, created_at, updated_at, revision, revision FROM chatfold_workflows WHERE owner = 'ann'`, other))
+	testbed.Must(b, err)
+	changed := strings.NewReplacer("workflow_id", fmt.Sprint("workflow_id + ", other**searchedChats), "prefix", fmt.Sprintf("'w%03d'", other))
+	for _, table := range []string{"chatfold_checkpoints", "chatfold_blobs", "chatfold_packs", "chatfold_summaries", "chatfold_words"} {
+		none, err := db.Query("SELECT * FROM " + table + " LIMIT 0")
+		testbed.Must(b, err)
+		names, err := none.Columns()
+		testbed.Must(b, err)
+		testbed.Must(b, none.Close())
+		columns := strings.TrimPrefix(strings.Join(names, ", "), "id, ") // which SQLite counts by itself
+		_, err = db.Exec(fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %[1]s WHERE workflow_id <= %[4]d", table, columns, changed.Replace(columns), *searchedChats))
+		testbed.Must(b, err)
 	}
-	heading("indexing %d chats of %d turns on %s", chats, turns, name)
-	ratio := float64(median(writing[1])) / float64(median(writing[0]))
-	row("a write, against one that is not indexed", fmt.Sprintf("%s: %.2fx", milliseconds(median(writing[1])), ratio), ratio, 1.05, "1.05x")
-	row("indexing a turn, with a search", milliseconds(median(indexing)), 0, 0, "")
-	sizes := `SELECT sum(pgsize), sum(pgsize) FILTER (WHERE name LIKE '%words%' OR name LIKE '%tokens%' OR name LIKE '%indexed%') FROM dbstat`
-	if store.IsPostgres(database) {
-		sizes = `SELECT sum(pg_total_relation_size(relid)), sum(pg_total_relation_size(relid)) FILTER (WHERE relname ~ 'words|indexed') FROM pg_stat_user_tables`
-	}
-	var all, index float64
-	testbed.Must(b, testbed.SQL(b, database).QueryRow(sizes).Scan(&all, &index))
-	rest := (all - index) / 2 // half of the chats have no owner
-	row("the index, against the rest of those chats", fmt.Sprintf("%.0f KB against %.0f KB: %.0f%%", index/1000, rest/1000, 100*index/rest), index/rest, 0.3, "30%")
 }

@@ -55,6 +55,9 @@ func TestAnExportCarriesItsWorkflowsDescription(t *testing.T) {
 		}
 	}
 
+	if got := to.Expect(http.StatusOK, http.MethodGet, "?owner=ann&q=text+u1", "").Get("#.[id,match.message_id]").Raw; got != `[[2,"u1"]]` {
+		t.Errorf("a search finds %s", got)
+	}
 	imported := testbed.Workflow{Client: to.Client, ID: 2}
 	imported.Write("t2", "t1")
 	chatfold(t, file, "import", "--url", to.URL).prints("2\n")

@@ -19,6 +19,7 @@ func (s *Service) Run(ctx context.Context, changes *feed.Feed) {
 		}
 		if !change.Remote && slices.Contains([]feed.Kind{feed.Created, feed.Checkpoint, feed.Described, feed.Redacted}, change.Kind) {
 			s.written.Add(change.Workflow)
+			s.writes.Add(1)
 		}
 	})
 	var scan sync.WaitGroup

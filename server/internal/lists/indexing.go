@@ -2,193 +2,223 @@ package lists
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/chatfold/chatfold/fold"
+	"github.com/chatfold/chatfold/server/internal/chats"
 	"github.com/chatfold/chatfold/server/internal/search"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/summary"
 )
 
 const (
-	// indexDelay lets the writes of a turn gather. No search waits for it, as each first indexes what its owner lacks.
-	indexDelay = 5 * time.Second
-	// A row of words ends at either of these, and a transaction after so many rows.
-	rowWordBytes, rowMessages, rowsAtOnce = 4 << 10, 200, 8
-	// recentRows is how many rows are read so as not to store their words again.
-	recentRows = 32
+	// indexDelay is how long a chat must have had no write, so that its turns are indexed together. No search waits for
+	// it, as each first indexes what its owner lacks.
+	indexDelay = 20 * time.Second
+	// A section ends at either of these. The last is made anew whenever the chat grows, and has the title's words too.
+	sectionBytes, sectionMessages = 48 << 10, 200
+	// chatsAtOnce is how many are read together.
+	chatsAtOnce = 32
+	// manyChats is from where an owner's rows are worth more tokens.
+	manyChats = 256
 )
-
-// indexProgress is what a chat's rows of words were made from.
-type indexProgress struct {
-	Revision int64       `json:"r"` // so that no progress comes twice
-	Owner    string      `json:"o"` // a hash, as is the title
-	Title    string      `json:"t"`
-	Cursor   fold.Cursor `json:"c"`
-	Rewrites int         `json:"w"` // see History.Rewrites
-	Messages int         `json:"m"` // how many of that history's are indexed
-}
-
-func shortHash(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
 
 // keepIndexing indexes the chats that were behind at the start, and then those that this node writes, until ctx ends.
 func (s *Service) keepIndexing(ctx context.Context) {
-	ids, err := s.options.Store.Unindexed(ctx)
+	due, err := s.options.Store.AllUnindexed(ctx)
 	for err != nil && ctx.Err() == nil {
 		Pause(ctx, time.Minute)
-		ids, err = s.options.Store.Unindexed(ctx)
+		due, err = s.options.Store.AllUnindexed(ctx)
 	}
-	for {
-		s.indexSlowly(ctx, ids)
-		select {
-		case <-s.written.Filled:
-			Pause(ctx, indexDelay)
-			ids = s.written.Take()
-		case <-ctx.Done():
-			return
-		}
+	for waiting := []int64(nil); ctx.Err() == nil; {
+		s.indexSlowly(ctx, due)
+		Pause(ctx, indexDelay)
+		written := s.written.Take()
+		due, waiting = slices.DeleteFunc(waiting, func(id int64) bool {
+			_, isActive := slices.BinarySearch(written, id)
+			return isActive
+		}), written
 	}
 }
 
-// indexSlowly goes from the newest chat down. It leaves one that it cannot index to the next search.
+// indexSlowly goes from the newest chat down. It leaves one that it cannot index to the next search. It takes a fifth
+// of the time, or a thirtieth while turns keep the node busy.
 func (s *Service) indexSlowly(ctx context.Context, ids []int64) {
+	const busyAtAWriteEvery = 20 * time.Millisecond
 	slices.Sort(ids)
 	slices.Reverse(ids)
-	for some := range slices.Chunk(ids, 100) {
-		behind, _ := s.options.Store.UnindexedAmong(ctx, some)
-		for _, id := range behind {
-			if ctx.Err() != nil {
-				return
-			}
-			started := time.Now()
-			_ = s.index(ctx, id)
-			restAfter(ctx, started)
+	for some := range slices.Chunk(ids, chatsAtOnce) {
+		if ctx.Err() != nil {
+			return
+		}
+		started, writes := time.Now(), s.writes.Load()
+		_, _ = s.index(ctx, some)
+		took := time.Since(started)
+		restAfter(ctx, started)
+		if time.Duration(s.writes.Load()-writes)*busyAtAWriteEvery > time.Since(started) {
+			Pause(ctx, min(25*took, 10*time.Second))
 		}
 	}
 }
 
-// index brings a chat's index up to date. Callers that ask for the same head share the work, which goes on if they leave.
-func (s *Service) index(ctx context.Context, id int64) (err error) {
-	const attempts = 3
+// indexOwned indexes what an owner's chats have gained, on any node. Searches share the work, which goes on if they
+// leave. What it has no time for goes to the background.
+func (s *Service) indexOwned(ctx context.Context, owner string) error {
+	const attempts, patience = 3, 3 * time.Second
+	deadline := time.Now().Add(patience)
 	for range attempts {
-		var stored store.Indexed
-		if stored, err = s.options.Store.Indexed(ctx, id); err != nil || stored.IsCurrent {
+		ids, err := s.options.Store.UnindexedOf(ctx, owner)
+		if err != nil || len(ids) == 0 {
 			return err
 		}
-		done := s.making.DoChan("index "+strconv.FormatInt(id, 10)+" "+strconv.FormatInt(stored.Head.Nonce, 10), func() (any, error) {
-			return nil, s.indexFrom(context.WithoutCancel(ctx), stored)
+		isOwn := false // another's work may have begun before the last write
+		done := s.making.DoChan("index "+owner, func() (any, error) {
+			isOwn = true
+			return s.indexUntil(context.WithoutCancel(ctx), ids, deadline)
 		})
 		select {
 		case result := <-done:
-			if err = result.Err; !errors.Is(err, store.ErrIndexedMeanwhile) {
-				return err
+			if isRaced := result.Val.(bool); result.Err != nil || isOwn && !isRaced {
+				return result.Err
 			}
+		case <-time.After(time.Until(deadline)):
+			return nil
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-	return err
-}
-
-// indexing is one pass over what a chat has gained.
-type indexing struct {
-	store    *store.Store
-	stored   store.Indexed
-	progress indexProgress
-	change   store.WordsChange // that is not saved yet
-	words    *search.RowMaker
-}
-
-// indexFrom gives a chat that cannot be read its title alone, so that no search tries it again before its next write.
-func (s *Service) indexFrom(ctx context.Context, stored store.Indexed) error {
-	ctx, release := s.options.Budget.Begin(ctx)
-	defer release()
-	var before indexProgress
-	if json.Unmarshal([]byte(stored.Progress), &before) != nil || before.Owner != shortHash(stored.Owner) {
-		before = indexProgress{}
-	}
-	spelling := search.SpellingOf(stored.Owner)
-	x := &indexing{store: s.options.Store, stored: stored, words: spelling.NewRowMaker()}
-	x.progress = indexProgress{Revision: stored.Head.Revision, Owner: shortHash(stored.Owner), Title: shortHash(stored.Title)}
-	if x.change.NewTitle = x.progress.Title != before.Title; x.change.NewTitle && stored.Title != "" {
-		title := spelling.NewRowMaker()
-		title.Add(stored.Title)
-		x.change.Rows = []store.WordRow{{FirstMessage: store.TitleWords, Row: title.Take()}}
-	}
-	if err := s.indexMessages(ctx, x, before); err != nil {
-		if errors.Is(err, store.ErrIndexedMeanwhile) || !s.IsUnreadable(stored.ID, err) {
-			return err
-		}
-		x.change.From, x.progress.Messages = 0, 0
-		x.change.Rows = slices.DeleteFunc(x.change.Rows, func(row store.WordRow) bool { return row.FirstMessage != store.TitleWords })
-	}
-	x.change.Completes = true
-	return x.save(ctx)
-}
-
-// indexMessages goes on from the first message that is new, edited or of another attempt.
-func (s *Service) indexMessages(ctx context.Context, x *indexing, before indexProgress) error {
-	chat, err := s.options.Chats.Open(ctx, x.stored.ID)
-	if err != nil {
-		return err
-	}
-	history, err := chat.History(ctx, chat.Latest)
-	if err != nil {
-		return err
-	}
-	next := 0
-	if keep := chat.Keep(before.Cursor, chat.Latest); keep >= before.Rewrites {
-		next = min(before.Messages, history.Unchanged(keep))
-	}
-	if next > 0 {
-		rows, err := s.options.Store.WordsUpTo(ctx, chat.ID, next, recentRows)
-		if err != nil {
-			return err
-		}
-		if next < before.Messages && len(rows) > 0 { // that row may have words that are gone
-			next, rows = rows[0].FirstMessage, rows[1:]
-		}
-		for _, row := range rows {
-			x.words.Skip(row.Words)
-		}
-	}
-	x.change.From = next
-	x.progress.Cursor, x.progress.Rewrites, x.progress.Messages = chat.Latest.Cursor, history.Rewrites(), next
-	for message, err := range history.Newest(ctx, history.Total()-next) {
-		if err != nil {
-			return err
-		}
-		x.words.Add(summary.Said(message.Text))
-		if next++; x.words.Size() >= rowWordBytes || next-x.progress.Messages >= rowMessages {
-			x.endRow(next)
-		}
-		if len(x.change.Rows) >= rowsAtOnce {
-			if err := x.save(ctx); err != nil {
-				return err
-			}
-		}
-	}
-	x.endRow(next)
 	return nil
 }
 
-func (x *indexing) endRow(nextMessage int) {
-	if x.words.Size() > 0 {
-		x.change.Rows = append(x.change.Rows, store.WordRow{FirstMessage: x.progress.Messages, Row: x.words.Take()})
+func (s *Service) indexUntil(ctx context.Context, ids []int64, deadline time.Time) (isRaced bool, err error) {
+	for len(ids) > 0 && err == nil && time.Now().Before(deadline) {
+		count, raced := min(len(ids), chatsAtOnce), false
+		raced, err = s.index(ctx, ids[:count])
+		ids, isRaced = ids[count:], isRaced || raced
 	}
-	x.progress.Messages = nextMessage
+	for _, id := range ids {
+		s.written.Add(id)
+	}
+	return isRaced, err
 }
 
-func (x *indexing) save(ctx context.Context) error {
-	progress, _ := json.Marshal(x.progress) // cannot fail
-	x.change.Progress = string(progress)
-	err := x.store.SaveWords(ctx, x.stored, x.change)
-	x.stored.Progress, x.change = x.change.Progress, store.WordsChange{From: x.progress.Messages}
-	return err
+// indexing is one pass over a few chats.
+type indexing struct {
+	*Service
+	page         *chats.Page
+	section      search.Section
+	hasManyChats map[string]bool // by owner
+}
+
+// index brings the index of a few chats up to date. It reports whether another change came first for one of them.
+func (s *Service) index(ctx context.Context, ids []int64) (isRaced bool, err error) {
+	behind, err := s.options.Store.UnindexedAmong(ctx, ids)
+	if err != nil || len(behind) == 0 {
+		return false, err
+	}
+	workflows := make([]store.Workflow, len(behind))
+	for i := range behind {
+		workflows[i] = behind[i].Workflow
+	}
+	ctx, release := s.options.Budget.Begin(ctx)
+	defer release()
+	x := &indexing{Service: s, hasManyChats: map[string]bool{}}
+	if x.page, err = s.options.Chats.Page(ctx, workflows); err != nil {
+		return false, err
+	}
+	for _, stored := range behind {
+		if err := x.indexChat(ctx, stored); errors.Is(err, store.ErrIndexedMeanwhile) {
+			isRaced = true
+		} else if err != nil {
+			return isRaced, err
+		}
+	}
+	return isRaced, nil
+}
+
+// indexChat gives a chat that cannot be read its title alone, so that no search tries it again before its next write.
+func (x *indexing) indexChat(ctx context.Context, stored store.Unindexed) error {
+	ctx, release := x.options.Budget.Begin(ctx) // so that a pass holds one long chat at a time
+	defer release()
+	rows, progress, err := x.newRows(ctx, stored)
+	if err != nil && !x.IsUnreadable(stored.ID, err) {
+		return err
+	} else if err != nil {
+		x.section.Begin(search.KeysOf(stored.Owner))
+		x.section.Add(stored.Title)
+		rows = x.endSection(ctx, stored.Owner, 0, 0)
+	}
+	return x.options.Store.SaveWords(ctx, stored, rows, progress)
+}
+
+// indexProgress is what the sections before a chat's last were made from.
+type indexProgress struct {
+	Prefix   string      `json:"p"`
+	Cursor   fold.Cursor `json:"c"`
+	Rewrites int         `json:"w"` // see History.Rewrites
+	Messages int         `json:"m"` // how many of that history's they have
+}
+
+// newRows goes on from the last section, or from the first with a message that is edited or of another attempt.
+func (x *indexing) newRows(ctx context.Context, stored store.Unindexed) (rows []store.WordRow, progress string, err error) {
+	chat, err := x.page.Open(ctx, stored.Workflow)
+	if err != nil {
+		return nil, "", err
+	}
+	history, err := chat.History(ctx, chat.Latest)
+	if err != nil {
+		return nil, "", err
+	}
+	keys, first := search.KeysOf(stored.Owner), 0
+	if before := (indexProgress{}); json.Unmarshal([]byte(stored.Progress), &before) == nil && before.Prefix == keys.Prefix {
+		if keep := chat.Keep(before.Cursor, chat.Latest); keep >= before.Rewrites {
+			first = min(before.Messages, history.Unchanged(keep))
+		}
+		if first > 0 && first < before.Messages {
+			if first, err = x.options.Store.SectionStart(ctx, chat.ID, first); err != nil {
+				return nil, "", err
+			}
+		}
+	}
+	next := first
+	endSection := func() {
+		records := stored.Records * (next - first) / max(history.Total(), 1)
+		rows = append(rows, x.endSection(ctx, stored.Owner, first, records)...)
+	}
+	x.section.Begin(keys)
+	for message, err := range history.Newest(ctx, history.Total()-first) {
+		if err != nil {
+			return nil, "", err
+		}
+		if x.section.Size() >= sectionBytes || next-first >= sectionMessages {
+			endSection()
+			first = next
+			x.section.Begin(keys)
+		}
+		x.section.Add(summary.Said(message.Text))
+		next++
+	}
+	x.section.Add(stored.Title)
+	endSection()
+	if first > 0 {
+		text, _ := json.Marshal(indexProgress{keys.Prefix, chat.Latest.Cursor, history.Rewrites(), first}) // cannot fail
+		progress = string(text)
+	}
+	return rows, progress, nil
+}
+
+func (x *indexing) endSection(ctx context.Context, owner string, firstMessage, records int) (rows []store.WordRow) {
+	hasManyChats := func() bool {
+		if _, isKnown := x.hasManyChats[owner]; !isKnown {
+			x.hasManyChats[owner], _ = x.options.Store.OwnsAtLeast(ctx, owner, manyChats) // either answer finds the same
+		}
+		return x.hasManyChats[owner]
+	}
+	for _, row := range x.section.Rows(records, hasManyChats) {
+		rows = append(rows, store.WordRow{FirstMessage: firstMessage, Row: row})
+	}
+	return rows
 }

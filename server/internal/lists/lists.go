@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -35,6 +36,7 @@ type Service struct {
 	behind     *idSet                                // the workflows whose summaries this node's writes have left behind
 	unreadable *lru.Cache[store.Workflow, time.Time] // when a summary last could not be made
 	written    *idSet                                // the workflows whose search index may be behind
+	writes     atomic.Int64                          // how many there have been of those
 	matches    *lru.Cache[matchKey, string]
 }
 

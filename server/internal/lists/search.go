@@ -2,9 +2,7 @@ package lists
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"time"
 
 	"github.com/chatfold/chatfold/fold/history"
 	"github.com/chatfold/chatfold/internal/rawjson"
@@ -14,63 +12,63 @@ import (
 	"github.com/chatfold/chatfold/server/internal/summary"
 )
 
-// searchPatience is how long a search waits for chats to be indexed, and again for their snippets.
-const searchPatience = 3 * time.Second
+// searching is one search.
+type searching struct {
+	*Service
+	text  string
+	query search.Query
+	terms []search.Term
+}
 
 // Search is Rows for the chats that have all the words of a text, each with its Match. The filter must name an owner.
 // The empty text finds all.
+//
+// The index names the chats that may have the words, and each is then read. So nothing is found that a reader could not see.
 func (s *Service) Search(ctx context.Context, text string, filter store.Filter, page store.Page, detail store.Detail) ([]store.Row, error) {
+	const mostTerms, leastRead, mostRead = 8, 8, 100
 	if text == "" {
 		return s.Rows(ctx, filter, page, detail)
 	}
-	query := search.Parse(text)
-	if query.Len() == 0 {
+	x := searching{Service: s, text: text, query: search.Parse(text)}
+	if x.query.Len() == 0 {
 		return nil, nil
 	}
-	filter.Terms = search.SpellingOf(*filter.Owner).Terms(query)
-	isCurrent, err := s.indexOwned(ctx, *filter.Owner)
-	if err != nil {
+	x.terms = search.KeysOf(*filter.Owner).Terms(x.query)
+	filter.Terms = x.terms[:min(len(x.terms), mostTerms)]
+	if err := s.indexOwned(ctx, *filter.Owner); err != nil {
 		return nil, err
 	}
-	filter.Indexed = !isCurrent // or words would be found that an edit has taken out
 	if mayFind, err := s.narrow(ctx, &filter); err != nil || !mayFind {
 		return nil, err
 	}
-	rows, err := s.Rows(ctx, filter, page, detail)
-	if err != nil {
-		return nil, err
-	}
-	return rows, s.addMatches(ctx, rows, text, query, filter.Terms)
-}
-
-// indexOwned indexes what an owner's chats have gained, on any node. What it has no time for goes to the background.
-func (s *Service) indexOwned(ctx context.Context, owner string) (isCurrent bool, err error) {
-	ids, err := s.options.Store.UnindexedOf(ctx, owner)
-	limited, cancel := context.WithTimeout(ctx, searchPatience)
-	defer cancel()
-	isCurrent = true
-	for _, id := range ids {
-		if failure := s.index(limited, id); failure != nil {
-			isCurrent = false
-			s.written.Add(id)
-			if limited.Err() == nil && errors.Is(failure, store.ErrUnavailable) {
-				return false, failure
-			}
+	var found []store.Row
+	for wanted, read := page.Offset+page.Limit, 0; len(found) < wanted; {
+		limit := min(max(wanted-len(found), read-len(found), leastRead), mostRead)
+		rows, err := s.Rows(ctx, filter, store.Page{Limit: limit}, detail)
+		if err != nil {
+			return nil, err
 		}
+		matching, err := x.matching(ctx, rows, wanted-len(found))
+		if err != nil {
+			return nil, err
+		}
+		if found, read = append(found, matching...), read+len(rows); len(rows) < limit {
+			break
+		}
+		filter.Below = new(rows[limit-1].Position())
 	}
-	return isCurrent, err
+	return found[min(page.Offset, len(found)):], nil
 }
 
 // narrow has the full-text index name the few chats that may have a rare word. For common words it leaves the filter
-// alone: a page of those is full after a few of the owner's chats. A short word has no token, so a rare one
-// has all of the owner's words read.
+// alone: a page of those is full after a few of the owner's chats.
 func (s *Service) narrow(ctx context.Context, filter *store.Filter) (mayFind bool, err error) {
 	const mostLookups, common = 4, 256
 	for _, term := range filter.Terms[:min(len(filter.Terms), mostLookups)] {
-		if filter.ID != nil || len(term.Tokens) == 0 || filter.IDs != nil && len(filter.IDs) <= PageRows {
-			continue
+		if filter.ID != nil || filter.IDs != nil && len(filter.IDs) <= PageRows {
+			break
 		}
-		ids, err := s.options.Store.WithTokens(ctx, term, common)
+		ids, err := s.options.Store.WithTerm(ctx, term, common)
 		if err != nil {
 			return false, err
 		} else if len(ids) == common {
@@ -87,87 +85,111 @@ func (s *Service) narrow(ctx context.Context, filter *store.Filter) (mayFind boo
 	return true, nil
 }
 
-// matchKey names a match. A live list asks for the same ones every few seconds.
+// matchKey names a match, or the lack of one. A live list asks for the same ones every few seconds.
 type matchKey struct {
 	store.Workflow
 	text string
 }
 
-// addMatches reads snippets off the chats themselves. A chat that is slow to read, or damaged, gets its title.
-func (s *Service) addMatches(ctx context.Context, rows []store.Row, text string, query search.Query, terms []search.Term) error {
-	var lacking []store.Workflow
-	for i, row := range rows {
-		if rows[i].Match, _ = s.matches.Get(matchKey{row.Workflow, text}); rows[i].Match == "" {
-			lacking = append(lacking, row.Workflow)
+// matching returns the first few rows whose chats do have the words. Of a damaged chat only the title counts.
+func (x searching) matching(ctx context.Context, rows []store.Row, most int) (found []store.Row, err error) {
+	var unknown []store.Workflow
+	for _, row := range rows {
+		if !x.matches.Contains(matchKey{row.Workflow, x.text}) {
+			unknown = append(unknown, row.Workflow)
 		}
 	}
-	if lacking == nil {
-		return nil
-	}
-	ctx, release := s.options.Budget.Begin(ctx)
+	ctx, release := x.options.Budget.Begin(ctx)
 	defer release()
-	page, err := s.options.Chats.Page(ctx, lacking)
+	page, err := x.options.Chats.Page(ctx, unknown)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	limited, cancel := context.WithTimeout(ctx, searchPatience)
-	defer cancel()
-	for i, row := range rows {
+	for _, row := range rows {
+		key, isKnown := matchKey{row.Workflow, x.text}, false
+		if row.Match, isKnown = x.matches.Get(key); !isKnown {
+			inTitle, _ := x.query.Find(row.Title)
+			said, err := x.read(ctx, page, row.Workflow, inTitle)
+			if err != nil && !x.IsUnreadable(row.ID, err) {
+				return nil, err
+			} else if (said.found | inTitle).Count() == x.query.Len() {
+				row.Match = matchOf(row, said.best, x.query)
+			}
+			x.matches.Add(key, row.Match)
+		}
 		if row.Match != "" {
-			continue
+			found = append(found, row)
 		}
-		message, err := s.bestMessage(limited, page, row.Workflow, query, terms)
-		if err != nil && limited.Err() == nil && !s.IsUnreadable(row.ID, err) {
-			return err
-		}
-		if rows[i].Match = matchOf(row, message, query); limited.Err() == nil {
-			s.matches.Add(matchKey{row.Workflow, text}, rows[i].Match)
-		}
-	}
-	return ctx.Err()
-}
-
-// bestMessage returns the first message with the most words, among those soon after the first that has any.
-func (s *Service) bestMessage(ctx context.Context, page *chats.Page, workflow store.Workflow, query search.Query, terms []search.Term) (best *history.Message, err error) {
-	ctx, release := s.options.Budget.Begin(ctx) // so that a page holds one long chat at a time
-	defer release()
-	chat, err := page.Open(ctx, workflow)
-	if err != nil {
-		return nil, err
-	}
-	folded, err := chat.History(ctx, chat.Latest)
-	if err != nil {
-		return nil, err
-	}
-	first := 0
-	if folded.Total() > rowMessages {
-		if first, err = s.firstWithAny(ctx, chat.ID, terms); err != nil || first < 0 {
-			return nil, err
-		}
-	}
-	most, left := 0, 2*rowMessages
-	for message, err := range folded.Newest(ctx, max(0, folded.Total()-first)) {
-		if err != nil {
-			return nil, err
-		}
-		if count, _ := query.Find(summary.Said(message.Text)); count > most {
-			best, most = &message, count
-		}
-		if left--; most == query.Len() || most > 0 && left <= 0 {
+		if len(found) == most {
 			break
 		}
 	}
-	return best, nil
+	return found, nil
 }
 
-// firstWithAny says where to look in a long chat for the longest word that some message has, or gives -1.
-func (s *Service) firstWithAny(ctx context.Context, id int64, terms []search.Term) (int, error) {
-	for _, term := range terms {
-		if first, err := s.options.Store.FirstWith(ctx, id, term); err != nil || first >= 0 {
-			return first, err
+// finding is what has been found in a chat's messages.
+type finding struct {
+	found, inBest search.Found
+	best          *history.Message // the first with the most words, among those that were read
+}
+
+// read looks through a short chat whole. Of a long one it reads the sections that may have a word, until that is found.
+func (x searching) read(ctx context.Context, page *chats.Page, workflow store.Workflow, inTitle search.Found) (f finding, err error) {
+	ctx, release := x.options.Budget.Begin(ctx) // so that a page holds one long chat at a time
+	defer release()
+	chat, err := page.Open(ctx, workflow)
+	if err != nil {
+		return f, err
+	}
+	folded, err := chat.History(ctx, chat.Latest)
+	if err != nil {
+		return f, err
+	}
+	_, bytes := folded.Size()
+	isShort, isRead := bytes <= 4*sectionBytes, map[int]bool{}
+	for word := range x.query.Len() {
+		var sections []store.Section
+		if f.found.Has(word) {
+			continue
+		} else if !isShort {
+			if sections, err = x.options.Store.Sections(ctx, chat.Workflow, x.terms[word]); err != nil {
+				return f, err
+			}
+		}
+		if len(sections) == 0 {
+			err = x.readMessages(ctx, folded, 0, folded.Total(), &f)
+			return f, err
+		}
+		sections = append(sections, store.Section{FirstMessage: folded.Total()})
+		for i, section := range sections {
+			if section.MayHave && !isRead[section.FirstMessage] && !f.found.Has(word) {
+				isRead[section.FirstMessage] = true
+				if err = x.readMessages(ctx, folded, section.FirstMessage, sections[i+1].FirstMessage, &f); err != nil {
+					return f, err
+				}
+			}
+		}
+		if !(f.found | inTitle).Has(word) {
+			break
 		}
 	}
-	return -1, nil
+	return f, nil
+}
+
+func (x searching) readMessages(ctx context.Context, folded *chats.History, first, end int, f *finding) error {
+	for message, err := range folded.Newest(ctx, max(0, folded.Total()-first)) {
+		if err != nil {
+			return err
+		}
+		found, _ := x.query.Find(summary.Said(message.Text))
+		if f.found |= found; found.Count() > f.inBest.Count() {
+			f.best, f.inBest = new(message), found
+		}
+		if first++; first >= end || found.Count() == x.query.Len() {
+			break
+		}
+	}
+	return nil
 }
 
 // matchOf writes the match of a message, or without one that of the title.

@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chatfold/chatfold/server/internal/node"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/testbed"
 )
@@ -65,24 +67,86 @@ func TestErasedWordsLeaveTheIndexBeforeTheReply(t *testing.T) {
 	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		server := testbed.Start(t, database, testbed.Scratch)
-		ann, w := server.With(server.OwnerToken("ann")), server.CreateWith(`{"owner":"ann","title":"On hunter22"}`)
-		isEmpty := func(after string) {
-			left := count(t, database, "SELECT (SELECT count(*) FROM chatfold_words) + (SELECT count(*) FROM chatfold_indexed)")
+		ann := server.With(server.OwnerToken("ann"))
+		secretChat := func() testbed.Workflow {
+			w := server.CreateWith(`{"owner":"ann","title":"On hunter22"}`)
+			w.Write("t1", "", said("user", "My password is hunter22"))
+			want(t, "before", find(ann, "hunter22").Get("#.id"), fmt.Sprintf("[%d]", w.ID))
+			return w
+		}
+		rowsLeft := func() int {
+			left := count(t, database, "SELECT count(*) FROM chatfold_words")
 			if !store.IsPostgres(database) {
 				left += count(t, database, "SELECT count(*) FROM chatfold_tokens_data WHERE id > 10 AND length(block) > 4")
 			}
-			if left > 0 {
-				t.Errorf("%d rows are left after %s", left, after)
-			}
+			return left
 		}
-		w.Write("t1", "", said("user", "My password is hunter22"))
-		want(t, "before", find(ann, "hunter22").Get("#"), "1")
+		isErased := func(by string) {
+			if left := rowsLeft(); left > 0 {
+				t.Errorf("%d rows are left after %s", left, by)
+			}
+			want(t, by, find(ann, "hunter").Get("#"), "0")
+		}
+		w := secretChat()
 		w.Redact("hunter22")
-		isEmpty("a redaction")
-		want(t, "redacted", find(ann, "hunter").Get("#"), "0")
+		isErased("a redaction")
 		want(t, "the rest", find(ann, "password").Get("#.match.snippet"), `["My password is [redacted]"]`)
 		server.Expect(http.StatusNoContent, http.MethodDelete, w.Path(""), "")
-		isEmpty("a delete")
+		isErased("a delete")
+		secretChat()
+		server.Expect(http.StatusNoContent, http.MethodDelete, "?owner=ann", "")
+		isErased("erasing the owner")
+		secretChat()
+		testbed.Start(t, database, func(config *node.Config) { config.Retention = time.Millisecond })
+		testbed.Eventually(t, "the chat has expired", func() bool { return rowsLeft() == 0 })
+		isErased("expiry")
+	})
+}
+
+// The index only names chats that may have a word. Here it names all.
+func TestPagesOfASearchHaveOnlyTrueMatches(t *testing.T) {
+	t.Parallel()
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		server := testbed.Start(t, database, testbed.Scratch)
+		ann := server.With(server.OwnerToken("ann"))
+		var matching []testbed.Workflow
+		for i := range 40 {
+			w, text := server.CreateWith(`{"owner":"ann"}`), "Oslo"
+			if i%9 == 0 {
+				text, matching = "Zanzibar", append(matching, w)
+			}
+			w.Write("t1", "", said("user", text))
+		}
+		matching[1].Describe(`{"pinned":true}`)
+		find(ann, "oslo")
+		testbed.Exec(t, database, "UPDATE chatfold_words SET bits = $1", []byte{0xff})
+		ids := func(a, b int) string { return fmt.Sprintf("[%d,%d]", matching[a].ID, matching[b].ID) }
+		first := list(ann, "?q=zanzibar&per_page=2")
+		want(t, "the first page", first.Get("#.id"), ids(1, 4))
+		want(t, "the next", list(ann, "?q=zanzibar&per_page=2&cursor="+first.Header.Get("X-Next-Cursor")).Get("#.id"), ids(3, 2))
+		want(t, "by number", list(server.Client, "?owner=ann&q=zanzibar&per_page=2&page=2").Get("#.id"), ids(3, 2))
+		want(t, "past the end", list(server.Client, "?owner=ann&q=zanzibar&per_page=2&page=4").Get("#"), "0")
+		want(t, "a word of none", find(ann, "bergen").Get("#"), "0")
+	})
+}
+
+func TestAnOwnerOfManyChatsFindsAsMuch(t *testing.T) {
+	t.Parallel()
+	testbed.OnBothStores(t, func(t *testing.T, database string) {
+		server := testbed.Start(t, database, testbed.Scratch)
+		ann, early := server.With(server.OwnerToken("ann")), server.CreateWith(`{"owner":"ann","title":"To Zanzibar, 東京"}`)
+		find(ann, "to")
+		for range 256 {
+			server.CreateWith(`{"owner":"ann","title":"Oslo"}`)
+		}
+		late := server.CreateWith(`{"owner":"ann","title":"To Zanzibar, 東京"}`)
+		for _, words := range []string{"to", "zanz", "zanzi", "zanzibar", "京", "東京", "zanzibar t"} {
+			want(t, words, find(ann, words).Get("#.id"), fmt.Sprintf("[%d,%d]", late.ID, early.ID))
+		}
+		want(t, "a common word", find(ann, "oslo").Get("#"), "20")
+		if kinds := count(t, database, fmt.Sprintf("SELECT count(DISTINCT tokens) FROM chatfold_words WHERE workflow_id IN (%d, %d)", early.ID, late.ID)); kinds != 2 {
+			t.Error("the later chat has no tokens of stems")
+		}
 	})
 }
 
@@ -94,6 +158,7 @@ func TestTheIndexFollowsWhatAChatShows(t *testing.T) {
 		ann, w := server.With(server.OwnerToken("ann")), server.CreateWith(`{"owner":"ann"}`)
 		words := strings.Fields("alpha bravo charlie delta echo foxtrot golf hotel india")
 		name := func(step int) string { return fmt.Sprintf("t%03d", step) }
+		padding := strings.Repeat(" and so on", 2000) // so that a few messages fill a section
 		w.Write(name(0), "")
 		for step := 1; step <= 60; step++ {
 			parent, id := step-1, step
@@ -103,8 +168,8 @@ func TestTheIndexFollowsWhatAChatShows(t *testing.T) {
 			if random.IntN(3) == 0 {
 				id -= 1 + random.IntN(3)
 			}
-			value := fmt.Sprintf(`[{"message_id":"m%d","message_type":"user","content":%q,"chatfold":{"edit":true}}]`, id, words[random.IntN(len(words))])
-			if random.IntN(12) == 0 {
+			value := fmt.Sprintf(`[{"message_id":"m%d","message_type":"user","content":%q,"chatfold":{"edit":true}}]`, id, words[random.IntN(len(words))]+padding)
+			if random.IntN(25) == 0 {
 				value = "null"
 			}
 			w.Write(name(step), name(parent), testbed.Delta(value))
@@ -114,7 +179,7 @@ func TestTheIndexFollowsWhatAChatShows(t *testing.T) {
 			shown := w.Get("/messages").Get("messages").Array()
 			for _, word := range words {
 				ids := "[]"
-				if at := slices.IndexFunc(shown, func(m gjson.Result) bool { return m.Get("content").Str == word }); at >= 0 {
+				if at := slices.IndexFunc(shown, func(m gjson.Result) bool { return m.Get("content").Str == word+padding }); at >= 0 {
 					ids = "[" + shown[at].Get("message_id").Raw + "]"
 				}
 				want(t, name(step)+" "+word, find(ann, word).Get("#.match.message_id"), ids)
@@ -130,13 +195,15 @@ func TestALongChatIsFoundAtAnyMessage(t *testing.T) {
 		ann, w := server.With(server.OwnerToken("ann")), server.CreateWith(`{"owner":"ann","title":"Long"}`)
 		ids := make([]string, 2000)
 		for i := range ids {
-			ids[i] = fmt.Sprintf("word%dx", i)
+			ids[i] = fmt.Sprintf("word%dx%s", i, strings.Repeat("y", 30))
 		}
 		w.Write("t1", "", testbed.Delta(testbed.Entries(ids...)))
 		for _, id := range []string{ids[0], ids[199], ids[200], ids[1600], ids[1999]} {
 			want(t, id, find(ann, "long text "+id).Get("#.match.message_id"), fmt.Sprintf("[%q]", id))
 		}
 		want(t, "the title", find(ann, "long").Get("#.match.snippet"), `["Long"]`)
+		want(t, "words far apart", find(ann, ids[3]+" word1700").Get("#.match.message_id"), fmt.Sprintf("[%q]", ids[3]))
+		want(t, "one that is missing", find(ann, ids[3]+" word2000").Get("#"), "0")
 	})
 }
 

@@ -3,154 +3,154 @@ package search
 import (
 	"crypto/sha256"
 	"encoding/base32"
-	"hash/crc32"
-	"maps"
-	"slices"
-	"strings"
+	"encoding/binary"
+	"iter"
 	"unicode/utf8"
 )
 
-// Row is some of a chat's words, as the database holds them.
+// Row stands for some of the words in a section of a chat. It spells none of them, and says only which it may have:
+// the chat itself then decides. A list of the words would take a third of the room of their compressed text.
 //
-// Tokens go into the full-text index, which narrows a search down to a few rows. PostgreSQL never takes a key out of
-// such an index, so a token must not give an erased word away: it is 15 bits of a hash, which many words share. Words
-// then decides exactly. It goes with its row, like any stored text.
+// Tokens lead the full-text index to the row. PostgreSQL never takes a key out of such an index, so a token must not
+// give an erased word away. It is 4 bits of a hash of the first letter, or 10 of the first five.
+//
+// Bits is a Bloom filter of every start of every word. So an unfinished word is found, and each letter by which a
+// query leaves the words that were said makes a false hit several times rarer.
 type Row struct {
+	Groups int64  // a bit for each group of first letters whose words it has
 	Prefix string // the owner's, which the index puts before each token
 	Tokens string // with spaces between them
-	Words  []byte // in the owner's Spelling, with a space before and after each
+	Bits   []byte
 }
 
-// tokenLetters is how much of a word its token stands for, so that a prefix finds it too. A token for each of two
-// lengths would make the index nearly twice as large.
-const tokenLetters = 5
+const (
+	groups = 16
+	// stemLetters is how much of a word a stem's token stands for. It takes two characters of an unspaced phrase.
+	stemLetters = 5
 
-// alphabet has nothing at which a database would cut, and no case.
-const alphabet = "0123456789abcdefghijklmnopqrstuv"
+	// alphabet has nothing at which a database would cut, and no case. One of its letters is the token of a group, and
+	// two are that of a stem.
+	alphabet = "0123456789abcdefghijklmnopqrstuv"
+	// A row has everyGroup in place of all groups' tokens. One with the tokens of stems has noStem in their place.
+	everyGroup, noStem = "w", "x"
+)
 
-// Spelling is how one owner's words are stored. Like compression, it is no secret, and only keeps a stray copy of a
-// row or a logged statement from being plain text.
-type Spelling struct {
-	prefix string
-	seed   uint32
-	spell  [256]byte
-	read   [256]byte // the inverse
+func groupToken(group int) string { return alphabet[group : group+1] }
+
+func stemToken(hash uint64) string { return string([]byte{alphabet[hash&31], alphabet[hash>>5&31]}) }
+
+// Keys makes one owner's rows and terms. Owners may share their keys, so a statement must still name its owner.
+type Keys struct {
+	Prefix string
+	seed   uint64
 }
 
-// SpellingOf returns an owner's spelling. Owners may share a prefix, so a statement must still name its owner.
-func SpellingOf(owner string) *Spelling {
+// KeysOf returns an owner's keys, of which the prefix tells all.
+func KeysOf(owner string) Keys {
 	sum := sha256.Sum256([]byte(owner))
-	s := &Spelling{prefix: base32.NewEncoding(alphabet).EncodeToString(sum[:5])[:4], seed: crc32.ChecksumIEEE(sum[:])}
-	for plain := range 256 {
-		spelled := byte(plain)*(sum[5]|3) + sum[6] // an odd factor loses nothing
-		s.spell[plain], s.read[spelled] = spelled, byte(plain)
-	}
-	return s
+	return Keys{Prefix: base32.NewEncoding(alphabet).EncodeToString(sum[:5])[:4], seed: binary.BigEndian.Uint64(sum[:]) >> 44}
 }
 
-func translate(text string, table *[256]byte) []byte {
-	translated := make([]byte, len(text))
-	for i := range translated {
-		translated[i] = table[text[i]]
-	}
-	return translated
+// start is a word's first few letters.
+type start struct {
+	hash   uint64
+	bits   uint8 // how many it sets in a filter
+	isStem bool
 }
 
-// eachToken gives an unspaced phrase a token for each pair of characters. A word of under tokenLetters has none.
-func (s *Spelling) eachToken(w word, take func(token uint16)) {
-	hash := func(part []byte) { take(uint16(crc32.Update(s.seed, crc32.IEEETable, part) * 0x9e3779b1 >> 17)) }
-	for letters, start, end := 1, 0, 0; end < len(w.text); letters++ {
-		_, size := utf8.DecodeRune(w.text[end:])
-		if w.isUnspaced && letters > 1 {
-			hash(w.text[start : end+size])
-		} else if !w.isUnspaced && letters == tokenLetters {
-			hash(w.text[:end+size])
+func mix(x uint64) uint64 {
+	x = (x ^ x>>32) * 0x9e3779b97f4a7c15
+	return (x ^ x>>29) * 0xbf58476d1ce4e5b9
+}
+
+// probe is where a start sets one of its bits, once it is divided by the filter's size.
+func (s start) probe(bit uint8) uint32 { return uint32(mix(s.hash+uint64(bit)) >> 33) }
+
+// bitsAt spends the most on the letters at which words usually part. Every chat has most first letters.
+func bitsAt(letters int, isUnspaced bool) uint8 {
+	switch {
+	case letters > 16, letters == 1 && !isUnspaced:
+		return 1
+	case letters > 8, letters == 1, letters == 2 && !isUnspaced:
+		return 2
+	}
+	return 3
+}
+
+// starts yields a word's group and its starts, shortest first, which are valid until the next. An unspaced phrase
+// counts as a word for each pair of characters in it, and one for its last character.
+func (k Keys) starts(w word, buffer *[]start) iter.Seq2[int, []start] {
+	return func(yield func(int, []start) bool) {
+		seed, stem, most := k.seed<<40, stemLetters, len(w.text)
+		if w.isUnspaced {
+			seed, stem, most = ^seed, 2, 2
 		}
-		start, end = end, end+size
-	}
-}
-
-func tokenText(token uint16) string {
-	return string([]byte{alphabet[token>>10], alphabet[token>>5&31], alphabet[token&31]})
-}
-
-// RowMaker gathers the words that a chat has not had before. So a row is only ever added, and holds little.
-type RowMaker struct {
-	spelling *Spelling
-	known    map[string]struct{}
-	words    strings.Builder
-	tokens   map[uint16]struct{}
-}
-
-// NewRowMaker returns a maker that knows no word.
-func (s *Spelling) NewRowMaker() *RowMaker {
-	return &RowMaker{spelling: s, known: map[string]struct{}{}, tokens: map[uint16]struct{}{}}
-}
-
-// Skip takes the Words of an earlier row, which must stay for as long as the later ones do.
-func (m *RowMaker) Skip(words []byte) {
-	for known := range strings.SplitSeq(string(translate(string(words), &m.spelling.read)), " ") {
-		m.known[known] = struct{}{}
-	}
-}
-
-// Add adds the new words of a text.
-func (m *RowMaker) Add(text string) {
-	const mostKnown = 50_000 // a word that is forgotten is only stored again
-	for w := range words(text) {
-		if _, isKnown := m.known[string(w.text)]; isKnown {
-			continue
-		} else if len(m.known) >= mostKnown {
-			clear(m.known)
-		}
-		if len(w.text) <= maxWord {
-			m.known[string(w.text)] = struct{}{}
-		}
-		m.words.WriteByte(' ')
-		m.words.Write(w.text)
-		m.spelling.eachToken(w, func(token uint16) { m.tokens[token] = struct{}{} })
-	}
-}
-
-// Size is the bytes of the words that have gathered.
-func (m *RowMaker) Size() int { return m.words.Len() }
-
-// Take returns those as a row, and begins the next.
-func (m *RowMaker) Take() Row {
-	tokens := make([]string, 0, len(m.tokens))
-	for _, token := range slices.Sorted(maps.Keys(m.tokens)) {
-		tokens = append(tokens, tokenText(token))
-	}
-	row := Row{Prefix: m.spelling.prefix, Tokens: strings.Join(tokens, " "), Words: translate(m.words.String()+" ", &m.spelling.spell)}
-	m.words.Reset()
-	clear(m.tokens)
-	return row
-}
-
-// Term is one word of a query, as the database looks for it.
-type Term struct {
-	Tokens []string // with their prefix. A row that has the word has all of them. A short word has none
-	Part   []byte   // a row has the word if its Words hold this
-}
-
-// Terms spells a query's words, longest first.
-func (s *Spelling) Terms(q Query) []Term {
-	const mostTokens = 8
-	terms := make([]Term, len(q.words))
-	for i, w := range q.words {
-		s.eachToken(w.word, func(token uint16) {
-			if len(terms[i].Tokens) < mostTokens {
-				terms[i].Tokens = append(terms[i].Tokens, s.prefix+tokenText(token))
+		for rest := w.text; len(rest) > 0; {
+			starts, hash := (*buffer)[:0], seed
+			for at := 0; at < len(rest) && len(starts) < most; {
+				r, size := utf8.DecodeRune(rest[at:])
+				hash, at = mix(hash+uint64(r)), at+size
+				starts = append(starts, start{hash ^ hash>>32, bitsAt(len(starts)+1, w.isUnspaced), len(starts)+1 == stem})
 			}
-		})
-		part := string(w.text)
-		if !w.isUnspaced {
-			part = " " + part
+			*buffer = starts
+			if !yield(int(starts[0].hash>>32%groups), starts) || !w.isUnspaced {
+				return
+			}
+			_, size := utf8.DecodeRune(rest)
+			rest = rest[size:]
 		}
-		if !w.isUnspaced && !w.isPrefix {
-			part += " "
-		}
-		terms[i].Part = translate(part, &s.spell)
 	}
-	return terms
+}
+
+// Probes is how many bits of a filter a term asks for.
+const Probes = 16
+
+// Term is a word of a query, or a part of a phrase, as the database looks for it.
+type Term struct {
+	Group  int64    // a row that has the word has this bit in its Groups,
+	Tokens []string // one of these tokens, which have their prefix,
+	Probes []byte   // and these bits, each a uint32 that counts round the filter from its first byte's lowest
+}
+
+// HasBits reports whether a filter has all of a term's Probes.
+func HasBits(filter, probes []byte) bool {
+	for ; len(probes) >= 4 && len(filter) > 0; probes = probes[4:] {
+		if bit := int(binary.BigEndian.Uint32(probes)) % (8 * len(filter)); filter[bit/8]>>(bit%8)&1 == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// Terms returns one for each of a query's words, in their order, and then more for its unspaced phrases.
+func (k Keys) Terms(q Query) (terms []Term) {
+	var more []Term
+	for i, w := range q.words {
+		for group, starts := range k.starts(w.word, new([]start)) {
+			if len(terms) == i {
+				terms = append(terms, k.term(group, starts))
+			} else if len(starts) > 1 {
+				more = append(more, k.term(group, starts))
+			}
+		}
+	}
+	return append(terms, more...)
+}
+
+// term asks for the longest starts first, which the fewest chats have.
+func (k Keys) term(group int, starts []start) Term {
+	t := Term{Group: 1 << group, Tokens: []string{k.Prefix + noStem, k.Prefix + everyGroup, k.Prefix + groupToken(group)}}
+	for i := len(starts) - 1; i >= 0; i-- {
+		if starts[i].isStem {
+			t.Tokens[0] = k.Prefix + stemToken(starts[i].hash)
+		}
+		for bit := range starts[i].bits {
+			t.Probes = binary.BigEndian.AppendUint32(t.Probes, starts[i].probe(bit))
+		}
+	}
+	for len(t.Probes) < 4*Probes {
+		t.Probes = append(t.Probes, t.Probes...)
+	}
+	t.Probes = t.Probes[:4*Probes]
+	return t
 }

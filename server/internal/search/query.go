@@ -2,6 +2,7 @@ package search
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math/bits"
 	"slices"
 	"strings"
@@ -41,6 +42,7 @@ func (q Query) Len() int { return len(q.words) }
 // index returns where in a word the sought one is, or -1.
 func (s soughtWord) index(w word) int {
 	switch {
+	case s.isUnspaced != w.isUnspaced:
 	case s.isUnspaced:
 		return bytes.Index(w.text, s.text)
 	case bytes.HasPrefix(w.text, s.text) && (s.isPrefix || len(w.text) == len(s.text)):
@@ -49,23 +51,54 @@ func (s soughtWord) index(w word) int {
 	return -1
 }
 
-// Find counts the query's words that a text has, and says about where the longest of them first is.
-func (q Query) Find(text string) (count, at int) {
-	var found uint32
+// Found is some of a query's words, which are numbered from the longest.
+type Found uint32
+
+// Has reports whether a word is among them.
+func (f Found) Has(word int) bool { return f>>word&1 == 1 }
+
+// Count counts them.
+func (f Found) Count() int { return bits.OnesCount32(uint32(f)) }
+
+// Find returns the query's words that a text has, and about where the longest of them first is.
+func (q Query) Find(text string) (found Found, at int) {
+	if q.isAbsentFrom(text) {
+		return 0, 0
+	}
 	for w := range words(text) {
 		for i, sought := range q.words {
 			if within := sought.index(w); within >= 0 {
-				if i < bits.TrailingZeros32(found) {
+				if i < bits.TrailingZeros32(uint32(found)) {
 					at = min(w.at+within, len(text)-1)
 				}
 				found |= 1 << i
 			}
 		}
-		if count = bits.OnesCount32(found); count == len(q.words) {
+		if found.Count() == len(q.words) {
 			break
 		}
 	}
-	return count, at
+	return found, at
+}
+
+// isAbsentFrom is a quick way to see that a text in plain letters has none of the words. Of any other it says false.
+func (q Query) isAbsentFrom(text string) bool {
+	const eachByte = 0x0101010101010101
+	small := append(make([]byte, 0, 1024), text[:min(len(text), MaxText)]...)
+	for rest := small; len(rest) > 0; {
+		if len(rest) >= 8 && binary.LittleEndian.Uint64(rest)&(utf8.RuneSelf*eachByte) == 0 {
+			binary.LittleEndian.PutUint64(rest, binary.LittleEndian.Uint64(rest)|smallLetter*eachByte)
+			rest = rest[8:]
+			continue
+		}
+		r, size := utf8.DecodeRune(rest)
+		if size > 1 && !separates(r) {
+			return false
+		}
+		rest[0] |= smallLetter
+		rest = rest[size:]
+	}
+	return !slices.ContainsFunc(q.words, func(sought soughtWord) bool { return bytes.Contains(small, sought.text) })
 }
 
 // Snippet returns one line of a text, from just before the longest of the query's words in it. Markdown is taken
@@ -77,7 +110,7 @@ func (q Query) Snippet(text string, hasMarkup bool) string {
 	text, at = text[start:min(len(text), at+around)], at-start
 	if hasMarkup {
 		plain := summary.WithoutMarkup(text)
-		if count, inPlain := q.Find(plain); count > 0 {
+		if found, inPlain := q.Find(plain); found != 0 {
 			text, at = plain, inPlain
 		}
 	}

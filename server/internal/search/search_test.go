@@ -1,8 +1,9 @@
 package search_test
 
 import (
-	"bytes"
+	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -10,30 +11,42 @@ import (
 	"github.com/chatfold/chatfold/server/internal/search"
 )
 
-// finds also checks that the index and a snippet agree on it.
+var keys = search.KeysOf("ann")
+
+func rowsOf(text string, records int, hasManyChats bool) []search.Row {
+	var section search.Section
+	section.Begin(keys)
+	section.Add(text)
+	return section.Rows(records, func() bool { return hasManyChats })
+}
+
+// mayHave asks what the databases do.
+func mayHave(rows []search.Row, term search.Term) bool {
+	return slices.ContainsFunc(rows, func(row search.Row) bool {
+		return row.Groups&term.Group != 0 && search.HasBits(row.Bits, term.Probes) &&
+			slices.ContainsFunc(strings.Fields(row.Tokens), func(token string) bool { return slices.Contains(term.Tokens, row.Prefix+token) })
+	})
+}
+
+// finds also checks that the index leads to every word that the text has, and that a snippet is sound.
 func finds(t *testing.T, text, typed string) bool {
-	spelling, query := search.SpellingOf("ann"), search.Parse(typed)
-	maker := spelling.NewRowMaker()
-	maker.Add(text)
-	row, inRow := maker.Take(), 0
-	for _, term := range spelling.Terms(query) {
-		if !bytes.Contains(row.Words, term.Part) {
-			continue
-		}
-		inRow++
-		for _, token := range term.Tokens {
-			if !slices.Contains(strings.Fields(row.Tokens), strings.TrimPrefix(token, row.Prefix)) {
-				t.Errorf("%q has a word of %q, but not its token", text, typed)
+	query := search.Parse(typed)
+	found, _ := query.Find(text)
+	if inLetters, _ := query.Find(text + " \ua4d0"); !strings.Contains(typed, "\ua4d0") && inLetters != found {
+		t.Errorf("%q has other words of %q once it is not in plain letters", text, typed)
+	}
+	hasAll := query.Len() > 0 && found.Count() == query.Len()
+	for _, rows := range [][]search.Row{rowsOf(text, 0, false), rowsOf(text, 1000, true)} {
+		for i, term := range keys.Terms(query) {
+			if (hasAll || found.Has(i)) && !mayHave(rows, term) {
+				t.Errorf("%q has a word of %q that its rows lack", text, typed)
 			}
 		}
-	}
-	if inText, _ := query.Find(text); inText != inRow {
-		t.Errorf("%q has %d words of %q, and its row %d", text, inText, typed, inRow)
 	}
 	if snippet := query.Snippet(text, true); len(snippet) > 120 || !utf8.ValidString(snippet) {
 		t.Errorf("the snippet is %q", snippet)
 	}
-	return inRow > 0 && inRow == query.Len()
+	return hasAll
 }
 
 var cases = []struct{ text, found, missed string }{
@@ -60,6 +73,30 @@ func TestWhatAQueryFinds(t *testing.T) {
 				t.Errorf("%q finds %q", typed, c.text)
 			}
 		}
+	}
+}
+
+func TestRowsAreSmallAndSeldomWrong(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	word := func() string { return strconv.FormatUint(1<<32+random.Uint64N(1<<35), 36) }
+	said := make([]string, 2000)
+	for i := range said {
+		said[i] = word()
+	}
+	text := strings.Repeat(strings.Join(said, " ")+" ", 2)
+	rows, size, wrong := rowsOf(text, 40, true), 0, 0
+	for _, row := range rows {
+		size += len(row.Bits) + len(row.Tokens)
+	}
+	for _, typed := range said {
+		if !mayHave(rows, keys.Terms(search.Parse(typed))[0]) {
+			t.Fatalf("the rows lack %q", typed)
+		} else if mayHave(rows, keys.Terms(search.Parse(word()))[0]) {
+			wrong++
+		}
+	}
+	if len(rows) < 2 || size > 3*len(said) || wrong > len(said)/100 {
+		t.Errorf("%d rows of %d bytes may have %d words that were not said", len(rows), size, wrong)
 	}
 }
 

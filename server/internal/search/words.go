@@ -1,7 +1,7 @@
-// Package search cuts texts into words, spells those for the index, and finds them again for a snippet. It does no I/O.
+// Package search cuts texts into words, hashes those for the index, and finds them again in a text. It does no I/O.
 //
 // Both databases get only what this package makes, so they find the same chats. After a change to how words are cut
-// or spelled, a migration must empty the index and set indexed_revision back.
+// or hashed, a migration must empty the index and set indexed_revision back.
 package search
 
 import (
@@ -39,14 +39,37 @@ func isOptional(r rune) bool {
 	return isAccent || r == tatweel || r != zeroWidthSpace && unicode.Is(unicode.Cf, r)
 }
 
+// smallLetter is the bit that makes a letter of ASCII small. Its digits have it.
+const smallLetter = 0x20
+
+// separates reports whether a character ends a word, and is no part of the next.
+func separates(r rune) bool {
+	if r < utf8.RuneSelf {
+		return !inWords[r]
+	}
+	return separatesBeyondASCII(r)
+}
+
+var inWords = func() (is [utf8.RuneSelf]bool) {
+	for r := range is {
+		is[r] = unicode.In(rune(r), unicode.L, unicode.N)
+	}
+	return is
+}()
+
+func separatesBeyondASCII(r rune) bool {
+	return !unicode.In(r, unicode.L, unicode.N, unicode.M) && !isOptional(r)
+}
+
 // plainLetters are those that Unicode does not take apart.
 var plainLetters = map[rune]string{'ß': "ss", 'æ': "ae", 'œ': "oe", 'ø': "o", 'đ': "d", 'ð': "d", 'ħ': "h", 'ł': "l", 'þ': "th"}
 
 // cutter holds the word that is being read.
 type cutter struct {
 	word
-	yield    func(word) bool
-	hasEnded bool // the caller wants no more
+	yield      func(word) bool
+	hasEnded   bool // the caller wants no more
+	mayCompose bool // the text so far is not all ASCII
 }
 
 // words yields the words of a text's first MaxText bytes.
@@ -58,16 +81,15 @@ func words(text string) iter.Seq[word] {
 			switch {
 			case c.hasEnded:
 				return
-			case r >= 'a' && r <= 'z' || r >= '0' && r <= '9':
-				c.add(r, at, false)
-			case r >= 'A' && r <= 'Z':
-				c.add(r-'A'+'a', at, false)
+			case separates(r):
+				c.end()
+			case r < utf8.RuneSelf && len(c.text) > 0 && len(c.text) < maxWord && !c.isUnspaced: // add, for most letters
+				c.text = append(c.text, byte(r)|smallLetter)
 			case r < utf8.RuneSelf:
-				c.end()
+				c.add(r|smallLetter, at, false)
 			case isOptional(r):
-			case !unicode.In(r, unicode.L, unicode.N, unicode.M):
-				c.end()
 			default:
+				c.mayCompose = true
 				parts := norm.NFKD.PropertiesString(text[at:]).Decomposition()
 				if parts == nil {
 					c.fold(r, at)
@@ -118,7 +140,9 @@ func (c *cutter) add(r rune, at int, isUnspaced bool) {
 func (c *cutter) end() {
 	if len(c.text) > 0 && !c.hasEnded {
 		whole := c.word
-		whole.text = norm.NFC.Bytes(c.text)
+		if c.mayCompose {
+			whole.text = norm.NFC.Bytes(c.text)
+		}
 		c.hasEnded = !c.yield(whole)
 	}
 	c.text = c.text[:0]

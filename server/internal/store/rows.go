@@ -61,9 +61,8 @@ type Filter struct {
 	Below      *Position // only those that come later in a list
 	// Unsummarized chooses those without a current summary.
 	Unsummarized bool
-	// Terms chooses those that have all of these words, and Indexed those whose index is current.
+	// Terms chooses those that may have all of these words.
 	Terms    []search.Term
-	Indexed  bool
 	Archived *bool
 }
 
@@ -162,7 +161,7 @@ func (q *rowQuery) filter(f Filter) {
 func (s *Store) rowsQuery(f Filter, page Page, detail Detail) (string, []any) {
 	q := rowQuery{statement: statement{args: []any{s.summaryRules}}}
 	q.filter(f)
-	q.filterByWords(s.engine, f)
+	q.filterByWords(s.engine, f.Terms)
 	query := "SELECT " + rowColumns + detailColumns[detail] + rowTables + q.whereClause() +
 		" ORDER BY " + q.pinnedFirst + q.activity + " DESC, w.id DESC LIMIT " + q.bind(page.Limit) + " OFFSET " + q.bind(page.Offset)
 	return query, q.args

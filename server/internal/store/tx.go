@@ -57,7 +57,7 @@ func (t Tx) BeginEpoch(ctx context.Context) error {
 	if err := t.exec(ctx, "UPDATE chatfold_workflows SET epoch = epoch + 1 WHERE id = $1"); err != nil {
 		return err
 	}
-	if err := t.store.run(ctx, t.tx, dropWords(t.workflow)...); err != nil {
+	if err := t.store.run(ctx, t.tx, dropWords(t.workflow, 0)); err != nil {
 		return err
 	}
 	return t.store.abortRun(ctx, t.tx, t.workflow)

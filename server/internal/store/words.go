@@ -2,70 +2,75 @@ package store
 
 import (
 	"context"
+	"database/sql/driver"
+	"encoding/binary"
 	"errors"
 	"math/bits"
 	"strings"
+
+	sqlitedriver "modernc.org/sqlite"
 
 	"github.com/chatfold/chatfold/server/internal/search"
 )
 
 // wordsEngine is how the two databases differ in searching.
 type wordsEngine interface {
-	// withTokens selects the workflows of up to $2 rows that have all of the tokens in $1, which " & " joins.
-	withTokens() string
-	// wordsHold is the condition that a row's words hold the bytes of a placeholder.
-	wordsHold(placeholder string) string
+	// withAnyToken is the tables and the condition of the rows that have one of some tokens.
+	withAnyToken(q *statement, tokens []string) string
+	// hasBits is search.HasBits for a row.
+	hasBits(q *statement, probes []byte) string
 }
 
-func (p *postgres) withTokens() string {
-	return "SELECT workflow_id FROM chatfold_words WHERE chatfold_tokens(prefix, tokens) @@ $1::text::tsquery LIMIT $2"
+func (p *postgres) withAnyToken(q *statement, tokens []string) string {
+	return "chatfold_words WHERE chatfold_tokens(prefix, tokens) @@ " + q.bind(strings.Join(tokens, " | ")) + "::text::tsquery"
 }
 
-func (p *postgres) wordsHold(placeholder string) string {
-	return "position(" + placeholder + "::bytea IN words) > 0"
-}
-
-func (s *sqlite) withTokens() string {
-	return `SELECT workflow_id FROM chatfold_tokens t CROSS JOIN chatfold_words d ON d.id = t.rowid
-		WHERE chatfold_tokens MATCH replace($1, '&', 'AND') LIMIT $2`
-}
-
-func (s *sqlite) wordsHold(placeholder string) string { return "instr(words, " + placeholder + ") > 0" }
-
-// TitleWords stands in place of a message's index, in the row that has the words of the title.
-const TitleWords = -1
-
-// WordRow has the words that are new in a chat's messages, from one on and up to the next row's.
-type WordRow struct {
-	FirstMessage int
-	search.Row
-}
-
-// Indexed is how far a workflow is indexed.
-type Indexed struct {
-	Workflow
-	Title     string
-	IsCurrent bool   // also if it has no owner, and so needs no index
-	Progress  string // as SaveWords was given it; empty if the workflow has no rows
-}
-
-const (
-	isUnindexed = "owner IS NOT NULL AND indexed_revision <> revision"
-	ownProgress = "coalesce((SELECT progress FROM chatfold_indexed WHERE workflow_id = $1), '')"
-)
-
-// Indexed reads how far a workflow is indexed.
-func (s *Store) Indexed(ctx context.Context, id int64) (x Indexed, err error) {
-	err = s.read(ctx, quickTimeout, into(append(x.places(), &x.Title, &x.IsCurrent, &x.Progress)...), "SELECT "+workflowColumns+
-		", coalesce(title, ''), NOT ("+isUnindexed+"), "+ownProgress+" FROM chatfold_workflows w WHERE id = $1", id)
-	if err == nil && x.ID == 0 {
-		err = ErrNotFound
+func (p *postgres) hasBits(q *statement, probes []byte) string {
+	var conditions []string
+	for ; len(probes) > 0; probes = probes[4:] {
+		conditions = append(conditions, "get_bit(bits, "+q.bind(int64(binary.BigEndian.Uint32(probes)))+" % (8 * length(bits))) = 1")
 	}
-	return x, err
+	return strings.Join(conditions, " AND ")
 }
 
-// Unindexed returns all workflows whose index is behind.
-func (s *Store) Unindexed(ctx context.Context) (ids []int64, err error) {
+func (s *sqlite) withAnyToken(q *statement, tokens []string) string {
+	return "chatfold_tokens t CROSS JOIN chatfold_words d ON d.id = t.rowid WHERE chatfold_tokens MATCH " + q.bind(strings.Join(tokens, " OR "))
+}
+
+func (s *sqlite) hasBits(q *statement, probes []byte) string {
+	return "chatfold_has_bits(bits, " + q.bind(probes) + ")"
+}
+
+// SQLite has no function for a blob's bits. Only queries call this one, so other programs can still use the file.
+func init() {
+	sqlitedriver.MustRegisterFunction("chatfold_has_bits", &sqlitedriver.FunctionImpl{
+		NArgs: 2, Deterministic: true, VolatileArgs: true,
+		Scalar: func(_ *sqlitedriver.FunctionContext, args []driver.Value) (driver.Value, error) {
+			filter, _ := args[0].([]byte)
+			probes, _ := args[1].([]byte)
+			return search.HasBits(filter, probes), nil
+		},
+	})
+}
+
+// mayHave is the condition that a row may have a term.
+func mayHave(engine wordsEngine, q *statement, term search.Term) string {
+	return "(letter_groups & " + q.bind(term.Group) + ") <> 0 AND " + engine.hasBits(q, term.Probes)
+}
+
+// Unindexed is a workflow whose index is behind.
+type Unindexed struct {
+	Workflow
+	Title    string
+	Records  int    // about how many checkpoints, blobs and pending writes it has
+	Progress string // as SaveWords was given it; empty if the workflow has no rows
+	revision int64  // up to which it is indexed
+}
+
+const isUnindexed = "owner IS NOT NULL AND indexed_revision <> revision"
+
+// AllUnindexed returns the ids of all such workflows.
+func (s *Store) AllUnindexed(ctx context.Context) (ids []int64, err error) {
 	err = s.read(ctx, bulkTimeout, func(rows scanner) error {
 		ids = append(ids, 0)
 		return unavailable(rows.Scan(&ids[len(ids)-1]))
@@ -78,99 +83,106 @@ func (s *Store) UnindexedOf(ctx context.Context, owner string) ([]int64, error) 
 	return s.readIDs(ctx, "SELECT id FROM chatfold_workflows WHERE owner || '' = $1 AND "+isUnindexed+" ORDER BY updated_at + 1 DESC", owner)
 }
 
-// UnindexedAmong returns those among some workflows.
-func (s *Store) UnindexedAmong(ctx context.Context, ids []int64) ([]int64, error) {
-	query := s.ofWorkflows("id", ids)
-	return s.readIDs(ctx, query.text+" AND "+isUnindexed, query.args...)
-}
-
-// WordsUpTo returns the words of the last rows that start no later than a message, last first.
-func (s *Store) WordsUpTo(ctx context.Context, id int64, message, limit int) (found []WordRow, err error) {
+// UnindexedAmong reads those among some workflows. The coalesce keeps it from being read through a partial index.
+func (s *Store) UnindexedAmong(ctx context.Context, ids []int64) (found []Unindexed, err error) {
 	err = s.read(ctx, quickTimeout, func(rows scanner) error {
-		var row WordRow
-		err := rows.Scan(&row.FirstMessage, &row.Words)
-		found = append(found, row)
+		var x Unindexed
+		err := rows.Scan(append(x.places(), &x.Title, &x.Records, &x.revision, &x.Progress)...)
+		found = append(found, x)
 		return unavailable(err)
-	}, "SELECT first_message, words FROM chatfold_words WHERE workflow_id = $1 AND first_message BETWEEN 0 AND $2 ORDER BY first_message DESC LIMIT $3",
-		id, message, limit)
+	}, "SELECT "+workflowColumns+`, coalesce(title, ''), revision + last_blob_id + last_pending, indexed_revision,
+			coalesce((SELECT progress FROM chatfold_words WHERE workflow_id = w.id ORDER BY first_message DESC, letter_groups DESC LIMIT 1), '')
+		FROM chatfold_workflows w WHERE id `+s.engine.isAmong("$1")+" AND coalesce("+isUnindexed+", false)", keys(ids))
 	return found, err
 }
 
-// WordsChange is a step in indexing a workflow.
-type WordsChange struct {
-	From      int  // the rows that start at this message or later go
-	NewTitle  bool // and so does the title's
-	Rows      []WordRow
-	Progress  string
-	Completes bool // the index is then that of the head that was read
+// OwnsAtLeast reports whether an owner has so many workflows.
+func (s *Store) OwnsAtLeast(ctx context.Context, owner string, count int) (owns bool, err error) {
+	err = s.read(ctx, quickTimeout, into(&owns),
+		"SELECT true FROM chatfold_workflows WHERE owner = $1 ORDER BY pinned DESC, updated_at + 0 DESC LIMIT 1 OFFSET $2", owner, count-1)
+	return owns, err
 }
 
-// ErrIndexedMeanwhile means that a change was built on an index, or on text, that no longer stands.
+// SectionStart returns the first message of the section that has a message.
+func (s *Store) SectionStart(ctx context.Context, id int64, message int) (first int, err error) {
+	err = s.read(ctx, quickTimeout, into(&first),
+		"SELECT first_message FROM chatfold_words WHERE workflow_id = $1 AND first_message <= $2 ORDER BY first_message DESC LIMIT 1", id, message)
+	return first, err
+}
+
+// WordRow is a row of the section that starts with a message, and ends where the next starts.
+type WordRow struct {
+	FirstMessage int
+	search.Row
+}
+
+// ErrIndexedMeanwhile means that rows were built on an index, or on text, that no longer stands.
 var ErrIndexedMeanwhile = errors.New("the workflow's index has changed")
 
-// SaveWords changes a workflow's index, unless that has left the state that was read. So it cannot bring back what a
-// redaction or a delete has removed meanwhile. It does not wait for the disk: what a crash loses is made again.
-func (s *Store) SaveWords(ctx context.Context, read Indexed, change WordsChange) error {
-	revision, size := int64(-1), 0
-	if change.Completes {
-		revision = read.Head.Revision
-	}
-	steps := []step{
-		newStep("DELETE FROM chatfold_words WHERE workflow_id = $1 AND (first_message >= $2 OR first_message = -1 AND $3)", read.ID, int64(change.From), change.NewTitle),
-		newStep("INSERT INTO chatfold_indexed VALUES ($1, $2) ON CONFLICT (workflow_id) DO UPDATE SET progress = excluded.progress", read.ID, change.Progress),
-	}
+// SaveWords replaces a workflow's sections from that of the first row on, unless its index has left the state that
+// was read. So it cannot bring back what a redaction or a delete has removed meanwhile. It does not wait for the disk:
+// what a crash loses is made again.
+func (s *Store) SaveWords(ctx context.Context, read Unindexed, rows []WordRow, progress string) error {
+	const columns, costOverWriting = 7, 50
 	var values []any
-	for _, row := range change.Rows {
-		values, size = append(values, read.ID, int64(row.FirstMessage), row.Prefix, row.Tokens, row.Words), size+len(row.Words)
+	size := 0
+	for _, row := range rows {
+		values, size = append(values, read.ID, int64(row.FirstMessage), row.Groups, row.Prefix, row.Tokens, row.Bits, ""), size+len(row.Bits)
 	}
-	steps = append(steps, insertSteps("INSERT INTO chatfold_words (workflow_id, first_message, prefix, tokens, words)", "", 5, values)...)
-	const costOverWriting = 50
+	values[len(values)-1] = progress
+	steps := append([]step{
+		newGuard("UPDATE chatfold_workflows SET indexed_revision = $2 WHERE id = $1 AND "+orAbort("epoch = $3 AND indexed_revision = $4")+" RETURNING true",
+			read.ID, read.Head.Revision, read.Head.Epoch, read.revision),
+		dropWords(read.ID, rows[0].FirstMessage),
+	}, insertSteps("INSERT INTO chatfold_words (workflow_id, first_message, letter_groups, prefix, tokens, bits, progress)", "", columns, values)...)
 	ctx, cancel := context.WithTimeout(ctx, timeToWrite(costOverWriting*size))
 	defer cancel()
-	err := s.pipelined(ctx, unsynced, func(p pipeline) error {
-		err := p.send(ctx,
-			newGuard("UPDATE chatfold_workflows SET indexed_revision = $2 WHERE id = $1 AND epoch = $3 RETURNING true", read.ID, revision, read.Head.Epoch),
-			newGuard("SELECT true WHERE "+ownProgress+" = $2", read.ID, read.Progress))
-		if err != nil {
-			return err
-		}
-		return p.commit(ctx, steps...)
-	})
+	err := s.pipelined(ctx, unsynced, func(p pipeline) error { return p.commit(ctx, steps...) })
 	if errors.Is(err, errStale) {
 		return ErrIndexedMeanwhile
 	}
 	return err
 }
 
-// dropWords empties a workflow's index.
-func dropWords(id int64) []step {
-	return []step{newStep("DELETE FROM chatfold_words WHERE workflow_id = $1", id), newStep("DELETE FROM chatfold_indexed WHERE workflow_id = $1", id)}
+// dropWords takes a workflow's sections out of the index, from a message on.
+func dropWords(id int64, from int) step {
+	return newStep("DELETE FROM chatfold_words WHERE workflow_id = $1 AND first_message >= $2", id, int64(from))
 }
 
-// WithTokens returns the workflows of up to limit rows that may have a term, which must have tokens. They may repeat,
-// and be another owner's.
-func (s *Store) WithTokens(ctx context.Context, term search.Term, limit int) ([]int64, error) {
-	return s.readIDs(ctx, s.engine.withTokens(), strings.Join(term.Tokens, " & "), limit)
+// WithTerm returns the workflows of up to limit rows that may have a term. They may repeat, and be another owner's.
+func (s *Store) WithTerm(ctx context.Context, term search.Term, limit int) ([]int64, error) {
+	q := &statement{}
+	query := "SELECT workflow_id FROM " + s.engine.withAnyToken(q, term.Tokens) + " AND " + mayHave(s.engine, q, term) + " LIMIT " + q.bind(limit)
+	return s.readIDs(ctx, query, q.args...)
 }
 
-// FirstWith returns a message before which none has a term, or -1 if none at all has it.
-func (s *Store) FirstWith(ctx context.Context, id int64, term search.Term) (int, error) {
-	message := -1
-	err := s.read(ctx, quickTimeout, into(&message), "SELECT first_message FROM chatfold_words WHERE workflow_id = $1 AND first_message >= 0 AND "+
-		s.engine.wordsHold("$2")+" ORDER BY first_message LIMIT 1", id, term.Part)
-	return message, err
+// Section is where one starts, and whether it may have a term.
+type Section struct {
+	FirstMessage int
+	MayHave      bool
+}
+
+// Sections returns a workflow's in their order, or none unless it is indexed at its head.
+func (s *Store) Sections(ctx context.Context, w Workflow, term search.Term) (found []Section, err error) {
+	q := &statement{args: []any{w.ID, w.Head.Revision}}
+	query := "SELECT first_message, max(CASE WHEN " + mayHave(s.engine, q, term) + ` THEN 1 ELSE 0 END) = 1 FROM chatfold_words
+		WHERE workflow_id = $1 AND (SELECT indexed_revision FROM chatfold_workflows WHERE id = $1) = $2 GROUP BY first_message ORDER BY first_message`
+	err = s.read(ctx, quickTimeout, func(rows scanner) error {
+		var section Section
+		err := rows.Scan(&section.FirstMessage, &section.MayHave)
+		found = append(found, section)
+		return unavailable(err)
+	}, query, q.args...)
+	return found, err
 }
 
 // filterByWords asks each chat by itself, so a list stops looking once its page is full. An EXISTS could be turned into
 // a join with every owner's words.
-func (q *rowQuery) filterByWords(engine wordsEngine, f Filter) {
-	if f.Indexed {
-		q.where("w.indexed_revision = w.revision")
-	}
-	if len(f.Terms) == 0 {
+func (q *rowQuery) filterByWords(engine wordsEngine, terms []search.Term) {
+	if len(terms) == 0 {
 		return
 	}
-	for i := range 1 << bits.Len(uint(len(f.Terms)-1)) { // padded like the ids
-		q.where("(SELECT true FROM chatfold_words WHERE workflow_id = w.id AND " + engine.wordsHold(q.bind(f.Terms[i%len(f.Terms)].Part)) + " LIMIT 1)")
+	for i := range 1 << bits.Len(uint(len(terms)-1)) { // padded like the ids
+		q.where("(SELECT true FROM chatfold_words WHERE workflow_id = w.id AND " + mayHave(engine, &q.statement, terms[i%len(terms)]) + " LIMIT 1)")
 	}
 }
