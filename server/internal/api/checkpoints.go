@@ -67,7 +67,11 @@ func (a *API) listCheckpoints(c *call) error {
 	if q.err != nil {
 		return q.err
 	}
-	ctx, err := a.Store.Reading(c.Context(), c.workflow)
+	reading := a.Store.Reading
+	if filter.PicksLatest(page) {
+		reading = a.Store.ReadingLatest
+	}
+	ctx, err := reading(c.Context(), c.workflow)
 	if err != nil {
 		return err
 	}
@@ -99,18 +103,22 @@ func (a *API) getCheckpoint(c *call) error {
 	if q.err != nil {
 		return q.err
 	}
-	headers, err := a.Store.Header(c.Context(), store.Place{Workflow: c.workflow, ThreadTS: threadTS})
+	ctx, err := a.Store.Reading(c.Context(), c.workflow)
 	if err != nil {
 		return err
 	}
-	rows, err := a.loadRows(c.Context(), c.workflow, headers, channels)
+	headers, err := a.Store.Header(ctx, store.Place{Workflow: c.workflow, ThreadTS: threadTS})
+	if err != nil {
+		return err
+	}
+	rows, err := a.loadRows(ctx, c.workflow, headers, channels)
 	if err != nil {
 		return err
 	} else if len(headers) == 0 {
 		return errNoCheckpoint
 	}
 	c.begin(http.StatusOK)
-	return rows.write(c.Context(), c.reply, compressed)
+	return rows.write(ctx, c.reply, compressed)
 }
 
 // checkpointRows is a page of checkpoints, whose pending writes and states are loaded as it is written.

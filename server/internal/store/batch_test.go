@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -93,6 +94,59 @@ var batchContract = map[string]func(a, b subject){
 		all := a.changes(store.LastWrite{})
 		a.equal([]any{len(all.Checkpoints), len(all.Blobs), slices.IsSorted(all.BlobRevisions)}, []any{80, 80, true})
 		a.equal(len(slices.Compact(b.data(store.Span{Workflow: a.id, Channel: "c", Last: 999}))), 80)
+	},
+	"a node that takes over reads in its batch what the database holds": func(a, b subject) {
+		random := rand.New(rand.NewPCG(1, 2))
+		names, writes := []string{""}, []store.LastWrite{{}}
+		for step := range 90 {
+			header := store.Header{ThreadTS: fmt.Sprintf("t%02d", step), ParentTS: names[len(names)-1], Metadata: "{}", Checkpoint: "{}"}
+			value := wordsOf(header.ThreadTS)
+			switch kind := random.IntN(12); {
+			case kind == 0 && step > 0:
+				again := 1 + random.IntN(len(names)-1)
+				header.ThreadTS, header.ParentTS = names[again], names[again-1]
+			case kind == 1:
+				a.is(b.Describe(b.Context(), b.id, store.Description{Title: new("title")}), nil)
+			case kind == 2:
+				header.Metadata = `{"large":"` + strings.Repeat("x", 70_000) + `"}`
+			case kind == 3:
+				value = fmt.Sprintf(`"%x"`, random.Perm(9000))
+			case kind == 4:
+				header.Namespace = "nested"
+			}
+			_, err := b.texts().Write(b.Context(), b.id, header, []text.NewBlob{blob("c", fmt.Sprint(step), value)}, store.Expected{})
+			a.is(err, nil)
+			if header.ThreadTS > names[len(names)-1] {
+				names = append(names, header.ThreadTS)
+			}
+			writes = append(writes, b.changes(store.LastWrite{}).LastWrite)
+			since, name := writes[max(0, len(writes)-1-random.IntN(8))], names[max(0, len(names)-1-random.IntN(8))]
+			read := func(ctx context.Context) (found []any, err error) {
+				workflow, err := a.Workflow(ctx, a.id)
+				changes, failure := a.Changes(ctx, map[int64]store.Since{a.id: {LastWrite: since, Revision: workflow.Head.Revision}})
+				c := changes[a.id]
+				// The database gives the write that it starts from again.
+				c.Checkpoints = slices.Clone(c.Checkpoints)
+				for i, revision := range slices.Backward(c.CheckpointRevisions) {
+					if revision <= since.Revision {
+						c.Checkpoints = slices.Delete(c.Checkpoints, i, i+1)
+					}
+				}
+				header, reading := a.Header(ctx, store.Place{Workflow: a.id, ThreadTS: name})
+				latest, listing := a.Headers(ctx, a.id, store.HeaderFilter{Namespace: new("")}, store.Page{Limit: 1})
+				blobs, loading := a.texts().Loader(ctx, a.id).Blobs(ctx, []store.Span{{Workflow: a.id, Channel: "c", First: int64(step - 3), Last: 999}})
+				texts := map[int64]string{}
+				for _, blob := range blobs {
+					texts[blob.ID] = blob.Pieces.String()
+				}
+				found = []any{c.Continues, fmt.Sprint(c.Checkpoints, c.Blobs), header, latest, texts}
+				return found, errors.Join(err, failure, reading, listing, loading)
+			}
+			want, err := read(a.Context())
+			got, failure := store.InBatch(a.Context(), a.Store, a.id, read)
+			a.is(errors.Join(err, failure), nil)
+			a.equal(got, want)
+		}
 	},
 	"a workflow that grows long by its descriptions keeps its rows": func(a, b subject) {
 		a.is(a.writeIn(a.Context(), "t1", ""), nil)

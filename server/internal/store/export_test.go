@@ -68,3 +68,12 @@ func (s *Store) ShortQueries() map[string]HotQuery {
 		"short placement":  {s.selectPlacement(short), []any{700, "t00004"}},
 	}
 }
+
+// LastWritesQueries are those with which a node takes the workflow 500 over.
+func (s *Store) LastWritesQueries() map[string]HotQuery {
+	queries := map[string]HotQuery{"recent": {SQL: s.selectRecent()}}
+	for i, step := range new(lastWrites).steps(s, 500) {
+		queries[fmt.Sprint("last writes ", i)] = HotQuery{step.text, step.args}
+	}
+	return queries
+}

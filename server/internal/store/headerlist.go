@@ -22,10 +22,14 @@ func (s *Store) withLength(ctx context.Context, workflow int64, filter HeaderFil
 	return filter, err
 }
 
-// latestHeader answers what a saver asks before each turn, if the context remembers it.
+// PicksLatest reports whether a page is what a saver asks for before each turn.
+func (f HeaderFilter) PicksLatest(page Page) bool {
+	return f.Namespace != nil && *f.Namespace == "" && f.Before == "" && f.Metadata == nil && page == Page{Limit: 1}
+}
+
+// latestHeader answers that, if the context remembers it.
 func (s *Store) latestHeader(ctx context.Context, workflow int64, filter HeaderFilter, page Page) (found []Header) {
-	topLevel := filter.Namespace != nil && *filter.Namespace == "" && filter.Before == "" && filter.Metadata == nil
-	if known := s.loadedFor(ctx, workflow); known != nil && topLevel && page == (Page{Limit: 1}) {
+	if known := s.loadedFor(ctx, workflow); known != nil && filter.PicksLatest(page) {
 		found, _ = known.header(known.latest)
 	}
 	return found

@@ -77,7 +77,7 @@ func (t Tx) PackIndexesFrom(ctx context.Context, first int64, limit int, each fu
 		}
 		return nil
 	}
-	return t.read(ctx, quickTimeout, scanIndexes(each), packsFrom, t.workflow, first, limit)
+	return t.read(t.besidePacks(ctx), quickTimeout, scanIndexes(each), packsFrom, t.workflow, first, limit)
 }
 
 // NewestPackIndexes reads up to so many packs without their data, by falling id.
@@ -88,7 +88,15 @@ func (t Tx) NewestPackIndexes(ctx context.Context, limit int, each func(Pack)) e
 		}
 		return nil
 	}
-	return t.read(ctx, quickTimeout, scanIndexes(each), newestPacks, t.workflow, limit)
+	return t.read(t.besidePacks(ctx), quickTimeout, scanIndexes(each), newestPacks, t.workflow, limit)
+}
+
+// besidePacks spares a read of packs the commit of a batch that has staged none.
+func (t Tx) besidePacks(ctx context.Context) context.Context {
+	if b := batchIn(ctx); b != nil && len(b.packs) == 0 {
+		return outsideBatch(ctx)
+	}
+	return ctx
 }
 
 // recentPacks returns the newest packs as far as they are remembered, and whether the workflow has no others.

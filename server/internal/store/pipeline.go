@@ -22,6 +22,10 @@ type step struct {
 
 func newStep(text string, args ...any) step { return step{text: text, args: args} }
 
+func newRead(row func(scanner) error, text string, args ...any) step {
+	return step{text: text, args: args, row: row}
+}
+
 func newGuard(text string, args ...any) step { return step{text: text, args: args, isGuard: true} }
 
 // orAbort makes a guard's condition end the transaction where it is false. Later steps are on their way by then, and
@@ -81,6 +85,13 @@ func (s *Store) commitSteps(ctx context.Context, size int, steps []step) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeToWrite(size))
 	defer cancel()
 	return s.pipelined(ctx, synced, func(p pipeline) error { return p.commit(ctx, steps...) })
+}
+
+// readAtOnce runs some queries in one round trip. Each sees a moment of its own.
+func (s *Store) readAtOnce(ctx context.Context, queries []step) error {
+	ctx, cancel := context.WithTimeout(ctx, quickTimeout)
+	defer cancel()
+	return s.pipelined(ctx, synced, func(p pipeline) error { return p.commit(ctx, queries...) })
 }
 
 // run runs steps one by one, in a transaction of the other kind.

@@ -121,6 +121,20 @@ const vacuumed = true
 // check explains the hot queries on the workflow 500, which has so many checkpoints.
 func (p planner) check(checkpoints int, indexOnly bool) {
 	p.explain(p.store.HotQueries(checkpoints), indexOnly)
+	// These are prepared, and planned as a pipeline's are.
+	p.run(fmt.Sprint("UPDATE chatfold_workflows SET revision = ", checkpoints, " WHERE id = 500"), "SET enable_seqscan = off")
+	for _, mode := range []string{"force_generic_plan", "force_custom_plan"} {
+		queries := p.store.LastWritesQueries()
+		for name, query := range queries {
+			p.run("SET plan_cache_mode = "+mode, fmt.Sprintf("PREPARE %q (bigint, bigint) AS %s", name+mode, query.SQL))
+			queries[name] = store.HotQuery{SQL: fmt.Sprintf("EXECUTE %q (500, 12)", name+mode)}
+		}
+		p.explain(queries, false)
+		for name := range queries {
+			p.run(fmt.Sprintf("DEALLOCATE %q", name+mode))
+		}
+	}
+	p.run("RESET enable_seqscan", "RESET plan_cache_mode")
 }
 
 func (p planner) explain(queries map[string]store.HotQuery, indexOnly bool) {

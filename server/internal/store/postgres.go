@@ -157,6 +157,8 @@ func (p *postgres) insertedID() string { return "currval($name$chatfold_workflow
 
 func (p *postgres) hasStatistics() bool { return true }
 
+func (p *postgres) isRemote() bool { return true }
+
 func (p *postgres) isSharded() bool { return p.hasCitus }
 
 func (p *postgres) inNamespace(placeholder string) string {

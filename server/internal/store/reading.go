@@ -28,6 +28,21 @@ func (s *Store) Reading(ctx context.Context, workflow int64) (context.Context, e
 	return context.WithValue(ctx, batchKey{}, &snapshot{recent: known}), nil
 }
 
+// ReadingLatest is Reading for a writer that is about to go on from the latest checkpoint, which another node may have
+// stored. What the node lacks of the last writes, it reads at once.
+func (s *Store) ReadingLatest(ctx context.Context, workflow int64) (context.Context, error) {
+	ctx, err := s.Reading(ctx, workflow)
+	if err != nil || !s.engine.isRemote() || s.loadedFor(ctx, workflow) != nil {
+		return ctx, err
+	}
+	fresh, err := s.readRecent(ctx, workflow)
+	if err != nil {
+		return ctx, err
+	}
+	s.remember(fresh)
+	return context.WithValue(ctx, batchKey{}, &snapshot{recent: &fresh}), nil
+}
+
 // ReadingAs returns a context that reads from the memory that Reading gave to another, if it did.
 func ReadingAs(ctx, other context.Context) context.Context {
 	return context.WithValue(ctx, batchKey{}, other.Value(batchKey{}))
@@ -36,10 +51,12 @@ func ReadingAs(ctx, other context.Context) context.Context {
 // readVersion reads what isAt compares. Nothing matches a workflow that is gone.
 func (s *Store) readVersion(ctx context.Context, workflow int64) (*recent, error) {
 	stored := &recent{lastBlobID: -1}
-	err := s.read(outsideBatch(ctx), quickTimeout, into(append(stored.places(), &stored.version, &stored.lastBlobID)...),
-		"SELECT "+workflowColumns+", version, last_blob_id FROM chatfold_workflows w WHERE id = $1", workflow)
-	return stored, err
+	return stored, s.read(outsideBatch(ctx), quickTimeout, into(stored.versionPlaces()...), selectVersion, workflow)
 }
+
+const selectVersion = "SELECT " + workflowColumns + ", version, last_blob_id FROM chatfold_workflows w WHERE id = $1"
+
+func (r *recent) versionPlaces() []any { return append(r.places(), &r.version, &r.lastBlobID) }
 
 // loadedFor returns what a context already knows of a workflow, or nil.
 func (s *Store) loadedFor(ctx context.Context, workflow int64) *recent {

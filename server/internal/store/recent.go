@@ -1,8 +1,6 @@
 package store
 
 import (
-	"context"
-	"database/sql"
 	"slices"
 	"strings"
 
@@ -41,46 +39,6 @@ type recentWrite struct {
 type recentBlob struct {
 	fold.Blob
 	data []byte
-}
-
-// selectRecent returns one row.
-func (s *Store) selectRecent() string {
-	return "SELECT " + workflowColumns + `, coalesce(w.key, ''), w.version, w.last_blob_id, w.last_pending,
-		coalesce(r.stamp, 0), coalesce(r.id, ''), coalesce(r.holder, ''), coalesce(r.state, ''), coalesce(r.stopping, false),
-		coalesce(r.thread_ts, ''), r.error, r.interrupts, ` + summaryColumns + `,
-		(SELECT thread_ts FROM chatfold_checkpoints WHERE workflow_id = $1 ORDER BY thread_ts DESC LIMIT 1),
-		(SELECT max(parent_ts) FROM chatfold_checkpoints WHERE workflow_id = $1 AND parent_ts > thread_ts` + s.engine.picks("backward") + `),
-		(SELECT thread_ts FROM chatfold_pending_writes WHERE workflow_id = $1 ORDER BY thread_ts DESC LIMIT 1),
-		(SELECT id FROM chatfold_packs WHERE workflow_id = $1 ORDER BY id DESC LIMIT 1),
-		(SELECT hashes FROM chatfold_packs WHERE workflow_id = $1 ORDER BY id DESC LIMIT 1)
-	FROM chatfold_workflows w LEFT JOIN chatfold_runs r ON r.workflow_id = w.id LEFT JOIN chatfold_summaries s ON s.workflow_id = w.id
-	WHERE w.id = $1`
-}
-
-// readRecent reads a workflow as it stands, with none of its writes.
-func (s *Store) readRecent(ctx context.Context, workflow int64) (r recent, err error) {
-	var runError, interrupts, lastMessage, status, packIndex []byte
-	var greatestName, greatestParent, greatestPending sql.NullString
-	var lastPack sql.NullInt64
-	kept := &r.summary
-	places := append(r.places(), &r.key, &r.version, &r.lastBlobID, &r.lastPending,
-		&r.run.Nonce, &r.run.ID, &r.run.holder, &r.run.State, &r.run.Stopping, &r.run.ThreadTS, &runError, &interrupts,
-		&kept.revision, &kept.rules, &kept.Unforked, &kept.Latest, &kept.FirstWords, &kept.Preview, &status, &lastMessage,
-		&kept.lastHidden, &kept.StatusRule, &kept.group,
-		&greatestName, &greatestParent, &greatestPending, &lastPack, &packIndex)
-	if err := s.read(outsideBatch(ctx), quickTimeout, into(places...), s.selectRecent(), workflow); err != nil {
-		return r, err
-	} else if r.ID == 0 {
-		return r, ErrNotFound
-	}
-	r.run.Error, r.run.Interrupts = string(runError), string(interrupts)
-	kept.Status, kept.LastMessage = string(status), unpackMessage(lastMessage)
-	r.greatest, r.greatestPending = max(greatestName.String, greatestParent.String), greatestPending.String
-	if lastPack.Valid {
-		r.packs = []Pack{{ID: lastPack.Int64, Index: packIndex}}
-	}
-	r.forgetWrites()
-	return r, nil
 }
 
 // forgetWrites takes the head for the last write. If it is none, no reader names it.

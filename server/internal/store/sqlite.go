@@ -105,6 +105,8 @@ func (s *sqlite) insertedID() string { return "last_insert_rowid()" }
 
 func (s *sqlite) hasStatistics() bool { return false }
 
+func (s *sqlite) isRemote() bool { return false }
+
 func (s *sqlite) isSharded() bool { return false }
 
 func (s *sqlite) inNamespace(placeholder string) string { return "checkpoint_ns = " + placeholder }

@@ -73,6 +73,8 @@ type engine interface {
 	insertedID() string
 	// hasStatistics says that plans go by the tables' statistics.
 	hasStatistics() bool
+	// isRemote says that a round trip costs more than a small statement does.
+	isRemote() bool
 	// isSharded says that a statement should name one workflow, and a transaction keep to one if it can.
 	isSharded() bool
 	// inNamespace is the condition that a checkpoint's namespace is a placeholder's, as its index wants it.
