@@ -146,15 +146,7 @@ func TestATokenPagesThroughItsOwnWorkflows(t *testing.T) {
 				server.Token: "43210", server.OwnerToken("ann"): "420", server.OwnerToken("eve"): "", all[1].Reader().Token: "1",
 				signed(time.Now()): "430", signed(time.Now().Add(-time.Hour)): "",
 			} {
-				listed, opened := "", ""
-				for after, more := rawjson.Null, true; more; {
-					page := answer(server.With(token), `query($after: String) { duoWorkflowWorkflows(first: 2, after: $after) {
-						edges { node { goal } } pageInfo { hasNextPage endCursor } } }`, `{"after":`+after+`}`)
-					for _, goal := range page.Get("edges.#.node.goal").Array() {
-						listed += goal.Str
-					}
-					after, more = page.Get("pageInfo.endCursor").Raw, page.Get("pageInfo.hasNextPage").Bool()
-				}
+				listed, opened := goalsListed(server.With(token), 2), ""
 				for _, w := range slices.Backward(all) {
 					opened += nodeOf(w.Via(server.With(token)), "goal").Get("goal").Str
 				}
@@ -167,6 +159,40 @@ func TestATokenPagesThroughItsOwnWorkflows(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestATokenWithAnOwnerAndWorkflowsPagesPastPinnedChats(t *testing.T) {
+	server := start(t)
+	var named []int64
+	for i, fields := range []string{
+		`"ann","pinned":true`, `"ann"`, `"bob"`, `"ann","pinned":true`, `"ann"`, `"bob","pinned":true`, `"ann"`, `"ann"`,
+	} {
+		if w := server.CreateWith(fmt.Sprintf(`{"goal":"%d","owner":%s}`, i, fields)); i < 6 && i != 1 {
+			named = append(named, w.ID)
+		}
+	}
+	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.MapClaims{
+		"owner": "ann", "workflows": named, "iat": time.Now().Unix(), "exp": time.Now().Add(time.Hour).Unix(),
+	}).SignedString([]byte(testbed.Token))
+	testbed.Must(t, err)
+	for _, size := range []int{1, 2, 3, 8} {
+		if listed := goalsListed(server.With(token), size); listed != "30765421" {
+			t.Errorf("in pages of %d, listed %q", size, listed)
+		}
+	}
+}
+
+func goalsListed(c *testbed.Client, size int) (listed string) {
+	c.T.Helper()
+	for after, more := rawjson.Null, true; more && len(listed) < 100; {
+		page := answer(c, `query($first: Int, $after: String) { duoWorkflowWorkflows(first: $first, after: $after) {
+			edges { node { goal } } pageInfo { hasNextPage endCursor } } }`, fmt.Sprintf(`{"first":%d,"after":%s}`, size, after))
+		for _, goal := range page.Get("edges.#.node.goal").Array() {
+			listed += goal.Str
+		}
+		after, more = page.Get("pageInfo.endCursor").Raw, page.Get("pageInfo.hasNextPage").Bool()
+	}
+	return listed
 }
 
 func TestAPageCostsTheSameAtAnySizeAndLoadsOnlyWhatIsSelected(t *testing.T) {

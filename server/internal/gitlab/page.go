@@ -117,13 +117,21 @@ func (q *query) readable(ctx context.Context, filter store.Filter, limit int) ([
 		rows = owned
 	}
 	const idsAtOnce = 128
+	if filter.Below != nil && filter.Below.Pinned { // the owner's pinned chats come before all others
+		filter.Below = nil
+	}
 	for ids := range slices.Chunk(q.grant.Named(), idsAtOnce) {
 		named, err := q.opened(ctx, store.Filter{IDs: ids, Below: filter.Below}, len(ids))
 		if err != nil {
 			return nil, err
 		}
-		rows = append(rows, named...)
-		slices.SortFunc(rows, func(a, b store.Row) int { return cmp.Or(b.UpdatedAt.Compare(a.UpdatedAt), cmp.Compare(b.ID, a.ID)) })
+		rows = append(rows, slices.DeleteFunc(named, func(row store.Row) bool { return q.grant.Owns(row.Owner) })...)
+		slices.SortFunc(rows, func(a, b store.Row) int {
+			if a.Position().Above(b.Position()) {
+				return -1
+			}
+			return 1
+		})
 		rows = slices.CompactFunc(rows, func(a, b store.Row) bool { return a.ID == b.ID })
 		rows = rows[:min(len(rows), limit)]
 	}
