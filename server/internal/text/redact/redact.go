@@ -70,10 +70,11 @@ func (r *Redactor) JSON(value string) (redacted string, count int) {
 		}
 		start := at + quote
 		at = rawjson.StringEnd(value, start)
-		if at-start < len(r.text)+len(`""`) {
+		escaped := value[start+1 : max(start+1, at-1)]
+		if len(escaped) < len(r.text) && !isExcerpt(escaped) {
 			continue
 		}
-		content, found := r.content(value[start+1 : at-1])
+		content, found := r.content(escaped)
 		if found > 0 && strings.HasPrefix(strings.TrimLeft(value[at:], " \t\r\n"), ":") {
 			r.inKeys = true
 		} else if found > 0 {
@@ -104,10 +105,37 @@ func (r *Redactor) Data(value string) (redacted string, count int) {
 
 // content redacts what stands between the quotes of a string.
 func (r *Redactor) content(escaped string) (redacted string, count int) {
-	if found := r.inString(escaped); len(found) > 0 {
+	found := r.inString(escaped)
+	if isExcerpt(escaped) {
+		found = joined(append(found, r.cutOff(escaped, deepestEscaping)...))
+	}
+	if len(found) > 0 {
 		return replace(escaped, found, func(int) string { return Mark }), len(found)
 	}
 	return r.inBase64(escaped)
+}
+
+const ellipsis = "…"
+
+// isExcerpt reports whether a string may be the start of a longer one, as the line is that a tool's result folds to.
+func isExcerpt(escaped string) bool {
+	const longest = 512
+	return len(escaped) <= longest && (strings.HasSuffix(escaped, ellipsis) || strings.HasSuffix(escaped, `\u2026`))
+}
+
+// cutOff finds the start of the text at the end of an excerpt, if that is as much as could be redacted by itself.
+func (r *Redactor) cutOff(escaped string, levels int) (found []stretch) {
+	text := unescape(escaped)
+	if text != escaped && levels > 1 {
+		found = r.cutOff(text, levels-1)
+	}
+	kept := strings.TrimSuffix(text, ellipsis)
+	for at := range kept {
+		if strings.HasPrefix(r.text, kept[at:]) && utf8.RuneCountInString(strings.TrimSpace(kept[at:])) >= minLength {
+			found = append(found, stretch{at, len(kept)})
+		}
+	}
+	return inEscaped(joined(found), escaped)
 }
 
 // inString finds the text in the content of a string, escaped or not.
