@@ -205,6 +205,15 @@ def test_an_agent_that_gives_no_events_fails_its_run(chat, agent, error):
     assert chat.present()["run"]["error"] == error
 
 
+@pytest.mark.parametrize(("options", "told"), [({}, None), ({"error_text": lambda error: f"{error}!"}, "private!")])
+def test_readers_get_the_message_of_a_run_error_only_through_error_text(chat, options, told):
+    errors = []
+    events = [STARTED, says("Half"), {"type": "RUN_ERROR", "message": "private"}]
+    assert chat.send(lambda _: events, on_error=errors.append, **options).result().state == "failed"
+    assert (chat.present()["run"]["error"], [str(error) for error in errors]) == (told, ["private"])
+    assert chat.lines() == ["Go", "Half (stopped)"]
+
+
 def test_a_drain_ends_a_run_whose_agent_blocks(chat, gate):
     def agent(_):
         yield from [STARTED, says("Half")]

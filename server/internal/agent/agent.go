@@ -27,6 +27,7 @@ type Config struct {
 	AgentFormat    string        `placeholder:"ai-sdk|ag-ui" help:"What the agent speaks."`
 	AgentToken     string        `placeholder:"SECRET" help:"A bearer token for the agent."`
 	AgentReasoning bool          `help:"Show the agent's reasoning to readers."`
+	AgentErrors    bool          `help:"Show readers the message of an AG-UI agent's RUN_ERROR, which may be an exception's text."`
 	AgentNoSharing bool          `help:"Refuse the action that makes a link which anyone can read. Users can still stop sharing."`
 	AgentRuns      int           `default:"1000" help:"Runs at once on this node."`
 	AgentOwnerRuns int           `default:"10" help:"Runs at once of one owner, on this node."`
@@ -38,8 +39,8 @@ type Config struct {
 func (c Config) Check() error {
 	address, err := url.Parse(c.Agent)
 	switch {
-	case c.Agent == "" && (c.AgentFormat != "" || c.AgentToken != "" || c.AgentReasoning || c.AgentNoSharing):
-		return errors.New("--agent-format, --agent-token, --agent-reasoning and --agent-no-sharing need --agent")
+	case c.Agent == "" && (c.AgentFormat != "" || c.AgentToken != "" || c.AgentReasoning || c.AgentErrors || c.AgentNoSharing):
+		return errors.New("--agent-format, --agent-token, --agent-reasoning, --agent-errors and --agent-no-sharing need --agent")
 	case c.Agent == "":
 		return nil
 	case err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "":

@@ -139,7 +139,6 @@ func (r *run) append(changes store.DraftChanges) bool {
 }
 
 func (r *run) sendDrafts() {
-	const largestEvent = 256 << 10
 	changes := store.DraftChanges{From: r.version, To: r.version + 1}
 	if r.beginsAnew {
 		changes.From, r.drafted, r.memo = 0, 0, r.savedMemo
@@ -149,7 +148,7 @@ func (r *run) sendDrafts() {
 	}
 	events := slices.Clone(r.unsaved[r.drafted:])
 	for i, event := range events {
-		if len(event) > largestEvent {
+		if len(event) > format.MaxDraftedEvent {
 			events[i] = rawjson.Null
 		}
 	}
@@ -166,7 +165,7 @@ func (r *run) sendDrafts() {
 }
 
 func (r *run) store(request turn.Relayed) (turn.Saved, error) {
-	request.Dialect, request.Run, request.First = r.dialect(), r.Run, r.saved
+	request.Dialect, request.Run, request.First, request.ShowsExceptions = r.dialect(), r.Run, r.saved, r.AgentErrors
 	return r.Turns.SaveEvents(context.WithoutCancel(r.ctx), r.Workflow, request)
 }
 
@@ -180,6 +179,8 @@ func (r *run) save() bool {
 		return false
 	} else if saved.State != store.Running {
 		r.abort(errEnded)
+		return false
+	} else if saved.Saved == r.saved { // drafts that began anew would ask for this again
 		return false
 	}
 	r.unsaved = slices.Delete(r.unsaved, 0, saved.Saved-r.saved)

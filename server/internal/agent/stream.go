@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -58,6 +59,18 @@ func (b *watchedBody) Read(into []byte) (n int, err error) {
 	return n, err
 }
 
+// wholeLines reads on to a line's end, since the parser goes through all of an unfinished event after each read.
+type wholeLines struct{ io.Reader }
+
+func (w wholeLines) Read(into []byte) (total int, err error) {
+	for hasEnd := false; !hasEnd && err == nil && total < len(into); {
+		var n int
+		n, err = w.Reader.Read(into[total:])
+		hasEnd, total = bytes.ContainsAny(into[total:total+n], "\r\n"), total+n
+	}
+	return total, err
+}
+
 // read gives each event of the agent's to receive, as valid JSON. It aborts the run unless the stream ends well.
 func (r *run) read(receive func(event string)) {
 	silent := failure(fmt.Sprintf("The agent was silent for longer than the limit of %v.", r.AgentSilence))
@@ -66,7 +79,7 @@ func (r *run) read(receive func(event string)) {
 	defer time.AfterFunc(maxDuration, func() { r.abort(errTooLong) }).Stop()
 	hasEvents := false
 	// The protocols' own clients take a last event that lacks its blank line.
-	for event, err := range sse.Read(io.MultiReader(body, strings.NewReader("\n\n")), &sse.ReadConfig{MaxEventSize: 2 * maxStreamBytes}) {
+	for event, err := range sse.Read(io.MultiReader(wholeLines{body}, strings.NewReader("\n\n")), &sse.ReadConfig{MaxEventSize: 2 * maxStreamBytes}) {
 		if err != nil {
 			r.abort(errCut)
 			return

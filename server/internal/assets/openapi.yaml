@@ -873,7 +873,7 @@ paths:
                         The data [DONE] of server-sent events is the event {"type": "[DONE]"}. A run that ends without events keeps
                         what its drafts show.
                     end: {type: string, enum: [closed, stopped, failed, lost], description: With closed the events say how the run came out.}
-                    error: {type: string, description: Shown to readers.}
+                    error: {type: string, description: "Shown to readers, unlike the message of AG-UI's RUN_ERROR."}
       responses:
         "200":
           description: Stored.

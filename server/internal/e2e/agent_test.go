@@ -239,7 +239,7 @@ func TestABadStreamFailsItsRunAndKeepsWhatWasSaid(t *testing.T) {
 			emit(w, agentStarts, `{"type":"TEXT_MESSAGE_START","messageId":"m"}`, `{"type":"TEXT_MESSAGE_CONTENT","messageId":"m","delta":"So far, and then on and on"}`)
 			streams[said](w, r)
 		}
-	}), func(config *node.Config) { config.Agent.AgentSilence = 2 * time.Second })
+	}), func(config *node.Config) { config.Agent.AgentSilence, config.Agent.AgentErrors = 2*time.Second, true })
 	for named := range streams {
 		w := server.Create()
 		act(w, http.StatusOK, sending(w, named))
@@ -314,4 +314,94 @@ func TestANodeThatStopsDrainsItsRuns(t *testing.T) {
 	wantChat(t, late.Via(next), "")
 	wantJSON(t, "state", ended(slow.Via(next)).Get("state").Raw, `"lost"`)
 	wantRefusal(t, act(late.Via(next), http.StatusNotFound, sending(late, "late")), "--agent")
+}
+
+func TestReadersGetTheTextOfAnAgentsExceptionOnlyIfTheOperatorSaysSo(t *testing.T) {
+	t.Parallel()
+	agent := withAgent(t, func(w http.ResponseWriter, _ *http.Request) {
+		emit(w, agentStarts, agentSaysHi, `{"type":"RUN_ERROR","message":"postgres://app:hunter2@db refused"}`)
+	})
+	for shows, want := range map[bool]string{false: "null", true: `"postgres://app:hunter2@db refused"`} {
+		server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, agent, func(config *node.Config) { config.Agent.AgentErrors = shows })
+		w := newChat(actor(server, "ann"), "1")
+		act(w, http.StatusOK, sending(w, "Go"))
+		wantJSON(t, "run", ended(w).Get("[state,error]").Raw, `["failed",`+want+"]")
+		wantChat(t, w, "Go (success), Hi (stopped)")
+	}
+}
+
+func TestAChatWithoutAKeyHasAThreadOfItsOwn(t *testing.T) {
+	t.Parallel()
+	threads := make(chan string, 3)
+	server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, withAgent(t, func(w http.ResponseWriter, r *http.Request) {
+		input, _ := io.ReadAll(r.Body)
+		threads <- gjson.GetBytes(input, "threadId").Str
+		answering(w, r)
+	}))
+	anns := server.CreateWith(`{"owner":"ann"}`)
+	for i, w := range []testbed.Workflow{anns, anns, server.CreateWith(fmt.Sprintf(`{"owner":"bob","key":"%d"}`, anns.ID))} {
+		act(w, http.StatusOK, sending(w, fmt.Sprint(i)))
+		ended(w)
+	}
+	if first, second, bobs := <-threads, <-threads, <-threads; first != second || first == bobs {
+		t.Errorf("ann's threads are %q and %q, and bob's is %q", first, second, bobs)
+	}
+}
+
+func TestAnAnswerStreamsAfterAnEventThatIsTooLargeForDrafts(t *testing.T) {
+	t.Parallel()
+	large := strings.Repeat("x", 300_000)
+	for format, events := range map[string][]string{
+		"ag-ui": {
+			`{"type":"RUN_STARTED","input":{"state":"` + large + `"}}`, agentSaysHi,
+			`{"type":"TEXT_MESSAGE_CHUNK","delta":"!"}`,
+		},
+		"ai-sdk": {
+			`{"type":"start-step"}`, `{"type":"text-start","id":"t"}`, `{"type":"data-map","data":"` + large + `"}`,
+			`{"type":"text-delta","id":"t","delta":"Hi"}`, `{"type":"text-delta","id":"t","delta":"!"}`,
+		},
+	} {
+		t.Run(format, func(t *testing.T) {
+			goOn := make(chan struct{})
+			server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, withAgent(t, func(w http.ResponseWriter, r *http.Request) {
+				lastSaid(r)
+				for emit(w, events[:len(events)-1]...); ; emit(w, events[len(events)-1]) {
+					select {
+					case <-goOn:
+					case <-r.Context().Done():
+						return
+					}
+				}
+			}), func(config *node.Config) { config.Agent.AgentFormat, config.Agent.AgentDrain = format, 0 })
+			w := server.Create()
+			act(w, http.StatusOK, sending(w, "Go"))
+			viewer := w.View()
+			shows := func(text string) bool { return strings.Contains(fmt.Sprint(viewer.Drafts), text) }
+			viewer.Until("the answer begins", func() bool { return shows("Hi") })
+			const tokens = 30
+			cost := server.Cost(func() {
+				for i := range tokens {
+					goOn <- struct{}{}
+					viewer.Until("it goes on", func() bool { return shows("Hi" + strings.Repeat("!", i+1)) })
+				}
+			})
+			if cost.Queries > 6*tokens { // 3 each, and the heartbeats
+				t.Errorf("%d tokens took %d queries", tokens, cost.Queries)
+			}
+		})
+	}
+}
+
+func TestARedactionReachesTheLineThatAToolsResultFoldsTo(t *testing.T) {
+	t.Parallel()
+	const secret = "sk-live-0123456789abcdefghijklmnopqrstuv"
+	server := testbed.Start(t, testbed.SQLite(t), testbed.Scratch, withAgent(t, func(w http.ResponseWriter, _ *http.Request) {
+		emit(w, agentStarts, `{"type":"TOOL_CALL_CHUNK","toolCallId":"c","toolCallName":"env"}`,
+			`{"type":"TOOL_CALL_RESULT","messageId":"r","toolCallId":"c","content":"KEY=`+secret+`"}`, agentFinishes)
+	}))
+	w := server.Create()
+	act(w, http.StatusOK, sending(w, "Go"))
+	ended(w)
+	w.Expect(http.StatusOK, http.MethodPost, w.Path("/redactions"), `{"text":"`+secret+`"}`)
+	wantJSON(t, "result", gjson.Get(w.Messages(), "2.[content,tool_info.tool_response]").Raw, `["KEY=[redacted]…","KEY=[redacted]"]`)
 }

@@ -45,7 +45,8 @@ func (s *Service) findDirect(ctx context.Context, owner string, a action) (Begun
 	if err == nil && owner != "" && has != owner {
 		err = store.ErrNotFound
 	} else if key == "" {
-		key = format.Encode(a.workflow) // an agent needs some name for its thread
+		// An agent may keep a memory under its thread's name, and the id itself may be another chat's key.
+		key = digestOf("chatfold workflow " + format.Encode(a.workflow))
 	}
 	return Begun{Workflow: a.workflow, Key: key, Owner: has}, forUser(err)
 }
@@ -63,9 +64,13 @@ type Relayed struct {
 	First      int
 	Events     format.JSON
 	End, Error string
+	// ShowsExceptions gives readers the words in which the agent reports a failure.
+	ShowsExceptions bool
 }
 
 // SaveEvents is Save.
 func (s *Service) SaveEvents(ctx context.Context, workflow int64, r Relayed) (Saved, error) {
-	return s.saveRelayed(ctx, workflow, relayed{settings: r.settings(), Run: r.Run, First: r.First, Events: r.Events, End: r.End, Error: r.Error})
+	return s.saveRelayed(ctx, workflow, relayed{
+		settings: r.settings(), Run: r.Run, First: r.First, Events: r.Events, End: r.End, Error: r.Error, showsExceptions: r.ShowsExceptions,
+	})
 }

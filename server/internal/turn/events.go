@@ -23,6 +23,8 @@ type relayed struct {
 	// End says that no more will come, and why.
 	End   string `json:"end"`
 	Error string `json:"error"`
+
+	showsExceptions bool
 }
 
 // StreamClosed is the end that leaves it to the events how the run came out. The others are states of a run.
@@ -148,6 +150,10 @@ func (r relayed) endingOf(outcome format.Outcome) store.Run {
 	ending := store.NewEnding(r.Run, store.RunState(outcome.Verdict))
 	if outcome.Verdict == format.GoesOn || r.End == string(store.Stopped) {
 		ending.State, outcome = store.RunState(r.End), format.Outcome{Error: r.Error}
+	} else if outcome.Exception != "" && r.showsExceptions {
+		outcome.Error = outcome.Exception
+	} else if outcome.Exception != "" && r.End == string(store.Failed) {
+		outcome.Error = r.Error
 	}
 	ending.Error, ending.Interrupts = ingest.ErrorText(outcome.Error), format.Encode(append([]format.Interrupt{}, outcome.Interrupts...))
 	if len(outcome.Interrupts) > maxInterrupts || len(ending.Interrupts) > ingest.MaxRunBody {

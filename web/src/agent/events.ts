@@ -99,5 +99,11 @@ export async function readEvents(reply: AgentReply, signal: AbortSignal, listene
   } finally {
     cancel();
   }
-  if (hasText && !hasEvents && !signal.aborted) throw notEvents();
+  if (signal.aborted) return;
+  try {
+    parser.feed("\n\n"); // AG-UI's own client takes a last event that lacks its blank line.
+  } catch {
+    throw new StreamError("The agent's stream was cut off.");
+  }
+  if (hasText && !hasEvents) throw notEvents();
 }

@@ -5,7 +5,7 @@ import { Drafts } from "./drafts.ts";
 import { shuttingDown } from "./drain.ts";
 import { ChatfoldError, hasCode, runEnded } from "./error.ts";
 import { type AgentReply, readEvents, StreamError } from "./events.ts";
-import type { Fields } from "./fields.ts";
+import { type Fields, fieldsOf } from "./fields.ts";
 import { LONGEST_DELAY_MS } from "./time.ts";
 import type { Begun, EndState, RunReply, Saved, Turns } from "./turns.ts";
 
@@ -107,6 +107,10 @@ export class Relay implements Lease {
     const event = (event: unknown, size: number) => {
       this.#unsaved.push({ event, size });
       this.#draft(event, size);
+      // It stands for an exception, so its text goes to `onError`, and to readers only through `errorText`.
+      const { type, message } = fieldsOf(event);
+      if (type === "RUN_ERROR" && this.#services.settings.format === "ag-ui")
+        this.#fail(new Error(typeof message === "string" ? message : "The agent failed."));
     };
     await readEvents(reply, signal, { event, heard }).then(
       () => this.#finish({ end: "closed" }),

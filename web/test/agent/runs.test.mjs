@@ -277,6 +277,21 @@ describe("a bad stream", () => {
   });
 
   test.each([
+    [undefined, null],
+    [(error) => `${error.message}!`, "private!"],
+  ])("that ends in RUN_ERROR tells readers only what errorText says", async (errorText, told) => {
+    const thread = context.thread({ format: "ag-ui" });
+    const events = [{ type: "RUN_STARTED" }, { type: "RUN_ERROR", message: "private" }];
+    expect(await thread.send(events, "Hi", { errorText })).toBe("failed");
+    expect([(await thread.run()).error, thread.errors]).toEqual([told, [new Error("private")]]);
+  });
+
+  test("that lacks its last blank line is whole", async () => {
+    const text = sse([{ type: "RUN_STARTED" }, { type: "RUN_FINISHED" }]).trimEnd();
+    expect(await context.thread({ format: "ag-ui" }).send(respond(text))).toBe("finished");
+  });
+
+  test.each([
     [
       "a page",
       () => new Response("<html>", { headers: { "content-type": "text/html" } }),

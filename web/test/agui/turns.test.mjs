@@ -184,7 +184,7 @@ test("an agent's error fails its run, and Retry asks the same again", async () =
     ...text("m", "Well"),
     { type: "RUN_ERROR", message: "No credit" },
   ]);
-  expect([failed.error, await chat.lines()]).toEqual(["No credit", ["user Go", "agent (stopped) Well"]]);
+  expect([failed.error, await chat.lines()]).toEqual([null, ["user Go", "agent (stopped) Well"]]);
   await chat.act({ type: "retry", run: failed.id }, run(text("n", "Done")));
   expect([contents(chat.inputs[1]), await chat.lines()]).toEqual([["Go"], ["user Go", "agent Done"]]);
 });

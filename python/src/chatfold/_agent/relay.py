@@ -17,7 +17,7 @@ from .drain import Drain, shutting_down
 from .error import ChatfoldError, has_code, log_error
 from .events import EventReader, StreamError, aclosing_chunks, closing_chunks, is_async
 from .execution import Done, Outcome
-from .fields import Fields
+from .fields import Fields, fields_of
 from .json import Json
 from .lease import Halt, Lease
 from .turns import Turns
@@ -54,7 +54,7 @@ class Relay(Lease):
         """The events after the first `_saved`, with their sizes."""
         self._saved = 0
         self._began = self._last_heard = time.monotonic()
-        self._wants_save = self._is_closed = False
+        self._wants_save = self._is_closed = self._has_run_error = False
         self._ended_by_server: Outcome | None = None
         self._wake = threading.Event()
         self.when_halted(self.aborted.set)
@@ -139,6 +139,10 @@ class Relay(Lease):
             if not self.halt:
                 self._unsaved.append((event, size))
                 self._draft(event, size)
+                # It stands for an exception, so its text goes to `on_error`, and to readers only by `error_text`.
+                if fields_of(event).get("type") == "RUN_ERROR" and self._settings["format"] == "ag-ui":
+                    self._has_run_error = True
+                    self._fail(RuntimeError(fields_of(event).get("message") or "The agent failed."))
 
     def _draft(self, event: Json, size: int) -> None:
         self.drafts.add(EVENTS, event if type(event) is dict and size <= MAX_DRAFTED_SIZE else None)
@@ -209,7 +213,8 @@ class Relay(Lease):
             text = str(error)
         elif error and end == "failed":
             text = text_for_readers(error, self._options.get("error_text"))
-            text = text or ("The agent's stream was cut off." if self._saved or self._unsaved else "")
+            if (self._saved or self._unsaved) and not self._has_run_error:
+                text = text or "The agent's stream was cut off."
         try:
             return _outcome_of(self._post(end=end, error=text), error)
         except ChatfoldError as refusal:

@@ -113,7 +113,7 @@ func (Format) Begin(c format.Conversation, turn format.Turn) (format.JSON, forma
 // Apply implements format.Stateless.
 func (Format) Apply(before format.Conversation, events []gjson.Result, hasEnded bool) (format.Conversation, format.Outcome) {
 	c, m := newConversation(before.Messages, string(before.State)), readMemo(before.Memo)
-	var failure string
+	var failure, exception string
 	for _, raw := range events {
 		var failed error
 		err := m.read(m.Run, raw.Raw, func(e event) {
@@ -126,19 +126,19 @@ func (Format) Apply(before format.Conversation, events []gjson.Result, hasEnded 
 			case "RUN_FINISHED":
 				failed = cmp.Or(failed, m.finish(c, e.inner("outcome")))
 			case "RUN_ERROR":
-				failure = cmp.Or(plain(e.Get("message")), "The agent failed.")
+				exception = cmp.Or(plain(e.Get("message")), "The agent failed.")
 				m.markBrokenOff(c)
 			}
 		})
 		if err = cmp.Or(err, failed); err != nil {
 			failure = "The agent's stream is not valid AG-UI: " + err.Error() + "."
 		}
-		if failure != "" {
+		if failure != "" || exception != "" {
 			break
 		}
 	}
 	switch {
-	case failure != "":
+	case failure != "" || exception != "":
 	case !hasEnded:
 		return c.stored(m), format.Outcome{}
 	case !m.Started:
@@ -150,7 +150,7 @@ func (Format) Apply(before format.Conversation, events []gjson.Result, hasEnded 
 		return after, format.Outcome{Verdict: m.Verdict, Interrupts: interruptsOf(c, m.Waits)}
 	}
 	m.Verdict, m.Waits = format.Fails, nil
-	return c.stored(m), format.Outcome{Verdict: format.Fails, Error: failure}
+	return c.stored(m), format.Outcome{Verdict: format.Fails, Error: failure, Exception: exception}
 }
 
 // mark notes in a message what its event alone does not tell readers.

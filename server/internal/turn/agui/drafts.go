@@ -84,9 +84,11 @@ func (Format) Draft(memo format.JSON, events []gjson.Result, showsReasoning bool
 		}
 	}
 	for i, raw := range events {
-		settles := raw.Type == gjson.Null
+		// Drafts cannot go on without an event that was left out, so it must also settle when it comes to be saved. Its
+		// adapter may have measured it in another spelling.
+		settles := raw.Type == gjson.Null || len(raw.Raw) > format.MaxDraftedEvent/2
 		var err error
-		if !settles {
+		if raw.Type != gjson.Null {
 			err = d.read(d.Run, raw.Raw, func(e event) {
 				d.add(e)
 				settles = settles || endsStep(e)

@@ -68,6 +68,9 @@ type Turn struct {
 	Body JSON
 }
 
+// MaxDraftedEvent is the size past which adapters leave an event out of drafts, as it would hold up other runs'.
+const MaxDraftedEvent = 256 << 10
+
 // Drafted is what some events do to a run's drafts.
 type Drafted struct {
 	Changes []Change
@@ -94,6 +97,8 @@ type Outcome struct {
 	Verdict Verdict
 	// Error names the cause of a failure, for readers.
 	Error string
+	// Exception stands in its place where the agent has reported a failure in words that may not be for readers.
+	Exception string
 	// Interrupts are what it waits for, as readers get them.
 	Interrupts []Interrupt
 }
