@@ -47,7 +47,7 @@ func (s *Service) keepIndexing(ctx context.Context) {
 // indexSlowly goes from the newest chat down. It leaves one that it cannot index to the next search. It takes a fifth
 // of the time, or a thirtieth while turns keep the node busy.
 func (s *Service) indexSlowly(ctx context.Context, ids []int64) {
-	const busyAtAWriteEvery = 20 * time.Millisecond
+	const busyAtAWriteEvery = 5 * time.Millisecond
 	slices.Sort(ids)
 	slices.Reverse(ids)
 	for some := range slices.Chunk(ids, chatsAtOnce) {

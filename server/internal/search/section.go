@@ -36,8 +36,8 @@ type Section struct {
 	text   []byte
 	known  map[uint64]struct{}
 	groups [groups]struct {
-		starts []start
-		bits   int
+		probes []uint32
+		stems  []uint64 // up to one more than mostStems in all
 	}
 	bits, stems int
 	buffer      []start
@@ -50,7 +50,7 @@ func (s *Section) Begin(keys Keys) {
 	}
 	s.keys, s.text, s.bits, s.stems = keys, s.text[:0], 0, 0
 	for i := range s.groups {
-		s.groups[i].starts, s.groups[i].bits = s.groups[i].starts[:0], 0
+		s.groups[i].probes, s.groups[i].stems = s.groups[i].probes[:0], s.groups[i].stems[:0]
 	}
 }
 
@@ -65,15 +65,21 @@ func (s *Section) Add(text string) {
 }
 
 func (s *Section) addStarts(group int, starts []start) {
+	const mostKnown = 100_000 // a start that is forgotten is only counted again
+	if len(s.known) > mostKnown {
+		clear(s.known)
+	}
 	g := &s.groups[group]
 	for _, start := range slices.Backward(starts) {
 		if _, isKnown := s.known[start.hash]; isKnown {
 			return // and so are the shorter ones
 		}
 		s.known[start.hash] = struct{}{}
-		g.starts, g.bits, s.bits = append(g.starts, start), g.bits+int(start.bits), s.bits+int(start.bits)
-		if start.isStem {
-			s.stems++
+		for bit := range start.bits {
+			g.probes = append(g.probes, start.probe(bit))
+		}
+		if s.bits += int(start.bits); start.isStem && s.stems <= mostStems {
+			g.stems, s.stems = append(g.stems, start.hash), s.stems+1
 		}
 	}
 }
@@ -97,8 +103,12 @@ func (s *Section) Rows(records int, hasManyChats func() bool) (rows []Row) {
 	bytesFor := func(bits int) int { return max(1, int(math.Ceil(room*float64(bits)/8))) }
 	for first := 0; first < groups; {
 		end, bits := first, 0
-		for ; end < groups && (bits == 0 || s.groups[end].bits == 0 || bytesFor(bits+s.groups[end].bits) <= rowBytes); end++ {
-			bits += s.groups[end].bits
+		for ; end < groups; end++ {
+			more := len(s.groups[end].probes)
+			if bits > 0 && more > 0 && bytesFor(bits+more) > rowBytes {
+				break
+			}
+			bits += more
 		}
 		rows, first = append(rows, s.row(first, end, bytesFor(bits), withStems)), end
 	}
@@ -110,17 +120,16 @@ func (s *Section) row(first, end, size int, withStems bool) Row {
 	row := Row{Groups: 1<<end - 1<<first, Prefix: s.keys.Prefix, Bits: make([]byte, size)}
 	var tokens []string
 	for group := first; group < end; group++ {
+		for _, probe := range s.groups[group].probes {
+			bit := probe % uint32(8*size)
+			row.Bits[bit/8] |= 1 << (bit % 8)
+		}
 		if !withStems {
 			tokens = append(tokens, groupToken(group))
+			continue
 		}
-		for _, start := range s.groups[group].starts {
-			for i := range start.bits {
-				bit := start.probe(i) % uint32(8*size)
-				row.Bits[bit/8] |= 1 << (bit % 8)
-			}
-			if withStems && start.isStem {
-				tokens = append(tokens, stemToken(start.hash))
-			}
+		for _, stem := range s.groups[group].stems {
+			tokens = append(tokens, stemToken(stem))
 		}
 	}
 	if withStems {
