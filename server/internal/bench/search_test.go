@@ -17,7 +17,6 @@ import (
 var (
 	crowd         = flag.Int("crowd", 1_000_000, "how many messages of other owners BenchmarkSearch searches among")
 	searchedChats = flag.Int("chats", 1000, "how many chats hold the 100,000 messages that BenchmarkSearch searches")
-	searchedParts = flag.Int("writes", 1, "how many writes each of those chats takes")
 )
 
 func BenchmarkSearch(b *testing.B) {
@@ -29,7 +28,7 @@ func BenchmarkSearch(b *testing.B) {
 }
 
 // writeChat is a writer that has nothing but ui_chat_log.
-func writeChat(server *testbed.Server, owner string, texts []string, writes int) {
+func writeChat(server *testbed.Server, owner string, texts []string, writes int, afterAnswer func()) {
 	w, parent, said := server.CreateWith(`{"owner":"`+owner+`"}`), "", 0
 	for some := range slices.Chunk(texts, len(texts)/writes) {
 		var entries []string
@@ -39,7 +38,9 @@ func writeChat(server *testbed.Server, owner string, texts []string, writes int)
 		}
 		name := fmt.Sprintf("t%05d", said)
 		w.Write(name, parent, testbed.Delta(rawjson.List(entries)))
-		parent = name
+		if parent = name; said%2 == 0 {
+			afterAnswer()
+		}
 	}
 }
 
@@ -53,8 +54,12 @@ func indexAll(b *testing.B, server *testbed.Server, database string) {
 		if owner == "" {
 			return
 		}
-		server.Expect(http.StatusOK, http.MethodGet, "?owner="+owner+"&q=zzzzzzzz", "")
+		indexOwned(server, owner)
 	}
+}
+
+func indexOwned(server *testbed.Server, owner string) {
+	server.Expect(http.StatusOK, http.MethodGet, "?owner="+owner+"&q=zzzzzzzz", "")
 }
 
 func measureSearching(b *testing.B, name, database string) {
@@ -68,7 +73,7 @@ func measureSearching(b *testing.B, name, database string) {
 			texts[i] = speaker.say(40)
 			rows = append(rows, fmt.Sprintf("(%d, '%s')", chat, strings.ReplaceAll(texts[i], "'", "''")))
 		}
-		writeChat(server, "ann", texts, *searchedParts)
+		writeChat(server, "ann", texts, 1, func() {})
 	}
 	for some := range slices.Chunk(rows, 5000) {
 		_, err := plain.Exec("INSERT INTO plain VALUES " + strings.Join(some, ", "))

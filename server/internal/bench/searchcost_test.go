@@ -129,7 +129,7 @@ func measureIndexSize(b *testing.B, name string, newDatabase func(testing.TB) st
 			if owner := fmt.Sprint("user", chat%kind.owners); kind.writes == 0 {
 				kind.play(server, `"`+owner+`"`)
 			} else {
-				writeChat(server, owner, kind.texts(), kind.writes)
+				writeChat(server, owner, kind.texts(), kind.writes, func() {})
 			}
 		})
 		vacuum, size := "VACUUM", "SELECT sum(pgsize) FROM dbstat"
@@ -145,4 +145,22 @@ func measureIndexSize(b *testing.B, name string, newDatabase func(testing.TB) st
 		growth, chats := after/before-1, float64(kind.chats)
 		row(kind.name, fmt.Sprintf("%.0f bytes a chat to %.0f: %.0f%%", (after-before)/chats, before/chats, 100*growth), growth, 0.3, "30%")
 	}
+	measureRewrittenIndex(b, newDatabase(b), long)
+}
+
+// measureRewrittenIndex indexes after every turn, which leaves gaps in the index's pages. Nothing is vacuumed.
+func measureRewrittenIndex(b *testing.B, database string, t talk) {
+	server := testbed.Start(b, database, testbed.Scratch)
+	sideBySide(200, func(chat int) {
+		owner := fmt.Sprint("user", chat%100)
+		writeChat(server, owner, t.texts(), 2*t.turns, func() { indexOwned(server, owner) })
+	})
+	sizes := `SELECT sum(pgsize), sum(pgsize) FILTER (WHERE name LIKE '%words%' OR name LIKE '%tokens%') FROM dbstat`
+	if store.IsPostgres(database) {
+		sizes = `SELECT sum(pg_total_relation_size(relid)), pg_total_relation_size('chatfold_words') FROM pg_stat_user_tables`
+	}
+	var all, index float64
+	testbed.Must(b, testbed.SQL(b, database).QueryRow(sizes).Scan(&all, &index))
+	share := index / (all - index)
+	row("ui_chat_log, 500 words, indexed after every turn", fmt.Sprintf("%.0f%%", 100*share), share, 0.3, "30%")
 }

@@ -11,7 +11,7 @@ import (
 
 // A section's rows may take a share of what the database spends on its messages. That is their compressed text, and
 // about so many bytes for each of their records and for the chat.
-const share, recordBytes, chatBytes = 0.25, 140, 800
+const share, recordBytes, chatBytes = 0.23, 140, 800
 
 const (
 	// A filter has between so many bits for each that is set. Half of them are then 1, or a fifth.
