@@ -1,6 +1,6 @@
 // Drafts beside resumable-stream on Redis and @durable-streams/server. It needs Linux and redis-server.
 // From the repository's root:
-//   scripts/with-postgres npm --prefix web run bench:streaming [-- --answers 500,50,1 --rate 50 --seconds 6 --delay 1 --only chatfold]
+//   scripts/with-postgres npm --prefix web run bench:streaming [-- --answers 500,50,1 --rate 50 --seconds 5 --delay 1 --only chatfold]
 import { once } from "node:events";
 import { cpus } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -14,7 +14,7 @@ const { values: flags } = parseArgs({
     // The most come first, so that the few are not measured while Node.js still compiles.
     answers: { type: "string", default: "500,50,1" },
     rate: { type: "string", default: "50" },
-    seconds: { type: "string", default: "6" },
+    seconds: { type: "string", default: "5" },
     delay: { type: "string" },
     only: { type: "string", default: "" },
   },

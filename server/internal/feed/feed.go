@@ -1,6 +1,6 @@
 // Package feed announces what changed in the database: at once to the parts of this node that watch,
-// and by a hint to the other nodes. Hints may get lost, so a watcher must also be able to find a change
-// by looking.
+// and by a hint to the other nodes. A hint of drafts brings their new text along. Hints may get lost, so a
+// watcher must also be able to find a change by looking.
 package feed
 
 import "sync"

@@ -131,13 +131,16 @@ func (s *Service) commit(ctx context.Context, batch []*request) {
 	for _, r := range batch {
 		all = append(all, r.changes...)
 	}
-	receipts, err := s.Store.AppendDrafts(ctx, all, s.Lease)
-	s.Metrics.DraftCommits.Inc()
-	for _, r := range batch {
-		r.err = err
-		if err == nil {
-			r.receipts, receipts = receipts[:len(r.changes)], receipts[len(r.changes):]
+	receipts, err := []store.Receipt(nil), store.ErrUnavailable
+	defer func() { // also after a panic, which ends only the first request
+		for _, r := range batch {
+			r.err = err
+			if err == nil {
+				r.receipts, receipts = receipts[:len(r.changes)], receipts[len(r.changes):]
+			}
+			close(r.done)
 		}
-		close(r.done)
-	}
+	}()
+	receipts, err = s.Store.AppendDrafts(ctx, all, s.Lease)
+	s.Metrics.DraftCommits.Inc()
 }
