@@ -130,7 +130,7 @@ const rowsAt = (answers) => [
     ({ cpuOfEach }) => cpuOfEach[name],
     1,
   ]),
-  ["transactions a second", ({ transactions }) => transactions, 0, "no growth"],
+  ["writes a second", ({ transactions }) => transactions, 0, "no growth"],
   ["fsyncs", ({ fsyncs }) => fsyncs, 0, "none per token"],
 ];
 const line = (label, cells, goal = "") =>
@@ -150,5 +150,5 @@ for (const answers of sizes) {
 }
 row("a reload's bytes per byte of text", ({ reload }) => reload, 2, "1.2");
 console.log(
-  "Redis's transactions are its commands. Both peers keep their text in memory alone, and sync nothing.",
+  "Writes are PostgreSQL's transactions, and Redis's commands. Both peers keep their text in memory alone, and sync nothing.",
 );

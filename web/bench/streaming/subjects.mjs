@@ -65,9 +65,10 @@ export async function startChatfold(delayMs) {
       await sql.query(`SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
         WHERE state = 'idle' AND state_change < now() - interval '1 second' AND query NOT ILIKE 'listen %'`);
     },
+    /** Each transaction that writes or notifies takes an id. */
     async counters() {
       const { rows } = await sql.query(`SELECT (SELECT wal_sync FROM pg_stat_wal)::int AS fsyncs,
-        (SELECT sum(xact_commit + xact_rollback) FROM pg_stat_database)::int AS transactions`);
+        pg_current_xact_id()::text::int AS transactions`);
       return rows[0];
     },
     async close() {
