@@ -30,7 +30,7 @@ function printRow(label, [peer, ...ours], goal = "") {
 async function withSubjects(options, use) {
   const subjects = [];
   try {
-    for (const way of ["postgres", "handle", "invoke"]) {
+    for (const way of ["postgres", "handle", "invoke", "floor"]) {
       subjects.push(
         await Subject.start(way, { ...options, messageBytes: Number(flags.bytes), onSqlite: flags.sqlite }),
       );
@@ -57,8 +57,8 @@ async function perTurn(turns, counters, work) {
 
 async function countsOf({ links }) {
   const [server, database] = await Promise.all([links.server?.counts(), links.database?.counts()]);
-  const first = server ?? database;
-  return { requests: server?.roundTrips, roundTrips: database?.roundTrips, bytes: first.up + first.down };
+  const { up = 0, down = 0 } = server ?? database ?? {};
+  return { requests: server?.roundTrips, roundTrips: database?.roundTrips, bytes: up + down };
 }
 
 function printCpu(label, cpu) {
@@ -141,7 +141,9 @@ function long(lastTurn = 2000) {
   const MEASURED = 9;
   return withSubjects({ delayMs: 0 }, async (subjects) => {
     for (const turns of [Math.ceil(lastTurn / 10), lastTurn]) {
-      const taken = subjects.map(({ way }) => Math.max(1, way === "postgres" ? turns : turns - flags.played));
+      const taken = subjects.map(({ way }) =>
+        Math.max(1, /postgres|floor/.test(way) ? turns : turns - flags.played),
+      );
       const turn = (subject, index) => subject.turn(`${turns}`, ++taken[index]);
       const play = async (subject, index) => {
         await subject.skipTo(`${turns}`, taken[index]);
@@ -182,5 +184,7 @@ execFileSync(process.execPath, ["web/build.mjs", "--package"], { cwd: repository
 console.log(
   `Messages of ${flags.bytes} bytes. ${cpus().length} × ${cpus()[0].model}, Node.js ${process.version}.\n`,
 );
-console.log("| | Postgres saver's `stream` | `handle` | plain `invoke` | Goal |\n|---|--:|--:|--:|--:|");
+console.log(
+  "| | Postgres saver's `stream` | `handle` | plain `invoke` | No saver | Goal |\n|---|--:|--:|--:|--:|--:|",
+);
 await part(size);

@@ -1,7 +1,8 @@
 // One way to take a turn of a one-node graph, with a database of its own.
 import { randomUUID } from "node:crypto";
+import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import { AIMessage, HumanMessage } from "@langchain/core/messages";
-import { MessagesValue, START, StateGraph, StateSchema } from "@langchain/langgraph";
+import { MemorySaver, MessagesValue, START, StateGraph, StateSchema } from "@langchain/langgraph";
 import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
 import { startServer } from "../../test/support/index.mjs";
 import { prose } from "../langgraph/subject.mjs";
@@ -9,22 +10,42 @@ import { createDatabase } from "../support/database.mjs";
 import { startLink } from "../support/link.mjs";
 import { cpuOf, postgresPids } from "../support/measures.mjs";
 
+/** The least that a turn can cost: LangGraph's own work, with the callbacks and the signal that any run needs. */
+class NoSaver extends MemorySaver {
+  #latest = new Map();
+
+  async getTuple({ configurable }) {
+    return this.#latest.get(configurable.thread_id);
+  }
+
+  async put({ configurable: { thread_id } }, checkpoint, metadata) {
+    const config = { configurable: { thread_id, checkpoint_id: checkpoint.id } };
+    this.#latest.set(thread_id, { config, checkpoint, metadata, pendingWrites: [] });
+    return config;
+  }
+
+  async putWrites() {}
+}
+
+const listener = BaseCallbackHandler.fromMethods({ awaitHandlers: true });
+
 export class Subject {
   /** To chatfold, and to the database. */
   links = {};
   #cleanups = [];
   #said = 0;
 
-  /** `way` is "postgres", "handle" or "invoke". With a `delayMs`, even of 0, each hop has a link that counts. */
+  /** `way` is "postgres", "handle", "invoke" or "floor". With a `delayMs`, even of 0, each hop has a link that counts. */
   static async start(way, { delayMs, messageBytes, onSqlite }) {
     const subject = Object.assign(new Subject(), { way, messageBytes });
-    const database = onSqlite && way !== "postgres" ? undefined : await createDatabase();
+    const needsNone = way === "floor" || (onSqlite && way !== "postgres");
+    const database = needsNone ? undefined : await createDatabase();
     subject.#cleanups.push(() => database?.drop());
     subject.storedBytes = () => database?.storedBytes();
     const url = database && (await subject.#link("database", database.url, delayMs));
-    subject.saver = await (way === "postgres"
-      ? subject.#startPostgres(url)
-      : subject.#startChatfold(url, delayMs));
+    if (way === "floor") subject.saver = new NoSaver();
+    else if (way === "postgres") subject.saver = await subject.#startPostgres(url);
+    else subject.saver = await subject.#startChatfold(url, delayMs);
     subject.graph = new StateGraph(new StateSchema({ messages: MessagesValue }))
       .addNode("answer", () => ({ messages: [new AIMessage(subject.#text())] }))
       .addEdge(START, "answer")
@@ -79,6 +100,12 @@ export class Subject {
       { configurable: { thread_id: threadId } },
     ];
     if (this.way === "invoke") return this.graph.invoke(input, config);
+    if (this.way === "floor")
+      return this.graph.invoke(input, {
+        ...config,
+        callbacks: [listener],
+        signal: new AbortController().signal,
+      });
     let state;
     for await (state of await this.graph.stream(input, { ...config, streamMode: "values" }));
     return state;
