@@ -106,11 +106,11 @@ export class Turns {
   }
 
   begin(request: Fields, answer: Answerer): Promise<Begun> {
-    return this.#post("/turns", (given) => ({ ...request, given }), answer);
+    return this.#post("/turns", (given) => ({ given, ...request }), answer);
   }
 
   write(workflow: number, checkpoint: object, turn: Fields | undefined, answer: Answerer) {
-    const bodyOf = (given?: Fields) => ({ ...checkpoint, turn: turn && { ...turn, given } });
+    const bodyOf = (given?: Fields) => ({ turn: turn && { given, ...turn }, ...checkpoint });
     return this.#post<{ turn?: { held?: string[]; warnings?: string[] } }>(
       `/${workflow}/checkpoints`,
       bodyOf,

@@ -1,6 +1,7 @@
 import { promisify } from "node:util";
 import { deflate, deflateSync } from "node:zlib";
 import { isNotFound } from "../agent/error.ts";
+import { merged } from "../agent/fields.ts";
 import type { Http } from "../agent/http.ts";
 import { Outbox } from "./outbox.ts";
 
@@ -242,7 +243,7 @@ export class Api {
 
   async #page(workflow: number, filter: Record<string, string>): Promise<CheckpointRow[]> {
     await this.gathering.get(workflow)?.flush();
-    const query = { ...filter, count: "false" };
+    const query = merged(filter, { count: "false" });
     const page = this.#http.request<CheckpointRow[]>("GET", `/${workflow}/checkpoints`, { query });
     return (await orUndefined(page)) ?? [];
   }

@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import { merged } from "../agent/fields.ts";
 import type { Place } from "./api.ts";
 import type { Known } from "./chat.ts";
 import { applyDelta, type Fingerprint } from "./growth.ts";
@@ -106,7 +107,7 @@ export class Baselines {
     this.#newest.set(`${workflow} ${namespace}`, { checkpointId, channels });
     for (const [channel, value] of values) {
       const [of, kept] = [channels.get(channel), this.hasRoomFor(value) ? value : { texts: value.texts }];
-      if (of) this.#values.set(valueKey(workflow, namespace, channel), { ...kept, of });
+      if (of) this.#values.set(valueKey(workflow, namespace, channel), merged(kept, { of }));
     }
   }
 

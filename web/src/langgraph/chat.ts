@@ -2,7 +2,7 @@
 import type { BaseMessage } from "@langchain/core/messages";
 import { type Checkpoint, type CheckpointTuple, INTERRUPT } from "@langchain/langgraph-checkpoint";
 import type { Entry } from "../agent/entry.ts";
-import { type Fields, fieldsOf } from "../agent/fields.ts";
+import { type Fields, fieldsOf, merged } from "../agent/fields.ts";
 import type { Answerer } from "../agent/turns.ts";
 import { plain } from "./json.ts";
 import {
@@ -141,7 +141,7 @@ export class Chat {
   ): Known {
     const wasInterrupted = pendingWrites.some(([, channel]) => channel === INTERRUPT);
     const read = { wasInterrupted, hasWrites: pendingWrites.length > 0, hasRecord };
-    if (remembered || !this.isKept) return { ...(remembered ?? NOTHING), read };
+    if (remembered || !this.isKept) return merged(remembered ?? NOTHING, { read });
     const whole = this.#messagesAt(checkpoint);
     return {
       ...placeOf(checkpoint, metadata),
@@ -197,14 +197,14 @@ export class Chat {
       kept: before.digests.size - removed.length,
       closes: closes === true && source === "update",
     };
-    const turn = {
-      ...this.settings,
-      ...plain(facts),
-      ...(earlier && { earlier: earlier.map((one) => outgoing.add(one)), pending: before.next }),
-      ...run?.stepFields(place.step ?? -1, outgoing),
-      messages: told.map((one) => outgoing.add(one)),
-    };
-    return { turn, known: { ...place, digests, isPartial: before.isPartial && !whole } };
+    const turn: Fields = Object.assign(
+      plain(facts),
+      this.settings,
+      earlier && { earlier: earlier.map((one) => outgoing.add(one)), pending: before.next },
+      run?.stepFields(place.step ?? -1, outgoing),
+      { messages: told.map((one) => outgoing.add(one)) },
+    );
+    return { turn, known: { digests, isPartial: before.isPartial && !whole, ...place } };
   }
 
   warnOnce(message: string): void {

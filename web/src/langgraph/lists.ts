@@ -2,7 +2,7 @@
 // comparing it does. So the saver keeps copies of a list's items, which no graph gets to change.
 import { BaseMessage } from "@langchain/core/messages";
 import type { SerializerProtocol } from "@langchain/langgraph-checkpoint";
-import type { Fields } from "../agent/fields.ts";
+import { type Fields, merged } from "../agent/fields.ts";
 import { parsed, type StoredValue } from "./baselines.ts";
 import { decode, isDefault } from "./codec.ts";
 import { MAX_DEPTH } from "./json.ts";
@@ -64,5 +64,5 @@ export async function load(serde: SerializerProtocol, stored: StoredValue): Prom
   const value = copyOf(items);
   if (!value) return [copyOf(loaded.items)?.concat(added), stored];
   for (const [index, item] of items.entries()) shareDigest(item, value[index]);
-  return [value, { ...stored, loaded: { items, texts: texts.length } }];
+  return [value, merged(stored, { loaded: { items, texts: texts.length } })];
 }

@@ -11,7 +11,7 @@ import {
   ToolMessage,
 } from "@langchain/core/messages";
 import { INTERRUPT, isDeltaSnapshot, type PendingWrite } from "@langchain/langgraph-checkpoint";
-import { type Fields, fieldsOf, isFields, listOf } from "../agent/fields.ts";
+import { type Fields, fieldsOf, isFields, listOf, merged } from "../agent/fields.ts";
 import { plain, toJson } from "./json.ts";
 
 const REMOVE_ALL = "__remove_all__";
@@ -134,7 +134,7 @@ export class Outgoing {
     const { name, content, status, additional_kwargs, response_metadata } = message as unknown as Fields;
     const own = { type, id, role, name, content, status, tool_call_id, tool_calls, invalid_tool_calls };
     return {
-      message: plain({ ...own, chunk: "concat" in message, additional_kwargs, response_metadata }),
+      message: plain(merged(own, { chunk: "concat" in message, additional_kwargs, response_metadata })),
       ...facts,
     };
   }

@@ -38,7 +38,7 @@ export class Outbox {
 
   /** Resolves when the write is durable. */
   add<Reply>(write: Write<Reply>, waitMs = 0): Promise<Reply> {
-    const reply = new Promise((resolve, reject) => this.#queue.push({ ...write, resolve, reject }));
+    const reply = new Promise((resolve, reject) => this.#queue.push({ resolve, reject, ...write }));
     this.#settled = reply.catch(() => {});
     if (waitMs === 0) void this.flush();
     else this.#timer ??= setTimeout(() => void this.flush(), waitMs);

@@ -44,7 +44,7 @@ export class Reader {
     if (note) return note.state ? this.find(workflow, { namespace, id: note.state, withValues }) : undefined;
     if (!row || !withValues || part === "checkpoint") return row;
     const remembered = this.#recall(workflow, row);
-    return remembered ? { ...row, remembered } : this.#api.checkpoint(workflow, row.thread_ts);
+    return remembered ? { remembered, ...row } : this.#api.checkpoint(workflow, row.thread_ts);
   }
 
   /** A graph begins by reading its parent, so even a new saver continues with deltas. */

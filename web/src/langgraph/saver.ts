@@ -276,6 +276,6 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
   }
 
   #sourceOf(thread: Thread): Source {
-    return { ...thread, api: this.#api, serde: this.serde };
+    return { api: this.#api, serde: this.serde, ...thread };
   }
 }

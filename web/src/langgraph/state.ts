@@ -1,10 +1,12 @@
 // A checkpoint's channel values, as changes against its parent's.
+
 import {
   type Checkpoint,
   isDeltaSnapshot,
   type SerializerProtocol,
   TASKS,
 } from "@langchain/langgraph-checkpoint";
+import { merged } from "../agent/fields.ts";
 import { type Blob, pack } from "./api.ts";
 import { type Baseline, type ChannelBaseline, lengthOf, parsed, type StoredValue } from "./baselines.ts";
 import { encode, isDefault } from "./codec.ts";
@@ -121,11 +123,10 @@ export async function stateChanges(
       const hasGrown = own.text.length > "[]".length;
       if (hasGrown) blobs.push(await toBlob(name, version, "conversation", own.text));
       channels.set(name, { version, spellings: hasGrown ? [] : (before?.spellings ?? []) });
-      stored.set(name, {
-        ...earlier,
-        texts: earlier.texts.concat(hasGrown ? own.text.toString() : []),
-        written,
-      });
+      stored.set(
+        name,
+        merged(earlier, { texts: earlier.texts.concat(hasGrown ? own.text.toString() : []), written }),
+      );
       continue;
     }
     const text = await textOf(name);
@@ -133,7 +134,7 @@ export async function stateChanges(
     channels.set(name, { version, spellings: [after] });
     const change = changeSince(before?.spellings ?? [], after, text);
     if (!change) {
-      if (earlier) stored.set(name, { ...earlier, written });
+      if (earlier) stored.set(name, merged(earlier, { written }));
       continue;
     }
     const appends = change.action === "conversation" && after.isList;
@@ -153,7 +154,7 @@ export async function stateChanges(
 
     if (parts || change.action === "compaction") stored.set(name, { texts: [text.toString()], written });
     else if (earlier)
-      stored.set(name, { ...earlier, texts: [...earlier.texts, change.text.toString()], written });
+      stored.set(name, merged(earlier, { texts: [...earlier.texts, change.text.toString()], written }));
   }
   const inline: [string, unknown][] = [];
   for (const name of names) {

@@ -1,4 +1,5 @@
 // Stored checkpoints as LangGraph wants them back.
+
 import type { RunnableConfig } from "@langchain/core/runnables";
 import {
   type Checkpoint,
@@ -10,6 +11,7 @@ import {
   TASKS,
 } from "@langchain/langgraph-checkpoint";
 import { ChatfoldError } from "../agent/error.ts";
+import { merged } from "../agent/fields.ts";
 import { type Api, type CheckpointRow, NO_CHANNEL, type Place, type WriteRow } from "./api.ts";
 import type { Baselines } from "./baselines.ts";
 import type { Chat, Known, Parent } from "./chat.ts";
@@ -48,9 +50,9 @@ export async function toTuple(
       throw incomplete(row.thread_ts, `it has lost the value of channel "${channel}"`);
     values.push([channel, decoded.has(channel) ? decoded.get(channel) : await decode(serde, stored)]);
   }
-  const { chatfold: _, chatfold_parent: __, ...fields } = { ...row.checkpoint, ...header };
+  const { chatfold: _, chatfold_parent: __, ...fields } = merged(row.checkpoint, header);
   const parentId = parentOf(row);
-  const checkpoint: Checkpoint = { ...fields, channel_values: Object.fromEntries(values) };
+  const checkpoint: Checkpoint = merged(fields, { channel_values: Object.fromEntries(values) });
   if (checkpoint.v < 4 && parentId) await migratePendingSends(source, checkpoint, parentId);
 
   const namespace = row.checkpoint_ns ?? "";

@@ -11,7 +11,7 @@ import {
 } from "@langchain/langgraph-checkpoint";
 import { LRUCache } from "lru-cache";
 import { hasCode } from "../agent/error.ts";
-import { fieldsOf } from "../agent/fields.ts";
+import { fieldsOf, merged } from "../agent/fields.ts";
 import type { Turns } from "../agent/turns.ts";
 import { type Api, type CheckpointRow, type Fence, isChannelName, type WriteRow } from "./api.ts";
 import type { Baseline, Baselines } from "./baselines.ts";
@@ -108,7 +108,7 @@ export class Writer {
       pin,
     };
     await this.#threads.write(threadId, pin, (workflow) =>
-      this.#store(serde, workflow, { ...put, fence: this.#fenceOf(config, pin, workflow) }),
+      this.#store(serde, workflow, { fence: this.#fenceOf(config, pin, workflow), ...put }),
     );
   }
 
@@ -171,7 +171,7 @@ export class Writer {
     if (!base) return undefined;
     const readBack = async () =>
       (await this.#api.checkpoint(workflow, base.checkpointId))?.checkpoint.channel_values;
-    return new Repeats({ ...base, readBack });
+    return new Repeats({ readBack, ...base });
   }
 
   #fenceOf(config: RunnableConfig, pin: Pin | undefined, workflow: number): Fence {
@@ -227,12 +227,12 @@ export class Writer {
       if (wasOrphan || (arrival.isOrphan && !namespace)) chatfold.orphan = true;
       const isInPlace = arrival.stored && parentOf(arrival.stored) === parentId;
       return {
-        ...fence,
         thread_ts: checkpoint.id,
+        ...fence,
         parent_ts: isInPlace ? arrival.stored?.parent_ts : parentId,
         checkpoint_ns: namespace,
         current_thread: arrival.group,
-        checkpoint: { ...fields, chatfold, chatfold_parent: arrival.stored?.checkpoint.chatfold_parent },
+        checkpoint: merged(fields, { chatfold, chatfold_parent: arrival.stored?.checkpoint.chatfold_parent }),
         metadata: put.metadata,
         channel_keys: channelKeys(chatfold.blobs),
         channel_blobs: blobs,
@@ -252,7 +252,7 @@ export class Writer {
       seen: Object.keys(checkpoint.versions_seen),
     };
     const noteStored = namespace ? undefined : pin?.run?.noteSent(head, put.given.step);
-    const body = { ...bodyOf(state), turn: step?.turn };
+    const body = Object.assign(bodyOf(state), { turn: step?.turn });
     const needsEarlier = pin?.gathersMs !== undefined;
     const stored = this.#send(workflow, pin, { kind: "checkpoint", body, alone, needsEarlier }).then(
       ({ turn: { held = [], warnings = [] } = {} }) => {

@@ -223,7 +223,7 @@ export class ActiveRun implements Lease, PinnedRun {
     const { id: at, next } = this.#sent ?? {};
     let end: Promise<unknown> | undefined;
     if (hasReturned && !this.halt && next?.length === 0 && this.#interrupts.size === 0) {
-      const body = { ...this.#setup.chat.settings, run: this.id, at, state: "finished" };
+      const body = { run: this.id, at, state: "finished", ...this.#setup.chat.settings };
       end = this.outbox.add({ kind: "end", body, alone: async () => undefined }).catch(() => undefined);
     }
     await this.#stored();

@@ -3,7 +3,7 @@ import type { BaseMessage } from "@langchain/core/messages";
 import { mergeConfigs, type RunnableConfig } from "@langchain/core/runnables";
 import { type Accepted, type Client, type FailureOptions, report } from "../../agent/client.ts";
 import { ChatfoldError, hasCode } from "../../agent/error.ts";
-import { type Fields, fieldsOf } from "../../agent/fields.ts";
+import { type Fields, fieldsOf, merged } from "../../agent/fields.ts";
 import type { Begun } from "../../agent/turns.ts";
 import type { Chat } from "../chat.ts";
 import type { Graph } from "../graph.ts";
@@ -56,17 +56,16 @@ export class Handler {
         : withhold(body, { anyFile: Boolean(options.input) });
       // The application's `input` may change the thread before the graph reads it.
       const request = {
-        ...thread(),
         action,
         own_input: Boolean(options.input),
         wants_header: !options.input,
+        ...thread(),
       };
       const context = fieldsOf(options.config?.context);
-      const { active, ...begun } = await this.#runs.begin(request, {
-        ...options,
-        agent: agent as Graph,
-        context,
-      });
+      const { active, ...begun } = await this.#runs.begin(
+        request,
+        merged(options, { agent: agent as Graph, context }),
+      );
       if (!active) return this.#client.accepted(begun);
       const messages = active.plan.messages?.map((message) => fromServer({ ...message, ...content })) ?? [];
       return this.#carryOut(agent, begun, active, messages, options);

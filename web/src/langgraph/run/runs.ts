@@ -57,21 +57,12 @@ export class Runs {
       const message = byId(messagesIn(top?.items)).get(id);
       return { messages: { [id]: message ? chat.outgoing().add({ id, message }).message : null } };
     };
-    const begun = await turns.begin({ ...chat.settings, ...request, graph, holder: randomUUID() }, answer);
+    const begun = await turns.begin({ graph, holder: randomUUID(), ...chat.settings, ...request }, answer);
     if (!begun.plan) return begun;
     const threadId = this.#threads.remember(begun.key, begun.workflow);
     const drafts = chat.isKept && (options.drafts ?? !chat.settings.maps);
-    return {
-      ...begun,
-      active: new ActiveRun(begun, {
-        threadId,
-        chat,
-        agent: options.agent,
-        graph,
-        drafts,
-        outbox: api.outbox(begun.workflow),
-      }),
-    };
+    const setup = { threadId, chat, agent: options.agent, graph, drafts, outbox: api.outbox(begun.workflow) };
+    return { active: new ActiveRun(begun, setup), ...begun };
   }
 
   /** A run around the application's own call of its graph. */
@@ -131,7 +122,7 @@ export class Runs {
       await Promise.race([run.watcher.graphsEnded(), sleep(WIND_DOWN_MS, undefined, { ref: false })]);
     }
     const { halt } = run;
-    if (await run.seal(outcome.state === "finished")) return { ...outcome, hasEnded: true };
+    if (await run.seal(outcome.state === "finished")) return { hasEnded: true, ...outcome };
     if (halt?.kind === "stop") return { state: "stopped" };
     if (halt?.kind === "drain") return { state: "lost", error: halt.error };
     if (run.halt?.kind === "failure" || run.halt?.kind === "gone")
