@@ -73,7 +73,7 @@ async function openChats(subject, turns) {
       ]),
     ),
     "an owner's list": rest("GET", `?owner=${threadId}`),
-    "a search in it": rest("GET", `?owner=${threadId}&search=${last.content.split(" ")[0]}`),
+    "a search in it": rest("GET", `?owner=${threadId}&q=${last.content.split(" ")[0]}`),
     "a socket's first visit": async () => {
       const socket = new WebSocket(`${url.replace("http", "ws")}${API}/${workflow}/subscribe`);
       await once(socket, "open");

@@ -70,7 +70,7 @@ type Relayed struct {
 
 // SaveEvents is Save.
 func (s *Service) SaveEvents(ctx context.Context, workflow int64, r Relayed) (Saved, error) {
-	return s.saveRelayed(ctx, workflow, relayed{
+	return s.saveInBatch(ctx, workflow, relayed{
 		settings: r.settings(), Run: r.Run, First: r.First, Events: r.Events, End: r.End, Error: r.Error, showsExceptions: r.ShowsExceptions,
 	})
 }

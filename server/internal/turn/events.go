@@ -60,15 +60,15 @@ func eventsIn(list format.JSON) (events []gjson.Result) {
 
 // Save stores a run's events as far as its last whole step, or all of them if they end the run.
 func (s *Service) Save(ctx context.Context, workflow int64, body string) (Saved, error) {
-	return store.InBatch(ctx, s.Store, workflow, func(ctx context.Context) (Saved, error) { return s.saveEvents(ctx, workflow, body) })
-}
-
-func (s *Service) saveEvents(ctx context.Context, workflow int64, body string) (saved Saved, err error) {
 	var request relayed
 	if err := decode(body, &request); err != nil {
-		return saved, err
+		return Saved{}, err
 	}
-	return s.saveRelayed(ctx, workflow, request)
+	return s.saveInBatch(ctx, workflow, request)
+}
+
+func (s *Service) saveInBatch(ctx context.Context, workflow int64, request relayed) (Saved, error) {
+	return store.InBatch(ctx, s.Store, workflow, func(ctx context.Context) (Saved, error) { return s.saveRelayed(ctx, workflow, request) })
 }
 
 func (s *Service) saveRelayed(ctx context.Context, workflow int64, request relayed) (saved Saved, err error) {
