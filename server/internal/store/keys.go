@@ -23,7 +23,9 @@ func keyHash(key string) []byte {
 // IDByKey returns 0 if no workflow has the key.
 func (s *Store) IDByKey(ctx context.Context, key string) (id int64, err error) {
 	if b := batchIn(ctx); b != nil {
-		if known, _ := s.recentFor(ctx, b.workflow); known != nil && known.key == key && key != "" {
+		if known, err := s.recentFor(ctx, b.workflow); err != nil && !errors.Is(err, ErrNotFound) {
+			return 0, err
+		} else if known != nil && known.key == key && key != "" {
 			return known.ID, nil
 		}
 	}
