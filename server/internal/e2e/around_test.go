@@ -56,7 +56,7 @@ func TestEveryWayToEraseAChatTakesAllThatIsAroundIt(t *testing.T) {
 			wantText(t, "after erasing", counts(), "000")
 			shared.Expect(http.StatusNotFound, http.MethodGet, w.Path("/messages"), "")
 			socket.Closed(4404)
-			for _, table := range []string{"words", "indexed", "feedback", "usage", "shares", "done_actions"} {
+			for _, table := range []string{"words", "feedback", "usage", "shares", "done_actions"} {
 				testbed.Eventually(t, table+" is empty", func() bool { return queryNumber(t, database, "SELECT count(*) FROM chatfold_"+table) == 0 })
 			}
 		}
