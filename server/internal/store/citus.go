@@ -69,6 +69,26 @@ func (s *Store) Distribute(ctx context.Context, begin func(Table)) (cluster Clus
 	return cluster, tx.Commit()
 }
 
+// distributeNewTables spreads those that an upgrade has added to a distributed database. A workflow's delete would not
+// reach their rows on the coordinator.
+func (s *Store) distributeNewTables(ctx context.Context) error {
+	tables, err := s.Tables(ctx)
+	if err != nil {
+		return err
+	}
+	names := make([]string, len(tables))
+	for i, t := range tables {
+		names[i] = t.Name
+	}
+	var distributed int
+	err = s.read(ctx, quickTimeout, into(&distributed),
+		"SELECT count(*) FROM pg_dist_partition WHERE logicalrelid::text = ANY ($1) AND partmethod = 'h'", names)
+	if err == nil && distributed > 0 && distributed < len(tables) {
+		_, err = s.Distribute(ctx, func(Table) {})
+	}
+	return err
+}
+
 func distribute(ctx context.Context, tx *sql.Tx, tables []Table, begin func(Table)) (err error) {
 	exec := func(statement string, args ...any) {
 		if err == nil {

@@ -3,6 +3,7 @@ package store_test
 import (
 	"testing"
 
+	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/testbed"
 )
 
@@ -40,5 +41,19 @@ func TestEveryTableCanBeDistributed(t *testing.T) {
 				t.Errorf("%s has %s", table.Name, obstacle)
 			}
 		}
+	}
+}
+
+func TestAnUpgradeOnCitusDistributesItsNewTables(t *testing.T) {
+	const firstOfFormat3 = 6
+	database := testbed.UndistributedCitus(t)
+	testbed.Must(t, store.DistributeAt(t.Context(), database, firstOfFormat3))
+	testbed.Exec(t, database, "INSERT INTO chatfold_workflows (goal, created_at, updated_at) SELECT 'null', 1, 1 FROM generate_series(1, 20)")
+	tables, err := open(t, database).Tables(t.Context())
+	testbed.Must(t, err)
+	var distributed int
+	testbed.Must(t, testbed.SQL(t, database).QueryRow("SELECT count(*) FROM pg_dist_partition WHERE partmethod = 'h'").Scan(&distributed))
+	if distributed != len(tables) {
+		t.Errorf("%d of %d tables are distributed", distributed, len(tables))
 	}
 }

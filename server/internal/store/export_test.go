@@ -1,6 +1,13 @@
 package store
 
-import "fmt"
+import (
+	"context"
+	"fmt"
+
+	"github.com/pressly/goose/v3/database"
+
+	"github.com/chatfold/chatfold/server/internal/metrics"
+)
 
 // HotQuery is a statement of the busy paths, with arguments for the workflow 500.
 type HotQuery struct {
@@ -76,4 +83,25 @@ func (s *Store) LastWritesQueries() map[string]HotQuery {
 		queries[fmt.Sprint("last writes ", i)] = HotQuery{step.text, step.args}
 	}
 	return queries
+}
+
+// DistributeAt makes a database as a release did whose last migration had this number.
+func DistributeAt(ctx context.Context, address string, version int64) error {
+	opened, err := openPostgres(Options{Database: address})
+	if err != nil {
+		return err
+	}
+	p, s := opened.(*postgres), &Store{engine: opened, metrics: metrics.New()}
+	s.reader, s.writer = p.pools()
+	defer s.Close()
+	p.hasCitus = true
+	skipped := []int64{1}
+	for later := range int64(99) {
+		skipped = append(skipped, version+1+later)
+	}
+	versions, _ := database.NewStore(database.DialectPostgres, versionsTable)
+	if err = runMigrations(ctx, p.db, p.migrations(), versions, skipped...); err == nil {
+		_, err = s.Distribute(ctx, func(Table) {})
+	}
+	return err
 }

@@ -114,14 +114,13 @@ func (p *postgres) warm(ctx context.Context) {
 
 func (p *postgres) migrateLocked(ctx context.Context) error {
 	const supersededBySecond = 1
-	files := migrationsInSchema{migrationsOf("postgres"), p.schema}
 	versions, err := database.NewStore(database.DialectPostgres, p.schema.qualify(versionsTable))
 	if err != nil {
 		return err
 	} else if p.schema != "" {
 		versions = postgresVersions{versions}
 	}
-	return runMigrations(ctx, p.db, files, versions, supersededBySecond)
+	return runMigrations(ctx, p.db, p.migrations(), versions, supersededBySecond)
 }
 
 // forEach relies on OFFSET 0 to keep the planner from turning the lookup into a join of its choosing.

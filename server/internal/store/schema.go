@@ -40,20 +40,31 @@ func (s schema) qualify(statement string) string {
 	return strings.ReplaceAll(statement, "chatfold_", string(s)+".chatfold_")
 }
 
-// migrationsInSchema are migrations that each begin by setting the search path.
-type migrationsInSchema struct {
+// migrationsWithSettings are migrations that each begin with some statements.
+type migrationsWithSettings struct {
 	fs.FS
-	schema schema
+	settings string
 }
 
-func (m migrationsInSchema) Open(name string) (fs.File, error) {
+func (p *postgres) migrations() fs.FS {
+	files := migrationsWithSettings{FS: migrationsOf("postgres")}
+	if p.schema != "" {
+		files.settings = "SET LOCAL search_path = " + string(p.schema) + ";\n"
+	}
+	if p.hasCitus { // which otherwise refuses a new function, or foreign key, after a change to a distributed table
+		files.settings += "SET LOCAL citus.multi_shard_modify_mode = 'sequential';\n"
+	}
+	return files
+}
+
+func (m migrationsWithSettings) Open(name string) (fs.File, error) {
 	file, err := m.FS.Open(name)
-	if err != nil || m.schema == "" || !strings.HasSuffix(name, ".sql") {
+	if err != nil || !strings.HasSuffix(name, ".sql") {
 		return file, err
 	}
 	const up = "-- +goose Up\n"
 	text, err := io.ReadAll(file)
-	text = bytes.Replace(text, []byte(up), []byte(up+"SET LOCAL search_path = "+string(m.schema)+";\n"), 1)
+	text = bytes.Replace(text, []byte(up), []byte(up+m.settings), 1)
 	return changedFile{file, bytes.NewReader(text)}, err
 }
 

@@ -130,7 +130,10 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	s.longBatches = newRateLimit()
 	s.recent, s.batchLocks.locks = lru.New[int64, *recent](min(recentMemory, options.CacheBytes)), map[int64]*workflowLock{}
 	s.likelyIDs = lru.New[string, int64](min(recentMemory, options.CacheBytes) / 16)
-	if err := engine.migrate(ctx); err != nil {
+	if err = engine.migrate(ctx); err == nil && engine.isSharded() {
+		err = s.distributeNewTables(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("prepare the database: %w", err), s.Close())
 	}
 	s.feed.Watch(s.forgetChanged)
