@@ -154,7 +154,8 @@ export class ActiveRun implements Lease, PinnedRun {
   /** What the server needs with any account of the work after `head`. */
   unfinished(): Fields {
     const { id = this.plan.from, seen, isInterrupted } = this.head ?? {};
-    const drafts = this.halt?.kind === "stop" || this.#setup.drafts ? this.watcher.unfinishedAnswers() : [];
+    const drafts =
+      this.halt?.kind === "stop" || this.#setup.drafts ? this.watcher.calls.unfinishedAnswers() : [];
     return {
       ...this.#setup.chat.settings,
       graph: this.#graph,
@@ -303,7 +304,7 @@ export class ActiveRun implements Lease, PinnedRun {
   }
 
   draftOf(id: string): string | undefined {
-    return this.#setup.drafts ? this.watcher.draftOf(id) : undefined;
+    return this.#setup.drafts ? this.watcher.calls.draftOf(id) : undefined;
   }
 
   noteSent(head: Head, step: number): (held: string[]) => void {

@@ -6,10 +6,11 @@ import { type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import type { ChatGeneration, ChatGenerationChunk, LLMResult } from "@langchain/core/outputs";
 import type { Drafts } from "../../agent/drafts.ts";
 import { type Fields, fieldsOf, listOf } from "../../agent/fields.ts";
-import type { DraftUpdate, Running } from "../../agent/turns.ts";
+import type { Running } from "../../agent/turns.ts";
 import { plain } from "../json.ts";
-import { messagesIn, type Told } from "../messages.ts";
+import { messagesIn } from "../messages.ts";
 import { MODEL_NODE, nodeOf, pathOf, START, TOOLS_NODE } from "../steps.ts";
+import { ModelCalls } from "./model-calls.ts";
 import { Progress } from "./progress.ts";
 import { Conversation, named, type Task } from "./tasks.ts";
 
@@ -48,17 +49,6 @@ interface Scope {
   task?: LiveTask;
 }
 
-/** A call of a model that has a draft, whose key is the id of its run. */
-interface Call {
-  task: LiveTask;
-  /** It was given the chat's messages, and not a prompt made for it, as a title's call mostly is. */
-  isGivenChat: boolean;
-  hasThrown?: boolean;
-  message?: BaseMessage;
-  /** What its node made of that. */
-  written?: Told;
-}
-
 const OUTSIDE: Scope = { isVoice: false };
 const SILENT_NODE = /summar|\.(before|after)_(agent|model)$/i;
 const SILENCING_TAGS = ["nostream", "langsmith:nostream"];
@@ -77,19 +67,20 @@ export class Watcher extends BaseCallbackHandler {
   /** By namespace, the ids of the messages that a resumed subgraph was loaded with. */
   readonly loaded = new Map<string, unknown[]>();
   readonly progress: Progress;
+  readonly calls: ModelCalls;
   readonly #options: WatchOptions;
   readonly #scopes = new Map<string, Scope>();
   /** By the id of a graph's run. One that has a conversation of its own has none here. */
   readonly #graphs = new Map<string, Conversation | undefined>();
   /** By the id of their runs, and in the order in which they ended. They stay until a checkpoint has saved them. */
   readonly #tasks = new Map<string, LiveTask>();
-  readonly #calls = new Map<string, Call>();
   readonly #outermost = new Map<string, { ended: Promise<void>; end: () => void }>();
 
   constructor(options: WatchOptions) {
     super();
     this.#options = options;
     this.progress = new Progress(options.drafts);
+    this.calls = new ModelCalls(options.drafts);
     this.lc_prefer_streaming = options.keepsChat;
   }
 
@@ -115,21 +106,9 @@ export class Watcher extends BaseCallbackHandler {
     return tasks;
   }
 
-  draftOf(id: string): string | undefined {
-    return [...this.#calls].find(([, { written }]) => written?.id === id)?.[0];
-  }
-
-  /** The answers that are being generated. One that has ended counts only when its node has written it. */
-  unfinishedAnswers(): DraftUpdate[] {
-    const calls = [...this.#calls].filter(([, { message, task }]) => !message && task.open);
-    const answers = calls.filter(([, { isGivenChat }]) => isGivenChat);
-    return (answers.length > 0 ? answers : calls).map(([key]) => this.#options.drafts.whole(key));
-  }
-
   /** Forgets the tasks that a checkpoint has saved, and their drafts, but for those whose entries are held back. */
   stepStored(step: number, held: string[]): void {
-    for (const [key, { task }] of this.#calls)
-      if (task.topStep <= step && !held.includes(key)) this.#dropCall(key);
+    this.calls.stepStored(step, held);
     for (const [runId, task] of this.#tasks) {
       if (task.topStep > step) continue;
       for (const key of task.tools.keys()) this.#options.drafts.drop(key);
@@ -287,10 +266,9 @@ export class Watcher extends BaseCallbackHandler {
     if (isTagged || nodes.at(-1) === TOOLS_NODE || (nodes.at(-1) === MODEL_NODE ? !isGivenChat : isValue))
       return;
     this.#scopes.set(runId, { isVoice: false, task });
-    // The draft of a call that threw stays until another takes over, or its step ends.
-    for (const [key, call] of this.#calls) if (call.task === task && call.hasThrown) this.#dropCall(key);
+    this.calls.dropThrown(task);
     if (this.#options.keepsChat && this.#options.mayKeep(nodes))
-      this.#calls.set(runId, { task, isGivenChat });
+      this.calls.begin(runId, { task, isGivenChat });
     else task.wasHeldBack = true;
   }
 
@@ -327,7 +305,7 @@ export class Watcher extends BaseCallbackHandler {
     // A streamed message lacks the reason why it ended, which may be that it was cut off.
     if (message?.response_metadata && generationInfo?.finish_reason)
       (message.response_metadata as Fields).finish_reason ??= generationInfo.finish_reason;
-    const [task, call] = [this.#scopes.get(runId)?.task, this.#calls.get(runId)];
+    const [task, call] = [this.#scopes.get(runId)?.task, this.calls.get(runId)];
     if (task) task.modelError = undefined;
     if (call && this.#isSpeaking(runId)) call.message = message;
     this.#options.drafts.end(runId);
@@ -335,7 +313,7 @@ export class Watcher extends BaseCallbackHandler {
   }
 
   override handleLLMError(error: unknown, runId: string): void {
-    const [task, call] = [this.#scopes.get(runId)?.task, this.#calls.get(runId)];
+    const [task, call] = [this.#scopes.get(runId)?.task, this.calls.get(runId)];
     if (task) task.modelError = error;
     if (call) call.hasThrown = true;
     this.#scopes.delete(runId);
@@ -343,26 +321,12 @@ export class Watcher extends BaseCallbackHandler {
 
   /** After a stop, a draft stays as it was. */
   #isSpeaking(runId: string): boolean {
-    return this.#calls.has(runId) && !this.#options.signal.aborted;
+    return this.calls.get(runId) !== undefined && !this.#options.signal.aborted;
   }
 
-  /** A node may wrap its model's answer in a message of its own, which is then known by its text. */
   #endTask(runId: string, task: LiveTask): void {
     this.#tasks.delete(runId);
-    for (const [key, call] of this.#calls) {
-      if (call.task !== task) continue;
-      const { id, text } = call.message ?? {};
-      call.written =
-        task.messages.find((told) => told.id === id) ??
-        task.messages.find(({ message, draft }) => !draft && text && message.text === text);
-      if (call.written) call.written.draft = key;
-      else this.#dropCall(key);
-    }
-  }
-
-  #dropCall(key: string): void {
-    this.#calls.delete(key);
-    this.#options.drafts.drop(key);
+    this.calls.taskEnded(task);
   }
 
   /** A subgraph goes on with the chat if it is given any message of the graph around it, or has no messages. */
