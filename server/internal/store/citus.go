@@ -19,11 +19,12 @@ type Table struct {
 
 // selectTables reads the catalog, so that a new table needs no line here. Each is spread by the first column of its
 // primary key. Those that hold a workflow's rows have its id there, and come after the table that they refer to.
+// A table without a primary key is not the store's: an operator may have made it as a copy.
 const selectTables = `
 	SELECT t.oid::regclass::text, a.attname, greatest(t.reltuples, 0)::bigint, t.relpersistence = 'u'
 	FROM pg_class t
-	LEFT JOIN pg_index i ON i.indrelid = t.oid AND i.indisprimary
-	LEFT JOIN pg_attribute a ON a.attrelid = t.oid AND a.attnum = i.indkey[0]
+	JOIN pg_index i ON i.indrelid = t.oid AND i.indisprimary
+	JOIN pg_attribute a ON a.attrelid = t.oid AND a.attnum = i.indkey[0]
 	WHERE t.relkind = 'r' AND t.relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = $1::regclass)
 		AND starts_with(t.relname, $2) AND t.relname <> $3
 	ORDER BY t.oid <> $1::regclass, t.relname`

@@ -44,6 +44,18 @@ func TestEveryTableCanBeDistributed(t *testing.T) {
 	}
 }
 
+// Where there is Citus, a node lists the tables before it serves.
+func TestAnOperatorsCopyOfATableIsLeftAlone(t *testing.T) {
+	database := testbed.Postgres(t)
+	s := open(t, database)
+	own, err := s.Tables(t.Context())
+	testbed.Must(t, err)
+	testbed.Exec(t, database, "CREATE TABLE chatfold_workflows_backup AS TABLE chatfold_workflows")
+	if tables, err := s.Tables(t.Context()); err != nil || len(tables) != len(own) {
+		t.Errorf("beside a copy, the %d tables are %v, with the error %v", len(own), tables, err)
+	}
+}
+
 func TestAnUpgradeOnCitusDistributesItsNewTables(t *testing.T) {
 	const firstOfFormat3 = 6
 	database := testbed.UndistributedCitus(t)
