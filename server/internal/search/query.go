@@ -24,6 +24,12 @@ type soughtWord struct {
 
 // Parse cuts what a user typed. The last word may be unfinished.
 func Parse(text string) (q Query) {
+	text = strings.Map(func(r rune) rune {
+		if isUnseen(r) { // whoever types one does see it
+			return ' '
+		}
+		return r
+	}, text)
 	for w := range words(text) {
 		w.text = bytes.Clone(w.text)
 		q.words = append(q.words, soughtWord{word: w})

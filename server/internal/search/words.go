@@ -32,9 +32,10 @@ var unspaced = []*unicode.RangeTable{unicode.Han, unicode.Hiragana, unicode.Kata
 	unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar, unicode.Tibetan, unicode.Yi,
 	{R16: []unicode.Range16{{Lo: '〆', Hi: '〆', Stride: 1}, {Lo: 'ー', Hi: 'ー', Stride: 1}}}}
 
+const zeroWidthSpace, tatweel = '\u200b', '\u0640'
+
 // isOptional reports whether writers may leave a character out. The marks of Thai, kana or Devanagari are not: they spell.
 func isOptional(r rune) bool {
-	const zeroWidthSpace, tatweel = '\u200b', '\u0640'
 	isAccent := unicode.Is(unicode.Mn, r) && (r < 0x0700 || r >= 0x1ab0 && r < 0x2100 || r >= 0xfe00 && r < 0xfe30 || r >= 0xe0100)
 	return isAccent || r == tatweel || r != zeroWidthSpace && unicode.Is(unicode.Cf, r)
 }
@@ -58,8 +59,16 @@ var inWords = func() (is [utf8.RuneSelf]bool) {
 }()
 
 func separatesBeyondASCII(r rune) bool {
-	return !unicode.In(r, unicode.L, unicode.N, unicode.M) && !isOptional(r)
+	isApostrophe := r == 'ʻ' || r == 'ʼ' // letters to Unicode, which keyboards type as '
+	return isApostrophe || !unicode.In(r, unicode.L, unicode.N, unicode.M) && !isOptional(r)
 }
+
+// isUnseen reports whether a reader sees no gap for a character: Markdown's marks of emphasis and code, and a space
+// of no width. An unspaced phrase goes on across it.
+func isUnseen(r rune) bool { return r == '*' || r == '`' || r == zeroWidthSpace }
+
+// isLoneJamo reports whether a letter of Hangul stands by itself, as in ㅋㅋㅠㅠ. Taken apart, two would join to a syllable.
+func isLoneJamo(r rune) bool { return r >= 'ㄱ' && r <= 'ㆎ' }
 
 // plainLetters are those that Unicode does not take apart.
 var plainLetters = map[rune]string{'ß': "ss", 'æ': "ae", 'œ': "oe", 'ø': "o", 'đ': "d", 'ð': "d", 'ħ': "h", 'ł': "l", 'þ': "th"}
@@ -81,6 +90,7 @@ func words(text string) iter.Seq[word] {
 			switch {
 			case c.hasEnded:
 				return
+			case c.isUnspaced && isUnseen(r) && norm.NFKC.FirstBoundaryInString(text[at+utf8.RuneLen(r):]) == 0: // no mark follows
 			case separates(r):
 				c.end()
 			case r < utf8.RuneSelf && len(c.text) > 0 && len(c.text) < maxWord && !c.isUnspaced: // add, for most letters
@@ -88,6 +98,8 @@ func words(text string) iter.Seq[word] {
 			case r < utf8.RuneSelf:
 				c.add(r|smallLetter, at, false)
 			case isOptional(r):
+			case isLoneJamo(r):
+				c.add(r, at, true)
 			default:
 				c.mayCompose = true
 				parts := norm.NFKD.PropertiesString(text[at:]).Decomposition()
