@@ -62,7 +62,7 @@ paths:
           description: >-
             Words that a chat must all have, in its title or in what its user and agent say. It needs an owner, gives each row
             a match, and counts no total. Of more than 32 words the longest count, of a word 64 bytes, and of a message 1 MiB.
-            It first indexes what the owner's chats have gained, and leaves out those that it cannot reach within 3 s.
+            It first indexes what the owner's chats have gained, and gets 503 if that takes over 10 s.
           schema: {type: string, maxLength: 1000}
         - name: archived
           in: query

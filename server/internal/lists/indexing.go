@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
 	"slices"
 	"time"
 
 	"github.com/chatfold/chatfold/fold"
 	"github.com/chatfold/chatfold/server/internal/chats"
+	"github.com/chatfold/chatfold/server/internal/refusal"
 	"github.com/chatfold/chatfold/server/internal/search"
 	"github.com/chatfold/chatfold/server/internal/store"
 	"github.com/chatfold/chatfold/server/internal/summary"
@@ -65,9 +67,9 @@ func (s *Service) indexSlowly(ctx context.Context, ids []int64) {
 }
 
 // indexOwned indexes what an owner's chats have gained, on any node. Searches share the work, which goes on if they
-// leave. What it has no time for goes to the background.
+// leave. One that runs out of patience is refused, since its reply would lack chats.
 func (s *Service) indexOwned(ctx context.Context, owner string) error {
-	const attempts, patience = 3, 3 * time.Second
+	const attempts, patience = 3, 10 * time.Second
 	deadline := time.Now().Add(patience)
 	for range attempts {
 		ids, err := s.options.Store.UnindexedOf(ctx, owner)
@@ -77,7 +79,7 @@ func (s *Service) indexOwned(ctx context.Context, owner string) error {
 		isOwn := false // another's work may have begun before the last write
 		done := s.making.DoChan("index "+owner, func() (any, error) {
 			isOwn = true
-			return s.indexUntil(context.WithoutCancel(ctx), ids, deadline)
+			return s.indexAll(context.WithoutCancel(ctx), ids)
 		})
 		select {
 		case result := <-done:
@@ -85,7 +87,7 @@ func (s *Service) indexOwned(ctx context.Context, owner string) error {
 				return result.Err
 			}
 		case <-time.After(time.Until(deadline)):
-			return nil
+			return refusal.New(http.StatusServiceUnavailable, "this owner's chats are still being indexed; try again")
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -93,16 +95,15 @@ func (s *Service) indexOwned(ctx context.Context, owner string) error {
 	return nil
 }
 
-func (s *Service) indexUntil(ctx context.Context, ids []int64, deadline time.Time) (isRaced bool, err error) {
-	for len(ids) > 0 && err == nil && time.Now().Before(deadline) {
-		count, raced := min(len(ids), chatsAtOnce), false
-		raced, err = s.index(ctx, ids[:count])
-		ids, isRaced = ids[count:], isRaced || raced
+func (s *Service) indexAll(ctx context.Context, ids []int64) (isRaced bool, err error) {
+	for some := range slices.Chunk(ids, chatsAtOnce) {
+		raced, err := s.index(ctx, some)
+		if err != nil {
+			return false, err
+		}
+		isRaced = isRaced || raced
 	}
-	for _, id := range ids {
-		s.written.Add(id)
-	}
-	return isRaced, err
+	return isRaced, nil
 }
 
 // indexing is one pass over a few chats.

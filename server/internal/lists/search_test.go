@@ -219,6 +219,19 @@ func TestOldChatsAreIndexedInTheBackground(t *testing.T) {
 	})
 }
 
+func TestASearchWaitsForChatsThatAreSlowToIndex(t *testing.T) {
+	t.Parallel()
+	database := testbed.SQLite(t)
+	server := testbed.Start(t, database, testbed.Scratch)
+	server.CreateWith(`{"owner":"ann"}`).Write("t1", "", said("user", "Zanzibar"))
+	blocking, err := testbed.SQL(t, database).Begin()
+	testbed.Must(t, err)
+	_, err = blocking.Exec("UPDATE chatfold_workflows SET title = title")
+	testbed.Must(t, err)
+	time.AfterFunc(3200*time.Millisecond, func() { _ = blocking.Rollback() })
+	want(t, "the chats", list(server.Client, "?owner=ann&q=zanzibar").Get("#"), "1")
+}
+
 func TestALiveSearchFollowsWhatIsSaid(t *testing.T) {
 	t.Parallel()
 	server := testbed.Start(t, testbed.SQLite(t))
