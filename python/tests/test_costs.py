@@ -130,11 +130,16 @@ def test_run_finds_out_which_calls_have_sync_durability(server, patient, monkeyp
 
 def test_each_call_in_a_run_has_its_own_durability_and_so_has_a_subgraph(server, patient, monkeypatch):
     inner = line_graph(None)
-    chat = Chat(server, lambda state, config: inner.invoke(state, config, durability="sync"))
+
+    def call_inner(state, config):
+        eventually(lambda: len(found), 2)  # or its writes would take those two along before they are looked for
+        return inner.invoke(state, config, durability="sync")
+
+    chat = Chat(server, call_inner)
     found = stored_at_each_put(chat, monkeypatch)
     with chat.saver.run(id_of(chat.thread), graph=chat.graph) as config:
         chat.graph.invoke(say("a"), config)
-        assert sorted(found) == [False] * 3 + [True] * 3
+        assert found == [False, False, True, True, True, False]
         found.clear()
         chat.graph.invoke(say("b"), config, durability="sync")
         assert found == [True] * 6
