@@ -138,13 +138,16 @@ func TestAListLoadsNoBlob(t *testing.T) {
 	t.Parallel()
 	testbed.OnBothStores(t, func(t *testing.T, database string) {
 		writer, reader := testbed.Start(t, database, testbed.Scratch, inBackground), testbed.Start(t, database)
-		plain, forked, upgraded := writer.CreateWith(`{"owner":"ann"}`), writer.CreateWith(`{"owner":"ann"}`), writer.CreateWith(`{"owner":"ann"}`)
+		plain, forked, upgraded := writer.Create(), writer.Create(), writer.Create()
 		for _, w := range []testbed.Workflow{upgraded, forked, plain} {
 			w.Write("t1", "", testbed.Snapshot(testbed.Entries("u1", "a1")), testbed.Status("running"))
 			w.Write("t2", "t1", testbed.Delta(testbed.Entries("u2")))
 		}
 		if loaded := writer.Metric("chatfold_blobs_loaded_total"); loaded > 0 {
 			t.Errorf("plain writes loaded %v blobs", loaded)
+		}
+		for _, w := range []testbed.Workflow{upgraded, forked, plain} {
+			w.Describe(`{"owner":"ann"}`) // only now, as a node that has just started indexes owners' chats, which loads them
 		}
 		forked.Write("t3", "t1", testbed.Delta(testbed.Entries("u3")))
 		testbed.Eventually(t, "the fork is summarized", func() bool { return currentSummaries(t, database, forked.ID) == 1 })
