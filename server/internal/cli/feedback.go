@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -31,7 +30,7 @@ func (c *feedbackCommand) Run(p *process) error {
 		}
 		for _, workflow := range workflows {
 			// A chat that has just been deleted has taken its feedback with it.
-			if err := printFeedback(p, client, workflow, feedbackOf[workflow]); err != nil && !hasCode(err, "workflow_not_found") {
+			if err := printFeedback(p, client, workflow, feedbackOf[workflow]); err != nil && refusal.Code(err) != "workflow_not_found" {
 				return fmt.Errorf("workflow %s: %w", workflow, err)
 			}
 		}
@@ -82,7 +81,7 @@ func printFeedback(p *process, client *remote.Client, workflow string, all []str
 		messages := latest.upTo(rated)
 		if messages == nil && earlier.upTo(rated) == nil {
 			// An import does not check what its feedback names.
-			if earlier, err = fetchAttempt(p, client, workflow, rated.threadTS); err != nil && !hasCode(err, "checkpoint_not_found") {
+			if earlier, err = fetchAttempt(p, client, workflow, rated.threadTS); err != nil && refusal.Code(err) != "checkpoint_not_found" {
 				return err
 			}
 		}
@@ -96,11 +95,6 @@ func printFeedback(p *process, client *remote.Client, workflow string, all []str
 		}
 	}
 	return nil
-}
-
-func hasCode(err error, code string) bool {
-	refused := new(refusal.Error)
-	return errors.As(err, &refused) && refused.Code == code
 }
 
 // messageName is how feedback names a message.

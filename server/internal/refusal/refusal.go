@@ -2,6 +2,7 @@
 package refusal
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 )
@@ -15,6 +16,13 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// Code returns that of the refusal in an error's chain, or the empty text.
+func Code(err error) string {
+	refused := new(Error)
+	errors.As(err, &refused)
+	return refused.Code
+}
 
 // New formats a refusal with an HTTP status.
 func New(status int, format string, args ...any) error {

@@ -133,14 +133,12 @@ func (s *Service) beginRun(ctx context.Context, wanted start) (begun Begun, err 
 
 // forUser words the store's refusals as the panel shows them.
 func forUser(err error) error {
-	refused := new(refusal.Error)
-	errors.As(err, &refused)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return errNoChat
-	case refused.Code == "run_active":
+	case refusal.Code(err) == "run_active":
 		return errWorking
-	case refused.Code == "out_of_date":
+	case refusal.Code(err) == "out_of_date":
 		return errOutOfDate
 	}
 	return err
