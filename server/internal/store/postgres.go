@@ -192,10 +192,13 @@ func (p *postgres) listen(ctx context.Context, log *slog.Logger, hint func(strin
 // connectToListen has the database drop this node if it stops reading, as payloads pile up there until all have read them.
 func (p *postgres) connectToListen(ctx context.Context) (*pgx.Conn, error) {
 	conn, err := pgx.ConnectConfig(ctx, p.direct)
-	if err == nil && allowPreparing(ctx, conn) == nil && preparedOn(conn) != nil {
+	if err != nil {
+		return nil, err
+	}
+	if isOwn, _ := hasOwnSession(ctx, conn); isOwn {
 		_, _ = conn.Exec(ctx, "SET tcp_user_timeout = '30s'") // which not every system has
 	}
-	return conn, err
+	return conn, nil
 }
 
 type hintHandler struct {

@@ -24,11 +24,17 @@ const preparedKey = "chatfold prepared"
 
 var lastName atomic.Uint64
 
-// allowPreparing finds out whether a new connection has a session to itself. A pooler greets with a process id of its own.
-func allowPreparing(ctx context.Context, conn *pgx.Conn) error {
+// hasOwnSession is false behind a pooler, which greets with a process id of its own.
+func hasOwnSession(ctx context.Context, conn *pgx.Conn) (bool, error) {
 	var process uint32
 	err := conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeExec).Scan(&process)
-	if err == nil && process == conn.PgConn().PID() {
+	return err == nil && process == conn.PgConn().PID(), err
+}
+
+// allowPreparing is for each new connection.
+func allowPreparing(ctx context.Context, conn *pgx.Conn) error {
+	isOwn, err := hasOwnSession(ctx, conn)
+	if isOwn {
 		conn.PgConn().CustomData()[preparedKey] = preparedSteps{}
 	}
 	return err
