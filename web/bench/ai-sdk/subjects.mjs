@@ -9,9 +9,8 @@ import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { build } from "esbuild";
 import { createParser } from "eventsource-parser";
-import { repository, startServer } from "../../test/support/index.mjs";
+import { createDatabase, repository, startServer } from "../../test/support/index.mjs";
 import { startRedis, subscribeBySocket } from "../streaming/subjects.mjs";
-import { createDatabase } from "../support/database.mjs";
 import { postgresPids } from "../support/measures.mjs";
 
 async function startApp(settings, env) {

@@ -5,8 +5,7 @@ import { gzipSync } from "node:zlib";
 import { AIMessage, HumanMessage } from "@langchain/core/messages";
 import { START, StateGraph, StateSchema } from "@langchain/langgraph";
 import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
-import { startServer } from "../../test/support/index.mjs";
-import { createDatabase } from "../support/database.mjs";
+import { createDatabase, startServer } from "../../test/support/index.mjs";
 import { Meter } from "./visitor.mjs";
 
 export const MESSAGE_BYTES = 2048;

@@ -4,9 +4,8 @@ import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import { AIMessage, HumanMessage } from "@langchain/core/messages";
 import { MemorySaver, MessagesValue, START, StateGraph, StateSchema } from "@langchain/langgraph";
 import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
-import { startServer } from "../../test/support/index.mjs";
+import { createDatabase, startServer } from "../../test/support/index.mjs";
 import { prose } from "../langgraph/subject.mjs";
-import { createDatabase } from "../support/database.mjs";
 import { startLink } from "../support/link.mjs";
 import { cpuOf, postgresPids } from "../support/measures.mjs";
 

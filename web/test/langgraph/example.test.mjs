@@ -5,22 +5,17 @@ import { randomUUID } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import pg from "pg";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { newPage } from "../panel/stage.mjs";
 import { buildCopy, languages, python } from "../support/examples.mjs";
-import { launchBrowser, repository, skipBrowser, startServer } from "../support/index.mjs";
+import { createDatabase, launchBrowser, repository, skipBrowser, startServer } from "../support/index.mjs";
 import "./no-tracing.mjs";
 
 const cluster = process.env.CHATFOLD_TEST_POSTGRES;
 
 async function startNodes(args) {
   if (!cluster) return Array(2).fill(await startServer({ args }));
-  const name = `example_${randomUUID().slice(0, 8)}`;
-  const admin = new pg.Client(cluster);
-  await admin.connect();
-  await admin.query(`CREATE DATABASE ${name}`).finally(() => admin.end());
-  const options = { args, token: randomUUID(), database: cluster.replace("/postgres?", `/${name}?`) };
+  const options = { args, token: randomUUID(), database: (await createDatabase()).url };
   return [await startServer(options), await startServer(options)];
 }
 

@@ -1,11 +1,10 @@
 // Copying threads by hand, listing them, and moving in from another saver.
-import { randomBytes, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { Command, emptyCheckpoint, interrupt, MemorySaver } from "@langchain/langgraph";
 import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
-import pg from "pg";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { ChatfoldError, ChatfoldSaver } from "../../src/langgraph/index.ts";
-import { API, startServer } from "../support/index.mjs";
+import { API, createDatabase, startServer } from "../support/index.mjs";
 import {
   at,
   CHANNELS,
@@ -158,19 +157,11 @@ const cluster = process.env.CHATFOLD_TEST_POSTGRES;
 test.skipIf(!cluster).each(CHANNELS)(
   "with %s, importFrom moves in from the Postgres saver in chatfold's own database",
   async (_, messages) => {
-    const [admin, name] = [
-      new pg.Pool({ connectionString: cluster }),
-      `moving_${randomBytes(6).toString("hex")}`,
-    ];
-    await admin.query(`CREATE DATABASE ${name}`);
-    const database = Object.assign(new URL(cluster), { pathname: name }).href;
+    const { url: database } = await createDatabase();
     const source = PostgresSaver.fromConnString(database);
     await source.setup();
     const server = await startServer({ database });
-    onTestFinished(async () => {
-      await Promise.all([server.close(), source.end()]);
-      await admin.query(`DROP DATABASE ${name} WITH (FORCE)`).finally(() => admin.end());
-    });
+    onTestFinished(() => Promise.all([server.close(), source.end()]));
     const threads = Array.from({ length: 5 }, newThread);
     for (const thread of threads) await converse(agent(source, messages), thread);
     const [waiting] = threads;

@@ -15,7 +15,7 @@ async function query(connectionString, sql) {
 export async function createDatabase() {
   const cluster = process.env.CHATFOLD_TEST_POSTGRES;
   if (!cluster) throw new Error("CHATFOLD_TEST_POSTGRES is not set: run this under scripts/with-postgres");
-  const name = `bench_${randomBytes(6).toString("hex")}`;
+  const name = `test_${randomBytes(6).toString("hex")}`;
   await query(cluster, `CREATE DATABASE ${name}`);
   const url = Object.assign(new URL(cluster), { pathname: name }).href;
   return {
@@ -26,6 +26,8 @@ export async function createDatabase() {
       const sql = "SELECT sum(pg_total_relation_size(relid)) AS bytes FROM pg_stat_user_tables";
       return Number((await query(url, sql))[0].bytes);
     },
-    drop: () => query(cluster, `DROP DATABASE ${name} WITH (FORCE)`),
+    // This waits for sessions that are on their way out. A pool's `end` returns before they have gone, and
+    // FORCE would send them an error that nobody handles.
+    drop: () => query(cluster, `DROP DATABASE ${name}`),
   };
 }
