@@ -3,10 +3,13 @@
 import threading
 import uuid
 
+import pytest
+from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.runnables import RunnableConfig
+from langgraph.types import Command, interrupt
 
-from support import id_of
+from support import id_of, line_graph, say
 from turns import Panel, Script, call, eventually
 
 
@@ -49,3 +52,40 @@ def test_outside_a_run_new_answers_count_and_those_of_an_input_do_not(server):
     for messages in [AIMessage("Old", usage_metadata=counts(50, 50)), ("user", "a")], [("user", "b")]:
         panel.graph.invoke({"messages": messages}, panel.thread)
     assert usage() == [("large", 14, 16)]
+
+
+@pytest.mark.parametrize(("durability", "keeps_chat"), [("async", True), ("sync", True), ("async", False)])
+def test_outside_a_run_a_subagents_answers_count(server, durability, keeps_chat):
+    def research(config: RunnableConfig) -> str:
+        """Asks another agent."""
+        subagent = create_agent(Script(replies=[["Found", costs(100, 10, model="small")]]))
+        return subagent.invoke({"messages": [("user", "Look")]}, config)["messages"][-1].text
+
+    panel = Panel(server, [call("research"), costs(1, 2)], ["Done", costs(3, 4)], tools=[research], chat=keeps_chat)
+    usage = meter_of(panel)
+    panel.graph.invoke({"messages": [("user", "a")]}, panel.thread, durability=durability)
+    assert usage() == [("large", 4, 6), ("small", 100, 10)]
+
+
+def test_a_subgraphs_answers_count_once_whoever_resumes_it(server):
+    def answer(state, config):
+        return {"messages": [Script(replies=[["Hi", costs(7, 8)]]).invoke(state["messages"], config)]}
+
+    def again(state, config):
+        return answer(state, config)
+
+    def ask(state):
+        interrupt("Go on?")
+
+    panel = Panel(server)
+    panel.graph = line_graph(panel.saver, answer, line_graph(None, answer, ask, again), again)
+    usage = meter_of(panel)
+
+    assert panel.do("send", text="a") == "waiting"
+    panel.graph.invoke(Command(resume="yes"), panel.thread)
+    assert usage() == [("large", 4 * 7, 4 * 8)]
+    panel.graph.invoke(say("b"), panel.thread)
+    assert usage() == [("large", 6 * 7, 6 * 8)]
+    with panel.saver.run(id_of(panel.thread)) as config:
+        panel.graph.invoke(Command(resume="yes"), config)
+    assert usage() == [("large", 8 * 7, 8 * 8)]

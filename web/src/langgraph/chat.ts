@@ -16,7 +16,7 @@ import {
   type Told,
 } from "./messages.ts";
 import { nextNodes, START } from "./steps.ts";
-import { usageIn } from "./usage.ts";
+import { Tally } from "./usage.ts";
 
 export interface ChatOptions {
   /** The channel that the chat is kept from: `messages` by default. */
@@ -115,6 +115,13 @@ export class Chat {
     return new Outgoing({ withWords: this.isKept });
   }
 
+  /** Those of some channels' values or writes that hold messages. A subagent's channel may have the usual name. */
+  messageValues(byChannel: (readonly [string, unknown])[]): unknown[] {
+    return byChannel
+      .filter(([name]) => name === this.channel || name === "messages")
+      .map(([, value]) => value);
+  }
+
   /** Maps the entries that the server asks about. False stands for one on which that threw. */
   answerer({ byId }: Outgoing): Answerer {
     const map = ({ entry, message }: { entry: Entry; message?: Fields }) => {
@@ -157,7 +164,7 @@ export class Chat {
     metadata: unknown,
     parent: Parent | undefined,
     outgoing: Outgoing,
-    run?: Watched,
+    { run, tally = new Tally() }: { run?: Watched; tally?: Tally } = {},
   ) {
     const [place, whole] = [placeOf(checkpoint, metadata), this.#messagesAt(checkpoint)];
     let before = (parent && (parent.known ?? (await parent.readBack()))) ?? NOTHING;
@@ -185,7 +192,8 @@ export class Chat {
     const asked =
       place.input === before.input ? -1 : told.findLastIndex(({ message }) => message.type === "human");
     const facts = {
-      usage: !run && source === "loop" && usageIn(told.slice(asked + 1).filter(({ changed }) => !changed)),
+      usage:
+        !run && source === "loop" && tally.count(told.slice(asked + 1).filter(({ changed }) => !changed)),
       time: checkpoint.ts,
       ran: source !== "loop" ? [] : place.input === before.input ? before.next : [START],
       skipped: (place.step ?? 0) > (before.step ?? place.step ?? 0) + 1,

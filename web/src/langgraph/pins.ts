@@ -2,6 +2,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import type { Place } from "./api.ts";
 import type { Watched } from "./chat.ts";
 import type { Outbox } from "./outbox.ts";
+import { Tally } from "./usage.ts";
 
 /** What a write needs of the run that it belongs to. */
 export interface PinnedRun extends Watched {
@@ -35,6 +36,14 @@ export interface Pin {
   outbox?: Outbox;
   /** Set if this write returns before it is durable: how long it may wait for others. */
   gathersMs?: number;
+  tally?: Tally;
+}
+
+/** A run needs none, as it hears the calls themselves. */
+export function tallyOf(pin: Pin | undefined): Tally | undefined {
+  if (!pin || pin.run) return undefined;
+  pin.tally ??= new Tally();
+  return pin.tally;
 }
 
 /**

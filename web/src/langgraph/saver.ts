@@ -5,6 +5,7 @@ import {
   type Checkpoint,
   type CheckpointListOptions,
   type CheckpointMetadata,
+  type CheckpointPendingWrite,
   type CheckpointTuple,
   type DeltaChannelHistory,
   getCheckpointId,
@@ -28,7 +29,7 @@ import type { Graph } from "./graph.ts";
 import { Importer, type ImportOptions, type ImportProgress } from "./import.ts";
 import { listThread } from "./list.ts";
 import { sendByNode } from "./node-http.ts";
-import { type Pin, Pins } from "./pins.ts";
+import { type Pin, Pins, tallyOf } from "./pins.ts";
 import { type Found, Reader } from "./reader.ts";
 import { ActiveRun } from "./run/active-run.ts";
 import { closeTurn, type Services } from "./run/closing.ts";
@@ -147,6 +148,7 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     const { thread_ts, parent_ts, checkpoint_ns, epoch } = found.row;
     pin.read = { thread_ts, parent_ts, checkpoint_ns, epoch };
     run?.noteRead(tuple);
+    this.#skipUsage(config, Object.entries(tuple.checkpoint.channel_values), tuple.pendingWrites);
     if (!run || !beginsTurn || nextNodes(tuple.checkpoint.channel_values).length === 0) return tuple;
     // A user's message cannot follow open tool calls.
     const closed = await closeTurn(this.#services, run, tuple.checkpoint.id);
@@ -219,7 +221,17 @@ export class ChatfoldSaver extends BaseCheckpointSaver {
     if (!found) return Object.fromEntries(channels.map((channel) => [channel, { writes: [] }]));
     // A copy that is made by hand may still add pending writes to any ancestor.
     const memory = pin && this.#baselines;
-    return Object.fromEntries(await deltaHistories(found.source, found.row, channels, memory));
+    const histories = await deltaHistories(found.source, found.row, channels, memory);
+    for (const [channel, { seed, writes }] of histories) this.#skipUsage(config, [[channel, seed]], writes);
+    return Object.fromEntries(histories);
+  }
+
+  /** What an invocation reads was counted when it was written. */
+  #skipUsage(config: RunnableConfig, values: PendingWrite[], writes: CheckpointPendingWrite[] = []): void {
+    if (this.#runOf(config)) return;
+    const pin = this.#pins.get(config, this.#threads.keyOf(config.configurable?.thread_id));
+    const written = writes.map(([, channel, value]) => [channel, value] as const);
+    tallyOf(pin)?.skip(this.#services.chat.messageValues([...values, ...written]));
   }
 
   /** The checkpoint that a config names, or else its namespace's latest. */

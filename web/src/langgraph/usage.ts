@@ -1,7 +1,9 @@
 // The tokens that models report.
 import { BaseCallbackHandler, type HandleLLMNewTokenCallbackFields } from "@langchain/core/callbacks/base";
+import { BaseMessage } from "@langchain/core/messages";
 import type { ChatGeneration, LLMResult } from "@langchain/core/outputs";
 import { type Fields, fieldsOf } from "../agent/fields.ts";
+import { itemsIn, type Told } from "./messages.ts";
 
 export interface Usage {
   call: string;
@@ -29,9 +31,33 @@ const nothing = (call: string, model?: unknown): Usage => ({
 });
 const hasCounts = (usage: Usage) => usage.input_tokens + usage.output_tokens > 0;
 
-/** Outside a run, calls are known only by their messages. */
-export function usageIn(messages: { id: string; message: unknown }[]): Usage[] {
-  return messages.map(({ id, message }) => add(nothing(id), message)).filter(hasCounts);
+/** What follows the last question in a channel's value or in a write. Earlier answers may have come with an input. */
+function answersIn(value: unknown): Told[] {
+  const items = itemsIn(value);
+  const asked = items.findLastIndex((item) => !BaseMessage.isInstance(item) || item.type === "human");
+  const answers = items.slice(asked + 1) as BaseMessage[];
+  return answers.flatMap((message) => (message.id ? { id: message.id, message } : []));
+}
+
+/** Outside a run, calls are known only by their messages, which an invocation saves many times over. */
+export class Tally {
+  readonly #known = new Set<string>();
+
+  /** Takes values that were read. A run may have counted their answers, under names of its own. */
+  skip(values: unknown[]): void {
+    for (const { id } of values.flatMap(answersIn)) this.#known.add(id);
+  }
+
+  countValues(values: unknown[]): Usage[] {
+    return this.count(values.flatMap(answersIn));
+  }
+
+  /** Leaves out the messages that it has had before. */
+  count(messages: Told[]): Usage[] {
+    const fresh = messages.filter(({ id }) => !this.#known.has(id));
+    for (const { id } of fresh) this.#known.add(id);
+    return fresh.map(({ id, message }) => add(nothing(id), message)).filter(hasCounts);
+  }
 }
 
 /** Hears every call of a run's models, whether or not it is the agent's voice. */

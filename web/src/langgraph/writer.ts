@@ -20,7 +20,7 @@ import { encode, encodeWrites } from "./codec.ts";
 import { Copies } from "./copies.ts";
 import { channelKeys, type Header, headerOf, parentOf, resendOf } from "./header.ts";
 import type { Outbox, Write } from "./outbox.ts";
-import type { Pin } from "./pins.ts";
+import { type Pin, tallyOf } from "./pins.ts";
 import { isWorthSplicing, Repeats } from "./repeats.ts";
 import { type Captured, captureChanged, type ParentState, type StateChanges, stateChanges } from "./state.ts";
 import { nextNodes } from "./steps.ts";
@@ -107,9 +107,11 @@ export class Writer {
       captured,
       pin,
     };
-    await this.#threads.write(threadId, pin, (workflow) =>
-      this.#store(serde, workflow, { fence: this.#fenceOf(config, pin, workflow), ...put }),
-    );
+    await this.#threads.write(threadId, pin, (workflow) => {
+      if (given.metadata.source === "loop")
+        this.#countUsage(workflow, config, pin, Object.entries(checkpoint.channel_values));
+      return this.#store(serde, workflow, { fence: this.#fenceOf(config, pin, workflow), ...put });
+    });
   }
 
   async putWrites(
@@ -122,6 +124,7 @@ export class Writer {
     const checkpointId = getCheckpointId(config);
     const rows = await encodeWrites(serde, task.writes, task.id, task.path);
     await this.#threads.write(threadId, pin, async (workflow) => {
+      this.#countUsage(workflow, config, pin, task.writes);
       const fence = this.#fenceOf(config, pin, workflow);
       const unapplied = config.configurable?.checkpoint_ns ? undefined : this.#unappliedOf(workflow, pin);
       const own = unapplied?.get(checkpointId) ?? new Map<string, WriteRow>();
@@ -144,6 +147,13 @@ export class Writer {
         await this.#copies.afterLateMessages({ api: this.#api, serde, threadId, workflow }, checkpointId);
       }
     });
+  }
+
+  /** Of the answers that no chat's step will tell of. It goes in one request with the write that has them. */
+  #countUsage(workflow: number, config: RunnableConfig, pin: Pin | undefined, values: PendingWrite[]): void {
+    if (!pin || (this.#chat.isKept && !config.configurable?.checkpoint_ns)) return;
+    const calls = tallyOf(pin)?.countValues(this.#chat.messageValues(values));
+    if (calls?.length) this.#outboxOf(workflow, pin).addUsage({ format: this.#chat.settings.format, calls });
   }
 
   #send<Reply>(workflow: number, pin: Pin | undefined, write: Write<Reply>): Promise<Reply> {
@@ -207,7 +217,12 @@ export class Writer {
       : undefined;
     const [state, step] = await Promise.all([
       stateChanges(serde, checkpoint, captured, { parent, repeats, mayRepeat }),
-      hasChat ? this.#chat.step(checkpoint, put.given, above, outgoing, put.pin?.run) : undefined,
+      hasChat
+        ? this.#chat.step(checkpoint, put.given, above, outgoing, {
+            run: put.pin?.run,
+            tally: tallyOf(put.pin),
+          })
+        : undefined,
     ]);
 
     // The server keeps the first blob of each version, so values that are saved again need a new one.

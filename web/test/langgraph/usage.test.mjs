@@ -3,12 +3,13 @@ import { randomUUID } from "node:crypto";
 import { AIMessage, AIMessageChunk } from "@langchain/core/messages";
 import { ChatGenerationChunk } from "@langchain/core/outputs";
 import { FakeStreamingChatModel } from "@langchain/core/utils/testing";
+import { Command, interrupt } from "@langchain/langgraph";
 import { createAgent } from "langchain";
 import { describe, expect, test } from "vitest";
 import { saying, step, useServer as useStatelessServer, words } from "../agent/support.mjs";
 import { API } from "../support/server.mjs";
 import { call, gate, inTurn, openAi } from "./models.mjs";
-import { say, useServer } from "./support.mjs";
+import { CHANNELS, lineGraph, say, useServer } from "./support.mjs";
 import { openChat, toolOf } from "./turns.mjs";
 
 const context = useServer();
@@ -96,6 +97,44 @@ test.each(["async", "exit"])(
     expect(await usage()).toEqual([row("gpt-4o", 14, 16)]);
   },
 );
+
+test.each([
+  ["async", true],
+  ["sync", true],
+  ["async", false],
+])("outside a run, a subagent's answers count (%s, chat: %s)", async (durability, keepsChat) => {
+  const subagent = createAgent({ model: openAi(() => ["Found", costs(100, 10)]), tools: [] });
+  const research = toolOf(
+    "research",
+    async (_, config) => (await subagent.invoke(say("Look"), config)) && "ok",
+  );
+  const model = openAi(inTurn([...call("research"), costs(1, 2)], ["Done", costs(3, 4)]));
+  const chat = await openChat(context, { model, tools: [research] }, { chat: keepsChat });
+  const usage = await meterOf(context.server, chat.workflow);
+  await chat.process().agent.invoke(say("a"), { ...chat.config, durability });
+  expect(await usage()).toEqual([row("gpt-4o", 104, 16)]);
+});
+
+test.each(CHANNELS)("with %s, a subgraph's answers count once, whoever resumes it", async (_, messages) => {
+  const model = openAi(() => ["Hi", costs(7, 8)]);
+  const answer = async (state, config) => ({ messages: [await model.invoke(state.messages, config)] });
+  const ask = () => void interrupt("Go on?");
+  const line = (nodes, saver) => lineGraph(saver, { state: { messages }, nodes });
+  const build = (saver) =>
+    line({ answer, inner: line({ answer, ask, again: answer }), last: line({ answer }) }, saver);
+  const chat = await openChat(context, build);
+  const usage = await meterOf(context.server, chat.workflow);
+  const invoke = (input) => chat.process().agent.invoke(input, chat.config);
+
+  expect(await chat.say("a")).toBe("waiting");
+  await invoke(new Command({ resume: "yes" }));
+  expect(await usage()).toEqual([row("gpt-4o", 4 * 7, 4 * 8)]);
+  await invoke(say("b"));
+  expect(await usage()).toEqual([row("gpt-4o", 6 * 7, 6 * 8)]);
+  const { saver, agent } = chat.process();
+  await saver.run(chat.threadId, (config) => agent.invoke(new Command({ resume: "yes" }), config));
+  expect(await usage()).toEqual([row("gpt-4o", 8 * 7, 8 * 8)]);
+});
 
 test("usage is chosen by time, copied, erased with its chat, and kept from readers", async () => {
   const { server } = context;

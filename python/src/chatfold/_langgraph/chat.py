@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -20,7 +20,7 @@ from .messages import Outgoing, Told, apply_writes, by_id, digest_of, from_serve
 from .pending import decode_writes
 from .reader import Reader
 from .steps import JOIN_PREFIX, joined_node, next_nodes
-from .usage import usage_in
+from .usage import Tally
 
 MapEntry: TypeAlias = Callable[[Fields, BaseMessage], Fields | None]
 
@@ -98,6 +98,10 @@ class Chat:
     def outgoing(self) -> Outgoing:
         return Outgoing(with_words=self.is_kept)
 
+    def message_values(self, by_channel: Iterable[tuple[str, object]]) -> list[object]:
+        """Those of some channels' values or writes that hold messages. A subagent's channel may have the usual name."""
+        return [value for name, value in by_channel if name in (self.channel, "messages")]
+
     def answerer(self, outgoing: Outgoing) -> Answerer:
         """Maps the entries that the server asks about. False stands for one on which that raised."""
 
@@ -129,6 +133,7 @@ class Chat:
         parent: Parent | None,
         outgoing: Outgoing,
         run: Watched | None = None,
+        tally: Tally | None = None,
     ) -> tuple[Fields, Known]:
         """The field `turn` of a checkpoint's write, and what is then known of it."""
         place, is_whole = _place_of(checkpoint, metadata), self.channel in checkpoint["channel_values"]
@@ -145,7 +150,7 @@ class Chat:
         asked = [at for at, one in enumerate(told) if place.input != before.input and type_of(one.message) == "human"]
         answers = (one for one in told[max(asked, default=-1) + 1 :] if not one.changed)
         turn = self.settings | plain(
-            usage=not run and source == "loop" and usage_in(answers),
+            usage=not run and source == "loop" and (tally or Tally()).count(answers),
             time=checkpoint["ts"],
             ran=[] if source != "loop" else _ran_between(before, place),
             skipped=place.step is not None and before.step is not None and place.step > before.step + 1,

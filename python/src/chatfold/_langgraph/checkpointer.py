@@ -19,6 +19,7 @@ from langgraph.checkpoint.base import (
     Checkpoint,
     CheckpointMetadata,
     CheckpointTuple,
+    PendingWrite,
     get_checkpoint_metadata,
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
@@ -76,6 +77,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
             return None
         self._keep_baseline(reader.workflow, row, saved)
         if not run:
+            self._skip_usage(config, saved.checkpoint["channel_values"], saved.pending_writes or ())
             return saved
         run.note_read(saved)
         # A user's message cannot follow open tool calls.
@@ -133,7 +135,10 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         _, reader, row = self._find(config, with_values=False)
         if not reader or not row:
             return {channel: {"writes": []} for channel in channels}
-        return reader.delta_histories(row, channels)
+        histories = reader.delta_histories(row, channels)
+        for channel, history in histories.items():
+            self._skip_usage(config, {channel: history.get("seed")}, history["writes"])
+        return histories
 
     def get_next_version(self, current: Any, channel: None = None) -> Any:
         """Numbers, or strings in a thread that came from a saver that writes those, as the two do not compare."""
@@ -181,6 +186,12 @@ class Checkpointer(BaseCheckpointSaver[Any]):
 
     async def aget_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Mapping[str, Any]:
         return await self._workers.run(lambda: self.get_delta_channel_history(config=config, channels=channels))
+
+    def _skip_usage(self, config: RunnableConfig, values: Mapping[str, Any], writes: Sequence[PendingWrite]) -> None:
+        """What an invocation reads was counted when it was written."""
+        pin = pin_in(config, self._threads.key_of(config["configurable"]["thread_id"]))
+        if pin and not pin.run:
+            pin.tally.skip(self._chat.message_values([*values.items(), *(write[1:] for write in writes)]))
 
     def _header(self, workflow: int, namespace: str, checkpoint_id: str | None) -> Row | None:
         return (
@@ -244,7 +255,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         if run and run.may_hold_result(writes):
             target = replace(target, may_gather=False)
         rows = encode_writes(target.codec, writes, task_id, task_path)
-        return lambda: self._writer.put_writes(target, checkpoint_id, rows) if rows else None
+        return lambda: self._writer.put_writes(target, checkpoint_id, rows, writes) if rows else None
 
     def _target_of(self, config: RunnableConfig) -> Target:
         place = config.get("configurable", {})

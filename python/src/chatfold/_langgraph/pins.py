@@ -14,6 +14,7 @@ from langgraph.runtime import Runtime
 
 from .chat import Watched
 from .outbox import Outbox
+from .usage import Tally
 
 PIN = "__chatfold_pin"
 """LangGraph hands `configurable` to every call of the saver, in subgraphs too, and keeps such keys out of metadata."""
@@ -59,6 +60,8 @@ class Pin:
     """A run's, or made at the first write."""
     creating: threading.Lock = field(default_factory=threading.Lock)
     """The first writes come side by side."""
+    tally: Tally = field(default_factory=Tally)
+    """Unused in a run, which hears the calls themselves."""
 
 
 class Carrier(str):

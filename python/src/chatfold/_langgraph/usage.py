@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import takewhile
 from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.outputs import LLMResult
 
 from .._agent.fields import Fields
-from .messages import Told
+from .messages import Told, items_in
 
 COUNTS = ("input_tokens", "output_tokens")
 
@@ -34,9 +36,35 @@ def _has_counts(usage: Fields) -> bool:
     return any(usage[name] for name in COUNTS)
 
 
-def usage_in(messages: Iterable[Told]) -> list[Fields]:
-    """Outside a run, calls are known only by their messages."""
-    return list(filter(_has_counts, (_add(_nothing(told.id), told.message) for told in messages)))
+def _answers_in(values: Iterable[object]) -> Iterator[Told]:
+    """What follows the last question in channels' values or writes. Earlier answers may have come with an input."""
+    for value in values:
+        items = reversed(items_in(value))
+        answers = takewhile(lambda item: isinstance(item, BaseMessage) and not isinstance(item, HumanMessage), items)
+        yield from (Told(message.id, message) for message in answers if message.id)
+
+
+class Tally:
+    """Outside a run, calls are known only by their messages, which an invocation saves many times over.
+
+    Threads may share it: the server takes once what two of them count.
+    """
+
+    def __init__(self) -> None:
+        self._known: set[str] = set()
+
+    def skip(self, values: Iterable[object]) -> None:
+        """Takes values that were read. A run may have counted their answers, under names of its own."""
+        self._known.update([told.id for told in _answers_in(values)])
+
+    def count_values(self, values: Iterable[object]) -> list[Fields]:
+        return self.count(_answers_in(values))
+
+    def count(self, messages: Iterable[Told]) -> list[Fields]:
+        """Leaves out the messages that it has had before."""
+        fresh = [told for told in messages if told.id not in self._known]
+        self._known.update([told.id for told in fresh])
+        return list(filter(_has_counts, (_add(_nothing(told.id), told.message) for told in fresh)))
 
 
 class Meter(BaseCallbackHandler):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import uuid
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -24,7 +24,7 @@ from .copies import Copies
 from .header import NOTE_FIELD, OWN_FIELD, PARENT_FIELD, blob_channels, channel_keys, own_fields, parent_of, resend_of
 from .lru import Lru
 from .messages import Outgoing, is_delta_snapshot
-from .outbox import Write
+from .outbox import Outbox, Write
 from .pins import Pin
 from .reader import Reader
 from .repeats import Repeats
@@ -115,10 +115,20 @@ class Writer:
         """By workflow, the latest checkpoint that was put by hand. Its child need not ask where it stands."""
 
     def put(self, put: Put) -> None:
-        self._write(put.target, lambda workflow: self._store(workflow, put))
-
-    def put_writes(self, target: Target, checkpoint_id: str, rows: list[Row]) -> None:
         def store(workflow: int) -> None:
+            if put.metadata.get("source") == "loop":
+                self._count_usage(workflow, put.target, put.values.items())
+            self._store(workflow, put)
+
+        self._write(put.target, store)
+
+    def put_writes(
+        self, target: Target, checkpoint_id: str, rows: list[Row], values: Iterable[tuple[str, object]] = ()
+    ) -> None:
+        """`values` are the rows as a graph gave them."""
+
+        def store(workflow: int) -> None:
+            self._count_usage(workflow, target, values)
             fence = self._fence_of(workflow, target)
             writes, fields = Repeats(self._api, self._baselines, workflow, target.namespace).in_writes(rows)
 
@@ -142,12 +152,24 @@ class Writer:
         with pin.run.writing(is_own=pin.is_runs_own) if pin and pin.run else nullcontext():
             self._threads.write(target.key, pin, store)
 
+    def _count_usage(self, workflow: int, target: Target, values: Iterable[tuple[str, object]]) -> None:
+        """Of the answers that no chat's step will tell of. It goes in one request with the write that has them."""
+        pin = target.pin
+        if not pin or pin.run or (self._chat.is_kept and not target.namespace):
+            return
+        if calls := pin.tally.count_values(self._chat.message_values(values)):
+            self._outbox_of(workflow, pin).gather_usage({"format": self._chat.settings["format"], "calls": calls})
+
+    def _outbox_of(self, workflow: int, pin: Pin) -> Outbox:
+        pin.outbox = pin.outbox or self._api.outbox(workflow)
+        return pin.outbox
+
     def _send(self, workflow: int, target: Target, write: Write) -> None:
         pin = target.pin
         if not pin:
             write.on_stored(write.alone())
             return
-        outbox = pin.outbox = pin.outbox or self._api.outbox(workflow)
+        outbox = self._outbox_of(workflow, pin)
         if target.may_gather and pin.run and pin.run.gathers(target.namespace):
             run = pin.run
 
@@ -297,7 +319,8 @@ class Writer:
             is_inherited = channel in state.versions and channel not in state.appended
             appended = 0 if is_inherited else state.appended.get(channel)
             above = Parent(self._reader_of(workflow, target), parent_id, parent.known, appended)
-        return self._chat.step(put.checkpoint, put.metadata, above, outgoing, target.pin.run if target.pin else None)
+        run, tally = (target.pin.run, target.pin.tally) if target.pin else (None, None)
+        return self._chat.step(put.checkpoint, put.metadata, above, outgoing, run, tally)
 
     def _state_changes(self, workflow: int, put: Put, parent: Baseline | None, repeats: Repeats | None) -> _State:
         parent_id = put.target.checkpoint_id or ""
