@@ -1,5 +1,4 @@
 // A checkpoint's channel values, as changes against its parent's.
-
 import {
   type Checkpoint,
   isDeltaSnapshot,

@@ -1,5 +1,4 @@
 // Stored checkpoints as LangGraph wants them back.
-
 import type { RunnableConfig } from "@langchain/core/runnables";
 import {
   type Checkpoint,

@@ -171,7 +171,7 @@ export async function startProxy(server) {
         ]),
     actions: (channel) => proxy.blobs(channel).map(([action]) => action),
   };
-  const listener = createServer(async (incoming, outgoing) => {
+  async function serve(incoming, outgoing) {
     const { method, url, headers } = incoming;
     const bytes = await buffer(incoming);
     const body = bytes.length > 0 ? bytes : undefined;
@@ -185,7 +185,13 @@ export async function startProxy(server) {
     if (!response) return outgoing.destroy();
     const kept = [...response.headers].filter(([name]) => ["retry-after", "location"].includes(name));
     outgoing.writeHead(response.status, Object.fromEntries(kept)).end(await response.text());
-  });
+  }
+  const listener = createServer((incoming, outgoing) =>
+    serve(incoming, outgoing).catch((error) => {
+      // A saver may give up a request, and one that outlives its test may find the server gone.
+      if (listener.listening && !incoming.errored) throw error;
+    }),
+  );
   await once(listener.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => listener.close().closeAllConnections());
   proxy.url = `http://127.0.0.1:${listener.address().port}`;
