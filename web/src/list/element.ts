@@ -19,6 +19,7 @@ import { icon } from "../panel/icon.ts";
 import { themeStyles } from "../panel/styles/theme.ts";
 import { ignoreHeldKey, onRowKey } from "./keys.ts";
 import { once, type RowMode, rowView } from "./row-view.ts";
+import { Scrolling } from "./scrolling.ts";
 import { Sharing } from "./sharing.ts";
 import { listStyles } from "./styles.ts";
 import { UnderWay } from "./under-way.ts";
@@ -26,10 +27,6 @@ import { type ListWords, listWordsWith } from "./words.ts";
 
 const TYPING_PAUSE_MS = 150;
 const MINUTE_MS = 60_000;
-/** The next page loads when the end is this near. */
-const NEAR_END_PX = 200;
-/** How far down the list is loaded to find the open chat. */
-const MAX_ROWS_TO_REVEAL = 2000;
 
 /** The row that asks for a new title, or whether to share or delete its chat. */
 interface Asking {
@@ -84,8 +81,7 @@ export class ChatfoldList extends LitElement {
   #focusedId: number | undefined;
   #problem = "";
   readonly #underWay = new UnderWay();
-  /** Whether the open chat's row has yet to be brought into view. */
-  #revealing = false;
+  readonly #scrolling = new Scrolling();
   /** How many times in a row the token function's tokens were refused. */
   #refusals = 0;
   #reopening: ReturnType<typeof setTimeout> | undefined;
@@ -121,7 +117,7 @@ export class ChatfoldList extends LitElement {
 
   protected override willUpdate(changed: PropertyValues): void {
     if (changed.has("words")) this.#words = listWordsWith(this.words);
-    if (changed.has("workflow")) this.#revealing = true;
+    if (changed.has("workflow")) this.#scrolling.noteOpened(this.workflow);
     // A framework passes a new function on each render, and the list always calls the latest.
     const onlyNewFunction = typeof this.token === "function" && typeof changed.get("token") === "function";
     const newToken = changed.has("token") && (!onlyNewFunction || this.state.error !== null);
@@ -277,13 +273,7 @@ export class ChatfoldList extends LitElement {
   #fillView(): void {
     const scroller = this.renderRoot?.querySelector<HTMLElement>(".scroller");
     if (!scroller?.clientHeight) return; // Hidden, as in a closed drawer.
-    const { chats, loading, hasMore } = this.state;
-    const item = this.#revealing ? this.#itemOf(this.workflow) : undefined;
-    if (item) revealIn(scroller, item);
-    const isSought = Boolean(this.workflow) && !item && hasMore && chats.length < MAX_ROWS_TO_REVEAL;
-    if (!loading) this.#revealing &&= isSought;
-    const nearEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END_PX;
-    if (this.#revealing || nearEnd) this.#list?.more();
+    if (this.#scrolling.settle(scroller, this.state, this.#itemOf(this.workflow))) this.#list?.more();
   }
 
   #items(): HTMLElement[] {
@@ -411,12 +401,4 @@ export class ChatfoldList extends LitElement {
     const options = { detail, bubbles: true, composed: true, cancelable: true };
     return this.dispatchEvent(new CustomEvent(`chatfold-${name}`, options));
   }
-}
-
-/** Unlike scrollIntoView, this leaves the host page where it is. */
-function revealIn(scroller: HTMLElement, item: HTMLElement): void {
-  const frame = scroller.getBoundingClientRect();
-  const { top, bottom, height } = item.getBoundingClientRect();
-  if (top < frame.top || bottom > frame.bottom)
-    scroller.scrollTop += top - frame.top - (frame.height - height) / 2;
 }
