@@ -7,6 +7,7 @@ import pytest
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.runnables import RunnableConfig
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 
 from support import id_of, line_graph, say
@@ -67,15 +68,17 @@ def test_outside_a_run_a_subagents_answers_count(server, durability, keeps_chat)
     assert usage() == [("large", 4, 6), ("small", 100, 10)]
 
 
-def test_a_subgraphs_answers_count_once_whoever_resumes_it(server):
-    def answer(state, config):
-        return {"messages": [Script(replies=[["Hi", costs(7, 8)]]).invoke(state["messages"], config)]}
+def answer(state, config):
+    return {"messages": [Script(replies=[["Hi", costs(7, 8)]]).invoke(state["messages"], config)]}
 
+
+def ask(state):
+    interrupt("Go on?")
+
+
+def test_a_subgraphs_answers_count_once_whoever_resumes_it(server):
     def again(state, config):
         return answer(state, config)
-
-    def ask(state):
-        interrupt("Go on?")
 
     panel = Panel(server)
     panel.graph = line_graph(panel.saver, answer, line_graph(None, answer, ask, again), again)
@@ -89,3 +92,22 @@ def test_a_subgraphs_answers_count_once_whoever_resumes_it(server):
     with panel.saver.run(id_of(panel.thread)) as config:
         panel.graph.invoke(Command(resume="yes"), config)
     assert usage() == [("large", 8 * 7, 8 * 8)]
+
+
+@pytest.mark.parametrize("begins_in_a_run", [True, False])
+def test_an_answer_beside_an_interrupt_counts_once_also_if_it_is_edited(server, begins_in_a_run):
+    def shorten(state):
+        return {"messages": [one.model_copy(update={"content": "H"}) for one in state["messages"] if one.type == "ai"]}
+
+    panel, graph = Panel(server), StateGraph(MessagesState).add_node(shorten).add_node(answer).add_node(ask)
+    graph.add_edge(START, "shorten").add_edge("shorten", "answer").add_edge("shorten", "ask")
+    panel.graph, usage = graph.compile(checkpointer=panel.saver), meter_of(panel)
+
+    for turns in 1, 2, 3:
+        if begins_in_a_run and turns == 1:
+            panel.do("send", text="a")
+        else:
+            panel.graph.invoke(say("a"), panel.thread)
+        assert usage() == [("large", 7 * turns, 8 * turns)]
+        panel.graph.invoke(Command(resume="yes"), panel.thread)
+        assert usage() == [("large", 7 * turns, 8 * turns)]

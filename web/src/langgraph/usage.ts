@@ -41,11 +41,11 @@ function answersIn(value: unknown): Told[] {
 
 /** Outside a run, calls are known only by their messages, which an invocation saves many times over. */
 export class Tally {
-  readonly #known = new Set<string>();
+  readonly #known = new Set<unknown>();
 
   /** Takes values that were read. A run may have counted their answers, under names of its own. */
   skip(values: unknown[]): void {
-    for (const { id } of values.flatMap(answersIn)) this.#known.add(id);
+    for (const value of values) for (const item of itemsIn(value)) this.#known.add(fieldsOf(item).id);
   }
 
   countValues(values: unknown[]): Usage[] {

@@ -108,8 +108,8 @@ export class Writer {
       pin,
     };
     await this.#threads.write(threadId, pin, (workflow) => {
-      if (given.metadata.source === "loop")
-        this.#countUsage(workflow, config, pin, Object.entries(checkpoint.channel_values));
+      if (given.metadata.source === "loop" && (namespace || !this.#chat.isKept))
+        this.#countUsage(workflow, pin, Object.entries(checkpoint.channel_values));
       return this.#store(serde, workflow, { fence: this.#fenceOf(config, pin, workflow), ...put });
     });
   }
@@ -124,7 +124,7 @@ export class Writer {
     const checkpointId = getCheckpointId(config);
     const rows = await encodeWrites(serde, task.writes, task.id, task.path);
     await this.#threads.write(threadId, pin, async (workflow) => {
-      this.#countUsage(workflow, config, pin, task.writes);
+      this.#countUsage(workflow, pin, task.writes);
       const fence = this.#fenceOf(config, pin, workflow);
       const unapplied = config.configurable?.checkpoint_ns ? undefined : this.#unappliedOf(workflow, pin);
       const own = unapplied?.get(checkpointId) ?? new Map<string, WriteRow>();
@@ -149,11 +149,11 @@ export class Writer {
     });
   }
 
-  /** Of the answers that no chat's step will tell of. It goes in one request with the write that has them. */
-  #countUsage(workflow: number, config: RunnableConfig, pin: Pin | undefined, values: PendingWrite[]): void {
-    if (!pin || (this.#chat.isKept && !config.configurable?.checkpoint_ns)) return;
+  /** It goes in one request with the write that has the answers. A chat's step counts those that it finds besides. */
+  #countUsage(workflow: number, pin: Pin | undefined, values: PendingWrite[]): void {
     const calls = tallyOf(pin)?.countValues(this.#chat.messageValues(values));
-    if (calls?.length) this.#outboxOf(workflow, pin).addUsage({ format: this.#chat.settings.format, calls });
+    if (pin && calls?.length)
+      this.#outboxOf(workflow, pin).addUsage({ format: this.#chat.settings.format, calls });
   }
 
   #send<Reply>(workflow: number, pin: Pin | undefined, write: Write<Reply>): Promise<Reply> {

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { AIMessage, AIMessageChunk } from "@langchain/core/messages";
 import { ChatGenerationChunk } from "@langchain/core/outputs";
 import { FakeStreamingChatModel } from "@langchain/core/utils/testing";
-import { Command, interrupt } from "@langchain/langgraph";
+import { Command, interrupt, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { createAgent } from "langchain";
 import { describe, expect, test } from "vitest";
 import { saying, step, useServer as useStatelessServer, words } from "../agent/support.mjs";
@@ -135,6 +135,37 @@ test.each(CHANNELS)("with %s, a subgraph's answers count once, whoever resumes i
   await saver.run(chat.threadId, (config) => agent.invoke(new Command({ resume: "yes" }), config));
   expect(await usage()).toEqual([row("gpt-4o", 8 * 7, 8 * 8)]);
 });
+
+test.each(["handle", "invoke"])(
+  "an answer beside an interrupt under %s counts once, also if it is edited",
+  async (way) => {
+    const model = openAi(() => ["Hi", costs(7, 8)]);
+    const shorten = ({ messages }) => ({
+      messages: messages.filter(AIMessage.isInstance).map((one) => new AIMessage({ ...one, content: "H" })),
+    });
+    const build = (checkpointer) =>
+      new StateGraph(MessagesAnnotation)
+        .addNode("shorten", shorten)
+        .addNode("answer", async (state, config) => ({
+          messages: [await model.invoke(state.messages, config)],
+        }))
+        .addNode("ask", () => void interrupt("Go on?"))
+        .addEdge(START, "shorten")
+        .addEdge("shorten", "answer")
+        .addEdge("shorten", "ask")
+        .compile({ checkpointer });
+    const chat = await openChat(context, build);
+    const usage = await meterOf(context.server, chat.workflow);
+    const invoke = (input) => chat.process().agent.invoke(input, chat.config);
+
+    for (const turns of [1, 2, 3]) {
+      await (way === "handle" && turns === 1 ? chat.say("a") : invoke(say("a")));
+      expect(await usage()).toEqual([row("gpt-4o", 7 * turns, 8 * turns)]);
+      await invoke(new Command({ resume: "yes" }));
+      expect(await usage()).toEqual([row("gpt-4o", 7 * turns, 8 * turns)]);
+    }
+  },
+);
 
 test("usage is chosen by time, copied, erased with its chat, and kept from readers", async () => {
   const { server } = context;

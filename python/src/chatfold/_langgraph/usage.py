@@ -51,11 +51,11 @@ class Tally:
     """
 
     def __init__(self) -> None:
-        self._known: set[str] = set()
+        self._known: set[object] = set()
 
     def skip(self, values: Iterable[object]) -> None:
         """Takes values that were read. A run may have counted their answers, under names of its own."""
-        self._known.update([told.id for told in _answers_in(values)])
+        self._known.update([getattr(item, "id", None) for value in values for item in items_in(value)])
 
     def count_values(self, values: Iterable[object]) -> list[Fields]:
         return self.count(_answers_in(values))

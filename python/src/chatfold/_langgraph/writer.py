@@ -116,7 +116,7 @@ class Writer:
 
     def put(self, put: Put) -> None:
         def store(workflow: int) -> None:
-            if put.metadata.get("source") == "loop":
+            if put.metadata.get("source") == "loop" and (put.target.namespace or not self._chat.is_kept):
                 self._count_usage(workflow, put.target, put.values.items())
             self._store(workflow, put)
 
@@ -153,11 +153,9 @@ class Writer:
             self._threads.write(target.key, pin, store)
 
     def _count_usage(self, workflow: int, target: Target, values: Iterable[tuple[str, object]]) -> None:
-        """Of the answers that no chat's step will tell of. It goes in one request with the write that has them."""
+        """It goes in one request with the write that has the answers. A chat's step counts those it finds besides."""
         pin = target.pin
-        if not pin or pin.run or (self._chat.is_kept and not target.namespace):
-            return
-        if calls := pin.tally.count_values(self._chat.message_values(values)):
+        if pin and not pin.run and (calls := pin.tally.count_values(self._chat.message_values(values))):
             self._outbox_of(workflow, pin).gather_usage({"format": self._chat.settings["format"], "calls": calls})
 
     def _outbox_of(self, workflow: int, pin: Pin) -> Outbox:
