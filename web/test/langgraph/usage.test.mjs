@@ -209,6 +209,16 @@ describe("of a stateless agent", () => {
     expect(await (await meterOf(stateless.server, thread.workflow))()).toEqual([row("m", 4, 6)]);
   });
 
+  test("an AI SDK route may name its model among the counts, which readers do not get", async () => {
+    const thread = stateless.thread();
+    const messageMetadata = { mood: "calm", totalUsage: { ...counts(4, 6), model: "unlisted" } };
+    await thread.send([...saying("A").slice(0, -1), { type: "finish", messageMetadata }]);
+    expect(await (await meterOf(stateless.server, thread.workflow))()).toEqual([row("unlisted", 4, 6)]);
+    const shown = JSON.stringify(await thread.shown());
+    expect(shown).toContain("calm");
+    expect(shown).not.toMatch(/unlisted|Tokens/);
+  });
+
   test("AG-UI reports each model at a run's end, also if that fails", async () => {
     const thread = stateless.thread({ format: "ag-ui" });
     const ids = { threadId: "t", runId: "r" };

@@ -33,7 +33,7 @@ func TestASubagentsOutputShowsWithoutWhatReadersMayNotSee(t *testing.T) {
 	events := gjson.Parse(`[{"type":"tool-input-available","toolCallId":"c","toolName":"ask","input":{"providerOptions":"whole"}},
 		{"type":"tool-output-available","toolCallId":"c","output":{"diskUsage":{"free":1},"totalUsage":{"inputTokens":"secret"},
 			"parts":[{"type":"reasoning","text":"secret"},{"type":"text","text":"said","providerMetadata":{"p":"secret"}}]}},
-		{"type":"finish","messageMetadata":{"mood":"kept","model":"secret","modelId":"secret","totalTokens":"secret"}}]`).Array()
+		{"type":"finish","messageMetadata":{"model":"kept","totalTokens":"secret"}}]`).Array()
 	c, _ := Format{}.Apply(asked(), events, true)
 	for _, shown := range []string{shownBy(c), format.Encode(Format{}.Draft(asked().Memo, events, false).Changes)} {
 		for _, wanted := range []string{"whole", "diskUsage", "said", "kept"} {
@@ -42,8 +42,8 @@ func TestASubagentsOutputShowsWithoutWhatReadersMayNotSee(t *testing.T) {
 			}
 		}
 	}
-	if got := strings.Count(c.Messages[1], "secret"); got != 6 {
-		t.Errorf("the agent keeps %d of 6 secrets", got)
+	if got := strings.Count(c.Messages[1], "secret"); got != 4 {
+		t.Errorf("the agent keeps %d of 4 secrets", got)
 	}
 }
 

@@ -16,9 +16,10 @@ func (Format) Usage(after format.Conversation, events []gjson.Result) (reported 
 		if !metadata.IsObject() {
 			continue
 		}
-		for _, counts := range []string{"totalUsage", "usage", "@this"} {
-			usage, ok := format.UsageOf(modelIn(metadata), metadata.Get(counts))
-			if ok && (counts == "totalUsage" || event.Get("type").Str == "finish") {
+		for _, path := range []string{"totalUsage", "usage", "@this"} {
+			counts := metadata.Get(path) // a model that is named in here is kept from readers
+			usage, ok := format.UsageOf(cmp.Or(modelIn(counts), modelIn(metadata)), counts)
+			if ok && (path == "totalUsage" || event.Get("type").Str == "finish") {
 				reported = format.Reported{Usage: []format.Usage{usage}, IsTotal: true}
 			} else if ok && !reported.IsTotal {
 				reported.Usage = append(reported.Usage, usage)

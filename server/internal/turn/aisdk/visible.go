@@ -14,7 +14,6 @@ type view struct{ showsReasoning bool }
 
 var (
 	providerFields = []string{"providerMetadata", "callProviderMetadata", "resultProviderMetadata", "providerOptions"}
-	usageFields    = []string{"usage", "totalUsage", "model", "modelId"}
 	tokenCount     = regexp.MustCompile(`(?i)^(total|input|output|reasoning|cached_?input|prompt|completion)_?tokens$`)
 )
 
@@ -74,12 +73,12 @@ func (v view) part(part object) (visible object) {
 	return visible
 }
 
-// metadata is where the AI SDK's guide puts usage: the model, and its counts whole or singly.
+// metadata is where the AI SDK's guide puts usage, whole or as single counts.
 func (v view) metadata(raw string) string {
 	if raw = v.value(raw); !rawjson.IsObject(raw) {
 		return raw
 	}
 	return slices.DeleteFunc(parseObject(raw), func(member rawjson.Member) bool {
-		return tokenCount.MatchString(member.Name) || slices.Contains(usageFields, member.Name)
+		return tokenCount.MatchString(member.Name) || member.Name == "usage" || member.Name == "totalUsage"
 	}).String()
 }
