@@ -159,8 +159,8 @@ def test_a_sync_call_that_goes_on_from_an_earlier_checkpoint_does_not_gather(ser
 def test_run_raises_the_refusal_of_a_write_that_had_gathered_and_keeps_what_led_to_it(server, patient, monkeypatch):
     chat, answered, put, put_writes = Chat(server), threading.Event(), Writer.put, Writer.put_writes
 
-    def put_writes_first(writer, target, checkpoint_id, rows):
-        put_writes(writer, target, checkpoint_id, rows)
+    def put_writes_first(writer, target, checkpoint_id, rows, values):
+        put_writes(writer, target, checkpoint_id, rows, values)
         if "re a" in str(rows):
             answered.set()
 
