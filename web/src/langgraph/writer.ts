@@ -107,11 +107,9 @@ export class Writer {
       captured,
       pin,
     };
-    await this.#threads.write(threadId, pin, (workflow) => {
-      if (given.metadata.source === "loop" && (namespace || !this.#chat.isKept))
-        this.#countUsage(workflow, pin, Object.entries(checkpoint.channel_values));
-      return this.#store(serde, workflow, { fence: this.#fenceOf(config, pin, workflow), ...put });
-    });
+    await this.#threads.write(threadId, pin, (workflow) =>
+      this.#store(serde, workflow, { fence: this.#fenceOf(config, pin, workflow), ...put }),
+    );
   }
 
   async putWrites(
@@ -224,6 +222,8 @@ export class Writer {
           })
         : undefined,
     ]);
+    if (!step && put.given.source === "loop")
+      this.#countUsage(workflow, put.pin, Object.entries(checkpoint.channel_values));
 
     // The server keeps the first blob of each version, so values that are saved again need a new one.
     const resaved = arrival.stored && randomUUID();

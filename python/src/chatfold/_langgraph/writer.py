@@ -115,12 +115,7 @@ class Writer:
         """By workflow, the latest checkpoint that was put by hand. Its child need not ask where it stands."""
 
     def put(self, put: Put) -> None:
-        def store(workflow: int) -> None:
-            if put.metadata.get("source") == "loop" and (put.target.namespace or not self._chat.is_kept):
-                self._count_usage(workflow, put.target, put.values.items())
-            self._store(workflow, put)
-
-        self._write(put.target, store)
+        self._write(put.target, lambda workflow: self._store(workflow, put))
 
     def put_writes(
         self, target: Target, checkpoint_id: str, rows: list[Row], values: Iterable[tuple[str, object]] = ()
@@ -214,6 +209,8 @@ class Writer:
                 blob["version"] = edition
         outgoing = self._chat.outgoing()
         turn, known = self._chat_changes(workflow, put, parent, arrival, state, outgoing)
+        if not turn and put.metadata.get("source") == "loop":
+            self._count_usage(workflow, target, put.values.items())
 
         own: Row = {"key": target.key, "blobs": list(state.versions)}
         inline = {name: put.encoded(name) for name in put.values if name not in state.versions}
