@@ -273,7 +273,7 @@ export class ChatfoldList extends LitElement {
   #fillView(): void {
     const scroller = this.renderRoot?.querySelector<HTMLElement>(".scroller");
     if (!scroller?.clientHeight) return; // Hidden, as in a closed drawer.
-    if (this.#scrolling.settle(scroller, this.state, this.#itemOf(this.workflow))) this.#list?.more();
+    if (this.#scrolling.settle(scroller, this.state, () => this.#itemOf(this.workflow))) this.#list?.more();
   }
 
   #items(): HTMLElement[] {

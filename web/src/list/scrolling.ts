@@ -14,13 +14,14 @@ export class Scrolling {
     this.#revealing = Boolean(workflow);
   }
 
-  /** `item` is the open chat's row, if that is loaded. Returns whether to load more, for it or to reach past the view's end. */
+  /** `findOpen` gives the open chat's row, if it is loaded. Returns whether to load more, for it or to fill the view. */
   settle(
     scroller: HTMLElement,
     { chats, loading, hasMore }: ListState,
-    item: HTMLElement | undefined,
+    findOpen: () => HTMLElement | undefined,
   ): boolean {
-    if (this.#revealing && item) revealIn(scroller, item);
+    const item = this.#revealing ? findOpen() : undefined;
+    if (item) revealIn(scroller, item);
     if (!loading) this.#revealing &&= !item && hasMore && chats.length < MAX_ROWS_TO_REVEAL;
     return (
       this.#revealing || scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END_PX
